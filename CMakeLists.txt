@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+project(edgewise VERSION 0.1.0 LANGUAGES C CXX)
+
+option(EDGEWISE_TESTS "Build the unit tests" OFF)
+option(EDGEWISE_WERROR "Treat warnings as errors" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Integer results must not depend on whether a compiler fuses a * b + c. Kernels that want FMA ask for it.
+add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing-field-initializers
+                    -Wno-sign-compare $<$<BOOL:${EDGEWISE_WERROR}>:-Werror>)
+
+include(cmake/modules.cmake)
+
+if(EDGEWISE_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+endif()
+
+foreach(module IN LISTS EDGEWISE_MODULES)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${module}/CMakeLists.txt)
+    add_subdirectory(src/${module})
+  endif()
+endforeach()

@@ -1,0 +1,36 @@
+#include "base/descriptor.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace edgewise {
+namespace {
+
+template <class Byte, class Transfer>
+bool transfer_all(int descriptor, std::span<Byte> bytes, Transfer transfer) {
+  while (!bytes.empty()) {
+    errno = 0;
+    const ssize_t done = transfer(descriptor, bytes.data(), bytes.size());
+    if (done > 0) {
+      bytes = bytes.subspan(done);
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (is_open()) close(descriptor_);
+}
+
+bool Descriptor::write_all(std::span<const std::byte> bytes) const {
+  return transfer_all(descriptor_, bytes, write);
+}
+
+bool Descriptor::read_all(std::span<std::byte> bytes) const { return transfer_all(descriptor_, bytes, read); }
+
+}  // namespace edgewise

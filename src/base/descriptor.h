@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <utility>
+
+namespace edgewise {
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int descriptor = -1) : descriptor_(descriptor) {}
+  Descriptor(Descriptor&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return descriptor_; }
+  bool is_open() const { return descriptor_ >= 0; }
+
+  // These return false on failure, with errno set; it is 0 where the stream ended first.
+  [[nodiscard]] bool write_all(std::span<const std::byte> bytes) const;
+  [[nodiscard]] bool read_all(std::span<std::byte> bytes) const;
+
+ private:
+  int descriptor_;
+};
+
+}  // namespace edgewise

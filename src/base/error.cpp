@@ -1,0 +1,27 @@
+#include "base/error.h"
+
+#include "base/text.h"
+
+namespace edgewise {
+
+Error::Error(ErrorKind kind, std::string message) : Error(Details{kind, std::move(message), ""}) {}
+
+Error::Error(Details details) : details_(std::make_shared<const Details>(std::move(details))) {}
+
+std::string Error::describe() const {
+  return printable(remedy().empty() ? message() : message() + "; " + remedy());
+}
+
+Error Error::with_place(const std::string& place) const {
+  return Error(Details{kind(), place + ": " + message(), remedy()});
+}
+
+Error Error::with_remedy(std::string remedy) const {
+  return Error(Details{kind(), message(), std::move(remedy)});
+}
+
+Error format_error(ErrorKind kind, fmt::string_view format, fmt::format_args args) {
+  return {kind, fmt::vformat(format, args)};
+}
+
+}  // namespace edgewise

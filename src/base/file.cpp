@@ -1,0 +1,100 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+
+#include "base/descriptor.h"
+#include "base/tensor.h"
+
+namespace edgewise {
+namespace {
+
+Error cannot_write(const Path& path, std::string_view cause) {
+  return invalid("{}: cannot write: {}", path.string(), cause)
+      .hint("choose a place that is writable and has room");
+}
+
+}  // namespace
+
+Result<FileBytes> FileBytes::open(const Path& path) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status {};
+  if (!file.is_open() || fstat(file.get(), &status) != 0) {
+    if (errno == ENOENT) return invalid("{}: no such file", path.string()).hint("check the path");
+    return invalid("{}: cannot read: {}", path.string(), std::strerror(errno))
+        .hint("check the path and its permissions");
+  }
+  if (!S_ISREG(status.st_mode)) {
+    return invalid("{}: is {}", path.string(), S_ISDIR(status.st_mode) ? "a folder" : "not a regular file")
+        .hint("name a file");
+  }
+  FileBytes result;
+  result.size_ = status.st_size;
+  if (result.size_ == 0) return result;
+  void* pages = mmap(nullptr, result.size_, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (pages == MAP_FAILED) return invalid("{}: cannot map: {}", path.string(), std::strerror(errno));
+  result.storage_ = {static_cast<std::byte*>(pages),
+                     [size = result.size_](std::byte* p) { munmap(p, size); }};
+  result.mapped_ = true;
+  return result;
+}
+
+FileBytes FileBytes::copy_of(std::span<const std::byte> bytes) {
+  FileBytes result;
+  result.size_ = bytes.size();
+  result.storage_ = allocate(std::ssize(bytes));
+  if (!bytes.empty()) std::memcpy(result.storage_.get(), bytes.data(), bytes.size());
+  return result;
+}
+
+void FileBytes::evict(std::span<const std::byte> part) const {
+  if (!mapped_ || part.empty()) return;
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  const int64_t offset = part.data() - storage_.get();
+  madvise(storage_.get() + offset / page * page, offset % page + part.size(), MADV_DONTNEED);
+}
+
+Result<void> write_file(const Path& path, std::span<const std::byte> contents) {
+  std::error_code error;
+  // Renaming over a device such as /dev/null would replace the device.
+  if (std::filesystem::exists(path, error) && !std::filesystem::is_regular_file(path, error)) {
+    return invalid("{}: exists and is not a regular file", path.string()).hint("choose another name");
+  }
+  error.clear();
+  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
+  if (error) return cannot_write(path, error.message());
+
+  static std::atomic<int> serial = 0;
+  const Path partial = path.parent_path() / fmt::format(".edgewise-{}-{}.partial", getpid(), serial++);
+  const Descriptor file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (file.is_open() && file.write_all(contents) && fdatasync(file.get()) == 0 &&
+      rename(partial.c_str(), path.c_str()) == 0) {
+    return {};
+  }
+  const int cause = errno;
+  unlink(partial.c_str());
+  return cannot_write(path, std::strerror(cause));
+}
+
+Result<void> refuse_overwrite(const Path& output, std::span<const Path> inputs) {
+  std::error_code missing;
+  // "new/../model.onnx" names nothing yet, but will name the model once its folder is made.
+  const Path resolved =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(output, missing), missing);
+  for (const Path& input : inputs) {
+    if (std::filesystem::equivalent(resolved, input, missing)) {
+      return invalid("{}: writing here would overwrite the input {}", output.string(), input.string())
+          .hint("choose another output name");
+    }
+  }
+  return {};
+}
+
+}  // namespace edgewise

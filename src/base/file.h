@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "base/error.h"
+
+namespace edgewise {
+
+using Path = std::filesystem::path;
+
+inline std::span<const std::byte> bytes_of(std::string_view text) { return std::as_bytes(std::span(text)); }
+inline std::string_view text_of(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// The read-only contents of a file, aligned for any element type. Copies share them.
+class FileBytes {
+ public:
+  // Maps a regular file. Errors name the path. An empty file is not an error here.
+  static Result<FileBytes> open(const Path& path);
+  static FileBytes copy_of(std::span<const std::byte> bytes);
+
+  std::span<const std::byte> bytes() const { return {storage_.get(), size_}; }
+  std::string_view text() const { return text_of(bytes()); }
+  // A pointer into the contents that keeps them alive. It must not be written through.
+  std::shared_ptr<std::byte> share(size_t offset) const { return {storage_, storage_.get() + offset}; }
+  // Lets the system drop these pages from memory. Reading them again brings them back.
+  void evict(std::span<const std::byte> part) const;
+
+ private:
+  std::shared_ptr<std::byte> storage_;
+  size_t size_ = 0;
+  bool mapped_ = false;
+};
+
+// Writes a file that appears whole or not at all, making its folder where needed.
+Result<void> write_file(const Path& path, std::span<const std::byte> contents);
+inline Result<void> write_file(const Path& path, std::string_view text) {
+  return write_file(path, bytes_of(text));
+}
+
+// Fails if `output` is one of `inputs`, under any name.
+Result<void> refuse_overwrite(const Path& output, std::span<const Path> inputs);
+
+}  // namespace edgewise

@@ -1,0 +1,38 @@
+#include "base/text.h"
+
+#include <fmt/core.h>
+
+#include <cstdint>
+
+namespace edgewise {
+namespace {
+
+// The length of the printable UTF-8 character that starts `text`, or 0 if there is none.
+size_t printable_length(std::string_view text) {
+  const auto lead = static_cast<uint8_t>(text[0]);
+  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
+  const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+  if (lead < 0xc0 || lead > 0xf4 || text.size() < length) return 0;
+  uint32_t code = lead & (0x7f >> length);
+  for (size_t i = 1; i < length; ++i) {
+    if ((text[i] & 0xc0) != 0x80) return 0;
+    code = code << 6 | (text[i] & 0x3f);
+  }
+  constexpr uint32_t kSmallest[] = {0, 0, 0xa0, 0x800, 0x10000};  // 0x80 to 0x9f are controls too
+  const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+  return code >= kSmallest[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const size_t length = printable_length(text);
+    safe += length ? std::string(text.substr(0, length)) : fmt::format("\\x{:02x}", uint8_t(text[0]));
+    text.remove_prefix(length ? length : 1);
+  }
+  return safe;
+}
+
+}  // namespace edgewise
