@@ -1,0 +1,16 @@
+#pragma once
+
+#include "graph/graph.h"
+#include "plan/plan.h"
+
+namespace edgewise {
+
+struct CompileOptions {
+  // Off, only what the runtime needs is done: no folding into weights, no fusion and no integer steps. That is
+  // the reference which the rewrites are tested against.
+  bool rewrite = true;
+};
+
+Result<Plan> compile(const Graph& graph, const CompileOptions& options = {});
+
+}  // namespace edgewise

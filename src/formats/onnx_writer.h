@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "graph/graph.h"
+
+namespace edgewise {
+
+struct OnnxOptions {
+  // Leave the first dimension of inputs and outputs symbolic. Only for a model where has_open_batch() holds.
+  bool open_batch = false;
+};
+
+// The bytes of a standard ONNX file, at the lowest opset from 13 up that holds the graph. The graph must be as
+// imported or as a recipe leaves it, and not yet compiled. The same graph always gives the same bytes.
+Result<std::string> serialize_onnx(const Graph& graph, const OnnxOptions& options = {});
+
+}  // namespace edgewise
