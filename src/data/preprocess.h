@@ -1,0 +1,63 @@
+// From a decoded image to the 8-bit pixels that a model sees. The runtime normalises those
+// (runtime/pixels.h).
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "data/resize.h"
+#include "runtime/pixels.h"
+
+namespace edgewise {
+
+enum class Fit { kCrop, kStretch, kLetterbox };
+enum class Anchor { kCenter, kTopLeft };
+
+inline std::span<const std::string_view> names_of(Fit /*unused*/) {
+  static constexpr std::string_view kNames[] = {"crop", "stretch", "letterbox"};
+  return kNames;
+}
+inline std::span<const std::string_view> names_of(Anchor /*unused*/) {
+  static constexpr std::string_view kNames[] = {"center", "top-left"};
+  return kNames;
+}
+
+// What the user asked for, unchecked: each member is the flag of that name. Empty leaves it to the preset.
+struct PreprocessOptions {
+  std::string preset;  // --preprocess; it must be given
+  std::optional<int64_t> resize;
+  // --mean and --std: one value, or one for each channel in the model's order. They are on the preset's
+  // scale: 0..1 for imagenet, inception and unit, and 0..255 for caffe and raw.
+  std::vector<float> mean, deviation;
+  std::optional<bool> bgr;
+  std::string fit;
+  std::optional<int64_t> pad;
+  std::string anchor;
+  std::string interpolation;
+};
+
+// Everything that decides a model's input, with nothing left to a default. Results record it.
+struct Preprocess {
+  std::string preset;
+  int64_t height = 0, width = 0, channels = 0;
+  Fit fit = Fit::kStretch;
+  int64_t resize = 0;  // the short side before a crop; 0 for the other fits
+  int64_t pad = 0;     // the pixel value around a letterbox
+  Anchor anchor = Anchor::kCenter;
+  Interpolation interpolation = Interpolation::kBilinear;
+  Normalization normalization;
+
+  static Result<Preprocess> resolve(const PreprocessOptions& options, const ImageInput& input);
+
+  int64_t image_bytes() const { return height * width * channels; }
+  // Fills `pixels`, image_bytes() long, with rows of gray or interleaved RGB. Normalization applies `bgr`.
+  void apply(const Image& image, std::span<uint8_t> pixels) const;
+  // One line that holds every member, for people and for cache keys.
+  std::string describe() const;
+};
+
+std::vector<std::string_view> preprocess_presets();
+
+}  // namespace edgewise

@@ -1,0 +1,1 @@
+edgewise_module(metrics USES base)
