@@ -1,0 +1,155 @@
+// A separable filter that widens as the image shrinks, run along rows and then along columns, with 8-bit
+// pixels in between. Equalling Pillow fixes that order, the weights' precision and how they are rounded.
+#include "data/resize.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace edgewise {
+namespace {
+
+constexpr int kWeightBits = 22;
+constexpr int32_t kHalfLevel = 1 << (kWeightBits - 1);
+
+uint8_t to_pixel(int32_t sum) { return std::clamp(sum >> kWeightBits, 0, 255); }
+
+double triangle(double distance) { return std::max(1 - distance, 0.0); }
+
+// Keys' cubic with a = -1/2.
+double cubic(double distance) {
+  if (distance < 1) return (1.5 * distance - 2.5) * distance * distance + 1;
+  if (distance < 2) return (((distance - 5) * distance + 8) * distance - 4) * -0.5;
+  return 0;
+}
+
+// For each kept place on one axis, a run of source pixels and their weights.
+class Taps {
+ public:
+  Taps(int64_t source_size, const ResizeAxis& axis, Interpolation interpolation) {
+    if (interpolation == Interpolation::kNearest || source_size == axis.size) {
+      pick_nearest(source_size, axis);
+    } else if (interpolation == Interpolation::kBilinear) {
+      weigh(source_size, axis, triangle, 1);
+    } else {
+      weigh(source_size, axis, cubic, 2);
+    }
+  }
+
+  int64_t places() const { return std::ssize(firsts_); }
+  int64_t first(int64_t place) const { return firsts_[place]; }
+  std::span<const int32_t> weights(int64_t place) const {
+    return {weights_.data() + starts_[place], weights_.data() + starts_[place + 1]};
+  }
+  // One past the last source pixel that any place reads.
+  int64_t end() const { return firsts_.back() + std::ssize(weights(places() - 1)); }
+
+ private:
+  void close_run(int64_t first) {
+    firsts_.push_back(first);
+    starts_.push_back(std::ssize(weights_));
+  }
+
+  void pick_nearest(int64_t source_size, const ResizeAxis& axis) {
+    const double step = static_cast<double>(source_size) / axis.size;
+    // A running sum, since a product rounds the other way on some pixel borders.
+    double centre = step / 2;
+    for (int64_t place = 0; place < axis.first + axis.count; ++place, centre += step) {
+      if (place < axis.first) continue;
+      weights_.push_back(1 << kWeightBits);
+      close_run(std::min(static_cast<int64_t>(centre), source_size - 1));
+    }
+  }
+
+  void weigh(int64_t source_size, const ResizeAxis& axis, double (*filter)(double), double radius) {
+    const double step = static_cast<double>(source_size) / axis.size;
+    const double widening = std::max(step, 1.0);
+    const double reach = radius * widening;
+    std::vector<double> exact;
+    for (int64_t place = axis.first; place < axis.first + axis.count; ++place) {
+      const double centre = (place + 0.5) * step;
+      const auto first = static_cast<int64_t>(std::max(centre - reach + 0.5, 0.0));
+      const auto end = static_cast<int64_t>(std::min<double>(centre + reach + 0.5, source_size));
+      exact.clear();
+      for (int64_t i = first; i < end; ++i)
+        exact.push_back(filter(std::abs(i - centre + 0.5) * (1 / widening)));
+      const double total = std::accumulate(exact.begin(), exact.end(), 0.0);
+      for (const double weight : exact) weights_.push_back(std::lround(weight / total * (1 << kWeightBits)));
+      close_run(first);
+    }
+  }
+
+  std::vector<int64_t> firsts_, starts_{0};
+  std::vector<int32_t> weights_;
+};
+
+// Pixels that belong to an image, of which they may be a part.
+struct PixelWindow {
+  const uint8_t* origin;
+  int64_t stride;
+
+  const uint8_t* row(int64_t y) const { return origin + y * stride; }
+};
+
+template <int kChannels>
+void filter_row(const uint8_t* from, const Taps& taps, uint8_t* __restrict to) {
+  for (int64_t x = 0; x < taps.places(); ++x) {
+    const uint8_t* pixel = from + taps.first(x) * kChannels;
+    int32_t sums[3] = {kHalfLevel, kHalfLevel, kHalfLevel};
+    for (const int32_t weight : taps.weights(x)) {
+      sums[0] += *pixel++ * weight;
+      if constexpr (kChannels == 3) {
+        sums[1] += *pixel++ * weight;
+        sums[2] += *pixel++ * weight;
+      }
+    }
+    for (int c = 0; c < kChannels; ++c) *to++ = to_pixel(sums[c]);
+  }
+}
+
+// Resizes the rows [first, end) of the image along their length.
+Image filter_rows(const Image& image, int64_t first, int64_t end, const Taps& taps) {
+  Image result{end - first, taps.places(), image.channels};
+  result.pixels.resize(result.height * result.row_bytes());
+  const auto filter = image.channels == 1 ? filter_row<1> : filter_row<3>;
+  for (int64_t y = first; y < end; ++y) filter(image.row(y), taps, result.row(y - first));
+  return result;
+}
+
+// `from` begins at the first row that the taps read.
+Image filter_columns(const PixelWindow& from, int64_t width, int64_t channels, const Taps& taps) {
+  const int64_t length = width * channels;
+  Image result{taps.places(), width, channels, std::vector<uint8_t>(taps.places() * length)};
+  std::vector<int32_t> sums(length);
+  for (int64_t y = 0; y < taps.places(); ++y) {
+    const uint8_t* row = from.row(taps.first(y) - taps.first(0));
+    const auto weights = taps.weights(y);
+    if (weights.size() == 1) {  // it is 1
+      std::copy_n(row, length, result.row(y));
+      continue;
+    }
+    std::fill(sums.begin(), sums.end(), kHalfLevel);
+    for (int64_t tap = 0; tap < std::ssize(weights); ++tap) {
+      const int32_t weight = weights[tap];
+      for (int64_t i = 0; i < length; ++i) sums[i] += row[tap * from.stride + i] * weight;
+    }
+    std::transform(sums.begin(), sums.end(), result.row(y), to_pixel);
+  }
+  return result;
+}
+
+}  // namespace
+
+Image resize(const Image& image, const ResizeAxis& rows, const ResizeAxis& columns,
+             Interpolation interpolation) {
+  const Taps down(image.height, rows, interpolation);
+  if (columns.size == image.width) {
+    const PixelWindow kept{image.row(down.first(0)) + columns.first * image.channels, image.row_bytes()};
+    return filter_columns(kept, columns.count, image.channels, down);
+  }
+  const Taps across(image.width, columns, interpolation);
+  const Image narrow = filter_rows(image, down.first(0), down.end(), across);
+  return filter_columns({narrow.row(0), narrow.row_bytes()}, narrow.width, narrow.channels, down);
+}
+
+}  // namespace edgewise
