@@ -1,5 +1,6 @@
 // Lists come from shell loops, scripts and spreadsheets, and names may hold spaces and commas. So no
-// separator is assumed: a line is read in the way that leaves an image's name and a whole number.
+// separator is assumed: a line is read in the way that leaves an image's name and then a whole number. Any
+// other layout needs a header, since a number before the name is as often a row number as a class.
 #include "data/label_list.h"
 
 #include <algorithm>
@@ -16,6 +17,7 @@ namespace {
 constexpr std::string_view kImageExtensions[] = {".jpg", ".jpeg", ".png",  ".bmp",  ".gif", ".pgm",
                                                  ".ppm", ".tif",  ".tiff", ".webp", ".heic"};
 constexpr std::string_view kListSeparators = "\t;,|";
+constexpr std::string_view kLabelHeadings[] = {"label", "class", "target", "class_id", "class_index"};
 constexpr size_t kMaxListLine = 8192;  // twice the longest path
 
 std::string ascii_lower(std::string_view text) {
@@ -40,20 +42,42 @@ std::optional<int64_t> parse_class_index(std::string_view text) {
   return value;
 }
 
+// The table that a header announces.
+struct ListColumns {
+  char separator;
+  size_t count, label;
+};
+
+std::optional<ListColumns> parse_list_header(std::string_view line) {
+  const auto is_label = [](std::string_view heading) {
+    return std::count(std::begin(kLabelHeadings), std::end(kLabelHeadings), heading) > 0;
+  };
+  for (const char separator : kListSeparators) {
+    const std::vector<std::string> headings = split_fields(ascii_lower(line), separator);
+    if (std::count_if(headings.begin(), headings.end(), is_label) != 1) continue;
+    const size_t label = std::find_if(headings.begin(), headings.end(), is_label) - headings.begin();
+    return ListColumns{separator, headings.size(), label};
+  }
+  return std::nullopt;
+}
+
 class LabelListParser {
  public:
   explicit LabelListParser(Path folder) : folder_(std::move(folder)) {}
 
-  Result<void> read_line(std::string_view line, int64_t number) {
+  Result<void> read_line(std::string_view untrimmed, int64_t number) {
+    const std::string_view line = trim_blanks(untrimmed);
     if (line.size() > kMaxListLine) return malformed(line);
     if (line.find_first_not_of("\t;,|\" ") == std::string_view::npos) return {};
-    std::optional<ListedImage> image = parse_row(line);
+    std::optional<ListedImage> image = parse_by_header(untrimmed);
+    if (!image) image = parse_row(line);
     if (line.starts_with('#') && !(image && exists(image->name))) return {};
     if (image) return add(std::move(*image), number);
 
     // Titles and a header come first. Lists that were joined repeat the header.
     if (mentions_image(line) || (!images_.empty() && line != header_)) return malformed(line);
     header_ = line;
+    columns_ = parse_list_header(untrimmed);
     return {};
   }
 
@@ -69,7 +93,7 @@ class LabelListParser {
 
  private:
   static constexpr std::string_view kLineRemedy =
-      "write two columns, a file name and a class index from 0, as in `cat.jpg 3`";
+      "write a file name and a class index, as in `cat.jpg 3`, or head the class indices' column `label`";
 
   static Error malformed(std::string_view line) {
     return invalid("cannot read '{}' as one image and one class index", line.substr(0, 120))
@@ -90,25 +114,36 @@ class LabelListParser {
     return ListedImage{std::move(name), *label};
   }
 
-  std::optional<ListedImage> parse_pair(const std::vector<std::string>& fields) const {
+  std::optional<ListedImage> parse_by_header(std::string_view line) const {
+    if (!columns_) return std::nullopt;
+    const std::vector<std::string> fields = split_fields(line, columns_->separator);
+    if (fields.size() != columns_->count) return std::nullopt;
+    if (std::count_if(fields.begin(), fields.end(), has_image_extension) != 1) return std::nullopt;
+    return as_image(*std::find_if(fields.begin(), fields.end(), has_image_extension),
+                    parse_class_index(fields[columns_->label]));
+  }
+
+  std::optional<ListedImage> parse_pair(std::string_view line, char separator) const {
+    std::vector<std::string> fields = split_fields(line, separator);
+    // In a wider table, an empty label must not let another column's number take its place.
+    if (!columns_ || columns_->count <= 2) std::erase(fields, "");
     if (fields.size() != 2) return std::nullopt;
-    if (auto image = as_image(fields[0], parse_class_index(fields[1]))) return image;
-    // "12 cat.jpg" may be one name.
-    if (exists(fields[0] + " " + fields[1])) return std::nullopt;
-    return as_image(fields[1], parse_class_index(fields[0]));
+    return as_image(fields[0], parse_class_index(fields[1]));
   }
 
   std::optional<ListedImage> parse_row(std::string_view line) const {
     for (const char separator : kListSeparators) {
-      if (auto image = parse_pair(split_fields(line, separator))) return image;
+      if (auto image = parse_pair(line, separator)) return image;
     }
-    // With spaces between the columns, any others belong to the name.
-    for (const size_t gap : {line.rfind(' '), line.find(' ')}) {
-      if (gap == std::string_view::npos) break;
-      if (auto image = parse_pair(split_fields(std::string(line).replace(gap, 1, "\n"), '\n'))) return image;
+    // With spaces between the columns, all but the last belong to the name.
+    if (const size_t gap = line.rfind(' '); gap != std::string_view::npos) {
+      if (auto image = parse_pair(std::string(line).replace(gap, 1, "\n"), '\n')) return image;
     }
-    const std::vector<std::string> whole = split_fields(line, '\n');
-    return whole.empty() ? std::nullopt : as_image(whole[0], ListedImage::kNoLabel);
+    // A name alone. "3,cat.jpg" ends as one too, and is not.
+    std::optional<ListedImage> image = as_image(split_fields(line, '\n')[0], ListedImage::kNoLabel);
+    if (image && line.find_first_of("\t;,| ") != std::string_view::npos && !exists(image->name))
+      return std::nullopt;
+    return image;
   }
 
   Result<void> add(ListedImage image, int64_t line) {
@@ -134,6 +169,7 @@ class LabelListParser {
 
   Path folder_;
   std::string header_;
+  std::optional<ListColumns> columns_;
   std::vector<ListedImage> images_;
   std::unordered_map<std::string, Mention> seen_;
 };
@@ -154,7 +190,7 @@ Result<std::vector<ListedImage>> parse_label_list(std::string_view contents, con
   int64_t number = 0;
   for (const std::string_view line : split_lines(text)) {
     ++number;
-    EW_TRY(parser.read_line(trim_blanks(line), number).within("line {}", number));
+    EW_TRY(parser.read_line(line, number).within("line {}", number));
   }
   return parser.finish();
 }

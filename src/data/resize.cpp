@@ -1,5 +1,6 @@
-// A separable filter that widens as the image shrinks, run along rows and then along columns, with 8-bit
-// pixels in between. Equalling Pillow fixes that order, the weights' precision and how they are rounded.
+// A separable filter that widens as the image shrinks, run along one axis and then the other, with 8-bit
+// pixels in between. Equalling Pillow 13 fixes the order of the axes, the weights' precision and how they are
+// rounded.
 #include "data/resize.h"
 
 #include <algorithm>
@@ -37,12 +38,14 @@ class Taps {
   }
 
   int64_t places() const { return std::ssize(firsts_); }
-  int64_t first(int64_t place) const { return firsts_[place]; }
+  // The source pixels that any place reads are [origin(), origin() + extent()).
+  int64_t origin() const { return firsts_[0]; }
+  int64_t extent() const { return offset(places() - 1) + std::ssize(weights(places() - 1)); }
+  // Where a place's run starts, counted from origin().
+  int64_t offset(int64_t place) const { return firsts_[place] - origin(); }
   std::span<const int32_t> weights(int64_t place) const {
     return {weights_.data() + starts_[place], weights_.data() + starts_[place + 1]};
   }
-  // One past the last source pixel that any place reads.
-  int64_t end() const { return firsts_.back() + std::ssize(weights(places() - 1)); }
 
  private:
   void close_run(int64_t first) {
@@ -83,18 +86,21 @@ class Taps {
   std::vector<int32_t> weights_;
 };
 
-// Pixels that belong to an image, of which they may be a part.
+// A rectangle of an image's pixels.
 struct PixelWindow {
-  const uint8_t* origin;
-  int64_t stride;
+  const uint8_t* corner;
+  int64_t stride, height, width, channels;
 
-  const uint8_t* row(int64_t y) const { return origin + y * stride; }
+  static PixelWindow all_of(const Image& image) {
+    return {image.row(0), image.row_bytes(), image.height, image.width, image.channels};
+  }
+  const uint8_t* row(int64_t y) const { return corner + y * stride; }
 };
 
 template <int kChannels>
 void filter_row(const uint8_t* from, const Taps& taps, uint8_t* __restrict to) {
   for (int64_t x = 0; x < taps.places(); ++x) {
-    const uint8_t* pixel = from + taps.first(x) * kChannels;
+    const uint8_t* pixel = from + taps.offset(x) * kChannels;
     int32_t sums[3] = {kHalfLevel, kHalfLevel, kHalfLevel};
     for (const int32_t weight : taps.weights(x)) {
       sums[0] += *pixel++ * weight;
@@ -107,22 +113,20 @@ void filter_row(const uint8_t* from, const Taps& taps, uint8_t* __restrict to) {
   }
 }
 
-// Resizes the rows [first, end) of the image along their length.
-Image filter_rows(const Image& image, int64_t first, int64_t end, const Taps& taps) {
-  Image result{end - first, taps.places(), image.channels};
+Image filter_rows(const PixelWindow& from, const Taps& taps) {
+  Image result{from.height, taps.places(), from.channels};
   result.pixels.resize(result.height * result.row_bytes());
-  const auto filter = image.channels == 1 ? filter_row<1> : filter_row<3>;
-  for (int64_t y = first; y < end; ++y) filter(image.row(y), taps, result.row(y - first));
+  const auto filter = from.channels == 1 ? filter_row<1> : filter_row<3>;
+  for (int64_t y = 0; y < from.height; ++y) filter(from.row(y), taps, result.row(y));
   return result;
 }
 
-// `from` begins at the first row that the taps read.
-Image filter_columns(const PixelWindow& from, int64_t width, int64_t channels, const Taps& taps) {
-  const int64_t length = width * channels;
-  Image result{taps.places(), width, channels, std::vector<uint8_t>(taps.places() * length)};
+Image filter_columns(const PixelWindow& from, const Taps& taps) {
+  const int64_t length = from.width * from.channels;
+  Image result{taps.places(), from.width, from.channels, std::vector<uint8_t>(taps.places() * length)};
   std::vector<int32_t> sums(length);
   for (int64_t y = 0; y < taps.places(); ++y) {
-    const uint8_t* row = from.row(taps.first(y) - taps.first(0));
+    const uint8_t* row = from.row(taps.offset(y));
     const auto weights = taps.weights(y);
     if (weights.size() == 1) {  // it is 1
       std::copy_n(row, length, result.row(y));
@@ -142,14 +146,16 @@ Image filter_columns(const PixelWindow& from, int64_t width, int64_t channels, c
 
 Image resize(const Image& image, const ResizeAxis& rows, const ResizeAxis& columns,
              Interpolation interpolation) {
-  const Taps down(image.height, rows, interpolation);
-  if (columns.size == image.width) {
-    const PixelWindow kept{image.row(down.first(0)) + columns.first * image.channels, image.row_bytes()};
-    return filter_columns(kept, columns.count, image.channels, down);
+  const Taps down(image.height, rows, interpolation), across(image.width, columns, interpolation);
+  const PixelWindow read{image.row(down.origin()) + across.origin() * image.channels, image.row_bytes(),
+                         down.extent(), across.extent(), image.channels};
+  if (columns.size == image.width) return filter_columns(read, down);
+
+  const int64_t rows_lost = image.height - rows.size, columns_lost = image.width - columns.size;
+  if (rows_lost > 0 && rows_lost > 2 * columns_lost) {
+    return filter_rows(PixelWindow::all_of(filter_columns(read, down)), across);
   }
-  const Taps across(image.width, columns, interpolation);
-  const Image narrow = filter_rows(image, down.first(0), down.end(), across);
-  return filter_columns({narrow.row(0), narrow.row_bytes()}, narrow.width, narrow.channels, down);
+  return filter_columns(PixelWindow::all_of(filter_rows(read, across)), down);
 }
 
 }  // namespace edgewise

@@ -75,25 +75,20 @@ std::string_view trim_blanks(std::string_view text) {
 }
 
 std::vector<std::string> split_fields(std::string_view line, char separator) {
-  std::vector<std::string> fields;
-  std::string field;
-  const auto finish_field = [&] {
-    if (const std::string_view text = trim_blanks(field); !text.empty()) fields.emplace_back(text);
-    field.clear();
-  };
+  std::vector<std::string> fields(1);
   bool quoted = false;
   for (size_t i = 0; i < line.size(); ++i) {
     if (quoted && line.substr(i).starts_with("\"\"")) {
-      field += line[i++];
+      fields.back() += line[i++];
     } else if (line[i] == '"') {
       quoted = !quoted;
     } else if (line[i] == separator && !quoted) {
-      finish_field();
+      fields.emplace_back();
     } else {
-      field += line[i];
+      fields.back() += line[i];
     }
   }
-  finish_field();
+  for (std::string& field : fields) field = std::string(trim_blanks(field));
   return fields;
 }
 

@@ -21,7 +21,7 @@ std::vector<std::string_view> split_lines(std::string_view text);
 // Drops white space at both ends, the invisible kinds that come with pasted text included.
 std::string_view trim_blanks(std::string_view text);
 
-// The fields that are not empty, trimmed and without their CSV quotes.
+// The fields, at least one, trimmed and without their CSV quotes.
 std::vector<std::string> split_fields(std::string_view line, char separator);
 
 }  // namespace edgewise
