@@ -1,0 +1,86 @@
+// How values lie in a message: little-endian numbers, and a count before every list and text.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <string>
+#include <vector>
+
+#include "base/tensor.h"
+#include "runtime/pixels.h"
+#include "runtime/session.h"
+
+namespace edgewise::runner {
+
+static_assert(std::endian::native == std::endian::little);
+
+// Carries fields to or from bytes. A message lists its fields once, in `fields(wire)`, for both directions.
+// Reading trusts nothing, and allocates only in proportion to the bytes that it was given.
+class Wire {
+ public:
+  template <class Message>
+  static std::vector<std::byte> encode(Message message) {
+    Wire writer;
+    message.fields(writer);
+    return std::move(writer.written_);
+  }
+
+  template <class Message>
+  static Result<Message> decode(std::span<const std::byte> bytes) {
+    Wire reader;
+    reader.reading_ = true;
+    reader.unread_ = bytes;
+    Message message;
+    message.fields(reader);
+    if (reader.malformed_ || !reader.unread_.empty()) return device_failure("a message is malformed");
+    return message;
+  }
+
+  template <class... Fields>
+  void operator()(Fields&... fields) {
+    (carry(fields), ...);
+  }
+
+ private:
+  void carry_bytes(std::span<std::byte> bytes);
+  void carry(bool& flag);
+  void carry(std::string& text);
+  void carry(TensorType& type);
+  void carry(Tensor& tensor);
+  void carry(Port& port) { (*this)(port.name, port.type); }
+  void carry(StepInfo& step) { (*this)(step.name, step.op, step.kernel, step.macs); }
+  void carry(Normalization& n) { (*this)(n.divisor, n.mean, n.deviation, n.bgr); }
+
+  template <class T, size_t N>
+  void carry(std::array<T, N>& items) {
+    for (T& item : items) carry(item);
+  }
+
+  template <class T>
+  void carry(std::vector<T>& items) {
+    uint64_t count = items.size();
+    carry(count);
+    for (uint64_t i = 0; i < count && !malformed_; ++i) carry(reading_ ? items.emplace_back() : items[i]);
+  }
+
+  template <class T>
+  void carry(T& value) {
+    if constexpr (std::is_enum_v<T>) {
+      std::string name(name_of(value));
+      carry(name);
+      malformed_ |= !parse_name(name, value);
+    } else {
+      static_assert(std::is_arithmetic_v<T>);
+      carry_bytes(std::as_writable_bytes(std::span(&value, 1)));
+    }
+  }
+
+  // Whether a field of this size may be allocated and read.
+  bool holds(uint64_t bytes);
+
+  bool reading_ = false, malformed_ = false;
+  std::span<const std::byte> unread_;
+  std::vector<std::byte> written_;
+};
+
+}  // namespace edgewise::runner
