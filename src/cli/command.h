@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "base/error.h"
+#include "cli/flags.h"
+
+namespace edgewise::cli {
+
+class Console;
+
+// The exit statuses that are not errors.
+enum class Outcome { kDone = 0, kThresholdMissed = 1 };
+
+class Command {
+ public:
+  struct Help {
+    std::string_view name, summary, example;
+  };
+
+  virtual ~Command() = default;
+
+  virtual Help help() const = 0;
+  virtual void declare(Flags& flags) = 0;
+  virtual Result<Outcome> run(Console& console) = 0;
+};
+
+// One file defines each, and main.cpp lists them.
+std::unique_ptr<Command> sweep_command();
+std::unique_ptr<Command> quantize_command();
+std::unique_ptr<Command> compile_command();
+std::unique_ptr<Command> run_command();
+std::unique_ptr<Command> eval_command();
+std::unique_ptr<Command> bench_command();
+
+struct Invocation {
+  Command* command = nullptr;  // null where help or the version was asked for
+  std::string help;
+  bool json = false;
+};
+
+// Fills in the variables that the chosen command declared.
+Result<Invocation> parse_arguments(int argc, char** argv, std::span<const std::unique_ptr<Command>> commands);
+
+}  // namespace edgewise::cli

@@ -1,0 +1,156 @@
+// The one file that includes CLI11.
+#include "cli/flags.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <cmath>
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/values.h"
+
+namespace edgewise::cli {
+namespace {
+
+using Values = std::vector<std::string>;
+
+// Refuses a value that `accepts` does not, saying what was expected.
+CLI::Validator expecting(const std::string& expected,
+                         const std::function<bool(const std::string&)>& accepts) {
+  const auto complaint = [=](const std::string& text) {
+    return accepts(text) ? "" : fmt::format("expected {}, got '{}'", expected, text);
+  };
+  return {complaint, ""};
+}
+
+template <class Number>
+CLI::Validator within(const std::string& expected, Number least, Number most) {
+  return expecting(expected, [=](const std::string& text) {
+    const std::optional<Number> number = parse_number<Number>(text);
+    return number && *number >= least && *number <= most;
+  });
+}
+
+CLI::Option* add_values(CLI::App& command, const Flag& flag,
+                        const std::function<void(const std::string&)>& take) {
+  const auto take_all = [take](const Values& texts) {
+    for (const std::string& text : texts) take(text);
+    return true;
+  };
+  return command.add_option(flag.names, CLI::callback_t(take_all), flag.help);
+}
+
+Error usage_error(const CLI::App& program, const std::string& cause) {
+  const auto chosen = program.get_subcommands();
+  return invalid("{}", cause)
+      .hint("see edgewise {}--help", chosen.empty() ? "" : chosen[0]->get_name() + " ");
+}
+
+}  // namespace
+
+CLI::Option* Flags::describe(CLI::Option* option, const Flag& flag) const {
+  option->option_text(flag.value + (flag.required ? " (required)" : ""))
+      ->required(flag.required)
+      ->group(group_);
+  return option->check(expecting("a value", [](const std::string& text) { return !text.empty(); }));
+}
+
+void Flags::toggle(const std::string& names, const std::string& help, bool& value) {
+  command_
+      .add_flag_function(
+          names, [&value](int64_t count) { value = count > 0; }, help)
+      ->group(group_);
+}
+
+void Flags::toggle(const std::string& names, const std::string& help, std::optional<bool>& value) {
+  command_
+      .add_flag_function(
+          names, [&value](int64_t count) { value = count > 0; }, help)
+      ->group(group_);
+}
+
+void Flags::text(const Flag& flag, std::string& value) {
+  describe(add_values(command_, flag, [&value](const std::string& text) { value = text; }), flag);
+}
+
+void Flags::repeated(const Flag& flag, Values& values) {
+  describe(add_values(command_, flag, [&values](const std::string& text) { values.push_back(text); }), flag)
+      ->take_all();
+}
+
+void Flags::several(const Flag& flag, Values& values) {
+  describe(add_values(command_, flag, [&values](const std::string& text) { values.push_back(text); }), flag)
+      ->expected(1, -1)
+      ->allow_extra_args()
+      ->take_all();
+}
+
+void Flags::comma_list(const Flag& flag, Values& values) {
+  const auto take = [&values](const std::string& text) {
+    for (const std::string_view part : split(text, ',')) values.emplace_back(part);
+  };
+  describe(add_values(command_, flag, take), flag)->take_all();
+}
+
+void Flags::integer(const Flag& flag, std::optional<int64_t>& value, int64_t least, int64_t most) {
+  const auto take = [&value](const std::string& text) { value = parse_number<int64_t>(text); };
+  const std::string range = most == INT64_MAX ? "up" : fmt::format("to {}", most);
+  describe(add_values(command_, flag, take), flag)
+      ->check(within(fmt::format("a whole number from {} {}", least, range), least, most));
+}
+
+void Flags::number(const Flag& flag, double& value, double least, double most) {
+  const auto take = [&value](const std::string& text) { value = *parse_number<double>(text); };
+  describe(add_values(command_, flag, take), flag)
+      ->check(within(fmt::format("a number from {} to {}", least, most), least, most));
+}
+
+void Flags::numbers(const Flag& flag, std::vector<float>& values) {
+  const auto take = [&values](const std::string& text) {
+    const std::vector<float> numbers = *parse_numbers<float>(text, ',');
+    values.insert(values.end(), numbers.begin(), numbers.end());
+  };
+  describe(add_values(command_, flag, take), flag)
+      ->expected(1, -1)
+      ->allow_extra_args()
+      ->check(expecting("numbers with commas between them",
+                        [](const std::string& text) { return parse_numbers<float>(text, ',').has_value(); }));
+}
+
+Result<Invocation> parse_arguments(int argc, char** argv,
+                                   std::span<const std::unique_ptr<Command>> commands) {
+  CLI::App program("edgewise takes a trained network to an edge device and says which version of it to ship.",
+                   "edgewise");
+  program.footer("Run edgewise COMMAND --help for a command's flags and an example.");
+  program.require_subcommand(0, 1);
+  program.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  Invocation invocation;
+  bool version = false;
+  const std::string json_help = "Print one JSON document in place of text";
+  Flags(program).toggle("--version", "Print the version", version);
+  Flags(program).toggle("--json", json_help, invocation.json);
+  for (const auto& command : commands) {
+    const Command::Help help = command->help();
+    CLI::App* app = program.add_subcommand(std::string(help.name), std::string(help.summary));
+    app->group("Commands")->footer(fmt::format("Example:\n  {}", help.example));
+    app->callback([&invocation, &command] { invocation.command = command.get(); });
+    Flags flags(*app);
+    flags.toggle("--json", json_help, invocation.json);
+    command->declare(flags);
+  }
+  const std::string names = join(commands, [](const auto& command) { return command->help().name; });
+  try {
+    program.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    return Invocation{.help = program.help()};
+  } catch (const CLI::ParseError& error) {
+    if (!program.get_subcommands().empty() || argv[1][0] == '-') return usage_error(program, error.what());
+    return invalid("unknown command '{}'", argv[1]).hint("choose from: {}", names);
+  }
+  if (!invocation.command && !version) return usage_error(program, fmt::format("name a command ({})", names));
+  if (version) invocation.command = nullptr;
+  return invocation;
+}
+
+}  // namespace edgewise::cli

@@ -1,0 +1,39 @@
+#include <csignal>
+#include <cstdio>
+#include <new>
+
+#include "cli/console.h"
+
+namespace edgewise::cli {
+namespace {
+
+Result<Outcome> dispatch(int argc, char** argv) {
+  const std::unique_ptr<Command> commands[] = {sweep_command(), quantize_command(), compile_command(),
+                                               run_command(),   eval_command(),     bench_command()};
+  const Invocation invocation = EW_TRY(parse_arguments(argc, argv, commands));
+  Console console(invocation.json);
+  if (invocation.command) return invocation.command->run(console);
+  return invocation.help.empty() ? console.print(Version{}) : console.write(invocation.help);
+}
+
+int fail(const Error& error) {
+  std::fprintf(stderr, "error: %s\n", error.describe().c_str());
+  return static_cast<int>(error.kind());
+}
+
+}  // namespace
+}  // namespace edgewise::cli
+
+int main(int argc, char** argv) {
+  using namespace edgewise;
+  std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then a write error, which is cleaned up after
+  try {
+    const Result<cli::Outcome> outcome = cli::dispatch(argc, argv);
+    return outcome.ok() ? static_cast<int>(*outcome) : cli::fail(outcome.error());
+  } catch (const std::bad_alloc&) {
+    return cli::fail(
+        device_failure("this machine ran out of memory").hint("use a smaller model, shape or batch"));
+  } catch (const std::exception& exception) {
+    return cli::fail(device_failure("the system refused: {}", exception.what()));
+  }
+}

@@ -1,0 +1,95 @@
+#include "cli/model_flags.h"
+
+#include "base/text.h"
+#include "formats/npy.h"
+
+namespace edgewise::cli {
+namespace {
+
+// The name may be left out where the model has one input.
+Result<Assignment> assign_to_input(const std::string& text, const std::vector<std::string>& names) {
+  Assignment assignment = Assignment::parse(text, names);
+  if (assignment.name) return assignment;
+  if (text.find('=') != std::string::npos) return unknown_input(text, names);
+  if (names.size() != 1)
+    return invalid("'{}' names no input", text).hint("start it with NAME=, from: {}", join(names));
+  return Assignment{names[0], text};
+}
+
+Result<void> add_shape(const std::string& text, OpenedModel& opened) {
+  const Assignment shape = EW_TRY(assign_to_input(text, opened.input_names()));
+  if (opened.options.import.shapes.emplace(*shape.name, EW_TRY(parse_shape(shape.value))).second) return {};
+  return invalid("input '{}' is given twice", *shape.name);
+}
+
+Result<void> add_constant(const std::string& text, OpenedModel& opened) {
+  const Assignment constant = EW_TRY(assign_to_input(text, opened.input_names()));
+  const bool is_file = constant.value.ends_with(".npy");
+  if (is_file) opened.files.emplace_back(constant.value);
+  const Tensor value = EW_TRY(is_file ? read_npy(constant.value) : parse_constant(constant.value));
+  if (opened.options.import.constants.emplace(*constant.name, value).second) return {};
+  return invalid("input '{}' is given twice", *constant.name);
+}
+
+}  // namespace
+
+Error unknown_input(std::string_view assignment, const std::vector<std::string>& names) {
+  return invalid("the model has no input '{}'", assignment.substr(0, assignment.find('=')))
+      .hint("its inputs are: {}", names.empty() ? "none" : join(names));
+}
+
+std::vector<std::string> OpenedModel::input_names() const {
+  if (model) return model->input_names();
+  std::vector<std::string> names;
+  for (const Port& input : artifact->inputs) names.push_back(input.name);
+  return names;
+}
+
+Result<Artifact> OpenedModel::build(const Backend& backend) const {
+  if (artifact) return *artifact;
+  return backend.build(*model, options);
+}
+
+void ModelFlags::declare_path(Flags& flags, bool required) {
+  flags.text({"MODEL", "", takes_ == Takes::kOnnx ? "An ONNX file" : "An ONNX file or a plan", required},
+             path_);
+}
+
+void ModelFlags::declare_options(Flags& flags) {
+  flags.group("Reading the model");
+  flags.repeated({"--shape", "NAME=1x3x224x224", "Fix an input's size; an open batch alone is 1"}, shapes_);
+  flags.repeated({"--const", "NAME=VALUE", "Pin an input to a number, a comma list or a .npy file"},
+                 constants_);
+  flags.comma_list({"--outputs", "A,B", "Cut the model at these tensors"}, outputs_);
+}
+
+void ModelFlags::declare_rewrites(Flags& flags) {
+  flags.toggle("--no-rewrites", "Fold and fuse nothing: slow, for tracking down a wrong result",
+               no_rewrites_);
+}
+
+Result<OpenedModel> ModelFlags::open(const Backend& backend) const {
+  // A file that cannot be read is left to Model::open to explain.
+  const Result<FileBytes> file = FileBytes::open(path_);
+  if (file.ok() && backend.is_artifact(file->bytes()))
+    return open_artifact(backend, *file).within("{}", path_);
+
+  OpenedModel opened{path_, EW_TRY(Model::open(path_))};
+  opened.files = opened.model->files();
+  for (const std::string& text : shapes_) EW_TRY(add_shape(text, opened).within("--shape"));
+  for (const std::string& text : constants_) EW_TRY(add_constant(text, opened).within("--const"));
+  opened.options.import.outputs = outputs_;
+  opened.options.compile.rewrite = !no_rewrites_;
+  return opened;
+}
+
+Result<OpenedModel> ModelFlags::open_artifact(const Backend& backend, const FileBytes& file) const {
+  constexpr std::string_view kRemedy = "give the ONNX file that it was compiled from";
+  if (takes_ == Takes::kOnnx) return invalid("is a compiled plan").hint("{}", kRemedy);
+  if (!shapes_.empty() || !constants_.empty() || !outputs_.empty() || no_rewrites_) {
+    return invalid("--shape, --const, --outputs and --no-rewrites cannot change a plan").hint("{}", kRemedy);
+  }
+  return OpenedModel{.path = path_, .artifact = EW_TRY(backend.open_artifact(file)), .files = {path_}};
+}
+
+}  // namespace edgewise::cli

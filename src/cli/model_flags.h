@@ -1,0 +1,48 @@
+#pragma once
+
+#include "backends/backend.h"
+#include "cli/flags.h"
+#include "cli/values.h"
+
+namespace edgewise::cli {
+
+// MODEL and the flags that say how to read it, once checked against each other.
+struct OpenedModel {
+  Path path;
+  std::optional<Model> model;        // this,
+  std::optional<Artifact> artifact;  // or this
+  BuildOptions options;
+  std::vector<Path> files;  // all that was read
+
+  std::vector<std::string> input_names() const;
+  Result<Artifact> build(const Backend& backend) const;
+};
+
+class ModelFlags {
+ public:
+  // Whether MODEL may be a back end's artifact in place of ONNX.
+  enum class Takes { kOnnx, kOnnxOrArtifact };
+
+  explicit ModelFlags(Takes takes) : takes_(takes) {}
+
+  void declare_path(Flags& flags, bool required = true);
+  void declare_options(Flags& flags);
+  // Goes after declare_options().
+  void declare_rewrites(Flags& flags);
+
+  bool has_path() const { return !path_.empty(); }
+  Result<OpenedModel> open(const Backend& backend) const;
+
+ private:
+  Result<OpenedModel> open_artifact(const Backend& backend, const FileBytes& file) const;
+
+  Takes takes_;
+  std::string path_;
+  std::vector<std::string> shapes_, constants_, outputs_;
+  bool no_rewrites_ = false;
+};
+
+// For an assignment that names none of the model's inputs.
+Error unknown_input(std::string_view assignment, const std::vector<std::string>& names);
+
+}  // namespace edgewise::cli

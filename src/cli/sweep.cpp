@@ -1,0 +1,69 @@
+#include "sweep/sweep.h"
+
+#include "cli/console.h"
+#include "cli/model_flags.h"
+#include "cli/shared_flags.h"
+
+namespace edgewise::cli {
+namespace {
+
+class SweepCommand : public Command {
+ public:
+  Help help() const override {
+    return {
+        "sweep", "Make variants, measure each, and say which to ship",
+        "edgewise sweep model.onnx --data val/ --calib train/ --preprocess imagenet --max-drop 0.5 -o out"};
+  }
+
+  void declare(Flags& flags) override {
+    model_.declare_path(flags);
+    data_.declare(flags);
+    calibration_.declare(flags, "Samples to calibrate on; default: some of --data");
+    flags.comma_list({"--recipes", "A,B", "Default: all of quantize --list; fp32 is always added"},
+                     options_.recipes);
+    flags.number({"--max-drop", "POINTS",
+                  fmt::format("The top-1 that a variant may lose (default {})", kDefaultMaxDropPoints)},
+                 options_.max_drop_points, 0, 100);
+    flags.text({"-o,--output-dir", "DIR", "For models, plans and results.json (default out)"}, folder_);
+    preprocess_.declare(flags);
+    model_.declare_options(flags);
+    target_.declare(flags);
+  }
+
+  Result<Outcome> run(Console& console) override {
+    const Target target = EW_TRY(target_.open());
+    const OpenedModel opened = EW_TRY(model_.open(*target.backend));
+    EW_TRY(preprocess_.require());
+    options_.import = opened.options.import;
+    options_.other_inputs = opened.files;
+    options_.data = data_.source();
+    options_.limit = data_.limit.value_or(options_.limit);
+    options_.calibration = calibration_.path;
+    options_.calibration_samples = calibration_.most_samples();
+    options_.preprocess = preprocess_.options;
+    options_.folder = folder_;
+    options_.progress = console.progress();
+    options_.save = [](const SweepResults& results) { return write_file(results.file, as_json(results)); };
+
+    const SweepResults results = EW_TRY(run_sweep(*opened.model, target, options_));
+    EW_TRY(console.print(results));
+    const VariantResult& baseline = results.variants.front();
+    if (baseline.failure) return baseline.failure->within("the baseline, {}, failed", baseline.recipe);
+    return results.recommended() ? Outcome::kDone : Outcome::kThresholdMissed;
+  }
+
+ private:
+  ModelFlags model_{ModelFlags::Takes::kOnnx};
+  TargetFlags target_;
+  DataFlags data_;
+  CalibrationFlags calibration_;
+  PreprocessFlags preprocess_;
+  std::string folder_ = "out";
+  SweepOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> sweep_command() { return std::make_unique<SweepCommand>(); }
+
+}  // namespace edgewise::cli

@@ -1,0 +1,48 @@
+#include "measure/calibration.h"
+
+#include "data/sampling.h"
+
+namespace edgewise {
+namespace {
+
+struct CalibrationLoader {
+  DatasetPtr samples;
+  Preprocess preprocess;
+  PixelNormalizer normalizer;
+  TensorType input_type;
+
+  Result<std::vector<Tensor>> operator()(int64_t batch) const {
+    Tensor input(input_type);
+    std::vector<uint8_t> pixels(preprocess.image_bytes());
+    const int64_t size = normalizer.image().batch;
+    for (int64_t slot = 0; slot < size; ++slot) {
+      // A short last batch starts the set over. Blank pictures could widen the ranges.
+      preprocess.apply(EW_TRY(samples->load((batch * size + slot) % samples->size())), pixels);
+      normalizer.write(pixels, slot, input.bytes());
+    }
+    return std::vector{input};
+  }
+};
+
+}  // namespace
+
+Result<CalibrationSet> prepare_calibration(const DatasetPtr& dataset, const std::vector<Port>& inputs,
+                                           const Preprocess& preprocess, const Progress& progress) {
+  const int64_t batch = EW_TRY(picture_input(inputs)).batch;
+  const PixelNormalizer normalizer = EW_TRY(PixelNormalizer::create(inputs[0], preprocess.normalization));
+  std::vector<int64_t> readable;
+  const auto note_readable = [&](const PixelBatch& pictures) -> Result<void> {
+    readable.insert(readable.end(), pictures.indices.begin(), pictures.indices.end());
+    return {};
+  };
+  CalibrationSet set;
+  set.skipped =
+      EW_TRY(PictureStream{*dataset, preprocess, 1, "reading calibration samples", progress}.for_each(
+          note_readable));
+  set.samples = subset(dataset, std::move(readable));
+  set.data = {divide_up(set.samples->size(), batch),
+              CalibrationLoader{set.samples, preprocess, normalizer, inputs[0].type}};
+  return set;
+}
+
+}  // namespace edgewise

@@ -1,0 +1,206 @@
+#include "report/json.h"
+
+#include <nlohmann/json.hpp>
+
+namespace edgewise {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kSchema = 1;
+
+std::string document(const Json& members) {
+  Json json{{"schema", kSchema}, {"version", Version{}.number}};
+  json.update(members);
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+template <class Items, class Convert>
+Json json_list(const Items& items, const Convert& convert) {
+  Json list = Json::array();
+  for (const auto& item : items) list.push_back(convert(item));
+  return list;
+}
+
+Json port_json(const Port& port) {
+  return {{"name", port.name}, {"dtype", name_of(port.type.dtype)}, {"shape", port.type.shape}};
+}
+
+Json target_json(const Target& target) {
+  return {{"device", target.device->name()}, {"backend", target.backend->name},
+          {"cpu", target.setup.cpu},         {"cores", target.setup.cores},
+          {"threads", target.setup.threads}, {"isa", name_of(target.setup.isa)}};
+}
+
+Json subject_json(const Subject& subject) {
+  Json json{{"model", subject.model.string()}};
+  json.update(target_json(subject.target));
+  json["notes"] = subject.notes;
+  return json;
+}
+
+Json preprocess_json(const Preprocess& preprocess) {
+  const Normalization& normalization = preprocess.normalization;
+  const auto for_each_channel = [&](const std::array<float, 3>& values) {
+    // By way of the shortest decimal, so that 0.485f is not written as 0.48500001430511475.
+    return json_list(std::span(values).first(preprocess.channels),
+                     [](float value) { return std::strtod(fmt::to_string(value).c_str(), nullptr); });
+  };
+  return {{"preset", preprocess.preset},
+          {"height", preprocess.height},
+          {"width", preprocess.width},
+          {"channels", preprocess.channels},
+          {"fit", name_of(preprocess.fit)},
+          {"resize", preprocess.resize},
+          {"pad", preprocess.pad},
+          {"anchor", name_of(preprocess.anchor)},
+          {"interpolation", name_of(preprocess.interpolation)},
+          {"divisor", normalization.divisor},
+          {"mean", for_each_channel(normalization.mean)},
+          {"std", for_each_channel(normalization.deviation)},
+          {"bgr", normalization.bgr}};
+}
+
+Json samples_json(int64_t used, const std::vector<SkippedSample>& skipped) {
+  return {{"samples", used},
+          {"skipped", skipped.size()},
+          {"skipped_samples", json_list(skipped, [](const SkippedSample& s) { return s.error.message(); })}};
+}
+
+Json calibration_json(const std::optional<CalibrationSummary>& calibration) {
+  if (!calibration) return nullptr;
+  Json json{{"data", calibration->source.string()}};
+  json.update(samples_json(calibration->samples, calibration->skipped));
+  if (calibration->overlap) json["overlap"] = *calibration->overlap;
+  return json;
+}
+
+Json interval_json(const Estimate& estimate) { return {{"low", estimate.low}, {"high", estimate.high}}; }
+
+Json evaluation_json(const Evaluation& evaluation) {
+  const Estimate top1 = evaluation.score.top(1), top5 = evaluation.score.top(5);
+  Json json = samples_json(evaluation.score.samples(), evaluation.skipped);
+  json["metrics"] = {{"top1", top1.value}, {"top5", top5.value}};
+  json["intervals"] = {{"top1", interval_json(top1)}, {"top5", interval_json(top5)}};
+  json["warnings"] = evaluation.warnings;
+  return json;
+}
+
+Json with_cost(Json json, const Cost& cost) {
+  json.update({{"ms", cost.ms}, {"macs", cost.macs}, {"gmacs_per_s", cost.gmacs_per_second()}});
+  return json;
+}
+
+Json profile_json(const Profile& profile) {
+  const auto layer_json = [](const LayerCost& layer) {
+    return with_cost({{"name", layer.name}, {"op", layer.op}, {"kernel", layer.kernel}}, layer.cost);
+  };
+  const auto operator_json = [](const OperatorCost& op) {
+    return with_cost({{"op", op.op}, {"layers", op.layers}, {"kernels", op.kernels}}, op.cost);
+  };
+  return with_cost({{"layers", json_list(profile.layers, layer_json)},
+                    {"operators", json_list(profile.operators, operator_json)}},
+                   profile.total);
+}
+
+Json speed_json(const Speed& speed) {
+  const Latency& ms = speed.latency;
+  Json json{{"latency_ms", {{"min", ms.min}, {"median", ms.median}, {"p90", ms.p90}, {"p99", ms.p99}}},
+            {"runs", speed.runs},
+            {"load_ms", speed.load_ms},
+            {"first_run_ms", speed.first_run_ms},
+            {"peak_rss_bytes", speed.peak_rss_bytes}};
+  if (speed.profile) json["profile"] = profile_json(*speed.profile);
+  return json;
+}
+
+Json variant_json(const VariantResult& variant) {
+  Json json{{"recipe", variant.recipe}, {"status", variant.status()}};
+  if (variant.failure) json["reason"] = variant.failure->describe();
+  json.update(target_json(variant.target));
+  if (!variant.model.empty())
+    json.update({{"model", variant.model.string()}, {"size_bytes", variant.model_bytes}});
+  if (!variant.artifact.empty()) {
+    json.update({{"artifact", variant.artifact.string()}, {"artifact_bytes", variant.artifact_bytes}});
+  }
+  json["notes"] = variant.notes;
+  if (variant.evaluation) json.update(evaluation_json(*variant.evaluation));
+  if (const auto& verdict = variant.verdict) {
+    json["change"]["top1"] = {
+        {"value", verdict->change.value}, {"low", verdict->change.low}, {"high", verdict->change.high}};
+    json.update({{"within_budget", verdict->within_budget}, {"unconfirmed", verdict->unconfirmed}});
+  }
+  if (variant.speed) json.update(speed_json(*variant.speed));
+  return json;
+}
+
+}  // namespace
+
+std::string as_json(const SweepResults& results) {
+  const VariantResult* best = results.recommended();
+  return document({{"model", results.model.string()},
+                   {"data", results.data.string()},
+                   {"preprocess", preprocess_json(results.preprocess)},
+                   {"calibration", calibration_json(results.calibration)},
+                   {"max_drop", results.max_drop_points},
+                   {"complete", results.complete()},
+                   {"recommended", best ? Json{{"recipe", best->recipe},
+                                               {"device", best->target.device->name()},
+                                               {"backend", best->target.backend->name}}
+                                        : Json()},
+                   {"results", json_list(results.variants, variant_json)}});
+}
+
+std::string as_json(const EvalResults& results) {
+  Json json = subject_json(results.subject);
+  json.update({{"data", results.data.string()}, {"preprocess", preprocess_json(results.preprocess)}});
+  json.update(evaluation_json(results.evaluation));
+  return document(json);
+}
+
+std::string as_json(const BenchResults& results) {
+  Json json = subject_json(results.subject);
+  json.update(speed_json(results.speed));
+  return document(json);
+}
+
+std::string as_json(const RunResults& results) {
+  Json json = subject_json(results.subject);
+  json["outputs"] = json_list(results.outputs, [](const RunResults::Output& output) {
+    Json entry = port_json(output.port);
+    entry["file"] = output.file.string();
+    return entry;
+  });
+  return document(json);
+}
+
+std::string as_json(const CompileResults& results) {
+  return document({{"model", results.model.string()},
+                   {"backend", results.backend},
+                   {"output", results.output.string()},
+                   {"size_bytes", results.artifact.file.bytes().size()},
+                   {"inputs", json_list(results.artifact.inputs, port_json)},
+                   {"outputs", json_list(results.artifact.outputs, port_json)},
+                   {"notes", results.artifact.notes}});
+}
+
+std::string as_json(const QuantizeResults& results) {
+  return document({{"model", results.model.string()},
+                   {"recipe", results.recipe},
+                   {"output", results.output.string()},
+                   {"size_bytes", results.bytes},
+                   {"preprocess", results.preprocess ? preprocess_json(*results.preprocess) : Json()},
+                   {"calibration", calibration_json(results.calibration)}});
+}
+
+std::string as_json(const RecipeList& list) {
+  const auto recipe_json = [](const Recipe& recipe) {
+    return Json{
+        {"name", recipe.name}, {"summary", recipe.summary}, {"needs_calibration", recipe.needs_calibration}};
+  };
+  return document({{"recipes", json_list(list.recipes, recipe_json)}});
+}
+
+std::string as_json(const Version& /*version*/) { return document(Json::object()); }
+
+}  // namespace edgewise

@@ -1,0 +1,20 @@
+// Results as one JSON document. Keys are a promise: they may be added, and never changed. Broken UTF-8
+// becomes U+FFFD, and a number that is not finite becomes null.
+#pragma once
+
+#include <string>
+
+#include "report/results.h"
+
+namespace edgewise {
+
+std::string as_json(const SweepResults& results);
+std::string as_json(const EvalResults& results);
+std::string as_json(const BenchResults& results);
+std::string as_json(const RunResults& results);
+std::string as_json(const CompileResults& results);
+std::string as_json(const QuantizeResults& results);
+std::string as_json(const RecipeList& list);
+std::string as_json(const Version& version);
+
+}  // namespace edgewise

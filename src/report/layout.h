@@ -1,0 +1,43 @@
+// Lays text out for a terminal. All of it goes through printable() here, so no caller can forget to.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace edgewise {
+
+inline constexpr int64_t kTerminalColumns = 100;
+
+// Breaks lines between words, and ends the last one. A word such as a path is never broken.
+std::string paragraph(std::string_view text);
+
+// Printable text of at most `columns`. It keeps the end, where layers' names differ.
+std::string shortened(std::string_view text, int64_t columns);
+
+// "1.25 MB", in powers of 1000.
+std::string format_bytes(int64_t bytes);
+// Three significant digits or more, and never an exponent.
+std::string format_figure(double value);
+
+class Table {
+ public:
+  enum class Align { kLeft, kRight };
+  struct Column {
+    std::string title;
+    Align align = Align::kRight;
+  };
+
+  explicit Table(std::vector<Column> columns);
+
+  // Missing cells are blank.
+  void add(std::vector<std::string> cells);
+  // The widest columns give way until the table fits kTerminalColumns.
+  std::string text() const;
+
+ private:
+  std::vector<Column> columns_;
+  std::vector<std::vector<std::string>> rows_;
+};
+
+}  // namespace edgewise

@@ -1,0 +1,19 @@
+// Results for people, within 100 columns. Scripts should read report/json.h's instead.
+#pragma once
+
+#include <string>
+
+#include "report/results.h"
+
+namespace edgewise {
+
+std::string as_text(const SweepResults& results);
+std::string as_text(const EvalResults& results);
+std::string as_text(const BenchResults& results);
+std::string as_text(const RunResults& results);
+std::string as_text(const CompileResults& results);
+std::string as_text(const QuantizeResults& results);
+std::string as_text(const RecipeList& list);
+std::string as_text(const Version& version);
+
+}  // namespace edgewise

@@ -1,0 +1,35 @@
+// The main job: make each variant, and take its accuracy and its speed from one artifact.
+#pragma once
+
+#include <functional>
+#include <limits>
+
+#include "measure/calibration.h"
+#include "sweep/results.h"
+
+namespace edgewise {
+
+inline constexpr double kDefaultMaxDropPoints = 1;
+
+struct SweepOptions {
+  ImportOptions import;
+  std::vector<std::string> recipes;  // empty for all; the baseline is always added
+  DataSource data;
+  int64_t limit = std::numeric_limits<int64_t>::max();  // on the samples that are scored
+  Path calibration;                                     // empty to draw samples from `data`
+  int64_t calibration_samples = kDefaultCalibrationSamples;
+  PreprocessOptions preprocess;
+  double max_drop_points = kDefaultMaxDropPoints;
+  Path folder;
+  std::vector<Path> other_inputs;  // files that the caller read, which must not be overwritten either
+
+  Progress progress = ignore_progress;
+  // Called before the first variant and after each one, to write the results to their `file`.
+  std::function<Result<void>(const SweepResults&)> save;
+};
+
+// Fails, before it writes anything, on whatever would fail every variant. One variant's failure is in its
+// row.
+Result<SweepResults> run_sweep(const Model& model, const Target& target, const SweepOptions& options);
+
+}  // namespace edgewise
