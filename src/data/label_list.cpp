@@ -135,9 +135,12 @@ class LabelListParser {
     for (const char separator : kListSeparators) {
       if (auto image = parse_pair(line, separator)) return image;
     }
-    // With spaces between the columns, all but the last belong to the name.
-    if (const size_t gap = line.rfind(' '); gap != std::string_view::npos) {
-      if (auto image = parse_pair(std::string(line).replace(gap, 1, "\n"), '\n')) return image;
+    // The name may hold the separator, unquoted. Spaces are usual there; for the rest, the file is the proof.
+    for (const char separator : {' ', ',', ';'}) {
+      const size_t gap = line.rfind(separator);
+      if (gap == std::string_view::npos) continue;
+      std::optional<ListedImage> image = parse_pair(std::string(line).replace(gap, 1, "\n"), '\n');
+      if (image && (separator == ' ' || exists(image->name))) return image;
     }
     // A name alone. "3,cat.jpg" ends as one too, and is not.
     std::optional<ListedImage> image = as_image(split_fields(line, '\n')[0], ListedImage::kNoLabel);
