@@ -1,0 +1,91 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing it moves to the repository's root.
+set -euo pipefail
+CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.."
+
+BUILD_PACKAGES=(
+  g++ cmake ninja-build pkg-config flatbuffers-compiler
+  libcli11-dev libflatbuffers-dev libfmt-dev libhwy-dev libjpeg62-turbo-dev libonnx-dev libprotobuf-dev
+  libspng-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
+)
+UNIT_TEST_PACKAGES=(libgmock-dev libgtest-dev)
+SANITIZER_PACKAGES=(clang libclang-rt-14-dev)
+VENV=build/venv
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+# install_packages PACKAGE...: installs those that are missing.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "This is not Debian, so nothing is installed. You need the equivalents of: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    # shellcheck disable=SC2016  # dpkg-query expands it
+    if [[ $(dpkg-query --show --showformat='<${db:Status-Status}>' "$package" 2>/dev/null) != *'<installed>'* ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]})) || return 0
+
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null ||
+      die "packages are missing and there is no sudo; as root, run: apt-get update && apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  say "Installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq || say "Could not refresh every package list; trying with those at hand"
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# install_for_preset PRESET [PACKAGE...]: installs what a CMake preset needs, and any others, in one go.
+install_for_preset() {
+  local preset=$1
+  shift
+  case $preset in
+    release) install_packages "${BUILD_PACKAGES[@]}" "$@" ;;
+    dev) install_packages "${BUILD_PACKAGES[@]}" "${UNIT_TEST_PACKAGES[@]}" "$@" ;;
+    sanitize) install_packages "${BUILD_PACKAGES[@]}" "${UNIT_TEST_PACKAGES[@]}" "${SANITIZER_PACKAGES[@]}" "$@" ;;
+    *) die "unknown preset '$preset'; choose release, dev or sanitize" ;;
+  esac
+}
+
+# configure PRESET [CMAKE_OPTION...]: warnings and errors still show.
+configure() { cmake --preset "$@" >/dev/null; }
+
+# build_program PRESET: the program and its runner, without tests.
+build_program() {
+  say "Building build/$1/bin/edgewise"
+  configure "$1"
+  cmake --build --preset "$1" --target edgewise edgewise-runner >&2
+}
+
+# install_python REQUIREMENTS_FILE: pip fetches nothing when the pinned versions are there.
+install_python() {
+  if ! "$VENV/bin/python" -m pip --version &>/dev/null; then
+    say "Making $VENV"
+    python3 -m venv --clear "$VENV"
+  fi
+  "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$1"
+}
+
+# run_tests PRESET [PYTEST_OPTION...]: sets up, builds everything, and runs both kinds of test.
+run_tests() {
+  local preset=$1
+  shift
+  install_for_preset "$preset" "${UNIT_TEST_PACKAGES[@]}" python3-venv dataset-fashion-mnist
+  install_python requirements/test.txt
+  say "Building the $preset preset with its tests"
+  configure "$preset" -DEDGEWISE_TESTS=ON
+  cmake --build --preset "$preset"
+  say "Unit tests"
+  ctest --preset "$preset" --parallel "$(nproc)"
+  say "End-to-end tests"
+  EDGEWISE=$PWD/build/$preset/bin/edgewise "$VENV/bin/python" -m pytest "$@"
+}
