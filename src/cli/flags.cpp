@@ -4,7 +4,6 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
-#include <cmath>
 
 #include "base/text.h"
 #include "cli/command.h"
@@ -50,6 +49,7 @@ Error usage_error(const CLI::App& program, const std::string& cause) {
 }  // namespace
 
 CLI::Option* Flags::describe(CLI::Option* option, const Flag& flag) const {
+  option->type_name(flag.value);  // for errors; help shows the option text
   option->option_text(flag.value + (flag.required ? " (required)" : ""))
       ->required(flag.required)
       ->group(group_);

@@ -29,7 +29,7 @@ class Flags {
   void group(std::string title) { group_ = std::move(title); }
 
   void toggle(const std::string& names, const std::string& help, bool& value);
-  // `names` may hold a negation: "--bgr,!--rgb".
+  // One that can also be turned off: --name=false.
   void toggle(const std::string& names, const std::string& help, std::optional<bool>& value);
   void text(const Flag& flag, std::string& value);
   // One value each time that the flag is given.

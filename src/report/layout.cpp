@@ -55,14 +55,17 @@ std::string shortened(std::string_view text, int64_t columns) {
 }
 
 std::string format_figure(double value) {
-  return fmt::format("{:.{}f}", value, value >= 100 ? 0 : value >= 10 ? 1 : value >= 1 ? 2 : 3);
+  return fmt::format("{:.{}f}", value, value >= 99.95 ? 0 : value >= 9.995 ? 1 : value >= 0.9995 ? 2 : 3);
 }
 
 std::string format_bytes(int64_t bytes) {
   if (bytes < 1000) return fmt::format("{} B", bytes);
   double size = static_cast<double>(bytes) / 1000;
   std::string_view prefixes = "kMGTPE";
-  for (; size >= 999.5; size /= 1000) prefixes.remove_prefix(1);
+  while (size >= 999.5) {
+    size /= 1000;
+    prefixes.remove_prefix(1);
+  }
   return fmt::format("{} {}B", format_figure(size), prefixes[0]);
 }
 

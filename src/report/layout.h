@@ -17,7 +17,7 @@ std::string shortened(std::string_view text, int64_t columns);
 
 // "1.25 MB", in powers of 1000.
 std::string format_bytes(int64_t bytes);
-// Three significant digits or more, and never an exponent.
+// Three significant digits, down to thousandths, and never an exponent.
 std::string format_figure(double value);
 
 class Table {
