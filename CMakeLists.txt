@@ -13,6 +13,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing-field-initializers
                     -Wno-sign-compare $<$<BOOL:${EDGEWISE_WERROR}>:-Werror>)
 
+# GCC 12 sees faults that are not there in every std::optional and in joined strings.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict>")
+
 include(cmake/modules.cmake)
 
 if(EDGEWISE_TESTS)

@@ -8,6 +8,10 @@ Error::Error(ErrorKind kind, std::string message) : Error(Details{kind, std::mov
 
 Error::Error(Details details) : details_(std::make_shared<const Details>(std::move(details))) {}
 
+Error::Error(const Error& other) noexcept = default;
+Error& Error::operator=(const Error& other) noexcept = default;
+Error::~Error() = default;
+
 std::string Error::describe() const {
   return printable(remedy().empty() ? message() : message() + "; " + remedy());
 }

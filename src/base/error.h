@@ -22,6 +22,9 @@ enum class ErrorKind {
 class [[nodiscard]] Error {
  public:
   Error(ErrorKind kind, std::string message);
+  Error(const Error& other) noexcept;
+  Error& operator=(const Error& other) noexcept;
+  ~Error();
 
   ErrorKind kind() const { return details_->kind; }
   // The places, outermost first, and then the cause.
@@ -50,7 +53,7 @@ class [[nodiscard]] Error {
   Error with_place(const std::string& place) const;
   Error with_remedy(std::string remedy) const;
 
-  // Behind a pointer, so that passing an error up costs little code at each of a thousand call sites.
+  // Behind a pointer and copied out of line, so that passing an error up costs little code at each call site.
   std::shared_ptr<const Details> details_;
 };
 

@@ -55,7 +55,8 @@ FileBytes FileBytes::copy_of(std::span<const std::byte> bytes) {
 }
 
 void FileBytes::evict(std::span<const std::byte> part) const {
-  if (!mapped_ || part.empty()) return;
+  const std::less<> before;
+  if (!mapped_ || before(part.data(), storage_.get()) || !before(part.data(), storage_.get() + size_)) return;
   const int64_t page = sysconf(_SC_PAGESIZE);
   const int64_t offset = part.data() - storage_.get();
   madvise(storage_.get() + offset / page * page, offset % page + part.size(), MADV_DONTNEED);

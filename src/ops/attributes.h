@@ -1,7 +1,7 @@
 // An operator's attributes as plain named values, which is how a plan stores them.
 //
-// An operator lists its attributes once, in `fields(visit)`. Writing, reading and comparing all walk that list.
-// A member that has its own `fields` is flattened, so `window.stride.rows` is one attribute.
+// An operator lists its attributes once, in `fields(visit)`. Writing, reading and comparing all walk that
+// list. A member that has its own `fields` is flattened, so `window.stride.rows` is one attribute.
 #pragma once
 
 #include <array>
@@ -52,8 +52,8 @@ class FieldVisitor {
     }
   }
 
-  // After reading: a field that the list lacks has kept its default, so old plans stay readable when an operator
-  // gains one. An attribute that no field took comes from a newer release, and is an error.
+  // After reading: a field that the list lacks has kept its default, so old plans stay readable when an
+  // operator gains one. An attribute that no field took comes from a newer release, and is an error.
   Result<void> finish() const;
 
  private:

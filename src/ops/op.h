@@ -5,8 +5,9 @@
 //     static constexpr Arity kInputs{1, 2};
 //     int64_t axis = 0;
 //     void fields(FieldVisitor& visit) { visit("axis", axis); }
-//     Result<TensorType> infer(const TensorTypes& inputs) const;                 // or TensorTypes, for several
-//     int64_t macs(const TensorTypes& inputs, const TensorType& output) const;  // only where it has any
+//     Result<TensorType> infer(const TensorTypes& inputs) const;                 // or TensorTypes, for
+//     several int64_t macs(const TensorTypes& inputs, const TensorType& output) const;  // only where it has
+//     any
 //   };
 //
 // The graph on the host and the plan on the device hold the same operators. So `infer` is also the plan's

@@ -1,0 +1,1 @@
+edgewise_module(ops USES base)
