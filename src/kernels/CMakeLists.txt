@@ -1,0 +1,7 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(highway REQUIRED libhwy)  # headers alone: the dispatch is ours
+
+edgewise_module(kernels USES base ops)
+# Each of these files compiles vector/ for one instruction set, so they cannot share a translation unit.
+set_source_files_properties(x86/avx2.cpp x86/avx512.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-O2;-DNDEBUG")

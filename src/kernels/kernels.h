@@ -1,0 +1,140 @@
+// The contracts of the micro-kernels, and one table of them for each instruction set.
+//
+// A kernel touches nothing outside the elements that its arguments name, needs no alignment, and cannot fail.
+// Integer results, and float ones where it is said, are those of the scalar kernel bit for bit. Counts are at
+// least 1. Strides and offsets count elements.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "base/cpu.h"
+#include "ops/elementwise.h"
+#include "ops/quantization.h"
+
+namespace edgewise::kernels {
+
+// A run of consecutive inputs, from a row's start. A convolution's patch is a few of these, so it is never
+// copied out.
+struct Segment {
+  int64_t offset, length;
+};
+
+// output = initial + rows * weights, for any number of rows and one panel of `nr` columns.
+//
+// The panel holds, for each group of `kr` inputs in the segments' order, nr x kr weights. Columns past
+// `columns` are there in the weights and in `initial`, and not in the output or the residual.
+template <class Input, class Sum>
+struct GemmArguments {
+  const Input* input;
+  const int64_t* row_offsets;
+  int64_t rows;
+  const Segment* segments;  // each a multiple of kr long
+  int64_t segment_count;
+  const Input* weights;
+  const Sum* initial;
+  int64_t initial_stride;  // 0 for a bias
+  Sum* output;             // may be `initial`
+  int64_t output_stride;
+  int64_t columns;
+  // Floats alone: output = clamp(output + residual), where the residual has the output's stride.
+  const Sum* residual = nullptr;
+  ops::Clamp clamp;
+  // A hint: the weights of the next call, to fetch while this one computes.
+  const void* upcoming = nullptr;
+  int64_t upcoming_bytes = 0;
+};
+
+template <class Input, class Sum>
+struct GemmKernel {
+  int64_t mr, nr, kr;
+  void (*run)(const GemmArguments<Input, Sum>& arguments);
+};
+
+using GemmF32 = GemmKernel<float, float>;
+// 8-bit values widened to 16, so that no partial sum saturates. Sums wrap modulo 2^32.
+using GemmI16 = GemmKernel<int16_t, int32_t>;
+
+// One output row of a depthwise convolution: clamp(bias + window * weights). Columns outside the input are
+// zero.
+struct DepthwiseRow {
+  const float* input;  // the first of `tap_rows` input rows
+  int64_t tap_rows;    // may be 0
+  int64_t row_stride;
+  int64_t input_width;
+  const float* weights;  // tap_rows x tap_columns x channels
+  int64_t tap_columns, stride, dilation, pad_before;
+  const float* bias;
+  float* output;
+  int64_t output_width, channels;
+  ops::Clamp clamp;
+};
+
+// `pixels` windows of one size, each reduced to a pixel of `channels` consecutive outputs.
+template <class Input, class Output>
+struct PoolRun {
+  const Input* input;  // the first tap of the first window
+  int64_t tap_rows, row_stride, tap_columns, column_stride;
+  int64_t pixels, pixel_stride, channels;
+  Output* output;
+};
+
+// Finishes `rows` x `columns` sums as ops::QuantizedConv describes, bit for bit. One of the outputs is set.
+template <class Sum>
+struct Requantization {
+  const Sum* sums;
+  int64_t sums_stride, rows, columns;
+  const float* scales;
+  const float* offsets;
+  ops::Rounding rounding;
+  uint8_t* output = nullptr;
+  float* real_output = nullptr;
+  int64_t output_stride = 0;
+  const uint8_t* residual = nullptr;  // with the output's stride
+  ops::QuantizedAdd add;
+};
+
+// Either operand may be one repeated value: its step is then 0, and otherwise 1.
+struct BinaryRun {
+  const float* a;
+  int64_t a_step;
+  const float* b;
+  int64_t b_step;
+  float* output;
+  int64_t count;
+};
+
+struct Kernels {
+  Isa isa;
+  std::span<const GemmF32> gemm_f32;  // the widest panel first
+  std::span<const GemmI16> gemm_i16;
+  void (*depthwise)(const DepthwiseRow& row);
+
+  // These four are bit for bit, unless a window holds NaN.
+  void (*max_pool_f32)(const PoolRun<float, float>& run);
+  void (*max_pool_u8)(const PoolRun<uint8_t, uint8_t>& run);
+  void (*average_pool_f32)(const PoolRun<float, float>& run, float divisor);
+  void (*sum_pool_u8)(const PoolRun<uint8_t, int32_t>& run, int32_t initial);
+
+  void (*unary)(const ops::Unary& op, const float* x, float* y, int64_t count);
+  void (*binary)(const ops::Binary& op, const BinaryRun& run);  // bit for bit
+  void (*softmax)(const float* x, float* y, int64_t count);
+
+  // The rest are bit for bit. NaN rounds to the lowest level.
+  void (*to_half)(const float* x, Half* y, int64_t count);
+  void (*from_half)(const Half* x, float* y, int64_t count);
+  void (*quantize)(const float* x, uint8_t* q, int64_t count, float scale, const ops::Rounding& rounding);
+  void (*dequantize)(const uint8_t* q, float* x, int64_t count, float scale, int32_t zero_point);
+  void (*widen)(const uint8_t* q, int16_t* centred, int64_t count, int32_t zero_point);
+  void (*add_u8)(const ops::QuantizedAdd& op, const uint8_t* a, const uint8_t* b, uint8_t* y, int64_t count);
+  void (*requantize_i32)(const Requantization<int32_t>& block);
+  void (*requantize_f32)(const Requantization<float>& block);  // for sums that are whole numbers
+};
+
+// The CPU must support `isa`.
+const Kernels& kernels_for(Isa isa);
+
+extern const Kernels kScalarKernels, kAvx2Kernels, kAvx512Kernels;
+
+}  // namespace edgewise::kernels

@@ -1,0 +1,182 @@
+// The plain kernels: the oracle for every other set, and the fallback on any CPU.
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "kernels/kernels.h"
+#include "kernels/scalar/functions.h"
+
+namespace edgewise::kernels::scalar {
+namespace {
+
+constexpr int64_t kPanel = 16;
+
+// Integer sums accumulate as unsigned, where overflow wraps.
+template <class Input, class Sum, class Accumulator>
+void gemm(const GemmArguments<Input, Sum>& g) {
+  for (int64_t row = 0; row < g.rows; ++row) {
+    std::array<Accumulator, kPanel> sums;
+    std::copy_n(g.initial + row * g.initial_stride, kPanel, sums.begin());
+    const Input* weights = g.weights;
+    for (const Segment& segment : std::span(g.segments, g.segment_count)) {
+      const Input* x = g.input + g.row_offsets[row] + segment.offset;
+      for (int64_t k = 0; k < segment.length; ++k, weights += kPanel) {
+        for (int64_t column = 0; column < kPanel; ++column) sums[column] += x[k] * weights[column];
+      }
+    }
+    for (int64_t column = 0; column < g.columns; ++column) {
+      const int64_t at = row * g.output_stride + column;
+      Sum sum = sums[column];
+      if constexpr (std::is_floating_point_v<Sum>) sum = g.clamp(g.residual ? sum + g.residual[at] : sum);
+      g.output[at] = sum;
+    }
+  }
+}
+
+void depthwise(const DepthwiseRow& d) {
+  for (int64_t x = 0; x < d.output_width; ++x) {
+    float* sums = d.output + x * d.channels;
+    std::copy_n(d.bias, d.channels, sums);
+    for (int64_t row = 0; row < d.tap_rows; ++row) {
+      for (int64_t tap = 0; tap < d.tap_columns; ++tap) {
+        const int64_t column = x * d.stride - d.pad_before + tap * d.dilation;
+        if (column < 0 || column >= d.input_width) continue;
+        const float* input = d.input + row * d.row_stride + column * d.channels;
+        const float* weights = d.weights + (row * d.tap_columns + tap) * d.channels;
+        for (int64_t c = 0; c < d.channels; ++c) sums[c] += input[c] * weights[c];
+      }
+    }
+    std::transform(sums, sums + d.channels, sums, d.clamp);
+  }
+}
+
+template <class Input, class Output, class Combine>
+void pool(const PoolRun<Input, Output>& p, Output initial, Combine combine) {
+  for (int64_t pixel = 0; pixel < p.pixels; ++pixel) {
+    Output* results = p.output + pixel * p.channels;
+    std::fill_n(results, p.channels, initial);
+    for (int64_t row = 0; row < p.tap_rows; ++row) {
+      for (int64_t column = 0; column < p.tap_columns; ++column) {
+        const Input* tap = p.input + pixel * p.pixel_stride + row * p.row_stride + column * p.column_stride;
+        std::transform(results, results + p.channels, tap, results, combine);
+      }
+    }
+  }
+}
+
+void max_pool_f32(const PoolRun<float, float>& run) {
+  pool(run, -INFINITY, [](float a, float b) { return a > b ? a : b; });
+}
+
+void max_pool_u8(const PoolRun<uint8_t, uint8_t>& run) {
+  pool(run, uint8_t{0}, [](uint8_t a, uint8_t b) { return std::max(a, b); });
+}
+
+void average_pool_f32(const PoolRun<float, float>& run, float divisor) {
+  pool(run, 0.0f, std::plus());
+  for (float& sum : std::span(run.output, run.pixels * run.channels)) sum /= divisor;
+}
+
+void sum_pool_u8(const PoolRun<uint8_t, int32_t>& run, int32_t initial) { pool(run, initial, std::plus()); }
+
+void unary(const ops::Unary& op, const float* x, float* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[i] = static_cast<float>(apply(op, double{x[i]}));
+}
+
+void binary(const ops::Binary& op, const BinaryRun& run) {
+  for (int64_t i = 0; i < run.count; ++i) {
+    run.output[i] =
+        static_cast<float>(apply(op, double{run.a[i * run.a_step]}, double{run.b[i * run.b_step]}));
+  }
+}
+
+void softmax(const float* x, float* y, int64_t count) {
+  const float largest = *std::max_element(x, x + count);
+  double sum = 0;
+  for (int64_t i = 0; i < count; ++i) sum += y[i] = std::exp(x[i] - largest);
+  for (int64_t i = 0; i < count; ++i) y[i] = static_cast<float>(y[i] / sum);
+}
+
+void to_half(const float* x, Half* y, int64_t count) {
+  convert(x, DType::kFloat32, y, DType::kFloat16, count);
+}
+
+void from_half(const Half* x, float* y, int64_t count) {
+  convert(x, DType::kFloat16, y, DType::kFloat32, count);
+}
+
+uint8_t round_to_level(float x, const ops::Rounding& rounding) {
+  const float bounded = std::isnan(x) ? rounding.clamp.low : rounding.clamp(x);
+  return static_cast<uint8_t>(std::lrint(bounded) + rounding.zero_point);
+}
+
+uint8_t add_levels(const ops::QuantizedAdd& op, uint8_t a, uint8_t b) {
+  const float sum =
+      static_cast<float>(a - op.a_zero) * op.a_scale + static_cast<float>(b - op.b_zero) * op.b_scale;
+  return round_to_level(sum, op.rounding);
+}
+
+void quantize(const float* x, uint8_t* q, int64_t count, float scale, const ops::Rounding& rounding) {
+  for (int64_t i = 0; i < count; ++i) q[i] = round_to_level(x[i] / scale, rounding);
+}
+
+void dequantize(const uint8_t* q, float* x, int64_t count, float scale, int32_t zero_point) {
+  for (int64_t i = 0; i < count; ++i) x[i] = static_cast<float>(q[i] - zero_point) * scale;
+}
+
+void widen(const uint8_t* q, int16_t* centred, int64_t count, int32_t zero_point) {
+  for (int64_t i = 0; i < count; ++i) centred[i] = static_cast<int16_t>(q[i] - zero_point);
+}
+
+void add_u8(const ops::QuantizedAdd& op, const uint8_t* a, const uint8_t* b, uint8_t* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[i] = add_levels(op, a[i], b[i]);
+}
+
+template <class Sum>
+void requantize(const Requantization<Sum>& r) {
+  for (int64_t row = 0; row < r.rows; ++row) {
+    for (int64_t column = 0; column < r.columns; ++column) {
+      const float real =
+          static_cast<float>(r.sums[row * r.sums_stride + column]) * r.scales[column] + r.offsets[column];
+      const int64_t at = row * r.output_stride + column;
+      if (r.real_output) {
+        r.real_output[at] = r.rounding.clamp(real);
+      } else {
+        const uint8_t level = round_to_level(real, r.rounding);
+        r.output[at] = r.residual ? add_levels(r.add, level, r.residual[at]) : level;
+      }
+    }
+  }
+}
+
+constexpr GemmF32 kGemmF32[] = {{1, kPanel, 1, gemm<float, float, float>}};
+constexpr GemmI16 kGemmI16[] = {{1, kPanel, 1, gemm<int16_t, int32_t, uint32_t>}};
+
+}  // namespace
+}  // namespace edgewise::kernels::scalar
+
+namespace edgewise::kernels {
+
+constinit const Kernels kScalarKernels = {
+    .isa = Isa::kScalar,
+    .gemm_f32 = scalar::kGemmF32,
+    .gemm_i16 = scalar::kGemmI16,
+    .depthwise = scalar::depthwise,
+    .max_pool_f32 = scalar::max_pool_f32,
+    .max_pool_u8 = scalar::max_pool_u8,
+    .average_pool_f32 = scalar::average_pool_f32,
+    .sum_pool_u8 = scalar::sum_pool_u8,
+    .unary = scalar::unary,
+    .binary = scalar::binary,
+    .softmax = scalar::softmax,
+    .to_half = scalar::to_half,
+    .from_half = scalar::from_half,
+    .quantize = scalar::quantize,
+    .dequantize = scalar::dequantize,
+    .widen = scalar::widen,
+    .add_u8 = scalar::add_u8,
+    .requantize_i32 = scalar::requantize<int32_t>,
+    .requantize_f32 = scalar::requantize<float>,
+};
+
+}  // namespace edgewise::kernels

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "kernels/vector/depthwise.h"
+#include "kernels/vector/elementwise.h"
+#include "kernels/vector/gemm.h"
+#include "kernels/vector/pool.h"
+#include "kernels/vector/quantization.h"
+
+namespace edgewise::kernels::HWY_NAMESPACE {
+
+// The portable kernels, with the matrix kernels that suit this instruction set's registers.
+constexpr Kernels make_kernels(Isa isa, std::span<const GemmF32> gemm_f32,
+                               std::span<const GemmI16> gemm_i16) {
+  return {
+      .isa = isa,
+      .gemm_f32 = gemm_f32,
+      .gemm_i16 = gemm_i16,
+      .depthwise = depthwise,
+      .max_pool_f32 = max_pool_f32,
+      .max_pool_u8 = max_pool_u8,
+      .average_pool_f32 = average_pool_f32,
+      .sum_pool_u8 = sum_pool_u8,
+      .unary = unary,
+      .binary = binary,
+      .softmax = softmax,
+      .to_half = to_half,
+      .from_half = from_half,
+      .quantize = quantize,
+      .dequantize = dequantize,
+      .widen = widen,
+      .add_u8 = add_u8,
+      .requantize_i32 = requantize<int32_t>,
+      .requantize_f32 = requantize<float>,
+  };
+}
+
+}  // namespace edgewise::kernels::HWY_NAMESPACE
