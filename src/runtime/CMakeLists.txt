@@ -1,0 +1,1 @@
+edgewise_module(runtime USES base ops kernels plan)
