@@ -6,11 +6,11 @@
 namespace edgewise {
 
 struct CompileOptions {
-  // Off, only what the runtime needs is done: no folding into weights, no fusion and no integer steps. That is
-  // the reference which the rewrites are tested against.
+  // Off, only what the runtime needs is done: no folding into weights, no fusion and no integer steps. That
+  // is the reference which the rewrites are tested against.
   bool rewrite = true;
 };
 
-Result<Plan> compile(const Graph& graph, const CompileOptions& options = {});
+Result<Plan> compile(const Graph& model, const CompileOptions& options = {});
 
 }  // namespace edgewise

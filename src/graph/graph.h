@@ -25,7 +25,8 @@ struct NamedValue {
   ValueId value;
 };
 
-// A graph only grows, and is well typed at every moment. A pass builds a new one.
+// A graph only grows, and is well typed at every moment. References into it stay valid as it grows.
+// A pass builds a new one.
 class Graph {
  public:
   Result<ValueId> add_input(std::string name, TensorType type);
@@ -38,14 +39,13 @@ class Graph {
   // The same, for an operator with one output.
   Result<ValueId> add(const Op& op, ValueIds inputs, std::string name = "");
 
-  const std::vector<Node>& nodes() const { return nodes_; }
+  const std::deque<Node>& nodes() const { return nodes_; }
   const std::vector<NamedValue>& inputs() const { return inputs_; }
   const std::vector<NamedValue>& outputs() const { return outputs_; }
   std::vector<Port> input_ports() const { return ports(inputs_); }
   std::vector<Port> output_ports() const { return ports(outputs_); }
   size_t value_count() const { return values_.size(); }
 
-  // Types and constants stay where they are as the graph grows. Nodes do not.
   const TensorType& type(ValueId value) const { return values_[value].type; }
   const Shape& shape(ValueId value) const { return type(value).shape; }
   TensorTypes types(const ValueIds& values) const;
@@ -65,11 +65,12 @@ class Graph {
   };
 
   ValueId add_value(Value value);
+  // Empty where the runtime cannot run the operator as it stands.
   Result<ValueIds> fold(const Op& op, const ValueIds& inputs, const TensorTypes& outputs);
   std::vector<Port> ports(const std::vector<NamedValue>& values) const;
 
   std::deque<Value> values_;
-  std::vector<Node> nodes_;
+  std::deque<Node> nodes_;
   std::vector<NamedValue> inputs_, outputs_;
   int64_t given_bytes_ = 0, folded_bytes_ = 0, folded_macs_ = 0;
 };

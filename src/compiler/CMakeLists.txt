@@ -1,0 +1,1 @@
+edgewise_module(compiler USES base graph ops plan)

@@ -1,0 +1,77 @@
+#include "compiler/compile.h"
+
+#include <algorithm>
+
+#include "graph/passes.h"
+#include "ops/convolution.h"
+#include "ops/elementwise.h"
+
+namespace edgewise {
+namespace {
+
+bool computes_in_half(const Graph& graph) {
+  return std::any_of(graph.nodes().begin(), graph.nodes().end(), [&](const Node& node) {
+    return graph.type(node.outputs[0]).dtype == DType::kFloat16 && !node.op.is<ops::Cast>();
+  });
+}
+
+// The convolutions and dense layers whose weights are stored as integers.
+int64_t count_quantized_layers(const Graph& graph) {
+  std::vector<bool> is_dequantized(graph.value_count());
+  int64_t count = 0;
+  for (const Node& node : graph.nodes()) {
+    count += node.op.is<ops::QuantizedConv>() ||
+             (node.op.is<ops::Conv>() && is_dequantized[node.inputs[ops::Conv::kWeights]]);
+    is_dequantized[node.outputs[0]] =
+        node.op.is<ops::Dequantize>() || (node.inputs.size() == 1 && is_dequantized[node.inputs[0]]);
+  }
+  return count;
+}
+
+std::vector<std::string> notes_on(const Graph& model, const Graph& compiled) {
+  std::vector<std::string> notes;
+  if (computes_in_half(model))
+    notes.emplace_back("float16 weights are widened, and the arithmetic is float32");
+  const int64_t quantized = count_quantized_layers(model);
+  if (const int64_t in_float = quantized - count_quantized_layers(compiled); in_float > 0) {
+    notes.push_back(
+        fmt::format("{} of {} layers with quantized weights run in float32", in_float, quantized));
+  }
+  return notes;
+}
+
+// The graph has no dead nodes, but may hold constants that nothing reads.
+Plan to_plan(const Graph& graph) {
+  Plan plan;
+  std::vector<std::optional<TensorId>> ids(graph.value_count());
+  const auto id_of = [&](ValueId value) {
+    if (!ids[value]) {
+      ids[value] = static_cast<TensorId>(plan.tensors.size());
+      const Tensor* constant = graph.constant(value);
+      plan.tensors.push_back({graph.type(value), constant ? std::optional(*constant) : std::nullopt});
+    }
+    return *ids[value];
+  };
+  for (const NamedValue& input : graph.inputs()) plan.inputs.push_back({input.name, id_of(input.value)});
+  for (const Node& node : graph.nodes()) {
+    Plan::Step& step = plan.steps.emplace_back(Plan::Step{node.name, node.op});
+    for (const ValueId input : node.inputs) step.inputs.push_back(id_of(input));
+    for (const ValueId output : node.outputs) step.outputs.push_back(id_of(output));
+  }
+  for (const NamedValue& output : graph.outputs()) plan.outputs.push_back({output.name, id_of(output.value)});
+  return plan;
+}
+
+}  // namespace
+
+Result<Plan> compile(const Graph& model, const CompileOptions& options) {
+  Graph graph = EW_TRY(widen_halves(model));
+  graph = EW_TRY(to_channels_last(graph));
+  graph = EW_TRY(options.rewrite ? fuse(std::move(graph)) : dequantize_constants(std::move(graph)));
+  Plan plan = to_plan(graph);
+  plan.notes = notes_on(model, graph);
+  EW_TRY(verify(plan));
+  return plan;
+}
+
+}  // namespace edgewise

@@ -1,0 +1,1 @@
+edgewise_module(graph USES base ops runtime)

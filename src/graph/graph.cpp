@@ -1,0 +1,103 @@
+#include "graph/graph.h"
+
+#include <algorithm>
+
+#include "ops/movement.h"
+#include "ops/quantization.h"
+#include "runtime/session.h"
+
+namespace edgewise {
+namespace {
+
+// Folding may make this many bytes, and besides a few times those of the constants that it was given.
+constexpr int64_t kFoldedBytesLimit = int64_t{512} << 20;
+constexpr int64_t kFoldedBytesPerGivenByte = 16;
+constexpr int64_t kFoldedMacsLimit = int64_t{1} << 30;
+
+}  // namespace
+
+ValueId Graph::add_value(Value value) {
+  values_.push_back(std::move(value));
+  return static_cast<ValueId>(values_.size() - 1);
+}
+
+Result<ValueId> Graph::add_input(std::string name, TensorType type) {
+  EW_TRY(type.check());
+  inputs_.push_back({std::move(name), add_value({std::move(type)})});
+  return inputs_.back().value;
+}
+
+ValueId Graph::add_constant(Tensor tensor) {
+  given_bytes_ += tensor.type().bytes();
+  return add_value({tensor.type(), std::move(tensor)});
+}
+
+Result<ValueIds> Graph::fold(const Op& op, const ValueIds& inputs, const TensorTypes& outputs) {
+  const bool is_free = op.is<ops::Reshape>();
+  for (const TensorType& output : outputs) folded_bytes_ += is_free ? 0 : output.bytes();
+  if (const int64_t limit = kFoldedBytesLimit + kFoldedBytesPerGivenByte * given_bytes_;
+      folded_bytes_ > limit) {
+    return invalid("the model's constants grow to {} MiB when folded, over the limit of {} MiB",
+                   folded_bytes_ >> 20, limit >> 20);
+  }
+  // What is too slow to fold now is left for the run.
+  folded_macs_ = saturating_add(folded_macs_, op.macs(types(inputs), outputs[0]));
+  if (folded_macs_ > kFoldedMacsLimit && op.macs(types(inputs), outputs[0]) > 0) return ValueIds{};
+
+  std::vector<Tensor> operands;
+  for (const ValueId input : inputs) {
+    const bool widens = type(input).dtype == DType::kFloat16 && !is_free;
+    operands.push_back(widens ? constant(input)->converted(DType::kFloat32) : *constant(input));
+  }
+  const Result<std::vector<Tensor>> results = evaluate(op, operands);
+  if (!results.ok())
+    return results.error().kind() == ErrorKind::kUnsupported ? Result(ValueIds{}) : results.error();
+  ValueIds values;
+  for (size_t i = 0; i < outputs.size(); ++i)
+    values.push_back(add_value({outputs[i], (*results)[i].converted(outputs[i].dtype)}));
+  return values;
+}
+
+Result<ValueIds> Graph::add_node(const Op& op, ValueIds inputs, std::string name) {
+  const TensorTypes output_types = EW_TRY(op.infer(types(inputs)));
+  const auto is_constant = [&](ValueId input) { return constant(input) != nullptr; };
+  if (std::all_of(inputs.begin(), inputs.end(), is_constant) && !op.is<ops::Dequantize>()) {
+    ValueIds folded = EW_TRY(fold(op, inputs, output_types));
+    if (!folded.empty()) return folded;
+  }
+  ValueIds outputs;
+  for (const TensorType& type : output_types)
+    outputs.push_back(add_value({type, std::nullopt, nodes_.size()}));
+  nodes_.push_back({op, std::move(inputs), outputs, std::move(name)});
+  return outputs;
+}
+
+Result<ValueId> Graph::add(const Op& op, ValueIds inputs, std::string name) {
+  return EW_TRY(add_node(op, std::move(inputs), std::move(name)))[0];
+}
+
+TensorTypes Graph::types(const ValueIds& values) const {
+  TensorTypes result;
+  result.reserve(values.size());
+  for (const ValueId value : values) result.push_back(type(value));
+  return result;
+}
+
+const Tensor* Graph::constant(ValueId value) const {
+  const std::optional<Tensor>& tensor = values_[value].constant;
+  return tensor ? &*tensor : nullptr;
+}
+
+const Node* Graph::producer(ValueId value) const {
+  const std::optional<size_t>& index = values_[value].producer;
+  return index ? &nodes_[*index] : nullptr;
+}
+
+std::vector<Port> Graph::ports(const std::vector<NamedValue>& values) const {
+  std::vector<Port> result;
+  result.reserve(values.size());
+  for (const NamedValue& value : values) result.push_back({value.name, type(value.value)});
+  return result;
+}
+
+}  // namespace edgewise

@@ -1,0 +1,155 @@
+// Every value may be stored with its axes in another order than the model's. A Transpose then only changes
+// that bookkeeping, an operator that works in any order follows its input, and data moves when an operator
+// needs an order that its input lacks.
+#include <map>
+
+#include "graph/copier.h"
+#include "graph/passes.h"
+#include "ops/all.h"
+
+namespace edgewise {
+namespace {
+
+using ops::identity_order;
+using ops::inverse_order;
+using ops::permuted;
+
+template <class T>
+std::optional<Op> turned_channels_last(const Op& op) {
+  const T* windowed = op.as<T>();
+  if (!windowed || windowed->geometry.layout != ops::Layout::kChannelsFirst) return std::nullopt;
+  T turned = *windowed;
+  turned.geometry.layout = ops::Layout::kChannelsLast;
+  return turned;
+}
+
+// The operator for channels-last data, where it has a window over its first input.
+std::optional<Op> windowed_channels_last(const Op& op, const TensorTypes& inputs) {
+  if (auto pool = turned_channels_last<ops::Pool>(op)) return pool;
+  if (inputs.size() < 2 || inputs[1].rank() != 4) return std::nullopt;  // a dense layer has no window
+  if (auto conv = turned_channels_last<ops::Conv>(op)) return conv;
+  return turned_channels_last<ops::QuantizedConv>(op);
+}
+
+// The operator for a first input that is stored in `order`, where there is one.
+std::optional<Op> following_first_input(const Op& op, const Axes& order) {
+  const Axes inverse = inverse_order(order);
+  if (const auto* slice = op.as<ops::Slice>()) {
+    return ops::Slice{permuted(slice->starts, inverse), permuted(slice->steps, inverse),
+                      permuted(slice->shape, inverse)};
+  }
+  if (const auto* pad = op.as<ops::Pad>())
+    return ops::Pad{permuted(pad->before, inverse), permuted(pad->after, inverse), pad->mode};
+  if (const auto* reduce = op.as<ops::Reduce>())
+    return ops::Reduce{reduce->kind, permuted(order, reduce->axes)};
+  if (op.is<ops::Lookup>()) return op;
+  return std::nullopt;
+}
+
+// The operator for inputs that are all stored in `order`, where there is one.
+std::optional<Op> following_all_inputs(const Op& op, const Axes& order) {
+  if (const auto* concat = op.as<ops::Concat>()) return ops::Concat{order[concat->axis]};
+  const bool is_elementwise = op.is<ops::Unary>() || op.is<ops::Binary>() || op.is<ops::Select>() ||
+                              op.is<ops::Cast>() || op.is<ops::Quantize>() || op.is<ops::Dequantize>();
+  return is_elementwise ? std::optional(op) : std::nullopt;
+}
+
+class LayoutPass {
+ public:
+  explicit LayoutPass(const Graph& graph) : graph_(graph), copier_(graph), orders_(graph.value_count()) {}
+
+  Result<Graph> run() {
+    for (const Node* node : copier_.live_nodes()) EW_TRY(visit(*node));
+    for (const NamedValue& output : graph_.outputs()) {
+      name_ = output.name;
+      copier_.map(output.value, EW_TRY(in_own_order(output.value)));
+      orders_[output.value].clear();
+    }
+    return copier_.finish();
+  }
+
+ private:
+  // The model's axis i of a value is axis order[i] of what is stored.
+  Axes order_of(ValueId value) const {
+    return orders_[value].empty() ? identity_order(graph_.type(value).rank()) : orders_[value];
+  }
+
+  Result<ValueId> in_own_order(ValueId value) {
+    return in_order(value, identity_order(graph_.type(value).rank()));
+  }
+
+  // A value with fewer axes than `order` gains leading ones, as in broadcasting.
+  Result<ValueId> in_order(ValueId value, const Axes& order) {
+    ValueId stored = copier_(value);
+    Axes current = order_of(value);
+    if (const size_t missing = order.size() - current.size(); missing > 0) {
+      if (graph_.type(value).elements() == 1 || order == identity_order(std::ssize(order)))
+        return in_own_order(value);
+      Shape shape = copier_.to().shape(stored);
+      shape.insert(shape.begin(), missing, 1);
+      stored = EW_TRY(copier_.to().add(ops::Reshape{shape}, {stored}, name_));
+      for (int64_t& axis : current) axis += static_cast<int64_t>(missing);
+      const Axes leading = identity_order(static_cast<int64_t>(missing));
+      current.insert(current.begin(), leading.begin(), leading.end());
+    }
+    if (current == order) return stored;
+    const std::pair key{stored, permuted(current, inverse_order(order))};
+    if (!transposed_.contains(key)) {
+      const ValueId moved = EW_TRY(copier_.to().add(ops::Transpose{key.second}, {stored}, name_));
+      transposed_[key] = moved;
+    }
+    return transposed_[key];
+  }
+
+  // The order of the largest computed input, which is the one that would cost most to move.
+  Axes leading_order(const Node& node) const {
+    Axes order = identity_order(graph_.type(node.outputs[0]).rank());
+    std::pair<int64_t, bool> best{-1, false};
+    for (const ValueId input : node.inputs) {
+      if (graph_.constant(input) || graph_.shape(input).size() != order.size()) continue;
+      const std::pair rank{graph_.type(input).elements(),
+                           order_of(input) != identity_order(std::ssize(order))};
+      if (rank > best) std::tie(best, order) = std::pair{rank, order_of(input)};
+    }
+    return order;
+  }
+
+  // Adds `op` with its first `followers` inputs and its outputs in `order`, and the rest in their own.
+  Result<void> emit(const Node& node, const Op& op, const Axes& order, size_t followers) {
+    ValueIds inputs;
+    for (const ValueId input : node.inputs) {
+      inputs.push_back(EW_TRY(inputs.size() < followers ? in_order(input, order) : in_own_order(input)));
+    }
+    for (const ValueId output : node.outputs) orders_[output] = order;
+    return copier_.replace(node, op, inputs);
+  }
+
+  Result<void> visit(const Node& node) {
+    name_ = node.name;
+    const Axes first_order = order_of(node.inputs[0]);
+    if (const auto* transpose = node.op.as<ops::Transpose>()) {
+      copier_.map(node.outputs[0], copier_(node.inputs[0]));
+      orders_[node.outputs[0]] = permuted(first_order, transpose->order);
+      return {};
+    }
+    if (const auto op = windowed_channels_last(node.op, graph_.types(node.inputs)))
+      return emit(node, *op, {0, 3, 1, 2}, 1);
+    if (const auto op = following_first_input(node.op, first_order)) return emit(node, *op, first_order, 1);
+    const Axes order = leading_order(node);
+    if (const auto op = following_all_inputs(node.op, order))
+      return emit(node, *op, order, node.inputs.size());
+    return emit(node, node.op, {}, 0);
+  }
+
+  const Graph& graph_;
+  Copier copier_;
+  std::vector<Axes> orders_;  // for each old value; empty for the model's own order
+  std::map<std::pair<ValueId, Axes>, ValueId> transposed_;
+  std::string name_;
+};
+
+}  // namespace
+
+Result<Graph> to_channels_last(const Graph& graph) { return LayoutPass(graph).run(); }
+
+}  // namespace edgewise
