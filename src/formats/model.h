@@ -17,8 +17,8 @@ struct ImportOptions {
   int64_t batch = 1;
   // Inputs that are pinned to a value, and so are no inputs of the graph. A single number fills the input.
   std::map<std::string, Tensor> constants;
-  // The tensors that one run is about to be given. They fix shapes as `shapes` does, and one whose values decide
-  // a shape is pinned as `constants` are. Pass the graph only those inputs that it still lists.
+  // The tensors that one run is about to be given. They fix shapes as `shapes` does, and one whose values
+  // decide a shape is pinned as `constants` are. Pass the graph only those inputs that it still lists.
   std::map<std::string, Tensor> given;
   // Tensors at which to cut the graph, in place of its own outputs.
   std::vector<std::string> outputs;

@@ -11,8 +11,8 @@ struct OnnxOptions {
   bool open_batch = false;
 };
 
-// The bytes of a standard ONNX file, at the lowest opset from 13 up that holds the graph. The graph must be as
-// imported or as a recipe leaves it, and not yet compiled. The same graph always gives the same bytes.
+// The bytes of a standard ONNX file, at the lowest opset from 13 up that holds the graph. The graph must be
+// as imported or as a recipe leaves it, and not yet compiled. The same graph always gives the same bytes.
 Result<std::string> serialize_onnx(const Graph& graph, const OnnxOptions& options = {});
 
 }  // namespace edgewise

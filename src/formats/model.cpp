@@ -1,0 +1,97 @@
+#include "formats/model.h"
+
+#include <limits>
+
+#include "formats/onnx/importer.h"
+#include "formats/onnx/inputs.h"
+#include "formats/onnx_writer.h"
+#include "formats/wrong_file.h"
+#include "graph/copier.h"
+#include "graph/passes.h"
+
+namespace edgewise {
+namespace {
+
+Result<void> parse_onnx(std::string_view contents, onnx::ModelProto& proto) {
+  if (contents.size() > std::numeric_limits<int>::max()) {
+    return invalid("it is over 2 GiB, which no ONNX file can be").hint("save the model with external data");
+  }
+  if (const std::optional<Error> error = formats::recognize_other_file(contents)) return *error;
+  const bool parses = proto.ParseFromArray(contents.data(), static_cast<int>(contents.size()));
+  if (parses && proto.has_graph() && proto.opset_import_size() > 0) return {};
+  const bool starts_as_onnx =
+      contents[0] == '\x08';  // field 1, the IR version, which every writer puts first
+  if (!starts_as_onnx) return invalid("it is not an ONNX model").hint("export the model as ONNX");
+  if (parses && proto.has_graph() && proto.ir_version() < 3) {
+    return unsupported("it is from before ONNX had opsets").hint("export the model again");
+  }
+  return invalid("the ONNX file is truncated or damaged, or nests over 100 deep")
+      .hint("export or download the model again");
+}
+
+// Imports, and starts again with more inputs pinned for as long as that is what the import lacks.
+Result<Graph> import_pinning(const std::shared_ptr<const Model::Source>& source, ImportOptions options) {
+  while (true) {
+    formats::Importer importer(source, options);
+    Result<Graph> graph = importer.run();
+    if (graph.ok()) return pruned(*graph);
+    if (importer.inputs_to_pin().empty()) return graph;
+    for (const std::string& name : importer.inputs_to_pin()) {
+      if (!options.given.contains(name)) return graph;
+      options.constants[name] = options.given[name];
+    }
+  }
+}
+
+}  // namespace
+
+Result<Model> Model::open(const Path& path) { return parse(EW_TRY(FileBytes::open(path)), path); }
+
+Result<Model> Model::parse(const FileBytes& bytes, const Path& path) {
+  auto source = std::make_shared<Source>();
+  source->path = path;
+  EW_TRY(parse_onnx(bytes.text(), source->proto).within("{}", path.string()));
+  Model model;
+  model.path_ = path;
+  model.source_ = std::move(source);
+  return model;
+}
+
+std::vector<Path> Model::files() const {
+  std::vector<Path> paths = formats::external_files(*source_);
+  paths.insert(paths.begin(), path_);
+  return paths;
+}
+
+std::vector<std::string> Model::input_names() const {
+  std::vector<std::string> names;
+  for (const onnx::ValueInfoProto* input : formats::real_inputs(source_->proto.graph()))
+    names.push_back(input->name());
+  return names;
+}
+
+Result<Graph> Model::to_graph(const ImportOptions& options) const {
+  return import_pinning(source_, options).within("{}", path_.string());
+}
+
+// If two batch sizes give the same file, that file holds no trace of either.
+bool Model::has_open_batch(const ImportOptions& options) const {
+  const auto written_for = [&](int64_t batch) -> Result<std::string> {
+    ImportOptions sized = options;
+    sized.batch = batch;
+    Graph graph = EW_TRY(to_graph(sized));
+    for (const std::vector<Port>& ports : {graph.input_ports(), graph.output_ports()}) {
+      for (const Port& port : ports) {
+        if (port.type.rank() == 0 || port.type.shape[0] != batch)
+          return invalid("'{}' has no batch", port.name);
+      }
+    }
+    return serialize_onnx(EW_TRY(simplify(std::move(graph))), {.open_batch = true});
+  };
+  const Result<std::string> other = written_for(options.batch + 1);
+  if (!other.ok()) return false;
+  const Result<std::string> own = written_for(options.batch);
+  return own.ok() && *own == *other;
+}
+
+}  // namespace edgewise

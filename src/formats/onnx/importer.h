@@ -1,0 +1,71 @@
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "formats/onnx/node.h"
+#include "formats/onnx/schedule.h"
+#include "formats/onnx/tensors.h"
+
+namespace edgewise::formats {
+
+// The names that are visible in a graph, a branch or a function's body.
+struct Scope {
+  const Scope* outer = nullptr;
+  int depth = 0;
+  int64_t opset = 0;
+  // Empty for a function's parameter that its caller left out.
+  mutable std::unordered_map<std::string_view, std::optional<ValueId>> values;
+  // Read when first used, so that an unused one costs nothing.
+  std::unordered_map<std::string_view, const onnx::TensorProto*> initializers;
+  // The attributes of the call that is being inlined.
+  std::unordered_map<std::string_view, const onnx::AttributeProto*> arguments;
+};
+
+// Builds one graph from an ONNX model. Constants fold as they are met, so every shape is known at every node.
+class Importer {
+ public:
+  Importer(std::shared_ptr<const Model::Source> source, const ImportOptions& options);
+
+  Result<Graph> run();
+  // After run() has failed for want of a constant: the inputs that the value depends on.
+  const std::set<std::string>& inputs_to_pin() const { return inputs_to_pin_; }
+
+  // For OnnxNode.
+  Graph& graph() { return graph_; }
+  TensorReader& tensors() { return tensors_; }
+  Result<Tensor> require_constant(ValueId value);
+  Result<ValueIds> import_subgraph(const onnx::GraphProto& graph, const Scope& outer);
+  // Counts work against a limit, since functions that call functions can multiply a tiny file.
+  Result<void> spend(int64_t edges);
+
+ private:
+  using Nodes = std::vector<const onnx::NodeProto*>;
+
+  Result<void> add_inputs(Scope& scope);
+  Result<void> refuse_unknown_operators(const Nodes& nodes) const;
+  Result<ValueIds> import_nodes(const NodeProtos& nodes, std::span<const std::string> results, Scope& scope);
+  Result<void> import_node(const onnx::NodeProto& node, Scope& scope);
+  Result<OnnxNode::Description> describe(const onnx::NodeProto& node, const Scope& scope);
+  Result<ValueIds> lower(const onnx::NodeProto& node, const Scope& scope);
+  Result<ValueIds> call(const onnx::FunctionProto& function, const OnnxNode::Description& node,
+                        const Scope& caller);
+  Result<std::optional<ValueId>> look_up(const std::string& name, const Scope& scope);
+  const onnx::FunctionProto* function_for(const onnx::NodeProto& node) const;
+
+  std::shared_ptr<const Model::Source> source_;
+  const ImportOptions& options_;
+  TensorReader tensors_;
+  Graph graph_;
+  std::unordered_map<std::string, const onnx::FunctionProto*> functions_;
+  std::unordered_map<const onnx::FunctionProto*, std::vector<onnx::AttributeProto>> default_arguments_;
+  std::set<std::string> inputs_to_pin_;
+  int64_t spent_ = 0;
+};
+
+// "Conv", or "com.microsoft.QLinearAdd".
+std::string qualified_name(const std::string& domain, const std::string& op_type);
+// The version of the standard domain, or 0 where it is not imported.
+int64_t standard_opset(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports);
+
+}  // namespace edgewise::formats

@@ -1,0 +1,165 @@
+#include "formats/onnx/inputs.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/text.h"
+#include "formats/onnx/tensors.h"
+#include "ops/movement.h"
+#include "runtime/session.h"
+
+namespace edgewise::formats {
+namespace {
+
+using Dimension = onnx::TensorShapeProto::Dimension;
+using NamedSizes = std::map<std::string, int64_t>;
+
+// Some exporters write an open dimension as -1.
+bool is_fixed(const Dimension& dim) { return dim.has_dim_value() && dim.dim_value() >= 0; }
+
+std::string format_declared(const onnx::TensorShapeProto& shape) {
+  std::vector<std::string> dims;
+  for (const Dimension& dim : shape.dim()) {
+    dims.push_back(is_fixed(dim)             ? std::to_string(dim.dim_value())
+                   : dim.dim_param().empty() ? "?"
+                                             : dim.dim_param());
+  }
+  return fmt::format("[{}]", join(dims));
+}
+
+template <class Map>
+const typename Map::mapped_type* find_in(const Map& map, const std::string& name) {
+  const auto found = map.find(name);
+  return found == map.end() ? nullptr : &found->second;
+}
+
+// The shape that the user gave for an input, in any of the ways that there are.
+const Shape* requested_shape(const std::string& name, const ImportOptions& options) {
+  if (const Tensor* given = find_in(options.given, name)) return &given->shape();
+  if (const Shape* shape = find_in(options.shapes, name)) return shape;
+  const Tensor* constant = find_in(options.constants, name);
+  return constant && constant->type().rank() > 1 ? &constant->shape() : nullptr;
+}
+
+Result<void> check_against_declared(const Shape& shape, const onnx::TypeProto::Tensor& declared,
+                                    NamedSizes& sizes) {
+  if (!declared.has_shape()) return {};
+  bool fits = std::ssize(shape) == declared.shape().dim_size();
+  for (size_t i = 0; fits && i < shape.size(); ++i) {
+    const Dimension& dim = declared.shape().dim(static_cast<int>(i));
+    fits = !is_fixed(dim) || dim.dim_value() == shape[i];
+    if (!dim.dim_param().empty()) sizes.emplace(dim.dim_param(), shape[i]);
+  }
+  if (fits) return {};
+  return invalid("the model takes the shape {}, not {}", format_declared(declared.shape()),
+                 format_shape(shape));
+}
+
+Result<Shape> default_shape(const onnx::ValueInfoProto& input, const ImportOptions& options,
+                            const NamedSizes& sizes) {
+  const onnx::TypeProto::Tensor& declared = input.type().tensor_type();
+  const Tensor* constant = find_in(options.constants, input.name());
+  if (constant &&
+      (!declared.has_shape() || (declared.shape().dim_size() == 1 && !is_fixed(declared.shape().dim(0))))) {
+    return declared.has_shape() ? Shape{constant->elements()} : constant->shape();
+  }
+  if (!declared.has_shape())
+    return invalid("it has no shape").hint("set one with --shape {}=1x3x224x224", input.name());
+  Shape shape;
+  std::vector<std::string> example;
+  bool is_open = false;
+  for (const Dimension& dim : declared.shape().dim()) {
+    const int64_t* named = find_in(sizes, dim.dim_param());
+    const int64_t size = is_fixed(dim)   ? dim.dim_value()
+                         : named         ? *named
+                         : shape.empty() ? options.batch
+                                         : -1;
+    shape.push_back(size);
+    example.push_back(size < 0 ? "N" : std::to_string(size));
+    is_open |= size < 0;
+  }
+  if (!is_open) return shape;
+  return invalid("its shape {} has sizes that are not fixed", format_declared(declared.shape()))
+      .hint("set them with --shape {}={}", input.name(), fmt::join(example, "x"));
+}
+
+Result<Tensor> pin(const Tensor& value, const TensorType& type) {
+  const Tensor converted = value.converted(type.dtype);
+  if (!is_float(type.dtype) && converted.to_vector<double>() != value.to_vector<double>()) {
+    return invalid("it is {}, which cannot hold the value given for it", type.dtype);
+  }
+  if (converted.elements() == type.elements()) return converted.reshaped(type.shape);
+  if (converted.elements() != 1)
+    return invalid("it is {}, and {} values were given for it", type, value.elements());
+  const Tensor operands[] = {converted.reshaped({})};
+  return EW_TRY(evaluate(ops::Expand{type.shape}, operands))[0];
+}
+
+Result<ResolvedInput> resolve_input(const onnx::ValueInfoProto& input, const ImportOptions& options,
+                                    const NamedSizes& sizes) {
+  ResolvedInput resolved{input.name()};
+  resolved.type.dtype = EW_TRY(dtype_from_onnx(input.type().tensor_type().elem_type()));
+  const Shape* requested = requested_shape(input.name(), options);
+  resolved.type.shape = requested ? *requested : EW_TRY(default_shape(input, options, sizes));
+  EW_TRY(resolved.type.check());
+  if (const Tensor* given = find_in(options.given, input.name());
+      given && given->dtype() != resolved.type.dtype) {
+    return invalid("the model takes {} elements, not {}", resolved.type.dtype, given->dtype())
+        .hint("save the array with .astype('{}')", resolved.type.dtype);
+  }
+  if (const Tensor* constant = find_in(options.constants, input.name()))
+    resolved.pinned = EW_TRY(pin(*constant, resolved.type));
+  return resolved;
+}
+
+}  // namespace
+
+std::vector<const onnx::ValueInfoProto*> real_inputs(const onnx::GraphProto& graph) {
+  std::unordered_set<std::string_view> weights;
+  for (const onnx::TensorProto& initializer : graph.initializer()) weights.insert(initializer.name());
+  std::vector<const onnx::ValueInfoProto*> inputs;
+  for (const onnx::ValueInfoProto& input : graph.input()) {
+    if (!weights.contains(input.name())) inputs.push_back(&input);
+  }
+  return inputs;
+}
+
+Result<void> check_input_names(const onnx::GraphProto& graph, const ImportOptions& options) {
+  std::vector<std::string> names;
+  for (const onnx::ValueInfoProto* input : real_inputs(graph)) names.push_back(input->name());
+  const auto check = [&](const auto& by_name) -> Result<void> {
+    for (const auto& entry : by_name) {
+      if (std::find(names.begin(), names.end(), entry.first) != names.end()) continue;
+      return invalid("it has no input called '{}'", entry.first).hint("its inputs are {}", join(names));
+    }
+    return {};
+  };
+  EW_TRY(check(options.shapes));
+  EW_TRY(check(options.constants));
+  return check(options.given);
+}
+
+Result<std::vector<ResolvedInput>> resolve_inputs(std::span<const onnx::ValueInfoProto* const> inputs,
+                                                  const ImportOptions& options) {
+  NamedSizes sizes;
+  for (const onnx::ValueInfoProto* input : inputs) {
+    if (!input->type().has_tensor_type()) return unsupported("input '{}' is not a tensor", input->name());
+    if (const Shape* shape = requested_shape(input->name(), options)) {
+      EW_TRY(check_against_declared(*shape, input->type().tensor_type(), sizes)
+                 .within("input '{}'", input->name()));
+    }
+  }
+  // A batch that defaults does so wherever its name stands, as in a recurrent state of [layers, batch, size].
+  for (const onnx::ValueInfoProto* input : inputs) {
+    const onnx::TensorShapeProto& shape = input->type().tensor_type().shape();
+    if (shape.dim_size() > 0 && !shape.dim(0).dim_param().empty())
+      sizes.emplace(shape.dim(0).dim_param(), options.batch);
+  }
+  std::vector<ResolvedInput> resolved;
+  for (const onnx::ValueInfoProto* input : inputs) {
+    resolved.push_back(EW_TRY(resolve_input(*input, options, sizes).within("input '{}'", input->name())));
+  }
+  return resolved;
+}
+
+}  // namespace edgewise::formats

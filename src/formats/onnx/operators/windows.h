@@ -1,0 +1,23 @@
+// What the operators with a sliding window share. Ours has two axes, so a 1-D model becomes a column of
+// pixels.
+#pragma once
+
+#include "formats/onnx/node.h"
+
+namespace edgewise::formats {
+
+// From the attributes kernel_shape, strides, dilations, pads and auto_pad. `kernel` stands in for a missing
+// kernel_shape.
+Result<ops::Window> read_window(OnnxNode& n, const Shape& input, const Shape& kernel = {});
+
+// [a, b, length] as [a, b, length, 1]; a value with four axes as it is.
+Operand with_two_axes(OnnxNode& n, const Operand& x);
+// The reverse, where `rank` is 3.
+Operand with_rank(OnnxNode& n, const Operand& x, int64_t rank);
+
+// A Conv with the node's attributes, on these operands.
+Operand convolve(OnnxNode& n, const Operand& x, const Operand& weights, std::optional<ValueId> bias);
+// a times b, as NumPy's matmul.
+Operand matrix_product(OnnxNode& n, const Operand& a, const Operand& b);
+
+}  // namespace edgewise::formats

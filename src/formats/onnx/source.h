@@ -1,0 +1,14 @@
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include "formats/model.h"
+
+namespace edgewise {
+
+struct Model::Source {
+  onnx::ModelProto proto;
+  Path path;  // external data lies beside it
+};
+
+}  // namespace edgewise

@@ -1,0 +1,50 @@
+#include <algorithm>
+
+#include "formats/onnx/writer/writer.h"
+
+namespace edgewise::formats {
+namespace {
+
+// The axis along which a scale of this shape varies, in a tensor of `rank`.
+Result<int64_t> grid_axis(const TensorType& scale, int64_t rank) {
+  const auto varying = std::find(scale.shape.begin(), scale.shape.end(), scale.elements());
+  if (varying == scale.shape.end()) return unsupported("scales along several axes have no form in ONNX");
+  return rank - (scale.shape.end() - varying);
+}
+
+void need_opset_for(OnnxWriter& w, DType scale, DType levels) {
+  if (scale == DType::kFloat16) w.need_opset(19);
+  if (size_of(levels) == 2) w.need_opset(21);
+}
+
+Written write_grid(OnnxWriter& w, std::string_view op_type) {
+  const Tensor *scale = w.graph().constant(w.node().inputs[1]),
+               *zero_point = w.graph().constant(w.node().inputs[2]);
+  if (scale && zero_point)
+    return one(EW_TRY(w.apply_grid(op_type, w.input(), w.type().rank(), *scale, *zero_point)));
+  need_opset_for(w, w.type(1).dtype, w.type(2).dtype);
+  if (w.type(1).rank() == 0) return one(w.add(op_type, {w.input(0), w.input(1), w.input(2)}));
+  const int64_t axis = EW_TRY(grid_axis(w.type(1), w.type().rank()));
+  const OnnxWriter::Name flat = w.list({-1});
+  return one(w.add(op_type,
+                   {w.input(0), w.add("Reshape", {w.input(1), flat}), w.add("Reshape", {w.input(2), flat})},
+                   {{"axis", axis}}));
+}
+
+}  // namespace
+
+Result<OnnxWriter::Name> OnnxWriter::apply_grid(std::string_view op_type, const Name& x, int64_t rank,
+                                                const Tensor& scale, const Tensor& zero_point) {
+  need_opset_for(*this, scale.dtype(), zero_point.dtype());
+  if (scale.elements() == 1)
+    return add(op_type, {x, constant(scale.reshaped({})), constant(zero_point.reshaped({}))});
+  const int64_t axis = EW_TRY(grid_axis(scale.type(), rank));
+  const Shape flat = {scale.elements()};
+  return add(op_type, {x, constant(scale.reshaped(flat)), constant(zero_point.reshaped(flat))},
+             {{"axis", axis}});
+}
+
+Written write(OnnxWriter& w, const ops::Quantize& /*op*/) { return write_grid(w, "QuantizeLinear"); }
+Written write(OnnxWriter& w, const ops::Dequantize& /*op*/) { return write_grid(w, "DequantizeLinear"); }
+
+}  // namespace edgewise::formats
