@@ -1,0 +1,1 @@
+edgewise_module(quant USES base compiler graph ops runtime)

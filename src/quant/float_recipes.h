@@ -1,0 +1,14 @@
+#pragma once
+
+#include "quant/recipes.h"
+
+namespace edgewise {
+
+Result<Graph> make_fp32(const Graph& graph, const RecipeOptions& options);
+Result<Graph> make_fp16(const Graph& graph, const RecipeOptions& options);
+
+// Where every recipe that lowers precision starts: the fp32 variant, of a model that is not quantized
+// already.
+Result<Graph> float_baseline(const Graph& graph);
+
+}  // namespace edgewise

@@ -1,0 +1,112 @@
+#include "quant/int8.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/copier.h"
+#include "ops/convolution.h"
+#include "quant/calibration.h"
+#include "quant/float_recipes.h"
+#include "quant/placement.h"
+
+namespace edgewise {
+namespace {
+
+// A product of two scales must still be a normal float.
+constexpr float kSmallestScale = 1e-18f;
+// Half of int32, which leaves the other half to the sum in engines that add the two.
+constexpr float kLargestBiasLevel = 0x1p30f;
+
+// The zero point is always 0. A tensor that is never negative is uint8, and so keeps all eight bits.
+struct ActivationGrid {
+  float scale;
+  DType dtype;
+
+  static ActivationGrid covering(const Range& range) {
+    const bool is_signed = range.low < 0;
+    const float scale = is_signed ? std::max(-range.low, range.high) / 127 : range.high / 255;
+    return {scale == 0 ? 1 : std::max(scale, kSmallestScale), is_signed ? DType::kInt8 : DType::kUint8};
+  }
+};
+
+using ActivationGrids = std::vector<std::optional<ActivationGrid>>;  // by value
+
+Result<ActivationGrids> calibrate_grids(const Graph& graph, const RecipeOptions& options) {
+  const Placement placement = place_quantizers(graph);
+  if (placement.values.empty()) return unsupported("the model has no convolution or dense layer to quantize");
+  std::vector<Range> ranges = EW_TRY(measure_ranges(graph, placement.values, options));
+  for (size_t i = 0; i < ranges.size(); ++i) ranges[placement.leaders[i]].include(ranges[i]);
+  ActivationGrids grids(graph.value_count());
+  for (size_t i = 0; i < ranges.size(); ++i)
+    grids[placement.values[i]] = ActivationGrid::covering(ranges[placement.leaders[i]]);
+  return grids;
+}
+
+// Quantize and Dequantize with a zero point of 0. A constant's Quantize folds, and leaves its levels.
+Result<ValueId> add_round_trip(Graph& graph, ValueId value, const Tensor& scale, DType dtype) {
+  const ValueId scales = graph.add_constant(scale),
+                zeros = graph.add_constant(Tensor({dtype, scale.shape()}));
+  const ValueId levels = EW_TRY(graph.add(ops::Quantize{}, {value, scales, zeros}));
+  return graph.add(ops::Dequantize{}, {levels, scales, zeros});
+}
+
+// Symmetric, for each output channel, and coarse enough for the channel's bias to fit.
+Result<std::vector<float>> weight_scales(const Tensor& weights, const Tensor& bias, float input_scale) {
+  const size_t length = weights.elements() / bias.elements();
+  std::vector<float> scales;
+  for (const float offset : bias.values<float>()) {
+    float largest = 0;
+    bool is_finite = std::isfinite(offset);
+    for (const float weight : weights.values<float>().subspan(scales.size() * length, length)) {
+      largest = std::max(largest, std::abs(weight));
+      is_finite &= std::isfinite(weight);
+    }
+    if (!is_finite) return invalid("a weight or a bias is NaN or infinite").hint("export the model again");
+    scales.push_back(
+        std::max({largest / 127, std::abs(offset) / input_scale / kLargestBiasLevel, kSmallestScale}));
+  }
+  return scales;
+}
+
+Result<void> quantize_layer(Copier& copier, const Node& node, float input_scale) {
+  const Tensor weights = copier.from().constant(node.inputs[ops::Conv::kWeights])->converted(DType::kFloat32);
+  const Tensor& bias = *copier.from().constant(node.inputs[ops::Conv::kBias]);
+  std::vector<float> scales =
+      EW_TRY(weight_scales(weights, bias, input_scale).within("node '{}'", node.name));
+  Shape per_channel(weights.shape().size(), 1);
+  per_channel[0] = bias.elements();
+
+  Graph& graph = copier.to();
+  ValueIds inputs = {copier(node.inputs[ops::Conv::kInput])};
+  inputs.push_back(EW_TRY(
+      add_round_trip(graph, graph.add_constant(weights), Tensor::of(per_channel, scales), DType::kInt8)));
+  for (float& scale : scales) scale *= input_scale;
+  inputs.push_back(
+      EW_TRY(add_round_trip(graph, graph.add_constant(bias), Tensor::list(scales), DType::kInt32)));
+  return copier.replace(node, node.op, inputs);
+}
+
+}  // namespace
+
+Result<Graph> make_int8_max(const Graph& graph, const RecipeOptions& options) {
+  const Graph baseline = EW_TRY(float_baseline(graph));
+  const ActivationGrids grids = EW_TRY(calibrate_grids(baseline, options));
+  Copier copier(baseline);
+  const auto quantize_activation = [&](ValueId value) -> Result<void> {
+    if (const std::optional<ActivationGrid>& grid = grids[value]) {
+      copier.map(value, EW_TRY(add_round_trip(copier.to(), copier(value), Tensor::scalar(grid->scale),
+                                              grid->dtype)));
+    }
+    return {};
+  };
+  for (const NamedValue& input : baseline.inputs()) EW_TRY(quantize_activation(input.value));
+  for (const Node* node : copier.live_nodes()) {
+    EW_TRY(has_quantizable_weights(baseline, *node)
+               ? quantize_layer(copier, *node, grids[node->inputs[0]]->scale)
+               : copier.copy(*node));
+    for (const ValueId output : node->outputs) EW_TRY(quantize_activation(output));
+  }
+  return pruned(copier.finish());
+}
+
+}  // namespace edgewise
