@@ -1,0 +1,1 @@
+edgewise_module(backends USES formats compiler devices)

@@ -1,0 +1,1 @@
+edgewise_module(measure USES data metrics quant backends)

@@ -1,0 +1,1 @@
+edgewise_module(sweep USES measure)

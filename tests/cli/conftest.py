@@ -1,0 +1,44 @@
+import os
+from pathlib import Path
+
+import pytest
+from harness import REPOSITORY, Edgewise, colour_classifier, write_colours
+
+
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "slow: too slow for the sanitizers, or limits memory in a way they cannot bear"
+    )
+
+
+@pytest.fixture(scope="session")
+def program():
+    path = Path(os.environ.get("EDGEWISE", REPOSITORY / "build/release/bin/edgewise")).resolve()
+    if not path.is_file():
+        pytest.exit(f"{path} is missing: run scripts/build, or set EDGEWISE", returncode=2)
+    return path
+
+
+@pytest.fixture
+def edgewise(program, tmp_path):
+    return Edgewise(program, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Other people's models and data, which are not part of the repository."""
+    path = REPOSITORY.parent / "shared/data"
+    if not path.is_dir():
+        pytest.skip("../shared/data is absent")
+    return path
+
+
+@pytest.fixture
+def classifier(edgewise):
+    return edgewise.save(colour_classifier())
+
+
+@pytest.fixture
+def colours(tmp_path):
+    """30 labelled pictures, on which `classifier` scores 80% with --preprocess unit."""
+    return write_colours(tmp_path / "colours")

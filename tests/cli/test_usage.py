@@ -1,0 +1,64 @@
+import re
+import subprocess
+
+import pytest
+
+COMMANDS = ["sweep", "quantize", "compile", "run", "eval", "bench"]
+
+
+def test_version(edgewise):
+    number = edgewise.json("--version")["version"]
+    assert re.fullmatch(r"\d+\.\d+\.\d+", number)
+    assert edgewise("--version").stdout == f"edgewise {number}\n"
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_an_example(edgewise, command):
+    assert command in edgewise("--help").stdout
+    text = edgewise(command, "--help").stdout
+    assert f"Example:\n  edgewise {command} " in text and "--json" in text
+    assert max(map(len, text.splitlines())) <= 100
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("", "name a command"),
+        ("sweeep model.onnx", "unknown command 'sweeep'"),
+        ("bench", "MODEL"),
+        ("bench model.onnx --fast", "--fast"),
+        ("bench model.onnx --threads 0", "from 1 to 256"),
+        ("bench model.onnx --threads 2x", "'2x'"),
+        ("bench model.onnx --isa sse9", "scalar, avx2, avx512"),
+        ("bench model.onnx --device ssh://pi@board.invalid", "not available in this version"),
+        ("bench model.onnx --device adb://serial", "not available in this version"),
+        ("bench model.onnx --device qemu://cortex-a53", "not available in this version"),
+        ("bench model.onnx --device board", "unknown device 'board'"),
+        ("bench model.onnx --backend tensorrt", "choose from: cpu"),
+        ("bench model.onnx --shape image=1x3xbig", "not a shape"),
+        ("bench model.onnx --shape image=-1x3x8x8", "negative"),
+        ("bench model.onnx --shape picture=1x3x8x8", "its inputs are: image"),
+        ("bench model.onnx --shape 1x3x8x8 --shape 2x3x8x8", "twice"),
+        ("bench model.onnx --const image=many", "not a value"),
+        ("compile model.onnx", "--output"),
+        ("quantize model.onnx -o new.onnx", "--recipe"),
+        ("quantize model.onnx -o new.onnx --recipe int7", "int8-max"),
+        ("quantize model.onnx -o new.onnx --recipe int8-max", "--calib"),
+        ("quantize model.onnx -o new.onnx --recipe int8-max --calib colours", "--preprocess"),
+        ("eval model.onnx --data colours", "--preprocess is required"),
+        ("eval model.onnx --data colours --preprocess unit --mean 1,x", "--mean"),
+        ("eval model.onnx --data colours --preprocess unit --limit 0", "--limit"),
+        ("sweep model.onnx --data colours", "--preprocess is required"),
+        ("sweep model.onnx --data colours --preprocess unit --max-drop nan", "--max-drop"),
+        ("sweep model.onnx --data colours --preprocess unit --recipes fp16,int7", "int7"),
+    ],
+)
+def test_wrong_usage(edgewise, classifier, colours, arguments, words):
+    assert words in edgewise.fails(*arguments.split())
+    assert sorted(path.name for path in edgewise.folder.iterdir()) == ["colours", "model.onnx"]
+
+
+def test_results_that_cannot_be_printed_are_an_error(edgewise):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(edgewise.command("--version"), stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2 and "cannot write the results" in done.stderr
