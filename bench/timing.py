@@ -30,7 +30,7 @@ def _quickest(candidates: Sequence[Candidate]) -> tuple[float, Candidate]:
 def compare(
     ours: Engine, peers: Sequence[Engine], networks: Sequence[Network], precision: Precision, rounds: int
 ) -> None:
-    print(f"\n{precision + ', ms':<16}{ours.name:>10}" + "".join(f"{p.name:>22}{'ratio':>7}" for p in peers))
+    print(f"\n{precision + ', ms':<16}{ours.name:>10}" + "".join(f"{p.name:>24}{'ratio':>7}" for p in peers))
     ratios: list[list[float]] = []
     for network in networks:
         trials = [_quickest(engine.candidates(network, precision)) for engine in (ours, *peers)]
@@ -39,9 +39,9 @@ def compare(
         our_ms, *their_ms = _interleaved_ms(chosen, rounds, runs)
         ratios.append([ms / our_ms for ms in their_ms])
         cells = (
-            f"{peer.label:>14}{ms:8.2f}{ms / our_ms:7.2f}"
+            f"{peer.label:>16}{ms:8.2f}{ms / our_ms:7.2f}"
             for peer, ms in zip(chosen[1:], their_ms, strict=True)
         )
         print(f"{network.name:<16}{our_ms:10.2f}{''.join(cells)}", flush=True)
     means = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))
-    print(f"{'geometric mean':<26}" + "".join(f"{mean:29.2f}" for mean in means))
+    print(f"{'geometric mean':<26}" + "".join(f"{mean:31.2f}" for mean in means))

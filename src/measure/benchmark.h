@@ -9,6 +9,9 @@ namespace edgewise {
 struct Latency {
   double min = 0, median = 0, p90 = 0, p99 = 0;
 
+  // Every run does the same work, so a long tail means that something else was using the device.
+  bool is_noisy() const { return p90 > 1.5 * median; }
+
   // `seconds` must not be empty.
   static Latency of(std::vector<double> seconds);
 };

@@ -106,6 +106,7 @@ Json profile_json(const Profile& profile) {
 Json speed_json(const Speed& speed) {
   const Latency& ms = speed.latency;
   Json json{{"latency_ms", {{"min", ms.min}, {"median", ms.median}, {"p90", ms.p90}, {"p99", ms.p99}}},
+            {"noisy", ms.is_noisy()},
             {"runs", speed.runs},
             {"load_ms", speed.load_ms},
             {"first_run_ms", speed.first_run_ms},

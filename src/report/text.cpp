@@ -59,6 +59,11 @@ std::string calibration_text(const std::optional<CalibrationSummary>& calibratio
              *calibration->overlap);
 }
 
+std::string noise_text(std::string_view prefix, const Speed& speed) {
+  if (!speed.latency.is_noisy()) return "";
+  return say("{}: the timings are noisy; stop other work on the device, or use fewer --threads", prefix);
+}
+
 std::string profile_text(const Profile& profile) {
   const auto row = [&](std::string name, std::string kind, const Cost& cost, std::string kernel) {
     return std::vector<std::string>{
@@ -137,6 +142,7 @@ std::string as_text(const SweepResults& results) {
     table.add(variant_cells(variant, &variant == &baseline));
     remarks += each_after(variant.recipe, variant.notes);
     if (variant.evaluation) remarks += each_after(variant.recipe, variant.evaluation->warnings);
+    if (variant.speed) remarks += noise_text(variant.recipe, *variant.speed);
     if (variant.failure) remarks += say("{} failed: {}", variant.recipe, variant.failure->describe());
   }
   std::string text = heading(results.model, baseline.target);
@@ -167,7 +173,7 @@ std::string as_text(const BenchResults& results) {
              format_figure(speed.latency.p99), counted(speed.runs, "run")) +
          say("load     {} ms, then {} ms for the first run", format_figure(speed.load_ms),
              format_figure(speed.first_run_ms)) +
-         say("memory   {} at its peak", format_bytes(speed.peak_rss_bytes));
+         say("memory   {} at its peak", format_bytes(speed.peak_rss_bytes)) + noise_text("Warning", speed);
 }
 
 std::string as_text(const RunResults& results) {

@@ -69,12 +69,10 @@ def test_calibration_prefers_samples_that_a_limit_leaves(edgewise, classifier, c
     assert document["calibration"]["overlap"] == 0 and rows(document)["int8-max"]["samples"] == 20
 
 
-def test_a_variant_over_the_budget_is_not_recommended(edgewise, colours):
-    model = colour_classifier()
-    # A bias that dwarfs the scores leaves 8 bits nothing to tell them apart with.
-    model.graph.initializer.append(onnx.numpy_helper.from_array(np.full(3, 1000, np.float32), "bias"))
-    model.graph.node[0].input.append("bias")
-    document = edgewise.json("sweep", edgewise.save(model), *UNIT, "--recipes", "int8-max", "--max-drop", 5)
+def test_a_variant_over_the_budget_is_not_recommended(edgewise, classifier, colours):
+    # An offset that dwarfs the pixels leaves 8 bits nothing to tell them apart with.
+    flags = ("--mean=-1000", "--recipes", "int8-max", "--max-drop", 5)
+    document = edgewise.json("sweep", classifier, *UNIT, *flags)
     int8 = rows(document)["int8-max"]
     assert int8["change"]["top1"]["value"] == pytest.approx(int8["metrics"]["top1"] - 0.8)
     assert not int8["within_budget"] and not int8["unconfirmed"]

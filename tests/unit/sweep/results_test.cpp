@@ -38,5 +38,10 @@ TEST(Latency, InterpolatesBetweenRuns) {
   EXPECT_DOUBLE_EQ(Latency::of({0.002}).p99, 2);
 }
 
+TEST(Latency, IsNoisyWithALongTail) {
+  EXPECT_FALSE(Latency::of({1, 1.1, 1.2}).is_noisy());
+  EXPECT_TRUE(Latency::of({1, 1.1, 4}).is_noisy());
+}
+
 }  // namespace
 }  // namespace edgewise
