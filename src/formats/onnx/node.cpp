@@ -140,6 +140,8 @@ Result<void> OnnxNode::finish() const {
 
 ValueId OnnxNode::add_constant(Tensor tensor) { return importer_.graph().add_constant(std::move(tensor)); }
 
+Result<void> OnnxNode::spend(int64_t edges) { return importer_.spend(edges); }
+
 Operand OnnxNode::number(double value, const Operand& like) {
   const DType dtype = graph().type(EW_TRY(like)).dtype;
   return add_constant(Tensor::scalar(value).converted(dtype));

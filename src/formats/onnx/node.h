@@ -74,6 +74,8 @@ class OnnxNode {
 
   // Building.
   ValueId add_constant(Tensor tensor);
+  // Counts work that is done outside the graph against the limit on its size.
+  Result<void> spend(int64_t edges);
   // A scalar of the element type of `like`.
   Operand number(double value, const Operand& like);
   Operand add(const Op& op, std::initializer_list<Operand> inputs);

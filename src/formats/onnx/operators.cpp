@@ -8,8 +8,10 @@ OnnxOperators onnx_operators() {
   static const std::vector<OnnxOperator> all = [] {
     std::vector<OnnxOperator> rows;
     for (const OnnxOperators family :
-         {elementwise_operators(), linear_operators(), movement_operators(), pooling_operators(),
-          quantization_operators(), reduction_operators(), shape_operators()}) {
+         {activation_operators(), attention_operators(), einsum_operators(), elementwise_operators(),
+          integer_operators(), linear_operators(), loss_operators(), mask_operators(), movement_operators(),
+          pooling_operators(), quantization_operators(), reduction_operators(), shape_operators(),
+          signal_operators()}) {
       rows.insert(rows.end(), family.begin(), family.end());
     }
     std::sort(rows.begin(), rows.end(),

@@ -27,13 +27,20 @@ using OnnxOperators = std::span<const OnnxOperator>;
 
 inline constexpr int64_t kManyInputs = ops::Concat::kInputs.most;
 
+OnnxOperators activation_operators();
+OnnxOperators attention_operators();
+OnnxOperators einsum_operators();
 OnnxOperators elementwise_operators();
+OnnxOperators integer_operators();
 OnnxOperators linear_operators();
+OnnxOperators loss_operators();
+OnnxOperators mask_operators();
 OnnxOperators movement_operators();
 OnnxOperators pooling_operators();
 OnnxOperators quantization_operators();
 OnnxOperators reduction_operators();
 OnnxOperators shape_operators();
+OnnxOperators signal_operators();
 
 // Every family's rows, sorted by name.
 OnnxOperators onnx_operators();

@@ -1,13 +1,14 @@
 // Convolutions and matrix products.
 #include "formats/onnx/operators.h"
+#include "formats/onnx/operators/builders.h"
 #include "formats/onnx/operators/windows.h"
 #include "ops/checks.h"
 
 namespace edgewise::formats {
 namespace {
 
-ValueId zero_bias(OnnxNode& n, const TensorType& weights) {
-  return n.add_constant(Tensor({weights.dtype, {weights.shape[0]}}));
+Operand zero_bias(OnnxNode& n, const TensorType& weights) {
+  return filled(n, 0, {weights.dtype, {weights.shape[0]}});
 }
 
 // Whether a product with these [outputs, inputs] or [inputs, outputs] is a dense layer, which fuses and
@@ -30,27 +31,8 @@ Operand lower_conv(OnnxNode& n) {
 Operand lower_matmul(OnnxNode& n) { return matrix_product(n, n.input(0), n.input(1)); }
 
 Operand lower_gemm(OnnxNode& n) {
-  if (n.rank(0) != 2 || n.rank(1) != 2)
-    return invalid("it takes two matrices, not {} and {}", n.type(0), n.type(1));
-  const float alpha = n.real("alpha", 1), beta = n.real("beta", 1);
-  if (!is_float(n.type().dtype) && (alpha != 1 || beta != 1))
-    return unsupported("integer matrices cannot be scaled");
-  const Axes kept = {0, 1}, swapped = {1, 0};
-  const Operand a = n.transpose(n.input(0), n.flag("transA") ? swapped : kept);
-  const bool b_is_transposed = n.flag("transB");
-  const int64_t columns = n.shape(1)[b_is_transposed ? 0 : 1];
-  ValueId product = 0;
-  if (suits_dense_layer(n.type(1))) {
-    const Operand weights = n.transpose(n.input(1), b_is_transposed ? kept : swapped);
-    if (n.has(2) && n.shape(2) == Shape{columns} && alpha == 1 && beta == 1)
-      return dense(n, a, weights, n.input(2));
-    product = EW_TRY(n.scale(dense(n, a, weights), alpha));
-  } else {
-    product = EW_TRY(
-        n.scale(n.add(ops::MatMul{}, {a, n.transpose(n.input(1), b_is_transposed ? swapped : kept)}), alpha));
-  }
-  if (!n.has(2) || beta == 0) return product;
-  return n.reshape(n.sum(product, n.scale(n.input(2), beta)), n.graph().shape(product));
+  const std::optional<ValueId> c = n.has(2) ? std::optional(n.input(2)) : std::nullopt;
+  return general_product(n, n.input(0), n.input(1), c, n.real("alpha", 1), n.real("beta", 1));
 }
 
 // As a product and a sum, which simplify() folds into a convolution where there is one.
@@ -118,6 +100,30 @@ Operand matrix_product(OnnxNode& n, const Operand& a, const Operand& b) {
   if (left.rank() == 1) shape.erase(shape.end() - 2);
   if (right.rank() == 1) shape.pop_back();
   return n.reshape(product, shape);
+}
+
+Operand general_product(OnnxNode& n, ValueId a, ValueId b, std::optional<ValueId> c, float alpha,
+                        float beta) {
+  const TensorType &left = n.graph().type(a), &right = n.graph().type(b);
+  if (left.rank() != 2 || right.rank() != 2)
+    return invalid("it takes two matrices, not {} and {}", left, right);
+  if (!is_float(left.dtype) && (alpha != 1 || beta != 1))
+    return unsupported("integer matrices cannot be scaled");
+  const Axes kept = {0, 1}, swapped = {1, 0};
+  const Operand x = n.transpose(a, n.flag("transA") ? swapped : kept);
+  const bool b_is_transposed = n.flag("transB");
+  const int64_t columns = right.shape[b_is_transposed ? 0 : 1];
+  ValueId product = 0;
+  if (suits_dense_layer(right)) {
+    const Operand weights = n.transpose(b, b_is_transposed ? kept : swapped);
+    if (c && n.graph().shape(*c) == Shape{columns} && alpha == 1 && beta == 1) return dense(n, x, weights, c);
+    product = EW_TRY(n.scale(dense(n, x, weights), alpha));
+  } else {
+    product =
+        EW_TRY(n.scale(n.add(ops::MatMul{}, {x, n.transpose(b, b_is_transposed ? swapped : kept)}), alpha));
+  }
+  if (!c || beta == 0) return product;
+  return n.reshape(n.sum(product, n.scale(*c, beta)), n.graph().shape(product));
 }
 
 OnnxOperators linear_operators() { return kLinear; }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "formats/onnx/operators.h"
+#include "formats/onnx/operators/builders.h"
 #include "ops/checks.h"
 
 namespace edgewise::formats {
@@ -103,13 +104,80 @@ Operand lower_pad(OnnxNode& n) {
   return n.add(pad, {cropped, fill});
 }
 
+Operand lower_center_crop_pad(OnnxNode& n) {
+  const Shape sizes = EW_TRY(n.constant_integers(1));
+  const Axes axes = EW_TRY(resolve_axes(n.integers("axes", ops::identity_order(n.rank())), n.rank()));
+  if (sizes.size() != axes.size()) return invalid("it has {} sizes for {} axes", sizes.size(), axes.size());
+  EW_TRY(TensorType{n.type().dtype, sizes}.check());
+  ops::Slice crop{Shape(n.rank(), 0), Shape(n.rank(), 1), n.shape()};
+  ops::Pad pad{Shape(n.rank()), Shape(n.rank())};
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t axis = axes[i], kept = std::min(sizes[i], n.shape()[axis]);
+    crop.starts[axis] = (n.shape()[axis] - kept) / 2;
+    crop.shape[axis] = kept;
+    pad.before[axis] = (sizes[i] - kept) / 2;
+    pad.after[axis] = sizes[i] - kept - pad.before[axis];
+  }
+  return n.add(pad, {n.add(crop, {n.input()}), n.number(0, n.input())});
+}
+
+// One axis at a time, which needs no more axes than the input has.
+Operand lower_tile(OnnxNode& n) {
+  const Shape repeats = EW_TRY(n.constant_integers(1));
+  if (std::ssize(repeats) != n.rank())
+    return invalid("it has {} repeats for {} axes", repeats.size(), n.rank());
+  ValueId x = n.input();
+  for (int64_t axis = 0; axis < n.rank(); ++axis) {
+    if (repeats[axis] == 1) continue;
+    TensorType type = n.graph().type(x);
+    const int64_t outer = type.extent(0, axis), inner = type.extent(axis, n.rank());
+    const ValueId copies =
+        EW_TRY(n.add(ops::Expand{{outer, repeats[axis], inner}}, {n.reshape(x, {outer, 1, inner})}));
+    type.shape[axis] = saturating_multiply(type.shape[axis], repeats[axis]);
+    x = EW_TRY(n.reshape(copies, type.shape));
+  }
+  return x;
+}
+
+Result<int64_t> read_block_size(OnnxNode& n) {
+  const int64_t block = EW_TRY(n.integer("blocksize"));
+  if (n.rank() != 4 || block < 1 || block > (1 << 12))
+    return invalid("blocks of {} do not suit {}", block, n.type());
+  return block;
+}
+
+Operand lower_depth_to_space(OnnxNode& n) {
+  const int64_t block = EW_TRY(read_block_size(n));
+  const std::string mode = n.text("mode", "DCR");
+  if (mode != "DCR" && mode != "CRD") return invalid("there is no mode '{}'", mode);
+  const Shape& s = n.shape();
+  const int64_t channels = s[1] / (block * block);
+  const Operand moved =
+      mode == "DCR"
+          ? n.transpose(n.reshape(n.input(), {s[0], block, block, channels, s[2], s[3]}), {0, 3, 4, 1, 5, 2})
+          : n.transpose(n.reshape(n.input(), {s[0], channels, block, block, s[2], s[3]}), {0, 1, 4, 2, 5, 3});
+  return n.reshape(moved, {s[0], channels, s[2] * block, s[3] * block});
+}
+
+Operand lower_space_to_depth(OnnxNode& n) {
+  const int64_t block = EW_TRY(read_block_size(n));
+  const Shape& s = n.shape();
+  const int64_t height = s[2] / block, width = s[3] / block;
+  const Operand blocks = n.reshape(n.input(), {s[0], s[1], height, block, width, block});
+  return n.reshape(n.transpose(blocks, {0, 3, 5, 1, 2, 4}), {s[0], s[1] * block * block, height, width});
+}
+
 constexpr OnnxOperator kMovements[] = {
+    {"CenterCropPad", {2, 2}, lower_center_crop_pad},
     {"Concat", {1, kManyInputs}, lower_concat},
+    {"DepthToSpace", {1, 1}, lower_depth_to_space},
     {"Expand", {2, 2}, lower_expand},
     {"Gather", {2, 2}, lower_gather},
     {"Pad", {1, 4}, lower_pad},
     {"Slice", {1, 5}, lower_slice},
+    {"SpaceToDepth", {1, 1}, lower_space_to_depth},
     {"Split", {1, 2}, lower_split},
+    {"Tile", {2, 2}, lower_tile},
     {"Transpose", {1, 1}, lower_transpose},
 };
 

@@ -1,11 +1,14 @@
 #include <algorithm>
+#include <cmath>
 
 #include "formats/onnx/operators.h"
+#include "formats/onnx/operators/builders.h"
 
 namespace edgewise::formats {
 namespace {
 
 using ops::ReduceKind;
+using ops::UnaryKind;
 
 // The axes that a Reduce operator names, and the shape that it leaves.
 struct Reduction {
@@ -33,34 +36,79 @@ Operand lower_reduce(OnnxNode& n) {
   return n.reshape(n.add(ops::Reduce{kKind, reduction.axes}, {n.input()}), reduction.shape);
 }
 
-// Applies `op`, which works along the last axis, along the node's. Before opset 13 that axis and all later
-// ones count as one.
-Operand along_softmax_axis(OnnxNode& n, const Op& op) {
-  const int64_t axis = EW_TRY(resolve_axis(n.integer("axis", n.opset() < 13 ? 1 : -1), n.rank()));
-  if (n.opset() < 13 && axis != n.rank() - 1) {
-    const Shape rows = {n.type().extent(0, axis), n.type().extent(axis, n.rank())};
-    return n.reshape(n.add(op, {n.reshape(n.input(), rows)}), n.shape());
-  }
-  const Axes order = order_with_last(axis, n.rank());
-  return n.transpose(n.add(op, {n.transpose(n.input(), order)}), ops::inverse_order(order));
+// A reduction that is a sum with some arithmetic around it.
+using SumFormula = Operand(OnnxNode& n, const Axes& axes);
+
+Operand sum_over(OnnxNode& n, const Operand& x, const Axes& axes) {
+  return n.add(ops::Reduce{ReduceKind::kSum, axes}, {x});
+}
+
+Operand l1_norm(OnnxNode& n, const Axes& axes) {
+  return sum_over(n, n.unary(UnaryKind::kAbs, n.input()), axes);
+}
+
+Operand sum_of_squares(OnnxNode& n, const Axes& axes) {
+  return sum_over(n, n.multiply(n.input(), n.input()), axes);
+}
+
+Operand l2_norm(OnnxNode& n, const Axes& axes) {
+  const Operand x = as_real(n, n.input());
+  return n.unary(UnaryKind::kSqrt, sum_over(n, n.multiply(x, x), axes));
+}
+
+Operand log_of_sum(OnnxNode& n, const Axes& axes) {
+  return n.unary(UnaryKind::kLog, sum_over(n, as_real(n, n.input()), axes));
+}
+
+// Less the largest value where that is finite, so that no exponential overflows.
+Operand log_of_sum_of_exponentials(OnnxNode& n, const Axes& axes) {
+  const Operand x = as_real(n, n.input());
+  const Operand largest = n.add(ops::Reduce{ReduceKind::kMax, axes}, {x});
+  const Operand magnitude = n.unary(UnaryKind::kAbs, largest);
+  const Operand is_finite = n.binary(ops::BinaryKind::kLess, magnitude, n.number(HUGE_VAL, x));
+  const Operand shift = choose(n, is_finite, largest, n.number(0, x));
+  const Operand total = sum_over(n, n.unary(UnaryKind::kExp, n.subtract(x, shift)), axes);
+  return n.sum(n.unary(UnaryKind::kLog, total), shift);
+}
+
+template <SumFormula kFormula>
+Operand lower_formula(OnnxNode& n) {
+  const Reduction reduction = EW_TRY(Reduction::of(n));
+  return n.reshape(n.cast(kFormula(n, reduction.axes), n.type().dtype), reduction.shape);
 }
 
 template <bool kLogarithm>
 Operand lower_softmax(OnnxNode& n) {
-  return along_softmax_axis(n, ops::Softmax{kLogarithm});
+  return softmax_of(n, n.input(), n.opset(), kLogarithm);
 }
 
 constexpr OnnxOperator kReductions[] = {
     {"LogSoftmax", {1, 1}, lower_softmax<true>},
+    {"ReduceL1", {1, 2}, lower_formula<l1_norm>},
+    {"ReduceL2", {1, 2}, lower_formula<l2_norm>},
+    {"ReduceLogSum", {1, 2}, lower_formula<log_of_sum>},
+    {"ReduceLogSumExp", {1, 2}, lower_formula<log_of_sum_of_exponentials>},
     {"ReduceMax", {1, 2}, lower_reduce<ReduceKind::kMax>},
     {"ReduceMean", {1, 2}, lower_reduce<ReduceKind::kMean>},
     {"ReduceMin", {1, 2}, lower_reduce<ReduceKind::kMin>},
     {"ReduceProd", {1, 2}, lower_reduce<ReduceKind::kProd>},
     {"ReduceSum", {1, 2}, lower_reduce<ReduceKind::kSum>},
+    {"ReduceSumSquare", {1, 2}, lower_formula<sum_of_squares>},
     {"Softmax", {1, 1}, lower_softmax<false>},
 };
 
 }  // namespace
+
+Operand softmax_of(OnnxNode& n, const Operand& x, int64_t opset, bool logarithm) {
+  const TensorType& type = n.graph().type(EW_TRY(x));
+  const int64_t rank = type.rank(), axis = EW_TRY(resolve_axis(n.integer("axis", opset < 13 ? 1 : -1), rank));
+  const ops::Softmax op{logarithm};
+  if (opset < 13 && axis != rank - 1) {
+    return n.reshape(n.add(op, {n.reshape(x, {type.extent(0, axis), type.extent(axis, rank)})}), type.shape);
+  }
+  const Axes order = order_with_last(axis, rank);
+  return n.transpose(n.add(op, {n.transpose(x, order)}), ops::inverse_order(order));
+}
 
 OnnxOperators reduction_operators() { return kReductions; }
 

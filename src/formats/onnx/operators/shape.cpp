@@ -1,7 +1,9 @@
 // Constants, and operators that read or change only a shape.
 #include <algorithm>
+#include <cmath>
 
 #include "formats/onnx/operators.h"
+#include "formats/onnx/operators/builders.h"
 
 namespace edgewise::formats {
 namespace {
@@ -28,6 +30,40 @@ Operand lower_shape(OnnxNode& n) {
   const int64_t start = bound(n.integer("start", 0)),
                 end = std::max(start, bound(n.integer("end", n.rank())));
   return n.add_constant(Tensor::list(Shape(n.shape().begin() + start, n.shape().begin() + end)));
+}
+
+Operand lower_size(OnnxNode& n) { return n.add_constant(Tensor::scalar(n.type().elements())); }
+
+// Integers are counted exactly, since a double cannot hold every int64.
+Result<int64_t> range_length(const Tensor& start, const Tensor& limit, const Tensor& delta) {
+  const double step = delta.to_vector<double>()[0];
+  if (step == 0) return invalid("its delta is 0");
+  double length = std::ceil((limit.to_vector<double>()[0] - start.to_vector<double>()[0]) / step);
+  if (is_signed_integer(start.dtype())) {
+    const int64_t from = start.to_vector<int64_t>()[0], to = limit.to_vector<int64_t>()[0];
+    if (step > 0 ? to <= from : to >= from) return 0;
+    const uint64_t span =
+        static_cast<uint64_t>(std::max(from, to)) - static_cast<uint64_t>(std::min(from, to));
+    const auto stride = static_cast<uint64_t>(delta.to_vector<int64_t>()[0]);
+    const uint64_t count = (span - 1) / (step > 0 ? stride : 0 - stride) + 1;
+    length = static_cast<double>(count);
+  }
+  if (!(length <= kMaxElements)) return invalid("it would make {} elements", length);
+  return static_cast<int64_t>(std::max(length, 0.0));
+}
+
+Operand lower_range(OnnxNode& n) {
+  n.ignore({"stash_type"});  // float64 is as wide as any that it can name
+  const DType dtype = n.type().dtype;
+  if (n.type(1).dtype != dtype || n.type(2).dtype != dtype || !(is_float(dtype) || is_signed_integer(dtype)))
+    return invalid("it cannot count from {} to {} by {}", dtype, n.type(1).dtype, n.type(2).dtype);
+  // All three are asked for, so that one more import pins all that they depend on.
+  const Result<Tensor> bounds[] = {constant_scalar(n, 0), constant_scalar(n, 1), constant_scalar(n, 2)};
+  for (const Result<Tensor>& bound : bounds) EW_TRY(bound);
+  const int64_t length = EW_TRY(range_length(*bounds[0], *bounds[1], *bounds[2]));
+  const DType wide = is_float(dtype) ? DType::kFloat64 : DType::kInt64;
+  const Operand offsets = n.multiply(n.cast(count_up(n, length), wide), scalar_input(n, 2, 0, wide));
+  return n.cast(n.sum(offsets, scalar_input(n, 0, 0, wide)), dtype);
 }
 
 Operand lower_reshape(OnnxNode& n) {
@@ -82,23 +118,20 @@ Operand lower_identity(OnnxNode& n) { return n.input(); }
 
 Result<ValueIds> lower_dropout(OnnxNode& n) {
   n.ignore({"seed", "ratio"});
-  const auto is_zero = [](const Tensor& tensor) {
-    return tensor.to_vector<double>() == std::vector<double>{0};
-  };
-  if (n.has(2) && !is_zero(EW_TRY(n.constant(2))) && (!n.has(1) || !is_zero(EW_TRY(n.constant(1))))) {
+  const auto is_zero = [](const Tensor& tensor) { return tensor.to_vector<double>()[0] == 0; };
+  if (n.has(2) && !is_zero(EW_TRY(constant_scalar(n, 2))) &&
+      (!n.has(1) || !is_zero(EW_TRY(constant_scalar(n, 1))))) {
     return unsupported("it is in training mode, which is random").hint("export the model in evaluation mode");
   }
   if (n.output_count() < 2) return ValueIds{n.input()};
-  const Tensor kept = Tensor::scalar(1).converted(n.opset() < 10 ? n.type().dtype : DType::kBool);
-  const ValueId mask = EW_TRY(n.add(ops::Expand{n.shape()}, {n.add_constant(kept)}));
+  const ValueId mask = EW_TRY(filled(n, 1, {n.opset() < 10 ? n.type().dtype : DType::kBool, n.shape()}));
   return ValueIds{n.input(), mask};
 }
 
 Result<ValueIds> lower_if(OnnxNode& n) {
-  const std::vector<double> condition = EW_TRY(n.constant(0)).to_vector<double>();
-  if (condition.size() != 1) return invalid("its condition has {} elements", condition.size());
+  const bool condition = EW_TRY(constant_scalar(n, 0)).to_vector<double>()[0] != 0;
   n.ignore({"then_branch", "else_branch"});
-  return n.inline_graph(condition[0] != 0 ? "then_branch" : "else_branch");
+  return n.inline_graph(condition ? "then_branch" : "else_branch");
 }
 
 constexpr OnnxOperator kShapes[] = {
@@ -108,8 +141,10 @@ constexpr OnnxOperator kShapes[] = {
     {"Flatten", {1, 1}, lower_flatten},
     {"Identity", {1, 1}, lower_identity},
     {"If", {1, 1}, lower_if, "the condition must be known at compile time"},
+    {"Range", {3, 3}, lower_range},
     {"Reshape", {2, 2}, lower_reshape},
     {"Shape", {1, 1}, lower_shape},
+    {"Size", {1, 1}, lower_size},
     {"Squeeze", {1, 2}, lower_squeeze},
     {"Unsqueeze", {1, 2}, lower_unsqueeze},
 };

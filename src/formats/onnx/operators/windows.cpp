@@ -4,10 +4,9 @@
 
 namespace edgewise::formats {
 
-Result<ops::Window> read_window(OnnxNode& n, const Shape& input, const Shape& kernel) {
+Result<std::vector<ops::Slide>> read_slides(OnnxNode& n, const Shape& input, const Shape& kernel) {
   if (input.size() < 3) return invalid("its input {} has no axis to slide along", format_shape(input));
   const size_t axes = input.size() - 2;
-  if (axes > 2) return unsupported("windows with {} axes are not supported", axes);
   const Shape sizes = n.integers("kernel_shape", kernel), pads = n.integers("pads", Shape(2 * axes, 0));
   const Shape strides = n.integers("strides", Shape(axes, 1)),
               dilations = n.integers("dilations", Shape(axes, 1));
@@ -16,9 +15,9 @@ Result<ops::Window> read_window(OnnxNode& n, const Shape& input, const Shape& ke
                    format_shape(input));
   }
   const std::string auto_pad = n.text("auto_pad", "NOTSET");
-  ops::Window window;
+  std::vector<ops::Slide> slides(axes);
   for (size_t i = 0; i < axes; ++i) {
-    ops::Slide& slide = i == 0 ? window.rows : window.columns;
+    ops::Slide& slide = slides[i];
     slide = {sizes[i], strides[i], dilations[i], pads[i], pads[i + axes]};
     EW_TRY(slide.check());
     if (auto_pad == "SAME_UPPER" || auto_pad == "SAME_LOWER") {
@@ -33,7 +32,14 @@ Result<ops::Window> read_window(OnnxNode& n, const Shape& input, const Shape& ke
       return invalid("there is no auto_pad '{}'", auto_pad);
     }
   }
-  return window;
+  return slides;
+}
+
+Result<ops::Window> read_window(OnnxNode& n, const Shape& input, const Shape& kernel) {
+  std::vector<ops::Slide> slides = EW_TRY(read_slides(n, input, kernel));
+  if (slides.size() > 2) return unsupported("windows with {} axes are not supported", slides.size());
+  slides.resize(2);
+  return ops::Window{slides[0], slides[1]};
 }
 
 Operand with_two_axes(OnnxNode& n, const Operand& x) {
