@@ -5,6 +5,7 @@
 // least 1. Strides and offsets count elements.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -71,6 +72,43 @@ struct DepthwiseRow {
   ops::Clamp clamp;
 };
 
+// Winograd's F(m, 3) computes a tile of m x m outputs of a 3x3 convolution with (m + 2)^2 products for each
+// pair of channels. Inputs and weights are transformed, a matrix product sums over channels at each of the (m
+// + 2)^2 positions, and the sums are transformed back. Both kernels work on one row of tiles.
+template <class T>
+struct WinogradInput {
+  const T* input;  // m + 2 padded rows
+  int64_t row_stride, channels, tiles;
+  T* output;  // positions x tiles x channels
+  int64_t position_stride;
+};
+
+template <class Sum>
+struct WinogradOutput {
+  const Sum* sums;  // positions x tiles x channels, with whole vectors of channels
+  int64_t position_stride, tile_stride, channels;
+  Sum* output;
+  int64_t rows, width;  // of pixels to write: up to m, and the row's length
+  int64_t row_stride, pixel_stride;
+  // Floats alone: output = clamp(output + bias + residual).
+  const Sum* bias = nullptr;
+  const Sum* residual = nullptr;
+  ops::Clamp clamp;
+};
+
+// Weights w are transformed to G w G^T, with G in whole numbers, which makes each sum `gain` times too large.
+// Float weights must be divided by that. The integer kernel divides its result, exactly, provided that the
+// true sum is below `integer_limit` in magnitude and the weights are int8; what overflows on the way cancels.
+struct WinogradKernels {
+  int64_t tile;  // m
+  std::span<const std::array<int, 3>> g;
+  int64_t gain, integer_limit;
+  void (*input_f32)(const WinogradInput<float>& row);
+  void (*output_f32)(const WinogradOutput<float>& row);
+  void (*input_i16)(const WinogradInput<int16_t>& row);
+  void (*output_i32)(const WinogradOutput<int32_t>& row);
+};
+
 // `pixels` windows of one size, each reduced to a pixel of `channels` consecutive outputs.
 template <class Input, class Output>
 struct PoolRun {
@@ -109,6 +147,7 @@ struct Kernels {
   Isa isa;
   std::span<const GemmF32> gemm_f32;  // the widest panel first
   std::span<const GemmI16> gemm_i16;
+  std::span<const WinogradKernels> winograd;  // none in the scalar set, whose plain sums are their oracle
   void (*depthwise)(const DepthwiseRow& row);
 
   // These four are bit for bit, unless a window holds NaN.

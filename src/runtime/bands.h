@@ -113,4 +113,11 @@ Routine prepare_depthwise(const ops::Conv& op, const ConvProblem& problem, const
 std::optional<Routine> prepare_depthwise(const ops::QuantizedConv& op, const ConvProblem& problem,
                                          const StepContext& step);
 
+// In steps/winograd.cpp. Empty where Winograd's method does not apply or would not pay. The weights must be
+// constant.
+std::optional<Routine> prepare_winograd(const ops::Conv& op, const ConvProblem& problem,
+                                        const StepContext& step);
+std::optional<Routine> prepare_winograd(const ops::QuantizedConv& op, const ConvProblem& problem,
+                                        const StepContext& step);
+
 }  // namespace edgewise::runtime

@@ -41,17 +41,17 @@ class Panels {
   int64_t columns_of(int64_t panel) const { return std::min(width(), columns_ - panel * width()); }
   int64_t panel_elements() const { return depth_ * width(); }
 
-  // Writes one panel. row_of(k) points to the first column's weight for the k-th input, counted along the
+  // Writes one panel. row_of(k) points to the panel's first weight for the k-th input, counted along the
   // segments.
   template <class RowOf>
   void pack(int64_t panel, const RowOf& row_of, int64_t column_stride, Input* packed) const {
-    const int64_t first = panel * width(), columns = columns_of(panel), kr = kernel_.kr;
+    const int64_t columns = columns_of(panel), kr = kernel_.kr;
     std::fill_n(packed, panel_elements(), Input{0});
     int64_t k = 0;
     for (const kernels::Segment& segment : segments_) {
       for (int64_t i = 0; i < segment.length; ++i, ++k) {
         Input* to = packed + (i - i % kr) * width() + i % kr;
-        const Input* from = row_of(k) + first * column_stride;
+        const Input* from = row_of(k);
         for (int64_t column = 0; column < columns; ++column) to[column * kr] = from[column * column_stride];
       }
       packed += round_up(segment.length, kr) * width();

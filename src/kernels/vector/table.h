@@ -5,6 +5,7 @@
 #include "kernels/vector/gemm.h"
 #include "kernels/vector/pool.h"
 #include "kernels/vector/quantization.h"
+#include "kernels/vector/winograd.h"
 
 namespace edgewise::kernels::HWY_NAMESPACE {
 
@@ -15,6 +16,7 @@ constexpr Kernels make_kernels(Isa isa, std::span<const GemmF32> gemm_f32,
       .isa = isa,
       .gemm_f32 = gemm_f32,
       .gemm_i16 = gemm_i16,
+      .winograd = kWinograd,
       .depthwise = depthwise,
       .max_pool_f32 = max_pool_f32,
       .max_pool_u8 = max_pool_u8,

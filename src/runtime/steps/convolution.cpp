@@ -79,8 +79,8 @@ class GemmConv {
   void pack_weights(const Input* weights, Input* packed) const {
     const int64_t area = problem_.window.area(), inputs = problem_.input.channels / problem_.groups;
     for (int64_t panel = 0; panel < panel_count(); ++panel) {
-      const Input* group = weights + first_channel_of(panel - panel % panels_.count()) * inputs * area;
-      const auto row_of = [=](int64_t k) { return group + k % inputs * area + k / inputs; };
+      const Input* first = weights + first_channel_of(panel) * inputs * area;
+      const auto row_of = [=](int64_t k) { return first + k % inputs * area + k / inputs; };
       panels_.pack(panel % panels_.count(), row_of, inputs * area, packed + panel * panels_.panel_elements());
     }
   }
@@ -176,6 +176,7 @@ Result<Routine> prepare(const ops::Conv& op, const StepContext& step) {
   const ConvProblem problem = EW_TRY(ConvProblem::of(op.geometry, step));
   const Tensor *weights = step.constants[ops::Conv::kWeights], *bias = step.constants[ops::Conv::kBias];
   if (weights && problem.is_depthwise()) return prepare_depthwise(op, problem, step);
+  if (auto routine = weights ? prepare_winograd(op, problem, step) : std::nullopt) return *routine;
 
   const FloatConv conv(problem, step.kernels.gemm_f32, step.threads, problem.window.is_padded());
   const TensorType packed_type{DType::kFloat32,
@@ -205,9 +206,9 @@ Result<Routine> prepare(const ops::QuantizedConv& op, const StepContext& step) {
   const ConvProblem problem = EW_TRY(ConvProblem::of(op.geometry, step));
   const Tensor* weights = step.constants[ops::QuantizedConv::kWeights];
   if (!weights) return unsupported("its weights must be constant");
-  if (problem.is_depthwise()) {
-    if (std::optional<Routine> routine = prepare_depthwise(op, problem, step)) return *routine;
-  }
+  const std::optional<Routine> special =
+      problem.is_depthwise() ? prepare_depthwise(op, problem, step) : prepare_winograd(op, problem, step);
+  if (special) return *special;
   const IntegerConv conv(problem, step.kernels.gemm_i16, step.threads, /*is_staged=*/true);
   Tensor packed({DType::kInt16, {conv.weight_elements()}});
   conv.pack_weights(weights->converted(DType::kInt16).values<int16_t>().data(),

@@ -30,7 +30,7 @@ Routine matmul_f32(const MatrixBatch& m, const StepContext& step) {
       const int64_t matrix = task / panels.count(), panel = task % panels.count();
       auto* packed = reinterpret_cast<float*>(scratch);
       m.matrices.for_each_element(matrix, matrix + 1, [&](int64_t /*matrix*/, const auto& at) {
-        const float* b = call.input<float>(1) + at[1] * m.depth * m.columns;
+        const float* b = call.input<float>(1) + at[1] * m.depth * m.columns + panel * panels.width();
         panels.pack(
             panel, [&](int64_t k) { return b + k * m.columns; }, 1, packed);
         for (int64_t row = 0; row < m.rows; row += kRowsAtOnce) {

@@ -25,25 +25,26 @@ Routine copy_runs(const Walk<1>& walk, int64_t start) {
 struct Plane {
   int64_t rows, output_stride, columns, input_stride;
   static constexpr int64_t kTile = 16;
+};
 
-  // In tiles, so that each cache line of either side is used whole while it is near.
-  template <class T>
-  void copy_rows(const T* from, T* to, int64_t first_row, int64_t last_row) const {
-    for (int64_t left = 0; left < columns; left += kTile) {
-      const int64_t right = std::min(columns, left + kTile);
-      if (right - left < last_row - first_row) {
-        for (int64_t c = left; c < right; ++c) {
-          for (int64_t r = first_row; r < last_row; ++r)
-            to[r * output_stride + c] = from[c * input_stride + r];
-        }
-      } else {
-        for (int64_t r = first_row; r < last_row; ++r) {
-          for (int64_t c = left; c < right; ++c) to[r * output_stride + c] = from[c * input_stride + r];
-        }
-      }
+// In tiles, so that each cache line of either side is used whole while it is near. The plane comes by value,
+// since stores of bytes could alias a reference.
+template <class T>
+void copy_plane_rows(const Plane p, const T* from, T* to, int64_t first_row, int64_t last_row) {
+  if (p.columns == 3) {  // a colour picture on its way in
+    for (int64_t r = first_row; r < last_row; ++r) {
+      T* pixel = to + r * p.output_stride;
+      pixel[0] = from[r], pixel[1] = from[p.input_stride + r], pixel[2] = from[2 * p.input_stride + r];
+    }
+    return;
+  }
+  for (int64_t left = 0; left < p.columns; left += Plane::kTile) {
+    const int64_t right = std::min(p.columns, left + Plane::kTile);
+    for (int64_t r = first_row; r < last_row; ++r) {
+      for (int64_t c = left; c < right; ++c) to[r * p.output_stride + c] = from[c * p.input_stride + r];
     }
   }
-};
+}
 
 template <class T>
 Routine copy_planes(const Walk<1>& walk, size_t row_axis, int64_t start) {
@@ -56,7 +57,7 @@ Routine copy_planes(const Walk<1>& walk, size_t row_axis, int64_t start) {
   const Plane plane{shape[row_axis], output_strides[row_axis], shape.back(), input_strides.back()};
   shape[row_axis] = shape.back() = 1;
   const Walk<2> planes(shape, {input_strides, output_strides});
-  const int64_t band = Plane::kTile * divide_up(Plane::kTile, plane.columns);
+  const int64_t band = Plane::kTile * divide_up(4 * Plane::kTile, plane.columns);
   const int64_t bands = divide_up(plane.rows, band);
   return {
       "transpose", [=](const Call& call) {
@@ -64,7 +65,7 @@ Routine copy_planes(const Walk<1>& walk, size_t row_axis, int64_t start) {
           planes.for_each_element(first / bands, divide_up(last, bands), [&](int64_t index, const auto& at) {
             for (int64_t b = std::max<int64_t>(first - index * bands, 0);
                  b < std::min(last - index * bands, bands); ++b) {
-              plane.copy_rows(call.input<T>(0) + start + at[0], call.output<T>() + at[1], b * band,
+              copy_plane_rows(plane, call.input<T>(0) + start + at[0], call.output<T>() + at[1], b * band,
                               std::min(plane.rows, (b + 1) * band));
             }
           });
