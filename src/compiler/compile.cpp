@@ -66,6 +66,7 @@ Plan to_plan(const Graph& graph) {
 
 Result<Plan> compile(const Graph& model, const CompileOptions& options) {
   Graph graph = EW_TRY(widen_halves(model));
+  if (options.rewrite) graph = EW_TRY(simplify(std::move(graph)));  // before transposes come between nodes
   graph = EW_TRY(to_channels_last(graph));
   graph = EW_TRY(options.rewrite ? fuse(std::move(graph)) : dequantize_constants(std::move(graph)));
   Plan plan = to_plan(graph);

@@ -22,7 +22,8 @@ std::vector<int64_t> count_uses(const Graph& graph) {
   return uses;
 }
 
-Copier::Copier(const Graph& from) : from_(from), uses_(count_uses(from)), map_(from.value_count(), kNoValue) {
+Copier::Copier(const Graph& from)
+    : from_(from), to_(from.successor()), uses_(count_uses(from)), map_(from.value_count(), kNoValue) {
   for (const NamedValue& input : from.inputs()) {
     map(input.value, to_.add_input(input.name, from.type(input.value)).take());  // it passed the check before
   }

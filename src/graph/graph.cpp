@@ -3,16 +3,18 @@
 #include <algorithm>
 
 #include "ops/movement.h"
-#include "ops/quantization.h"
+#include "ops/pool.h"
 #include "runtime/session.h"
 
 namespace edgewise {
 namespace {
 
-// Folding may make this many bytes, and besides a few times those of the constants that it was given.
-constexpr int64_t kFoldedBytesLimit = int64_t{512} << 20;
-constexpr int64_t kFoldedBytesPerGivenByte = 16;
-constexpr int64_t kFoldedMacsLimit = int64_t{1} << 30;
+// Folding has an allowance of memory and of work, each so much and a share for each byte of the model's own
+// constants. Work is counted in elements read and in multiply-accumulates.
+constexpr int64_t kFoldedBytes = int64_t{256} << 20, kFoldedBytesPerGivenByte = 16;
+constexpr int64_t kFoldingWork = int64_t{1} << 28, kFoldingWorkPerGivenByte = 64;
+// A larger product is quicker on the device's vector kernels, at each run, than it is worth waiting for here.
+constexpr int64_t kMostFoldedMacs = int64_t{1} << 24;
 
 }  // namespace
 
@@ -28,21 +30,38 @@ Result<ValueId> Graph::add_input(std::string name, TensorType type) {
 }
 
 ValueId Graph::add_constant(Tensor tensor) {
-  given_bytes_ += tensor.type().bytes();
+  if (!is_successor_) given_bytes_ += tensor.type().bytes();
   return add_value({tensor.type(), std::move(tensor)});
 }
 
-Result<ValueIds> Graph::fold(const Op& op, const ValueIds& inputs, const TensorTypes& outputs) {
-  const bool is_free = op.is<ops::Reshape>();
-  for (const TensorType& output : outputs) folded_bytes_ += is_free ? 0 : output.bytes();
-  if (const int64_t limit = kFoldedBytesLimit + kFoldedBytesPerGivenByte * given_bytes_;
-      folded_bytes_ > limit) {
+Graph Graph::successor() const {
+  Graph graph;
+  graph.given_bytes_ = given_bytes_;
+  graph.is_successor_ = true;
+  return graph;
+}
+
+Result<void> Graph::charge_folding(const ValueIds& inputs, const TensorTypes& outputs, int64_t macs) {
+  for (const TensorType& output : outputs) folded_bytes_ += output.bytes();
+  if (const int64_t limit = kFoldedBytes + kFoldedBytesPerGivenByte * given_bytes_; folded_bytes_ > limit) {
     return invalid("the model's constants grow to {} MiB when folded, over the limit of {} MiB",
                    folded_bytes_ >> 20, limit >> 20);
   }
-  // What is too slow to fold now is left for the run.
-  folded_macs_ = saturating_add(folded_macs_, op.macs(types(inputs), outputs[0]));
-  if (folded_macs_ > kFoldedMacsLimit && op.macs(types(inputs), outputs[0]) > 0) return ValueIds{};
+  folding_work_ += macs;
+  for (const ValueId input : inputs) folding_work_ += type(input).elements();
+  if (const int64_t limit = kFoldingWork + kFoldingWorkPerGivenByte * given_bytes_; folding_work_ > limit) {
+    return invalid("folding the model's constants is over the limit of {} operations", limit);
+  }
+  return {};
+}
+
+Result<ValueIds> Graph::fold(const Op& op, const ValueIds& inputs, const TensorTypes& outputs) {
+  const int64_t macs = op.macs(types(inputs), outputs[0]);
+  // Dequantize stays so that integer weights do. A pooling's work is bounded by neither its sizes nor its
+  // MACs.
+  if (macs > kMostFoldedMacs || op.is<ops::Dequantize>() || op.is<ops::Pool>()) return ValueIds{};
+  const bool is_free = op.is<ops::Reshape>();
+  if (!is_free) EW_TRY(charge_folding(inputs, outputs, macs));
 
   std::vector<Tensor> operands;
   for (const ValueId input : inputs) {
@@ -61,7 +80,7 @@ Result<ValueIds> Graph::fold(const Op& op, const ValueIds& inputs, const TensorT
 Result<ValueIds> Graph::add_node(const Op& op, ValueIds inputs, std::string name) {
   const TensorTypes output_types = EW_TRY(op.infer(types(inputs)));
   const auto is_constant = [&](ValueId input) { return constant(input) != nullptr; };
-  if (std::all_of(inputs.begin(), inputs.end(), is_constant) && !op.is<ops::Dequantize>()) {
+  if (std::all_of(inputs.begin(), inputs.end(), is_constant)) {
     ValueIds folded = EW_TRY(fold(op, inputs, output_types));
     if (!folded.empty()) return folded;
   }

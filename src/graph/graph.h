@@ -29,6 +29,9 @@ struct NamedValue {
 // A pass builds a new one.
 class Graph {
  public:
+  // An empty graph for a pass to fill. It has this one's allowance for folding, which passes cannot raise.
+  Graph successor() const;
+
   Result<ValueId> add_input(std::string name, TensorType type);
   ValueId add_constant(Tensor tensor);
   void add_output(std::string name, ValueId value) { outputs_.push_back({std::move(name), value}); }
@@ -65,14 +68,16 @@ class Graph {
   };
 
   ValueId add_value(Value value);
-  // Empty where the runtime cannot run the operator as it stands.
+  Result<void> charge_folding(const ValueIds& inputs, const TensorTypes& outputs, int64_t macs);
+  // Empty where the node is to stay.
   Result<ValueIds> fold(const Op& op, const ValueIds& inputs, const TensorTypes& outputs);
   std::vector<Port> ports(const std::vector<NamedValue>& values) const;
 
   std::deque<Value> values_;
   std::deque<Node> nodes_;
   std::vector<NamedValue> inputs_, outputs_;
-  int64_t given_bytes_ = 0, folded_bytes_ = 0, folded_macs_ = 0;
+  int64_t given_bytes_ = 0, folded_bytes_ = 0, folding_work_ = 0;
+  bool is_successor_ = false;
 };
 
 }  // namespace edgewise
