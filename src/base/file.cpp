@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 
 #include "base/descriptor.h"
@@ -19,6 +20,23 @@ Error cannot_write(const Path& path, std::string_view cause) {
   return invalid("{}: cannot write: {}", path.string(), cause)
       .hint("choose a place that is writable and has room");
 }
+
+// Holds back the signals that ask a program to stop, so that it can first finish or remove a partial file.
+class DeferredSignals {
+ public:
+  DeferredSignals() {
+    sigset_t stops;
+    sigemptyset(&stops);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stops, signal);
+    pthread_sigmask(SIG_BLOCK, &stops, &before_);
+  }
+  DeferredSignals(const DeferredSignals&) = delete;
+  DeferredSignals& operator=(const DeferredSignals&) = delete;
+  ~DeferredSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
 
 }  // namespace
 
@@ -72,6 +90,7 @@ Result<void> write_file(const Path& path, std::span<const std::byte> contents) {
   if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
   if (error) return cannot_write(path, error.message());
 
+  const DeferredSignals deferred;
   static std::atomic<int> serial = 0;
   const Path partial = path.parent_path() / fmt::format(".edgewise-{}-{}.partial", getpid(), serial++);
   const Descriptor file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));

@@ -19,7 +19,7 @@ struct PlanHeader {
   uint64_t description_bytes = 0;  // the FlatBuffer, which follows this header
   uint64_t weights_offset = 0;     // from the start of the file
   uint64_t weights_bytes = 0;      // to the end of the file
-  uint64_t description_hash = 0;   // XXH3, 64 bits, of everything between this header and the weights
+  uint64_t description_hash = 0;   // XXH3-64 of all from here to the weights, seeded with description_bytes
   uint64_t weights_hash = 0;
   uint64_t reserved = 0;
 };

@@ -49,7 +49,8 @@ Result<PlanHeader> read_header(const FileBytes& file) {
     return damaged("its parts do not fill the file");
   }
   const auto description = bytes.subspan(sizeof header, header.weights_offset - sizeof header);
-  if (XXH3_64bits(description.data(), description.size()) != header.description_hash ||
+  if (XXH3_64bits_withSeed(description.data(), description.size(), header.description_bytes) !=
+          header.description_hash ||
       hash_and_evict(file, bytes.subspan(header.weights_offset)) != header.weights_hash) {
     return damaged("a checksum does not match");
   }

@@ -76,7 +76,8 @@ std::vector<std::byte> serialize_plan(const Plan& plan) {
   for (const auto& [offset, tensor] : constants) {
     std::copy(tensor->bytes().begin(), tensor->bytes().end(), weights + offset);
   }
-  header.description_hash = XXH3_64bits(description, weights - description);
+  header.description_hash =
+      XXH3_64bits_withSeed(description, weights - description, header.description_bytes);
   header.weights_hash = XXH3_64bits(weights, header.weights_bytes);
   std::memcpy(file.data(), &header, sizeof header);
   return file;
