@@ -7,11 +7,12 @@ add_custom_target(check_module_order ALL
 
 # Defines the library edgewise_NAME from the .cpp files under the current folder, and, with tests on, the
 # program NAME_test from those under tests/unit/NAME.
+#   COLD     little of a command's time is spent here, so it is lightly optimised, which halves its build
 #   USES     earlier modules
 #   LINKS    outside libraries
 #   EXCLUDE  a regular expression for files that the caller builds some other way
 function(edgewise_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCLUDE" "USES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "COLD" "EXCLUDE" "USES;LINKS")
   list(TRANSFORM arg_USES PREPEND edgewise_)
   foreach(used IN LISTS arg_USES)
     if(NOT TARGET ${used})
@@ -26,6 +27,9 @@ function(edgewise_module name)
   add_library(edgewise_${name} STATIC ${sources})
   target_include_directories(edgewise_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(edgewise_${name} PUBLIC ${arg_USES} ${arg_LINKS})
+  if(arg_COLD AND CMAKE_CXX_FLAGS_RELEASE MATCHES "-O[23]")
+    target_compile_options(edgewise_${name} PRIVATE -Og)
+  endif()
 
   file(GLOB tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/unit/${name}/*.cpp)
   if(EDGEWISE_TESTS AND tests)

@@ -1,1 +1,1 @@
-edgewise_module(backends USES formats compiler devices)
+edgewise_module(backends COLD USES formats compiler devices)

@@ -1,1 +1,1 @@
-edgewise_module(compiler USES base graph ops plan)
+edgewise_module(compiler COLD USES base graph ops plan)

@@ -1,1 +1,1 @@
-edgewise_module(devices USES runner)
+edgewise_module(devices COLD USES runner)

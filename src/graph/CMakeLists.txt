@@ -1,1 +1,1 @@
-edgewise_module(graph USES base ops runtime)
+edgewise_module(graph COLD USES base ops runtime)

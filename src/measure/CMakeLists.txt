@@ -1,1 +1,1 @@
-edgewise_module(measure USES data metrics quant backends)
+edgewise_module(measure COLD USES data metrics quant backends)

@@ -8,6 +8,6 @@ add_custom_command(OUTPUT ${generated}/plan_generated.h
   DEPENDS plan.fbs)
 add_custom_target(edgewise_plan_schema DEPENDS ${generated}/plan_generated.h)
 
-edgewise_module(plan USES base ops LINKS PkgConfig::xxhash)
+edgewise_module(plan COLD USES base ops LINKS PkgConfig::xxhash)
 add_dependencies(edgewise_plan edgewise_plan_schema)
 target_include_directories(edgewise_plan SYSTEM PRIVATE ${generated})

@@ -1,1 +1,1 @@
-edgewise_module(quant USES base compiler graph ops runtime)
+edgewise_module(quant COLD USES base compiler graph ops runtime)

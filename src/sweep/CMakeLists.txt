@@ -1,1 +1,1 @@
-edgewise_module(sweep USES measure)
+edgewise_module(sweep COLD USES measure)

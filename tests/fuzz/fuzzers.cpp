@@ -1,0 +1,123 @@
+// libFuzzer targets for the files that users bring. Each goes as far as its input lets it: import, writing as
+// ONNX, compilation, the plan file, and a run. An error is a good outcome; a crash, a hang or a broken
+// promise is not. Usage: fuzzers --target=NAME [libFuzzer's arguments]
+#include <xxhash.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "compiler/compile.h"
+#include "formats/model.h"
+#include "formats/npy.h"
+#include "formats/onnx_writer.h"
+#include "plan/file_header.h"
+#include "plan/plan_file.h"
+#include "runtime/session.h"
+
+namespace edgewise {
+namespace {
+
+using Bytes = std::span<const std::byte>;
+
+template <class T>
+T promised(Result<T> result, const char* promise) {
+  if (result.ok()) return result.take();
+  std::fprintf(stderr, "broken promise: %s: %s\n", promise, result.error().describe().c_str());
+  std::abort();
+}
+
+// A valid plan may ask for any amount of work, which would only slow the search.
+bool is_quick(const Plan& plan) {
+  int64_t work = 0;
+  for (const Plan::Value& tensor : plan.tensors) {
+    int64_t elements = 1;
+    for (const int64_t dim : tensor.type.shape) elements *= std::max<int64_t>(dim, 1);
+    work += elements;
+  }
+  for (const Plan::Step& step : plan.steps) {
+    work = saturating_add(work,
+                          step.op.macs(plan.types_of(step.inputs), plan.tensors[step.outputs[0]].type) / 16);
+    for (const Attribute& attribute : step.op.attributes()) {
+      if (attribute.name.starts_with("window.") && attribute.integers[0] > 64) return false;
+    }
+  }
+  return work < 200'000;
+}
+
+void run_plan(const Plan& plan, size_t seed) {
+  if (!is_quick(plan)) return;
+  const auto isa = static_cast<Isa>(seed % names_of(Isa{}).size());
+  Result<Session> session = Session::create(plan, {.isa = cpu_supports(isa) ? isa : Isa::kScalar});
+  if (!session.ok()) return;
+  for (size_t i = 0; i < session->inputs().size(); ++i) {
+    // Zeros are valid indices and go deep. Noise holds NaN, infinities and wild indices.
+    for (std::byte& byte : session->input(i))
+      byte = static_cast<std::byte>(seed % 2 ? (seed = seed * 6364136223846793005 + 2) >> 56 : 0);
+  }
+  (void)session->run();
+}
+
+void exercise(const Result<Model>& model, size_t seed) {
+  if (!model.ok()) return;
+  const Result<Graph> graph = model->to_graph();
+  if (!graph.ok()) return;
+  const Result<Plan> plan = compile(*graph, {.rewrite = seed % 8 != 0});
+  if (!plan.ok() && plan.error().remedy().find("fault in edgewise") != std::string::npos)
+    promised(plan, "rewrites keep types");
+  if (!plan.ok() || !is_quick(*plan)) return;
+  (void)serialize_onnx(*graph);
+  run_plan(promised(parse_plan(FileBytes::copy_of(serialize_plan(*plan))), "a compiled plan loads"), seed);
+}
+
+void fuzz_onnx(Bytes bytes) {
+  exercise(Model::parse(FileBytes::copy_of(bytes), "/nonexistent/model.onnx"), bytes.size());
+}
+
+void fuzz_npy(Bytes bytes) {
+  const Result<Tensor> tensor = parse_npy(bytes);
+  if (!tensor.ok()) return;
+  const Tensor again = promised(parse_npy(bytes_of(serialize_npy(*tensor))), "a written array loads");
+  if (again.type() != tensor->type() || text_of(again.bytes()) != text_of(tensor->bytes())) std::abort();
+}
+
+// The sizes and checksums are mended first, or no change would get past them.
+void fuzz_plan(Bytes bytes) {
+  std::vector<std::byte> file(bytes.begin(), bytes.end());
+  PlanHeader header;
+  if (file.size() >= sizeof header) std::memcpy(&header, file.data(), sizeof header);
+  if (header.weights_offset >= sizeof header && header.weights_offset <= file.size()) {
+    header.weights_bytes = file.size() - header.weights_offset;
+    header.description_hash = XXH3_64bits_withSeed(
+        file.data() + sizeof header, header.weights_offset - sizeof header, header.description_bytes);
+    header.weights_hash = XXH3_64bits(file.data() + header.weights_offset, header.weights_bytes);
+    std::memcpy(file.data(), &header, sizeof header);
+  }
+  if (const Result<Plan> plan = parse_plan(FileBytes::copy_of(file)); plan.ok())
+    run_plan(*plan, header.description_hash);
+}
+
+constexpr std::pair<std::string_view, void (*)(Bytes)> kTargets[] = {
+    {"--target=npy", fuzz_npy}, {"--target=onnx", fuzz_onnx}, {"--target=plan", fuzz_plan}};
+
+void (*chosen_target)(Bytes) = nullptr;
+
+}  // namespace
+}  // namespace edgewise
+
+// NOLINTBEGIN(readability-identifier-naming): libFuzzer names these
+extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
+  for (const char* argument : std::span(*arguments, *count)) {
+    for (const auto& [flag, target] : edgewise::kTargets) {
+      if (flag == argument) edgewise::chosen_target = target;
+    }
+  }
+  if (edgewise::chosen_target) return 0;
+  std::fputs("name a target, as in --target=onnx\n", stderr);
+  std::exit(2);
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  edgewise::chosen_target(std::as_bytes(std::span(data, size)));
+  return 0;
+}
+// NOLINTEND(readability-identifier-naming)

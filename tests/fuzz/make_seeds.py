@@ -1,0 +1,66 @@
+"""Writes small valid files for the fuzzers to start from. Usage: make_seeds.py EDGEWISE FOLDER"""
+
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "cli"))
+from random_graphs import RandomGraph
+from test_engine import quantized_layer
+
+LARGEST_SEED = 6000
+NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
+
+
+def node_test_models():
+    """Every input but the first becomes a weight, since many decide shapes."""
+    for folder in sorted(NODE_TESTS.iterdir()):
+        model = onnx.load(folder / "model.onnx")
+        for index, port in list(enumerate(model.graph.input))[1:]:
+            if port.type.HasField("tensor_type"):
+                tensor = onnx.load_tensor(folder / f"test_data_set_0/input_{index}.pb")
+                tensor.name = port.name
+                model.graph.initializer.append(tensor)
+        yield model
+
+
+def without_padding(plan):
+    """Moves the weights up against the description. The fuzzer mends the checksums."""
+    description_bytes, weights_offset = struct.unpack_from("<QQ", plan, 16)
+    end = 64 + -(-description_bytes // 64) * 64
+    return plan[:24] + struct.pack("<Q", end) + plan[32:end] + plan[weights_offset:]
+
+
+def write_models_and_plans(program, folder):
+    models = [*node_test_models(), *(RandomGraph(seed).build(length=5)[0] for seed in range(200))]
+    models += [quantized_layer(seed)[0] for seed in range(100)]
+    for index, model in enumerate(models):
+        if model.ByteSize() > LARGEST_SEED:
+            continue
+        path, plan = folder / f"onnx/{index}", folder / f"plan/{index}"
+        path.write_bytes(model.SerializeToString())
+        if subprocess.run([program, "compile", path, "-o", plan], capture_output=True).returncode == 0:
+            plan.write_bytes(without_padding(plan.read_bytes()))
+
+
+def write_arrays(folder):
+    for index, dtype in enumerate(["<f4", ">f8", "<f2", "i1", ">u2", "<i8", "?"]):
+        for shape in [(), (0, 3), (2, 3, 2)]:
+            for order in "CF":
+                np.save(folder / f"npy/{index}-{len(shape)}{order}", np.ones(shape, dtype, order))
+
+
+def main():
+    program, folder = sys.argv[1], Path(sys.argv[2])
+    for target in ("npy", "onnx", "plan"):
+        (folder / target).mkdir(parents=True, exist_ok=True)
+    write_arrays(folder)
+    write_models_and_plans(program, folder)
+
+
+if __name__ == "__main__":
+    main()
