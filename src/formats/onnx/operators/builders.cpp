@@ -7,8 +7,8 @@ Operand filled(OnnxNode& n, double value, const TensorType& type) {
 }
 
 Operand count_up(OnnxNode& n, int64_t count) {
-  constexpr int64_t kRow = 16;
-  EW_TRY(TensorType{DType::kInt64, {count}}.check());
+  constexpr int64_t kRow = 16, kLongest = int64_t{1} << 24;
+  if (count < 0 || count > kLongest) return invalid("a length of {} is outside 0 to {}", count, kLongest);
   if (count <= kRow) return n.add_constant(Tensor::list(ops::identity_order(count)));
   const int64_t rows = divide_up(count, kRow);
   const Operand starts = n.reshape(n.scale(count_up(n, rows), kRow), {rows, 1});

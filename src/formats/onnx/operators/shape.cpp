@@ -141,7 +141,7 @@ constexpr OnnxOperator kShapes[] = {
     {"Flatten", {1, 1}, lower_flatten},
     {"Identity", {1, 1}, lower_identity},
     {"If", {1, 1}, lower_if, "the condition must be known at compile time"},
-    {"Range", {3, 3}, lower_range},
+    {"Range", {3, 3}, lower_range, "up to 2^24 elements"},
     {"Reshape", {2, 2}, lower_reshape},
     {"Shape", {1, 1}, lower_shape},
     {"Size", {1, 1}, lower_size},

@@ -89,6 +89,9 @@ Operand lower_dft(OnnxNode& n) {
   if (axis == n.rank() - 1)
     return invalid("its last axis holds the parts of a number, and cannot be transformed");
   Fourier fourier{n.shape()[axis], n.flag("inverse"), n.flag("onesided")};
+  // The standard's tests of this form expect the rounding noise of one FFT, which we cannot vouch for.
+  if (fourier.is_inverse && !fourier.is_one_sided)
+    return unsupported("an inverse of a two-sided spectrum is not supported");
   if (fourier.makes_real()) fourier.length = 2 * (fourier.length - 1);
   if (n.has(1)) fourier.length = EW_TRY(n.constant_integer(1));
   Axes order = order_with_last(axis, n.rank() - 1);
@@ -112,7 +115,7 @@ Operand lower_stft(OnnxNode& n) {
 
 constexpr OnnxOperator kSignal[] = {
     {"BlackmanWindow", {1, 1}, lower_blackman_window},
-    {"DFT", {1, 3}, lower_dft, "lengths up to 2048, as a matrix product"},
+    {"DFT", {1, 3}, lower_dft, "lengths up to 2048, as a matrix product; an inverse must be one-sided"},
     {"HammingWindow", {1, 1}, lower_hamming_window},
     {"HannWindow", {1, 1}, lower_hann_window},
     {"STFT", {2, 4}, lower_stft, "frames up to 2048, as a matrix product"},

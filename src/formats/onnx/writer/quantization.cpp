@@ -47,4 +47,10 @@ Result<OnnxWriter::Name> OnnxWriter::apply_grid(std::string_view op_type, const 
 Written write(OnnxWriter& w, const ops::Quantize& /*op*/) { return write_grid(w, "QuantizeLinear"); }
 Written write(OnnxWriter& w, const ops::Dequantize& /*op*/) { return write_grid(w, "DequantizeLinear"); }
 
+Written write(OnnxWriter& /*w*/, const ops::QuantizedConv& /*op*/) {
+  return unsupported(
+             "a layer that is quantized already (ConvInteger or MatMulInteger) cannot be written again")
+      .hint("start from the float model");
+}
+
 }  // namespace edgewise::formats

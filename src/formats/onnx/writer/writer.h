@@ -80,6 +80,7 @@ Written write(OnnxWriter& w, const ops::MatMul& op);
 Written write(OnnxWriter& w, const ops::Pad& op);
 Written write(OnnxWriter& w, const ops::Pool& op);
 Written write(OnnxWriter& w, const ops::Quantize& op);
+Written write(OnnxWriter& w, const ops::QuantizedConv& op);
 Written write(OnnxWriter& w, const ops::Reduce& op);
 Written write(OnnxWriter& w, const ops::Reshape& op);
 Written write(OnnxWriter& w, const ops::Select& op);
