@@ -41,6 +41,25 @@ Result<InputFiles> match_input_files(const std::vector<std::string>& arguments, 
       .hint("the model's inputs are: {}", names.empty() ? "none" : join(names));
 }
 
+Result<InputFiles> read_inputs(const std::vector<std::string>& arguments, OpenedModel& opened) {
+  InputFiles files = EW_TRY(match_input_files(arguments, opened).within("--input"));
+  for (const auto& [name, file] : files) {
+    opened.options.import.given.emplace(name, EW_TRY(read_npy(file)));
+    opened.files.push_back(file);
+  }
+  return files;
+}
+
+// A model that no input could make run is the first thing to report. One that only waits for an input that
+// decides a shape is not such a model.
+Result<InputFiles> unless_unsupported(Result<InputFiles> files, const OpenedModel& opened) {
+  if (files.ok() || !opened.model) return files;
+  const Result<Graph> graph = opened.model->to_graph(opened.options.import);
+  const bool is_hopeless = !graph.ok() && graph.error().kind() == ErrorKind::kUnsupported &&
+                           graph.error().remedy().find("--const") == std::string::npos;
+  return is_hopeless ? graph.error() : files;
+}
+
 Result<std::vector<Tensor>> tensors_for(const std::vector<Port>& ports, const InputFiles& files,
                                         const std::map<std::string, Tensor>& given) {
   std::vector<Tensor> tensors;
@@ -79,11 +98,7 @@ class RunCommand : public Command {
   Result<Outcome> run(Console& console) override {
     const Target target = EW_TRY(target_.open());
     OpenedModel opened = EW_TRY(model_.open(*target.backend));
-    const InputFiles files = EW_TRY(match_input_files(inputs_, opened).within("--input"));
-    for (const auto& [name, file] : files) {
-      opened.options.import.given.emplace(name, EW_TRY(read_npy(file)));
-      opened.files.push_back(file);
-    }
+    const InputFiles files = EW_TRY(unless_unsupported(read_inputs(inputs_, opened), opened));
     const Artifact artifact = EW_TRY(opened.build(*target.backend));
     const std::vector<Tensor> inputs =
         EW_TRY(tensors_for(artifact.inputs, files, opened.options.import.given));
