@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "formats/caffe/caffe.h"
 #include "formats/onnx/importer.h"
 #include "formats/onnx/inputs.h"
 #include "formats/onnx_writer.h"
@@ -50,7 +51,12 @@ Result<Model> Model::open(const Path& path) { return parse(EW_TRY(FileBytes::ope
 Result<Model> Model::parse(const FileBytes& bytes, const Path& path) {
   auto source = std::make_shared<Source>();
   source->path = path;
-  EW_TRY(parse_onnx(bytes.text(), source->proto).within("{}", path.string()));
+  if (caffe::is_caffe_file(path)) {
+    source->twin =
+        EW_TRY(caffe::translate_with_twin(path, bytes.text(), source->proto).within("{}", path.string()));
+  } else {
+    EW_TRY(parse_onnx(bytes.text(), source->proto).within("{}", path.string()));
+  }
   Model model;
   model.path_ = path;
   model.source_ = std::move(source);
@@ -60,6 +66,7 @@ Result<Model> Model::parse(const FileBytes& bytes, const Path& path) {
 std::vector<Path> Model::files() const {
   std::vector<Path> paths = formats::external_files(*source_);
   paths.insert(paths.begin(), path_);
+  if (!source_->twin.empty()) paths.push_back(source_->twin);
   return paths;
 }
 

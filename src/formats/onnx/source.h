@@ -9,6 +9,7 @@ namespace edgewise {
 struct Model::Source {
   onnx::ModelProto proto;
   Path path;  // external data lies beside it
+  Path twin;  // the other file of a Caffe model
 };
 
 }  // namespace edgewise
