@@ -34,6 +34,7 @@ std::unique_ptr<Command> compile_command();
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> eval_command();
 std::unique_ptr<Command> bench_command();
+std::unique_ptr<Command> operators_command();
 
 struct Invocation {
   Command* command = nullptr;  // null where help or the version was asked for

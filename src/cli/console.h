@@ -12,6 +12,7 @@ class Console {
  public:
   explicit Console(bool json) : json_(json) {}
 
+  bool is_json() const { return json_; }
   Progress progress() { return bar_.callback(); }
 
   template <class Results>

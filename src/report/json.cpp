@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "report/operators.h"
+
 namespace edgewise {
 namespace {
 
@@ -200,6 +202,16 @@ std::string as_json(const RecipeList& list) {
         {"name", recipe.name}, {"summary", recipe.summary}, {"needs_calibration", recipe.needs_calibration}};
   };
   return document({{"recipes", json_list(list.recipes, recipe_json)}});
+}
+
+std::string as_json(const OperatorList& list) {
+  const auto row_json = [](const OperatorList::Row& row) {
+    return Json{{"name", row.name}, {"limits", row.limits.empty() ? Json() : Json(row.limits)}};
+  };
+  return document({{"oldest_opset", list.oldest_opset},
+                   {"newest_opset", list.newest_opset},
+                   {"onnx", json_list(list.onnx, row_json)},
+                   {"caffe", json_list(list.caffe, row_json)}});
 }
 
 std::string as_json(const Version& /*version*/) { return document(Json::object()); }
