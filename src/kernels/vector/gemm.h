@@ -49,8 +49,8 @@ struct GemmTile {
         hn::Vec<SumTag> w[kVectors];
         EW_UNROLL for (int v = 0; v < kVectors; ++v) w[v] = Dot::load(weights + v * kLanes * Dot::kDepth);
         weights += kVectors * kLanes * Dot::kDepth;
-        __builtin_prefetch(reinterpret_cast<const void*>(upcoming), 0,
-                           2);  // NOLINT(performance-no-int-to-ptr)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the weights, where no pointer may
+        __builtin_prefetch(reinterpret_cast<const void*>(upcoming), 0, 2);
         upcoming += pace;
         EW_UNROLL for (int r = 0; r < kRows; ++r) {
           const auto x = Dot::broadcast(rows[r] + k);

@@ -27,7 +27,7 @@ Wide neutral_element(ReduceKind kind, DType dtype) {
   if (dtype == DType::kBool) return !lowest;
   return with_storage_type(dtype, [&](auto zero) -> Wide {
     using Limits = std::numeric_limits<decltype(zero)>;
-    if constexpr (Limits::is_integer) return lowest ? Limits::min() : Limits::max();
+    if constexpr (Limits::is_integer) return static_cast<Wide>(lowest ? Limits::min() : Limits::max());
     return lowest ? -std::numeric_limits<Wide>::infinity() : std::numeric_limits<Wide>::infinity();
   });
 }

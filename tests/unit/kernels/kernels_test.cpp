@@ -68,8 +68,9 @@ void check_gemm(const GemmKernel<Input, Sum>& kernel, int64_t largest, Dice& dic
     for (int64_t column = 0; column < columns; ++column) {
       double sum = initial.data()[row * initial_stride + column];
       for (int64_t k = 0; k < 2 * length; ++k) {
-        sum += static_cast<double>(input.data()[offsets[row] + segments[k / length].offset + k % length]) *
-               weights.data()[(k / kernel.kr * kernel.nr + column) * kernel.kr + k % kernel.kr];
+        const Input x = input.data()[offsets[row] + segments[k / length].offset + k % length];
+        const Input w = weights.data()[(k / kernel.kr * kernel.nr + column) * kernel.kr + k % kernel.kr];
+        sum += x * w;
       }
       expected[row * stride + column] =
           static_cast<Sum>(clamp(sum + (finishes ? residual.data()[row * stride + column] : 0)));
