@@ -6,7 +6,8 @@ CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.."
 BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config flatbuffers-compiler
   libcli11-dev libflatbuffers-dev libfmt-dev libhwy-dev libjpeg62-turbo-dev libonnx-dev libprotobuf-dev
-  libspng-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
+  libcurl4-openssl-dev libspng-dev libssl-dev libxlsxwriter-dev libxxhash-dev libyaml-cpp-dev
+  nlohmann-json3-dev zlib1g-dev
 )
 UNIT_TEST_PACKAGES=(libgmock-dev libgtest-dev)
 SANITIZER_PACKAGES=(clang libclang-rt-14-dev)
@@ -79,7 +80,7 @@ install_python() {
 run_tests() {
   local preset=$1
   shift
-  install_for_preset "$preset" "${UNIT_TEST_PACKAGES[@]}" python3-venv dataset-fashion-mnist
+  install_for_preset "$preset" "${UNIT_TEST_PACKAGES[@]}" openssl python3-venv dataset-fashion-mnist
   install_python requirements/test.txt
   say "Building the $preset preset with its tests"
   configure "$preset" -DEDGEWISE_TESTS=ON

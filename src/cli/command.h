@@ -29,6 +29,7 @@ class Command {
 
 // One file defines each, and main.cpp lists them.
 std::unique_ptr<Command> sweep_command();
+std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> quantize_command();
 std::unique_ptr<Command> compile_command();
 std::unique_ptr<Command> run_command();

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "formats/npy.h"
+#include "report/progress_bar.h"
 
 namespace edgewise::cli {
 namespace {
@@ -68,14 +69,16 @@ void ModelFlags::declare_rewrites(Flags& flags) {
                no_rewrites_);
 }
 
-Result<OpenedModel> ModelFlags::open(const Backend& backend) const {
+Result<OpenedModel> ModelFlags::open(const std::string& given, const Backend& backend) const {
+  const LocatedModel located = EW_TRY(locate_model(given, ProgressBar().callback()));
   // A file that cannot be read is left to Model::open to explain.
-  const Result<FileBytes> file = FileBytes::open(path_);
+  const Result<FileBytes> file = FileBytes::open(located.file);
   if (file.ok() && backend.is_artifact(file->bytes()))
-    return open_artifact(backend, *file).within("{}", path_);
+    return open_artifact(backend, *file, located).within("{}", located.name);
 
-  OpenedModel opened{path_, EW_TRY(Model::open(path_))};
+  OpenedModel opened{located.name, EW_TRY(Model::open(located.file))};
   opened.files = opened.model->files();
+  opened.files.insert(opened.files.end(), located.originals.begin(), located.originals.end());
   for (const std::string& text : shapes_) EW_TRY(add_shape(text, opened).within("--shape"));
   for (const std::string& text : constants_) EW_TRY(add_constant(text, opened).within("--const"));
   opened.options.import.outputs = outputs_;
@@ -83,13 +86,15 @@ Result<OpenedModel> ModelFlags::open(const Backend& backend) const {
   return opened;
 }
 
-Result<OpenedModel> ModelFlags::open_artifact(const Backend& backend, const FileBytes& file) const {
+Result<OpenedModel> ModelFlags::open_artifact(const Backend& backend, const FileBytes& file,
+                                              const LocatedModel& located) const {
   constexpr std::string_view kRemedy = "give the ONNX file that it was compiled from";
   if (takes_ == Takes::kOnnx) return invalid("is a compiled plan").hint("{}", kRemedy);
   if (!shapes_.empty() || !constants_.empty() || !outputs_.empty() || no_rewrites_) {
     return invalid("--shape, --const, --outputs and --no-rewrites cannot change a plan").hint("{}", kRemedy);
   }
-  return OpenedModel{.path = path_, .artifact = EW_TRY(backend.open_artifact(file)), .files = {path_}};
+  return OpenedModel{
+      .path = located.name, .artifact = EW_TRY(backend.open_artifact(file)), .files = {located.file}};
 }
 
 }  // namespace edgewise::cli

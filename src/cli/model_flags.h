@@ -3,12 +3,13 @@
 #include "backends/backend.h"
 #include "cli/flags.h"
 #include "cli/values.h"
+#include "formats/sources.h"
 
 namespace edgewise::cli {
 
 // MODEL and the flags that say how to read it, once checked against each other.
 struct OpenedModel {
-  Path path;
+  Path path;                         // as the user knows it, which may be an address
   std::optional<Model> model;        // this,
   std::optional<Artifact> artifact;  // or this
   BuildOptions options;
@@ -31,10 +32,13 @@ class ModelFlags {
   void declare_rewrites(Flags& flags);
 
   bool has_path() const { return !path_.empty(); }
-  Result<OpenedModel> open(const Backend& backend) const;
+  Result<OpenedModel> open(const Backend& backend) const { return open(path_, backend); }
+  // For a command that declares MODEL itself.
+  Result<OpenedModel> open(const std::string& given, const Backend& backend) const;
 
  private:
-  Result<OpenedModel> open_artifact(const Backend& backend, const FileBytes& file) const;
+  Result<OpenedModel> open_artifact(const Backend& backend, const FileBytes& file,
+                                    const LocatedModel& located) const;
 
   Takes takes_;
   std::string path_;

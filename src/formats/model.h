@@ -43,6 +43,7 @@ class Model {
 
   struct Source;  // the ONNX messages, which other formats are translated into
   const Source& source() const { return *source_; }
+  const std::shared_ptr<const Source>& shared_source() const { return source_; }
   // For a model that is in memory. Its external data, if any, lies beside `path`.
   static Result<Model> parse(const FileBytes& bytes, const Path& path);
 

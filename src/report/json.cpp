@@ -1,28 +1,12 @@
 #include "report/json.h"
 
-#include <nlohmann/json.hpp>
-
+#include "report/json_document.h"
 #include "report/operators.h"
 
 namespace edgewise {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr int kSchema = 1;
-
-std::string document(const Json& members) {
-  Json json{{"schema", kSchema}, {"version", Version{}.number}};
-  json.update(members);
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
-
-template <class Items, class Convert>
-Json json_list(const Items& items, const Convert& convert) {
-  Json list = Json::array();
-  for (const auto& item : items) list.push_back(convert(item));
-  return list;
-}
 
 Json port_json(const Port& port) {
   return {{"name", port.name}, {"dtype", name_of(port.type.dtype)}, {"shape", port.type.shape}};
@@ -139,32 +123,38 @@ Json variant_json(const VariantResult& variant) {
 
 }  // namespace
 
+std::string json_document(const Json& members) {
+  Json json{{"schema", kSchema}, {"version", Version{}.number}};
+  json.update(members);
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
 std::string as_json(const SweepResults& results) {
   const VariantResult* best = results.recommended();
-  return document({{"model", results.model.string()},
-                   {"data", results.data.string()},
-                   {"preprocess", preprocess_json(results.preprocess)},
-                   {"calibration", calibration_json(results.calibration)},
-                   {"max_drop", results.max_drop_points},
-                   {"complete", results.complete()},
-                   {"recommended", best ? Json{{"recipe", best->recipe},
-                                               {"device", best->target.device->name()},
-                                               {"backend", best->target.backend->name}}
-                                        : Json()},
-                   {"results", json_list(results.variants, variant_json)}});
+  return json_document({{"model", results.model.string()},
+                        {"data", results.data.string()},
+                        {"preprocess", preprocess_json(results.preprocess)},
+                        {"calibration", calibration_json(results.calibration)},
+                        {"max_drop", results.max_drop_points},
+                        {"complete", results.complete()},
+                        {"recommended", best ? Json{{"recipe", best->recipe},
+                                                    {"device", best->target.device->name()},
+                                                    {"backend", best->target.backend->name}}
+                                             : Json()},
+                        {"results", json_list(results.variants, variant_json)}});
 }
 
 std::string as_json(const EvalResults& results) {
   Json json = subject_json(results.subject);
   json.update({{"data", results.data.string()}, {"preprocess", preprocess_json(results.preprocess)}});
   json.update(evaluation_json(results.evaluation));
-  return document(json);
+  return json_document(json);
 }
 
 std::string as_json(const BenchResults& results) {
   Json json = subject_json(results.subject);
   json.update(speed_json(results.speed));
-  return document(json);
+  return json_document(json);
 }
 
 std::string as_json(const RunResults& results) {
@@ -174,26 +164,26 @@ std::string as_json(const RunResults& results) {
     entry["file"] = output.file.string();
     return entry;
   });
-  return document(json);
+  return json_document(json);
 }
 
 std::string as_json(const CompileResults& results) {
-  return document({{"model", results.model.string()},
-                   {"backend", results.backend},
-                   {"output", results.output.string()},
-                   {"size_bytes", results.artifact.file.bytes().size()},
-                   {"inputs", json_list(results.artifact.inputs, port_json)},
-                   {"outputs", json_list(results.artifact.outputs, port_json)},
-                   {"notes", results.artifact.notes}});
+  return json_document({{"model", results.model.string()},
+                        {"backend", results.backend},
+                        {"output", results.output.string()},
+                        {"size_bytes", results.artifact.file.bytes().size()},
+                        {"inputs", json_list(results.artifact.inputs, port_json)},
+                        {"outputs", json_list(results.artifact.outputs, port_json)},
+                        {"notes", results.artifact.notes}});
 }
 
 std::string as_json(const QuantizeResults& results) {
-  return document({{"model", results.model.string()},
-                   {"recipe", results.recipe},
-                   {"output", results.output.string()},
-                   {"size_bytes", results.bytes},
-                   {"preprocess", results.preprocess ? preprocess_json(*results.preprocess) : Json()},
-                   {"calibration", calibration_json(results.calibration)}});
+  return json_document({{"model", results.model.string()},
+                        {"recipe", results.recipe},
+                        {"output", results.output.string()},
+                        {"size_bytes", results.bytes},
+                        {"preprocess", results.preprocess ? preprocess_json(*results.preprocess) : Json()},
+                        {"calibration", calibration_json(results.calibration)}});
 }
 
 std::string as_json(const RecipeList& list) {
@@ -201,19 +191,19 @@ std::string as_json(const RecipeList& list) {
     return Json{
         {"name", recipe.name}, {"summary", recipe.summary}, {"needs_calibration", recipe.needs_calibration}};
   };
-  return document({{"recipes", json_list(list.recipes, recipe_json)}});
+  return json_document({{"recipes", json_list(list.recipes, recipe_json)}});
 }
 
 std::string as_json(const OperatorList& list) {
   const auto row_json = [](const OperatorList::Row& row) {
     return Json{{"name", row.name}, {"limits", row.limits.empty() ? Json() : Json(row.limits)}};
   };
-  return document({{"oldest_opset", list.oldest_opset},
-                   {"newest_opset", list.newest_opset},
-                   {"onnx", json_list(list.onnx, row_json)},
-                   {"caffe", json_list(list.caffe, row_json)}});
+  return json_document({{"oldest_opset", list.oldest_opset},
+                        {"newest_opset", list.newest_opset},
+                        {"onnx", json_list(list.onnx, row_json)},
+                        {"caffe", json_list(list.caffe, row_json)}});
 }
 
-std::string as_json(const Version& /*version*/) { return document(Json::object()); }
+std::string as_json(const Version& /*version*/) { return json_document(Json::object()); }
 
 }  // namespace edgewise

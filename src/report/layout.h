@@ -1,6 +1,8 @@
 // Lays text out for a terminal. All of it goes through printable() here, so no caller can forget to.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +13,15 @@ inline constexpr int64_t kTerminalColumns = 100;
 
 // Breaks lines between words, and ends the last one. A word such as a path is never broken.
 std::string paragraph(std::string_view text);
+
+template <class... Args>
+std::string say(fmt::format_string<Args...> format, Args&&... args) {
+  return paragraph(fmt::vformat(format, fmt::make_format_args(args...)));
+}
+
+inline std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
 
 // Printable text of at most `columns`. It keeps the end, where layers' names differ.
 std::string shortened(std::string_view text, int64_t columns);

@@ -8,15 +8,6 @@ namespace {
 
 constexpr auto kLeft = Table::Align::kLeft;
 
-template <class... Args>
-std::string say(fmt::format_string<Args...> format, Args&&... args) {
-  return paragraph(fmt::vformat(format, fmt::make_format_args(args...)));
-}
-
-std::string counted(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string percent(double fraction) { return fmt::format("{:.2f}%", 100 * fraction); }
 
 std::string each_after(std::string_view prefix, const std::vector<std::string>& remarks) {

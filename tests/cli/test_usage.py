@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-COMMANDS = ["sweep", "quantize", "compile", "run", "eval", "bench", "operators"]
+COMMANDS = ["sweep", "inspect", "quantize", "compile", "run", "eval", "bench", "operators"]
 
 
 def test_version(edgewise):

@@ -12,8 +12,6 @@ namespace {
 constexpr int kDeepestNesting = 32;
 constexpr int64_t kMostEdges = 2'000'000;
 
-bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
-
 std::vector<std::string> output_names(const onnx::GraphProto& graph) {
   std::vector<std::string> names;
   for (const onnx::ValueInfoProto& output : graph.output()) names.push_back(output.name());
@@ -51,6 +49,8 @@ std::string function_key(const std::string& domain, const std::string& name,
 }
 
 }  // namespace
+
+bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
 std::string qualified_name(const std::string& domain, const std::string& op_type) {
   return is_standard(domain) ? op_type : domain + "." + op_type;

@@ -26,6 +26,7 @@ struct Scope {
 class Importer {
  public:
   Importer(std::shared_ptr<const Model::Source> source, const ImportOptions& options);
+  virtual ~Importer() = default;
 
   Result<Graph> run();
   // After run() has failed for want of a constant: the inputs that the value depends on.
@@ -39,19 +40,25 @@ class Importer {
   // Counts work against a limit, since functions that call functions can multiply a tiny file.
   Result<void> spend(int64_t edges);
 
- private:
+ protected:
   using Nodes = std::vector<const onnx::NodeProto*>;
 
-  Result<void> add_inputs(Scope& scope);
-  Result<void> refuse_unknown_operators(const Nodes& nodes) const;
-  Result<ValueIds> import_nodes(const NodeProtos& nodes, std::span<const std::string> results, Scope& scope);
-  Result<void> import_node(const onnx::NodeProto& node, Scope& scope);
+  // The steps at which a survey goes on where an import gives up.
+  virtual Result<void> add_inputs(Scope& scope);
+  virtual Result<void> refuse_unknown_operators(const Nodes& nodes) const;
+  virtual Result<void> import_node(const onnx::NodeProto& node, Scope& scope);
+
+  const ImportOptions& options() const { return options_; }
+  void forget_inputs_to_pin() { inputs_to_pin_.clear(); }
   Result<OnnxNode::Description> describe(const onnx::NodeProto& node, const Scope& scope);
+  Result<std::optional<ValueId>> look_up(const std::string& name, const Scope& scope);
+  const onnx::FunctionProto* function_for(const onnx::NodeProto& node) const;
+
+ private:
+  Result<ValueIds> import_nodes(const NodeProtos& nodes, std::span<const std::string> results, Scope& scope);
   Result<ValueIds> lower(const onnx::NodeProto& node, const Scope& scope);
   Result<ValueIds> call(const onnx::FunctionProto& function, const OnnxNode::Description& node,
                         const Scope& caller);
-  Result<std::optional<ValueId>> look_up(const std::string& name, const Scope& scope);
-  const onnx::FunctionProto* function_for(const onnx::NodeProto& node) const;
 
   std::shared_ptr<const Model::Source> source_;
   const ImportOptions& options_;
@@ -63,6 +70,8 @@ class Importer {
   int64_t spent_ = 0;
 };
 
+// Whether it is ONNX's own domain, which has two spellings.
+bool is_standard(const std::string& domain);
 // "Conv", or "com.microsoft.QLinearAdd".
 std::string qualified_name(const std::string& domain, const std::string& op_type);
 // The version of the standard domain, or 0 where it is not imported.

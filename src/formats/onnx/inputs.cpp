@@ -14,17 +14,8 @@ namespace {
 using Dimension = onnx::TensorShapeProto::Dimension;
 using NamedSizes = std::map<std::string, int64_t>;
 
-// Some exporters write an open dimension as -1.
-bool is_fixed(const Dimension& dim) { return dim.has_dim_value() && dim.dim_value() >= 0; }
-
 std::string format_declared(const onnx::TensorShapeProto& shape) {
-  std::vector<std::string> dims;
-  for (const Dimension& dim : shape.dim()) {
-    dims.push_back(is_fixed(dim)             ? std::to_string(dim.dim_value())
-                   : dim.dim_param().empty() ? "?"
-                                             : dim.dim_param());
-  }
-  return fmt::format("[{}]", join(dims));
+  return fmt::format("[{}]", join(declared_dimensions(shape)));
 }
 
 template <class Map>
@@ -97,6 +88,7 @@ Result<Tensor> pin(const Tensor& value, const TensorType& type) {
 
 Result<ResolvedInput> resolve_input(const onnx::ValueInfoProto& input, const ImportOptions& options,
                                     const NamedSizes& sizes) {
+  if (!input.type().has_tensor_type()) return unsupported("it is not a tensor");
   ResolvedInput resolved{input.name()};
   resolved.type.dtype = EW_TRY(dtype_from_onnx(input.type().tensor_type().elem_type()));
   const Shape* requested = requested_shape(input.name(), options);
@@ -113,6 +105,23 @@ Result<ResolvedInput> resolve_input(const onnx::ValueInfoProto& input, const Imp
 }
 
 }  // namespace
+
+std::vector<std::string> declared_dimensions(const onnx::TensorShapeProto& shape) {
+  std::vector<std::string> dims;
+  for (const Dimension& dim : shape.dim()) {
+    dims.push_back(is_fixed(dim)             ? std::to_string(dim.dim_value())
+                   : dim.dim_param().empty() ? "?"
+                                             : dim.dim_param());
+  }
+  return dims;
+}
+
+bool is_left_open(const onnx::ValueInfoProto& input, const ImportOptions& options) {
+  if (requested_shape(input.name(), options) || options.constants.contains(input.name())) return false;
+  const onnx::TypeProto::Tensor& declared = input.type().tensor_type();
+  return !declared.has_shape() ||
+         !std::all_of(declared.shape().dim().begin(), declared.shape().dim().end(), is_fixed);
+}
 
 std::vector<const onnx::ValueInfoProto*> real_inputs(const onnx::GraphProto& graph) {
   std::unordered_set<std::string_view> weights;
@@ -139,11 +148,10 @@ Result<void> check_input_names(const onnx::GraphProto& graph, const ImportOption
   return check(options.given);
 }
 
-Result<std::vector<ResolvedInput>> resolve_inputs(std::span<const onnx::ValueInfoProto* const> inputs,
-                                                  const ImportOptions& options) {
+Result<std::vector<Result<ResolvedInput>>> resolve_each_input(
+    std::span<const onnx::ValueInfoProto* const> inputs, const ImportOptions& options) {
   NamedSizes sizes;
   for (const onnx::ValueInfoProto* input : inputs) {
-    if (!input->type().has_tensor_type()) return unsupported("input '{}' is not a tensor", input->name());
     if (const Shape* shape = requested_shape(input->name(), options)) {
       EW_TRY(check_against_declared(*shape, input->type().tensor_type(), sizes)
                  .within("input '{}'", input->name()));
@@ -155,10 +163,17 @@ Result<std::vector<ResolvedInput>> resolve_inputs(std::span<const onnx::ValueInf
     if (shape.dim_size() > 0 && !shape.dim(0).dim_param().empty())
       sizes.emplace(shape.dim(0).dim_param(), options.batch);
   }
+  std::vector<Result<ResolvedInput>> resolved;
+  for (const onnx::ValueInfoProto* input : inputs)
+    resolved.push_back(resolve_input(*input, options, sizes).within("input '{}'", input->name()));
+  return resolved;
+}
+
+Result<std::vector<ResolvedInput>> resolve_inputs(std::span<const onnx::ValueInfoProto* const> inputs,
+                                                  const ImportOptions& options) {
   std::vector<ResolvedInput> resolved;
-  for (const onnx::ValueInfoProto* input : inputs) {
-    resolved.push_back(EW_TRY(resolve_input(*input, options, sizes).within("input '{}'", input->name())));
-  }
+  const std::vector<Result<ResolvedInput>> each = EW_TRY(resolve_each_input(inputs, options));
+  for (const Result<ResolvedInput>& input : each) resolved.push_back(EW_TRY(input));
   return resolved;
 }
 

@@ -100,13 +100,20 @@ void collect_locations(const onnx::GraphProto& graph, std::set<std::string>& loc
 
 }  // namespace
 
-Result<DType> dtype_from_onnx(int64_t code) {
+std::string_view onnx_type_name(int64_t code) {
   for (const auto& [known, dtype] : kDTypes) {
-    if (known == code) return dtype;
+    if (known == code) return name_of(dtype);
   }
   for (const auto& [known, name] : kOtherTypes) {
-    if (known == code) return unsupported("elements of type {} are not supported", name);
+    if (known == code) return name;
   }
+  return "";
+}
+
+Result<DType> dtype_from_onnx(int64_t code) {
+  const std::string_view name = onnx_type_name(code);
+  if (DType dtype{}; parse_name(name, dtype)) return dtype;
+  if (!name.empty()) return unsupported("elements of type {} are not supported", name);
   return code <= 0 ? invalid("an element type is missing")
                    : unsupported("element type {} is not supported", code);
 }

@@ -9,6 +9,8 @@ namespace edgewise::formats {
 // From and to TensorProto.DataType.
 Result<DType> dtype_from_onnx(int64_t code);
 int32_t dtype_to_onnx(DType dtype);
+// Also for types that we lack. Empty for a code that we do not know.
+std::string_view onnx_type_name(int64_t code);
 
 // Reads the tensors of one model. Where it can, a tensor is a view of the model or of its external data.
 class TensorReader {

@@ -1,0 +1,153 @@
+#include "report/inspection.h"
+#include "report/json_document.h"
+
+namespace edgewise {
+namespace {
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json tensor_json(const Survey& survey, const Survey::Use& use) {
+  if (!use.value) return nullptr;
+  const Survey::Value& value = survey.values[*use.value];
+  return {{"name", use.name},
+          {"dtype", value.dtype.empty() ? Json() : Json(value.dtype)},
+          {"shape", or_null(value.shape)},
+          {"constant", value.is_static}};
+}
+
+Json ports_json(const Survey& survey, const std::vector<Survey::Port>& ports) {
+  return json_list(ports, [&](const Survey::Port& port) {
+    Json json = tensor_json(survey, port);
+    json["declared"] = port.declared;
+    return json;
+  });
+}
+
+Json attribute_json(const Survey::Attribute& attribute) {
+  if (attribute.text) return *attribute.text;
+  const Json numbers = json_list(attribute.numbers, [](double number) {
+    return number == std::floor(number) && std::abs(number) < 0x1p63 ? Json(static_cast<int64_t>(number))
+                                                                     : Json(number);
+  });
+  return attribute.is_list ? numbers : numbers[0];
+}
+
+Json verdict_json(Survey::Support answer, const std::string& reason) {
+  return {{"supported", name_of(answer)}, {"reason", reason.empty() ? Json() : Json(reason)}};
+}
+
+Json inspected_layer_json(const Inspection& model, size_t index) {
+  const Survey::Node& node = model.survey.nodes[index];
+  const analysis::LayerCounts& counts = model.counts.layers[index];
+  const auto tensor = [&](const Survey::Use& use) { return tensor_json(model.survey, use); };
+  Json json{{"name", node.name},
+            {"op", node.op},
+            {"class", counts.op_class},
+            {"inputs", json_list(node.inputs, tensor)},
+            {"outputs", json_list(node.outputs, tensor)},
+            {"attributes", Json::object()},
+            {"constant", node.is_static},
+            {"parameters", or_null(counts.parameters.exact())},
+            {"macs", or_null(node.macs)},
+            {"bytes", or_null(counts.bytes.exact())},
+            {"output_bytes", or_null(counts.output_bytes.exact())},
+            {"parameter_bytes", or_null(counts.parameter_bytes.exact())},
+            {"accumulator_figure", or_null(counts.accumulator_figure)},
+            {"engine", verdict_json(node.support, node.reason ? node.reason->describe() : "")}};
+  for (const auto& [name, attribute] : node.attributes) json["attributes"][name] = attribute_json(attribute);
+  if (!model.target) return json;
+  const std::optional<analysis::Verdict>& verdict = model.target->verdicts[index];
+  json["target"] = verdict ? verdict_json(verdict->answer, verdict->reason) : Json();
+  return json;
+}
+
+Json weight_json(const Survey& survey, const analysis::Weight& weight) {
+  const Survey::Value& value = survey.values[weight.value];
+  const analysis::Statistics statistics =
+      weight.statistics.value_or(analysis::Statistics{NAN, NAN, NAN, NAN});
+  return {{"name", value.name},
+          {"layer", survey.nodes[weight.node].name},
+          {"role", weight.role},
+          {"dtype", value.dtype},
+          {"shape", or_null(value.shape)},
+          {"dequantized", weight.is_dequantized},
+          {"min", statistics.min},
+          {"max", statistics.max},
+          {"mean", statistics.mean},
+          {"std", statistics.deviation}};
+}
+
+Json target_check_json(const analysis::TargetCheck& target) {
+  const auto memory_json = [](const analysis::MemoryCheck& check) {
+    return Json{{"name", check.limit.name},
+                {"limit_bytes", check.limit.bytes},
+                {"estimated_bytes", check.needed.value},
+                {"fits", name_of(check.fits)}};
+  };
+  return {{"name", target.name},
+          {"fits", name_of(target.fits)},
+          {"taken", target.taken},
+          {"refused", target.refused},
+          {"unknown", target.unknown},
+          {"taken_macs", target.taken_macs},
+          {"memory", json_list(target.memory, memory_json)},
+          {"notes", target.notes}};
+}
+
+Json inspection_json(const Inspection& model) {
+  const Survey& survey = model.survey;
+  const analysis::Counts& counts = model.counts;
+  Json json{{"model", model.name},
+            {"file_bytes", model.file_bytes},
+            {"producer", survey.producer},
+            {"ir_version", survey.ir_version},
+            {"opset", survey.opset},
+            {"other_opsets", survey.other_opsets},
+            {"inputs", ports_json(survey, survey.inputs)},
+            {"outputs", ports_json(survey, survey.outputs)},
+            {"partial", Json::array()}};
+  for (const auto& [key, total] : {std::pair("macs", counts.macs), std::pair("parameters", counts.parameters),
+                                   std::pair("parameter_bytes", counts.parameter_bytes),
+                                   std::pair("peak_activation_bytes", counts.peak_activation_bytes)}) {
+    json[key] = total.value;
+    if (total.is_partial) json["partial"].push_back(key);
+  }
+  json["ops"] = counts.ops;
+  json["classes"] = counts.classes;
+  json["notes"] = survey.notes;
+  json["findings"] = json_list(model.findings, [&](const analysis::Finding& finding) {
+    return Json{
+        {"kind", finding.kind}, {"layer", survey.nodes[finding.node].name}, {"message", finding.message}};
+  });
+  json["target"] = model.target ? target_check_json(*model.target) : Json();
+  json["layers"] = Json::array();
+  for (size_t i = 0; i < survey.nodes.size(); ++i) {
+    if (is_layer(survey.nodes[i])) json["layers"].push_back(inspected_layer_json(model, i));
+  }
+  json["weights"] = Json::array();
+  for (const analysis::Weight& weight : model.weights) {
+    if (weight.is_parameter) json["weights"].push_back(weight_json(survey, weight));
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string as_json(const InspectResults& results) {
+  const auto failure_json = [](const InspectResults::Failure& failure) {
+    return Json{{"model", failure.model},
+                {"status", static_cast<int>(failure.error.kind())},
+                {"message", failure.error.describe()}};
+  };
+  return json_document({{"models", json_list(results.models, inspection_json)},
+                        {"errors", json_list(results.failures, failure_json)}});
+}
+
+std::string as_json(const PrintedProfile& profile) {
+  return json_document({{"target", profile.name}, {"profile", profile.yaml}});
+}
+
+}  // namespace edgewise

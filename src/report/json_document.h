@@ -1,0 +1,20 @@
+// For the files that write JSON. It is slow to compile, so no header includes it.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+namespace edgewise {
+
+using Json = nlohmann::ordered_json;
+
+// The members, after `schema` and `version`.
+std::string json_document(const Json& members);
+
+template <class Items, class Convert>
+Json json_list(const Items& items, const Convert& convert) {
+  Json list = Json::array();
+  for (const auto& item : items) list.push_back(convert(item));
+  return list;
+}
+
+}  // namespace edgewise
