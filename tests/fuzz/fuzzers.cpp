@@ -1,12 +1,14 @@
 // libFuzzer targets for the files that users bring. Each goes as far as its input lets it: import, writing as
 // ONNX, compilation, the plan file, and a run. An error is a good outcome; a crash, a hang or a broken
 // promise is not. Usage: fuzzers --target=NAME [libFuzzer's arguments]
+#include <onnx/onnx_pb.h>
 #include <xxhash.h>
 
 #include <cstdio>
 #include <cstdlib>
 
 #include "compiler/compile.h"
+#include "formats/caffe/caffe.h"
 #include "formats/model.h"
 #include "formats/npy.h"
 #include "formats/onnx_writer.h"
@@ -73,6 +75,15 @@ void fuzz_onnx(Bytes bytes) {
   exercise(Model::parse(FileBytes::copy_of(bytes), "/nonexistent/model.onnx"), bytes.size());
 }
 
+// The input is a prototxt, a zero byte, and a caffemodel.
+void fuzz_caffe(Bytes bytes) {
+  const std::string_view both = text_of(bytes), prototxt = both.substr(0, both.find('\0'));
+  onnx::ModelProto model;
+  if (!caffe::translate(prototxt, both.substr(std::min(prototxt.size() + 1, both.size())), model).ok())
+    return;
+  fuzz_onnx(bytes_of(model.SerializeAsString()));
+}
+
 void fuzz_npy(Bytes bytes) {
   const Result<Tensor> tensor = parse_npy(bytes);
   if (!tensor.ok()) return;
@@ -96,8 +107,10 @@ void fuzz_plan(Bytes bytes) {
     run_plan(*plan, header.description_hash);
 }
 
-constexpr std::pair<std::string_view, void (*)(Bytes)> kTargets[] = {
-    {"--target=npy", fuzz_npy}, {"--target=onnx", fuzz_onnx}, {"--target=plan", fuzz_plan}};
+constexpr std::pair<std::string_view, void (*)(Bytes)> kTargets[] = {{"--target=caffe", fuzz_caffe},
+                                                                     {"--target=npy", fuzz_npy},
+                                                                     {"--target=onnx", fuzz_onnx},
+                                                                     {"--target=plan", fuzz_plan}};
 
 void (*chosen_target)(Bytes) = nullptr;
 

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "cli"))
+import test_caffe
 from random_graphs import RandomGraph
 from test_engine import quantized_layer
 
@@ -47,6 +48,14 @@ def write_models_and_plans(program, folder):
             plan.write_bytes(without_padding(plan.read_bytes()))
 
 
+def write_caffe_models(folder):
+    for index, (kind, rest, blobs, _) in enumerate(test_caffe.LAYERS):
+        prototxt = test_caffe.INPUT + test_caffe.layer(kind, rest)
+        (folder / f"caffe/{index}").write_bytes(
+            prototxt.encode() + b"\0" + test_caffe.caffemodel({"it": blobs})
+        )
+
+
 def write_arrays(folder):
     for index, dtype in enumerate(["<f4", ">f8", "<f2", "i1", ">u2", "<i8", "?"]):
         for shape in [(), (0, 3), (2, 3, 2)]:
@@ -56,9 +65,10 @@ def write_arrays(folder):
 
 def main():
     program, folder = sys.argv[1], Path(sys.argv[2])
-    for target in ("npy", "onnx", "plan"):
+    for target in ("caffe", "npy", "onnx", "plan"):
         (folder / target).mkdir(parents=True, exist_ok=True)
     write_arrays(folder)
+    write_caffe_models(folder)
     write_models_and_plans(program, folder)
 
 

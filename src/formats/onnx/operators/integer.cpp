@@ -39,7 +39,7 @@ Result<void> check_levels(OnnxNode& n) {
 
 // An input less its zero point, which is single or lies along `axis`.
 Operand centred_input(OnnxNode& n, size_t index, int64_t axis, DType dtype) {
-  const Operand wide = n.cast(n.input(index), dtype);
+  Operand wide = n.cast(n.input(index), dtype);
   if (!n.has(index + 2)) return wide;
   Operand zero_point = n.cast(n.input(index + 2), dtype);
   if (n.type(index + 2).elements() == 1) {
