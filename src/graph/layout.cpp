@@ -1,6 +1,7 @@
 // Every value may be stored with its axes in another order than the model's. A Transpose then only changes
 // that bookkeeping, an operator that works in any order follows its input, and data moves when an operator
 // needs an order that its input lacks.
+#include <algorithm>
 #include <map>
 
 #include "graph/copier.h"
@@ -14,18 +15,37 @@ using ops::identity_order;
 using ops::inverse_order;
 using ops::permuted;
 
+// The order of a channels-first value that is stored channels last: {0, 3, 1, 2} for a picture.
+Axes channels_last_order(size_t rank) {
+  Axes order = identity_order(static_cast<int64_t>(rank));
+  if (rank > 2) std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return order;
+}
+
+template <class T>
+auto& layout_of(T& op) {
+  if constexpr (requires { op.geometry; }) {
+    return op.geometry.layout;
+  } else {
+    return op.layout;
+  }
+}
+
 template <class T>
 std::optional<Op> turned_channels_last(const Op& op) {
   const T* windowed = op.as<T>();
-  if (!windowed || windowed->geometry.layout != ops::Layout::kChannelsFirst) return std::nullopt;
+  if (!windowed || layout_of(*windowed) != ops::Layout::kChannelsFirst) return std::nullopt;
   T turned = *windowed;
-  turned.geometry.layout = ops::Layout::kChannelsLast;
+  layout_of(turned) = ops::Layout::kChannelsLast;
   return turned;
 }
 
 // The operator for channels-last data, where it has a window over its first input.
 std::optional<Op> windowed_channels_last(const Op& op, const TensorTypes& inputs) {
   if (auto pool = turned_channels_last<ops::Pool>(op)) return pool;
+  if (auto conv = turned_channels_last<ops::ConvTranspose>(op)) return conv;
+  if (auto sampler = turned_channels_last<ops::GridSample>(op)) return sampler;
+  if (auto sampler = turned_channels_last<ops::RoiAlign>(op)) return sampler;
   if (inputs.size() < 2 || inputs[1].rank() != 4) return std::nullopt;  // a dense layer has no window
   if (auto conv = turned_channels_last<ops::Conv>(op)) return conv;
   return turned_channels_last<ops::QuantizedConv>(op);
@@ -42,6 +62,14 @@ std::optional<Op> following_first_input(const Op& op, const Axes& order) {
     return ops::Pad{permuted(pad->before, inverse), permuted(pad->after, inverse), pad->mode};
   if (const auto* reduce = op.as<ops::Reduce>())
     return ops::Reduce{reduce->kind, permuted(order, reduce->axes)};
+  if (const auto* resize = op.as<ops::Resize>()) return resize->permuted(inverse);
+  if (const auto* top = op.as<ops::TopK>())
+    return ops::TopK{order[top->axis], top->count, top->largest, top->prefer_last};
+  if (const auto* running = op.as<ops::Cumulate>())
+    return ops::Cumulate{order[running->axis], running->product, running->exclusive, running->reverse};
+  if (const auto* normalize = op.as<ops::Normalize>();
+      normalize && normalize->groups > 0 && order == channels_last_order(order.size()))
+    return turned_channels_last<ops::Normalize>(op);
   if (op.is<ops::Lookup>()) return op;
   return std::nullopt;
 }
@@ -133,7 +161,7 @@ class LayoutPass {
       return {};
     }
     if (const auto op = windowed_channels_last(node.op, graph_.types(node.inputs)))
-      return emit(node, *op, {0, 3, 1, 2}, 1);
+      return emit(node, *op, channels_last_order(first_order.size()), 1);
     if (const auto op = following_first_input(node.op, first_order)) return emit(node, *op, first_order, 1);
     const Axes order = leading_order(node);
     if (const auto op = following_all_inputs(node.op, order))

@@ -1,13 +1,19 @@
 // Every operator that a plan may hold. The plan reader and the runtime build their tables from this list.
 #pragma once
 
+#include "ops/conv_transpose.h"
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
+#include "ops/indexing.h"
+#include "ops/lines.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
+#include "ops/normalize.h"
 #include "ops/pool.h"
 #include "ops/quantization.h"
+#include "ops/recurrent.h"
 #include "ops/reduce.h"
+#include "ops/resample.h"
 
 namespace edgewise::ops {
 
@@ -20,22 +26,32 @@ using All = List<
     Cast,
     Concat,
     Conv,
+    ConvTranspose,
+    Cumulate,
     Dequantize,
     Expand,
     Gather,
+    GatherAt,
+    GridSample,
     Lookup,
     MatMul,
+    Normalize,
     Pad,
     Pool,
     Quantize,
     QuantizedAdd,
     QuantizedAveragePool,
     QuantizedConv,
+    Recurrent,
     Reduce,
     Reshape,
+    Resize,
+    RoiAlign,
+    ScatterAt,
     Select,
     Slice,
     Softmax,
+    TopK,
     Transpose,
     Unary>;
 // clang-format on

@@ -61,6 +61,13 @@ class OnnxNode {
   bool flag(std::string_view name, bool fallback = false) { return integer(name, fallback) != 0; }
   float real(std::string_view name, float fallback);
   std::string text(std::string_view name, std::string_view fallback);
+  // The enumerator that a text names.
+  template <class Enum>
+  Result<Enum> choice(std::string_view name, Enum fallback) {
+    const std::string word = text(name, name_of(fallback));
+    if (!parse_name(word, fallback)) return invalid("there is no {} '{}'", name, word);
+    return fallback;
+  }
   Shape integers(std::string_view name, const Shape& fallback = {});
   std::vector<float> reals(std::string_view name);
   std::vector<std::string> texts(std::string_view name);

@@ -10,7 +10,9 @@ namespace {
 
 constexpr int64_t kLowestWrittenOpset = 13;
 
-int64_t ir_version_for(int64_t opset) { return opset >= 21 ? 10 : opset >= 19 ? 9 : opset >= 15 ? 8 : 7; }
+int64_t ir_version_for(int64_t opset) {
+  return opset >= 25 ? 13 : opset >= 21 ? 10 : opset >= 19 ? 9 : opset >= 15 ? 8 : 7;
+}
 
 struct AttributeSetter {
   onnx::AttributeProto& proto;
@@ -30,6 +32,10 @@ struct AttributeSetter {
   void operator()(const Shape& values) const {
     proto.set_type(onnx::AttributeProto::INTS);
     for (const int64_t value : values) proto.add_ints(value);
+  }
+  void operator()(const std::vector<float>& values) const {
+    proto.set_type(onnx::AttributeProto::FLOATS);
+    for (const float value : values) proto.add_floats(value);
   }
   void operator()(const std::vector<std::string>& values) const {
     proto.set_type(onnx::AttributeProto::STRINGS);

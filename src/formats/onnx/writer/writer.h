@@ -18,7 +18,8 @@ class OnnxWriter {
  public:
   using Name = std::string;  // of a tensor in the file; empty for an absent input
   using Names = std::vector<Name>;
-  using AttributeValue = std::variant<int64_t, float, std::string, Shape, std::vector<std::string>>;
+  using AttributeValue =
+      std::variant<int64_t, float, std::string, Shape, std::vector<float>, std::vector<std::string>>;
   using NodeAttributes = std::vector<std::pair<std::string, AttributeValue>>;
 
   // Writes for `opset`, and notes in needed_opset() where an operator asks for a later one.
@@ -73,23 +74,39 @@ Written write(OnnxWriter& w, const ops::Binary& op);
 Written write(OnnxWriter& w, const ops::Cast& op);
 Written write(OnnxWriter& w, const ops::Concat& op);
 Written write(OnnxWriter& w, const ops::Conv& op);
+Written write(OnnxWriter& w, const ops::ConvTranspose& op);
+Written write(OnnxWriter& w, const ops::Cumulate& op);
 Written write(OnnxWriter& w, const ops::Dequantize& op);
 Written write(OnnxWriter& w, const ops::Expand& op);
 Written write(OnnxWriter& w, const ops::Gather& op);
+Written write(OnnxWriter& w, const ops::GatherAt& op);
+Written write(OnnxWriter& w, const ops::GridSample& op);
 Written write(OnnxWriter& w, const ops::MatMul& op);
+Written write(OnnxWriter& w, const ops::Normalize& op);
 Written write(OnnxWriter& w, const ops::Pad& op);
 Written write(OnnxWriter& w, const ops::Pool& op);
 Written write(OnnxWriter& w, const ops::Quantize& op);
 Written write(OnnxWriter& w, const ops::QuantizedConv& op);
+Written write(OnnxWriter& w, const ops::Recurrent& op);
 Written write(OnnxWriter& w, const ops::Reduce& op);
 Written write(OnnxWriter& w, const ops::Reshape& op);
+Written write(OnnxWriter& w, const ops::Resize& op);
+Written write(OnnxWriter& w, const ops::RoiAlign& op);
+Written write(OnnxWriter& w, const ops::ScatterAt& op);
 Written write(OnnxWriter& w, const ops::Select& op);
 Written write(OnnxWriter& w, const ops::Slice& op);
 Written write(OnnxWriter& w, const ops::Softmax& op);
+Written write(OnnxWriter& w, const ops::TopK& op);
 Written write(OnnxWriter& w, const ops::Transpose& op);
 Written write(OnnxWriter& w, const ops::Unary& op);
 
 inline Written one(OnnxWriter::Name name) { return OnnxWriter::Names{std::move(name)}; }
+
+// An enumerator's name, as an attribute's value.
+template <class Enum>
+std::string word_of(Enum value) {
+  return std::string(name_of(value));
+}
 
 // kernel_shape, strides, pads, and dilations where there are any.
 OnnxWriter::NodeAttributes window_attributes(const ops::Window& window);
