@@ -5,9 +5,13 @@ from dataclasses import replace
 import numpy as np
 from engines import ISAS, Edgewise
 from peer_onnxruntime import reference_outputs
-from zoo import Network
+from zoo import Array, Network
 
 TOLERANCE = 1e-4  # of the largest value
+
+
+def relative_error(ours: Array, theirs: Array) -> float:
+    return float(np.abs(ours - theirs).max() / np.abs(theirs).max()) if ours.shape == theirs.shape else np.inf
 
 
 def check_network(edgewise: Edgewise, network: Network) -> bool:
@@ -20,8 +24,7 @@ def check_network(edgewise: Edgewise, network: Network) -> bool:
         for threads in (1, 2):
             engine = replace(edgewise, isa=isa, threads=threads)
             for ours, theirs in zip(engine.run(network, "fp32")[0], expected, strict=True):
-                same_shape = ours.shape == theirs.shape
-                errors.append(np.abs(ours - theirs).max() / np.abs(theirs).max() if same_shape else np.inf)
+                errors.append(relative_error(ours, theirs))
             int8_results.add(b"".join(output.tobytes() for output in engine.run(network, "int8")[0]))
     error = np.max(errors)  # unlike max(), this keeps a NaN
     close, exact = bool(error <= TOLERANCE), len(int8_results) == 1

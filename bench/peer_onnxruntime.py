@@ -25,9 +25,12 @@ def _session(model: Path, level: Any, threads: int, exact_u8s8: bool = False) ->
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
+def oracle(model: Path) -> Any:
+    return _session(model, _LEVELS.ORT_DISABLE_ALL, threads=1)
+
+
 def reference_outputs(network: Network) -> list[Array]:
-    session = _session(network.model, _LEVELS.ORT_DISABLE_ALL, threads=1)
-    return list(session.run(None, {network.input_name: network.sample}))
+    return list(oracle(network.model).run(None, {network.input_name: network.sample}))
 
 
 class _CalibrationReader:

@@ -9,6 +9,15 @@ from numpy.typing import NDArray
 from PIL import Image
 
 MODELS = ("resnet18", "resnet50", "mobilenet_v2", "squeezenet1_1", "hgnetv2_b2")
+ALL_MODELS = (
+    *MODELS,
+    "mobilenet_v3_large",
+    "efficientnet_b0",
+    "shufflenet_v2_x1_0",
+    "convnext_atto",
+    "deit_tiny",
+    "retinanet_r50",
+)
 CALIBRATION_PICTURES = 8
 
 Array = NDArray[np.float32]

@@ -12,6 +12,7 @@ BUILD_PACKAGES=(
 UNIT_TEST_PACKAGES=(libgmock-dev libgtest-dev)
 SANITIZER_PACKAGES=(clang libclang-rt-14-dev)
 VENV=build/venv
+TORCH=build/torch
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -74,6 +75,21 @@ install_python() {
     python3 -m venv --clear "$VENV"
   fi
   "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$1"
+}
+
+# install_torch: PyTorch is some gigabytes, so it has an environment of its own.
+install_torch() {
+  "$TORCH/bin/python" -c 'import onnx, timm, torch, torchvision' &>/dev/null && return
+  say "Installing PyTorch into $TORCH"
+  rm -rf "$TORCH"
+  if command -v micromamba >/dev/null; then # conda-forge has a build without CUDA, which is far smaller
+    micromamba create --yes --quiet --prefix "$PWD/$TORCH" --override-channels --channel conda-forge \
+      python=3.11 pip pytorch-cpu torchvision timm onnx
+  else
+    install_packages python3-venv
+    python3 -m venv "$TORCH"
+    "$TORCH/bin/python" -m pip install --quiet --disable-pip-version-check torch torchvision timm onnx
+  fi
 }
 
 # run_tests PRESET [PYTEST_OPTION...]: sets up, builds everything, and runs both kinds of test.

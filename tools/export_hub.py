@@ -1,0 +1,95 @@
+"""Fetches trained transformers from the Hugging Face hub, and leaves them as ONNX in a folder.
+
+    export_hub.py OUT_DIR
+
+Files that are there already stay. Needs torch, torchvision, timm, transformers and onnxscript.
+"""
+
+import argparse
+import shutil
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+import torch
+import torchvision
+import transformers
+
+OPSET = 17
+
+
+def export_pictures_model(model: Any, size: tuple[int, int], outputs: list[str], path: Path) -> None:
+    """With the TorchScript exporter. A transformers model gives more outputs than anyone deploys."""
+
+    class Chosen(torch.nn.Module):  # type: ignore[misc]
+        def __init__(self) -> None:
+            super().__init__()
+            self.model = model
+
+        def forward(self, pixel_values: Any) -> Any:
+            results = self.model(pixel_values=pixel_values)
+            return tuple(results[name] for name in outputs)
+
+    torch.onnx.export(
+        Chosen().eval(),
+        (torch.randn(1, 3, *size),),
+        path,
+        opset_version=OPSET,
+        dynamo=False,
+        input_names=["pixel_values"],
+        output_names=outputs,
+    )
+
+
+def vit(path: Path) -> None:
+    model = transformers.AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224")
+    export_pictures_model(model, (224, 224), ["logits"], path)
+
+
+def detr(path: Path) -> None:
+    model = transformers.AutoModelForObjectDetection.from_pretrained("facebook/detr-resnet-50")
+    export_pictures_model(model, (480, 640), ["logits", "pred_boxes"], path)
+
+
+def minilm(path: Path) -> None:
+    shutil.copyfile(huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
+
+
+def lraspp_dynamo(path: Path) -> None:
+    """A small segmenter with seeded weights, through PyTorch's other exporter at its own opset."""
+    model = torchvision.models.segmentation.lraspp_mobilenet_v3_large(weights=None, weights_backbone=None)
+    for _ in range(3):  # settles the batch statistics, without which the activations die away
+        model(torch.randn(2, 3, 128, 128))
+    torch.onnx.export(model.eval(), (torch.randn(1, 3, 128, 128),), path, dynamo=True, external_data=False)
+
+
+EXPORTS: dict[str, Callable[[Path], None]] = {
+    "all_minilm_l6_v2": minilm,
+    "vit_base": vit,
+    "detr_resnet50": detr,
+    "lraspp_dynamo": lraspp_dynamo,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Export trained transformers as ONNX.")
+    parser.add_argument("out_dir", type=Path)
+    folder = parser.parse_args().out_dir
+    folder.mkdir(parents=True, exist_ok=True)
+    warnings.simplefilter("ignore")  # tracing warns of every shape that it fixes
+    for name, export in EXPORTS.items():
+        path = folder / f"{name}.onnx"
+        if path.exists():
+            continue
+        print(f"Exporting {name}", flush=True)
+        torch.manual_seed(0)
+        partial = path.with_suffix(".partial")
+        with torch.no_grad():
+            export(partial)
+        partial.rename(path)
+
+
+if __name__ == "__main__":
+    main()
