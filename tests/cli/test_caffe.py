@@ -175,8 +175,6 @@ LAYERS = [
 
 @pytest.mark.parametrize(("kind", "rest", "blobs", "expected"), LAYERS, ids=[row[0] for row in LAYERS])
 def test_a_layer(edgewise, kind, rest, blobs, expected):
-    if kind == "Deconvolution" or "alpha: 0.6" in rest:
-        pytest.skip("ConvTranspose and LRN cannot run yet")
     (actual,) = edgewise.run(write(edgewise, INPUT + layer(kind, rest), {"it": blobs}), [X])
     assert_close(actual, expected.astype(np.float32))
 
