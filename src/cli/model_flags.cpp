@@ -52,7 +52,10 @@ Result<Artifact> OpenedModel::build(const Backend& backend) const {
 }
 
 void ModelFlags::declare_path(Flags& flags, bool required) {
-  flags.text({"MODEL", "", takes_ == Takes::kOnnx ? "An ONNX file" : "An ONNX file or a plan", required},
+  flags.text({"MODEL", "",
+              takes_ == Takes::kOnnx ? "An ONNX or Caffe model, or its https address"
+                                     : "An ONNX or Caffe model, its https address, or a plan",
+              required},
              path_);
 }
 

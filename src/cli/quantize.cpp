@@ -53,6 +53,7 @@ class QuantizeCommand : public Command {
       results.calibration = {calibration_.path, set.samples->size(), set.skipped};
     }
     results.bytes = EW_TRY(source.write_variant(recipe, options, output_));
+    results.notes = source.notes();
     return console.print(results);
   }
 
@@ -60,6 +61,7 @@ class QuantizeCommand : public Command {
   // Null where there are none and the recipe needs none.
   Result<DatasetPtr> open_samples(const Recipe& recipe) const {
     if (calibration_.path.empty()) {
+      if (!labels_.empty()) return invalid("--labels names the images of --calib").hint("give --calib too");
       if (!recipe.needs_calibration) return DatasetPtr();
       return invalid("recipe '{}' needs samples to calibrate on", recipe.name).hint("give them with --calib");
     }

@@ -81,7 +81,8 @@ Result<Graph> Model::to_graph(const ImportOptions& options) const {
   return import_pinning(source_, options).within("{}", path_.string());
 }
 
-// If two batch sizes give the same file, that file holds no trace of either.
+// If two batch sizes give the same file, that file holds no trace of either. They are far apart, so that a
+// slice of the first few samples shows.
 bool Model::has_open_batch(const ImportOptions& options) const {
   const auto written_for = [&](int64_t batch) -> Result<std::string> {
     ImportOptions sized = options;
@@ -95,7 +96,7 @@ bool Model::has_open_batch(const ImportOptions& options) const {
     }
     return serialize_onnx(EW_TRY(simplify(std::move(graph))), {.open_batch = true});
   };
-  const Result<std::string> other = written_for(options.batch + 1);
+  const Result<std::string> other = written_for(options.batch + 126);
   if (!other.ok()) return false;
   const Result<std::string> own = written_for(options.batch);
   return own.ok() && *own == *other;

@@ -9,15 +9,16 @@ namespace edgewise {
 Result<Graph> widen_halves(const Graph& graph) {
   Copier copier(graph);
   Graph& wide = copier.to();
+  ValueIds widened(graph.value_count(), kNoValue);
   for (const Node* node : copier.live_nodes()) {
     ValueIds inputs;
     for (const ValueId input : node->inputs) {
       const bool is_weights =
           node->op.is<ops::Conv>() && inputs.size() == ops::Conv::kWeights && graph.constant(input);
-      if (wide.type(copier(input)).dtype == DType::kFloat16 && !is_weights) {
-        copier.map(input, EW_TRY(wide.add(ops::Cast{DType::kFloat32}, {copier(input)}, node->name)));
-      }
-      inputs.push_back(copier(input));
+      const bool widens = wide.type(copier(input)).dtype == DType::kFloat16 && !is_weights;
+      if (widens && widened[input] == kNoValue)
+        widened[input] = EW_TRY(wide.add(ops::Cast{DType::kFloat32}, {copier(input)}, node->name));
+      inputs.push_back(widens ? widened[input] : copier(input));
     }
     EW_TRY(copier.replace(*node, node->op, inputs));
   }

@@ -1,6 +1,7 @@
 #include "measure/evaluate.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 
@@ -46,20 +47,25 @@ Result<Evaluation> evaluate_classifier(const Target& target, const Artifact& art
   const int64_t classes = EW_TRY(check_classifier(artifact.inputs, artifact.outputs, labelled));
   const std::unique_ptr<Engine> engine = EW_TRY(target.load(artifact));
   Evaluation evaluation;
+  int64_t with_nan = 0;
   const auto score_chunk = [&](const PixelBatch& pictures) -> Result<void> {
     const Tensor pixels = Tensor::of({pictures.size(), pictures.image_bytes}, pictures.pixels);
     const auto scores = EW_TRY(engine->run_pictures(pixels, preprocess.normalization))[0].to_vector<float>();
     for (int64_t i = 0; i < pictures.size(); ++i) {
       const int64_t sample = pictures.indices[i];
-      EW_TRY(evaluation.score.add(sample, std::span(scores).subspan(i * classes, classes),
-                                  labelled.label(sample)));
+      const auto row = std::span(scores).subspan(i * classes, classes);
+      with_nan += std::any_of(row.begin(), row.end(), [](float score) { return std::isnan(score); });
+      EW_TRY(evaluation.score.add(sample, row, labelled.label(sample)));
     }
     return {};
   };
   const int64_t batch = EW_TRY(picture_input(artifact.inputs)).batch;
   evaluation.skipped =
       EW_TRY(PictureStream{labelled, preprocess, batch, "scoring", progress}.for_each(score_chunk));
-  if (is_no_better_than_chance(evaluation.score, classes)) {
+  if (with_nan > 0) {
+    evaluation.warnings.push_back(
+        fmt::format("the model gave NaN scores for {} of {} samples", with_nan, evaluation.score.samples()));
+  } else if (is_no_better_than_chance(evaluation.score, classes)) {
     evaluation.warnings.emplace_back("top-1 is no better than chance; check --preprocess and the labels");
   }
   return evaluation;

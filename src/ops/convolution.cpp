@@ -11,7 +11,7 @@ void ConvGeometry::fields(FieldVisitor& visit) {
 }
 
 Result<Shape> ConvGeometry::output_shape(const TensorType& input, const TensorType& weights) const {
-  if (weights.elements() == 0) return invalid("weights {} are empty", weights);
+  if (weights.elements() == 0) return unsupported("weights {} are empty", weights);
   if (weights.rank() == 2) {
     if (window != Window{} || groups != 1 || input.rank() == 0 || input.shape.back() != weights.shape[1]) {
       return invalid("weights {} do not fit input {}", weights, input);

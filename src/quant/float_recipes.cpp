@@ -1,11 +1,12 @@
 #include "quant/float_recipes.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "graph/copier.h"
+#include "graph/halves.h"
 #include "graph/passes.h"
 #include "ops/elementwise.h"
-#include "ops/quantization.h"
 
 namespace edgewise {
 namespace {
@@ -19,13 +20,60 @@ Result<void> check_fits_half(const Tensor& constant) {
   return {};
 }
 
-Result<ValueId> narrowed(Copier& copier, ValueId value, const Node& reader) {
-  if (copier.to().type(copier(value)).dtype != DType::kFloat32) return copier(value);
-  if (const Tensor* constant = copier.to().constant(copier(value)))
-    EW_TRY(check_fits_half(*constant).within("node '{}'", reader.name));
-  copier.map(value, EW_TRY(copier.to().add(ops::Cast{DType::kFloat16}, {copier(value)})));
-  return copier(value);
-}
+// Copies a graph, with float16 in place of float32.
+class Narrower {
+ public:
+  explicit Narrower(const Graph& graph)
+      : copier_(graph), halves_(graph.value_count(), kNoValue), is_exact_(graph.value_count()) {}
+
+  Result<Graph> run() {
+    for (const Node* node : copier_.live_nodes()) EW_TRY(visit(*node).within("node '{}'", node->name));
+    for (const NamedValue& output : copier_.from().outputs()) {
+      const DType dtype = copier_.from().type(output.value).dtype;
+      if (copier_.to().type(copier_(output.value)).dtype == dtype) continue;
+      copier_.map(output.value, EW_TRY(copier_.to().add(ops::Cast{dtype}, {copier_(output.value)})));
+    }
+    return copier_.finish();
+  }
+
+ private:
+  // Arithmetic on what were integers is about indices and counts, which float16 holds only up to 2048.
+  bool must_stay_exact(const Node& node) const {
+    const Graph& graph = copier_.from();
+    if (node.op.is<ops::Cast>())
+      return !is_float(graph.type(node.inputs[0]).dtype) || is_exact_[node.inputs[0]];
+    return graph.macs(node) == 0 && std::all_of(node.inputs.begin(), node.inputs.end(), [&](ValueId input) {
+             return is_exact_[input] || graph.constant(input);
+           });
+  }
+
+  Result<ValueId> narrowed(ValueId old_value) {
+    const ValueId value = copier_(old_value);
+    if (copier_.to().type(value).dtype != DType::kFloat32) return value;
+    if (halves_[old_value] != kNoValue) return halves_[old_value];
+    const Tensor* constant = copier_.to().constant(value);
+    if (constant) EW_TRY(check_fits_half(*constant));
+    if (constant && constant->elements() == 1) {
+      return halves_[old_value] = copier_.to().add_constant(
+                 nonzero_half(constant->values<float>()[0]).reshaped(constant->shape()));
+    }
+    return halves_[old_value] = EW_TRY(copier_.to().add(ops::Cast{DType::kFloat16}, {value}));
+  }
+
+  Result<void> visit(const Node& node) {
+    if (must_stay_exact(node)) {
+      for (const ValueId output : node.outputs) is_exact_[output] = true;
+      return copier_.copy(node);
+    }
+    ValueIds inputs;
+    for (const ValueId input : node.inputs) inputs.push_back(EW_TRY(narrowed(input)));
+    return copier_.replace(node, node.op, inputs);
+  }
+
+  Copier copier_;
+  ValueIds halves_;  // by old value
+  std::vector<bool> is_exact_;
+};
 
 }  // namespace
 
@@ -34,29 +82,14 @@ Result<Graph> make_fp32(const Graph& graph, const RecipeOptions& /*options*/) {
 }
 
 Result<Graph> float_baseline(const Graph& graph) {
-  for (const Node& node : graph.nodes()) {
-    if (node.op.is<ops::Dequantize>() || node.op.is<ops::Quantize>()) {
-      return invalid("the model is quantized already, at node '{}'", node.name)
-          .hint("start from its float version");
-    }
-  }
+  if (is_quantized(graph))
+    return invalid("the model is quantized already").hint("start from its float version");
   return make_fp32(graph, {});
 }
 
 Result<Graph> make_fp16(const Graph& graph, const RecipeOptions& /*options*/) {
   const Graph baseline = EW_TRY(float_baseline(graph));
-  Copier copier(baseline);
-  for (const Node* node : copier.live_nodes()) {
-    ValueIds inputs;
-    for (const ValueId input : node->inputs) inputs.push_back(EW_TRY(narrowed(copier, input, *node)));
-    EW_TRY(copier.replace(*node, node->op, inputs));
-  }
-  for (const NamedValue& output : baseline.outputs()) {
-    const DType dtype = baseline.type(output.value).dtype;
-    if (copier.to().type(copier(output.value)).dtype == dtype) continue;
-    copier.map(output.value, EW_TRY(copier.to().add(ops::Cast{dtype}, {copier(output.value)})));
-  }
-  return copier.finish();
+  return Narrower(baseline).run();
 }
 
 }  // namespace edgewise

@@ -33,12 +33,16 @@ using ActivationGrids = std::vector<std::optional<ActivationGrid>>;  // by value
 
 Result<ActivationGrids> calibrate_grids(const Graph& graph, const RecipeOptions& options) {
   const Placement placement = place_quantizers(graph);
-  if (placement.values.empty()) return unsupported("the model has no convolution or dense layer to quantize");
-  std::vector<Range> ranges = EW_TRY(measure_ranges(graph, placement.values, options));
-  for (size_t i = 0; i < ranges.size(); ++i) ranges[placement.leaders[i]].include(ranges[i]);
-  ActivationGrids grids(graph.value_count());
+  if (placement.measured.empty())
+    return unsupported("the model has no convolution or dense layer to quantize");
+  const std::vector<Range> ranges = EW_TRY(measure_ranges(graph, placement.measured, options));
+  std::vector<Range> shared(graph.value_count());
   for (size_t i = 0; i < ranges.size(); ++i)
-    grids[placement.values[i]] = ActivationGrid::covering(ranges[placement.leaders[i]]);
+    shared[*placement.leaders[placement.measured[i]]].include(ranges[i]);
+  ActivationGrids grids;
+  for (const std::optional<ValueId>& leader : placement.leaders) {
+    grids.push_back(leader ? std::optional(ActivationGrid::covering(shared[*leader])) : std::nullopt);
+  }
   return grids;
 }
 
@@ -68,7 +72,7 @@ Result<std::vector<float>> weight_scales(const Tensor& weights, const Tensor& bi
   return scales;
 }
 
-Result<void> quantize_layer(Copier& copier, const Node& node, float input_scale) {
+Result<void> quantize_layer(Copier& copier, const Node& node, ValueId input, float input_scale) {
   const Tensor weights = copier.from().constant(node.inputs[ops::Conv::kWeights])->converted(DType::kFloat32);
   const Tensor& bias = *copier.from().constant(node.inputs[ops::Conv::kBias]);
   std::vector<float> scales =
@@ -77,7 +81,7 @@ Result<void> quantize_layer(Copier& copier, const Node& node, float input_scale)
   per_channel[0] = bias.elements();
 
   Graph& graph = copier.to();
-  ValueIds inputs = {copier(node.inputs[ops::Conv::kInput])};
+  ValueIds inputs = {input};
   inputs.push_back(EW_TRY(
       add_round_trip(graph, graph.add_constant(weights), Tensor::of(per_channel, scales), DType::kInt8)));
   for (float& scale : scales) scale *= input_scale;
@@ -92,18 +96,22 @@ Result<Graph> make_int8_max(const Graph& graph, const RecipeOptions& options) {
   const Graph baseline = EW_TRY(float_baseline(graph));
   const ActivationGrids grids = EW_TRY(calibrate_grids(baseline, options));
   Copier copier(baseline);
+  // Nodes read the rounded value. The graph's outputs keep the exact one.
+  ValueIds rounded(baseline.value_count(), kNoValue);
   const auto quantize_activation = [&](ValueId value) -> Result<void> {
     if (const std::optional<ActivationGrid>& grid = grids[value]) {
-      copier.map(value, EW_TRY(add_round_trip(copier.to(), copier(value), Tensor::scalar(grid->scale),
-                                              grid->dtype)));
+      rounded[value] =
+          EW_TRY(add_round_trip(copier.to(), copier(value), Tensor::scalar(grid->scale), grid->dtype));
     }
     return {};
   };
   for (const NamedValue& input : baseline.inputs()) EW_TRY(quantize_activation(input.value));
   for (const Node* node : copier.live_nodes()) {
+    ValueIds inputs;
+    for (const ValueId input : node->inputs) inputs.push_back(grids[input] ? rounded[input] : copier(input));
     EW_TRY(has_quantizable_weights(baseline, *node)
-               ? quantize_layer(copier, *node, grids[node->inputs[0]]->scale)
-               : copier.copy(*node));
+               ? quantize_layer(copier, *node, inputs[0], grids[node->inputs[0]]->scale)
+               : copier.replace(*node, node->op, inputs));
     for (const ValueId output : node->outputs) EW_TRY(quantize_activation(output));
   }
   return pruned(copier.finish());

@@ -13,10 +13,11 @@ bool is_activation(const Graph& graph, ValueId value) {
          graph.type(value).elements() > 0;
 }
 
+// Not Slice, whose input may hold parts of quite another size.
 bool keeps_grid(const Op& op) {
   const auto* pool = op.as<ops::Pool>();
-  return op.is<ops::Reshape>() || op.is<ops::Transpose>() || op.is<ops::Slice>() || op.is<ops::Concat>() ||
-         op.is<ops::Pad>() || (pool && pool->kind == ops::PoolKind::kMax);
+  return op.is<ops::Reshape>() || op.is<ops::Transpose>() || op.is<ops::Concat>() || op.is<ops::Pad>() ||
+         (pool && pool->kind == ops::PoolKind::kMax);
 }
 
 bool has_integer_step(const Graph& graph, const Node& node) {
@@ -59,25 +60,25 @@ bool has_quantizable_weights(const Graph& graph, const Node& node) {
 }
 
 Placement place_quantizers(const Graph& graph) {
-  std::vector<bool> wanted(graph.value_count());
+  std::vector<bool> wanted(graph.value_count()), is_computed_with(graph.value_count());
   Groups groups(graph.value_count());
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    if (!has_quantizable_weights(graph, *node) &&
-        !(wanted[node->outputs[0]] && has_integer_step(graph, *node)))
-      continue;
+    const bool is_integer =
+        has_quantizable_weights(graph, *node) || (wanted[node->outputs[0]] && has_integer_step(graph, *node));
     for (const ValueId input : node->inputs) {
       if (!is_activation(graph, input)) continue;
-      wanted[input] = true;
-      if (keeps_grid(node->op)) groups.join(input, node->outputs[0]);
+      if (is_integer) wanted[input] = true;
+      if (is_integer && keeps_grid(node->op)) {
+        groups.join(input, node->outputs[0]);
+      } else {
+        is_computed_with[input] = true;
+      }
     }
   }
   Placement placement;
-  std::vector<size_t> index_of(graph.value_count());
   for (ValueId value = 0; value < graph.value_count(); ++value) {
-    if (!wanted[value]) continue;
-    index_of[value] = placement.values.size();
-    placement.values.push_back(value);
-    placement.leaders.push_back(index_of[groups.leader(value)]);
+    placement.leaders.push_back(wanted[value] ? std::optional(groups.leader(value)) : std::nullopt);
+    if (wanted[value] && is_computed_with[value]) placement.measured.push_back(value);
   }
   return placement;
 }

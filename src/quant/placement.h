@@ -8,10 +8,12 @@ namespace edgewise {
 // feeds them through operators that have integer steps. Nothing else does, so final logits come straight from
 // their sums and do not tie.
 struct Placement {
-  ValueIds values;
-  // For each of `values`, the index of the first with which it shares a grid. Values that are only moved or
-  // joined share one, so that doing so is a plain copy.
-  std::vector<size_t> leaders;
+  // For each value, the first with which it shares a grid, or nothing for one that stays in float. Values
+  // that are only moved or joined share a grid, so that doing so is a plain copy.
+  std::vector<std::optional<ValueId>> leaders;
+  // Those whose ranges their grids must cover. What is only moved or pooled may saturate on the way, as a
+  // padding of minus infinity does, since whatever of it survives is measured further on.
+  ValueIds measured;
 };
 
 // A float32 convolution or dense layer of a computed input with constant weights and bias.

@@ -1,10 +1,19 @@
 #include "quant/recipes.h"
 
+#include <algorithm>
+
 #include "base/text.h"
+#include "ops/convolution.h"
 #include "quant/float_recipes.h"
 #include "quant/int8.h"
 
 namespace edgewise {
+
+bool is_quantized(const Graph& graph) {
+  return std::any_of(graph.nodes().begin(), graph.nodes().end(), [](const Node& node) {
+    return node.op.is<ops::Quantize>() || node.op.is<ops::Dequantize>() || node.op.is<ops::QuantizedConv>();
+  });
+}
 
 std::span<const Recipe> recipes() {
   static constexpr Recipe kRecipes[] = {

@@ -32,6 +32,9 @@ struct Recipe {
   Result<Graph> (*apply)(const Graph& graph, const RecipeOptions& options);
 };
 
+// Only `fp32` takes such a model, and leaves its integers as they are.
+bool is_quantized(const Graph& graph);
+
 // `fp32` comes first.
 std::span<const Recipe> recipes();
 // The error lists the names that there are.

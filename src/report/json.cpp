@@ -182,6 +182,7 @@ std::string as_json(const QuantizeResults& results) {
                         {"recipe", results.recipe},
                         {"output", results.output.string()},
                         {"size_bytes", results.bytes},
+                        {"notes", results.notes},
                         {"preprocess", results.preprocess ? preprocess_json(*results.preprocess) : Json()},
                         {"calibration", calibration_json(results.calibration)}});
 }

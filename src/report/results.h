@@ -46,6 +46,7 @@ struct QuantizeResults {
   int64_t bytes = 0;
   std::optional<Preprocess> preprocess;
   std::optional<CalibrationSummary> calibration;
+  std::vector<std::string> notes;
 };
 
 struct RecipeList {

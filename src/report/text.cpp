@@ -52,7 +52,7 @@ std::string calibration_text(const std::optional<CalibrationSummary>& calibratio
 
 std::string noise_text(std::string_view prefix, const Speed& speed) {
   if (!speed.latency.is_noisy()) return "";
-  return say("{}: the timings are noisy; stop other work on the device, or use fewer --threads", prefix);
+  return say("{}: the timings are noisy; stop other work on the device", prefix);
 }
 
 std::string profile_text(const Profile& profile) {
@@ -185,7 +185,9 @@ std::string as_text(const CompileResults& results) {
 }
 
 std::string as_text(const QuantizeResults& results) {
-  return calibration_text(results.calibration) +
+  std::string text = calibration_text(results.calibration);
+  for (const std::string& note : results.notes) text += say("Note: {}", note);
+  return text +
          say("Wrote {} ({}, {})", results.output.string(), results.recipe, format_bytes(results.bytes));
 }
 

@@ -122,7 +122,8 @@ class Sweep {
     EW_TRY(write_file(artifact_path, built.file.bytes()));
     row.artifact = artifact_path;
     row.artifact_bytes = std::ssize(built.file.bytes());
-    row.notes = built.notes;
+    row.notes = source_.notes();
+    row.notes.insert(row.notes.end(), built.notes.begin(), built.notes.end());
     return backend.open_artifact(EW_TRY(FileBytes::open(artifact_path))).within("{}", artifact_path.string());
   }
 

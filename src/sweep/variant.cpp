@@ -14,6 +14,11 @@ Result<int64_t> VariantSource::write_variant(const Recipe& recipe, const RecipeO
   return std::ssize(file);
 }
 
+std::vector<std::string> VariantSource::notes() const {
+  if (!is_quantized(graph)) return {};
+  return {"the model is quantized already, so this is the model as given, with its integer layers"};
+}
+
 ImportOptions VariantSource::variant_import() const {
   ImportOptions options;
   for (const Port& input : graph.input_ports()) options.shapes[input.name] = input.type.shape;

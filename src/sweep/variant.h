@@ -17,6 +17,8 @@ struct VariantSource {
   Result<int64_t> write_variant(const Recipe& recipe, const RecipeOptions& options, const Path& path) const;
   // How to read a variant's file with this graph's shapes. Pinned inputs and cuts are part of the file.
   ImportOptions variant_import() const;
+  // What a recipe's name does not tell about its variant.
+  std::vector<std::string> notes() const;
 };
 
 }  // namespace edgewise

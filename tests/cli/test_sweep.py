@@ -97,7 +97,8 @@ def test_a_quantized_model_is_swept(edgewise, classifier, colours):
     edgewise("quantize", classifier, *INT8, "-o", "int8.onnx")
     document = edgewise.json("sweep", "int8.onnx", *UNIT)
     assert rows(document)["fp32"]["metrics"]["top1"] == 0.8
-    assert all(row["status"] == "ok" or row["reason"] for row in document["results"])
+    assert "quantized already" in rows(document)["fp32"]["notes"][0]
+    assert "quantized already" in rows(document)["int8-max"]["reason"]
 
 
 @pytest.mark.parametrize("batch", ["N", 7])

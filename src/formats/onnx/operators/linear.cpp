@@ -71,10 +71,10 @@ constexpr OnnxOperator kLinear[] = {
 Operand convolve(OnnxNode& n, const Operand& x, const Operand& weights, std::optional<ValueId> bias) {
   const TensorType& input = n.graph().type(EW_TRY(x));
   const TensorType& filters = n.graph().type(EW_TRY(weights));
-  if (input.rank() < 3 || filters.rank() != input.rank() || filters.dtype != input.dtype ||
-      filters.elements() == 0) {
+  if (input.rank() < 3 || filters.rank() != input.rank() || filters.dtype != input.dtype) {
     return invalid("weights {} do not fit input {}", filters, input);
   }
+  if (filters.elements() == 0) return unsupported("weights {} are empty", filters);
   const ops::Window window =
       EW_TRY(read_window(n, input.shape, {filters.shape.begin() + 2, filters.shape.end()}));
   const Operand y =

@@ -3,6 +3,7 @@
 
 #include "formats/onnx/tensors.h"
 #include "formats/onnx/writer/writer.h"
+#include "graph/halves.h"
 
 namespace edgewise::formats {
 namespace {
@@ -31,8 +32,11 @@ OnnxWriter::Name write_gelu(OnnxWriter& w, bool approximate) {
 OnnxWriter::Name OnnxWriter::clamp(const Name& x, const ops::Clamp& bounds) {
   if (bounds.is_open()) return x;
   if (bounds == ops::Clamp{.low = 0}) return add("Relu", {x});
-  Names inputs = {x, bounds.low == ops::Clamp{}.low ? "" : number(bounds.low)};
-  if (bounds.high != ops::Clamp{}.high) inputs.push_back(number(bounds.high));
+  const auto bound = [&](float value) {
+    return type().dtype == DType::kFloat16 ? constant(nonzero_half(value)) : number(value);
+  };
+  Names inputs = {x, bounds.low == ops::Clamp{}.low ? "" : bound(bounds.low)};
+  if (bounds.high != ops::Clamp{}.high) inputs.push_back(bound(bounds.high));
   return add("Clip", inputs);
 }
 
