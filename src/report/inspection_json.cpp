@@ -12,10 +12,12 @@ Json or_null(const std::optional<T>& value) {
 Json tensor_json(const Survey& survey, const Survey::Use& use) {
   if (!use.value) return nullptr;
   const Survey::Value& value = survey.values[*use.value];
-  return {{"name", use.name},
-          {"dtype", value.dtype.empty() ? Json() : Json(value.dtype)},
-          {"shape", or_null(value.shape)},
-          {"constant", value.is_static}};
+  Json json = object_with_room(5);
+  json["name"] = use.name;
+  json["dtype"] = value.dtype.empty() ? Json() : Json(value.dtype);
+  json["shape"] = or_null(value.shape);
+  json["constant"] = value.is_static;
+  return json;
 }
 
 Json ports_json(const Survey& survey, const std::vector<Survey::Port>& ports) {
@@ -43,20 +45,21 @@ Json inspected_layer_json(const Inspection& model, size_t index) {
   const Survey::Node& node = model.survey.nodes[index];
   const analysis::LayerCounts& counts = model.counts.layers[index];
   const auto tensor = [&](const Survey::Use& use) { return tensor_json(model.survey, use); };
-  Json json{{"name", node.name},
-            {"op", node.op},
-            {"class", counts.op_class},
-            {"inputs", json_list(node.inputs, tensor)},
-            {"outputs", json_list(node.outputs, tensor)},
-            {"attributes", Json::object()},
-            {"constant", node.is_static},
-            {"parameters", or_null(counts.parameters.exact())},
-            {"macs", or_null(node.macs)},
-            {"bytes", or_null(counts.bytes.exact())},
-            {"output_bytes", or_null(counts.output_bytes.exact())},
-            {"parameter_bytes", or_null(counts.parameter_bytes.exact())},
-            {"accumulator_figure", or_null(counts.accumulator_figure)},
-            {"engine", verdict_json(node.support, node.reason ? node.reason->describe() : "")}};
+  Json json = object_with_room(16);
+  json["name"] = node.name;
+  json["op"] = node.op;
+  json["class"] = counts.op_class;
+  json["inputs"] = json_list(node.inputs, tensor);
+  json["outputs"] = json_list(node.outputs, tensor);
+  json["attributes"] = Json::object();
+  json["constant"] = node.is_static;
+  json["parameters"] = or_null(counts.parameters.exact());
+  json["macs"] = or_null(node.macs);
+  json["bytes"] = or_null(counts.bytes.exact());
+  json["output_bytes"] = or_null(counts.output_bytes.exact());
+  json["parameter_bytes"] = or_null(counts.parameter_bytes.exact());
+  json["accumulator_figure"] = or_null(counts.accumulator_figure);
+  json["engine"] = verdict_json(node.support, node.reason ? node.reason->describe() : "");
   for (const auto& [name, attribute] : node.attributes) json["attributes"][name] = attribute_json(attribute);
   if (!model.target) return json;
   const std::optional<analysis::Verdict>& verdict = model.target->verdicts[index];
@@ -68,16 +71,18 @@ Json weight_json(const Survey& survey, const analysis::Weight& weight) {
   const Survey::Value& value = survey.values[weight.value];
   const analysis::Statistics statistics =
       weight.statistics.value_or(analysis::Statistics{NAN, NAN, NAN, NAN});
-  return {{"name", value.name},
-          {"layer", survey.nodes[weight.node].name},
-          {"role", weight.role},
-          {"dtype", value.dtype},
-          {"shape", or_null(value.shape)},
-          {"dequantized", weight.is_dequantized},
-          {"min", statistics.min},
-          {"max", statistics.max},
-          {"mean", statistics.mean},
-          {"std", statistics.deviation}};
+  Json json = object_with_room(10);
+  json["name"] = value.name;
+  json["layer"] = survey.nodes[weight.node].name;
+  json["role"] = weight.role;
+  json["dtype"] = value.dtype;
+  json["shape"] = or_null(value.shape);
+  json["dequantized"] = weight.is_dequantized;
+  json["min"] = statistics.min;
+  json["max"] = statistics.max;
+  json["mean"] = statistics.mean;
+  json["std"] = statistics.deviation;
+  return json;
 }
 
 Json target_check_json(const analysis::TargetCheck& target) {
@@ -100,15 +105,16 @@ Json target_check_json(const analysis::TargetCheck& target) {
 Json inspection_json(const Inspection& model) {
   const Survey& survey = model.survey;
   const analysis::Counts& counts = model.counts;
-  Json json{{"model", model.name},
-            {"file_bytes", model.file_bytes},
-            {"producer", survey.producer},
-            {"ir_version", survey.ir_version},
-            {"opset", survey.opset},
-            {"other_opsets", survey.other_opsets},
-            {"inputs", ports_json(survey, survey.inputs)},
-            {"outputs", ports_json(survey, survey.outputs)},
-            {"partial", Json::array()}};
+  Json json = object_with_room(24);
+  json["model"] = model.name;
+  json["file_bytes"] = model.file_bytes;
+  json["producer"] = survey.producer;
+  json["ir_version"] = survey.ir_version;
+  json["opset"] = survey.opset;
+  json["other_opsets"] = survey.other_opsets;
+  json["inputs"] = ports_json(survey, survey.inputs);
+  json["outputs"] = ports_json(survey, survey.outputs);
+  json["partial"] = Json::array();
   for (const auto& [key, total] : {std::pair("macs", counts.macs), std::pair("parameters", counts.parameters),
                                    std::pair("parameter_bytes", counts.parameter_bytes),
                                    std::pair("peak_activation_bytes", counts.peak_activation_bytes)}) {
@@ -142,8 +148,10 @@ std::string as_json(const InspectResults& results) {
                 {"status", static_cast<int>(failure.error.kind())},
                 {"message", failure.error.describe()}};
   };
-  return json_document({{"models", json_list(results.models, inspection_json)},
-                        {"errors", json_list(results.failures, failure_json)}});
+  Json json = object_with_room(2);
+  json["models"] = json_list(results.models, inspection_json);
+  json["errors"] = json_list(results.failures, failure_json);
+  return json_document(std::move(json));
 }
 
 std::string as_json(const PrintedProfile& profile) {

@@ -123,9 +123,11 @@ Json variant_json(const VariantResult& variant) {
 
 }  // namespace
 
-std::string json_document(const Json& members) {
-  Json json{{"schema", kSchema}, {"version", Version{}.number}};
-  json.update(members);
+std::string json_document(Json members) {
+  Json json = object_with_room(2 + members.size());
+  json["schema"] = kSchema;
+  json["version"] = Version{}.number;
+  for (auto& [key, value] : members.get_ref<Json::object_t&>()) json[key] = std::move(value);
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
@@ -148,13 +150,13 @@ std::string as_json(const EvalResults& results) {
   Json json = subject_json(results.subject);
   json.update({{"data", results.data.string()}, {"preprocess", preprocess_json(results.preprocess)}});
   json.update(evaluation_json(results.evaluation));
-  return json_document(json);
+  return json_document(std::move(json));
 }
 
 std::string as_json(const BenchResults& results) {
   Json json = subject_json(results.subject);
   json.update(speed_json(results.speed));
-  return json_document(json);
+  return json_document(std::move(json));
 }
 
 std::string as_json(const RunResults& results) {
@@ -164,7 +166,7 @@ std::string as_json(const RunResults& results) {
     entry["file"] = output.file.string();
     return entry;
   });
-  return json_document(json);
+  return json_document(std::move(json));
 }
 
 std::string as_json(const CompileResults& results) {

@@ -8,7 +8,14 @@ namespace edgewise {
 using Json = nlohmann::ordered_json;
 
 // The members, after `schema` and `version`.
-std::string json_document(const Json& members);
+std::string json_document(Json members);
+
+// An object that outgrows its storage copies all that it holds, so large ones are given room at the start.
+inline Json object_with_room(size_t members) {
+  Json json = Json::object();
+  json.get_ref<Json::object_t&>().reserve(members);
+  return json;
+}
 
 template <class Items, class Convert>
 Json json_list(const Items& items, const Convert& convert) {
