@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(edgewise VERSION 0.1.0 LANGUAGES C CXX)
 
 option(EDGEWISE_TESTS "Build the unit tests" OFF)
-option(EDGEWISE_FUZZ "Link the fuzz targets with libFuzzer" OFF)
+option(EDGEWISE_FUZZ "Build the fuzz targets, with libFuzzer" OFF)
 option(EDGEWISE_WERROR "Treat warnings as errors" ON)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -25,11 +25,9 @@ if(EDGEWISE_TESTS)
 endif()
 
 foreach(module IN LISTS EDGEWISE_MODULES)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${module}/CMakeLists.txt)
-    add_subdirectory(src/${module})
-  endif()
+  add_subdirectory(src/${module})
 endforeach()
 
-if(EDGEWISE_TESTS OR EDGEWISE_FUZZ)
+if(EDGEWISE_FUZZ)
   add_subdirectory(tests/fuzz)
 endif()

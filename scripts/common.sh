@@ -53,7 +53,7 @@ install_for_preset() {
   case $preset in
     release) install_packages "${BUILD_PACKAGES[@]}" "$@" ;;
     dev) install_packages "${BUILD_PACKAGES[@]}" "${UNIT_TEST_PACKAGES[@]}" "$@" ;;
-    sanitize | fuzz) install_packages "${BUILD_PACKAGES[@]}" "${UNIT_TEST_PACKAGES[@]}" "${SANITIZER_PACKAGES[@]}" "$@" ;;
+    sanitize) install_packages "${BUILD_PACKAGES[@]}" "${UNIT_TEST_PACKAGES[@]}" "${SANITIZER_PACKAGES[@]}" "$@" ;;
     *) die "unknown preset '$preset'; choose release, dev or sanitize" ;;
   esac
 }

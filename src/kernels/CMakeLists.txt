@@ -5,3 +5,7 @@ edgewise_module(kernels USES base ops)
 # Each of these files compiles vector/ for one instruction set, so they cannot share a translation unit.
 set_source_files_properties(x86/avx2.cpp x86/avx512.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-O2;-DNDEBUG")
+if(EDGEWISE_FUZZ)
+  # Tracing inner loops would slow every sanitized test, and teach the fuzzer nothing.
+  target_compile_options(edgewise_kernels PRIVATE -fno-sanitize=fuzzer-no-link)
+endif()
