@@ -20,7 +20,7 @@ constexpr size_t kLargestProfile = 1 << 20;
 constexpr int64_t kMostProfileItems = 200'000;
 
 constexpr BuiltInProfile kBuiltInProfiles[] = {
-#include "target_profiles.inc"
+#include <target_profiles.inc>
 };
 
 using Yaml = YAML::Node;

@@ -6,4 +6,4 @@ set_source_files_properties(flags.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(edgewise main.cpp)
 target_link_libraries(edgewise PRIVATE edgewise_cli)
-add_dependencies(edgewise edgewise-runner)
+add_dependencies(edgewise edgewise-runner check_module_order)
