@@ -118,7 +118,7 @@ Json inspection_json(const Inspection& model) {
   for (const auto& [key, total] : {std::pair("macs", counts.macs), std::pair("parameters", counts.parameters),
                                    std::pair("parameter_bytes", counts.parameter_bytes),
                                    std::pair("peak_activation_bytes", counts.peak_activation_bytes)}) {
-    json[key] = total.value;
+    json[key] = total.is_partial && total.value == 0 ? Json() : Json(total.value);
     if (total.is_partial) json["partial"].push_back(key);
   }
   json["ops"] = counts.ops;

@@ -22,14 +22,17 @@ Sheet models_sheet(const InspectResults& results) {
       "models",
       {"model", "parameters", "macs", "peak_activation_bytes", "partial", "findings", "target", "fits"}};
   sheet.header.insert(sheet.header.end(), classes.begin(), classes.end());
+  const auto total_cell = [](const auto& total) {
+    return total.is_partial && total.value == 0 ? Cell("unknown") : Cell(total.value);
+  };
   for (const Inspection& model : results.models) {
     const analysis::Counts& counts = model.counts;
     const bool is_partial =
         counts.parameters.is_partial || counts.macs.is_partial || counts.peak_activation_bytes.is_partial;
     std::vector<Cell>& row = sheet.rows.emplace_back(std::vector<Cell>{
-        model.name, counts.parameters.value, counts.macs.value, counts.peak_activation_bytes.value,
-        is_partial ? "yes" : "no", std::ssize(model.findings), model.target ? model.target->name : "",
-        model.target ? answer_cell(model.target->fits) : ""});
+        model.name, total_cell(counts.parameters), total_cell(counts.macs),
+        total_cell(counts.peak_activation_bytes), is_partial ? "yes" : "no", std::ssize(model.findings),
+        model.target ? model.target->name : "", model.target ? answer_cell(model.target->fits) : ""});
     for (const std::string& name : classes)
       row.emplace_back(counts.classes.contains(name) ? counts.classes.at(name) : 0);
   }

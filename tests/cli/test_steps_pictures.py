@@ -200,7 +200,7 @@ BOX = np.float32([[0, 0, 3, 3]])
         (OneNode("Resize", 13, [X, None, np.float32([1, 1, 1e30, 1])]), 2, "out of range"),
         (OneNode("Resize", 13, [X, None, np.float32([2, 2])]), 2, "4 numbers"),
         (
-            OneNode("Resize", 13, [X.astype(np.uint8), None, np.float32([1, 1, 2, 2])], dict(mode="linear")),
+            OneNode("Resize", 13, [X.astype(np.int32), None, np.float32([1, 1, 2, 2])], dict(mode="linear")),
             3,
             "uint8",
         ),

@@ -57,10 +57,11 @@ std::string qualified_name(const std::string& domain, const std::string& op_type
 }
 
 int64_t standard_opset(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
+  int64_t highest = 0;  // which is the one that binds, where a domain is imported twice
   for (const onnx::OperatorSetIdProto& import : imports) {
-    if (is_standard(import.domain())) return import.version();
+    if (is_standard(import.domain())) highest = std::max(highest, import.version());
   }
-  return 0;
+  return highest;
 }
 
 Importer::Importer(std::shared_ptr<const Model::Source> source, const ImportOptions& options)
@@ -92,7 +93,16 @@ Result<Graph> Importer::run() {
 Result<void> Importer::add_inputs(Scope& scope) {
   const onnx::GraphProto& main = source_->proto.graph();
   EW_TRY(check_input_names(main, options_));
-  const std::vector<const onnx::ValueInfoProto*> declared = real_inputs(main);
+  std::vector<const onnx::ValueInfoProto*> declared = real_inputs(main);
+  if (!options_.outputs.empty()) {  // a graph that is cut needs only the inputs above the cut
+    std::vector<std::string_view> reads(options_.outputs.begin(), options_.outputs.end());
+    const Nodes kept = EW_TRY(schedule(main.node(), options_.outputs));
+    for (const onnx::NodeProto* node : kept) collect_reads(*node, reads);
+    std::sort(reads.begin(), reads.end());
+    std::erase_if(declared, [&](const auto* input) {
+      return !std::binary_search(reads.begin(), reads.end(), input->name());
+    });
+  }
   const std::vector<ResolvedInput> inputs = EW_TRY(resolve_inputs(declared, options_));
   for (size_t i = 0; i < inputs.size(); ++i) {
     const ResolvedInput& input = inputs[i];

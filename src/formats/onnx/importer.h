@@ -34,6 +34,7 @@ class Importer {
 
   // For OnnxNode.
   Graph& graph() { return graph_; }
+  const std::string& producer() const { return source_->proto.producer_name(); }
   TensorReader& tensors() { return tensors_; }
   Result<Tensor> require_constant(ValueId value);
   Result<ValueIds> import_subgraph(const onnx::GraphProto& graph, const Scope& outer);

@@ -1,6 +1,7 @@
 #include "formats/onnx/inputs.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_set>
 
 #include "base/text.h"
@@ -32,6 +33,27 @@ const Shape* requested_shape(const std::string& name, const ImportOptions& optio
   return constant && constant->type().rank() > 1 ? &constant->shape() : nullptr;
 }
 
+// Some exporters call every open size by one of these, which then says nothing about which are equal.
+bool has_name(const Dimension& dim) {
+  const std::string& name = dim.dim_param();
+  return !name.empty() && name != "?" && name != "None" && name != "-1";
+}
+
+// The names of open first axes, less any that is also a later axis beside an open first one, as `sequence` is
+// in [batch, sequence]. A batch is then known wherever its name stands, as in a recurrent state of [2, batch,
+// 128].
+std::set<std::string> batch_names(std::span<const onnx::ValueInfoProto* const> inputs) {
+  std::set<std::string> first, later;
+  for (const onnx::ValueInfoProto* input : inputs) {
+    const auto& dims = input->type().tensor_type().shape().dim();
+    for (int i = 0; i < dims.size() && !is_fixed(dims[0]); ++i) {
+      if (has_name(dims[i])) (i == 0 ? first : later).insert(dims[i].dim_param());
+    }
+  }
+  std::erase_if(first, [&](const std::string& name) { return later.contains(name); });
+  return first;
+}
+
 Result<void> check_against_declared(const Shape& shape, const onnx::TypeProto::Tensor& declared,
                                     NamedSizes& sizes) {
   if (!declared.has_shape()) return {};
@@ -39,7 +61,7 @@ Result<void> check_against_declared(const Shape& shape, const onnx::TypeProto::T
   for (size_t i = 0; fits && i < shape.size(); ++i) {
     const Dimension& dim = declared.shape().dim(static_cast<int>(i));
     fits = !is_fixed(dim) || dim.dim_value() == shape[i];
-    if (!dim.dim_param().empty()) sizes.emplace(dim.dim_param(), shape[i]);
+    if (has_name(dim)) sizes.emplace(dim.dim_param(), shape[i]);
   }
   if (fits) return {};
   return invalid("the model takes the shape {}, not {}", format_declared(declared.shape()),
@@ -157,12 +179,7 @@ Result<std::vector<Result<ResolvedInput>>> resolve_each_input(
                  .within("input '{}'", input->name()));
     }
   }
-  // A batch that defaults does so wherever its name stands, as in a recurrent state of [layers, batch, size].
-  for (const onnx::ValueInfoProto* input : inputs) {
-    const onnx::TensorShapeProto& shape = input->type().tensor_type().shape();
-    if (shape.dim_size() > 0 && !shape.dim(0).dim_param().empty())
-      sizes.emplace(shape.dim(0).dim_param(), options.batch);
-  }
+  for (const std::string& name : batch_names(inputs)) sizes.emplace(name, options.batch);
   std::vector<Result<ResolvedInput>> resolved;
   for (const onnx::ValueInfoProto* input : inputs)
     resolved.push_back(resolve_input(*input, options, sizes).within("input '{}'", input->name()));

@@ -16,6 +16,8 @@ OnnxNode::OnnxNode(Importer& importer, const Scope& scope, Description descripti
 
 const Graph& OnnxNode::graph() const { return importer_.graph(); }
 
+const std::string& OnnxNode::producer() const { return importer_.producer(); }
+
 Result<ValueIds> OnnxNode::all_inputs() const {
   ValueIds values;
   for (size_t i = 0; i < input_count(); ++i) {

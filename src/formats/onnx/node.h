@@ -35,6 +35,8 @@ class OnnxNode {
 
   const std::string& op_type() const { return description_.op_type; }
   int64_t opset() const { return description_.opset; }
+  // The tool that wrote the model.
+  const std::string& producer() const;
   size_t output_count() const { return description_.output_count; }
 
   // Inputs. Those that the operator's row requires are there; ask has() about the others.

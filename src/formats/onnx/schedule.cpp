@@ -7,23 +7,6 @@
 namespace edgewise::formats {
 namespace {
 
-// A node's inputs, and what its subgraphs read from the graphs around them.
-void collect_reads(const onnx::NodeProto& node, std::vector<std::string_view>& names) {
-  names.insert(names.end(), node.input().begin(), node.input().end());
-  for (const onnx::AttributeProto& attribute : node.attribute()) {
-    if (!attribute.has_g()) continue;
-    std::vector<std::string_view> mentioned;
-    std::unordered_set<std::string_view> own;
-    for (const onnx::NodeProto& inner : attribute.g().node()) {
-      collect_reads(inner, mentioned);
-      own.insert(inner.output().begin(), inner.output().end());
-    }
-    for (const onnx::ValueInfoProto& output : attribute.g().output()) mentioned.push_back(output.name());
-    std::copy_if(mentioned.begin(), mentioned.end(), std::back_inserter(names),
-                 [&](std::string_view name) { return !own.contains(name); });
-  }
-}
-
 class Scheduler {
  public:
   explicit Scheduler(const NodeProtos& nodes) : nodes_(nodes), states_(nodes.size()) {}
@@ -83,6 +66,22 @@ class Scheduler {
 };
 
 }  // namespace
+
+void collect_reads(const onnx::NodeProto& node, std::vector<std::string_view>& names) {
+  names.insert(names.end(), node.input().begin(), node.input().end());
+  for (const onnx::AttributeProto& attribute : node.attribute()) {
+    if (!attribute.has_g()) continue;
+    std::vector<std::string_view> mentioned;
+    std::unordered_set<std::string_view> own;
+    for (const onnx::NodeProto& inner : attribute.g().node()) {
+      collect_reads(inner, mentioned);
+      own.insert(inner.output().begin(), inner.output().end());
+    }
+    for (const onnx::ValueInfoProto& output : attribute.g().output()) mentioned.push_back(output.name());
+    std::copy_if(mentioned.begin(), mentioned.end(), std::back_inserter(names),
+                 [&](std::string_view name) { return !own.contains(name); });
+  }
+}
 
 Result<std::vector<const onnx::NodeProto*>> schedule(const NodeProtos& nodes,
                                                      std::span<const std::string> wanted) {

@@ -17,6 +17,9 @@ using NodeProtos = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 Result<std::vector<const onnx::NodeProto*>> schedule(const NodeProtos& nodes,
                                                      std::span<const std::string> wanted);
 
+// Appends a node's inputs, and what its subgraphs read from the graphs around them.
+void collect_reads(const onnx::NodeProto& node, std::vector<std::string_view>& names);
+
 // The name by which messages and profiles know a node.
 const std::string& display_name(const onnx::NodeProto& node);
 

@@ -192,10 +192,11 @@ Rewrite mean_to_pool(Rewriter& r, const Node& node) {
   const TensorType& input = r.type(node.inputs[0]);
   if (!mean || mean->kind != ops::ReduceKind::kMean || input.dtype != DType::kFloat32 || input.rank() != 4)
     return kNoMatch;
-  // The pooling kernel adds one by one in float32, which is too coarse for more terms than this.
-  constexpr int64_t kMostTerms = 1 << 16;
+  // The pooling kernel adds along each row and then down the rows, in float32, which is too coarse for longer
+  // ones.
+  constexpr int64_t kMostTerms = 1 << 11;
   const Shape& s = input.shape;
-  if (r.result().shape != Shape{s[0], 1, 1, s[3]} || input.elements() == 0 || s[1] * s[2] > kMostTerms)
+  if (r.result().shape != Shape{s[0], 1, 1, s[3]} || input.elements() == 0 || s[1] + s[2] > kMostTerms)
     return kNoMatch;
   return r.add(
       ops::Pool{ops::PoolKind::kAverage, {{{.size = s[1]}, {.size = s[2]}}, ops::Layout::kChannelsLast}},

@@ -72,9 +72,18 @@ void max_pool_u8(const PoolRun<uint8_t, uint8_t>& run) {
   pool(run, uint8_t{0}, [](uint8_t a, uint8_t b) { return std::max(a, b); });
 }
 
-void average_pool_f32(const PoolRun<float, float>& run, float divisor) {
-  pool(run, 0.0f, std::plus());
-  for (float& sum : std::span(run.output, run.pixels * run.channels)) sum /= divisor;
+void average_pool_f32(const PoolRun<float, float>& p, float divisor) {
+  for (int64_t i = 0; i < p.pixels * p.channels; ++i) {
+    const float* window = p.input + i / p.channels * p.pixel_stride + i % p.channels;
+    float sum = 0;
+    for (int64_t row = 0; row < p.tap_rows; ++row) {
+      float row_sum = 0;
+      for (int64_t column = 0; column < p.tap_columns; ++column)
+        row_sum += window[row * p.row_stride + column * p.column_stride];
+      sum += row_sum;
+    }
+    p.output[i] = sum / divisor;
+  }
 }
 
 void sum_pool_u8(const PoolRun<uint8_t, int32_t>& run, int32_t initial) { pool(run, initial, std::plus()); }

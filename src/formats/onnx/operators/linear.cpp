@@ -41,7 +41,8 @@ Operand lower_batch_normalization(OnnxNode& n) {
   if (n.flag("training_mode") || n.output_count() > 1) {
     return unsupported("it is in training mode").hint("export the model in evaluation mode");
   }
-  if (!n.flag("spatial", true)) return unsupported("statistics for each pixel are not supported");
+  if (!n.flag("spatial", true) && n.rank(1) > 1)
+    return unsupported("statistics for each pixel are not supported");
   const int64_t axis = n.rank() > 1 ? 1 : 0;
   const auto statistic = [&](size_t index) {
     return n.along_axis(n.cast(n.input(index), DType::kFloat64), axis, n.rank());

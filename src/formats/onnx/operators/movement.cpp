@@ -18,6 +18,8 @@ Result<void> slice_axis(ops::Slice& slice, int64_t axis, int64_t start, int64_t 
   if (step == 0) return invalid("a step is 0");
   const int64_t size = slice.shape[axis];
   if (size == 0) return {};
+  // Exporters write "to the end" as the largest integer in either direction, and ONNX Runtime reads it so.
+  if (step < 0 && (end == INT64_MAX || end == INT32_MAX)) end = -size - 1;
   step = std::clamp(step, -size, size);
   const int64_t last = step > 0 ? size : size - 1;
   start = std::clamp<int64_t>(start < 0 ? start + size : start, 0, last);

@@ -98,6 +98,17 @@ Result<void> refuse_fractional_lengths(const Resize& op, const Shape& input) {
   return {};
 }
 
+// Quantized models interpolate their 8-bit levels. That is done in floats, and rounded back.
+Operand add_resize(OnnxNode& n, const Resize& op, ValueId x) {
+  const DType dtype = n.graph().type(x).dtype;
+  if (op.method.interpolation == ops::Interpolation::kNearest ||
+      (dtype != DType::kUint8 && dtype != DType::kInt8))
+    return n.add(op, {x});
+  const Operand real = n.add(op, {n.cast(x, DType::kFloat32)});
+  const ops::Clamp levels = dtype == DType::kUint8 ? ops::Clamp{0, 255} : ops::Clamp{-128, 127};
+  return n.cast(n.add(ops::Unary::clamping(levels), {n.unary(ops::UnaryKind::kRound, real)}), dtype);
+}
+
 // Upsample, and Resize in opset 10. ONNX Runtime rounds up where an axis shrinks, and down where it grows.
 Operand lower_upsample(OnnxNode& n) {
   Resize::Method method{EW_TRY(n.choice("mode", ops::Interpolation::kNearest)), Coordinates::kAsymmetric};
@@ -110,7 +121,7 @@ Operand lower_upsample(OnnxNode& n) {
     method.nearest = shrinks ? Nearest::kCeil : Nearest::kFloor;
     Resize op = unchanged_size(n.graph().shape(x), method);
     EW_TRY(apply_scales(op, ops::identity_order(n.rank()), some));
-    if (std::count(some.begin(), some.end(), 1.0f) != n.rank()) x = EW_TRY(n.add(op, {x}));
+    if (std::count(some.begin(), some.end(), 1.0f) != n.rank()) x = EW_TRY(add_resize(n, op, x));
   }
   return x;
 }
@@ -137,18 +148,19 @@ Operand lower_resize(OnnxNode& n) {
       op.ends[axes[i]] = region[axes.size() + i];
     }
   }
-  EW_TRY(refuse_fractional_lengths(op, n.shape()));
-  return n.add(op, {n.input()});
+  // What PyTorch exported means what PyTorch does.
+  if (n.producer() != "pytorch") EW_TRY(refuse_fractional_lengths(op, n.shape()));
+  return add_resize(n, op, n.input());
 }
 
 constexpr OnnxOperator kResizes[] = {
     {"Resize",
      {1, 4},
      lower_resize,
-     "linear and cubic take float32 and float16; align_corners needs whole scaled lengths; "
-     "tf_crop_and_resize "
-     "needs sizes; tf_half_pixel_for_nn only for nearest, rounding down"},
-    {"Upsample", {1, 2}, lower_upsample, "linear takes float32 and float16"},
+     "linear and cubic take float32, float16 and 8-bit integers; align_corners needs whole scaled lengths, "
+     "unless from PyTorch; "
+     "tf_crop_and_resize needs sizes; tf_half_pixel_for_nn only for nearest, rounding down"},
+    {"Upsample", {1, 2}, lower_upsample, "linear takes float32, float16 and 8-bit integers"},
 };
 
 }  // namespace
