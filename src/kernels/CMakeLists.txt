@@ -8,4 +8,7 @@ set_source_files_properties(x86/avx2.cpp x86/avx512.cpp PROPERTIES
 if(EDGEWISE_FUZZ)
   # Tracing inner loops would slow every sanitized test, and teach the fuzzer nothing.
   target_compile_options(edgewise_kernels PRIVATE -fno-sanitize=fuzzer-no-link)
+  # Inline checks in unrolled tiles take minutes to compile. Addresses are still checked, by calls.
+  set_property(SOURCE x86/avx2.cpp x86/avx512.cpp APPEND PROPERTY COMPILE_OPTIONS
+               -fno-sanitize=undefined -fsanitize-address-outline-instrumentation)
 endif()

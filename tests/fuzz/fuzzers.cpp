@@ -12,6 +12,7 @@
 #include "formats/model.h"
 #include "formats/npy.h"
 #include "formats/onnx_writer.h"
+#include "onnx_mutator.h"
 #include "plan/file_header.h"
 #include "plan/plan_file.h"
 #include "runtime/session.h"
@@ -132,5 +133,17 @@ extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   edgewise::chosen_target(std::as_bytes(std::span(data, size)));
   return 0;
+}
+
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t room);
+
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t room, unsigned seed) {
+  onnx::ModelProto model;
+  if (edgewise::chosen_target == edgewise::fuzz_onnx && seed % 4 != 0 &&
+      model.ParseFromArray(data, static_cast<int>(size))) {
+    edgewise::OnnxMutator(seed).mutate(model);
+    if (model.SerializeToArray(data, static_cast<int>(room))) return model.ByteSizeLong();
+  }
+  return LLVMFuzzerMutate(data, size, room);
 }
 // NOLINTEND(readability-identifier-naming)
