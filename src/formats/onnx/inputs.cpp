@@ -190,6 +190,7 @@ Result<std::vector<ResolvedInput>> resolve_inputs(std::span<const onnx::ValueInf
                                                   const ImportOptions& options) {
   std::vector<ResolvedInput> resolved;
   const std::vector<Result<ResolvedInput>> each = EW_TRY(resolve_each_input(inputs, options));
+  resolved.reserve(each.size());
   for (const Result<ResolvedInput>& input : each) resolved.push_back(EW_TRY(input));
   return resolved;
 }

@@ -102,7 +102,7 @@ class Surveyor : public Importer {
         is_call ? Importer::import_node(proto, scope) : try_lowering(proto, scope, node);
     calls_ -= is_call;
     place_ = outer_place;
-    EW_TRY(lowered);
+    if (!lowered.ok()) return lowered.error();
     EW_TRY(add_outputs(proto, scope, node, is_call));
     if (!is_call) survey_.nodes.push_back(std::move(node));
     return {};
