@@ -4,6 +4,7 @@
 
 #include "ops/movement.h"
 #include "ops/pool.h"
+#include "ops/resample.h"
 #include "runtime/session.h"
 
 namespace edgewise {
@@ -57,9 +58,10 @@ Result<void> Graph::charge_folding(const ValueIds& inputs, const TensorTypes& ou
 
 Result<ValueIds> Graph::fold(const Op& op, const ValueIds& inputs, const TensorTypes& outputs) {
   const int64_t macs = op.macs(types(inputs), outputs[0]);
-  // Dequantize stays so that integer weights do. A pooling's work is bounded by neither its sizes nor its
-  // MACs.
-  if (macs > kMostFoldedMacs || op.is<ops::Dequantize>() || op.is<ops::Pool>()) return ValueIds{};
+  // Dequantize stays so that integer weights do. The work of pooling, in windows or in regions, is bounded by
+  // neither its sizes nor its MACs.
+  if (macs > kMostFoldedMacs || op.is<ops::Dequantize>() || op.is<ops::Pool>() || op.is<ops::RoiAlign>())
+    return ValueIds{};
   const bool is_free = op.is<ops::Reshape>();
   if (!is_free) EW_TRY(charge_folding(inputs, outputs, macs));
 

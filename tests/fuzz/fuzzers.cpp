@@ -41,7 +41,8 @@ bool is_quick(const Plan& plan) {
     work = saturating_add(work,
                           step.op.macs(plan.types_of(step.inputs), plan.tensors[step.outputs[0]].type) / 16);
     for (const Attribute& attribute : step.op.attributes()) {
-      if (attribute.name.starts_with("window.") && attribute.integers[0] > 64) return false;
+      const bool multiplies_work = attribute.name.starts_with("window.") || attribute.name == "samples";
+      if (multiplies_work && attribute.integers[0] > 64) return false;
     }
   }
   return work < 200'000;
