@@ -11,51 +11,11 @@
 #include <string_view>
 
 #include "base/cpu.h"
+#include "kernels/gemm.h"
 #include "ops/elementwise.h"
 #include "ops/quantization.h"
 
 namespace edgewise::kernels {
-
-// A run of consecutive inputs, from a row's start. A convolution's patch is a few of these, so it is never
-// copied out.
-struct Segment {
-  int64_t offset, length;
-};
-
-// output = initial + rows * weights, for any number of rows and one panel of `nr` columns.
-//
-// The panel holds, for each group of `kr` inputs in the segments' order, nr x kr weights. Columns past
-// `columns` are there in the weights and in `initial`, and not in the output or the residual.
-template <class Input, class Sum>
-struct GemmArguments {
-  const Input* input;
-  const int64_t* row_offsets;
-  int64_t rows;
-  const Segment* segments;  // each a multiple of kr long
-  int64_t segment_count;
-  const Input* weights;
-  const Sum* initial;
-  int64_t initial_stride;  // 0 for a bias
-  Sum* output;             // may be `initial`
-  int64_t output_stride;
-  int64_t columns;
-  // Floats alone: output = clamp(output + residual), where the residual has the output's stride.
-  const Sum* residual = nullptr;
-  ops::Clamp clamp;
-  // A hint: the weights of the next call, to fetch while this one computes.
-  const void* upcoming = nullptr;
-  int64_t upcoming_bytes = 0;
-};
-
-template <class Input, class Sum>
-struct GemmKernel {
-  int64_t mr, nr, kr;
-  void (*run)(const GemmArguments<Input, Sum>& arguments);
-};
-
-using GemmF32 = GemmKernel<float, float>;
-// 8-bit values widened to 16, so that no partial sum saturates. Sums wrap modulo 2^32.
-using GemmI16 = GemmKernel<int16_t, int32_t>;
 
 // One output row of a depthwise convolution: clamp(bias + window * weights). Columns outside the input are
 // zero.
@@ -145,8 +105,12 @@ struct BinaryRun {
 
 struct Kernels {
   Isa isa;
-  std::span<const GemmF32> gemm_f32;  // the widest panel first
-  std::span<const GemmI16> gemm_i16;
+  // Each list has the widest panel first. Those for halves and for levels are empty without such
+  // instructions.
+  std::span<const GemmKernel<float>> gemm_f32;
+  std::span<const GemmKernel<Half>> gemm_f16;
+  std::span<const GemmKernel<int16_t>> gemm_i16;
+  std::span<const GemmKernel<uint8_t>> gemm_u8;
   std::span<const WinogradKernels> winograd;  // none in the scalar set, whose plain sums are their oracle
   void (*depthwise)(const DepthwiseRow& row);
 

@@ -13,8 +13,8 @@ namespace edgewise::runtime {
 template <class Input, class Sum>
 class Panels {
  public:
-  using Kernel = kernels::GemmKernel<Input, Sum>;
-  using Arguments = kernels::GemmArguments<Input, Sum>;
+  using Kernel = kernels::GemmKernel<Input>;
+  using Arguments = kernels::GemmArguments<Input>;
 
   // `segments` say where a row's inputs lie. The kernel reads up to kr - 1 inputs past each, against zeros.
   Panels(std::span<const Kernel> choices, int64_t columns, const std::vector<kernels::Segment>& segments)
@@ -70,7 +70,7 @@ class Panels {
       if (&block == &blocks_.back()) {
         part = {whole.input,   whole.row_offsets, whole.rows,          nullptr,      0,
                 part.weights,  part.initial,      part.initial_stride, whole.output, whole.output_stride,
-                whole.columns, whole.residual,    whole.clamp};
+                whole.columns, whole.residual,    whole.output_stride, whole.clamp};
       }
       part.segments = block.segments.data();
       part.segment_count = std::ssize(block.segments);

@@ -12,8 +12,9 @@ namespace {
 constexpr int64_t kPanel = 16;
 
 // Integer sums accumulate as unsigned, where overflow wraps.
-template <class Input, class Sum, class Accumulator>
-void gemm(const GemmArguments<Input, Sum>& g) {
+template <class Input, class Accumulator>
+void gemm(const GemmArguments<Input>& g) {
+  using Sum = SumOf<Input>;
   for (int64_t row = 0; row < g.rows; ++row) {
     std::array<Accumulator, kPanel> sums;
     std::copy_n(g.initial + row * g.initial_stride, kPanel, sums.begin());
@@ -25,10 +26,10 @@ void gemm(const GemmArguments<Input, Sum>& g) {
       }
     }
     for (int64_t column = 0; column < g.columns; ++column) {
-      const int64_t at = row * g.output_stride + column;
       Sum sum = sums[column];
-      if constexpr (std::is_floating_point_v<Sum>) sum = g.clamp(g.residual ? sum + g.residual[at] : sum);
-      g.output[at] = sum;
+      if constexpr (std::is_floating_point_v<Sum>)
+        sum = g.clamp(g.residual ? sum + g.residual[row * g.residual_stride + column] : sum);
+      g.output[row * g.output_stride + column] = sum;
     }
   }
 }
@@ -158,8 +159,8 @@ void requantize(const Requantization<Sum>& r) {
   }
 }
 
-constexpr GemmF32 kGemmF32[] = {{1, kPanel, 1, gemm<float, float, float>}};
-constexpr GemmI16 kGemmI16[] = {{1, kPanel, 1, gemm<int16_t, int32_t, uint32_t>}};
+constexpr GemmKernel<float> kGemmF32[] = {{1, kPanel, 1, gemm<float, float>}};
+constexpr GemmKernel<int16_t> kGemmI16[] = {{1, kPanel, 1, gemm<int16_t, uint32_t>}};
 
 }  // namespace
 }  // namespace edgewise::kernels::scalar

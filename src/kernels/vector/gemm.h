@@ -19,7 +19,7 @@ struct FloatDot {
 };
 
 template <class Dot>
-using ArgumentsOf = GemmArguments<typename Dot::Input, typename Dot::Sum>;
+using ArgumentsOf = GemmArguments<typename Dot::Input>;
 
 // Walks through the next panel, a cache line for each step of the inner loop, so that its trip from memory is
 // spread over this panel's work.
@@ -70,7 +70,7 @@ struct GemmTile {
     if constexpr (std::is_floating_point_v<typename Dot::Sum>) {
       if (const float* residual = g.residual) {
         EW_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] +=
-            access.load(kFloats, residual + start + r * stride);
+            access.load(kFloats, residual + (first_row + r) * g.residual_stride + v * kLanes);
       }
       const Bounds bounds(g.clamp);
       EW_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = bounds.keeping_nan(sums[r][v]);
@@ -123,8 +123,8 @@ void gemm(const ArgumentsOf<Dot>& g) {
 }
 
 template <class Dot, int kRows, int kVectors>
-inline constexpr GemmKernel<typename Dot::Input, typename Dot::Sum> kGemm{
-    kRows, int64_t{kVectors} * kLanes, Dot::kDepth, gemm<Dot, kRows, kVectors>};
+inline constexpr GemmKernel<typename Dot::Input> kGemm{kRows, int64_t{kVectors} * kLanes, Dot::kDepth,
+                                                       gemm<Dot, kRows, kVectors>};
 
 }  // namespace edgewise::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -10,8 +10,8 @@
 namespace edgewise::kernels::HWY_NAMESPACE {
 
 // The portable kernels, with the matrix kernels that suit this instruction set's registers.
-constexpr Kernels make_kernels(Isa isa, std::span<const GemmF32> gemm_f32,
-                               std::span<const GemmI16> gemm_i16) {
+constexpr Kernels make_kernels(Isa isa, std::span<const GemmKernel<float>> gemm_f32,
+                               std::span<const GemmKernel<int16_t>> gemm_i16) {
   return {
       .isa = isa,
       .gemm_f32 = gemm_f32,

@@ -10,8 +10,8 @@
 namespace edgewise::kernels {
 namespace N_AVX2 {
 
-constexpr GemmF32 kGemmF32[] = {kGemm<FloatDot, 6, 2>, kGemm<FloatDot, 8, 1>};
-constexpr GemmI16 kGemmI16[] = {kGemm<WordDot, 6, 2>, kGemm<WordDot, 6, 1>};
+constexpr GemmKernel<float> kGemmF32[] = {kGemm<FloatDot, 6, 2>, kGemm<FloatDot, 8, 1>};
+constexpr GemmKernel<int16_t> kGemmI16[] = {kGemm<WordDot, 6, 2>, kGemm<WordDot, 6, 1>};
 
 }  // namespace N_AVX2
 

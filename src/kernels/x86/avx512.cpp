@@ -10,10 +10,10 @@
 namespace edgewise::kernels {
 namespace N_AVX3 {
 
-constexpr GemmF32 kGemmF32[] = {kGemm<FloatDot, 6, 4>, kGemm<FloatDot, 7, 3>, kGemm<FloatDot, 7, 2>,
-                                kGemm<FloatDot, 8, 1>};
-constexpr GemmI16 kGemmI16[] = {kGemm<WordDot, 6, 4>, kGemm<WordDot, 6, 3>, kGemm<WordDot, 6, 2>,
-                                kGemm<WordDot, 6, 1>};
+constexpr GemmKernel<float> kGemmF32[] = {kGemm<FloatDot, 6, 4>, kGemm<FloatDot, 7, 3>, kGemm<FloatDot, 7, 2>,
+                                          kGemm<FloatDot, 8, 1>};
+constexpr GemmKernel<int16_t> kGemmI16[] = {kGemm<WordDot, 6, 4>, kGemm<WordDot, 6, 3>, kGemm<WordDot, 6, 2>,
+                                            kGemm<WordDot, 6, 1>};
 
 }  // namespace N_AVX3
 

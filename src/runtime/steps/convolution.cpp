@@ -36,7 +36,7 @@ int64_t bands_per_image(const ConvProblem& p, int64_t weight_bytes, int64_t elem
 template <class Input, class Sum>
 class GemmConv {
  public:
-  using Arguments = kernels::GemmArguments<Input, Sum>;
+  using Arguments = kernels::GemmArguments<Input>;
 
   // Some of a band's output channels.
   struct Tile {
@@ -45,7 +45,7 @@ class GemmConv {
     Sum* sums;  // scratch for the band's pixels x the panel's width
   };
 
-  GemmConv(const ConvProblem& problem, std::span<const kernels::GemmKernel<Input, Sum>> choices, int threads,
+  GemmConv(const ConvProblem& problem, std::span<const kernels::GemmKernel<Input>> choices, int threads,
            bool is_staged)
       : problem_(problem),
         panels_(choices, problem.output.channels / problem.groups, patch_segments(problem)),

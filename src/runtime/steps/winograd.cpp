@@ -68,7 +68,7 @@ class WinogradConv {
   };
 
   WinogradConv(const ConvProblem& problem, const WinogradKernels& winograd,
-               std::span<const kernels::GemmKernel<Input, Sum>> choices, const StepContext& step)
+               std::span<const kernels::GemmKernel<Input>> choices, const StepContext& step)
       : problem_(problem),
         tiled_(in_tiles(problem, winograd.tile)),
         tile_(winograd.tile),

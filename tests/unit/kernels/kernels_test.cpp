@@ -47,8 +47,9 @@ ops::QuantizedAdd random_add(Dice& dice) {
           dice.coin() ? 0.5f : dice.real(-2, 2), random_rounding(dice)};
 }
 
-template <class Input, class Sum>
-void check_gemm(const GemmKernel<Input, Sum>& kernel, int64_t largest, Dice& dice) {
+template <class Input>
+void check_gemm(const GemmKernel<Input>& kernel, int64_t largest, Dice& dice) {
+  using Sum = SumOf<Input>;
   const int64_t rows = dice.between(1, 3 * kernel.mr + 1), columns = dice.between(1, kernel.nr);
   const int64_t length = kernel.kr * dice.between(1, 9), stride = columns + dice.between(0, 3);
   const Segment segments[] = {{0, length}, {length + 3, length}};
@@ -77,15 +78,15 @@ void check_gemm(const GemmKernel<Input, Sum>& kernel, int64_t largest, Dice& dic
     }
   }
   kernel.run({input.data(), offsets.data(), rows, segments, 2, weights.data(), initial.data(), initial_stride,
-              output.data(), stride, columns, finishes ? residual.data() : nullptr, clamp});
+              output.data(), stride, columns, finishes ? residual.data() : nullptr, stride, clamp});
   ASSERT_EQ(output.copy(), expected) << kernel.mr << "x" << kernel.nr << " on " << rows << "x" << columns;
 }
 
 TEST_P(KernelTest, MatrixProductsAreExact) {
   Dice dice(1);
   for (int trial = 0; trial < 100; ++trial) {
-    for (const GemmF32& kernel : kernels_for(GetParam()).gemm_f32) check_gemm(kernel, 20, dice);
-    for (const GemmI16& kernel : kernels_for(GetParam()).gemm_i16) check_gemm(kernel, 255, dice);
+    for (const auto& kernel : kernels_for(GetParam()).gemm_f32) check_gemm(kernel, 20, dice);
+    for (const auto& kernel : kernels_for(GetParam()).gemm_i16) check_gemm(kernel, 255, dice);
   }
 }
 
