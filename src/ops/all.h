@@ -1,6 +1,7 @@
 // Every operator that a plan may hold. The plan reader and the runtime build their tables from this list.
 #pragma once
 
+#include "ops/attention.h"
 #include "ops/conv_transpose.h"
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
@@ -22,6 +23,7 @@ struct List {};
 
 // clang-format off
 using All = List<
+    Attention,
     Binary,
     Cast,
     Concat,
@@ -42,6 +44,7 @@ using All = List<
     QuantizedAdd,
     QuantizedAveragePool,
     QuantizedConv,
+    QuantizedMul,
     Recurrent,
     Reduce,
     Reshape,

@@ -65,7 +65,9 @@ Result<TensorType> QuantizedConv::infer(const TensorTypes& inputs) const {
     EW_TRY(expect_dtype(result, DType::kUint8));
     EW_TRY(rounding.check());
   }
-  if (inputs.size() > kResidual) return add.infer({result, inputs[kResidual]});
+  if (inputs.size() == kResidual) return result;
+  if (output != DType::kFloat32) return add.infer({result, inputs[kResidual]});
+  EW_TRY(expect_type("the residual", inputs[kResidual], result));
   return result;
 }
 

@@ -29,10 +29,12 @@ struct Conv {
   enum Input { kInput, kWeights, kBias, kResidual };
   ConvGeometry geometry;
   Clamp clamp;
+  bool in_halves = false;  // the model computes this layer in float16, so a CPU that can may do the same
 
   void fields(FieldVisitor& visit) {
     geometry.fields(visit);
     visit("clamp", clamp);
+    visit("in_halves", in_halves);
   }
   Result<TensorType> infer(const TensorTypes& inputs) const;
   int64_t macs(const TensorTypes& inputs, const TensorType& output) const {
@@ -41,10 +43,10 @@ struct Conv {
 };
 
 // x (uint8), weights (int8, or int16 within 9 bits), scales and offsets (float32, one for each output
-// channel) and perhaps a residual (uint8). With sum = (x - input_zero) * weights, modulo 2^32, and real =
-// float(sum) * scale + offset, the output is, by its type:
+// channel) and perhaps a residual of the output's type. With sum = (x - input_zero) * weights, modulo 2^32,
+// and real = float(sum) * scale + offset, the output is, by its type:
 //   int32    sum
-//   float32  rounding.clamp(real)
+//   float32  rounding.clamp(real + residual)
 //   uint8    rounding(real), and then `add` of that and the residual where there is one
 struct QuantizedConv {
   static constexpr std::string_view kName = "QuantizedConv";

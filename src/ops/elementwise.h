@@ -36,6 +36,7 @@ enum class UnaryKind {
   kReciprocal,
   kRound,
   kSigmoid,
+  kSilu,
   kSin,
   kSinh,
   kSoftplus,
@@ -46,11 +47,11 @@ enum class UnaryKind {
 
 inline std::span<const std::string_view> names_of(UnaryKind /*unused*/) {
   static constexpr std::string_view kNames[] = {
-      "Abs",      "Neg",         "Sign",      "BitwiseNot", "Not",   "IsNaN",      "Acos",
-      "Acosh",    "Asin",        "Asinh",     "Atan",       "Atanh", "Ceil",       "Clamp",
-      "Cos",      "Cosh",        "Elu",       "Erf",        "Exp",   "Floor",      "Gelu",
-      "GeluTanh", "HardSigmoid", "HardSwish", "LeakyRelu",  "Log",   "Reciprocal", "Round",
-      "Sigmoid",  "Sin",         "Sinh",      "Softplus",   "Sqrt",  "Tan",        "Tanh"};
+      "Abs",       "Neg",   "Sign",       "BitwiseNot", "Not",     "IsNaN",    "Acos",        "Acosh",
+      "Asin",      "Asinh", "Atan",       "Atanh",      "Ceil",    "Clamp",    "Cos",         "Cosh",
+      "Elu",       "Erf",   "Exp",        "Floor",      "Gelu",    "GeluTanh", "HardSigmoid", "HardSwish",
+      "LeakyRelu", "Log",   "Reciprocal", "Round",      "Sigmoid", "Silu",     "Sin",         "Sinh",
+      "Softplus",  "Sqrt",  "Tan",        "Tanh"};
   static_assert(std::size(kNames) == static_cast<size_t>(UnaryKind::kTanh) + 1);
   return kNames;
 }

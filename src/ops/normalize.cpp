@@ -9,6 +9,7 @@ void Normalize::fields(FieldVisitor& visit) {
   visit("centred", centred);
   visit("groups", groups);
   visit("layout", layout);
+  visit("clamp", clamp);
 }
 
 Result<TensorType> Normalize::infer(const TensorTypes& inputs) const {

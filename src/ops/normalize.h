@@ -1,10 +1,11 @@
 #pragma once
 
+#include "ops/clamp.h"
 #include "ops/window.h"
 
 namespace edgewise::ops {
 
-// x, and a gain and a bias for each channel: (x - mean) / sqrt(variance + epsilon) * gain + bias.
+// x, and a gain and a bias for each channel: clamp((x - mean) / sqrt(variance + epsilon) * gain + bias).
 struct Normalize {
   static constexpr std::string_view kName = "Normalize";
   static constexpr Arity kInputs{3, 3};
@@ -15,6 +16,7 @@ struct Normalize {
   // the first axis is a batch, and each group of an item's channels has them, over all its pixels.
   int64_t groups = 0;
   Layout layout = Layout::kChannelsFirst;
+  Clamp clamp;
 
   int64_t channels(const TensorType& x) const {
     return groups == 0 || layout == Layout::kChannelsLast ? x.shape.back() : x.shape[1];

@@ -67,6 +67,22 @@ Result<TensorType> QuantizedAdd::infer(const TensorTypes& inputs) const {
   return inputs[0];
 }
 
+void QuantizedMul::fields(FieldVisitor& visit) {
+  visit("a_zero", a_zero);
+  visit("b_zero", b_zero);
+  visit("scale", scale);
+  visit("rounding", rounding);
+}
+
+Result<TensorType> QuantizedMul::infer(const TensorTypes& inputs) const {
+  for (const TensorType& input : inputs) EW_TRY(expect_dtype(input, DType::kUint8));
+  EW_TRY(check_zero_point(a_zero));
+  EW_TRY(check_zero_point(b_zero));
+  EW_TRY(rounding.check());
+  Shape shape = EW_TRY(broadcast(inputs));
+  return TensorType{DType::kUint8, std::move(shape)};
+}
+
 Result<TensorType> Lookup::infer(const TensorTypes& inputs) const {
   if (!is_byte(inputs[0].dtype) || !is_byte(inputs[1].dtype) || inputs[1].shape != Shape{256}) {
     return invalid("cannot look {} up in {}", inputs[0], inputs[1]);

@@ -53,6 +53,18 @@ struct QuantizedAdd {
   Result<TensorType> infer(const TensorTypes& inputs) const;
 };
 
+// a, b, broadcast: rounding(float((a - a_zero) * (b - b_zero)) * scale).
+struct QuantizedMul {
+  static constexpr std::string_view kName = "QuantizedMul";
+  static constexpr Arity kInputs{2, 2};
+  int64_t a_zero = 0, b_zero = 0;
+  float scale = 1;
+  Rounding rounding;
+
+  void fields(FieldVisitor& visit);
+  Result<TensorType> infer(const TensorTypes& inputs) const;
+};
+
 // x, table: table[x], where the bits of an 8-bit x index 256 8-bit entries. Any function of one quantized
 // value is such a table.
 struct Lookup {

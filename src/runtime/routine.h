@@ -78,6 +78,7 @@ struct Routine {
 Result<Routine> prepare_step(const Op& op, const StepContext& step);
 
 // One for each of ops::All, in steps/.
+Result<Routine> prepare(const ops::Attention& op, const StepContext& step);
 Result<Routine> prepare(const ops::Binary& op, const StepContext& step);
 Result<Routine> prepare(const ops::Cast& op, const StepContext& step);
 Result<Routine> prepare(const ops::Concat& op, const StepContext& step);
@@ -98,6 +99,7 @@ Result<Routine> prepare(const ops::Quantize& op, const StepContext& step);
 Result<Routine> prepare(const ops::QuantizedAdd& op, const StepContext& step);
 Result<Routine> prepare(const ops::QuantizedAveragePool& op, const StepContext& step);
 Result<Routine> prepare(const ops::QuantizedConv& op, const StepContext& step);
+Result<Routine> prepare(const ops::QuantizedMul& op, const StepContext& step);
 Result<Routine> prepare(const ops::Recurrent& op, const StepContext& step);
 Result<Routine> prepare(const ops::Reduce& op, const StepContext& step);
 Result<Routine> prepare(const ops::Reshape& op, const StepContext& step);

@@ -122,6 +122,7 @@ double apply(const ops::Unary& op, double x) {
     case UnaryKind::kReciprocal: return 1 / x;
     case UnaryKind::kRound: return std::nearbyint(x);
     case UnaryKind::kSigmoid: return 1 / (1 + std::exp(-x));
+    case UnaryKind::kSilu: return x / (1 + std::exp(-x));
     case UnaryKind::kSin: return std::sin(x);
     case UnaryKind::kSinh: return std::sinh(x);
     case UnaryKind::kSoftplus: return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));

@@ -44,7 +44,8 @@ struct Normalizer {
         float* y = call.output<float>() + line * channels;
         const Standardization s = Standardization::of_run(op, x, channels);
 #pragma omp simd
-        for (int64_t c = 0; c < channels; ++c) y[c] = (x[c] - s.mean) * s.factor * gains[c] + bias[c];
+        for (int64_t c = 0; c < channels; ++c)
+          y[c] = op.clamp((x[c] - s.mean) * s.factor * gains[c] + bias[c]);
       }
     });
   }
@@ -60,7 +61,7 @@ struct Normalizer {
           const float gain = s.factor * call.input<float>(Normalize::kGains)[plane % channels];
           const float bias = call.input<float>(Normalize::kBias)[plane % channels];
 #pragma omp simd
-          for (int64_t i = 0; i < pixels; ++i) y[i] = (x[i] - s.mean) * gain + bias;
+          for (int64_t i = 0; i < pixels; ++i) y[i] = op.clamp((x[i] - s.mean) * gain + bias);
         }
       }
     });
@@ -108,7 +109,7 @@ struct Normalizer {
       const float* x = call.input<float>(0) + offset + pixel * channels;
       float* y = call.output<float>() + offset + pixel * channels;
 #pragma omp simd
-      for (int64_t c = 0; c < count; ++c) y[c] = (x[c] - means[c]) * gains[c] + bias[c];
+      for (int64_t c = 0; c < count; ++c) y[c] = op.clamp((x[c] - means[c]) * gains[c] + bias[c]);
     }
   }
 };

@@ -97,6 +97,19 @@ Result<Routine> prepare(const ops::QuantizedAdd& op, const StepContext& step) {
   return Routine{step.kernel_name("add_u8"), run};
 }
 
+Result<Routine> prepare(const ops::QuantizedMul& op, const StepContext& step) {
+  const auto run = [op, walk = Walk<2>::broadcasting(step.outputs[0].shape, step.inputs)](const Call& call) {
+    walk.for_each_element(0, walk.elements(), [&](int64_t element, const auto& at) {
+      const int64_t product =
+          (call.input<uint8_t>(0)[at[0]] - op.a_zero) * (call.input<uint8_t>(1)[at[1]] - op.b_zero);
+      const float real = std::fmax(static_cast<float>(product) * op.scale, op.rounding.clamp.low);
+      call.output<uint8_t>()[element] =
+          static_cast<uint8_t>(std::lrint(op.rounding.clamp(real)) + op.rounding.zero_point);
+    });
+  };
+  return Routine{"multiply_u8", run};
+}
+
 Result<Routine> prepare(const ops::Lookup& /*op*/, const StepContext& step) {
   return Routine{"lookup", [count = step.inputs[0].elements()](const Call& call) {
                    call.for_ranges(count, 1, [&](int64_t first, int64_t last) {

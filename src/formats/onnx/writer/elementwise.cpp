@@ -46,6 +46,7 @@ Written write(OnnxWriter& w, const ops::Unary& op) {
     case UnaryKind::kClamp: return one(w.clamp(w.input(), {op.alpha, op.beta}));
     case UnaryKind::kGelu:
     case UnaryKind::kGeluTanh: return one(write_gelu(w, op.kind == UnaryKind::kGeluTanh));
+    case UnaryKind::kSilu: return one(w.add("Mul", {w.input(), w.add("Sigmoid", {w.input()})}));
     case UnaryKind::kElu:
     case UnaryKind::kLeakyRelu: attributes = {{"alpha", op.alpha}}; break;
     case UnaryKind::kHardSigmoid: attributes = {{"alpha", op.alpha}, {"beta", op.beta}}; break;

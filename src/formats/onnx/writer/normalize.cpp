@@ -32,19 +32,16 @@ OnnxWriter::Name standardized_groups(OnnxWriter& w, const Normalize& op) {
   return w.add("Reshape", {y, w.list(shape)});
 }
 
-}  // namespace
-
-Written write(OnnxWriter& w, const Normalize& op) {
-  assert(op.layout == ops::Layout::kChannelsFirst);
+OnnxWriter::Name normalized(OnnxWriter& w, const Normalize& op) {
   const TensorType& x = w.type();
-  if (x.elements() == 0) return one(w.add("Identity", {w.input()}));
+  if (x.elements() == 0) return w.add("Identity", {w.input()});
   OnnxWriter::Name gains = w.input(Normalize::kGains), bias = w.input(Normalize::kBias);
   if (op.groups == 0 && op.centred) {
     w.need_opset(17);
-    return one(w.add("LayerNormalization", {w.input(), gains, bias}, {{"epsilon", op.epsilon}}));
+    return w.add("LayerNormalization", {w.input(), gains, bias}, {{"epsilon", op.epsilon}});
   }
   if (op.groups == op.channels(x) && x.rank() > 2)
-    return one(w.add("InstanceNormalization", {w.input(), gains, bias}, {{"epsilon", op.epsilon}}));
+    return w.add("InstanceNormalization", {w.input(), gains, bias}, {{"epsilon", op.epsilon}});
   if (op.groups > 0) {
     Shape along_channels(x.rank() - 1, 1);
     along_channels[0] = op.channels(x);
@@ -52,7 +49,14 @@ Written write(OnnxWriter& w, const Normalize& op) {
     bias = w.add("Reshape", {bias, w.list(along_channels)});
   }
   const OnnxWriter::Name y = op.groups > 0 ? standardized_groups(w, op) : divided_by_rms(w, op.epsilon);
-  return one(w.add("Add", {w.add("Mul", {y, gains}), bias}));
+  return w.add("Add", {w.add("Mul", {y, gains}), bias});
+}
+
+}  // namespace
+
+Written write(OnnxWriter& w, const Normalize& op) {
+  assert(op.layout == ops::Layout::kChannelsFirst);
+  return one(w.clamp(normalized(w, op), op.clamp));
 }
 
 }  // namespace edgewise::formats
