@@ -4,26 +4,71 @@
 
 #include <fstream>
 
-namespace edgewise {
-
-bool cpu_supports(Isa isa) {
 #if defined(__x86_64__)
-  const bool avx2 =
-      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
-  if (isa == Isa::kAvx2) return avx2;
-  if (isa == Isa::kAvx512) {
-    return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  }
+#include <cpuid.h>
 #endif
-  return isa == Isa::kScalar;
+
+namespace edgewise {
+namespace {
+
+#if defined(__x86_64__)
+
+struct CpuidLeaf {
+  uint32_t eax = 0, ebx = 0, ecx = 0, edx = 0;
+
+  // All zero where the CPU lacks the leaf.
+  explicit CpuidLeaf(uint32_t leaf, uint32_t subleaf = 0) {
+    __get_cpuid_count(leaf, subleaf, &eax, &ebx, &ecx, &edx);
+  }
+};
+
+// The compiler's checks include the system's support for the wider registers.
+bool has_instructions(Isa isa) {
+  switch (isa) {
+    case Isa::kAvx2:
+      return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+             __builtin_cpu_supports("bmi2");
+    case Isa::kAvxVnni: return has_instructions(Isa::kAvx2) && (CpuidLeaf(7, 1).eax >> 4 & 1);
+    case Isa::kAvx512:
+      return has_instructions(Isa::kAvx2) && __builtin_cpu_supports("avx512f") &&
+             __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+             __builtin_cpu_supports("avx512vl");
+    case Isa::kAvx512Vnni: return has_instructions(Isa::kAvx512) && __builtin_cpu_supports("avx512vnni");
+    default: return false;
+  }
 }
 
+#else
+
+bool has_instructions(Isa /*isa*/) { return false; }
+
+#endif
+
+}  // namespace
+
+std::vector<Isa> all_isas() {
+  std::vector<Isa> isas(names_of(Isa{}).size());
+  for (size_t i = 0; i < isas.size(); ++i) isas[i] = static_cast<Isa>(i);
+  return isas;
+}
+
+bool cpu_supports(Isa isa) { return isa == Isa::kScalar || has_instructions(isa); }
+
 Isa best_isa() {
-  for (const Isa isa : {Isa::kAvx512, Isa::kAvx2}) {
-    if (cpu_supports(isa)) return isa;
-  }
-  return Isa::kScalar;
+  static const Isa best = [] {
+    std::vector<Isa> isas = all_isas();
+    while (!cpu_supports(isas.back())) isas.pop_back();
+    return isas.back();
+  }();
+  return best;
+}
+
+bool has_one_vector_multiplier() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("amdfam17h");
+#else
+  return false;
+#endif
 }
 
 int available_cores() {

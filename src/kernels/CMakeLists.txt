@@ -1,14 +1,30 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(highway REQUIRED libhwy)  # headers alone: the dispatch is ours
 
-edgewise_module(kernels USES base ops)
-# Each of these files compiles vector/ for one instruction set, so they cannot share a translation unit.
-set_source_files_properties(x86/avx2.cpp x86/avx512.cpp PROPERTIES
-  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-O2;-DNDEBUG")
+edgewise_module(kernels USES base ops EXCLUDE "^(x86|arm)/")
+
+# Adds a file that is compiled for an instruction set of its own, and so cannot share a translation unit.
+function(add_kernel_file file)
+  set(options -O2 -DNDEBUG ${ARGN})
+  if(EDGEWISE_FUZZ)
+    # Inline checks in unrolled tiles take minutes to compile. Addresses are still checked, by calls.
+    list(APPEND options -fno-sanitize=undefined -fsanitize-address-outline-instrumentation)
+  endif()
+  target_sources(edgewise_kernels PRIVATE ${file})
+  set_source_files_properties(${file} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${options}")
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_kernel_file(x86/avx2.cpp)  # Highway sets the target of each function
+  add_kernel_file(x86/avx512.cpp)
+  add_kernel_file(x86/avx2_gemm.cpp -mavx2 -mfma)
+  add_kernel_file(x86/avx_vnni_gemm.cpp -mavx2 -mfma -mavxvnni)
+  # GCC 12 takes the deliberately undefined vectors in its own AVX-512 header for mistakes.
+  add_kernel_file(x86/avx512_gemm.cpp -mfma -mavx512bw -Wno-uninitialized)
+  add_kernel_file(x86/avx512_vnni_gemm.cpp -mfma -mavx512bw -mavx512vnni)
+endif()
+
 if(EDGEWISE_FUZZ)
   # Tracing inner loops would slow every sanitized test, and teach the fuzzer nothing.
   target_compile_options(edgewise_kernels PRIVATE -fno-sanitize=fuzzer-no-link)
-  # Inline checks in unrolled tiles take minutes to compile. Addresses are still checked, by calls.
-  set_property(SOURCE x86/avx2.cpp x86/avx512.cpp APPEND PROPERTY COMPILE_OPTIONS
-               -fno-sanitize=undefined -fsanitize-address-outline-instrumentation)
 endif()

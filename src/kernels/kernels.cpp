@@ -1,13 +1,41 @@
 #include "kernels/kernels.h"
 
-namespace edgewise::kernels {
+#include <vector>
 
-const Kernels& kernels_for([[maybe_unused]] Isa isa) {
+#include "kernels/sets.h"
+
+namespace edgewise::kernels {
+namespace {
+
+[[maybe_unused]] Kernels extended(Kernels base, const MatrixKernels& matrices) {
+  if (!matrices.f32.empty()) base.gemm_f32 = matrices.f32;
+  if (!matrices.f16.empty()) base.gemm_f16 = matrices.f16;
+  if (!matrices.i16.empty()) base.gemm_i16 = matrices.i16;
+  if (!matrices.u8.empty()) base.gemm_u8 = matrices.u8;
+  return base;
+}
+
+Kernels assemble(Isa isa) {
+  switch (isa) {
 #if defined(__x86_64__)
-  if (isa == Isa::kAvx512) return kAvx512Kernels;
-  if (isa == Isa::kAvx2) return kAvx2Kernels;
+    case Isa::kAvx2: return extended(kAvx2Vectors, kAvx2Matrices);
+    case Isa::kAvxVnni: return extended(assemble(Isa::kAvx2), kAvxVnniMatrices);
+    case Isa::kAvx512: return extended(kAvx512Vectors, kAvx512Matrices);
+    case Isa::kAvx512Vnni: return extended(assemble(Isa::kAvx512), kAvx512VnniMatrices);
 #endif
-  return kScalarKernels;
+    default: return kScalarKernels;
+  }
+}
+
+}  // namespace
+
+const Kernels& kernels_for(Isa isa) {
+  static const std::vector<Kernels> tables = [] {
+    std::vector<Kernels> all;
+    for (const Isa each : all_isas()) all.emplace_back(assemble(each)).isa = each;
+    return all;
+  }();
+  return tables[static_cast<size_t>(isa)];
 }
 
 }  // namespace edgewise::kernels

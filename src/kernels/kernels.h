@@ -138,6 +138,6 @@ struct Kernels {
 // The CPU must support `isa`.
 const Kernels& kernels_for(Isa isa);
 
-extern const Kernels kScalarKernels, kAvx2Kernels, kAvx512Kernels;
+extern const Kernels kScalarKernels;
 
 }  // namespace edgewise::kernels

@@ -29,7 +29,7 @@ def test_help_has_an_example(edgewise, command):
         ("bench model.onnx --fast", "--fast"),
         ("bench model.onnx --threads 0", "from 1 to 256"),
         ("bench model.onnx --threads 2x", "'2x'"),
-        ("bench model.onnx --isa sse9", "scalar, avx2, avx512"),
+        ("bench model.onnx --isa sse9", "scalar, avx2, avx-vnni, avx512"),
         ("bench model.onnx --device ssh://pi@board.invalid", "not available in this version"),
         ("bench model.onnx --device adb://serial", "not available in this version"),
         ("bench model.onnx --device qemu://cortex-a53", "not available in this version"),

@@ -7,10 +7,9 @@
 
 #include <cstring>
 
+#include "kernels/inline.h"
 #include "kernels/kernels.h"
 
-// For loops over registers, whose arrays must never reach memory.
-#define EW_UNROLL _Pragma("GCC unroll 32")
 #define EW_INLINE_LAMBDA __attribute__((always_inline)) HWY_ATTR
 
 HWY_BEFORE_NAMESPACE();

@@ -2,20 +2,15 @@
 
 #include "kernels/vector/depthwise.h"
 #include "kernels/vector/elementwise.h"
-#include "kernels/vector/gemm.h"
 #include "kernels/vector/pool.h"
 #include "kernels/vector/quantization.h"
 #include "kernels/vector/winograd.h"
 
 namespace edgewise::kernels::HWY_NAMESPACE {
 
-// The portable kernels, with the matrix kernels that suit this instruction set's registers.
-constexpr Kernels make_kernels(Isa isa, std::span<const GemmKernel<float>> gemm_f32,
-                               std::span<const GemmKernel<int16_t>> gemm_i16) {
+// All but the matrix kernels.
+constexpr Kernels vector_kernels() {
   return {
-      .isa = isa,
-      .gemm_f32 = gemm_f32,
-      .gemm_i16 = gemm_i16,
       .winograd = kWinograd,
       .depthwise = depthwise,
       .max_pool_f32 = max_pool_f32,

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "support/guarded.h"
+#include "support/isas.h"
 
 namespace edgewise::kernels {
 namespace {
@@ -45,49 +46,6 @@ ops::Rounding random_rounding(Dice& dice) {
 ops::QuantizedAdd random_add(Dice& dice) {
   return {dice.between(0, 255), dice.between(0, 255), dice.coin() ? 0.5f : dice.real(0, 2),
           dice.coin() ? 0.5f : dice.real(-2, 2), random_rounding(dice)};
-}
-
-template <class Input>
-void check_gemm(const GemmKernel<Input>& kernel, int64_t largest, Dice& dice) {
-  using Sum = SumOf<Input>;
-  const int64_t rows = dice.between(1, 3 * kernel.mr + 1), columns = dice.between(1, kernel.nr);
-  const int64_t length = kernel.kr * dice.between(1, 9), stride = columns + dice.between(0, 3);
-  const Segment segments[] = {{0, length}, {length + 3, length}};
-  std::vector<int64_t> offsets(rows);
-  for (int64_t row = 0; row < rows; ++row) offsets[row] = 5 * row;
-  const auto input = dice.integers<Input>(offsets.back() + 2 * length + 3, -largest, largest);
-  const auto weights = dice.integers<Input>(2 * length * kernel.nr, -largest, largest);
-  const int64_t initial_stride = dice.coin() ? kernel.nr : 0;
-  const auto initial = dice.integers<Sum>((rows - 1) * initial_stride + kernel.nr, -99, 99);
-  const auto residual = dice.integers<Sum>((rows - 1) * stride + columns, -99, 99);
-  const auto output = dice.integers<Sum>((rows - 1) * stride + columns, -9, 9);
-  const bool finishes = std::is_floating_point_v<Sum> && dice.coin();
-  const ops::Clamp clamp = finishes ? ops::Clamp{-50, 300} : ops::Clamp{};
-
-  std::vector<Sum> expected = output.copy();
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = 0; column < columns; ++column) {
-      double sum = initial.data()[row * initial_stride + column];
-      for (int64_t k = 0; k < 2 * length; ++k) {
-        const Input x = input.data()[offsets[row] + segments[k / length].offset + k % length];
-        const Input w = weights.data()[(k / kernel.kr * kernel.nr + column) * kernel.kr + k % kernel.kr];
-        sum += x * w;
-      }
-      expected[row * stride + column] =
-          static_cast<Sum>(clamp(sum + (finishes ? residual.data()[row * stride + column] : 0)));
-    }
-  }
-  kernel.run({input.data(), offsets.data(), rows, segments, 2, weights.data(), initial.data(), initial_stride,
-              output.data(), stride, columns, finishes ? residual.data() : nullptr, stride, clamp});
-  ASSERT_EQ(output.copy(), expected) << kernel.mr << "x" << kernel.nr << " on " << rows << "x" << columns;
-}
-
-TEST_P(KernelTest, MatrixProductsAreExact) {
-  Dice dice(1);
-  for (int trial = 0; trial < 100; ++trial) {
-    for (const auto& kernel : kernels_for(GetParam()).gemm_f32) check_gemm(kernel, 20, dice);
-    for (const auto& kernel : kernels_for(GetParam()).gemm_i16) check_gemm(kernel, 255, dice);
-  }
 }
 
 // The scalar set is the oracle for the rest.
@@ -247,11 +205,8 @@ TEST(ScalarKernels, RoundTiesToEvenBeforeTheZeroPointAndSaturate) {
   EXPECT_THAT(levels, ::testing::ElementsAre(7, 9, 9, 7, 5, 255, 0, 0));
 }
 
-std::string isa_name(const ::testing::TestParamInfo<Isa>& info) { return std::string(name_of(info.param)); }
-
-INSTANTIATE_TEST_SUITE_P(All, KernelTest, ::testing::Values(Isa::kScalar, Isa::kAvx2, Isa::kAvx512),
-                         isa_name);
-INSTANTIATE_TEST_SUITE_P(Vector, VectorKernelTest, ::testing::Values(Isa::kAvx2, Isa::kAvx512), isa_name);
+INSTANTIATE_TEST_SUITE_P(Vector, VectorKernelTest, ::testing::ValuesIn(testing::vector_isas()),
+                         testing::isa_name);
 
 }  // namespace
 }  // namespace edgewise::kernels
