@@ -70,7 +70,7 @@ Counts count(const Survey& survey, const std::vector<Weight>& weights) {
     if (!weight.is_parameter) continue;
     const Survey::Value& value = survey.values[weight.value];
     LayerCounts& layer = counts.layers[weight.node];
-    for (Total* total : {&counts.parameters, &layer.parameters}) total->add(value.elements());
+    for (Total* total : {&counts.parameters, &layer.parameters}) total->add(weight.elements);
     for (Total* total : {&counts.parameter_bytes, &layer.parameter_bytes}) total->add(value.bytes());
   }
   counts.peak_activation_bytes = peak_activations(survey, &Survey::Value::bytes);

@@ -10,8 +10,8 @@ namespace edgewise::analysis {
 namespace {
 
 // As shares of the widest channel's range.
-constexpr float kDeadShare = 1e-7f;        // lost in float32's rounding of the widest
-constexpr float kNarrowShare = 1.0f / 64;  // under two of int8's 127 levels
+constexpr double kDeadShare = 1e-7;        // lost in float32's rounding of the widest
+constexpr double kNarrowShare = 1.0 / 64;  // under two of int8's 127 levels
 constexpr int64_t kAccumulatorLimit = int64_t{1} << 31;
 constexpr int64_t kOverflowingTerms = kAccumulatorLimit / (128 * 128);
 
@@ -82,20 +82,20 @@ class TroubleFinder {
 
   void check_channels(const Weight& weight) {
     const std::string& name = survey_.values[weight.value].name;
-    std::vector<float> peaks = weight.statistics->peaks;
+    Numbers peaks = weight.statistics->peaks;
     if (peaks.empty() || (!is_real(weight) && !weight.is_dequantized)) return;
-    const float floor = kDeadShare * *std::max_element(peaks.begin(), peaks.end());
+    const double floor = kDeadShare * *std::max_element(peaks.begin(), peaks.end());
     if (const auto dead =
-            std::count_if(peaks.begin(), peaks.end(), [&](float peak) { return peak <= floor; }))
+            std::count_if(peaks.begin(), peaks.end(), [&](double peak) { return peak <= floor; }))
       report("dead_channels", "{} of {} channels of '{}' are zero, or next to it", dead, peaks.size(), name);
     if (weight.role != "weight" || !is_real(weight)) return;
 
     std::replace_if(
-        peaks.begin(), peaks.end(), [&](float peak) { return peak <= floor; }, 0.0f);
+        peaks.begin(), peaks.end(), [&](double peak) { return peak <= floor; }, 0.0);
     const bool is_folded = fold_batch_norm(survey_.nodes[weight.node], peaks);
-    const float widest = *std::max_element(peaks.begin(), peaks.end());
+    const double widest = *std::max_element(peaks.begin(), peaks.end());
     const auto narrow = std::count_if(peaks.begin(), peaks.end(),
-                                      [&](float peak) { return peak > 0 && peak < widest * kNarrowShare; });
+                                      [&](double peak) { return peak > 0 && peak < widest * kNarrowShare; });
     if (narrow == 0) return;
     report("uneven_channels",
            "{} of {} channels of '{}' span under 1/64 of the widest{}, so quantize it per channel", narrow,
@@ -103,7 +103,7 @@ class TroubleFinder {
   }
 
   // What is quantized is the weight times the gain of the BatchNormalization that follows.
-  bool fold_batch_norm(const Survey::Node& node, std::vector<float>& peaks) const {
+  bool fold_batch_norm(const Survey::Node& node, Numbers& peaks) const {
     if (node.outputs.empty() || !node.outputs[0].value || !norms_.contains(*node.outputs[0].value))
       return false;
     const Layer norm(survey_, *norms_.at(*node.outputs[0].value));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/engine.h"
 #include "analysis/findings.h"
 #include "analysis/target.h"
 
@@ -19,8 +20,8 @@ struct Inspection {
   bool is_clean() const { return findings.empty() && (!target || target->fits == Survey::Support::kYes); }
 };
 
-// `target` may be null.
+// `target` may be null. `trial` is called only for a target that asks about our engine, as it takes time.
 Result<Inspection> inspect(const Model& model, const ImportOptions& options,
-                           const analysis::TargetProfile* target);
+                           const analysis::TargetProfile* target, const analysis::EngineTrial& trial);
 
 }  // namespace edgewise

@@ -27,6 +27,7 @@ constexpr Traits kTraits[] = {
     {"MatMulInteger", {kAny, kWeight}, Family::kMatrixProduct},
     {"QLinearMatMul", {kAny, "", "", kWeight}, Family::kMatrixProduct},
     {"com.microsoft.QGemm", {kAny, "", "", kWeight, "", "", kBias}, Family::kMatrixProduct},
+    {"com.microsoft.MatMulNBits", {kAny, kWeight, "", "", "", kBias}},
     {"ConvTranspose", {kAny, kWeight, kBias}},
     {"GRU", {kAny, kWeight, kWeight, kBias}},
     {"LSTM", {kAny, kWeight, kWeight, kBias, "", "", "", kWeight}},
@@ -112,15 +113,18 @@ std::optional<size_t> Layer::weight_slot() const {
 
 const Shape* Layer::weight_shape() const { return weight_slot() ? shape(*weight_slot()) : nullptr; }
 
-std::optional<int64_t> Layer::channel_axis(size_t slot) const {
+std::optional<Channels> Layer::channels(size_t slot) const {
   const int64_t rank = shape(slot) ? std::ssize(*shape(slot)) : 0;
-  if (role(slot) == "scale" && rank == 1) return 0;
+  if (role(slot) == "scale" && rank == 1) return Channels{0};
   if (role(slot) != kWeight || rank < 2) return std::nullopt;
-  if (is_convolution()) return 0;
-  if (family_of(node_) == Family::kMatrixProduct) return number("transB", 0) != 0 ? 0 : rank - 1;
+  if (is_convolution()) return Channels{0};
+  if (family_of(node_) == Family::kMatrixProduct) return Channels{number("transB", 0) != 0 ? 0 : rank - 1};
   if (node_.op != "ConvTranspose") return std::nullopt;
-  if (number("group", 1) == 1) return 1;
-  return number("group", 1) == static_cast<double>((*shape(slot))[0]) ? std::optional(0) : std::nullopt;
+  // Its weights are [inputs, outputs of one group, ...].
+  const double groups = number("group", 1), inputs = static_cast<double>((*shape(slot))[0]);
+  if (!(groups >= 1 && groups <= inputs) || (*shape(slot))[0] % static_cast<int64_t>(groups) != 0)
+    return std::nullopt;
+  return Channels{.axis = 1, .groups = static_cast<int64_t>(groups), .group_axis = 0};
 }
 
 bool Layer::is_convolution() const { return family_of(node_) == Family::kConvolution; }
@@ -144,10 +148,20 @@ std::string_view Layer::convolution_class() const {
 }
 
 std::optional<int64_t> Layer::terms() const {
+  if (packs_weights(node_))
+    return shape() && !shape()->empty() ? std::optional(shape()->back()) : std::nullopt;
   const Shape* weights = weight_shape();
   if (family_of(node_) == Family::kOther || !weights || weights->empty()) return std::nullopt;
   if (is_convolution()) return product(std::span(*weights).subspan(1));
   return weights->size() == 1 || number("transB", 0) != 0 ? weights->back() : (*weights)[weights->size() - 2];
+}
+
+std::optional<int64_t> Layer::macs() const {
+  const Shape* weights = weight_shape();
+  if (node_.op == "ConvTranspose" && shape() && weights && !weights->empty())
+    return saturating_multiply(product(*shape()), product(std::span(*weights).subspan(1)));
+  if (!terms() || !output_shape()) return std::nullopt;
+  return saturating_multiply(*terms(), product(*output_shape()));
 }
 
 std::optional<int64_t> Layer::accumulator_figure() const {

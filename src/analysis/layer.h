@@ -1,6 +1,7 @@
 // What the analyses know about ONNX operators, and a node seen in that light.
 #pragma once
 
+#include "analysis/statistics.h"
 #include "formats/survey.h"
 
 namespace edgewise::analysis {
@@ -37,8 +38,8 @@ class Layer {
   std::string_view role(size_t slot) const;
   std::optional<size_t> weight_slot() const;
   const Shape* weight_shape() const;
-  // The axis of the tensor in this slot along which the output's channels lie.
-  std::optional<int64_t> channel_axis(size_t slot) const;
+  // Where the output's channels lie in the tensor in this slot.
+  std::optional<Channels> channels(size_t slot) const;
 
   bool is_convolution() const;
   std::optional<Numbers> kernel() const;
@@ -46,6 +47,8 @@ class Layer {
   std::string_view convolution_class() const;
   // The products in each output's sum, for a convolution or a product of matrices.
   std::optional<int64_t> terms() const;
+  // From shapes alone, for a node that was not lowered.
+  std::optional<int64_t> macs() const;
   // A convolution's input channels times its output's elements.
   std::optional<int64_t> accumulator_figure() const;
 
@@ -60,6 +63,9 @@ class Layer {
   const Survey& survey_;
   const Survey::Node& node_;
 };
+
+// Its weights are bytes that each hold several.
+inline bool packs_weights(const Survey::Node& node) { return node.op == "com.microsoft.MatMulNBits"; }
 
 // In whichever domain.
 inline bool is_dequantize(const Survey::Node& node) { return node.op.ends_with("DequantizeLinear"); }

@@ -11,10 +11,17 @@ namespace edgewise::analysis {
 struct Statistics {
   double min = 0, max = 0, mean = 0, deviation = 0;
   int64_t nans = 0, infinities = 0;
-  std::vector<float> peaks;  // each channel's largest magnitude
+  std::vector<double> peaks;  // each channel's largest magnitude
 };
 
-// One pass over a float32 tensor. Without a channel axis there are no peaks.
-Statistics summarize(const Tensor& tensor, std::optional<int64_t> channel_axis);
+// Where a layer's output channels lie in its weights. With groups, `axis` counts the channels of one group,
+// and the groups share `group_axis` evenly.
+struct Channels {
+  int64_t axis = 0;
+  int64_t groups = 1, group_axis = axis;
+};
+
+// One pass over a tensor. Without channels there are no peaks.
+Statistics summarize(const Tensor& tensor, const std::optional<Channels>& channels);
 
 }  // namespace edgewise::analysis

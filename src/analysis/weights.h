@@ -14,6 +14,7 @@ struct Weight {
   // The statistics of stored integers are those of the real numbers they stand for, where the scale is at
   // hand.
   bool is_dequantized = false;
+  std::optional<int64_t> elements;       // more than the value has, where they are packed
   std::optional<Statistics> statistics;  // unless the elements cannot be read
 };
 

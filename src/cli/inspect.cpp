@@ -5,8 +5,10 @@
 #include "cli/console.h"
 #include "cli/model_flags.h"
 #include "cli/output.h"
+#include "compiler/compile.h"
 #include "data/text_file.h"
 #include "report/inspection.h"
+#include "runtime/session.h"
 
 namespace edgewise::cli {
 namespace {
@@ -31,6 +33,7 @@ Result<TargetProfile> parse_saved_profile(std::string_view contents) {
   const std::string text = EW_TRY(decode_text(contents));
   std::string yaml;
   for (std::string_view line : split_lines(text)) {
+    if (line.starts_with("```")) line = {};  // a code fence
     constexpr std::string_view kNoBreakSpace = "\u00a0";
     for (size_t at = 0; (at = line.find(kNoBreakSpace)) != std::string_view::npos; line.remove_prefix(at + 2))
       yaml.append(line.substr(0, at)).append(" ");
@@ -53,6 +56,11 @@ std::string extension_of(const Path& path) {
   std::string extension = path.extension();
   for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return extension;
+}
+
+Result<void> compile_and_load(const Graph& graph) {
+  EW_TRY(Session::create(EW_TRY(compile(graph))));
+  return {};
 }
 
 class InspectCommand : public Command {
@@ -120,10 +128,7 @@ class InspectCommand : public Command {
   Result<Inspection> inspect_one(const std::string& given) {
     const OpenedModel opened = EW_TRY(model_.open(given, *EW_TRY(find_backend("cpu"))));
     inputs_.insert(inputs_.end(), opened.files.begin(), opened.files.end());
-    Inspection inspection =
-        EW_TRY(inspect(*opened.model, opened.options.import, profile_ ? &*profile_ : nullptr));
-    inspection.name = opened.path.string();
-    return inspection;
+    return inspect(*opened.model, opened.options.import, profile_ ? &*profile_ : nullptr, compile_and_load);
   }
 
   Result<void> check_outputs() const {

@@ -79,7 +79,7 @@ Result<OpenedModel> ModelFlags::open(const std::string& given, const Backend& ba
   if (file.ok() && backend.is_artifact(file->bytes()))
     return open_artifact(backend, *file, located).within("{}", located.name);
 
-  OpenedModel opened{located.name, EW_TRY(Model::open(located.file))};
+  OpenedModel opened{located.name, EW_TRY(Model::open(located.file, located.name))};
   opened.files = opened.model->files();
   opened.files.insert(opened.files.end(), located.originals.begin(), located.originals.end());
   for (const std::string& text : shapes_) EW_TRY(add_shape(text, opened).within("--shape"));

@@ -53,11 +53,8 @@ Result<InputFiles> read_inputs(const std::vector<std::string>& arguments, Opened
 // A model that no input could make run is the first thing to report. One that only waits for an input that
 // decides a shape is not such a model.
 Result<InputFiles> unless_unsupported(Result<InputFiles> files, const OpenedModel& opened) {
-  if (files.ok() || !opened.model) return files;
-  const Result<Graph> graph = opened.model->to_graph(opened.options.import);
-  const bool is_hopeless = !graph.ok() && graph.error().kind() == ErrorKind::kUnsupported &&
-                           graph.error().remedy().find("--const") == std::string::npos;
-  return is_hopeless ? graph.error() : files;
+  if (!files.ok() && opened.model) EW_TRY(opened.model->check_supported(opened.options.import));
+  return files;
 }
 
 Result<std::vector<Tensor>> tensors_for(const std::vector<Port>& ports, const InputFiles& files,

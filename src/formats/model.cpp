@@ -30,15 +30,26 @@ Result<void> parse_onnx(std::string_view contents, onnx::ModelProto& proto) {
       .hint("export or download the model again");
 }
 
+struct Imported {
+  Result<Graph> graph;
+  bool waits_for_input = false;  // it failed for want of an input's values
+};
+
+Result<Graph> finished(const Graph& graph, const formats::FourBitValues& four_bit_values) {
+  for (const NamedValue& output : graph.outputs())
+    EW_TRY(four_bit_values.refuse(graph, output.value).within("output '{}'", output.name));
+  return pruned(graph);
+}
+
 // Imports, and starts again with more inputs pinned for as long as that is what the import lacks.
-Result<Graph> import_pinning(const std::shared_ptr<const Model::Source>& source, ImportOptions options) {
+Imported import_pinning(const std::shared_ptr<const Model::Source>& source, ImportOptions options) {
   while (true) {
     formats::Importer importer(source, options);
-    Result<Graph> graph = importer.run();
-    if (graph.ok()) return pruned(*graph);
-    if (importer.inputs_to_pin().empty()) return graph;
+    const Result<Graph> graph = importer.run();
+    if (graph.ok()) return {finished(*graph, importer.four_bit_values())};
+    if (importer.inputs_to_pin().empty()) return {graph.error()};
     for (const std::string& name : importer.inputs_to_pin()) {
-      if (!options.given.contains(name)) return graph;
+      if (!options.given.contains(name)) return {graph.error(), true};
       options.constants[name] = options.given[name];
     }
   }
@@ -46,19 +57,22 @@ Result<Graph> import_pinning(const std::shared_ptr<const Model::Source>& source,
 
 }  // namespace
 
-Result<Model> Model::open(const Path& path) { return parse(EW_TRY(FileBytes::open(path)), path); }
+Result<Model> Model::open(const Path& path, const std::string& name) {
+  return parse(EW_TRY(FileBytes::open(path)), path, name);
+}
 
-Result<Model> Model::parse(const FileBytes& bytes, const Path& path) {
+Result<Model> Model::parse(const FileBytes& bytes, const Path& path, const std::string& name) {
+  Model model;
+  model.path_ = path;
+  model.name_ = name.empty() ? path.string() : name;
   auto source = std::make_shared<Source>();
   source->path = path;
   if (caffe::is_caffe_file(path)) {
     source->twin =
-        EW_TRY(caffe::translate_with_twin(path, bytes.text(), source->proto).within("{}", path.string()));
+        EW_TRY(caffe::translate_with_twin(path, bytes.text(), source->proto).within("{}", model.name_));
   } else {
-    EW_TRY(parse_onnx(bytes.text(), source->proto).within("{}", path.string()));
+    EW_TRY(parse_onnx(bytes.text(), source->proto).within("{}", model.name_));
   }
-  Model model;
-  model.path_ = path;
   model.source_ = std::move(source);
   return model;
 }
@@ -78,7 +92,13 @@ std::vector<std::string> Model::input_names() const {
 }
 
 Result<Graph> Model::to_graph(const ImportOptions& options) const {
-  return import_pinning(source_, options).within("{}", path_.string());
+  return import_pinning(source_, options).graph.within("{}", name_);
+}
+
+Result<void> Model::check_supported(const ImportOptions& options) const {
+  const auto [graph, waits_for_input] = import_pinning(source_, options);
+  if (graph.ok() || waits_for_input || graph.error().kind() != ErrorKind::kUnsupported) return {};
+  return graph.error().within("{}", name_);
 }
 
 // If two batch sizes give the same file, that file holds no trace of either. They are far apart, so that a

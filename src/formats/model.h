@@ -27,8 +27,10 @@ struct ImportOptions {
 // A parsed model file. Errors name the file.
 class Model {
  public:
-  static Result<Model> open(const Path& path);
+  // `name` is what the user called it, where that is not the path: an address, or what it was converted from.
+  static Result<Model> open(const Path& path, const std::string& name = "");
 
+  const std::string& name() const { return name_; }
   const Path& path() const { return path_; }
   // The model's file and those beside it that hold its weights: what no command may overwrite.
   std::vector<Path> files() const;
@@ -36,6 +38,10 @@ class Model {
   std::vector<std::string> input_names() const;
 
   Result<Graph> to_graph(const ImportOptions& options = {}) const;
+
+  // Fails where to_graph() would whatever the inputs held: on what we lack, and not for want of an input's
+  // shape or values.
+  Result<void> check_supported(const ImportOptions& options) const;
 
   // Whether the model leaves its batch size open, and a graph made from it can be written back that way:
   // OnnxOptions::open_batch. That is so where nothing but the first dimension depends on the batch.
@@ -45,10 +51,11 @@ class Model {
   const Source& source() const { return *source_; }
   const std::shared_ptr<const Source>& shared_source() const { return source_; }
   // For a model that is in memory. Its external data, if any, lies beside `path`.
-  static Result<Model> parse(const FileBytes& bytes, const Path& path);
+  static Result<Model> parse(const FileBytes& bytes, const Path& path, const std::string& name = "");
 
  private:
   Path path_;
+  std::string name_;
   std::shared_ptr<const Source> source_;
 };
 

@@ -28,7 +28,8 @@ struct Survey {
   // The place of a value among a node's or the model's inputs or outputs.
   struct Use {
     std::string name;
-    std::optional<size_t> value;  // in `values`; empty for an optional one that is left out
+    std::optional<size_t>
+        value;  // in `values`; empty for an optional one that is left out, or unread and not made
   };
 
   struct Port : Use {
@@ -42,7 +43,7 @@ struct Survey {
     bool is_list = false;
   };
 
-  // Whether our engine imports a node. It is kUnknown where that hangs on a shape that is not known.
+  // Whether our engine takes a node. It is kUnknown where that hangs on a shape that is not known.
   enum class Support { kYes, kNo, kUnknown };
 
   struct Node {
@@ -51,7 +52,9 @@ struct Survey {
     std::vector<Use> inputs, outputs;
     std::map<std::string, Attribute, std::less<>> attributes;
     std::optional<int64_t> macs;
-    bool is_static = false;  // it can be worked out before any run
+    size_t first_step = 0, end_step = 0;  // what it was lowered to, among the nodes of `lowered`
+    bool runs_once = true;                // and not as often as the data decides
+    bool is_static = false;               // it can be worked out before any run
     Support support = Support::kYes;
     std::optional<Error> reason;  // unless kYes
   };
@@ -64,6 +67,7 @@ struct Survey {
   // Those that lead to an output, in the order that they run. A function's stand in for each call of it, and
   // a subgraph's come before the node that holds it. A branch that is known not to be taken is left out.
   std::vector<Node> nodes;
+  Graph lowered;                   // with a nameless input for each value that could not be made
   std::vector<std::string> notes;  // what was assumed or left out
 };
 

@@ -142,7 +142,7 @@ class Sweep {
   DatasetPtr data_, scored_, calibration_pool_;
   VariantSource source_;
   CalibrationData calibration_;
-  SweepResults results_{.model = model_.path(),
+  SweepResults results_{.model = model_.name(),
                         .data = options_.data.path,
                         .file = options_.folder / "results.json",
                         .max_drop_points = options_.max_drop_points};

@@ -201,6 +201,29 @@ def test_layers_with_several_bottoms_or_tops(edgewise):
     assert_close(gated, X * X.max((2, 3), keepdims=True))
 
 
+def test_weights_are_named_after_their_layers(edgewise):
+    layers = [
+        layer("BatchNorm", "", "x", "x", "norm"),
+        layer("Scale", "scale_param { bias_term: true }", "x", "x", "gain"),
+        layer("PReLU", "", "x", "fc.bias", "relu"),
+        layer("InnerProduct", "inner_product_param { num_output: 6 }", "fc.bias", "y", "fc"),
+    ]
+    weights = {"norm": [C, D**2, np.float32([1])], "gain": [C, D], "relu": [C], "fc": [DENSE, B]}
+    (report,) = edgewise.json("inspect", write(edgewise, INPUT + "".join(layers), weights))["models"]
+    *names, displaced = (weight["name"] for weight in report["weights"])
+    assert names == [
+        "norm.scale",
+        "norm.bias",
+        "norm.mean",
+        "norm.variance",
+        "gain.scale",
+        "gain.bias",
+        "relu.slope",
+        "fc.weight",
+    ]
+    assert displaced.startswith("fc#") and displaced.endswith(".bias")
+
+
 def test_layers_work_in_place_and_training_ones_are_left_out(edgewise):
     layers = [
         layer("Power", "power_param { scale: 5 }", "x", "x"),
@@ -250,6 +273,16 @@ def test_the_old_format(edgewise, sizes):
 )
 def test_a_refusal_names_its_cause(edgewise, text, status, words):
     assert words in edgewise.fails("compile", write(edgewise, INPUT + text), "-o", "plan.ewp", status=status)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_prototxt_pasted_from_a_page(edgewise, newline):
+    def pasted(rest):
+        text = f"```protobuf\n{INPUT}\u200b{layer('ReLU', rest)}```\n"
+        return write(edgewise, text.replace(" ", "\u00a0").replace("\n", newline))
+
+    assert_close(edgewise.run(pasted(""), [X])[0], np.maximum(X, 0))
+    assert "line 3: 'odd: 1'" in edgewise.fails("inspect", pasted("odd: 1"), status=3)
 
 
 def test_a_truncated_caffemodel_is_refused(edgewise):

@@ -101,3 +101,17 @@ def test_outputs_cuts_before_an_unsupported_operator(edgewise):
     assert_close(a, -X)
     assert_close(b, np.maximum(-X, 0))
     assert "'c'" in edgewise.fails("compile", model, "--outputs", "c", "-o", "plan.ewp")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("poled", "nearest are: pooled;"),
+        ("SCORES", "nearest are: scores;"),
+        ("pool", "nearest are: pooled;"),
+        ("mix", "a node's name, and its output is: mixed"),
+        ("nope", "'nope'; `edgewise inspect"),
+    ],
+)
+def test_a_cut_at_an_unknown_name_gets_a_remedy(edgewise, classifier, name, words):
+    assert words in edgewise.fails("compile", classifier, "--outputs", name, "-o", "plan.ewp")

@@ -1,11 +1,12 @@
 import csv
 import json
+import subprocess
 
 import numpy as np
 import onnx
 import openpyxl
 import pytest
-from harness import REPOSITORY, colour_classifier, make_model, port, snapshot
+from harness import REPOSITORY, colour_classifier, make_model, port, reference, snapshot
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 
@@ -204,13 +205,107 @@ def test_open_sizes_are_unknown_and_not_zero(edgewise):
 def test_weights_of_a_type_that_we_lack_are_counted(edgewise):
     nodes = [make_node("DequantizeLinear", ["q", "s"], ["w"]), make_node("MatMul", ["x", "w"], ["y"])]
     model = chain(nodes, [1, 4], {"s": np.float32(0.5)})
-    model.graph.initializer.append(helper.make_tensor("q", TensorProto.INT4, [4, 6], [1] * 24))
+    model.graph.initializer.append(helper.make_tensor("q", TensorProto.FLOAT4E2M1, [4, 6], [1] * 24))
     report = inspect(edgewise, model)
-    assert (report["parameters"], report["parameter_bytes"], report["weights"][0]["dtype"]) == (
-        24,
-        12,
-        "int4",
+    assert (report["parameters"], report["parameter_bytes"]) == (24, 12)
+    assert report["weights"][0]["dtype"] == "float4e2m1"
+
+
+@pytest.mark.parametrize("is_declared", [True, False])
+def test_macs_of_convolutions_that_we_cannot_run(edgewise, is_declared):
+    nodes = [
+        make_node("Conv", ["x", "w"], ["a"], strides=[1, 2, 2], pads=[1, 0, 1, 0, 0, 1], group=2),
+        make_node("Relu", ["a"], ["b"]),
+        make_node("ConvTranspose", ["b", "v"], ["y"]),
+    ]
+    model = chain(nodes, [1, 4, 5, 8, 8], {"w": noise(6, 2, 3, 3, 3), "v": noise(6, 5, 2, 2, 2)})
+    x = noise(1, 4, 5, 8, 8)
+    between = reference(
+        make_model(nodes[:1], model.graph.input, [port("a", None)], {"w": noise(6, 2, 3, 3, 3)}), [x]
+    )[0]
+    report = inspect(edgewise, onnx.shape_inference.infer_shapes(model) if is_declared else model)
+    assert [layer["engine"]["supported"] for layer in report["layers"]] == ["no", "yes", "no"]
+    assert [layer["macs"] for layer in report["layers"]] == [between.size * 54, 0, between.size * 40]
+    assert "macs" not in report["partial"]
+
+
+HALF = np.float16
+ENGINE_CASES = {
+    "plain": ("Conv", [port("x", [1, 2, 4, 4])], {"w": noise(3, 2, 1, 1)}),
+    "fed bias": (
+        "Conv",
+        [port("x", [1, 2, 4, 4], HALF), port("b", [3], HALF)],
+        {"w": HALF(noise(3, 2, 1, 1))},
+    ),
+    "8 TiB": ("Sum", [port(f"x{i}", [2**32], np.float64) for i in range(256)], {}),
+}
+
+
+@pytest.mark.parametrize("case", ENGINE_CASES)
+def test_the_cpu_target_agrees_with_loading(edgewise, case):
+    op, inputs, weights = ENGINE_CASES[case]
+    operands = [inputs[0].name, *weights, *(fed.name for fed in inputs[1:])]
+    model = make_model(
+        [make_node(op, operands, ["y"])], inputs, [helper.make_empty_tensor_value_info("y")], weights
     )
+    verdict = inspect(edgewise, model, "--target", "cpu")["layers"][0]["target"]
+    command = edgewise.command("bench", edgewise.folder / "model.onnx", "--runs", "1", "--warmup", "1")
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert verdict["supported"] == ("no" if done.returncode else "yes")
+    assert (verdict["reason"] or "")[:12] in done.stderr
+
+
+def test_statistics_of_float64_beyond_float32(edgewise):
+    values = np.float64([1e300, -3e300, 2e300, 1])
+    model = chain([make_node("Add", ["x", "w"], ["y"])], [4], {"w": values}, np.float64)
+    report = inspect(edgewise, model)
+    assert [finding["kind"] for finding in report["findings"]] == ["beyond_fp16"]
+    (weight,) = report["weights"]
+    assert (weight["min"], weight["max"]) == (-3e300, 2e300)
+    assert weight["std"] == pytest.approx((values / 1e300).std() * 1e300)
+
+
+def behind(movers, op, shape, stored, **attributes):
+    """`op`, with weights that come from `w0` through nodes of (operator, other inputs, attributes)."""
+    nodes, weights = [], {"w0": stored}
+    for i, (mover, operands, settings) in enumerate(movers):
+        given = {f"c{i}{j}": operand for j, operand in enumerate(operands)}
+        nodes.append(make_node(mover, [f"w{i}", *given], [f"w{i + 1}"], **settings))
+        weights |= given
+    return chain([*nodes, make_node(op, ["x", f"w{len(movers)}"], ["y"], **attributes)], shape, weights)
+
+
+TRANSPOSE, DEQUANTIZE = ("Transpose", [], {}), ("DequantizeLinear", [np.float32(0.1)], {})
+
+
+@pytest.mark.parametrize(
+    ("movers", "op", "shape", "stored", "attributes"),
+    [
+        ([TRANSPOSE], "MatMul", [3, 4], (4, 4), {}),
+        ([DEQUANTIZE, TRANSPOSE], "MatMul", [3, 4], (4, 4), {}),
+        ([("Transpose", [], {"perm": [3, 2, 0, 1]})], "Conv", [1, 2, 4, 4], (2, 2, 2, 4), {}),
+        ([("Reshape", [np.int64([4, 2, 2, 1])], {})], "Conv", [1, 2, 4, 4], (4, 4), {}),
+        ([], "ConvTranspose", [1, 4, 3, 3], (4, 3, 2, 2), {"group": 2}),
+        ([], "ConvTranspose", [1, 4, 3, 3], (4, 3, 1, 1), {"group": 2}),
+        ([], "ConvTranspose", [1, 4, 3, 3], (4, 2, 2, 2), {"group": 4}),
+        ([TRANSPOSE], "ConvTranspose", [1, 4, 3, 3], (1, 2, 2, 4), {"group": 2}),
+    ],
+)
+def test_dead_channels_are_those_that_a_run_leaves_at_zero(edgewise, movers, op, shape, stored, attributes):
+    dtype = np.int8 if DEQUANTIZE in movers else np.float32
+    counts = set()
+    for axis, size in enumerate(stored):
+        weights = np.ones(stored, dtype)
+        np.moveaxis(weights, axis, 0)[: (size + 1) // 2] = 0
+        model = behind(movers, op, shape, weights, **attributes)
+        peaks = [
+            channel.max() for channel in reference(model, [np.ones(shape, np.float32)])[0].swapaxes(0, 1)
+        ]
+        expected = [f"{peaks.count(0)} of {len(peaks)} channels"] if 0 in peaks else []
+        findings = inspect(edgewise, model)["findings"]
+        assert [finding["message"].split(" of '")[0] for finding in findings] == expected
+        counts.add(peaks.count(0))
+    assert max(counts) > 0
 
 
 def altered(array, index, value):
@@ -350,6 +445,14 @@ def test_a_printed_profile_works_as_a_file(edgewise, classifier, target, newline
 def test_mistakes_in_a_profile_are_reported_by_line(edgewise, classifier, lines, words):
     (edgewise.folder / "mine.yaml").write_text(f"format: 1\nname: mine\nothers: no\n{lines}\n")
     assert f"mine.yaml: {words}" in edgewise.fails("inspect", classifier, "--target", "mine.yaml")
+
+
+def test_a_profile_pasted_with_its_code_fence(edgewise, classifier):
+    manual = (REPOSITORY / "docs/inspect.md").read_text()
+    (edgewise.folder / "chip.yaml").write_text(
+        "```yaml" + manual.split("```yaml")[1].split("```")[0] + "```\n"
+    )
+    assert inspect(edgewise, classifier, "--target", "chip.yaml")["target"]["name"] == "chip"
 
 
 def test_the_manual_names_every_condition(edgewise, classifier):

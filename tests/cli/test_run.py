@@ -141,3 +141,12 @@ def test_a_plan_is_known_by_content_and_stands_alone(edgewise, classifier):
     assert_close(edgewise.run("plan.onnx", [x])[0], expected)
     assert "cannot change a plan" in edgewise.fails("bench", "plan.onnx", "--shape", "1x3x8x8")
     assert "is a compiled plan" in edgewise.fails("quantize", "plan.onnx", "--recipe", "fp16", "-o", "x.onnx")
+
+
+@pytest.mark.parametrize(("op", "status", "words"), [("Reshape", 2, "gone.npy"), ("Twiddle", 3, "Twiddle")])
+def test_a_missing_file_is_reported_unless_no_input_would_help(edgewise, op, status, words):
+    inputs = [port("x", [4]), port("size", [2], np.int64)]
+    model = make_model([helper.make_node(op, ["x", "size"], ["y"])], inputs, [port("y", None)])
+    assert words in edgewise.fails(
+        "run", edgewise.save(model), "--input", "gone.npy", "-o", "out", status=status
+    )

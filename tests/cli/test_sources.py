@@ -206,6 +206,18 @@ def test_new_weights_are_converted_again(edgewise, calls):
     assert len(calls()) == 2
 
 
+def test_a_sweep_and_errors_name_what_the_user_gave(edgewise, server, calls, colours):
+    (edgewise.folder / "net.tflite").write_bytes(TFLITE)
+    address = f"{server.url}/net.onnx"
+    for given, name in [(f"{address}?token=secret{CHECKSUM}", address), ("net.tflite", "net.tflite")]:
+        document = edgewise.json(
+            "sweep", given, "--data", colours, "--preprocess", "unit", "--recipes", "fp32"
+        )
+        assert (document["model"], document["results"][0]["model"]) == (name, "out/net.fp32.onnx")
+        for command in ["inspect"], ["compile", "-o", "net.ewp"]:
+            assert edgewise.fails(*command, given, "--outputs", "nope").startswith(f"error: {name}: ")
+
+
 def test_a_download_can_be_converted(edgewise, server, calls):
     edgewise("inspect", f"{server.url}/net.tflite#sha256={hashlib.sha256(TFLITE).hexdigest()}")
     assert calls()[0][0] == "--tflite"

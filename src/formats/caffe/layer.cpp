@@ -15,9 +15,14 @@ Layer::Name Layer::fresh_name() {
   return fmt::format("{}#{}.{}", description_.name, description_.index, ++serial_);
 }
 
-Layer::Name Layer::constant(const Tensor& tensor) {
+Layer::Name Layer::weight(std::string_view role, const Tensor& tensor) {
+  const Name name = fmt::format("{}.{}", description_.name, role);
+  return store(taken_.insert(name).second ? name : fmt::format("{}.{}", fresh_name(), role), tensor);
+}
+
+Layer::Name Layer::store(const Name& name, const Tensor& tensor) {
   onnx::TensorProto& proto = *graph_.add_initializer();
-  proto.set_name(fresh_name());
+  proto.set_name(name);
   formats::write_tensor(tensor, proto);
   return proto.name();
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
 #include <variant>
 
@@ -32,8 +33,9 @@ class Layer {
     std::vector<Tensor> blobs;
   };
 
-  Layer(onnx::GraphProto& graph, Description description)
-      : graph_(graph), description_(std::move(description)) {}
+  // `taken` holds the names of the network's blobs and weights.
+  Layer(onnx::GraphProto& graph, std::set<Name>& taken, Description description)
+      : graph_(graph), taken_(taken), description_(std::move(description)) {}
 
   const Names& bottoms() const { return description_.bottoms; }
   const Name& bottom(size_t index = 0) const { return bottoms()[index]; }
@@ -42,7 +44,9 @@ class Layer {
   // The layer's weights, which must be `count` blobs.
   Result<std::span<const Tensor>> blobs(size_t count) const;
 
-  Name constant(const Tensor& tensor);
+  // A tensor that users know, as "conv1.bias".
+  Name weight(std::string_view role, const Tensor& tensor);
+  Name constant(const Tensor& tensor) { return store(fresh_name(), tensor); }
   Name list(const Shape& values) { return constant(Tensor::list(values)); }
   Name number(float value) { return constant(Tensor::scalar(value)); }
   // The sizes of the axes [first, last) of a bottom.
@@ -60,10 +64,12 @@ class Layer {
 
  private:
   Name fresh_name();
+  Name store(const Name& name, const Tensor& tensor);
   void add_node(const std::string& name, std::string_view op_type, const Names& inputs, const Names& outputs,
                 const Settings& settings);
 
   onnx::GraphProto& graph_;
+  std::set<Name>& taken_;
   Description description_;
   int64_t serial_ = 0;
 };

@@ -50,8 +50,8 @@ Result<void> convolution(Layer& l, const Field& p) {
   Layer::Settings settings = EW_TRY(window_settings(l, p));
   settings.emplace_back("dilations", EW_TRY(window_numbers(l, p, "dilation", "dilation", 1)));
   settings.emplace_back("group", groups);
-  Layer::Names inputs = {l.bottom(), l.constant(blobs[0])};
-  if (blobs.size() == 2) inputs.push_back(l.constant(flattened(blobs[1])));
+  Layer::Names inputs = {l.bottom(), l.weight("weight", blobs[0])};
+  if (blobs.size() == 2) inputs.push_back(l.weight("bias", flattened(blobs[1])));
   return l.finish(kIsTransposed ? "ConvTranspose" : "Conv", inputs, settings);
 }
 
@@ -66,8 +66,8 @@ Result<void> inner_product(Layer& l, const Field& p) {
       (blobs[0].shape().back() != matrix[1] && blobs[0].shape()[0] != matrix[0]))
     return invalid("weights of {} do not make {} outputs", format_shape(blobs[0].shape()), outputs);
   Layer::Names inputs = {l.add("Flatten", {l.bottom()}, {{"axis", axis}}),
-                         l.constant(blobs[0].reshaped(matrix))};
-  if (blobs.size() == 2) inputs.push_back(l.constant(flattened(blobs[1])));
+                         l.weight("weight", blobs[0].reshaped(matrix))};
+  if (blobs.size() == 2) inputs.push_back(l.weight("bias", flattened(blobs[1])));
   const Layer::Settings settings = {{"transB", int64_t{!is_transposed}}};
   l.top_rank = axis + 1;
   if (axis == 1) return l.finish("Gemm", inputs, settings);
@@ -113,22 +113,23 @@ Result<void> batch_norm(Layer& l, const Field& p) {
   if (blobs[2].elements() != 1)
     return invalid("its third blob must be one number, and is {}", blobs[2].type());
   const float weight = blobs[2].values<float>()[0], factor = weight == 0 ? 0 : 1 / weight;
-  const auto statistic = [&](const Tensor& sums) {
+  const auto statistic = [&](std::string_view role, const Tensor& sums) {
     std::vector<float> values = sums.to_vector<float>();
     for (float& value : values) value *= factor;
-    return l.constant(Tensor::list(values));
+    return l.weight(role, Tensor::list(values));
   };
-  const auto all = [&](float value) {
-    return l.constant(Tensor::list(std::vector<float>(blobs[0].elements(), value)));
+  const auto all = [&](std::string_view role, float value) {
+    return l.weight(role, Tensor::list(std::vector<float>(blobs[0].elements(), value)));
   };
   return l.finish("BatchNormalization",
-                  {l.bottom(), all(1), all(0), statistic(blobs[0]), statistic(blobs[1])},
+                  {l.bottom(), all("scale", 1), all("bias", 0), statistic("mean", blobs[0]),
+                   statistic("variance", blobs[1])},
                   {{"epsilon", p.real("eps", 1e-5f)}});
 }
 
 // A blob, or else the second bottom, shaped so that its axes line up with the first bottom's from the layer's
 // axis.
-Result<Layer::Name> lined_up(Layer& l, const Field& p, const Tensor* blob) {
+Result<Layer::Name> lined_up(Layer& l, const Field& p, std::string_view role, const Tensor* blob) {
   p.ignore({"num_axes"});  // the blob's shape tells
   const int64_t axis = EW_TRY(axis_of(l, p)), rank = blob ? blob->type().rank() : l.rank(1);
   const int64_t missing = l.rank() - axis - rank;
@@ -137,21 +138,21 @@ Result<Layer::Name> lined_up(Layer& l, const Field& p, const Tensor* blob) {
     return l.add("Reshape", {l.bottom(1), l.joined({l.sizes(0, rank, 1), l.list(Shape(missing, 1))})});
   Shape shape = blob->shape();
   shape.resize(rank + missing, 1);
-  return l.constant(blob->reshaped(shape));
+  return l.weight(role, blob->reshaped(shape));
 }
 
 Result<void> scale(Layer& l, const Field& p) {
   const bool learns_factor = l.bottoms().size() == 1, has_bias = p.flag("bias_term", false);
   const std::span<const Tensor> blobs = EW_TRY(l.blobs(size_t{learns_factor} + has_bias));
-  const Layer::Name factor = EW_TRY(lined_up(l, p, learns_factor ? &blobs.front() : nullptr));
+  const Layer::Name factor = EW_TRY(lined_up(l, p, "scale", learns_factor ? &blobs.front() : nullptr));
   if (!has_bias) return l.finish("Mul", {l.bottom(), factor});
-  const Layer::Name offset = EW_TRY(lined_up(l, p, &blobs.back()));
+  const Layer::Name offset = EW_TRY(lined_up(l, p, "bias", &blobs.back()));
   return l.finish("Add", {l.add("Mul", {l.bottom(), factor}), offset});
 }
 
 Result<void> bias(Layer& l, const Field& p) {
   const std::span<const Tensor> blobs = EW_TRY(l.blobs(2 - l.bottoms().size()));
-  const Layer::Name offset = EW_TRY(lined_up(l, p, blobs.empty() ? nullptr : &blobs.front()));
+  const Layer::Name offset = EW_TRY(lined_up(l, p, "bias", blobs.empty() ? nullptr : &blobs.front()));
   return l.finish("Add", {l.bottom(), offset});
 }
 
@@ -184,7 +185,7 @@ Result<void> prelu(Layer& l, const Field& p) {
   const Tensor slopes = EW_TRY(l.blobs(1))[0];
   Shape shape(std::max<int64_t>(l.rank() - 1, 1), 1);
   shape[0] = slopes.elements();
-  return l.finish("PRelu", {l.bottom(), l.constant(slopes.reshaped(shape))});
+  return l.finish("PRelu", {l.bottom(), l.weight("slope", slopes.reshaped(shape))});
 }
 
 Result<void> power(Layer& l, const Field& p) {

@@ -67,7 +67,7 @@ class Network {
 
   Result<void> build(const Field& net, const std::vector<const Field*>& layers) {
     for (const Field* layer : layers) {
-      for (const std::string& top : layer->texts("top")) ++writes_left_[top];
+      for (const std::string& top : layer->texts("top")) ++writes_left_[*names_.insert(top).first];
     }
     EW_TRY(add_old_inputs(net));
     for (const Field* layer : layers) {
@@ -128,6 +128,7 @@ class Network {
       if (!blobs_.emplace(names[i], Blob{names[i], type.rank()}).second)
         return invalid("two blobs are called '{}'", names[i]);
       inputs_.insert(names[i]);
+      names_.insert(names[i]);
       onnx::TensorShapeProto& declared = *declare(*graph_.add_input(), names[i]).mutable_shape();
       for (const int64_t dim : type.shape) declared.add_dim()->set_dim_value(dim);
     }
@@ -159,7 +160,7 @@ class Network {
     const Field& parameters = field.block(type.parameters);
     parameters.ignore({"engine", "filler", "weight_filler", "bias_filler"});
     if (field.choice("phase", {"TRAIN", "TEST"}) == 0) return unsupported("it is held in the TRAIN phase");
-    Layer layer(graph_, std::move(description));
+    Layer layer(graph_, names_, std::move(description));
     EW_TRY(type.translate(layer, parameters));
     const int64_t rank = layer.top_rank.value_or(layer.rank());
     if (rank > kMaxRank) return unsupported("its top has {} axes, over the limit of {}", rank, kMaxRank);
@@ -187,7 +188,7 @@ class Network {
   onnx::GraphProto& graph_;
   std::map<std::string, Blob> blobs_;
   std::map<std::string, int64_t> writes_left_;
-  std::set<std::string> inputs_;
+  std::set<std::string> inputs_, names_;
   int64_t layer_count_ = 0;
   bool is_batch_fixed_ = false;
 };

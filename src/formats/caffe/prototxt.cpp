@@ -33,6 +33,7 @@ class FieldParser {
   static constexpr int kDeepest = 32;
   static constexpr size_t kLongestWord = 64;
   static constexpr int64_t kMostFields = 2'000'000;
+  static constexpr std::string_view kWideBlanks[] = {"\u00a0", "\u200b", "\ufeff"};
 
   Result<void> read_value(Field& field, const std::string& name, bool has_colon, int depth) {
     if (++field_count_ > kMostFields) return invalid("it has over {} fields", kMostFields);
@@ -68,13 +69,18 @@ class FieldParser {
     return {};
   }
 
-  // Passes blanks and comments.
+  // Passes blanks and comments, and what comes along when text is pasted: a code fence, a no-break space, a
+  // zero-width space or a byte order mark.
   bool has_more() {
     for (bool is_comment = false; !rest_.empty(); rest_.remove_prefix(1)) {
       const auto c = static_cast<unsigned char>(rest_[0]);
-      is_comment = c == '#' || (is_comment && c != '\n' && c != '\r');
-      if (!is_comment && !std::isspace(c)) return true;
-      line_ += c == '\n';
+      is_comment = c == '#' || rest_.starts_with("```") || (is_comment && c != '\n' && c != '\r');
+      line_ += c == '\n' || (c == '\r' && !rest_.starts_with("\r\n"));
+      if (is_comment || std::isspace(c)) continue;
+      const auto* blank = std::find_if(std::begin(kWideBlanks), std::end(kWideBlanks),
+                                       [&](std::string_view wide) { return rest_.starts_with(wide); });
+      if (blank == std::end(kWideBlanks)) return true;
+      rest_.remove_prefix(blank->size() - 1);
     }
     return false;
   }
@@ -127,7 +133,6 @@ Result<Field> Field::parse(std::string_view text) {
     return invalid("it is over the limit of {} MiB for a prototxt", kLongestText >> 20);
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
     return invalid("it is UTF-16 text").hint("save it as UTF-8");
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   Field root;
   EW_TRY(FieldParser(text).read_fields(root, '\0', 0));
   return root;

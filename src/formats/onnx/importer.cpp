@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "formats/onnx/cut.h"
 #include "formats/onnx/inputs.h"
 #include "formats/onnx/operators.h"
+#include "graph/copier.h"
 
 namespace edgewise::formats {
 namespace {
@@ -81,6 +83,7 @@ Result<Graph> Importer::run() {
   Scope scope{.opset = standard_opset(source_->proto.opset_import())};
   const std::vector<std::string> names = options_.outputs.empty() ? output_names(main) : options_.outputs;
   if (names.empty()) return invalid("the graph has no outputs").hint("name some with --outputs");
+  EW_TRY(check_cut(main, options_.outputs).within("--outputs"));
   // Before the inputs, so that nobody is asked for a shape only to learn that the model cannot run.
   EW_TRY(refuse_unknown_operators(EW_TRY(schedule(main.node(), names))));
   EW_TRY(add_initializers(main, scope));
@@ -150,6 +153,12 @@ Result<void> Importer::spend(int64_t edges) {
   return {};
 }
 
+ValueId Importer::add_stored(const onnx::TensorProto& proto, Tensor tensor) {
+  const ValueId value = graph_.add_constant(std::move(tensor));
+  if (four_bit_holder(proto.data_type())) four_bit_values_.add(value);
+  return value;
+}
+
 Result<Tensor> Importer::require_constant(ValueId value) {
   if (const Tensor* tensor = graph_.constant(value)) return *tensor;
   std::vector<bool> matters(graph_.value_count());
@@ -174,9 +183,8 @@ Result<std::optional<ValueId>> Importer::look_up(const std::string& name, const 
   for (const Scope* s = &scope; s; s = s->outer) {
     if (const auto value = s->values.find(name); value != s->values.end()) return value->second;
     if (const auto weight = s->initializers.find(name); weight != s->initializers.end()) {
-      const ValueId value =
-          graph_.add_constant(EW_TRY(tensors_.read(*weight->second).within("weight '{}'", name)));
-      return s->values[weight->first] = value;
+      const Tensor tensor = EW_TRY(tensors_.read(*weight->second).within("weight '{}'", name));
+      return s->values[weight->first] = add_stored(*weight->second, tensor);
     }
   }
   return invalid("nothing in the graph produces tensor '{}'", name);
@@ -189,6 +197,9 @@ Result<ValueIds> Importer::import_nodes(const NodeProtos& nodes, std::span<const
   EW_TRY(spend(nodes.size()));
   const Nodes order = EW_TRY(schedule(nodes, results));
   if (scope.outer) EW_TRY(refuse_unknown_operators(order));
+  std::vector<std::string_view> reads(results.begin(), results.end());
+  for (const onnx::NodeProto* node : order) collect_reads(*node, reads);
+  scope.reads.insert(reads.begin(), reads.end());
   for (const onnx::NodeProto* node : order) {
     const Result<void> imported = import_node(*node, scope);
     if (imported.ok()) continue;
@@ -206,12 +217,28 @@ Result<ValueIds> Importer::import_nodes(const NodeProtos& nodes, std::span<const
   return values;
 }
 
+// For a function or a branch, of whose results the caller may read only some.
+Result<ValueIds> Importer::import_body(const NodeProtos& nodes, std::span<const std::string> results,
+                                       const std::vector<bool>& is_read, Scope& scope) {
+  ValueIds outputs(std::min(results.size(), is_read.size()), kNoValue);
+  std::vector<std::string> wanted;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (is_read[i]) wanted.push_back(results[i]);
+  }
+  const ValueIds values = EW_TRY(import_nodes(nodes, wanted, scope));
+  for (size_t i = 0, next = 0; i < outputs.size(); ++i) {
+    if (is_read[i]) outputs[i] = values[next++];
+  }
+  return outputs;
+}
+
 Result<void> Importer::import_node(const onnx::NodeProto& node, Scope& scope) {
   const ValueIds outputs = EW_TRY(lower(node, scope));
   for (int i = 0; i < node.output_size(); ++i) {
     const std::string& name = node.output(i);
-    if (name.empty()) continue;
-    if (i >= std::ssize(outputs)) return unsupported("its output {} is not supported", i);
+    const bool is_made = i < std::ssize(outputs) && outputs[i] != kNoValue;
+    if (name.empty() || (!is_made && !scope.reads.contains(name))) continue;
+    if (!is_made) return unsupported("its output {}, '{}', is not supported", i, name);
     if (scope.initializers.contains(name) || !scope.values.emplace(name, outputs[i]).second) {
       return invalid("tensor '{}' is written twice", name);
     }
@@ -225,6 +252,8 @@ Result<OnnxNode::Description> Importer::describe(const onnx::NodeProto& node, co
       display_name(node), node.op_type(), scope.opset, {}, static_cast<size_t>(node.output_size())};
   while (description.output_count > 0 && node.output(static_cast<int>(description.output_count) - 1).empty())
     --description.output_count;
+  for (int i = 0; i < static_cast<int>(description.output_count); ++i)
+    description.is_output_read.push_back(!node.output(i).empty() && scope.reads.contains(node.output(i)));
   for (const std::string& name : node.input()) description.inputs.push_back(EW_TRY(look_up(name, scope)));
   while (!description.inputs.empty() && !description.inputs.back()) description.inputs.pop_back();
   for (const onnx::AttributeProto& attribute : node.attribute()) {
@@ -275,16 +304,16 @@ Result<ValueIds> Importer::call(const onnx::FunctionProto& function, const OnnxN
   scope.arguments.insert(node.attributes.begin(), node.attributes.end());
   for (const onnx::AttributeProto& fallback : default_arguments_[&function])
     scope.arguments.emplace(fallback.name(), &fallback);
-  std::vector<std::string> results(function.output().begin(), function.output().end());
-  results.resize(std::min(results.size(), node.output_count));
-  return import_nodes(function.node(), results, scope);
+  const std::vector<std::string> results(function.output().begin(), function.output().end());
+  return import_body(function.node(), results, node.is_output_read, scope);
 }
 
-Result<ValueIds> Importer::import_subgraph(const onnx::GraphProto& graph, const Scope& outer) {
+Result<ValueIds> Importer::import_subgraph(const onnx::GraphProto& graph, const Scope& outer,
+                                           const std::vector<bool>& is_read) {
   EW_TRY(spend(graph.initializer_size() + graph.output_size() + std::ssize(outer.arguments)));
   Scope scope{.outer = &outer, .depth = outer.depth + 1, .opset = outer.opset, .arguments = outer.arguments};
   EW_TRY(add_initializers(graph, scope));
-  return import_nodes(graph.node(), output_names(graph), scope);
+  return import_body(graph.node(), output_names(graph), is_read, scope);
 }
 
 }  // namespace edgewise::formats

@@ -2,7 +2,9 @@
 
 #include <set>
 #include <unordered_map>
+#include <unordered_set>
 
+#include "formats/onnx/four_bits.h"
 #include "formats/onnx/node.h"
 #include "formats/onnx/schedule.h"
 #include "formats/onnx/tensors.h"
@@ -20,6 +22,8 @@ struct Scope {
   std::unordered_map<std::string_view, const onnx::TensorProto*> initializers;
   // The attributes of the call that is being inlined.
   std::unordered_map<std::string_view, const onnx::AttributeProto*> arguments;
+  // The names that are read, by the nodes that are imported here or as results.
+  std::unordered_set<std::string_view> reads;
 };
 
 // Builds one graph from an ONNX model. Constants fold as they are met, so every shape is known at every node.
@@ -36,8 +40,13 @@ class Importer {
   Graph& graph() { return graph_; }
   const std::string& producer() const { return source_->proto.producer_name(); }
   TensorReader& tensors() { return tensors_; }
+  FourBitValues& four_bit_values() { return four_bit_values_; }
+  // Adds what tensors() has read from `proto`.
+  ValueId add_stored(const onnx::TensorProto& proto, Tensor tensor);
   Result<Tensor> require_constant(ValueId value);
-  Result<ValueIds> import_subgraph(const onnx::GraphProto& graph, const Scope& outer);
+  // An output that `is_read` does not ask for is not worked out, and is kNoValue.
+  Result<ValueIds> import_subgraph(const onnx::GraphProto& graph, const Scope& outer,
+                                   const std::vector<bool>& is_read);
   // Counts work against a limit, since functions that call functions can multiply a tiny file.
   Result<void> spend(int64_t edges);
 
@@ -57,6 +66,8 @@ class Importer {
 
  private:
   Result<ValueIds> import_nodes(const NodeProtos& nodes, std::span<const std::string> results, Scope& scope);
+  Result<ValueIds> import_body(const NodeProtos& nodes, std::span<const std::string> results,
+                               const std::vector<bool>& is_read, Scope& scope);
   Result<ValueIds> lower(const onnx::NodeProto& node, const Scope& scope);
   Result<ValueIds> call(const onnx::FunctionProto& function, const OnnxNode::Description& node,
                         const Scope& caller);
@@ -65,6 +76,7 @@ class Importer {
   const ImportOptions& options_;
   TensorReader tensors_;
   Graph graph_;
+  FourBitValues four_bit_values_;
   std::unordered_map<std::string, const onnx::FunctionProto*> functions_;
   std::unordered_map<const onnx::FunctionProto*, std::vector<onnx::AttributeProto>> default_arguments_;
   std::set<std::string> inputs_to_pin_;

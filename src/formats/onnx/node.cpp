@@ -103,16 +103,18 @@ std::vector<std::string> OnnxNode::texts(std::string_view name) {
   return {attribute->strings().begin(), attribute->strings().end()};
 }
 
-Result<Tensor> OnnxNode::tensor(std::string_view name) {
+Operand OnnxNode::tensor(std::string_view name) {
   const AttributeProto* attribute = find(name, AttributeProto::TENSOR);
   if (!attribute) return invalid("attribute '{}' is missing", name);
-  const Tensor view = EW_TRY(importer_.tensors().read(attribute->t()));
-  if (scope_.depth == 0) return view;
-  // A function's default attribute is no part of the model's messages, and goes with the importer.
-  Tensor copy(view.type());
-  std::copy(view.bytes().begin(), view.bytes().end(), copy.bytes().begin());
-  EW_TRY(importer_.spend(view.type().bytes() >> 10));
-  return copy;
+  Tensor tensor = EW_TRY(importer_.tensors().read(attribute->t()));
+  if (scope_.depth > 0) {
+    // A function's default attribute is no part of the model's messages, and goes with the importer.
+    Tensor copy(tensor.type());
+    std::copy(tensor.bytes().begin(), tensor.bytes().end(), copy.bytes().begin());
+    EW_TRY(importer_.spend(tensor.type().bytes() >> 10));
+    tensor = copy;
+  }
+  return importer_.add_stored(attribute->t(), tensor);
 }
 
 Result<DType> OnnxNode::dtype(std::string_view name, std::optional<DType> fallback) {
@@ -127,7 +129,7 @@ void OnnxNode::ignore(std::initializer_list<std::string_view> names) {
 Result<ValueIds> OnnxNode::inline_graph(std::string_view name) {
   const AttributeProto* attribute = find(name, AttributeProto::GRAPH);
   if (!attribute) return invalid("attribute '{}' is missing", name);
-  return importer_.import_subgraph(attribute->g(), scope_);
+  return importer_.import_subgraph(attribute->g(), scope_, description_.is_output_read);
 }
 
 Result<void> OnnxNode::finish() const {
@@ -142,6 +144,8 @@ Result<void> OnnxNode::finish() const {
 
 ValueId OnnxNode::add_constant(Tensor tensor) { return importer_.graph().add_constant(std::move(tensor)); }
 
+FourBitValues& OnnxNode::four_bit_values() { return importer_.four_bit_values(); }
+
 Result<void> OnnxNode::spend(int64_t edges) { return importer_.spend(edges); }
 
 Operand OnnxNode::number(double value, const Operand& like) {
@@ -151,7 +155,9 @@ Operand OnnxNode::number(double value, const Operand& like) {
 
 Result<ValueIds> OnnxNode::add_node(const Op& op, const ValueIds& inputs) {
   EW_TRY(importer_.spend(std::ssize(inputs)));
-  return importer_.graph().add_node(op, inputs, description_.name);
+  ValueIds outputs = EW_TRY(importer_.graph().add_node(op, inputs, description_.name));
+  EW_TRY(four_bit_values().follow(graph(), op, inputs, outputs[0]));
+  return outputs;
 }
 
 Operand OnnxNode::add(const Op& op, std::initializer_list<Operand> inputs) {
@@ -173,7 +179,8 @@ Operand OnnxNode::scale(const Operand& x, double factor) {
 }
 
 Operand OnnxNode::cast(const Operand& x, DType to) {
-  return graph().type(EW_TRY(x)).dtype == to ? x : add(ops::Cast{to}, {x});
+  const bool is_same = graph().type(EW_TRY(x)).dtype == to && !four_bit_values().contains(*x);
+  return is_same ? x : add(ops::Cast{to}, {x});
 }
 
 Operand OnnxNode::reshape(const Operand& x, const Shape& shape) {
@@ -200,6 +207,13 @@ Result<Axes> resolve_axes(Axes axes, int64_t rank) {
     *axis = EW_TRY(resolve_axis(*axis, rank));
     if (std::find(axes.begin(), axis, *axis) != axis) return invalid("axis {} is named twice", *axis);
   }
+  return axes;
+}
+
+Result<Axes> resolve_axis_set(Axes axes, int64_t rank) {
+  for (int64_t& axis : axes) axis = EW_TRY(resolve_axis(axis, rank));
+  std::sort(axes.begin(), axes.end());
+  axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
   return axes;
 }
 

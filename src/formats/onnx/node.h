@@ -15,6 +15,7 @@ class AttributeProto;
 
 namespace edgewise::formats {
 
+class FourBitValues;
 class Importer;
 struct Scope;
 
@@ -27,7 +28,8 @@ class OnnxNode {
     std::string name, op_type;
     int64_t opset;
     std::vector<std::optional<ValueId>> inputs;
-    size_t output_count;  // up to the last one that has a name
+    size_t output_count;               // up to the last one that has a name
+    std::vector<bool> is_output_read;  // for each of those
     std::vector<std::pair<std::string_view, const onnx::AttributeProto*>> attributes;
   };
 
@@ -38,6 +40,10 @@ class OnnxNode {
   // The tool that wrote the model.
   const std::string& producer() const;
   size_t output_count() const { return description_.output_count; }
+  // Exporters name optional outputs that nothing reads. A lowering may leave those out.
+  bool is_output_read(size_t index) const {
+    return index < output_count() && description_.is_output_read[index];
+  }
 
   // Inputs. Those that the operator's row requires are there; ask has() about the others.
   size_t input_count() const { return description_.inputs.size(); }
@@ -73,7 +79,7 @@ class OnnxNode {
   Shape integers(std::string_view name, const Shape& fallback = {});
   std::vector<float> reals(std::string_view name);
   std::vector<std::string> texts(std::string_view name);
-  Result<Tensor> tensor(std::string_view name);
+  Operand tensor(std::string_view name);  // as a constant of the graph
   Result<DType> dtype(std::string_view name, std::optional<DType> fallback = std::nullopt);
   // For attributes that cannot change an inference's result.
   void ignore(std::initializer_list<std::string_view> names);
@@ -83,6 +89,7 @@ class OnnxNode {
 
   // Building.
   ValueId add_constant(Tensor tensor);
+  FourBitValues& four_bit_values();
   // Counts work that is done outside the graph against the limit on its size.
   Result<void> spend(int64_t edges);
   // A scalar of the element type of `like`.
@@ -117,6 +124,8 @@ class OnnxNode {
 Result<int64_t> resolve_axis(int64_t axis, int64_t rank);
 // The same, and refuses an axis that is named twice.
 Result<Axes> resolve_axes(Axes axes, int64_t rank);
+// The same, where naming an axis twice is as naming it once. The result is sorted.
+Result<Axes> resolve_axis_set(Axes axes, int64_t rank);
 // The order of a Transpose that moves `axis` to the end.
 Axes order_with_last(int64_t axis, int64_t rank);
 

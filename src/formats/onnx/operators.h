@@ -40,6 +40,7 @@ OnnxOperators loss_operators();
 OnnxOperators mask_operators();
 OnnxOperators movement_operators();
 OnnxOperators normalization_operators();
+OnnxOperators packed_weight_operators();
 OnnxOperators pooling_operators();
 OnnxOperators quantization_operators();
 OnnxOperators recurrent_operators();

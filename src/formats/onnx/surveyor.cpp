@@ -6,6 +6,7 @@
 #include "formats/onnx/importer.h"
 #include "formats/onnx/inputs.h"
 #include "formats/onnx/operators.h"
+#include "formats/onnx/operators/windows.h"
 
 namespace edgewise {
 namespace formats {
@@ -47,9 +48,8 @@ class Surveyor : public Importer {
       : Importer(source, options), model_(source->proto), declared_(model_.graph()) {}
 
   Result<Survey> survey() {
-    const Graph lowered = EW_TRY(run());
-    for (const NamedValue& output : lowered.outputs())
-      survey_.outputs.push_back(port(output.name, record(lowered, output.value, output.name)));
+    survey_.lowered = EW_TRY(run());
+    for (const NamedValue& output : survey_.lowered.outputs()) add_model_output(output);
     survey_.ir_version = model_.ir_version();
     survey_.opset = standard_opset(model_.opset_import());
     for (const onnx::OperatorSetIdProto& import : model_.opset_import()) {
@@ -76,6 +76,16 @@ class Surveyor : public Importer {
       survey_.inputs.push_back(port(name, record(graph(), value, name)));
     }
     return {};
+  }
+
+  void add_model_output(const NamedValue& output) {
+    const size_t index = record(survey_.lowered, output.value, output.name);
+    survey_.outputs.push_back(port(output.name, index));
+    const Result<void> is_held = four_bit_values().refuse(survey_.lowered, output.value);
+    if (const std::optional<size_t> producer = survey_.values[index].producer; producer && !is_held.ok()) {
+      survey_.nodes[*producer].support = Survey::Support::kNo;
+      survey_.nodes[*producer].reason = is_held.error();
+    }
   }
 
   Result<ValueId> add_input(const onnx::ValueInfoProto& input, const Result<ResolvedInput>& resolved) {
@@ -148,8 +158,9 @@ class Surveyor : public Importer {
     EW_TRY(judge(proto, scope, node));
     if (node.support == Survey::Support::kYes) {
       node.macs = 0;
-      // The nodes of a subgraph have counted their own.
-      for (size_t i = first_step; i < graph().nodes().size() && !has_subgraph(proto); ++i)
+      node.first_step = first_step;
+      node.end_step = has_subgraph(proto) ? first_step : graph().nodes().size();  // its nodes have their own
+      for (size_t i = node.first_step; i < node.end_step; ++i)
         node.macs = saturating_add(*node.macs, graph().macs(graph().nodes()[i]));
     } else if (survey_.nodes.size() == first_inner) {
       for (const onnx::AttributeProto& attribute : proto.attribute()) {
@@ -195,8 +206,9 @@ class Surveyor : public Importer {
     for (const onnx::ValueInfoProto* input : real_inputs(body))
       scope.values[input->name()] = EW_TRY(stand_in(declared_value(input->name())));
     const size_t first = survey_.nodes.size();
-    EW_TRY(import_subgraph(body, scope));
+    EW_TRY(import_subgraph(body, scope, std::vector<bool>(body.output_size(), true)));
     for (size_t i = first; i < survey_.nodes.size(); ++i) {
+      survey_.nodes[i].runs_once = false;
       if (survey_.nodes[i].macs != 0) survey_.nodes[i].macs.reset();
     }
     return {};
@@ -207,14 +219,12 @@ class Surveyor : public Importer {
     bool is_folded = true;
     for (const std::string& name : proto.output()) {
       Survey::Use& output = node.outputs.emplace_back(Survey::Use{name});
-      if (name.empty()) continue;
+      const bool is_lowered = node.support == Survey::Support::kYes;
+      if (name.empty() || (is_lowered && !scope.values.contains(name))) continue;
       std::optional<ValueId>& value = scope.values[name];
       const auto is_opaque = [&] { return indices_.contains(*value) && opaque_.contains(indices_[*value]); };
       if (!value || (is_opaque() && declared_value(name).shape)) {
-        const bool holds_tensor =
-            node.op == "Constant" && proto.attribute_size() == 1 && proto.attribute(0).has_t();
-        value = EW_TRY(
-            stand_in(holds_tensor ? unread_weight(name, proto.attribute(0).t()) : declared_value(name)));
+        value = EW_TRY(stand_in(guess_output(proto, scope, node, name)));
       }
       output.value = record(graph(), *value, name);
       is_folded &= survey_.values[*output.value].is_static;
@@ -232,6 +242,30 @@ class Surveyor : public Importer {
       survey_.values[i].is_stored = node.op == "Constant";
     }
     return {};
+  }
+
+  Survey::Value guess_output(const onnx::NodeProto& proto, const Scope& scope, const Survey::Node& node,
+                             const std::string& name) {
+    if (node.op == "Constant" && proto.attribute_size() == 1 && proto.attribute(0).has_t())
+      return unread_weight(name, proto.attribute(0).t());
+    Survey::Value value = declared_value(name);
+    if (value.shape || (node.op != "Conv" && node.op != "com.microsoft.FusedConv")) return value;
+    const Result<TensorType> type = convolution_type(proto, scope);
+    return type.ok() ? Survey::Value{name, std::string(name_of(type->dtype)), type->shape} : value;
+  }
+
+  // For one that we cannot run, such as a 3-D one. Few files declare it, and most of the MACs hang on it.
+  Result<TensorType> convolution_type(const onnx::NodeProto& proto, const Scope& scope) {
+    OnnxNode n(*this, scope, EW_TRY(describe(proto, scope)));
+    if (!n.has(0) || !n.has(1) || n.rank() < 3 || n.rank(1) != n.rank()) return invalid("it has no window");
+    const Shape& weights = n.shape(1);
+    const std::vector<ops::Slide> slides =
+        EW_TRY(read_slides(n, n.shape(), {weights.begin() + 2, weights.end()}));
+    TensorType type{n.type().dtype, {n.shape()[0], weights[0]}};
+    for (size_t i = 0; i < slides.size(); ++i)
+      type.shape.push_back(EW_TRY(slides[i].positions(n.shape()[2 + i])));
+    EW_TRY(type.check());
+    return type;
   }
 
   // The names in a function's body are its own, and nothing is declared about them.
@@ -256,7 +290,7 @@ class Surveyor : public Importer {
     if (is_new) {
       const Tensor* constant = lowered.constant(value);
       survey_.values.push_back({.name = name,
-                                .dtype = std::string(name_of(lowered.type(value).dtype)),
+                                .dtype = std::string(four_bit_values().type_name(lowered, value)),
                                 .shape = lowered.shape(value),
                                 .constant = constant ? std::optional(*constant) : std::nullopt,
                                 .is_static = constant != nullptr});
@@ -294,7 +328,7 @@ std::optional<int64_t> Survey::Value::bytes() const {
 }
 
 Result<Survey> survey_model(const Model& model, const ImportOptions& options) {
-  return formats::Surveyor(model.shared_source(), options).survey().within("{}", model.path().string());
+  return formats::Surveyor(model.shared_source(), options).survey().within("{}", model.name());
 }
 
 }  // namespace edgewise

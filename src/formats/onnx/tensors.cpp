@@ -4,6 +4,8 @@
 #include <charconv>
 #include <set>
 
+#include "formats/onnx/four_bits.h"
+
 namespace edgewise::formats {
 namespace {
 
@@ -125,15 +127,22 @@ int32_t dtype_to_onnx(DType dtype) {
 }
 
 Result<Tensor> TensorReader::read(const TensorProto& proto) {
-  const DType dtype = EW_TRY(dtype_from_onnx(proto.data_type()));
+  const std::optional<DType> holder = four_bit_holder(proto.data_type());
+  const DType dtype = holder ? *holder : EW_TRY(dtype_from_onnx(proto.data_type()));
   const TensorType type{dtype, {proto.dims().begin(), proto.dims().end()}};
   EW_TRY(type.check());
+  if (!holder) return read_as(proto, type);
+  const TensorType pairs{DType::kUint8, {divide_up(type.elements(), 2)}};
+  return unpack_four_bits(EW_TRY(read_as(proto, pairs).within("packed two to a byte")), type);
+}
+
+Result<Tensor> TensorReader::read_as(const TensorProto& proto, const TensorType& type) {
   if (proto.data_location() == TensorProto::EXTERNAL) return read_external(proto, type);
   if (const std::string& raw = proto.raw_data(); !raw.empty()) {
     if (std::ssize(raw) != type.bytes()) return wrong_size(type, std::ssize(raw), "bytes");
     return view_or_copy(type, {source_, reinterpret_cast<std::byte*>(const_cast<char*>(raw.data()))});
   }
-  switch (dtype) {
+  switch (type.dtype) {
     case DType::kFloat32: return from_list(proto.float_data(), type);
     case DType::kFloat64: return from_list(proto.double_data(), type);
     case DType::kInt64: return from_list(proto.int64_data(), type);

@@ -17,10 +17,11 @@ class TensorReader {
  public:
   explicit TensorReader(std::shared_ptr<const Model::Source> source) : source_(std::move(source)) {}
 
-  // Unless `proto` is part of the model, the result must not outlive it.
+  // Unless `proto` is part of the model, the result must not outlive it. 4-bit integers come as 8-bit ones.
   Result<Tensor> read(const onnx::TensorProto& proto);
 
  private:
+  Result<Tensor> read_as(const onnx::TensorProto& proto, const TensorType& type);
   Result<Tensor> read_external(const onnx::TensorProto& proto, const TensorType& type);
 
   std::shared_ptr<const Model::Source> source_;

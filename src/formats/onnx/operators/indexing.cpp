@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "formats/onnx/operators.h"
+#include "formats/onnx/operators/builders.h"
 
 namespace edgewise::formats {
 namespace {
@@ -23,10 +26,37 @@ Operand lower_scatter_at(OnnxNode& n) {
   return n.add(op, {n.input(0), n.cast(n.input(1), DType::kInt64), n.input(2)});
 }
 
+// Each sequence is gathered in its own order. The lengths change no shape, so a run may give them.
+Operand lower_reverse_sequence(OnnxNode& n) {
+  const int64_t batch_axis = n.integer("batch_axis", 1), time_axis = n.integer("time_axis", 0);
+  if (n.rank() < 2 || std::min(batch_axis, time_axis) != 0 || std::max(batch_axis, time_axis) != 1)
+    return invalid("its batch and its time must be the first two axes of {}", n.type());
+  const int64_t batch = n.shape()[batch_axis], steps = n.shape()[time_axis];
+  if (n.type(1) != TensorType{DType::kInt64, {batch}})
+    return invalid("lengths {} do not suit a batch of {}", n.type(1), batch);
+  if (const Tensor* known = n.graph().constant(n.input(1))) {
+    for (const int64_t length : known->values<int64_t>()) {
+      if (length < 0 || length > steps) return invalid("a length of {} is outside 0 to {}", length, steps);
+    }
+  }
+  const Operand lengths = n.reshape(n.input(1), {batch, 1}), times = count_up(n, steps);
+  const Operand mirrored = n.subtract(n.subtract(lengths, n.number(1, times)), times);
+  const Operand order = choose(n, n.binary(ops::BinaryKind::kLess, times, lengths), mirrored, times);
+  // A negative length, like one that is too long, makes an index that fails the run.
+  const Operand is_negative = n.binary(ops::BinaryKind::kLess, lengths, n.number(0, times));
+  const Operand indices = choose(n, is_negative, n.add_constant(Tensor::scalar(steps)), order);
+  Axes batch_first = ops::identity_order(n.rank());
+  if (batch_axis == 1) std::swap(batch_first[0], batch_first[1]);
+  const Operand reversed =
+      n.add(ops::GatherAt{{.by_tuples = true, .axis = 1}},
+            {n.transpose(n.input(), batch_first), n.reshape(indices, {batch, steps, 1})});
+  return n.transpose(reversed, batch_first);
+}
+
 constexpr OnnxOperator kIndexers[] = {
-    {"GatherElements", {2, 2}, lower_gather_at<false>}, {"GatherND", {2, 2}, lower_gather_at<true>},
-    {"Scatter", {3, 3}, lower_scatter_at<false>},       {"ScatterElements", {3, 3}, lower_scatter_at<false>},
-    {"ScatterND", {3, 3}, lower_scatter_at<true>},
+    {"GatherElements", {2, 2}, lower_gather_at<false>},   {"GatherND", {2, 2}, lower_gather_at<true>},
+    {"ReverseSequence", {2, 2}, lower_reverse_sequence},  {"Scatter", {3, 3}, lower_scatter_at<false>},
+    {"ScatterElements", {3, 3}, lower_scatter_at<false>}, {"ScatterND", {3, 3}, lower_scatter_at<true>},
 };
 
 }  // namespace

@@ -38,6 +38,7 @@ Operand lower_gemm(OnnxNode& n) {
 // As a product and a sum, which simplify() folds into a convolution where there is one.
 Operand lower_batch_normalization(OnnxNode& n) {
   n.ignore({"momentum"});
+  // Before opset 14, naming more outputs is what selects training, whether or not they are read.
   if (n.flag("training_mode") || n.output_count() > 1) {
     return unsupported("it is in training mode").hint("export the model in evaluation mode");
   }

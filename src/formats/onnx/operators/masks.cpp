@@ -31,10 +31,9 @@ Operand lower_one_hot(OnnxNode& n) {
   Shape shape = n.shape();
   shape.insert(shape.begin() + axis, 1);
   Operand index = n.reshape(n.cast(n.input(), DType::kInt64), shape);
-  if (n.opset() >= 11) {
-    const Operand is_negative = n.binary(BinaryKind::kLess, index, n.number(0, index));
-    index = choose(n, is_negative, n.sum(index, n.add_constant(Tensor::scalar(depth))), index);
-  }
+  // The standard counts from the end since opset 11, and ONNX Runtime at every opset.
+  const Operand is_negative = n.binary(BinaryKind::kLess, index, n.number(0, index));
+  index = choose(n, is_negative, n.sum(index, n.add_constant(Tensor::scalar(depth))), index);
   const Operand values = n.reshape(n.input(2), {2});
   return n.add(ops::Select{}, {n.binary(BinaryKind::kEqual, index, classes), part_of(n, values, 0, 1, 1),
                                part_of(n, values, 0, 0, 1)});

@@ -40,7 +40,7 @@ Result<ValueIds> lower_layer_normalization(OnnxNode& n) {
   const float epsilon = n.real("epsilon", 1e-5f);
   const ValueId y = EW_TRY(normalize_trailing_axes(n, n.input(), axis, {epsilon}));
   const DType stash = EW_TRY(n.dtype("stash_type", DType::kFloat32));
-  if (n.output_count() < 2) return ValueIds{y};
+  if (!n.is_output_read(1) && !n.is_output_read(2)) return ValueIds{y};
 
   ops::Reduce mean_of{ops::ReduceKind::kMean, ops::identity_order(n.rank())};
   mean_of.axes.erase(mean_of.axes.begin(), mean_of.axes.begin() + axis);
@@ -59,7 +59,7 @@ Operand lower_rms_normalization(OnnxNode& n) {
 }
 
 Operand lower_mean_variance_normalization(OnnxNode& n) {
-  Axes axes = EW_TRY(resolve_axes(n.integers("axes", {0, 2, 3}), n.rank()));
+  Axes axes = EW_TRY(resolve_axis_set(n.integers("axes", {0, 2, 3}), n.rank()));
   if (axes.empty()) axes = ops::identity_order(n.rank());
   if (axes.empty()) return invalid("it cannot take a scalar");
   Axes order = ops::identity_order(n.rank());
@@ -127,8 +127,21 @@ Operand lower_lrn(OnnxNode& n) {
   return n.divide(x, n.binary(ops::BinaryKind::kPow, total, n.number(n.real("beta", 0.75f), x)));
 }
 
+// An experiment that ONNX dropped at opset 10, and that models converted from Core ML start with.
+Operand lower_image_scaler(OnnxNode& n) {
+  EW_TRY(ops::expect_float(n.type()));
+  const std::vector<float> bias = n.reals("bias");
+  if (n.rank() < 2 || (!bias.empty() && std::ssize(bias) != n.shape()[1]))
+    return invalid("{} biases do not suit {}", bias.size(), n.type());
+  Operand scaled = n.scale(n.input(), n.real("scale", 1));
+  if (bias.empty()) return scaled;
+  const Operand shifts = n.cast(n.add_constant(Tensor::list(bias)), n.type().dtype);
+  return n.sum(scaled, n.along_axis(shifts, 1, n.rank()));
+}
+
 constexpr OnnxOperator kNormalizations[] = {
     {"GroupNormalization", {3, 3}, lower_group_normalization, "float32 and float16"},
+    {"ImageScaler", {1, 1}, lower_image_scaler},
     {"InstanceNormalization", {3, 3}, lower_instance_normalization, "float32 and float16"},
     {"LRN", {1, 1}, lower_lrn, "a size up to 255"},
     {"LayerNormalization", {2, 3}, lower_layer_normalization, "float32 and float16"},

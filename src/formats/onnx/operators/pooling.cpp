@@ -1,10 +1,40 @@
 #include <algorithm>
 
 #include "formats/onnx/operators.h"
+#include "formats/onnx/operators/builders.h"
 #include "formats/onnx/operators/windows.h"
 
 namespace edgewise::formats {
 namespace {
+
+// How far a window reaches past the whole of an axis and its padding.
+int64_t excess_of(const ops::Slide& slide, int64_t extent) {
+  return std::max<int64_t>(slide.reach() - extent - slide.pad_before - slide.pad_after, 0);
+}
+
+// ONNX's shape inference and ONNX Runtime round a negative travel toward zero. So a window that is too large
+// by less than a stride has one position, and by less than two has none.
+Result<Shape> pooled_shape(Shape shape, const std::vector<ops::Slide>& slides, bool overhang) {
+  for (size_t i = 0; i < slides.size(); ++i) {
+    int64_t& extent = shape[2 + i];
+    const int64_t excess = excess_of(slides[i], extent), count = 1 - excess / slides[i].stride;
+    extent = excess > 0 && count >= 0 && extent > 0 ? count : EW_TRY(slides[i].positions(extent, overhang));
+  }
+  return shape;
+}
+
+// Makes a window that is too large fit its one position. An average that counts padding counts what lies
+// past it too, in ONNX Runtime, only before opset 19.
+void fit_window(ops::Slide& slide, int64_t extent, const ops::PoolGeometry& geometry, int64_t opset) {
+  const int64_t excess = excess_of(slide, extent);
+  if (excess == 0 || geometry.overhang) return;
+  if (geometry.count_padding && opset >= 19) {
+    slide.size -= divide_up(excess, slide.dilation);
+    slide.stride = std::max(slide.stride, slide.dilation);
+  } else {
+    slide.pad_after += excess;
+  }
+}
 
 // A maximum or an average over a box is the same over each of its axes in turn, which serves for three or
 // more.
@@ -50,10 +80,12 @@ Result<double> read_norm_order(OnnxNode& n) {
 Operand lower_lp_pool(OnnxNode& n) {
   const double p = EW_TRY(read_norm_order(n));
   std::vector<ops::Slide> slides = EW_TRY(read_slides(n, n.shape()));
+  const Shape shape = EW_TRY(pooled_shape(n.shape(), slides, n.flag("ceil_mode")));
+  if (std::count(shape.begin() + 2, shape.end(), 0) > 0) return filled(n, 0, {n.type().dtype, shape});
   double area = 1;
   for (size_t i = 0; i < slides.size(); ++i) {
     ops::Slide& slide = slides[i];
-    const int64_t extent = n.shape()[2 + i], count = EW_TRY(slide.positions(extent, n.flag("ceil_mode")));
+    const int64_t extent = n.shape()[2 + i], count = shape[2 + i];
     slide.pad_after = std::max(slide.pad_after, slide.start(count - 1) + slide.reach() - extent);
     area *= static_cast<double>(slide.size);
   }
@@ -74,7 +106,7 @@ constexpr OnnxOperator kPooling[] = {
     {"GlobalLpPool", {1, 1}, lower_global_lp_pool},
     {"GlobalMaxPool", {1, 1}, lower_global_pool<ops::ReduceKind::kMax>},
     {"LpPool", {1, 1}, lower_lp_pool},
-    {"MaxPool", {1, 1}, lower_pool<ops::PoolKind::kMax>, "without the indices"},
+    {"MaxPool", {1, 1}, lower_pool<ops::PoolKind::kMax>, "nothing may read the indices"},
 };
 
 }  // namespace
@@ -82,7 +114,13 @@ constexpr OnnxOperator kPooling[] = {
 Operand pooled(OnnxNode& n, const Operand& x, ops::PoolKind kind) {
   const ValueId input = EW_TRY(x);
   const ops::Pool pool{kind, {.overhang = n.flag("ceil_mode"), .count_padding = n.flag("count_include_pad")}};
-  return pool_with_slides(n, input, pool, EW_TRY(read_slides(n, n.graph().shape(input))));
+  const TensorType& type = n.graph().type(input);
+  std::vector<ops::Slide> slides = EW_TRY(read_slides(n, type.shape));
+  const Shape shape = EW_TRY(pooled_shape(type.shape, slides, pool.geometry.overhang));
+  if (std::count(shape.begin() + 2, shape.end(), 0) > 0) return filled(n, 0, {type.dtype, shape});
+  for (size_t i = 0; i < slides.size(); ++i)
+    fit_window(slides[i], type.shape[2 + i], pool.geometry, n.opset());
+  return pool_with_slides(n, input, pool, slides);
 }
 
 Operand pooled_globally(OnnxNode& n, const Operand& x, ops::ReduceKind kind) {

@@ -2,6 +2,7 @@
 // are spelled out that way, so that one set of rules makes integer steps of QDQ and QOperator files alike.
 #include <algorithm>
 
+#include "formats/onnx/four_bits.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/operators/builders.h"
 #include "formats/onnx/operators/windows.h"
@@ -12,8 +13,8 @@ namespace {
 
 // A scale or a zero point, shaped to broadcast over `shape`. It is single, or lies along `axis`, or has one
 // element for each `block` of that axis.
-Operand spread_over(OnnxNode& n, ValueId parameter, const Shape& shape, int64_t axis, int64_t block) {
-  const TensorType& type = n.graph().type(parameter);
+Operand spread_over(OnnxNode& n, const Operand& parameter, const Shape& shape, int64_t axis, int64_t block) {
+  const TensorType& type = n.graph().type(EW_TRY(parameter));
   if (type.elements() == 1) return n.reshape(parameter, {});
   if (block == 0) return type.rank() == 1 ? n.along_axis(parameter, axis, std::ssize(shape)) : parameter;
   axis = EW_TRY(resolve_axis(axis, std::ssize(shape)));
@@ -21,6 +22,7 @@ Operand spread_over(OnnxNode& n, ValueId parameter, const Shape& shape, int64_t 
   if (block > 0) expected[axis] = divide_up(shape[axis], std::min(block, kMaxElements));
   if (block < 0 || type.shape != expected)
     return invalid("{} does not suit blocks of {} in {}", type, block, format_shape(shape));
+  if (expected[axis] == 1) return parameter;
   const Operand blocks = n.divide(count_up(n, shape[axis]), n.add_constant(Tensor::scalar(block)));
   return n.add(ops::Gather{axis}, {parameter, blocks});
 }
@@ -31,12 +33,15 @@ struct GridInputs {
   int64_t axis = 1, block = 0;
   DType real = DType::kFloat32;
 
+  // In 8 bits, where they have 4.
+  Operand zero_points(OnnxNode& n) const { return n.cast(n.input(first + 1), n.type(first + 1).dtype); }
+
   Operand apply(OnnxNode& n, const Op& op, const Operand& x, DType levels) const {
     if (!n.has(first)) return invalid("input {} is missing", first);
     const Shape& shape = n.graph().shape(EW_TRY(x));
     const ValueId scale = EW_TRY(n.cast(spread_over(n, n.input(first), shape, axis, block), real));
-    const ValueId zero_point = EW_TRY(
-        n.has(first + 1) ? spread_over(n, n.input(first + 1), shape, axis, block) : filled(n, 0, {levels}));
+    const ValueId zero_point = EW_TRY(n.has(first + 1) ? spread_over(n, zero_points(n), shape, axis, block)
+                                                       : filled(n, 0, {levels}));
     const Shape common = EW_TRY(ops::broadcast(n.graph().types({scale, zero_point})));
     const auto widened = [&](ValueId value) -> Operand {
       return n.graph().shape(value) == common ? value : n.add(ops::Expand{common}, {value});
@@ -49,12 +54,25 @@ GridInputs own_grid(OnnxNode& n) {
   return {1, n.integer("axis", 1), n.integer("block_size", 0), n.type(1).dtype};
 }
 
+// 8-bit levels, saturated again.
+Operand in_four_bits(OnnxNode& n, const Operand& levels) {
+  const double least = n.graph().type(EW_TRY(levels)).dtype == DType::kInt8 ? -8 : 0;
+  const Operand floored = n.binary(ops::BinaryKind::kMax, levels, n.number(least, levels));
+  const ValueId narrow = EW_TRY(n.binary(ops::BinaryKind::kMin, floored, n.number(least + 15, levels)));
+  n.four_bit_values().add(narrow);
+  return narrow;
+}
+
 Operand lower_quantize(OnnxNode& n) {
   n.ignore({"saturate"});  // it concerns 8-bit floats alone
   if (EW_TRY(n.dtype("precision", DType::kFloat32)) != DType::kFloat32)
     return unsupported("it divides in float32 alone");
   const Operand x = n.type().dtype == DType::kInt32 ? n.cast(n.input(), DType::kFloat32) : n.input();
-  return own_grid(n).apply(n, ops::Quantize{}, x, EW_TRY(n.dtype("output_dtype", DType::kUint8)));
+  const std::optional<DType> holder = four_bit_holder(n.integer("output_dtype", 0));
+  const DType dtype = holder ? *holder : EW_TRY(n.dtype("output_dtype", DType::kUint8));
+  const Operand levels = own_grid(n).apply(n, ops::Quantize{}, x, dtype);
+  const bool has_four_bits = n.has(2) ? n.four_bit_values().contains(n.input(2)) : holder.has_value();
+  return has_four_bits ? in_four_bits(n, levels) : levels;
 }
 
 Operand lower_dequantize(OnnxNode& n) {
@@ -138,8 +156,8 @@ Operand lower_qlinear_softmax(OnnxNode& n) {
   return quantized_result(n, softmax_of(n, real_input(n, 0), n.has("axis") ? opset : kNewestOpset), 3);
 }
 
-constexpr std::string_view kDequantizeLimits = "8, 16 and 32-bit integers",
-                           kQuantizeLimits = "8 and 16-bit integers";
+constexpr std::string_view kDequantizeLimits = "4, 8, 16 and 32-bit integers",
+                           kQuantizeLimits = "4, 8 and 16-bit integers";
 
 constexpr OnnxOperator kQuantization[] = {
     {"DequantizeLinear", {2, 3}, lower_dequantize, kDequantizeLimits},

@@ -17,10 +17,9 @@ struct Reduction {
 
   static Result<Reduction> of(OnnxNode& n) {
     Reduction reduction;
-    reduction.axes = EW_TRY(resolve_axes(EW_TRY(n.integers_from("axes", 1)), n.rank()));
+    reduction.axes = EW_TRY(resolve_axis_set(EW_TRY(n.integers_from("axes", 1)), n.rank()));
     if (!n.flag("noop_with_empty_axes") && reduction.axes.empty())
       reduction.axes = ops::identity_order(n.rank());
-    std::sort(reduction.axes.begin(), reduction.axes.end());
     const bool keeps_axes = n.flag("keepdims", true);
     for (int64_t axis = 0; axis < n.rank(); ++axis) {
       const bool is_reduced = std::binary_search(reduction.axes.begin(), reduction.axes.end(), axis);

@@ -14,13 +14,13 @@ Operand lower_constant(OnnxNode& n) {
   if (n.has("value_int")) return n.add_constant(Tensor::scalar(n.integer("value_int", 0)));
   if (n.has("value_ints")) return n.add_constant(Tensor::list(n.integers("value_ints")));
   EW_TRY(n.has("value") ? Result<void>() : n.finish());  // which names the kind that we lack
-  return n.add_constant(EW_TRY(n.tensor("value")));
+  return n.tensor("value");
 }
 
 Operand lower_constant_of_shape(OnnxNode& n) {
-  const Tensor value = n.has("value") ? EW_TRY(n.tensor("value")) : Tensor::scalar(0.0f);
+  const Operand value = n.has("value") ? n.tensor("value") : n.add_constant(Tensor::scalar(0.0f));
   const Shape shape = EW_TRY(n.constant_integers(0));
-  return n.add(ops::Expand{shape}, {n.reshape(n.add_constant(value), {})});
+  return n.add(ops::Expand{shape}, {n.reshape(value, {})});
 }
 
 Operand lower_shape(OnnxNode& n) {
@@ -93,7 +93,7 @@ Operand lower_flatten(OnnxNode& n) {
 }
 
 Operand lower_squeeze(OnnxNode& n) {
-  const Axes axes = EW_TRY(resolve_axes(EW_TRY(n.integers_from("axes", 1)), n.rank()));
+  const Axes axes = EW_TRY(resolve_axis_set(EW_TRY(n.integers_from("axes", 1)), n.rank()));
   Shape shape;
   for (int64_t axis = 0; axis < n.rank(); ++axis) {
     const bool is_named = std::find(axes.begin(), axes.end(), axis) != axes.end();
@@ -123,7 +123,7 @@ Result<ValueIds> lower_dropout(OnnxNode& n) {
       (!n.has(1) || !is_zero(EW_TRY(constant_scalar(n, 1))))) {
     return unsupported("it is in training mode, which is random").hint("export the model in evaluation mode");
   }
-  if (n.output_count() < 2) return ValueIds{n.input()};
+  if (!n.is_output_read(1)) return ValueIds{n.input()};
   const ValueId mask = EW_TRY(filled(n, 1, {n.opset() < 10 ? n.type().dtype : DType::kBool, n.shape()}));
   return ValueIds{n.input(), mask};
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "formats/onnx/tensors.h"
 #include "formats/onnx/writer/writer.h"
 
 namespace edgewise::formats {
@@ -38,6 +39,13 @@ Result<OnnxWriter::Name> OnnxWriter::apply_grid(std::string_view op_type, const 
   need_opset_for(*this, scale.dtype(), zero_point.dtype());
   if (scale.elements() == 1)
     return add(op_type, {x, constant(scale.reshaped({})), constant(zero_point.reshaped({}))});
+  if (op_type == "DequantizeLinear" &&
+      !grid_axis(scale.type(), rank).ok()) {  // blocks, which are spelled out
+    const NodeAttributes to_real = {{"to", int64_t{dtype_to_onnx(scale.dtype())}}};
+    const Name levels = add("Cast", {x}, to_real), zero = add("Cast", {constant(zero_point)}, to_real);
+    const Name centred = add("Sub", {levels, zero});
+    return add("Mul", {centred, constant(scale)});
+  }
   const int64_t axis = EW_TRY(grid_axis(scale.type(), rank));
   const Shape flat = {scale.elements()};
   return add(op_type, {x, constant(scale.reshaped(flat)), constant(zero_point.reshaped(flat))},

@@ -1,0 +1,86 @@
+#include "formats/onnx/cut.h"
+
+#include <algorithm>
+#include <cctype>
+#include <numeric>
+#include <set>
+
+#include "base/text.h"
+
+namespace edgewise::formats {
+namespace {
+
+constexpr size_t kMostSuggestions = 5, kLongestComparedName = 256;
+
+std::string in_lower_case(std::string_view name) {
+  std::string text(name);
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+// The letters to add, drop or change to make one of the other. Empty where that is more than `most`.
+std::optional<size_t> edits_between(std::string_view a, std::string_view b, size_t most) {
+  if (a.size() > b.size() + most || b.size() > a.size() + most) return std::nullopt;
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t best = std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter != b[j - 1])});
+      diagonal = std::exchange(row[j], best);
+    }
+    if (*std::min_element(row.begin(), row.end()) > most) return std::nullopt;
+  }
+  return row.back() <= most ? std::optional(row.back()) : std::nullopt;
+}
+
+// Misspellings come first, and then the names that `given` is a part of.
+std::vector<std::string_view> near_names(std::string_view given, const std::set<std::string_view>& names) {
+  if (given.empty() || given.size() > kLongestComparedName) return {};
+  const std::string wanted = in_lower_case(given);
+  const size_t most_edits = std::min<size_t>(given.size() / 3, 3);
+  std::set<std::pair<size_t, std::string_view>> ranked;
+  for (const std::string_view name : names) {
+    const std::string known = in_lower_case(name);
+    if (const std::optional<size_t> edits = edits_between(wanted, known, most_edits)) {
+      ranked.emplace(*edits, name);
+    } else if (known.find(wanted) != std::string::npos) {
+      ranked.emplace(most_edits + name.size(), name);
+    }
+  }
+  std::vector<std::string_view> nearest;
+  for (const auto& [rank, name] : ranked) {
+    if (nearest.size() < kMostSuggestions) nearest.push_back(name);
+  }
+  return nearest;
+}
+
+Error unknown_tensor(const onnx::GraphProto& graph, const std::string& name,
+                     const std::set<std::string_view>& tensors) {
+  const Error error = invalid("the model has no tensor '{}'", name);
+  for (const onnx::NodeProto& node : graph.node()) {
+    if (!name.empty() && node.name() == name && node.output_size() > 0)
+      return error.hint("that is a node's name, and its output is: {}", node.output(0));
+  }
+  constexpr std::string_view kList = "`edgewise inspect MODEL --json` lists each layer's outputs";
+  const std::vector<std::string_view> nearest = near_names(name, tensors);
+  return nearest.empty() ? error.hint("{}", kList)
+                         : error.hint("the nearest are: {}; {}", join(nearest), kList);
+}
+
+}  // namespace
+
+Result<void> check_cut(const onnx::GraphProto& graph, std::span<const std::string> names) {
+  if (names.empty()) return {};
+  std::set<std::string_view> tensors;
+  for (const onnx::ValueInfoProto& input : graph.input()) tensors.insert(input.name());
+  for (const onnx::TensorProto& weight : graph.initializer()) tensors.insert(weight.name());
+  for (const onnx::NodeProto& node : graph.node()) tensors.insert(node.output().begin(), node.output().end());
+  tensors.erase("");
+  for (const std::string& name : names) {
+    if (!tensors.contains(name)) return unknown_tensor(graph, name, tensors);
+  }
+  return {};
+}
+
+}  // namespace edgewise::formats
