@@ -103,6 +103,34 @@ struct BinaryRun {
   int64_t count;
 };
 
+// ops::Normalize without groups, on consecutive lines. A line's result does not depend on its neighbours.
+struct LineNormalization {
+  const float* input;
+  float* output;
+  int64_t lines, channels;
+  const float* gains;
+  const float* bias;
+  float epsilon;
+  bool centred;
+  ops::Clamp clamp;
+};
+
+// Some neighbouring columns of a matrix.
+struct Columns {
+  int64_t count, rows, stride;
+};
+
+// output = clamp((input - means) * gains + bias), with one of each for each column.
+struct ColumnScaling {
+  const float* input;
+  float* output;
+  Columns columns;
+  const float* means;
+  const float* gains;
+  const float* bias;
+  ops::Clamp clamp;
+};
+
 struct Kernels {
   Isa isa;
   // Each list has the widest panel first. Those for halves and for levels are empty without such
@@ -120,9 +148,14 @@ struct Kernels {
   void (*average_pool_f32)(const PoolRun<float, float>& run, float divisor);
   void (*sum_pool_u8)(const PoolRun<uint8_t, int32_t>& run, int32_t initial);
 
+  // The output of each of these may be its input.
   void (*unary)(const ops::Unary& op, const float* x, float* y, int64_t count);
   void (*binary)(const ops::Binary& op, const BinaryRun& run);  // bit for bit
   void (*softmax)(const float* x, float* y, int64_t count);
+  void (*normalize_lines)(const LineNormalization& lines);
+  // Adds to each column's sum and sum of squares, exactly enough for a variance that is tiny beside them.
+  void (*add_column_moments)(const float* x, const Columns& columns, double* sums, double* squares);
+  void (*scale_columns)(const ColumnScaling& scaling);
 
   // The rest are bit for bit. NaN rounds to the lowest level.
   void (*to_half)(const float* x, Half* y, int64_t count);

@@ -113,7 +113,7 @@ double apply(const ops::Unary& op, double x) {
     case UnaryKind::kErf: return std::erf(x);
     case UnaryKind::kExp: return std::exp(x);
     case UnaryKind::kFloor: return std::floor(x);
-    case UnaryKind::kGelu: return x / 2 * std::erfc(-x / std::numbers::sqrt2);
+    case UnaryKind::kGelu: return x == -HUGE_VAL ? 0 : x / 2 * std::erfc(-x / std::numbers::sqrt2);
     case UnaryKind::kGeluTanh: return x / 2 * (1 + std::tanh(kRootOfTwoOverPi * (x + 0.044715 * x * x * x)));
     case UnaryKind::kHardSigmoid: return kUnit(op.alpha * x + op.beta);
     case UnaryKind::kHardSwish: return x * kUnit(x / 6 + 0.5);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "kernels/kernels.h"
 #include "kernels/scalar/functions.h"
@@ -107,6 +108,39 @@ void softmax(const float* x, float* y, int64_t count) {
   for (int64_t i = 0; i < count; ++i) y[i] = static_cast<float>(y[i] / sum);
 }
 
+void normalize_lines(const LineNormalization& n) {
+  const auto count = static_cast<double>(n.channels);
+  for (int64_t line = 0; line < n.lines; ++line) {
+    const std::span<const float> x(n.input + line * n.channels, n.channels);
+    const double mean = n.centred ? std::accumulate(x.begin(), x.end(), 0.0) / count : 0;
+    double squares = 0;
+    for (const float value : x) squares += (value - mean) * (value - mean);
+    const double factor = 1 / std::sqrt(squares / count + n.epsilon);
+    for (int64_t c = 0; c < n.channels; ++c)
+      n.output[line * n.channels + c] =
+          n.clamp(static_cast<float>((x[c] - mean) * factor * n.gains[c] + n.bias[c]));
+  }
+}
+
+void add_column_moments(const float* x, const Columns& columns, double* sums, double* squares) {
+  for (int64_t row = 0; row < columns.rows; ++row) {
+    for (int64_t c = 0; c < columns.count; ++c) {
+      const double value = x[row * columns.stride + c];
+      sums[c] += value;
+      squares[c] += value * value;
+    }
+  }
+}
+
+void scale_columns(const ColumnScaling& s) {
+  for (int64_t row = 0; row < s.columns.rows; ++row) {
+    for (int64_t c = 0; c < s.columns.count; ++c) {
+      const int64_t at = row * s.columns.stride + c;
+      s.output[at] = s.clamp((s.input[at] - s.means[c]) * s.gains[c] + s.bias[c]);
+    }
+  }
+}
+
 void to_half(const float* x, Half* y, int64_t count) {
   convert(x, DType::kFloat32, y, DType::kFloat16, count);
 }
@@ -179,6 +213,9 @@ constinit const Kernels kScalarKernels = {
     .unary = scalar::unary,
     .binary = scalar::binary,
     .softmax = scalar::softmax,
+    .normalize_lines = scalar::normalize_lines,
+    .add_column_moments = scalar::add_column_moments,
+    .scale_columns = scalar::scale_columns,
     .to_half = scalar::to_half,
     .from_half = scalar::from_half,
     .quantize = scalar::quantize,

@@ -1,8 +1,6 @@
 // The common element-wise functions. The others go to the scalar kernels.
 #pragma once
 
-#include <cmath>
-
 #include "kernels/vector/math.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -25,6 +23,8 @@ inline void unary(const ops::Unary& op, const float* input, float* output, int64
     case Kind::kExp: return map([](Floats x) EW_INLINE_LAMBDA { return exponential(x); });
     case Kind::kGelu: return map([](Floats x) EW_INLINE_LAMBDA { return gelu(x); });
     case Kind::kSigmoid: return map([](Floats x) EW_INLINE_LAMBDA { return sigmoid(x); });
+    case Kind::kGeluTanh: return map([](Floats x) EW_INLINE_LAMBDA { return gelu_by_tanh(x); });
+    case Kind::kSilu: return map([](Floats x) EW_INLINE_LAMBDA { return silu(x); });
     case Kind::kSqrt: return map([](Floats x) EW_INLINE_LAMBDA { return hn::Sqrt(x); });
     case Kind::kTanh: return map([](Floats x) EW_INLINE_LAMBDA { return hyperbolic_tangent(x); });
     case Kind::kHardSigmoid:
@@ -83,28 +83,6 @@ inline void from_half(const Half* x, float* y, int64_t count) {
   for_each_vector(count, [&](int64_t i, auto access) EW_INLINE_LAMBDA {
     const auto bits = access.load(HalfBitsTag(), reinterpret_cast<const uint16_t*>(x + i));
     access.store(hn::PromoteTo(kFloats, hn::BitCast(HalfTag(), bits)), kFloats, y + i);
-  });
-}
-
-// A vector whose first `left` lanes are those of `x`, and whose others are `filler`.
-HWY_INLINE Floats first_lanes(Floats x, int64_t left, float filler) {
-  return left >= kLanes ? x : hn::IfThenElse(hn::FirstN(kFloats, left), x, splat(filler));
-}
-
-inline void softmax(const float* x, float* y, int64_t count) {
-  Floats largest = splat(-INFINITY), sum = splat(0);
-  for_each_vector(count, [&](int64_t i, auto access) EW_INLINE_LAMBDA {
-    largest = hn::Max(largest, first_lanes(access.load(kFloats, x + i), count - i, -INFINITY));
-  });
-  largest = hn::MaxOfLanes(kFloats, largest);
-  for_each_vector(count, [&](int64_t i, auto access) EW_INLINE_LAMBDA {
-    const Floats power = exponential(access.load(kFloats, x + i) - largest);
-    access.store(power, kFloats, y + i);
-    sum += first_lanes(power, count - i, 0);
-  });
-  const Floats inverse = splat(1) / hn::SumOfLanes(kFloats, sum);
-  for_each_vector(count, [&](int64_t i, auto access) EW_INLINE_LAMBDA {
-    access.store(access.load(kFloats, y + i) * inverse, kFloats, y + i);
   });
 }
 

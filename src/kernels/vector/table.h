@@ -2,6 +2,7 @@
 
 #include "kernels/vector/depthwise.h"
 #include "kernels/vector/elementwise.h"
+#include "kernels/vector/normalize.h"
 #include "kernels/vector/pool.h"
 #include "kernels/vector/quantization.h"
 #include "kernels/vector/winograd.h"
@@ -20,6 +21,9 @@ constexpr Kernels vector_kernels() {
       .unary = unary,
       .binary = binary,
       .softmax = softmax,
+      .normalize_lines = normalize_lines,
+      .add_column_moments = add_column_moments,
+      .scale_columns = scale_columns,
       .to_half = to_half,
       .from_half = from_half,
       .quantize = quantize,

@@ -1,5 +1,5 @@
-// Sums and sums of squares are kept in double, which makes one pass over the data exact enough for both the
-// mean and the variance.
+// A group's sum and sum of squares are kept in double, which makes one pass over the data exact enough for
+// both the mean and the variance.
 #include <cmath>
 #include <numeric>
 
@@ -15,7 +15,7 @@ struct Standardization {
   float mean, factor;
 
   static Standardization of_sums(const Normalize& op, double sum, double squares, int64_t count) {
-    const double mean = op.centred ? sum / count : 0;
+    const double mean = sum / count;
     const double variance = std::max(squares / count - mean * mean, 0.0);
     return {static_cast<float>(mean), static_cast<float>(1 / std::sqrt(variance + op.epsilon))};
   }
@@ -33,20 +33,15 @@ struct Standardization {
 
 struct Normalizer {
   Normalize op;
+  const kernels::Kernels* set;
   int64_t elements, channels;
   int64_t pixels;  // of one item, where there are groups
 
   void lines(const Call& call) const {
     const auto *gains = call.input<float>(Normalize::kGains), *bias = call.input<float>(Normalize::kBias);
     call.for_ranges(elements / channels, channels, [&](int64_t first, int64_t last) {
-      for (int64_t line = first; line < last; ++line) {
-        const float* x = call.input<float>(0) + line * channels;
-        float* y = call.output<float>() + line * channels;
-        const Standardization s = Standardization::of_run(op, x, channels);
-#pragma omp simd
-        for (int64_t c = 0; c < channels; ++c)
-          y[c] = op.clamp((x[c] - s.mean) * s.factor * gains[c] + bias[c]);
-      }
+      set->normalize_lines({call.input<float>(0) + first * channels, call.output<float>() + first * channels,
+                            last - first, channels, gains, bias, op.epsilon, op.centred, op.clamp});
     });
   }
 
@@ -85,14 +80,8 @@ struct Normalizer {
     double *sums = reinterpret_cast<double*>(scratch), *squares = sums + count;
     float *means = reinterpret_cast<float*>(squares + count), *gains = means + count;
     std::fill_n(sums, 2 * count, 0.0);
-    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-      const float* x = call.input<float>(0) + offset + pixel * channels;
-#pragma omp simd
-      for (int64_t c = 0; c < count; ++c) {
-        sums[c] += x[c];
-        squares[c] += static_cast<double>(x[c]) * x[c];
-      }
-    }
+    const kernels::Columns columns{count, pixels, channels};
+    set->add_column_moments(call.input<float>(0) + offset, columns, sums, squares);
     const int64_t members = channels / op.groups;
     for (int64_t group = 0; group < count; group += members) {
       const auto total = [&](const double* terms) {
@@ -104,13 +93,8 @@ struct Normalizer {
         gains[c] = s.factor * call.input<float>(Normalize::kGains)[first + c];
       }
     }
-    const float* bias = call.input<float>(Normalize::kBias) + first;
-    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-      const float* x = call.input<float>(0) + offset + pixel * channels;
-      float* y = call.output<float>() + offset + pixel * channels;
-#pragma omp simd
-      for (int64_t c = 0; c < count; ++c) y[c] = op.clamp((x[c] - means[c]) * gains[c] + bias[c]);
-    }
+    set->scale_columns({call.input<float>(0) + offset, call.output<float>() + offset, columns, means, gains,
+                        call.input<float>(Normalize::kBias) + first, op.clamp});
   }
 };
 
@@ -119,11 +103,13 @@ struct Normalizer {
 Result<Routine> prepare(const Normalize& op, const StepContext& step) {
   EW_TRY(step.expect_float32());
   const TensorType& x = step.inputs[Normalize::kInput];
-  const Normalizer n{op, x.elements(), op.channels(x), x.extent(1, x.rank()) / op.channels(x)};
-  if (op.groups == 0) return Routine{"normalize_lines", [n](const Call& call) { n.lines(call); }};
+  const Normalizer n{op, &step.kernels, x.elements(), op.channels(x), x.extent(1, x.rank()) / op.channels(x)};
+  if (op.groups == 0)
+    return Routine{step.kernel_name("normalize_lines"), [n](const Call& call) { n.lines(call); }};
   if (op.layout == ops::Layout::kChannelsFirst)
     return Routine{"normalize_planes", [n](const Call& call) { n.planes(call); }};
-  return Routine{"normalize_channels", [n](const Call& call) { n.interleaved(call); }, n.scratch_bytes()};
+  return Routine{step.kernel_name("normalize_channels"), [n](const Call& call) { n.interleaved(call); },
+                 n.scratch_bytes()};
 }
 
 }  // namespace edgewise::runtime

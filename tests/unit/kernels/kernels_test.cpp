@@ -104,7 +104,7 @@ TEST_P(VectorKernelTest, UnaryFunctionsAreCloseAndKeepTheirLimits) {
        ++kind) {
     const ops::Unary op{static_cast<ops::UnaryKind>(kind), 0.2f, 0.5f};
     const Guarded<float> input(x, true), actual(x, true), expected(x, true);
-    kernels_for(GetParam()).unary(op, input.data(), actual.data(), std::ssize(x));
+    kernels_for(GetParam()).unary(op, actual.data(), actual.data(), std::ssize(x));
     kScalarKernels.unary(op, input.data(), expected.data(), std::ssize(x));
     for (size_t i = 0; i < x.size(); ++i) {
       const float want = expected.data()[i], got = actual.data()[i];
@@ -145,6 +145,53 @@ TEST_P(VectorKernelTest, Softmax) {
     kScalarKernels.softmax(x.data(), expected.data(), count);
     EXPECT_THAT(actual.copy(), Pointwise(::testing::FloatNear(1e-6f), expected.copy()));
   }
+}
+
+TEST_P(VectorKernelTest, LinesAreNormalizedInPlaceWhateverTheirMean) {
+  Dice dice(4);
+  for (int round = 0; round < 200; ++round) {
+    const int64_t lines = dice.between(1, 7), channels = dice.between(1, round % 10 == 0 ? 5000 : 70);
+    const float mean = dice.coin() ? 0 : 1e5f;
+    const auto x = dice.reals(lines * channels, mean - 1, mean + 1),
+               expected = dice.reals(lines * channels, 0, 1);
+    const auto gains = dice.reals(channels, -2, 2), bias = dice.reals(channels, -1, 1);
+    LineNormalization n{x.data(),    expected.data(), lines,       channels,  gains.data(),
+                        bias.data(), 1e-5f,           dice.coin(), {-1.5f, 2}};
+    kScalarKernels.normalize_lines(n);
+    n.output = x.data();
+    kernels_for(GetParam()).normalize_lines(n);
+    ASSERT_THAT(x.copy(), Pointwise(::testing::FloatNear(5e-6f), expected.copy())) << "round " << round;
+  }
+}
+
+TEST_P(VectorKernelTest, ColumnMomentsKeepASmallVarianceBesideALargeMean) {
+  Dice dice(5);
+  for (int round = 0; round < 100; ++round) {
+    const int64_t count = dice.between(1, 40), rows = dice.between(1, 200),
+                  stride = count + dice.between(0, 3);
+    const auto x = dice.reals((rows - 1) * stride + count, 9999, 10001);
+    const auto means_and_variances = [&](const Kernels& k) {
+      std::vector<double> moments(2 * count);
+      k.add_column_moments(x.data(), {count, rows, stride}, moments.data(), moments.data() + count);
+      for (double& moment : moments) moment /= static_cast<double>(rows);
+      for (int64_t c = 0; c < count; ++c) moments[count + c] -= moments[c] * moments[c];
+      return moments;
+    };
+    ASSERT_THAT(means_and_variances(kernels_for(GetParam())),
+                Pointwise(::testing::DoubleNear(5e-6), means_and_variances(kScalarKernels)));
+  }
+}
+
+TEST_P(VectorKernelTest, ColumnScaling) {
+  expect_same([](const Kernels& k, Dice& dice) {
+    const int64_t count = dice.between(1, 40), rows = dice.between(1, 5), stride = count + dice.between(0, 3);
+    const auto whole_numbers = [&](int64_t length) { return dice.integers<float>(length, -9, 9); };
+    const auto x = whole_numbers((rows - 1) * stride + count), y = whole_numbers((rows - 1) * stride + count);
+    const auto means = whole_numbers(count), gains = whole_numbers(count), bias = whole_numbers(count);
+    k.scale_columns(
+        {x.data(), y.data(), {count, rows, stride}, means.data(), gains.data(), bias.data(), {-50, 70}});
+    return y.copy();
+  });
 }
 
 TEST_P(VectorKernelTest, Conversions) {
