@@ -31,7 +31,8 @@ int64_t count_quantized_layers(const Graph& graph) {
 std::vector<std::string> notes_on(const Graph& model, const Graph& compiled) {
   std::vector<std::string> notes;
   if (computes_in_half(model))
-    notes.emplace_back("float16 weights are widened, and the arithmetic is float32");
+    notes.emplace_back(
+        "float16 arithmetic is widened to float32, except in layers that the CPU has float16 kernels for");
   const int64_t quantized = count_quantized_layers(model);
   if (const int64_t in_float = quantized - count_quantized_layers(compiled); in_float > 0) {
     notes.push_back(
@@ -66,9 +67,10 @@ Plan to_plan(const Graph& graph) {
 
 Result<Plan> compile(const Graph& model, const CompileOptions& options) {
   Graph graph = EW_TRY(widen_halves(model));
-  if (options.rewrite) graph = EW_TRY(simplify(std::move(graph)));  // before transposes come between nodes
+  if (options.rewrite) graph = EW_TRY(specialize(EW_TRY(simplify(std::move(graph)))));
   graph = EW_TRY(to_channels_last(graph));
   graph = EW_TRY(options.rewrite ? fuse(std::move(graph)) : dequantize_constants(std::move(graph)));
+  if (options.rewrite) graph = EW_TRY(narrow_weights(graph));
   Plan plan = to_plan(graph);
   plan.notes = notes_on(model, graph);
   EW_TRY(verify(plan));

@@ -22,6 +22,48 @@ Axes channels_last_order(size_t rank) {
   return order;
 }
 
+// The axes that are longer than 1, as they are stored from the outermost in.
+Axes long_axes(const Shape& shape, const Axes& order) {
+  Axes axes = inverse_order(order);
+  std::erase_if(axes, [&](int64_t axis) { return shape[axis] == 1; });
+  return axes;
+}
+
+// An order with these long_axes(). The others can go anywhere, so a usual order is preferred.
+Axes order_with_long_axes(const Shape& shape, const Axes& axes) {
+  Axes stored = identity_order(std::ssize(shape));
+  if (long_axes(shape, stored) == axes) return stored;
+  if (Axes order = channels_last_order(shape.size()); long_axes(shape, order) == axes) return order;
+  auto next = axes.begin();
+  for (int64_t& axis : stored) axis = shape[axis] == 1 ? axis : *next++;
+  return inverse_order(stored);
+}
+
+// The order in which the same memory holds the reshaped value. There is one where each run of axes that the
+// reshape merges is a run in the stored order too.
+std::optional<Axes> order_after_reshape(const Shape& from, const Axes& order, const Shape& to) {
+  if (product(from) == 0) return std::nullopt;
+  const Axes stored = long_axes(from, order), old_axes = long_axes(from, identity_order(std::ssize(from)));
+  const auto place_of = [&](int64_t axis) {
+    return std::find(stored.begin(), stored.end(), axis) - stored.begin();
+  };
+  Axes new_axes = long_axes(to, identity_order(std::ssize(to)));
+  Shape places(to.size());  // of the run that each new axis is cut from
+  int64_t taken = 1, given = 1, place = 0;
+  auto next = old_axes.begin();
+  for (const int64_t axis : new_axes) {
+    const auto run_start = taken == given ? next : old_axes.begin();
+    if (taken == given) place = place_of(*next);
+    for (given *= to[axis]; taken < given; taken *= from[*next++]) {
+      if (next != run_start && place_of(*next) != place_of(*(next - 1)) + 1) return std::nullopt;
+    }
+    places[axis] = place;
+  }
+  std::stable_sort(new_axes.begin(), new_axes.end(),
+                   [&](int64_t a, int64_t b) { return places[a] < places[b]; });
+  return order_with_long_axes(to, new_axes);
+}
+
 template <class T>
 auto& layout_of(T& op) {
   if constexpr (requires { op.geometry; }) {
@@ -51,8 +93,19 @@ std::optional<Op> windowed_channels_last(const Op& op, const TensorTypes& inputs
   return turned_channels_last<ops::QuantizedConv>(op);
 }
 
+// Whether the operator treats each line along its first input's last axis by itself.
+bool works_on_lines(const Op& op, const TensorTypes& inputs) {
+  if (const auto* normalize = op.as<ops::Normalize>()) return normalize->groups == 0;
+  if (op.is<ops::Conv>()) return inputs[1].rank() == 2 && inputs.size() == ops::Conv::kResidual;
+  if (op.is<ops::QuantizedConv>())
+    return inputs[1].rank() == 2 && inputs.size() == ops::QuantizedConv::kResidual;
+  return op.is<ops::Softmax>();
+}
+
 // The operator for a first input that is stored in `order`, where there is one.
-std::optional<Op> following_first_input(const Op& op, const Axes& order) {
+std::optional<Op> following_first_input(const Op& op, const TensorTypes& inputs, const Axes& order) {
+  if (works_on_lines(op, inputs))
+    return order.back() + 1 == std::ssize(order) ? std::optional(op) : std::nullopt;
   const Axes inverse = inverse_order(order);
   if (const auto* slice = op.as<ops::Slice>()) {
     return ops::Slice{permuted(slice->starts, inverse), permuted(slice->steps, inverse),
@@ -82,9 +135,27 @@ std::optional<Op> following_all_inputs(const Op& op, const Axes& order) {
   return is_elementwise ? std::optional(op) : std::nullopt;
 }
 
+// For each value, whether a window reads it, perhaps through operators that follow their input's order.
+std::vector<bool> find_pictures(const Graph& graph) {
+  std::vector<bool> is_picture(graph.value_count());
+  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
+    const TensorTypes inputs = graph.types(node->inputs);
+    const Axes order = channels_last_order(graph.shape(node->outputs[0]).size());
+    const bool feeds_window = is_picture[node->outputs[0]];
+    if (feeds_window && following_all_inputs(node->op, order)) {
+      for (const ValueId input : node->inputs) is_picture[input] = true;
+    } else if (windowed_channels_last(node->op, inputs) ||
+               (feeds_window && following_first_input(node->op, inputs, order))) {
+      is_picture[node->inputs[0]] = true;
+    }
+  }
+  return is_picture;
+}
+
 class LayoutPass {
  public:
-  explicit LayoutPass(const Graph& graph) : graph_(graph), copier_(graph), orders_(graph.value_count()) {}
+  explicit LayoutPass(const Graph& graph)
+      : graph_(graph), copier_(graph), orders_(graph.value_count()), is_picture_(find_pictures(graph)) {}
 
   Result<Graph> run() {
     for (const Node* node : copier_.live_nodes()) EW_TRY(visit(*node));
@@ -152,6 +223,21 @@ class LayoutPass {
     return copier_.replace(node, op, inputs);
   }
 
+  // Where data must move, it moves to the order that the result's readers want, so that it moves only once.
+  Result<void> visit_reshape(const Node& node) {
+    const ValueId input = node.inputs[0], output = node.outputs[0];
+    const Shape &from = graph_.shape(input), &to = graph_.shape(output);
+    std::optional<Axes> before = order_of(input), after = order_after_reshape(from, *before, to);
+    if (!after && is_picture_[output]) {
+      after = channels_last_order(to.size());
+      before = order_after_reshape(to, *after, from);
+    }
+    if (!before || !after) return emit(node, node.op, {}, 0);
+    const ValueId stored = EW_TRY(in_order(input, *before));
+    orders_[output] = *after;
+    return copier_.replace(node, ops::Reshape{permuted(to, inverse_order(*after))}, {stored});
+  }
+
   Result<void> visit(const Node& node) {
     name_ = node.name;
     const Axes first_order = order_of(node.inputs[0]);
@@ -160,9 +246,12 @@ class LayoutPass {
       orders_[node.outputs[0]] = permuted(first_order, transpose->order);
       return {};
     }
-    if (const auto op = windowed_channels_last(node.op, graph_.types(node.inputs)))
+    if (node.op.is<ops::Reshape>()) return visit_reshape(node);
+    const TensorTypes inputs = graph_.types(node.inputs);
+    if (const auto op = windowed_channels_last(node.op, inputs))
       return emit(node, *op, channels_last_order(first_order.size()), 1);
-    if (const auto op = following_first_input(node.op, first_order)) return emit(node, *op, first_order, 1);
+    if (const auto op = following_first_input(node.op, inputs, first_order))
+      return emit(node, *op, first_order, 1);
     const Axes order = leading_order(node);
     if (const auto op = following_all_inputs(node.op, order))
       return emit(node, *op, order, node.inputs.size());
@@ -172,6 +261,7 @@ class LayoutPass {
   const Graph& graph_;
   Copier copier_;
   std::vector<Axes> orders_;  // for each old value; empty for the model's own order
+  std::vector<bool> is_picture_;
   std::map<std::pair<ValueId, Axes>, ValueId> transposed_;
   std::string name_;
 };

@@ -28,6 +28,19 @@ void Rewriter::release(ValueIds values) {
   }
 }
 
+bool Rewriter::all_readers_of_first_input(bool (*test)(const Graph& graph, const Node& reader)) {
+  constexpr int64_t kMostReaders = 16;  // each of which asks, so a round would not be linear without a limit
+  if (first_readers_.empty()) {
+    first_readers_.resize(copier_.from().value_count());
+    for (const Node* node : copier_.live_nodes()) first_readers_[node->inputs[0]].push_back(node);
+  }
+  const std::vector<const Node*>& readers = first_readers_[current_->inputs[0]];
+  return std::ssize(readers) == copier_.old_uses(current_->inputs[0]) &&
+         std::ssize(readers) <= kMostReaders &&
+         std::all_of(readers.begin(), readers.end(),
+                     [&](const Node* node) { return test(copier_.from(), *node); });
+}
+
 ValueId Rewriter::add_constant(Tensor tensor) {
   const ValueId value = copier_.to().add_constant(std::move(tensor));
   hold(value, 0);

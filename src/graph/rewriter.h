@@ -53,6 +53,9 @@ class Rewriter {
     return Match<T>(private_producer(value));
   }
 
+  // Whether all that read the first input of the node being rewritten pass the test. A graph output does not.
+  bool all_readers_of_first_input(bool (*test)(const Graph& graph, const Node& reader));
+
   ValueId add_constant(Tensor tensor);
   // The new node is named after `origin`, or else after the node that is being rewritten.
   Result<ValueId> add(const Op& op, const ValueIds& inputs, const Node* origin = nullptr);
@@ -71,6 +74,8 @@ class Rewriter {
   const Node* current_ = nullptr;
   // The readers of each new value: those in the new graph, and those that are still to be copied.
   std::vector<int64_t> holds_;
+  // By old value, the nodes that have it as their first input. Made when first needed.
+  std::vector<std::vector<const Node*>> first_readers_;
 };
 
 }  // namespace edgewise

@@ -3,6 +3,7 @@
 import numpy as np
 from harness import make_model, port
 from onnx import helper
+from spellings import ACTIVATIONS, NORMALIZATIONS, OTHER_GATES, SCORES, Value, group_norm, shuffle
 
 
 class RandomGraph:
@@ -157,11 +158,54 @@ class RandomGraph:
     def softmax(self, x, shape):
         return self.add("Softmax", [x], shape, axis=self.between(1, 3))
 
+    def spelled(self, value, shape):
+        self.shapes[value.name] = shape
+        return value.name
+
+    def gated(self, x, shape):
+        """With an offset, since a result that is all in the gate's tail would be mostly rounding."""
+        activation = self.pick(*ACTIVATIONS.values(), *OTHER_GATES.values())
+        return self.spelled(activation(Value(self, x)) + 0.25, shape)
+
+    def divisor(self, number):
+        return self.pick(*(d for d in range(1, number + 1) if number % d == 0))
+
+    def normalization(self, x, shape):
+        if self.pick(True, False, False):
+            return self.spelled(group_norm(Value(self, x), shape, self.divisor(shape[1])), shape)
+        axes = self.pick([1], [2], [3], [2, 3], [1, 2, 3], [1, 3])
+        gains, bias = (Value(self, self.normal(shape[axes[0]], *[1] * (3 - axes[0]))) for _ in range(2))
+        return self.spelled(self.pick(*NORMALIZATIONS)(Value(self, x), axes, gains, bias), shape)
+
+    def attention(self, x, shape):
+        hidden = self.random.random((self.pick(1, shape[2]), shape[2])) < 0.2
+        hidden[:, 0] = False
+        mask, bounded = Value(self, self.constant(np.float32(-100) * hidden)), Value(self, x).apply("Tanh")
+        scores = self.pick(*SCORES.values())(bounded, bounded, mask)
+        return self.spelled(scores.apply("Softmax") @ Value(self, x), shape)
+
+    def shuffle(self, x, shape):
+        if self.pick(True, False):
+            return self.spelled(shuffle(Value(self, x), shape, self.divisor(shape[1])), shape)
+        other = self.pick(*(name for name, its in self.shapes.items() if its == shape))
+        doubled = (shape[0], 2 * shape[1], *shape[2:])
+        return self.spelled(
+            shuffle(Value(self, self.add("Concat", [x, other], (), axis=1)), doubled, 2), doubled
+        )
+
+    def regroup(self, x, shape):
+        """Moves a factor from one axis to a neighbour."""
+        axis, target = self.between(1, 2), list(shape)
+        target[axis] = self.divisor(shape[axis] * shape[axis + 1])
+        target[axis + 1] = shape[axis] * shape[axis + 1] // target[axis]
+        return self.add("Reshape", [x, self.integers(*target)], target)
+
     def build(self, length):
         """A model, and an input for it."""
         growers = [self.conv] * 4 + [self.affine, self.activation] * 3 + [self.residual, self.batch_norm] * 2
         growers += [self.dense, self.pool, self.gate, self.combine, self.concat, self.pad, self.slice]
         growers += [self.transpose, self.reshape, self.softmax]
+        growers += [self.gated, self.gated, self.normalization, self.attention, self.shuffle, self.regroup]
         x, outputs = self.conv("x", self.input_shape), []
         for _ in range(length):
             if self.between(0, 9) == 0:

@@ -87,6 +87,19 @@ Rewrite integer_add(Rewriter& r, const Node& node) {
                {a->operand, b->operand}, add.node);
 }
 
+Rewrite integer_multiply(Rewriter& r, const Node& node) {
+  const std::optional<Grid> grid = Grid::of(r, &node, ops::Quantize::kName);
+  const auto product = r.private_producer<ops::Binary>(node.inputs[0]);
+  if (!grid || !product || product->kind != ops::BinaryKind::kMul) return kNoMatch;
+  const std::optional<Grid> a = dequantized(r, product.input(0)), b = dequantized(r, product.input(1));
+  if (!a || !b) return kNoMatch;
+  const ops::QuantizedMul op{a->zero_point, b->zero_point, a->scale / grid->scale * b->scale,
+                             rounding_to(*grid, product->clamp)};
+  const Result<TensorType> result = op.infer({r.type(a->operand), r.type(b->operand)});
+  return result.ok() && std::isfinite(op.scale) ? r.add(op, {a->operand, b->operand}, product.node)
+                                                : kNoMatch;
+}
+
 Rewrite integer_average(Rewriter& r, const Node& node) {
   const std::optional<Grid> grid = Grid::of(r, &node, ops::Quantize::kName);
   const auto pool = r.private_producer<ops::Pool>(node.inputs[0]);

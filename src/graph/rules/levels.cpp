@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/picking.h"
 #include "graph/rules/rules.h"
 #include "ops/all.h"
 #include "runtime/session.h"
@@ -14,14 +15,6 @@ Tensor all_levels(uint8_t flipped = 0) {
   std::vector<uint8_t> levels(256);
   for (int level = 0; level < 256; ++level) levels[level] = level ^ flipped;
   return Tensor::list(levels);
-}
-
-// Whether the operator only picks among the elements of its first input. Rounding to a grid keeps their
-// order, so a maximum picks the same one either side of it.
-bool only_picks(const Op& op) {
-  const auto* pool = op.as<ops::Pool>();
-  return op.is<ops::Reshape>() || op.is<ops::Transpose>() || op.is<ops::Slice>() || op.is<ops::Gather>() ||
-         (pool && pool->kind == ops::PoolKind::kMax);
 }
 
 bool has_constant_inputs(const Rewriter& r, const Node& node) {
@@ -72,14 +65,25 @@ class Tabulator {
       if (!operand) return std::nullopt;
       operands.push_back(*operand);
     }
-    const Result<std::vector<Tensor>> results = evaluate(node.op, operands);
-    return results.ok() ? std::optional((*results)[0]) : std::nullopt;
+    return applied(node.op, operands);
   }
 
  private:
+  static std::optional<Tensor> applied(const Op& op, const std::vector<Tensor>& operands) {
+    const Result<std::vector<Tensor>> results = evaluate(op, operands);
+    return results.ok() ? std::optional((*results)[0]) : std::nullopt;
+  }
+
   std::optional<Tensor> levels_of(ValueId value) {
     if (r_.constant(value)) return table_of(value);
     if (r_.type(value) != TensorType{DType::kUint8, r_.result().shape}) return std::nullopt;
+    // Other tools round a gate before they multiply by it, which makes a table within the table.
+    if (const auto inner = r_.producer<ops::Lookup>(value); inner && r_.constant(inner.input(1)) &&
+                                                            r_.type(inner.input()).dtype == DType::kUint8 &&
+                                                            --nodes_left_ > 0) {
+      const std::optional<Tensor> levels = levels_of(inner.input());
+      return levels ? applied(inner.node->op, {*levels, *r_.constant(inner.input(1))}) : std::nullopt;
+    }
     if (source_ == kNoValue) source_ = value;
     return source_ == value ? std::optional(all_levels()) : std::nullopt;
   }
@@ -96,7 +100,7 @@ class Tabulator {
 
   const Rewriter& r_;
   ValueId source_ = kNoValue;
-  int nodes_left_ = 16;
+  int nodes_left_ = 32;
 };
 
 }  // namespace
