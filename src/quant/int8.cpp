@@ -5,9 +5,11 @@
 
 #include "graph/copier.h"
 #include "ops/convolution.h"
+#include "ops/elementwise.h"
 #include "quant/calibration.h"
 #include "quant/float_recipes.h"
 #include "quant/placement.h"
+#include "runtime/session.h"
 
 namespace edgewise {
 namespace {
@@ -31,19 +33,47 @@ struct ActivationGrid {
 
 using ActivationGrids = std::vector<std::optional<ActivationGrid>>;  // by value
 
-Result<ActivationGrids> calibrate_grids(const Graph& graph, const RecipeOptions& options) {
-  const Placement placement = place_quantizers(graph);
-  if (placement.measured.empty())
-    return unsupported("the model has no convolution or dense layer to quantize");
-  const std::vector<Range> ranges = EW_TRY(measure_ranges(graph, placement.measured, options));
-  std::vector<Range> shared(graph.value_count());
-  for (size_t i = 0; i < ranges.size(); ++i)
-    shared[*placement.leaders[placement.measured[i]]].include(ranges[i]);
+// `ranges` are by value.
+ActivationGrids grids_covering(const Placement& placement, const std::vector<Range>& ranges) {
+  std::vector<Range> shared(ranges.size());
+  for (const ValueId value : placement.measured) shared[*placement.leaders[value]].include(ranges[value]);
   ActivationGrids grids;
   for (const std::optional<ValueId>& leader : placement.leaders) {
     grids.push_back(leader ? std::optional(ActivationGrid::covering(shared[*leader])) : std::nullopt);
   }
   return grids;
+}
+
+// How far `end` can come towards zero before the activation's result moves to another multiple of `step`.
+Result<float> end_of_variation(const Op& activation, float end, float step) {
+  constexpr int kSamples = 1024;
+  std::vector<float> x;
+  for (int i = kSamples; i >= 0; --i) x.push_back(static_cast<float>(i) / kSamples * end);
+  const Tensor operands[] = {Tensor::list(x)};
+  const std::vector<float> y = EW_TRY(evaluate(activation, operands))[0].to_vector<float>();
+  size_t last = 0;
+  while (last < kSamples && std::nearbyint(y[last + 1] / step) == std::nearbyint(y[0] / step)) ++last;
+  return x[last];
+}
+
+Result<ActivationGrids> calibrate_grids(const Graph& graph, const Placement& placement,
+                                        const RecipeOptions& options) {
+  if (placement.measured.empty())
+    return unsupported("the model has no convolution or dense layer to quantize");
+  const std::vector<Range> seen = EW_TRY(measure_ranges(graph, placement.measured, options));
+  std::vector<Range> ranges(graph.value_count());
+  for (size_t i = 0; i < seen.size(); ++i) ranges[placement.measured[i]] = seen[i];
+
+  // What only an activation reads needs no levels where that is flat.
+  const ActivationGrids full = grids_covering(placement, ranges);
+  const std::vector<int64_t> uses = count_uses(graph);
+  for (const Node& node : graph.nodes()) {
+    const ValueId input = node.inputs[0], output = node.outputs[0];
+    if (!node.op.is<ops::Unary>() || uses[input] != 1 || !full[input] || !full[output]) continue;
+    for (float* end : {&ranges[input].low, &ranges[input].high})
+      *end = EW_TRY(end_of_variation(node.op, *end, full[output]->scale));
+  }
+  return grids_covering(placement, ranges);
 }
 
 // Quantize and Dequantize with a zero point of 0. A constant's Quantize folds, and leaves its levels.
@@ -94,9 +124,10 @@ Result<void> quantize_layer(Copier& copier, const Node& node, ValueId input, flo
 
 Result<Graph> make_int8_max(const Graph& graph, const RecipeOptions& options) {
   const Graph baseline = EW_TRY(float_baseline(graph));
-  const ActivationGrids grids = EW_TRY(calibrate_grids(baseline, options));
+  const Placement placement = place_quantizers(baseline);
+  const ActivationGrids grids = EW_TRY(calibrate_grids(baseline, placement, options));
   Copier copier(baseline);
-  // Nodes read the rounded value. The graph's outputs keep the exact one.
+  // Most nodes read the rounded value. The graph's outputs keep the exact one.
   ValueIds rounded(baseline.value_count(), kNoValue);
   const auto quantize_activation = [&](ValueId value) -> Result<void> {
     if (const std::optional<ActivationGrid>& grid = grids[value]) {
@@ -108,7 +139,9 @@ Result<Graph> make_int8_max(const Graph& graph, const RecipeOptions& options) {
   for (const NamedValue& input : baseline.inputs()) EW_TRY(quantize_activation(input.value));
   for (const Node* node : copier.live_nodes()) {
     ValueIds inputs;
-    for (const ValueId input : node->inputs) inputs.push_back(grids[input] ? rounded[input] : copier(input));
+    const bool reads_levels = !placement.reads_exactly[node->outputs[0]];
+    for (const ValueId input : node->inputs)
+      inputs.push_back(reads_levels && grids[input] ? rounded[input] : copier(input));
     EW_TRY(has_quantizable_weights(baseline, *node)
                ? quantize_layer(copier, *node, inputs[0], grids[node->inputs[0]]->scale)
                : copier.replace(*node, node->op, inputs));

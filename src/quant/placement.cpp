@@ -1,8 +1,11 @@
 #include "quant/placement.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
+#include "graph/copier.h"
+#include "graph/picking.h"
 #include "ops/all.h"
 
 namespace edgewise {
@@ -13,25 +16,88 @@ bool is_activation(const Graph& graph, ValueId value) {
          graph.type(value).elements() > 0;
 }
 
-// Not Slice, whose input may hold parts of quite another size.
-bool keeps_grid(const Op& op) {
-  const auto* pool = op.as<ops::Pool>();
-  return op.is<ops::Reshape>() || op.is<ops::Transpose>() || op.is<ops::Concat>() || op.is<ops::Pad>() ||
-         (pool && pool->kind == ops::PoolKind::kMax);
+bool keeps_grid(const Op& op) { return only_picks(op) || op.is<ops::Concat>() || op.is<ops::Pad>(); }
+
+bool drops_elements(const Op& op) { return op.is<ops::Slice>() || op.is<ops::Gather>(); }
+
+// Whether an error of half a level in an input stays small in the result, as it would not in an exponential.
+bool suits_a_table(const Graph& graph, const Node& node) {
+  if (const auto* unary = node.op.as<ops::Unary>()) {
+    using enum ops::UnaryKind;
+    constexpr std::array kGentle = {kAbs,       kClamp,     kElu, kErf,     kGelu, kGeluTanh, kHardSigmoid,
+                                    kHardSwish, kLeakyRelu, kNeg, kSigmoid, kSilu, kSoftplus, kTanh};
+    return std::find(kGentle.begin(), kGentle.end(), unary->kind) != kGentle.end();
+  }
+  const auto* binary = node.op.as<ops::Binary>();
+  if (!binary) return false;
+  using enum ops::BinaryKind;
+  return binary->kind == kDiv ? graph.constant(node.inputs[1]) != nullptr
+                              : binary->kind <= kMin || binary->kind == kPRelu;
 }
 
-bool has_integer_step(const Graph& graph, const Node& node) {
-  if (const auto* binary = node.op.as<ops::Binary>()) {
-    return binary->kind == ops::BinaryKind::kAdd &&
-           graph.type(node.inputs[0]) == graph.type(node.inputs[1]) && is_activation(graph, node.inputs[0]) &&
-           is_activation(graph, node.inputs[1]);
-  }
+bool joins_two_activations(const Graph& graph, const Node& node, ops::BinaryKind kind) {
+  const auto* binary = node.op.as<ops::Binary>();
+  return binary && binary->kind == kind && is_activation(graph, node.inputs[0]) &&
+         is_activation(graph, node.inputs[1]);
+}
+
+// Whether it is worth rounding a float input for the sake of this node's integer step.
+bool always_takes_levels(const Graph& graph, const Node& node) {
+  if (joins_two_activations(graph, node, ops::BinaryKind::kAdd))
+    return graph.type(node.inputs[0]) == graph.type(node.inputs[1]);
   if (const auto* reduce = node.op.as<ops::Reduce>()) {
     return reduce->kind == ops::ReduceKind::kMean && reduce->axes.size() == 2 &&
            graph.type(node.inputs[0]).rank() == 4;
   }
-  return node.op.is<ops::Pool>() || keeps_grid(node.op);
+  return node.op.is<ops::Pool>() || (keeps_grid(node.op) && !drops_elements(node.op));
 }
+
+// Which values integer steps could make from the sums of the layers before them, with no float in between.
+class Lineage {
+ public:
+  explicit Lineage(const Graph& graph)
+      : graph_(graph), from_sums_(graph.value_count()), tables_(graph.value_count()) {
+    for (const Node& node : graph.nodes()) {
+      const ValueId output = node.outputs[0];
+      if (!is_activation(graph, output)) continue;
+      const bool has_levels = std::all_of(node.inputs.begin(), node.inputs.end(), [&](ValueId input) {
+        return from_sums_[input] || !is_activation(graph, input);
+      });
+      if (has_levels && suits_a_table(graph, node)) tables_[output] = table_of(node);
+      const bool has_step = table_source(output) != kNoValue || keeps_grid(node.op) ||
+                            always_takes_levels(graph, node) ||
+                            joins_two_activations(graph, node, ops::BinaryKind::kMul);
+      from_sums_[output] = has_quantizable_weights(graph, node) || (has_levels && has_step);
+    }
+  }
+
+  bool is_from_sums(ValueId value) const { return from_sums_[value]; }
+  // The one value that this is an element-wise function of, or kNoValue.
+  ValueId table_source(ValueId value) const { return tables_[value].source; }
+
+ private:
+  struct Table {
+    ValueId source = kNoValue;
+    int nodes = 0;
+  };
+
+  Table table_of(const Node& node) const {
+    constexpr int kMostNodes = 8;
+    Table table{kNoValue, 1};
+    for (const ValueId input : node.inputs) {
+      if (graph_.constant(input) && graph_.type(input).elements() == 1) continue;
+      const ValueId source = tables_[input].source == kNoValue ? input : tables_[input].source;
+      if (!from_sums_[source] || graph_.type(source) != graph_.type(node.outputs[0])) return {};
+      if (table.source != kNoValue && table.source != source) return {};
+      table = {source, table.nodes + tables_[input].nodes};
+    }
+    return table.nodes <= kMostNodes ? table : Table{};
+  }
+
+  const Graph& graph_;
+  std::vector<bool> from_sums_;
+  std::vector<Table> tables_;
+};
 
 // Disjoint sets, each led by its lowest member.
 class Groups {
@@ -60,22 +126,31 @@ bool has_quantizable_weights(const Graph& graph, const Node& node) {
 }
 
 Placement place_quantizers(const Graph& graph) {
-  std::vector<bool> wanted(graph.value_count()), is_computed_with(graph.value_count());
+  const Lineage lineage(graph);
+  std::vector<bool> wanted(graph.value_count()), is_computed_with(graph.value_count()),
+      stays_float(graph.value_count());
   Groups groups(graph.value_count());
+  Placement placement{.reads_exactly = std::vector<bool>(graph.value_count())};
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    const bool is_integer =
-        has_quantizable_weights(graph, *node) || (wanted[node->outputs[0]] && has_integer_step(graph, *node));
+    const ValueId output = node->outputs[0], table_source = lineage.table_source(output);
+    const bool is_integer = has_quantizable_weights(graph, *node) ||
+                            (wanted[output] && !stays_float[output] &&
+                             (lineage.is_from_sums(output) || always_takes_levels(graph, *node)));
+    // A part that is cut out for float steps may be of quite another size than the part that sets the grid.
+    placement.reads_exactly[output] =
+        !is_integer && (stays_float[output] || node->op.is<ops::Normalize>() || drops_elements(node->op));
     for (const ValueId input : node->inputs) {
       if (!is_activation(graph, input)) continue;
-      if (is_integer) wanted[input] = true;
-      if (is_integer && keeps_grid(node->op)) {
-        groups.join(input, node->outputs[0]);
+      if (is_integer) wanted[table_source == kNoValue ? input : table_source] = true;
+      if (placement.reads_exactly[output]) {
+        stays_float[input] = true;
+      } else if (is_integer && keeps_grid(node->op)) {
+        groups.join(input, output);
       } else {
         is_computed_with[input] = true;
       }
     }
   }
-  Placement placement;
   for (ValueId value = 0; value < graph.value_count(); ++value) {
     placement.leaders.push_back(wanted[value] ? std::optional(groups.leader(value)) : std::nullopt);
     if (wanted[value] && is_computed_with[value]) placement.measured.push_back(value);

@@ -6,7 +6,7 @@ namespace edgewise {
 
 // Which values of a float graph become 8-bit. The inputs of layers with weights do, and so does whatever
 // feeds them through operators that have integer steps. Nothing else does, so final logits come straight from
-// their sums and do not tie.
+// their sums and do not tie. What leads to a normalisation stays in float, and so does its residual stream.
 struct Placement {
   // For each value, the first with which it shares a grid, or nothing for one that stays in float. Values
   // that are only moved or joined share a grid, so that doing so is a plain copy.
@@ -14,6 +14,8 @@ struct Placement {
   // Those whose ranges their grids must cover. What is only moved or pooled may saturate on the way, as a
   // padding of minus infinity does, since whatever of it survives is measured further on.
   ValueIds measured;
+  // For each node's first output, whether the node reads its inputs as they were before any rounding.
+  std::vector<bool> reads_exactly;
 };
 
 // A float32 convolution or dense layer of a computed input with constant weights and bias.
