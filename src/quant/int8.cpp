@@ -56,7 +56,7 @@ Result<float> end_of_variation(const Op& activation, float end, float step) {
   return x[last];
 }
 
-Result<ActivationGrids> calibrate_grids(const Graph& graph, const Placement& placement,
+Result<ActivationGrids> calibrate_grids(const Graph& graph, Placement placement,
                                         const RecipeOptions& options) {
   if (placement.measured.empty())
     return unsupported("the model has no convolution or dense layer to quantize");
@@ -73,6 +73,11 @@ Result<ActivationGrids> calibrate_grids(const Graph& graph, const Placement& pla
     for (float* end : {&ranges[input].low, &ranges[input].high})
       *end = EW_TRY(end_of_variation(node.op, *end, full[output]->scale));
   }
+
+  std::vector<float> steps;
+  for (const std::optional<ActivationGrid>& grid : grids_covering(placement, ranges))
+    steps.push_back(grid ? grid->scale : 0);
+  join_close_grids(placement, steps);
   return grids_covering(placement, ranges);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 #include "graph/copier.h"
 #include "graph/picking.h"
@@ -118,6 +119,27 @@ class Groups {
   ValueIds parents_;
 };
 
+using Joins = std::vector<std::pair<ValueId, ValueId>>;
+
+// Joins each first value whose grid serves nothing else to the second, and returns the other pairs.
+Joins join_unread(Groups& groups, const Joins& joins, const std::vector<bool>& is_computed_with) {
+  std::vector<bool> is_read(is_computed_with.size());  // by leader
+  for (ValueId value = 0; value < is_read.size(); ++value) {
+    if (is_computed_with[value]) is_read[groups.leader(value)] = true;
+  }
+  Joins rest;
+  for (const auto& [input, output] : joins) {
+    if (is_read[groups.leader(input)]) {
+      rest.emplace_back(input, output);
+      continue;
+    }
+    const bool output_is_read = is_read[groups.leader(output)];
+    groups.join(input, output);
+    is_read[groups.leader(output)] = output_is_read;
+  }
+  return rest;
+}
+
 }  // namespace
 
 bool has_quantizable_weights(const Graph& graph, const Node& node) {
@@ -130,6 +152,7 @@ Placement place_quantizers(const Graph& graph) {
   std::vector<bool> wanted(graph.value_count()), is_computed_with(graph.value_count()),
       stays_float(graph.value_count());
   Groups groups(graph.value_count());
+  Joins concatenated;
   Placement placement{.reads_exactly = std::vector<bool>(graph.value_count())};
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
     const ValueId output = node->outputs[0], table_source = lineage.table_source(output);
@@ -144,6 +167,8 @@ Placement place_quantizers(const Graph& graph) {
       if (is_integer) wanted[table_source == kNoValue ? input : table_source] = true;
       if (placement.reads_exactly[output]) {
         stays_float[input] = true;
+      } else if (is_integer && node->op.is<ops::Concat>()) {
+        concatenated.emplace_back(input, output);
       } else if (is_integer && keeps_grid(node->op)) {
         groups.join(input, output);
       } else {
@@ -151,11 +176,31 @@ Placement place_quantizers(const Graph& graph) {
       }
     }
   }
+  std::reverse(concatenated.begin(), concatenated.end());
+  placement.optional_joins = join_unread(groups, concatenated, is_computed_with);
+  for (const auto& [input, output] : placement.optional_joins) is_computed_with[input] = true;
   for (ValueId value = 0; value < graph.value_count(); ++value) {
     placement.leaders.push_back(wanted[value] ? std::optional(groups.leader(value)) : std::nullopt);
     if (wanted[value] && is_computed_with[value]) placement.measured.push_back(value);
   }
   return placement;
+}
+
+void join_close_grids(Placement& placement, const std::vector<float>& steps) {
+  constexpr float kMostCoarsening = 3;
+  Groups groups(steps.size());
+  std::vector<float> finest = steps, coarsest = steps;  // by leader
+  for (const auto& [input, output] : std::exchange(placement.optional_joins, {})) {
+    const ValueId a = groups.leader(*placement.leaders[input]), b = groups.leader(*placement.leaders[output]);
+    const float fine = std::min(finest[a], finest[b]), coarse = std::max(coarsest[a], coarsest[b]);
+    if (coarse > kMostCoarsening * fine) continue;
+    groups.join(a, b);
+    finest[groups.leader(a)] = fine;
+    coarsest[groups.leader(a)] = coarse;
+  }
+  for (std::optional<ValueId>& leader : placement.leaders) {
+    if (leader) leader = groups.leader(*leader);
+  }
 }
 
 }  // namespace edgewise

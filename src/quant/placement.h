@@ -16,11 +16,18 @@ struct Placement {
   ValueIds measured;
   // For each node's first output, whether the node reads its inputs as they were before any rounding.
   std::vector<bool> reads_exactly;
+  // The inputs of a Concat that are computed with elsewhere, each with the Concat's output. They have their
+  // own grids until join_close_grids().
+  std::vector<std::pair<ValueId, ValueId>> optional_joins;
 };
 
 // A float32 convolution or dense layer of a computed input with constant weights and bias.
 bool has_quantizable_weights(const Graph& graph, const Node& node);
 
 Placement place_quantizers(const Graph& graph);
+
+// Makes the optional joins that leave no grid much coarser than it was. The others cost a table, and save a
+// whole stage of a network from the range of one large tensor. `steps` has the scale of each value's grid.
+void join_close_grids(Placement& placement, const std::vector<float>& steps);
 
 }  // namespace edgewise

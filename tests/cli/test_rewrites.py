@@ -281,6 +281,14 @@ def test_splits_shuffles_and_upsampling_stay_in_integers(net, colours):
     assert steps.count("Quantize") == 1 and not (FLOAT_STEPS | {"Lookup"}) & set(steps)
 
 
+def test_a_large_tensor_coarsens_no_other_reader_of_what_it_is_joined_to(net, colours):
+    def build(x):
+        joined = x.apply("Concat", net.conv(x) * 300, axis=1)
+        return net.conv(x) + net.conv(joined, inputs=16) / 300
+
+    assert int8_steps(net, colours, build).count("Lookup") == 1
+
+
 def test_a_stream_that_is_normalized_stays_in_float(net, colours):
     def build(x):
         for _ in range(2):
