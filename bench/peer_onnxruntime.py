@@ -1,27 +1,30 @@
 """ONNX Runtime: at its best as a peer, and with its optimisations off as the oracle."""
 
-import itertools
-import statistics
-import time
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import onnxruntime
-from engines import WARMUP_RUNS, Candidate, Precision
-from onnxruntime import quantization
-from zoo import Array, Network
+from cache import made
+from network import Array, Network
 
+# A name lists its choices. u8s7 is u8s8 with weights of 7 bits: the same kernels, whose sums then never
+# saturate and fail the check. "dense" leaves all but convolutions and matrix products in float; "dynamic"
+# quantizes only matrix products, as they run.
+RECIPES = {
+    "fp32": ("fp32",),
+    "int8": ("u8s7-qdq", "u8s7-qoperator", "u8s7-qdq-dense", "u8u8-qdq", "u8u8-qoperator", "u8s7-dynamic"),
+}
+
+_FOLDER = f"onnxruntime-{onnxruntime.__version__}"
 _LEVELS = onnxruntime.GraphOptimizationLevel
 
 
-def _session(model: Path, level: Any, threads: int, exact_u8s8: bool = False) -> Any:
+def _session(model: Path, level: Any, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = level
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
-    if exact_u8s8:  # without this, u8s8 sums saturate on CPUs that lack VNNI
-        options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
@@ -29,66 +32,73 @@ def oracle(model: Path) -> Any:
     return _session(model, _LEVELS.ORT_DISABLE_ALL, threads=1)
 
 
-def reference_outputs(network: Network) -> list[Array]:
-    return list(oracle(network.model).run(None, {network.input_name: network.sample}))
-
-
 class _CalibrationReader:
     def __init__(self, network: Network) -> None:
-        self._feeds = ({network.input_name: sample} for sample in network.calibration)
+        self._feeds = ({network.input_name(): sample} for sample in network.calibration())
 
     def get_next(self) -> dict[str, Array] | None:
         return next(self._feeds, None)
 
 
-@dataclass(frozen=True)
-class _Model:
-    label: str
-    path: Path
-    network: Network
-    threads: int
-    exact_u8s8: bool = False
+def _quantize(network: Network, choices: list[str], output: Path) -> None:
+    # Imported here, or it would count towards the peak memory of a session.
+    from onnxruntime import quantization
 
-    def median_ms(self, runs: int) -> float:
-        # The session ends with this call, so that its threads never spin beside another engine's.
-        session = _session(self.path, _LEVELS.ORT_ENABLE_ALL, self.threads, self.exact_u8s8)
-        # Bound buffers spare it the copies that edgewise's timings leave out too.
-        binding = session.io_binding()
-        binding.bind_cpu_input(self.network.input_name, self.network.sample)
-        for output in session.get_outputs():
-            binding.bind_output(output.name)
-        seconds = []
-        for _ in range(WARMUP_RUNS + runs):
-            start = time.perf_counter()
-            session.run_with_iobinding(binding)
-            seconds.append(time.perf_counter() - start)
-        return 1e3 * statistics.median(seconds[WARMUP_RUNS:])
-
-
-@dataclass(frozen=True)
-class OnnxRuntime:
-    threads: int
-    name: str = f"ONNX Runtime {onnxruntime.__version__}"
-
-    def candidates(self, network: Network, precision: Precision) -> list[Candidate]:
-        if precision == "fp32":
-            return [_Model("", network.model, network, self.threads)]
-        prepared = network.folder / "ort.onnx"
+    def preprocess(folder: Path) -> None:
         # The shapes are fixed, so ONNX's own inference finds them all.
-        quantization.quant_pre_process(network.model, prepared, skip_symbolic_shape=True)
-        choices = itertools.product(("u8s8", "u8u8"), ("QDQ", "QOperator"))
-        return [self._quantized(network, prepared, types, form) for types, form in choices]
+        quantization.quant_pre_process(network.model, folder / "model.onnx", skip_symbolic_shape=True)
 
-    def _quantized(self, network: Network, prepared: Path, types: str, form: str) -> Candidate:
-        path = network.folder / f"ort-{types}-{form}.onnx"
-        signed = types == "u8s8"
-        quantization.quantize_static(
-            prepared,
-            path,
-            _CalibrationReader(network),
-            quant_format=quantization.QuantFormat[form],
-            per_channel=True,
-            activation_type=quantization.QuantType.QUInt8,
-            weight_type=quantization.QuantType.QInt8 if signed else quantization.QuantType.QUInt8,
-        )
-        return _Model(f"{types} {form}", path, network, self.threads, exact_u8s8=signed)
+    model = made(network.folder / _FOLDER / "preprocessed", preprocess) / "model.onnx"
+    weights = {
+        "per_channel": "u8s7" in choices,  # 8 bits pass the check with one scale, its default
+        "reduce_range": "u8s7" in choices,
+        "weight_type": quantization.QuantType.QUInt8 if "u8u8" in choices else quantization.QuantType.QInt8,
+    }
+    if "dynamic" in choices:
+        if not network.has_matmul():
+            raise ValueError("there is no MatMul, so the network would stay in float")
+        quantization.quantize_dynamic(model, output, op_types_to_quantize=["MatMul"], **weights)
+        return
+    quantization.quantize_static(
+        model,
+        output,
+        _CalibrationReader(network),
+        quant_format=quantization.QuantFormat["QDQ" if "qdq" in choices else "QOperator"],
+        # Relu and Clip vanish into the range of the output before them.
+        op_types_to_quantize=["Conv", "Gemm", "MatMul", "Relu", "Clip"] if "dense" in choices else None,
+        activation_type=quantization.QuantType.QUInt8,
+        # Recipes that quantize the same tensors share one calibration.
+        calibration_cache_path=model.with_name(f"ranges-{'-'.join(choices[1:])}.json"),
+        **weights,
+    )
+
+
+def convert(network: Network, recipe: str) -> Path:
+    if recipe == "fp32":
+        return network.model
+    folder = network.folder / _FOLDER / recipe
+    return (
+        made(folder, lambda draft: _quantize(network, recipe.split("-"), draft / "model.onnx")) / "model.onnx"
+    )
+
+
+class Session:
+    def __init__(self, network: Network, recipe: str, model: Path, threads: int) -> None:
+        self._session = _session(model, _LEVELS.ORT_ENABLE_ALL, threads)
+        self._network = network
+
+    @cached_property
+    def _binding(self) -> Any:
+        """Made by the first run, so that the load time is that of the session's creation alone."""
+        binding = self._session.io_binding()
+        self._sample = self._network.sample()
+        binding.bind_cpu_input(self._network.input_name(), self._sample)
+        for output in self._session.get_outputs():
+            binding.bind_output(output.name)
+        return binding
+
+    def run(self) -> None:
+        self._session.run_with_iobinding(self._binding)
+
+    def outputs(self) -> list[Array]:
+        return [output.numpy() for output in self._binding.get_outputs()]

@@ -1,47 +1,94 @@
 """Times engines in turns, so that a change in the machine's speed falls on all of them alike."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Protocol
 
-from engines import Candidate, Engine, Precision
-from zoo import Network
+from checks import agreement
+from network import Array, Failure, Network, Precision
 
-TRIAL_ROUNDS = 3
-TRIAL_RUNS = 5
-LEAST_RUNS = 10
-ROUND_MS = 500
-
-
-def _interleaved_ms(candidates: Sequence[Candidate], rounds: int, runs: int) -> list[float]:
-    """Each candidate's median over its rounds' medians. They take turns to go first."""
-    medians: list[list[float]] = [[] for _ in candidates]
-    for first in range(rounds):
-        for turn in range(len(candidates)):
-            index = (first + turn) % len(candidates)
-            medians[index].append(candidates[index].median_ms(runs))
-    return [statistics.median(times) for times in medians]
+TURN_MS = 120
+# A run this long is its own warm-up and its own average. If every engine takes so long, few rounds will do.
+LONG_RUN_MS = 500
+LONG_RUN_ROUNDS = 2
 
 
-def _quickest(candidates: Sequence[Candidate]) -> tuple[float, Candidate]:
-    times = _interleaved_ms(candidates, TRIAL_ROUNDS if len(candidates) > 1 else 1, TRIAL_RUNS)
-    return min(zip(times, candidates, strict=True), key=lambda pair: pair[0])
+@dataclass(frozen=True)
+class Turn:
+    median_ms: float
+    load_ms: float
+    peak_rss_bytes: int
 
 
-def compare(
-    ours: Engine, peers: Sequence[Engine], networks: Sequence[Network], precision: Precision, rounds: int
-) -> None:
-    print(f"\n{precision + ', ms':<16}{ours.name:>10}" + "".join(f"{p.name:>24}{'ratio':>7}" for p in peers))
-    ratios: list[list[float]] = []
-    for network in networks:
-        trials = [_quickest(engine.candidates(network, precision)) for engine in (ours, *peers)]
-        chosen = [candidate for _, candidate in trials]
-        runs = max(LEAST_RUNS, round(ROUND_MS / max(ms for ms, _ in trials)))
-        our_ms, *their_ms = _interleaved_ms(chosen, rounds, runs)
-        ratios.append([ms / our_ms for ms in their_ms])
-        cells = (
-            f"{peer.label:>16}{ms:8.2f}{ms / our_ms:7.2f}"
-            for peer, ms in zip(chosen[1:], their_ms, strict=True)
-        )
-        print(f"{network.name:<16}{our_ms:10.2f}{''.join(cells)}", flush=True)
-    means = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))
-    print(f"{'geometric mean':<26}" + "".join(f"{mean:31.2f}" for mean in means))
+class Entrant(Protocol):
+    """One engine, ready to run one network at one precision and thread count. Any call may raise Failure."""
+
+    @property
+    def recipe(self) -> str: ...
+
+    def first_run(self) -> tuple[list[Array], float]:
+        """The outputs for the network's sample, and about how many milliseconds a run takes."""
+
+    def turn(self, warmup: int, runs: int) -> Turn: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass
+class Result:
+    recipe: str = ""
+    agreement: float | None = None  # see checks.agreement
+    turns: list[Turn] = field(default_factory=list)
+    failure: str | None = None
+
+    @property
+    def ms(self) -> float:
+        return statistics.median(turn.median_ms for turn in self.turns)
+
+    @property
+    def load_ms(self) -> float:
+        return statistics.median(turn.load_ms for turn in self.turns)
+
+    @property
+    def peak_rss_bytes(self) -> int:
+        return max(turn.peak_rss_bytes for turn in self.turns)
+
+
+def take_turn(entrant: Entrant, run_ms: float) -> Turn:
+    runs = max(1, round(TURN_MS / run_ms))
+    return entrant.turn(0 if run_ms > LONG_RUN_MS else max(1, runs // 3), runs)
+
+
+def contest(
+    engines: Mapping[str, Callable[[], Entrant]], network: Network, precision: Precision, rounds: int
+) -> dict[str, Result]:
+    """Checks each engine's outputs, then times those that passed. They take turns to go first."""
+    results = {name: Result() for name in engines}
+    expected = network.expected()
+    with ExitStack() as stack:
+        passed = []
+        for name, enter in engines.items():
+            result = results[name]
+            try:
+                entrant = enter()
+                stack.callback(entrant.close)
+                result.recipe = entrant.recipe
+                outputs, run_ms = entrant.first_run()
+                result.agreement = agreement(outputs, expected, precision)
+                passed.append((entrant, run_ms, result))
+            except Failure as failure:
+                result.failure = str(failure)
+
+        if all(run_ms > LONG_RUN_MS for _, run_ms, _ in passed):
+            rounds = min(rounds, LONG_RUN_ROUNDS)
+        for _ in range(rounds):
+            for entrant, run_ms, result in passed:
+                try:
+                    if not result.failure:
+                        result.turns.append(take_turn(entrant, result.ms if result.turns else run_ms))
+                except Failure as failure:
+                    result.failure = str(failure)
+            passed = passed[1:] + passed[:1]
+    return results

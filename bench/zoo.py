@@ -1,55 +1,62 @@
-"""The networks that are checked and timed, and seeded data for them."""
+"""The networks that are checked and timed, and how their seeded data is made."""
 
-from dataclasses import dataclass
+import json
 from pathlib import Path
 
 import numpy as np
-import onnx
+from cache import CACHE_VERSION, digest, made
+from network import DEVIATION, MEAN, Array, Network, save_outputs
 from numpy.typing import NDArray
+from peer_onnxruntime import oracle
 from PIL import Image
 
-MODELS = ("resnet18", "resnet50", "mobilenet_v2", "squeezenet1_1", "hgnetv2_b2")
 ALL_MODELS = (
-    *MODELS,
+    "resnet18",
+    "resnet50",
+    "mobilenet_v2",
     "mobilenet_v3_large",
     "efficientnet_b0",
+    "squeezenet1_1",
     "shufflenet_v2_x1_0",
+    "hgnetv2_b2",
     "convnext_atto",
     "deit_tiny",
     "retinanet_r50",
 )
-CALIBRATION_PICTURES = 8
-
-Array = NDArray[np.float32]
-
-_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+CALIBRATION_PICTURES = 2  # they are noise, and more of it would find the same ranges
 
 
 def _as_input(pixels: NDArray[np.uint8]) -> Array:
-    normalised = (pixels.astype(np.float32) / 255 - _MEAN) / _DEVIATION
+    normalised = (pixels.astype(np.float32) / 255 - MEAN) / DEVIATION
     return np.ascontiguousarray(normalised.transpose(2, 0, 1)[np.newaxis], np.float32)
 
 
-@dataclass(frozen=True)
-class Network:
-    name: str
-    model: Path
-    folder: Path  # for everything that is made from the model
-    input_name: str
-    sample: Array
-    pictures: Path  # a folder of PNG files to calibrate on
-    calibration: list[Array]  # the same pictures, as `--preprocess imagenet` gives them
+def _write_data(model: Path, folder: Path) -> None:
+    session = oracle(model)
+    (port,) = session.get_inputs()
+    shape = (1 + CALIBRATION_PICTURES, *port.shape[2:], 3)
+    pictures = np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
+    sample, *calibration = map(_as_input, pictures)
+    (folder / "pictures").mkdir()
+    for index, pixels in enumerate(pictures[1:]):
+        Image.fromarray(pixels).save(folder / "pictures" / f"{index}.png")
+    np.save(folder / "sample.npy", sample)
+    np.save(folder / "calibration.npy", calibration)
+    ports = {"input": port.name, "outputs": [output.name for output in session.get_outputs()]}
+    (folder / "ports.json").write_text(json.dumps(ports))
+    save_outputs(session.run(None, {port.name: sample}), folder)
 
-    @staticmethod
-    def prepare(model: Path, folder: Path) -> "Network":
-        (port,) = onnx.load(model).graph.input
-        height, width = (dim.dim_value for dim in port.type.tensor_type.shape.dim[2:])
-        shape = (1 + CALIBRATION_PICTURES, height, width, 3)
-        sample, *others = np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
-        pictures = folder / "pictures"
-        pictures.mkdir(parents=True)
-        for index, pixels in enumerate(others):
-            Image.fromarray(pixels).save(pictures / f"{index}.png")
-        calibration = [_as_input(pixels) for pixels in others]
-        return Network(model.stem, model, folder, port.name, _as_input(sample), pictures, calibration)
+
+def prepare(model: Path) -> Network:
+    """What is made from a model in ZOO is kept in ZOO-cache."""
+    cache = model.parent.with_name(f"{model.parent.name}-cache")
+    network = Network(model, cache / f"{model.stem}-{digest(model)}-v{CACHE_VERSION}")
+    made(network.data, lambda folder: _write_data(model, folder))
+    return network
+
+
+def macs(network: Network) -> int | None:
+    """As the exporter counted them. A model from elsewhere has no count."""
+    manifest = network.model.with_name("manifest.json")
+    entry = json.loads(manifest.read_text()).get(network.name) if manifest.exists() else None
+    return int(entry["macs"]) if entry else None
