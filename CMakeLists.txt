@@ -17,6 +17,9 @@ add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing
 # GCC 12 sees faults that are not there in every std::optional and in joined strings.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict>")
 
+# The cache of packed weights knows a build by this hash.
+add_link_options(LINKER:--build-id)
+
 include(cmake/modules.cmake)
 
 if(EDGEWISE_TESTS)

@@ -28,6 +28,7 @@ struct BuildOptions {
 struct EngineRequest {
   std::optional<int64_t> threads;
   std::optional<Isa> isa;
+  LoadOptions load;
 };
 
 // What the engine will run on, and how.
@@ -35,6 +36,7 @@ struct EngineSetup {
   std::string cpu;
   int64_t cores = 1, threads = 1;
   Isa isa = Isa::kScalar;
+  LoadOptions load;
 };
 
 // An artifact that is loaded on a device. Results have the types that the artifact promises.

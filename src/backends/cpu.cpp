@@ -72,7 +72,7 @@ Artifact plan_artifact(const Plan& plan, const FileBytes& file) {
 
 Result<Artifact> build_plan(const Model& model, const BuildOptions& options) {
   const Plan plan = EW_TRY(
-      compile(EW_TRY(model.to_graph(options.import)), options.compile).within("{}", model.path().string()));
+      compile(EW_TRY(model.to_graph(options.import)), options.compile).within("{}", model.name()));
   return plan_artifact(plan, FileBytes::copy_of(serialize_plan(plan)));
 }
 
@@ -87,7 +87,8 @@ Result<EngineSetup> probe_cpu(const Device& device, const EngineRequest& request
         .hint("choose --isa from: {}", join(machine.isas, name_of<Isa>));
   }
   return EngineSetup{machine.cpu, machine.cores,
-                     request.threads.value_or(std::min(machine.cores, kMostDefaultThreads)), isa};
+                     request.threads.value_or(std::min(machine.cores, kMostDefaultThreads)), isa,
+                     request.load};
 }
 
 Result<std::unique_ptr<Engine>> load_plan(const Artifact& artifact, const Device& device,
@@ -97,7 +98,7 @@ Result<std::unique_ptr<Engine>> load_plan(const Artifact& artifact, const Device
   for (size_t sent = 0; sent < file.size(); sent += runner::Upload::kPartBytes) {
     EW_TRY(process->call(runner::Upload{std::string(file.substr(sent, runner::Upload::kPartBytes))}));
   }
-  runner::Loaded loaded = EW_TRY(process->call(runner::Load{setup.threads, setup.isa}));
+  runner::Loaded loaded = EW_TRY(process->call(runner::Load{setup.threads, setup.isa, setup.load}));
   return std::unique_ptr<Engine>(
       std::make_unique<CpuEngine>(std::move(process), std::move(loaded), artifact));
 }

@@ -5,8 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstring>
 
@@ -72,15 +74,23 @@ FileBytes FileBytes::copy_of(std::span<const std::byte> bytes) {
   return result;
 }
 
-void FileBytes::evict(std::span<const std::byte> part) const {
+void FileBytes::populate(std::span<const std::byte> part) const { advise(part, MADV_POPULATE_READ); }
+void FileBytes::evict(std::span<const std::byte> part) const { advise(part, MADV_DONTNEED); }
+
+void FileBytes::advise(std::span<const std::byte> part, int advice) const {
   const std::less<> before;
   if (!mapped_ || before(part.data(), storage_.get()) || !before(part.data(), storage_.get() + size_)) return;
   const int64_t page = sysconf(_SC_PAGESIZE);
   const int64_t offset = part.data() - storage_.get();
-  madvise(storage_.get() + offset / page * page, offset % page + part.size(), MADV_DONTNEED);
+  madvise(storage_.get() + offset / page * page, offset % page + part.size(), advice);
 }
 
-Result<void> write_file(const Path& path, std::span<const std::byte> contents) {
+bool is_partial_file(const Path& path) {
+  return path.filename().string().starts_with(".edgewise-") && path.extension() == ".partial";
+}
+
+Result<void> write_file(const Path& path, std::span<const std::span<const std::byte>> parts,
+                        Durability durability) {
   std::error_code error;
   // Renaming over a device such as /dev/null would replace the device.
   if (std::filesystem::exists(path, error) && !std::filesystem::is_regular_file(path, error)) {
@@ -91,10 +101,15 @@ Result<void> write_file(const Path& path, std::span<const std::byte> contents) {
   if (error) return cannot_write(path, error.message());
 
   const DeferredSignals deferred;
+  // Processes in two containers may share a folder and an id, so the clock is in the name too.
   static std::atomic<int> serial = 0;
-  const Path partial = path.parent_path() / fmt::format(".edgewise-{}-{}.partial", getpid(), serial++);
-  const Descriptor file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (file.is_open() && file.write_all(contents) && fdatasync(file.get()) == 0 &&
+  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+  const Path partial =
+      path.parent_path() / fmt::format(".edgewise-{}-{}-{:x}.partial", getpid(), serial++, now);
+  const Descriptor file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  const auto write = [&](std::span<const std::byte> part) { return file.write_all(part); };
+  if (file.is_open() && std::all_of(parts.begin(), parts.end(), write) &&
+      (durability == Durability::kDisposable || fdatasync(file.get()) == 0) &&
       rename(partial.c_str(), path.c_str()) == 0) {
     return {};
   }

@@ -28,20 +28,34 @@ class FileBytes {
   std::string_view text() const { return text_of(bytes()); }
   // A pointer into the contents that keeps them alive. It must not be written through.
   std::shared_ptr<std::byte> share(size_t offset) const { return {storage_, storage_.get() + offset}; }
+  // Brings these pages in at once, which is quicker than a fault for every few.
+  void populate(std::span<const std::byte> part) const;
   // Lets the system drop these pages from memory. Reading them again brings them back.
   void evict(std::span<const std::byte> part) const;
 
  private:
+  void advise(std::span<const std::byte> part, int advice) const;
+
   std::shared_ptr<std::byte> storage_;
   size_t size_ = 0;
   bool mapped_ = false;
 };
 
+// A disposable file is not waited for on its way to the disk, so after a power cut it may hold anything.
+enum class Durability { kDurable, kDisposable };
+
 // Writes a file that appears whole or not at all, making its folder where needed.
-Result<void> write_file(const Path& path, std::span<const std::byte> contents);
+Result<void> write_file(const Path& path, std::span<const std::span<const std::byte>> parts,
+                        Durability durability);
+inline Result<void> write_file(const Path& path, std::span<const std::byte> contents) {
+  return write_file(path, {&contents, 1}, Durability::kDurable);
+}
 inline Result<void> write_file(const Path& path, std::string_view text) {
   return write_file(path, bytes_of(text));
 }
+
+// Whether this is the name that a file has while write_file() is at work on it.
+bool is_partial_file(const Path& path);
 
 // Fails if `output` is one of `inputs`, under any name.
 Result<void> refuse_overwrite(const Path& output, std::span<const Path> inputs);

@@ -11,6 +11,8 @@ void TargetFlags::declare(Flags& flags) {
   declare_backend(flags);
   flags.integer({"--threads", "N", "Default: the device's cores, up to 4"}, threads, 1, runner::kMaxThreads);
   flags.text({"--isa", "ISA", join(names_of(Isa{})) + "; default: the best that the CPU has"}, isa);
+  flags.toggle("--tune", "Time each layer's kernels on the device, and keep the quickest", tune);
+  flags.toggle("--no-cache", "Pack the weights afresh, and keep nothing on the device", no_cache);
 }
 
 void TargetFlags::declare_backend(Flags& flags) {
@@ -18,7 +20,7 @@ void TargetFlags::declare_backend(Flags& flags) {
 }
 
 Result<Target> TargetFlags::open() const {
-  EngineRequest request{.threads = threads};
+  EngineRequest request{.threads = threads, .load = {.use_cache = !no_cache, .tune = tune}};
   if (!isa.empty() && !parse_name(isa, request.isa.emplace())) {
     return invalid("--isa: unknown instruction set '{}'", isa).hint("choose from: {}", join(names_of(Isa{})));
   }

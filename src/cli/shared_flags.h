@@ -11,6 +11,7 @@ namespace edgewise::cli {
 struct TargetFlags {
   std::string device = "local", backend = "cpu", isa;
   std::optional<int64_t> threads;
+  bool tune = false, no_cache = false;
 
   void declare(Flags& flags);
   void declare_backend(Flags& flags);

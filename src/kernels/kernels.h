@@ -17,24 +17,33 @@
 
 namespace edgewise::kernels {
 
+// Rows of consecutive elements, to convert.
+template <class From, class To>
+struct Block {
+  const From* from;
+  int64_t from_stride;
+  To* to;
+  int64_t to_stride, rows, columns;
+};
+
 // One output row of a depthwise convolution: clamp(bias + window * weights). Columns outside the input are
-// zero.
+// zero. A pitch is the distance from a pixel, or a tap, to the next.
 struct DepthwiseRow {
-  const float* input;  // the first of `tap_rows` input rows
-  int64_t tap_rows;    // may be 0
-  int64_t row_stride;
-  int64_t input_width;
-  const float* weights;  // tap_rows x tap_columns x channels
+  const float* const* rows;  // the input row under each row of taps
+  int64_t tap_rows;          // may be 0
+  int64_t input_width, input_pitch;
+  const float* weights;  // tap_rows x tap_columns
+  int64_t weight_pitch;
   int64_t tap_columns, stride, dilation, pad_before;
   const float* bias;
   float* output;
-  int64_t output_width, channels;
+  int64_t output_width, output_pitch, channels;
   ops::Clamp clamp;
 };
 
 // Winograd's F(m, 3) computes a tile of m x m outputs of a 3x3 convolution with (m + 2)^2 products for each
-// pair of channels. Inputs and weights are transformed, a matrix product sums over channels at each of the (m
-// + 2)^2 positions, and the sums are transformed back. Both kernels work on one row of tiles.
+// pair of channels. Inputs and weights are transformed, a matrix product sums over channels at each of the
+// (m + 2)^2 positions, and the sums are transformed back. Inputs and outputs go a row of tiles at a time.
 template <class T>
 struct WinogradInput {
   const T* input;  // m + 2 padded rows
@@ -49,36 +58,40 @@ struct WinogradOutput {
   int64_t position_stride, tile_stride, channels;
   Sum* output;
   int64_t rows, width;  // of pixels to write: up to m, and the row's length
-  int64_t row_stride, pixel_stride;
+  int64_t output_pitch;
   // Floats alone: output = clamp(output + bias + residual).
   const Sum* bias = nullptr;
   const Sum* residual = nullptr;
+  int64_t residual_pitch = 0;
   ops::Clamp clamp;
 };
 
-// Weights w are transformed to G w G^T, with G in whole numbers, which makes each sum `gain` times too large.
-// Float weights must be divided by that. The integer kernel divides its result, exactly, provided that the
-// true sum is below `integer_limit` in magnitude and the weights are int8; what overflows on the way cancels.
+template <class T>
 struct WinogradKernels {
   int64_t tile;  // m
-  std::span<const std::array<int, 3>> g;
-  int64_t gain, integer_limit;
-  void (*input_f32)(const WinogradInput<float>& row);
-  void (*output_f32)(const WinogradOutput<float>& row);
-  void (*input_i16)(const WinogradInput<int16_t>& row);
-  void (*output_i32)(const WinogradOutput<int32_t>& row);
+  // Integer results are exact where the weights are int8 and each true sum is below this in magnitude. What
+  // overflows on the way cancels.
+  int64_t sum_limit;
+  void (*input)(const WinogradInput<T>& row);
+  // From 9 x `count` weights, a run for each tap, to (m + 2) x `count`: those of one row of positions.
+  void (*weights)(const T* taps, int64_t count, int64_t row, T* output);
+  void (*output)(const WinogradOutput<SumOf<T>>& row);
 };
 
 // `pixels` windows of one size, each reduced to a pixel of `channels` consecutive outputs.
 template <class Input, class Output>
 struct PoolRun {
-  const Input* input;  // the first tap of the first window
-  int64_t tap_rows, row_stride, tap_columns, column_stride;
+  const Input* const* rows;  // the input row under each row of taps
+  int64_t tap_rows;          // may be 0
+  int64_t offset;            // of the first window's first tap in those rows
+  int64_t tap_columns, column_stride;
   int64_t pixels, pixel_stride, channels;
   Output* output;
+  int64_t output_pitch;
 };
 
-// Finishes `rows` x `columns` sums as ops::QuantizedConv describes, bit for bit. One of the outputs is set.
+// Finishes `rows` x `columns` sums as ops::QuantizedConv describes, bit for bit. One of the outputs is set,
+// and perhaps the residual of its type, which must lie apart from it.
 template <class Sum>
 struct Requantization {
   const Sum* sums;
@@ -89,8 +102,17 @@ struct Requantization {
   uint8_t* output = nullptr;
   float* real_output = nullptr;
   int64_t output_stride = 0;
-  const uint8_t* residual = nullptr;  // with the output's stride
+  const uint8_t* residual = nullptr;
+  const float* real_residual = nullptr;
+  int64_t residual_stride = 0;
   ops::QuantizedAdd add;
+};
+
+// y = a[0], b[0], a[1], b[1] and so on, with `count` elements of each.
+template <class T>
+struct Interleavers {
+  void (*two)(const T* a, const T* b, T* y, int64_t count);
+  void (*three)(const T* a, const T* b, const T* c, T* y, int64_t count);
 };
 
 // Either operand may be one repeated value: its step is then 0, and otherwise 1.
@@ -139,13 +161,15 @@ struct Kernels {
   std::span<const GemmKernel<Half>> gemm_f16;
   std::span<const GemmKernel<int16_t>> gemm_i16;
   std::span<const GemmKernel<uint8_t>> gemm_u8;
-  std::span<const WinogradKernels> winograd;  // none in the scalar set, whose plain sums are their oracle
+  // None in the scalar set, whose plain sums are their oracle.
+  std::span<const WinogradKernels<float>> winograd_f32;
+  std::span<const WinogradKernels<int16_t>> winograd_i16;
   void (*depthwise)(const DepthwiseRow& row);
 
   // These four are bit for bit, unless a window holds NaN.
   void (*max_pool_f32)(const PoolRun<float, float>& run);
   void (*max_pool_u8)(const PoolRun<uint8_t, uint8_t>& run);
-  void (*average_pool_f32)(const PoolRun<float, float>& run, float divisor);
+  void (*average_pool_f32)(const PoolRun<float, float>& run, float factor);
   void (*sum_pool_u8)(const PoolRun<uint8_t, int32_t>& run, int32_t initial);
 
   // The output of each of these may be its input.
@@ -162,8 +186,19 @@ struct Kernels {
   void (*from_half)(const Half* x, float* y, int64_t count);
   void (*quantize)(const float* x, uint8_t* q, int64_t count, float scale, const ops::Rounding& rounding);
   void (*dequantize)(const uint8_t* q, float* x, int64_t count, float scale, int32_t zero_point);
-  void (*widen)(const uint8_t* q, int16_t* centred, int64_t count, int32_t zero_point);
+  void (*centre_i16)(const Block<uint8_t, int16_t>& levels, int32_t zero_point);
+  void (*centre_f32)(const Block<uint8_t, float>& levels, int32_t zero_point);
+  void (*widen_bytes)(const int8_t* x, int16_t* y, int64_t count);
+  // Signed nibbles, the first of each pair in the low bits. `count` is even.
+  void (*nibbles_to_i8)(const uint8_t* x, int8_t* y, int64_t count);
+  void (*nibbles_to_i16)(const uint8_t* x, int16_t* y, int64_t count);
+  Interleavers<uint8_t> interleave_8;
+  Interleavers<uint32_t> interleave_32;
+  // In these three, the output may be an input.
+  void (*lookup)(const uint8_t* table, const uint8_t* x, uint8_t* y, int64_t count);
   void (*add_u8)(const ops::QuantizedAdd& op, const uint8_t* a, const uint8_t* b, uint8_t* y, int64_t count);
+  void (*multiply_u8)(const ops::QuantizedMul& op, const uint8_t* a, const uint8_t* b, uint8_t* y,
+                      int64_t count);
   void (*requantize_i32)(const Requantization<int32_t>& block);
   void (*requantize_f32)(const Requantization<float>& block);  // for sums that are whole numbers
 };

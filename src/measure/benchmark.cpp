@@ -31,7 +31,7 @@ Profile Profile::of(std::span<const StepInfo> steps, std::span<const double> sec
   for (size_t i = 0; i < steps.size(); ++i) {
     const StepInfo& step = steps[i];
     const Cost cost{1e3 * seconds[i], step.macs};
-    profile.layers.push_back({step.name, step.op, step.kernel, cost});
+    profile.layers.push_back({step.name, step.op, step.kernel, step.is_chained, cost});
     add_cost(profile.total, cost);
     OperatorCost& sum = operators.try_emplace(step.op, OperatorCost{step.op}).first->second;
     ++sum.layers;
@@ -56,7 +56,8 @@ Result<Speed> measure_speed(const Target& target, const Artifact& artifact, cons
               .runs = std::ssize(timings.run_seconds),
               .load_ms = 1e3 * engine->loaded().seconds,
               .first_run_ms = 1e3 * timings.first_run_seconds,
-              .peak_rss_bytes = timings.peak_rss_bytes};
+              .peak_rss_bytes = timings.peak_rss_bytes,
+              .load = engine->loaded().report};
   if (request.profile) speed.profile = Profile::of(engine->loaded().steps, timings.step_seconds);
   return speed;
 }

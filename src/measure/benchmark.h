@@ -25,6 +25,7 @@ struct Cost {
 
 struct LayerCost {
   std::string name, op, kernel;
+  bool is_chained = false;
   Cost cost;
 };
 
@@ -48,6 +49,7 @@ struct Speed {
   int64_t runs = 0;
   double load_ms = 0, first_run_ms = 0;
   int64_t peak_rss_bytes = 0;
+  LoadReport load;
   std::optional<Profile> profile;
 };
 

@@ -36,6 +36,8 @@ struct Plan {
   std::vector<std::string> notes;
   // The file that the constants lie in, if they do.
   FileBytes source;
+  // A hash of that file, or 0.
+  uint64_t fingerprint = 0;
 
   TensorTypes types_of(const std::vector<TensorId>& ids) const;
   std::vector<Port> input_ports() const;

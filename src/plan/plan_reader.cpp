@@ -22,6 +22,7 @@ uint64_t hash_and_evict(const FileBytes& file, std::span<const std::byte> bytes)
   XXH3_64bits_reset(state.get());
   while (!bytes.empty()) {
     const auto piece = bytes.first(std::min<size_t>(bytes.size(), 4 << 20));
+    file.populate(piece);
     XXH3_64bits_update(state.get(), piece.data(), piece.size());
     file.evict(piece);
     bytes = bytes.subspan(piece.size());
@@ -67,6 +68,7 @@ class DescriptionReader {
   Result<Plan> read(const schema::Plan& description) {
     Plan plan;
     plan.source = file_;
+    plan.fingerprint = XXH3_64bits(&header_, sizeof header_) | 1;
     for (const schema::Value* value : *description.tensors()) plan.tensors.push_back(EW_TRY(read(*value)));
     for (const schema::Step* step : *description.steps()) plan.steps.push_back(EW_TRY(read(*step)));
     for (const auto* input : *description.inputs())

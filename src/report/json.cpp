@@ -79,7 +79,9 @@ Json with_cost(Json json, const Cost& cost) {
 
 Json profile_json(const Profile& profile) {
   const auto layer_json = [](const LayerCost& layer) {
-    return with_cost({{"name", layer.name}, {"op", layer.op}, {"kernel", layer.kernel}}, layer.cost);
+    return with_cost(
+        {{"name", layer.name}, {"op", layer.op}, {"kernel", layer.kernel}, {"chained", layer.is_chained}},
+        layer.cost);
   };
   const auto operator_json = [](const OperatorCost& op) {
     return with_cost({{"op", op.op}, {"layers", op.layers}, {"kernels", op.kernels}}, op.cost);
@@ -95,8 +97,11 @@ Json speed_json(const Speed& speed) {
             {"noisy", ms.is_noisy()},
             {"runs", speed.runs},
             {"load_ms", speed.load_ms},
+            {"cache", name_of(speed.load.cache)},
+            {"tuned", speed.load.is_tuned},
             {"first_run_ms", speed.first_run_ms},
             {"peak_rss_bytes", speed.peak_rss_bytes}};
+  if (speed.load.cache == CacheUse::kUnavailable) json["cache_problem"] = speed.load.cache_problem;
   if (speed.profile) json["profile"] = profile_json(*speed.profile);
   return json;
 }

@@ -50,9 +50,12 @@ std::string calibration_text(const std::optional<CalibrationSummary>& calibratio
              *calibration->overlap);
 }
 
-std::string noise_text(std::string_view prefix, const Speed& speed) {
-  if (!speed.latency.is_noisy()) return "";
-  return say("{}: the timings are noisy; stop other work on the device", prefix);
+std::string speed_warnings(std::string_view prefix, const Speed& speed) {
+  std::string text;
+  if (speed.latency.is_noisy()) text += say("{}: the timings are noisy; stop other work on the device", prefix);
+  if (speed.load.cache == CacheUse::kUnavailable)
+    text += say("{}: the packed weights could not be cached, so every load packs them: {}", prefix, speed.load.cache_problem);
+  return text;
 }
 
 std::string profile_text(const Profile& profile) {
@@ -69,7 +72,7 @@ std::string profile_text(const Profile& profile) {
   Table layers(
       {{"layer", kLeft}, {"operator", kLeft}, {"ms"}, {"%"}, {"MMAC"}, {"GMAC/s"}, {"kernel", kLeft}});
   for (const LayerCost& layer : profile.layers)
-    layers.add(row(layer.name, layer.op, layer.cost, layer.kernel));
+    layers.add(row(layer.name, layer.op, layer.cost, layer.kernel + (layer.is_chained ? ", chained" : "")));
   Table operators({{"operator", kLeft}, {"layers"}, {"ms"}, {"%"}, {"MMAC"}, {"GMAC/s"}, {"kernels", kLeft}});
   for (const OperatorCost& op : profile.operators) {
     operators.add(row(op.op, std::to_string(op.layers), op.cost, join(op.kernels)));
@@ -133,7 +136,7 @@ std::string as_text(const SweepResults& results) {
     table.add(variant_cells(variant, &variant == &baseline));
     remarks += each_after(variant.recipe, variant.notes);
     if (variant.evaluation) remarks += each_after(variant.recipe, variant.evaluation->warnings);
-    if (variant.speed) remarks += noise_text(variant.recipe, *variant.speed);
+    if (variant.speed) remarks += speed_warnings(variant.recipe, *variant.speed);
     if (variant.failure) remarks += say("{} failed: {}", variant.recipe, variant.failure->describe());
   }
   std::string text = heading(results.model, baseline.target);
@@ -162,9 +165,10 @@ std::string as_text(const BenchResults& results) {
          say("latency  median {} ms (min {}, p90 {}, p99 {}) over {}", format_figure(speed.latency.median),
              format_figure(speed.latency.min), format_figure(speed.latency.p90),
              format_figure(speed.latency.p99), counted(speed.runs, "run")) +
-         say("load     {} ms, then {} ms for the first run", format_figure(speed.load_ms),
+         say("load     {} ms (cache {}{}), then {} ms for the first run", format_figure(speed.load_ms),
+             name_of(speed.load.cache), speed.load.is_tuned ? ", tuned" : "",
              format_figure(speed.first_run_ms)) +
-         say("memory   {} at its peak", format_bytes(speed.peak_rss_bytes)) + noise_text("Warning", speed);
+         say("memory   {} at its peak", format_bytes(speed.peak_rss_bytes)) + speed_warnings("Warning", speed);
 }
 
 std::string as_text(const RunResults& results) {

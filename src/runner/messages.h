@@ -6,7 +6,7 @@
 
 namespace edgewise::runner {
 
-inline constexpr uint16_t kProtocolVersion = 1;
+inline constexpr uint16_t kProtocolVersion = 2;
 
 // The most that a message may hold, apart from the tensors that the loaded plan calls for.
 inline constexpr int64_t kMaxMessageBytes = 64 << 20;
@@ -59,7 +59,8 @@ struct Upload {
 struct Loaded {
   double seconds = 0;  // from opening the file to being ready to run
   std::vector<StepInfo> steps;
-  void fields(Wire& wire) { wire(seconds, steps); }
+  LoadReport report;
+  void fields(Wire& wire) { wire(seconds, steps, report); }
 };
 
 // Makes the uploaded plan ready to run, in place of any earlier one.
@@ -68,7 +69,8 @@ struct Load {
   using Reply = Loaded;
   int64_t threads = 1;
   Isa isa = Isa::kScalar;
-  void fields(Wire& wire) { wire(threads, isa); }
+  LoadOptions options;
+  void fields(Wire& wire) { wire(threads, isa, options); }
 };
 
 struct Outputs {

@@ -82,8 +82,10 @@ class Server {
     const Stopwatch load;
     const Plan plan =
         EW_TRY(parse_plan(EW_TRY(FileBytes::open(fmt::format("/proc/self/fd/{}", file.get())))));
-    session_.emplace(EW_TRY(Session::create(plan, {static_cast<int>(request.threads), request.isa})));
-    return Loaded{load.seconds(), session_->steps()};
+    LoadReport report;
+    session_.emplace(EW_TRY(
+        load_session(plan, {static_cast<int>(request.threads), request.isa}, request.options, report)));
+    return Loaded{load.seconds(), session_->steps(), report};
   }
 
   Result<Outputs> handle(const Run& request) {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/tensor.h"
+#include "runtime/loader.h"
 #include "runtime/pixels.h"
-#include "runtime/session.h"
 
 namespace edgewise::runner {
 
@@ -48,7 +48,9 @@ class Wire {
   void carry(TensorType& type);
   void carry(Tensor& tensor);
   void carry(Port& port) { (*this)(port.name, port.type); }
-  void carry(StepInfo& step) { (*this)(step.name, step.op, step.kernel, step.macs); }
+  void carry(StepInfo& step) { (*this)(step.name, step.op, step.kernel, step.macs, step.is_chained); }
+  void carry(LoadOptions& load) { (*this)(load.use_cache, load.tune); }
+  void carry(LoadReport& report) { (*this)(report.cache, report.cache_problem, report.is_tuned); }
   void carry(Normalization& n) { (*this)(n.divisor, n.mean, n.deviation, n.bgr); }
 
   template <class T, size_t N>

@@ -1,10 +1,8 @@
 #include "runtime/arena.h"
 
+#include <algorithm>
 #include <map>
-#include <numeric>
 #include <set>
-
-#include "ops/movement.h"
 
 namespace edgewise::runtime {
 namespace {
@@ -58,40 +56,73 @@ class FreeList {
   int64_t end_ = 0;
 };
 
+class ArenaPlanner {
+ public:
+  ArenaPlanner(const Plan& plan, const Views& views)
+      : plan_(plan), views_(views), holds_(plan.tensors.size()), offsets_(plan.tensors.size(), kNowhere) {
+    // Each mention of a tensor holds its owner. A step lets go of its own, and the plan's ports never do.
+    for (const Plan::Step& step : plan.steps) {
+      for (const TensorId id : step.inputs) ++holds_[owner(id)];
+      for (const TensorId id : step.outputs) ++holds_[owner(id)];
+    }
+    for (const Plan::Binding& output : plan.outputs) ++holds_[owner(output.tensor)];
+    for (const Plan::Binding& input : plan.inputs) {
+      ++holds_[input.tensor];
+      place(input.tensor);
+    }
+  }
+
+  void add(const Stage& stage) {
+    const std::span steps = std::span(plan_.steps).subspan(stage.first_step, stage.steps);
+    for (const size_t input : stage.overwritable) take_over(steps[0].inputs[input], steps[0].outputs[0]);
+    for (const TensorId id : steps.back().outputs) place(owner(id));
+    for (const Plan::Step& step : steps) {
+      for (const TensorId id : step.inputs) let_go(owner(id));
+      for (const TensorId id : step.outputs) let_go(owner(id));
+    }
+  }
+
+  ArenaLayout finish() && {
+    std::replace(offsets_.begin(), offsets_.end(), kNowhere, int64_t{0});
+    return {std::move(offsets_), space_.end()};
+  }
+
+ private:
+  static constexpr int64_t kNowhere = -1;
+
+  TensorId owner(TensorId id) const { return views_.tensors[id].owner; }
+  int64_t bytes(TensorId id) const { return plan_.tensors[id].type.bytes(); }
+
+  void place(TensorId id) {
+    if (offsets_[id] == kNowhere && !plan_.tensors[id].constant)
+      offsets_[id] = space_.take(round_up(bytes(id), kAlignment));
+  }
+  void let_go(TensorId id) {
+    if (--holds_[id] == 0 && offsets_[id] != kNowhere)
+      space_.give_back(offsets_[id], round_up(bytes(id), kAlignment));
+  }
+  // Each element must be where its result will go, and this must be the last reader.
+  void take_over(TensorId input, TensorId output) {
+    const TensorId from = owner(input);
+    if (owner(output) != output || offsets_[output] != kNowhere || offsets_[from] == kNowhere ||
+        holds_[from] != 1 || bytes(from) != bytes(output) || !views_.is_dense(plan_, input))
+      return;
+    offsets_[output] = offsets_[from];
+    ++holds_[from];  // so that its room is given back once, by the output
+  }
+
+  const Plan& plan_;
+  const Views& views_;
+  std::vector<int64_t> holds_, offsets_;
+  FreeList space_;
+};
+
 }  // namespace
 
-ArenaLayout lay_out_arena(const Plan& plan) {
-  ArenaLayout layout{std::vector<TensorId>(plan.tensors.size()), std::vector<int64_t>(plan.tensors.size())};
-  std::iota(layout.owners.begin(), layout.owners.end(), 0);
-  // Each mention of a tensor holds its owner. A step lets go of its own, and the plan's ports never do.
-  std::vector<int64_t> holds(plan.tensors.size());
-  for (const Plan::Step& step : plan.steps) {
-    if (step.op.is<ops::Reshape>()) layout.owners[step.outputs[0]] = layout.owners[step.inputs[0]];
-    for (const TensorId id : step.inputs) ++holds[layout.owners[id]];
-    for (const TensorId id : step.outputs) ++holds[layout.owners[id]];
-  }
-  for (const Plan::Binding& output : plan.outputs) ++holds[layout.owners[output.tensor]];
-
-  FreeList space;
-  const auto size = [&](TensorId id) { return round_up(plan.tensors[id].type.bytes(), kAlignment); };
-  const auto let_go = [&](TensorId id) {
-    const TensorId owner = layout.owners[id];
-    if (--holds[owner] == 0 && !plan.tensors[owner].constant)
-      space.give_back(layout.offsets[owner], size(owner));
-  };
-  for (const Plan::Binding& input : plan.inputs) {
-    ++holds[input.tensor];
-    layout.offsets[input.tensor] = space.take(size(input.tensor));
-  }
-  for (const Plan::Step& step : plan.steps) {
-    for (const TensorId id : step.outputs) {
-      if (layout.owners[id] == id) layout.offsets[id] = space.take(size(id));
-    }
-    for (const TensorId id : step.inputs) let_go(id);
-    for (const TensorId id : step.outputs) let_go(id);
-  }
-  layout.bytes = space.end();
-  return layout;
+ArenaLayout lay_out_arena(const Plan& plan, const Views& views, const std::vector<Stage>& stages) {
+  ArenaPlanner planner(plan, views);
+  for (const Stage& stage : stages) planner.add(stage);
+  return std::move(planner).finish();
 }
 
 }  // namespace edgewise::runtime

@@ -4,14 +4,18 @@
 namespace edgewise {
 
 Result<std::vector<Tensor>> evaluate(const Op& op, std::span<const Tensor> inputs) {
-  runtime::StepContext step{kernels::kScalarKernels, 1};
+  runtime::WeightStore store;
+  runtime::StepContext step{kernels::kScalarKernels, 1, store};
   std::vector<std::byte*> input_data, output_data;
   for (const Tensor& input : inputs) {
     step.inputs.push_back(input.type());
     step.constants.push_back(&input);
+    step.input_strides.push_back(strides_of(input.shape()));
+    step.in_place.push_back(false);
     input_data.push_back(const_cast<std::byte*>(input.bytes().data()));  // Call hands it out as const again
   }
   step.outputs = EW_TRY(op.infer(step.inputs));
+  step.output_strides = strides_of(step.outputs[0].shape);
   if (op.is<ops::Reshape>()) return std::vector{inputs[0].reshaped(step.outputs[0].shape)};
 
   std::vector<Tensor> outputs;

@@ -11,6 +11,8 @@
 #include "base/thread_pool.h"
 #include "kernels/kernels.h"
 #include "ops/all.h"
+#include "runtime/rows.h"
+#include "runtime/weight_store.h"
 
 namespace edgewise::runtime {
 
@@ -18,8 +20,16 @@ namespace edgewise::runtime {
 struct StepContext {
   const kernels::Kernels& kernels;
   int threads;
+  WeightStore& store;
   TensorTypes inputs, outputs;
   std::vector<const Tensor*> constants;  // null for an input that only a run knows
+  // In elements. They are those of a dense tensor, unless views.cpp says that the operator takes others.
+  std::vector<Shape> input_strides;
+  Shape output_strides;  // of the first output
+  // For each input of a Concat, whether its producer has put it where it belongs.
+  std::vector<bool> in_place;
+  // Which of the routine's `choices` to make. The first is expected to be the quickest.
+  int64_t choice = 0;
 
   // "depthwise_avx2"
   std::string kernel_name(std::string_view stem) const {
@@ -27,6 +37,9 @@ struct StepContext {
   }
   // For steps that the compiler leaves only in float32.
   Result<void> expect_float32() const;
+  // The distance from one run of the last axis to the next.
+  int64_t input_pitch(size_t index) const;
+  int64_t output_pitch() const;
 };
 
 // One run of one step.
@@ -73,7 +86,18 @@ struct Routine {
   int64_t workspace_bytes = 0;
   // A constant input that the routine has its own copy of, so that the session need not keep it.
   std::optional<size_t> packed_input;
+  // Where the step can be part of a chain, which then calls this in place of `run`.
+  std::optional<RowWork> rows;
+  // The inputs whose memory the output may take over.
+  std::vector<size_t> overwritable;
+  // How many ways there are to prepare the step. Integer results are the same in all.
+  int64_t choices = 1;
+
+  static Routine of_rows(std::string kernel, RowWork work, int64_t scratch_bytes = 0);
 };
+
+// Deals the rows to the threads.
+void run_in_bands(const RowWork& work, const Call& call);
 
 Result<Routine> prepare_step(const Op& op, const StepContext& step);
 

@@ -9,6 +9,10 @@
 #include "plan/plan.h"
 
 namespace edgewise {
+namespace runtime {
+class Program;
+class WeightStore;
+}  // namespace runtime
 
 struct SessionOptions {
   int threads = 1;
@@ -20,6 +24,8 @@ struct StepInfo {
   std::string op;      // "Conv"
   std::string kernel;  // "gemm_f32_6x16_avx2"
   int64_t macs = 0;
+  int64_t choices = 1;      // the ways to prepare it, which tuning tries
+  bool is_chained = false;  // it takes the rows of the step before it from the cache, as they are made
 };
 
 // A plan made ready for this CPU: kernels chosen, weights packed, memory laid out. One thread at a time may
@@ -28,6 +34,9 @@ class Session {
  public:
   // Verifies the plan. The session keeps what it needs, so `plan` may go afterwards.
   static Result<Session> create(const Plan& plan, const SessionOptions& options = {});
+  // The same, with a choice for each step or none, and a store that may hold an earlier load's weights.
+  static Result<Session> create(const Plan& plan, const SessionOptions& options,
+                                std::span<const int64_t> choices, runtime::WeightStore& store);
 
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
@@ -50,9 +59,8 @@ class Session {
   Result<std::vector<Tensor>> run_on(std::span<const Tensor> inputs);
 
  private:
-  struct State;
-  explicit Session(std::unique_ptr<State> state);
-  std::unique_ptr<State> state_;
+  explicit Session(std::unique_ptr<runtime::Program> program);
+  std::unique_ptr<runtime::Program> program_;
 };
 
 // Runs one operator, on scalar kernels, so that the result is the same on every machine.

@@ -8,11 +8,14 @@
 namespace edgewise::runtime {
 
 // The strides that read a tensor of `shape` as if it were broadcast to `rank` axes.
-inline Shape broadcast_strides(const Shape& shape, size_t rank) {
-  Shape strides = strides_of(shape);
+inline Shape broadcast_strides(const Shape& shape, Shape strides, size_t rank) {
   for (size_t axis = 0; axis < shape.size(); ++axis) strides[axis] *= shape[axis] != 1;
   strides.insert(strides.begin(), rank - shape.size(), 0);
   return strides;
+}
+
+inline Shape broadcast_strides(const Shape& shape, size_t rank) {
+  return broadcast_strides(shape, strides_of(shape), rank);
 }
 
 // Visits the elements of a shape in row-major order, together with their places in N strided operands.

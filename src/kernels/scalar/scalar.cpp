@@ -37,14 +37,14 @@ void gemm(const GemmArguments<Input>& g) {
 
 void depthwise(const DepthwiseRow& d) {
   for (int64_t x = 0; x < d.output_width; ++x) {
-    float* sums = d.output + x * d.channels;
+    float* sums = d.output + x * d.output_pitch;
     std::copy_n(d.bias, d.channels, sums);
     for (int64_t row = 0; row < d.tap_rows; ++row) {
       for (int64_t tap = 0; tap < d.tap_columns; ++tap) {
         const int64_t column = x * d.stride - d.pad_before + tap * d.dilation;
         if (column < 0 || column >= d.input_width) continue;
-        const float* input = d.input + row * d.row_stride + column * d.channels;
-        const float* weights = d.weights + (row * d.tap_columns + tap) * d.channels;
+        const float* input = d.rows[row] + column * d.input_pitch;
+        const float* weights = d.weights + (row * d.tap_columns + tap) * d.weight_pitch;
         for (int64_t c = 0; c < d.channels; ++c) sums[c] += input[c] * weights[c];
       }
     }
@@ -55,11 +55,11 @@ void depthwise(const DepthwiseRow& d) {
 template <class Input, class Output, class Combine>
 void pool(const PoolRun<Input, Output>& p, Output initial, Combine combine) {
   for (int64_t pixel = 0; pixel < p.pixels; ++pixel) {
-    Output* results = p.output + pixel * p.channels;
+    Output* results = p.output + pixel * p.output_pitch;
     std::fill_n(results, p.channels, initial);
     for (int64_t row = 0; row < p.tap_rows; ++row) {
       for (int64_t column = 0; column < p.tap_columns; ++column) {
-        const Input* tap = p.input + pixel * p.pixel_stride + row * p.row_stride + column * p.column_stride;
+        const Input* tap = p.rows[row] + p.offset + pixel * p.pixel_stride + column * p.column_stride;
         std::transform(results, results + p.channels, tap, results, combine);
       }
     }
@@ -74,17 +74,18 @@ void max_pool_u8(const PoolRun<uint8_t, uint8_t>& run) {
   pool(run, uint8_t{0}, [](uint8_t a, uint8_t b) { return std::max(a, b); });
 }
 
-void average_pool_f32(const PoolRun<float, float>& p, float divisor) {
-  for (int64_t i = 0; i < p.pixels * p.channels; ++i) {
-    const float* window = p.input + i / p.channels * p.pixel_stride + i % p.channels;
-    float sum = 0;
-    for (int64_t row = 0; row < p.tap_rows; ++row) {
-      float row_sum = 0;
-      for (int64_t column = 0; column < p.tap_columns; ++column)
-        row_sum += window[row * p.row_stride + column * p.column_stride];
-      sum += row_sum;
+void average_pool_f32(const PoolRun<float, float>& p, float factor) {
+  for (int64_t pixel = 0; pixel < p.pixels; ++pixel) {
+    for (int64_t c = 0; c < p.channels; ++c) {
+      float sum = 0;
+      for (int64_t row = 0; row < p.tap_rows; ++row) {
+        const float* taps = p.rows[row] + p.offset + pixel * p.pixel_stride + c;
+        float row_sum = 0;
+        for (int64_t column = 0; column < p.tap_columns; ++column) row_sum += taps[column * p.column_stride];
+        sum += row_sum;
+      }
+      p.output[pixel * p.output_pitch + c] = sum * factor;
     }
-    p.output[i] = sum / divisor;
   }
 }
 
@@ -168,8 +169,39 @@ void dequantize(const uint8_t* q, float* x, int64_t count, float scale, int32_t 
   for (int64_t i = 0; i < count; ++i) x[i] = static_cast<float>(q[i] - zero_point) * scale;
 }
 
-void widen(const uint8_t* q, int16_t* centred, int64_t count, int32_t zero_point) {
-  for (int64_t i = 0; i < count; ++i) centred[i] = static_cast<int16_t>(q[i] - zero_point);
+template <class T>
+void centre(const Block<uint8_t, T>& b, int32_t zero_point) {
+  for (int64_t row = 0; row < b.rows; ++row) {
+    for (int64_t c = 0; c < b.columns; ++c)
+      b.to[row * b.to_stride + c] = static_cast<T>(b.from[row * b.from_stride + c] - zero_point);
+  }
+}
+
+void widen_bytes(const int8_t* x, int16_t* y, int64_t count) { std::copy_n(x, count, y); }
+
+template <class T>
+void widen_nibbles(const uint8_t* x, T* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[i] = static_cast<T>((((x[i / 2] >> (i % 2 * 4)) & 15) ^ 8) - 8);
+}
+
+template <class T>
+void interleave(const T* a, const T* b, T* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[2 * i] = a[i], y[2 * i + 1] = b[i];
+}
+
+template <class T>
+void interleave_three(const T* a, const T* b, const T* c, T* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[3 * i] = a[i], y[3 * i + 1] = b[i], y[3 * i + 2] = c[i];
+}
+
+void lookup(const uint8_t* table, const uint8_t* x, uint8_t* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[i] = table[x[i]];
+}
+
+void multiply_u8(const ops::QuantizedMul& op, const uint8_t* a, const uint8_t* b, uint8_t* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i)
+    y[i] =
+        round_to_level(static_cast<float>((a[i] - op.a_zero) * (b[i] - op.b_zero)) * op.scale, op.rounding);
 }
 
 void add_u8(const ops::QuantizedAdd& op, const uint8_t* a, const uint8_t* b, uint8_t* y, int64_t count) {
@@ -182,12 +214,12 @@ void requantize(const Requantization<Sum>& r) {
     for (int64_t column = 0; column < r.columns; ++column) {
       const float real =
           static_cast<float>(r.sums[row * r.sums_stride + column]) * r.scales[column] + r.offsets[column];
-      const int64_t at = row * r.output_stride + column;
+      const int64_t at = row * r.output_stride + column, other = row * r.residual_stride + column;
       if (r.real_output) {
-        r.real_output[at] = r.rounding.clamp(real);
+        r.real_output[at] = r.rounding.clamp(r.real_residual ? real + r.real_residual[other] : real);
       } else {
         const uint8_t level = round_to_level(real, r.rounding);
-        r.output[at] = r.residual ? add_levels(r.add, level, r.residual[at]) : level;
+        r.output[at] = r.residual ? add_levels(r.add, level, r.residual[other]) : level;
       }
     }
   }
@@ -220,8 +252,16 @@ constinit const Kernels kScalarKernels = {
     .from_half = scalar::from_half,
     .quantize = scalar::quantize,
     .dequantize = scalar::dequantize,
-    .widen = scalar::widen,
+    .centre_i16 = scalar::centre<int16_t>,
+    .centre_f32 = scalar::centre<float>,
+    .widen_bytes = scalar::widen_bytes,
+    .nibbles_to_i8 = scalar::widen_nibbles<int8_t>,
+    .nibbles_to_i16 = scalar::widen_nibbles<int16_t>,
+    .interleave_8 = {scalar::interleave<uint8_t>, scalar::interleave_three<uint8_t>},
+    .interleave_32 = {scalar::interleave<uint32_t>, scalar::interleave_three<uint32_t>},
+    .lookup = scalar::lookup,
     .add_u8 = scalar::add_u8,
+    .multiply_u8 = scalar::multiply_u8,
     .requantize_i32 = scalar::requantize<int32_t>,
     .requantize_f32 = scalar::requantize<float>,
 };

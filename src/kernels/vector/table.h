@@ -1,10 +1,12 @@
 #pragma once
 
+#include "kernels/vector/bytes.h"
 #include "kernels/vector/depthwise.h"
 #include "kernels/vector/elementwise.h"
 #include "kernels/vector/normalize.h"
 #include "kernels/vector/pool.h"
 #include "kernels/vector/quantization.h"
+#include "kernels/vector/widening.h"
 #include "kernels/vector/winograd.h"
 
 namespace edgewise::kernels::HWY_NAMESPACE {
@@ -12,7 +14,8 @@ namespace edgewise::kernels::HWY_NAMESPACE {
 // All but the matrix kernels.
 constexpr Kernels vector_kernels() {
   return {
-      .winograd = kWinograd,
+      .winograd_f32 = kWinogradF32,
+      .winograd_i16 = kWinogradI16,
       .depthwise = depthwise,
       .max_pool_f32 = max_pool_f32,
       .max_pool_u8 = max_pool_u8,
@@ -28,10 +31,18 @@ constexpr Kernels vector_kernels() {
       .from_half = from_half,
       .quantize = quantize,
       .dequantize = dequantize,
-      .widen = widen,
+      .centre_i16 = centre_i16,
+      .centre_f32 = centre_f32,
+      .widen_bytes = widen_bytes,
+      .nibbles_to_i8 = widen_nibbles<int8_t>,
+      .nibbles_to_i16 = widen_nibbles<int16_t>,
+      .interleave_8 = kInterleavers<uint8_t>,
+      .interleave_32 = kInterleavers<uint32_t>,
+      .lookup = lookup,
       .add_u8 = add_u8,
-      .requantize_i32 = requantize<int32_t>,
-      .requantize_f32 = requantize<float>,
+      .multiply_u8 = multiply_u8,
+      .requantize_i32 = Requantizer<int32_t>::run,
+      .requantize_f32 = Requantizer<float>::run,
   };
 }
 

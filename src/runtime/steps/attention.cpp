@@ -160,9 +160,10 @@ class Attender {
 Result<Routine> prepare(const Attention& op, const StepContext& step) {
   const Shape& output = step.outputs[0].shape;
   Attender::Strides strides;
-  for (size_t n = 0; n < Attender::kOutput; ++n)
-    strides[n] = broadcast_strides(n < step.inputs.size() ? step.inputs[n].shape : Shape{}, output.size());
-  strides[Attender::kOutput] = strides_of(output);
+  strides.fill(Shape(output.size()));
+  for (size_t n = 0; n < step.inputs.size(); ++n)
+    strides[n] = broadcast_strides(step.inputs[n].shape, step.input_strides[n], output.size());
+  strides[Attender::kOutput] = step.output_strides;
   const Attender attender(op, step, strides);
   return Routine{step.kernel_name("attention"), attender, attender.scratch_bytes()};
 }

@@ -113,7 +113,7 @@ class TransposedConv {
   ops::Window window_;
   int64_t groups_;
   ops::ImageShape input_, output_;
-  Panels<float, float> panels_;
+  Panels<float> panels_;
   int64_t tile_width_;
   std::vector<int64_t> row_offsets_;
 };

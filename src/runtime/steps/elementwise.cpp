@@ -1,6 +1,6 @@
+#include "runtime/elementwise.h"
 #include "kernels/scalar/functions.h"
 #include "runtime/any_type.h"
-#include "runtime/routine.h"
 #include "runtime/walk.h"
 
 namespace edgewise::runtime {
@@ -11,31 +11,30 @@ bool is_all_float32(const StepContext& step) {
 }
 
 template <class Wide>
-Routine unary_of_any_type(const ops::Unary& op, const TensorType& input, DType result) {
-  return {"unary_any", [=](const Call& call) {
-            for_each_chunk(input.elements(), [&](int64_t done, int64_t count) {
-              WideChunk<Wide> x;
-              x.load(call.input(0), input.dtype, done, count);
-              for (int64_t i = 0; i < count; ++i) x.values[i] = kernels::scalar::apply(op, x.values[i]);
-              x.store(call.output(), result, done, count);
-            });
-          }};
+Routine unary_of_any_type(const ops::Unary& op, const StepContext& step) {
+  const DType dtype = step.inputs[0].dtype, result = step.outputs[0].dtype;
+  return elementwise_routine("unary_any", step, 1, [=](const ElementRun& run) {
+    for_each_chunk(run.count, [&](int64_t done, int64_t count) {
+      WideChunk<Wide> x;
+      x.load(run.operand(0), dtype, done, count);
+      for (int64_t i = 0; i < count; ++i) x.values[i] = kernels::scalar::apply(op, x.values[i]);
+      x.store(run.output(), result, done, count);
+    });
+  });
 }
 
 template <class Wide>
-Routine binary_of_any_type(const ops::Binary& op, const Walk<2>& walk, DType dtype, DType result) {
-  return {"binary_any", [=](const Call& call) {
-            walk.for_each_run(0, walk.elements(), [&](int64_t element, const auto& offsets, int64_t length) {
-              for_each_chunk(length, [&](int64_t done, int64_t count) {
-                WideChunk<Wide> a, b;
-                a.load(call.input(0), dtype, offsets[0] + done * walk.steps()[0], count, walk.steps()[0]);
-                b.load(call.input(1), dtype, offsets[1] + done * walk.steps()[1], count, walk.steps()[1]);
-                for (int64_t i = 0; i < count; ++i)
-                  a.values[i] = kernels::scalar::apply(op, a.values[i], b.values[i]);
-                a.store(call.output(), result, element + done, count);
-              });
-            });
-          }};
+Routine binary_of_any_type(const ops::Binary& op, const StepContext& step) {
+  const DType dtype = step.inputs[0].dtype, result = step.outputs[0].dtype;
+  return elementwise_routine("binary_any", step, 2, [=](const ElementRun& run) {
+    for_each_chunk(run.count, [&](int64_t done, int64_t count) {
+      WideChunk<Wide> a, b;
+      a.load(run.operand(0), dtype, done * run.steps[0], count, run.steps[0]);
+      b.load(run.operand(1), dtype, done * run.steps[1], count, run.steps[1]);
+      for (int64_t i = 0; i < count; ++i) a.values[i] = kernels::scalar::apply(op, a.values[i], b.values[i]);
+      a.store(run.output(), result, done, count);
+    });
+  });
 }
 
 template <class From, class To>
@@ -50,36 +49,26 @@ Routine cast_with(void (*kernel)(const From*, To*, int64_t), const StepContext& 
 }  // namespace
 
 Result<Routine> prepare(const ops::Unary& op, const StepContext& step) {
-  const TensorType& input = step.inputs[0];
   if (!is_all_float32(step)) {
-    return with_wide_type(input.dtype, [&](auto wide) {
-      return unary_of_any_type<decltype(wide)>(op, input, step.outputs[0].dtype);
-    });
+    return with_wide_type(step.inputs[0].dtype,
+                          [&](auto wide) { return unary_of_any_type<decltype(wide)>(op, step); });
   }
-  const auto run = [op, count = input.elements(), kernel = step.kernels.unary](const Call& call) {
-    call.for_ranges(count, 1, [&](int64_t first, int64_t last) {
-      kernel(op, call.input<float>(0) + first, call.output<float>() + first, last - first);
-    });
+  const auto apply = [op, kernel = step.kernels.unary](const ElementRun& run) {
+    kernel(op, run.operand<float>(0), run.output<float>(), run.count);
   };
-  return Routine{step.kernel_name(name_of(op.kind)), run};
+  return elementwise_routine(step.kernel_name(name_of(op.kind)), step, 1, apply);
 }
 
 Result<Routine> prepare(const ops::Binary& op, const StepContext& step) {
-  const auto walk = Walk<2>::broadcasting(step.outputs[0].shape, step.inputs);
   if (!is_all_float32(step)) {
-    return with_wide_type(step.inputs[0].dtype, [&](auto wide) {
-      return binary_of_any_type<decltype(wide)>(op, walk, step.inputs[0].dtype, step.outputs[0].dtype);
-    });
+    return with_wide_type(step.inputs[0].dtype,
+                          [&](auto wide) { return binary_of_any_type<decltype(wide)>(op, step); });
   }
-  const auto run = [op, walk, kernel = step.kernels.binary](const Call& call) {
-    call.for_ranges(walk.elements(), 1, [&](int64_t first, int64_t last) {
-      walk.for_each_run(first, last, [&](int64_t element, const auto& offsets, int64_t count) {
-        kernel(op, {call.input<float>(0) + offsets[0], walk.steps()[0], call.input<float>(1) + offsets[1],
-                    walk.steps()[1], call.output<float>() + element, count});
-      });
-    });
+  const auto apply = [op, kernel = step.kernels.binary](const ElementRun& run) {
+    kernel(op, {run.operand<float>(0), run.steps[0], run.operand<float>(1), run.steps[1], run.output<float>(),
+                run.count});
   };
-  return Routine{step.kernel_name(name_of(op.kind)), run};
+  return elementwise_routine(step.kernel_name(name_of(op.kind)), step, 2, apply);
 }
 
 Result<Routine> prepare(const ops::Select& /*op*/, const StepContext& step) {

@@ -22,7 +22,7 @@ struct MatrixBatch {
 
 Routine matmul_f32(const MatrixBatch& m, const StepContext& step) {
   constexpr int64_t kRowsAtOnce = 192;
-  const Panels<float, float> panels(step.kernels.gemm_f32, m.columns, {{0, m.depth}});
+  const Panels<float> panels(step.kernels.gemm_f32, m.columns, {{0, m.depth}});
   std::vector<int64_t> row_offsets;
   for (int64_t row = 0; row < std::min(m.rows, kRowsAtOnce); ++row) row_offsets.push_back(row * m.depth);
   const auto run = [m, panels, row_offsets, zeros = std::vector<float>(panels.width())](const Call& call) {

@@ -14,6 +14,8 @@ class PoolWalk {
     walk.geometry_ = geometry;
     walk.input_ = EW_TRY(ops::ImageShape::of(step.inputs[0], geometry.layout));
     walk.output_ = EW_TRY(ops::ImageShape::of(step.outputs[0], geometry.layout));
+    walk.input_pitch_ = step.input_pitch(0);
+    walk.output_pitch_ = step.output_pitch();
     for (int64_t x = 0; x < walk.output_.width; ++x) {
       const Span span = walk.span_at(geometry.window.columns, x, walk.input_.width);
       if (walk.runs_.empty() || walk.runs_.back().span != span) walk.runs_.push_back({x, 0, span});
@@ -24,31 +26,37 @@ class PoolWalk {
 
   int64_t row_elements() const { return output_.width * output_.channels; }
 
-  // Calls visit(run, divisor, scratch). A dilated window may have no tap inside; its run then has none
-  // either.
+  // visit(run, divisor, scratch) gets `scratch_bytes` of its own.
   template <class Input, class Output, class Visit>
-  void for_each_run(const Call& call, const Visit& visit) const {
-    const ops::Slide &rows = geometry_.window.rows, &columns = geometry_.window.columns;
-    const int64_t channels = input_.channels, row_stride = input_.width * channels;
-    call.for_each(output_.batch * output_.height, [&](int64_t row, std::byte* scratch) {
-      const int64_t image = row / output_.height, y = row % output_.height;
-      const Span vertical = span_at(rows, y, input_.height);
-      const int64_t top = image * input_.height + rows.start(y) + vertical.taps.first * rows.dilation;
-      for (const Run& run : runs_) {
-        const int64_t left = columns.start(run.first) + run.span.taps.first * columns.dilation;
-        const bool is_empty = vertical.taps.count == 0 || run.span.taps.count == 0;
-        visit(
-            kernels::PoolRun<Input, Output>{
-                call.input<Input>(0) + (is_empty ? 0 : top * row_stride + left * channels),
-                is_empty ? 0 : vertical.taps.count, rows.dilation * row_stride, run.span.taps.count,
-                columns.dilation * channels, run.pixels, columns.stride * channels, channels,
-                call.output<Output>() + (row * output_.width + run.first) * channels},
-            static_cast<float>(std::max<int64_t>(vertical.divisor * run.span.divisor, 1)), scratch);
-      }
-    });
+  Routine routine(std::string kernel, Visit visit, int64_t scratch_bytes = 0) const {
+    constexpr int64_t kTapsWorthAThread = 1 << 16;
+    const int64_t tap_rows = std::min(geometry_.window.rows.size, input_.height);
+    const int64_t taps =
+        saturating_multiply(row_elements(), tap_rows * std::min(geometry_.window.columns.size, input_.width));
+    const int64_t rows = divide_up(kTapsWorthAThread, std::clamp<int64_t>(taps, 1, kTapsWorthAThread));
+    scratch_bytes = round_up(scratch_bytes, kAlignment);
+    const auto run = [walk = *this, visit, scratch_bytes](const Band& band) {
+      for (int64_t row = band.first; row < band.first + band.count; ++row)
+        walk.visit_row<Input, Output>(band, row,
+                                      reinterpret_cast<const Input**>(band.scratch + scratch_bytes), visit);
+    };
+    return Routine::of_rows(
+        std::move(kernel),
+        {.images = output_.batch,
+         .height = output_.height,
+         .window = RowWork::Window{geometry_.window.rows, input_.height},
+         .least_rows = 1,
+         .most_rows = 4 * rows,
+         .most_parts = taps < kTapsWorthAThread ? 1 : divide_up(input_.channels, kPartChannels),
+         .prefers_parts = taps * output_.height < kTapsWorthAThread,
+         .ring_inputs = {0},
+         .run = run},
+        scratch_bytes + tap_rows * int64_t{sizeof(void*)});
   }
 
  private:
+  static constexpr int64_t kPartChannels = 32;
+
   struct Span {
     ops::Slide::Taps taps;
     int64_t divisor;
@@ -65,17 +73,42 @@ class PoolWalk {
     return {taps, slide.taps_within(position, -slide.pad_before, extent + slide.pad_after).count};
   }
 
+  // A dilated window may have no tap inside; its run then has none either.
+  template <class Input, class Output, class Visit>
+  void visit_row(const Band& band, int64_t row, const Input** taps, const Visit& visit) const {
+    const ops::Slide &rows = geometry_.window.rows, &columns = geometry_.window.columns;
+    const auto channel_of = [&](int64_t part) {
+      return std::min(input_.channels,
+                      divide_up(input_.channels, kPartChannels) * part / band.parts * kPartChannels);
+    };
+    const int64_t channel = channel_of(band.part), y = row % output_.height;
+    const Span vertical = span_at(rows, y, input_.height);
+    const int64_t top =
+        row / output_.height * input_.height + rows.start(y) + vertical.taps.first * rows.dilation;
+    for (int64_t tap = 0; tap < vertical.taps.count; ++tap)
+      taps[tap] = band.input<Input>(0, (top + tap * rows.dilation) * input_.width * input_pitch_ + channel);
+    Output* output = band.output<Output>(row * output_.width * output_pitch_ + channel);
+    for (const Run& run : runs_) {
+      const int64_t left = columns.start(run.first) + run.span.taps.first * columns.dilation;
+      visit(
+          kernels::PoolRun<Input, Output>{
+              taps, run.span.taps.count ? vertical.taps.count : 0, left * input_pitch_, run.span.taps.count,
+              columns.dilation * input_pitch_, run.pixels, columns.stride * input_pitch_,
+              channel_of(band.part + 1) - channel, output + run.first * output_pitch_, output_pitch_},
+          static_cast<float>(std::max<int64_t>(vertical.divisor * run.span.divisor, 1)), band.scratch);
+    }
+  }
+
   ops::PoolGeometry geometry_;
   ops::ImageShape input_{}, output_{};
+  int64_t input_pitch_ = 0, output_pitch_ = 0;
   std::vector<Run> runs_;
 };
 
 template <class T>
 Routine max_pool(std::string name, const PoolWalk& walk, void (*kernel)(const kernels::PoolRun<T, T>&)) {
-  return {std::move(name), [=](const Call& call) {
-            walk.for_each_run<T, T>(
-                call, [&](const auto& run, float /*divisor*/, std::byte* /*scratch*/) { kernel(run); });
-          }};
+  return walk.routine<T, T>(
+      std::move(name), [kernel](const auto& run, float /*divisor*/, std::byte* /*scratch*/) { kernel(run); });
 }
 
 }  // namespace
@@ -87,29 +120,27 @@ Result<Routine> prepare(const ops::Pool& op, const StepContext& step) {
   EW_TRY(step.expect_float32());
   if (op.kind == ops::PoolKind::kMax)
     return max_pool(step.kernel_name("max_pool_f32"), walk, step.kernels.max_pool_f32);
-  return Routine{
-      step.kernel_name("average_pool_f32"), [walk, kernel = step.kernels.average_pool_f32](const Call& call) {
-        walk.for_each_run<float, float>(
-            call, [&](const auto& run, float divisor, std::byte* /*scratch*/) { kernel(run, divisor); });
-      }};
+  const auto average = [kernel = step.kernels.average_pool_f32](const auto& run, float divisor,
+                                                                std::byte* /*scratch*/) {
+    kernel(run, 1 / divisor);
+  };
+  return walk.routine<float, float>(step.kernel_name("average_pool_f32"), average);
 }
 
 Result<Routine> prepare(const ops::QuantizedAveragePool& op, const StepContext& step) {
   const PoolWalk walk = EW_TRY(PoolWalk::create(op.geometry, step));
-  const int64_t channels = step.inputs[0].shape.back();
-  const auto run = [op, walk, channels, &kernels = step.kernels](const Call& call) {
-    walk.for_each_run<uint8_t, uint8_t>(call, [&](const auto& p, float divisor, std::byte* scratch) {
-      auto* scales = reinterpret_cast<float*>(scratch);
-      float* offsets = std::fill_n(scales, channels, op.scale / divisor);
-      auto* sums = reinterpret_cast<int32_t*>(std::fill_n(offsets, channels, 0.0f));
-      kernels.sum_pool_u8({p.input, p.tap_rows, p.row_stride, p.tap_columns, p.column_stride, p.pixels,
-                           p.pixel_stride, channels, sums},
-                          static_cast<int32_t>(-op.input_zero * p.tap_rows * p.tap_columns));
-      kernels.requantize_i32(
-          {sums, channels, p.pixels, channels, scales, offsets, op.rounding, p.output, nullptr, channels});
-    });
+  const auto average = [op, &kernels = step.kernels](const auto& p, float divisor, std::byte* scratch) {
+    auto* scales = reinterpret_cast<float*>(scratch);
+    float* offsets = std::fill_n(scales, p.channels, op.scale / divisor);
+    auto* sums = reinterpret_cast<int32_t*>(std::fill_n(offsets, p.channels, 0.0f));
+    kernels.sum_pool_u8({p.rows, p.tap_rows, p.offset, p.tap_columns, p.column_stride, p.pixels,
+                         p.pixel_stride, p.channels, sums, p.channels},
+                        static_cast<int32_t>(-op.input_zero * p.tap_rows * p.tap_columns));
+    kernels.requantize_i32({sums, p.channels, p.pixels, p.channels, scales, offsets, op.rounding, p.output,
+                            nullptr, p.output_pitch});
   };
-  return Routine{step.kernel_name("average_pool_u8"), run, (2 * channels + walk.row_elements()) * 4};
+  return walk.routine<uint8_t, uint8_t>(step.kernel_name("average_pool_u8"), average,
+                                        (2 * step.inputs[0].shape.back() + walk.row_elements()) * 4);
 }
 
 }  // namespace edgewise::runtime

@@ -2,8 +2,7 @@
 #include <limits>
 
 #include "runtime/any_type.h"
-#include "runtime/routine.h"
-#include "runtime/walk.h"
+#include "runtime/elementwise.h"
 
 namespace edgewise::runtime {
 namespace {
@@ -28,27 +27,25 @@ Routine for_level_type(DType dtype, const Make& make) {
 }
 
 template <class Level>
-Routine quantize_any(const Walk<3>& walk) {
-  return {"quantize_any", [walk](const Call& call) {
-            walk.for_each_element(0, walk.elements(), [&](int64_t element, const auto& at) {
-              using Limits = std::numeric_limits<Level>;
-              const double level =
-                  double{std::nearbyint(call.input<float>(0)[at[0]] / call.input<float>(1)[at[1]])} +
-                  call.input<Level>(2)[at[2]];
-              call.output<Level>()[element] =
-                  static_cast<Level>(std::fmin(std::fmax(level, Limits::min()), Limits::max()));
-            });
-          }};
+Routine quantize_any(const StepContext& step) {
+  return elementwise_routine("quantize_any", step, 3, [](const ElementRun& run) {
+    using Limits = std::numeric_limits<Level>;
+    for (int64_t i = 0; i < run.count; ++i) {
+      const float scaled = run.operand<float>(0)[i] / run.operand<float>(1)[i * run.steps[1]];
+      const double level = double{std::nearbyint(scaled)} + run.operand<Level>(2)[i * run.steps[2]];
+      run.output<Level>()[i] = static_cast<Level>(std::fmin(std::fmax(level, Limits::min()), Limits::max()));
+    }
+  });
 }
 
 template <class Level>
-Routine dequantize_any(const Walk<3>& walk) {
-  return {"dequantize_any", [walk](const Call& call) {
-            walk.for_each_element(0, walk.elements(), [&](int64_t element, const auto& at) {
-              const int64_t centred = int64_t{call.input<Level>(0)[at[0]]} - call.input<Level>(2)[at[2]];
-              call.output<float>()[element] = static_cast<float>(centred) * call.input<float>(1)[at[1]];
-            });
-          }};
+Routine dequantize_any(const StepContext& step) {
+  return elementwise_routine("dequantize_any", step, 3, [](const ElementRun& run) {
+    for (int64_t i = 0; i < run.count; ++i) {
+      const int64_t centred = int64_t{run.operand<Level>(0)[i]} - run.operand<Level>(2)[i * run.steps[2]];
+      run.output<float>()[i] = static_cast<float>(centred) * run.operand<float>(1)[i * run.steps[1]];
+    }
+  });
 }
 
 }  // namespace
@@ -56,68 +53,54 @@ Routine dequantize_any(const Walk<3>& walk) {
 Result<Routine> prepare(const ops::Quantize& /*op*/, const StepContext& step) {
   EW_TRY(step.expect_float32());
   EW_TRY(expect_float32_scale(step));
-  if (!is_per_tensor_uint8(step)) {
-    const auto walk = Walk<3>::broadcasting(step.outputs[0].shape, step.inputs);
+  if (!is_per_tensor_uint8(step))
     return for_level_type(step.inputs[2].dtype,
-                          [&](auto zero) { return quantize_any<decltype(zero)>(walk); });
-  }
-  const auto run = [count = step.inputs[0].elements(), kernel = step.kernels.quantize](const Call& call) {
-    const auto rounding = ops::Rounding::to_uint8(*call.input<uint8_t>(2));
-    call.for_ranges(count, 1, [&](int64_t first, int64_t last) {
-      kernel(call.input<float>(0) + first, call.output<uint8_t>() + first, last - first,
-             *call.input<float>(1), rounding);
-    });
+                          [&](auto zero) { return quantize_any<decltype(zero)>(step); });
+  const auto apply = [kernel = step.kernels.quantize](const ElementRun& run) {
+    kernel(run.operand<float>(0), run.output<uint8_t>(), run.count, *run.band.input<float>(1),
+           ops::Rounding::to_uint8(*run.band.input<uint8_t>(2)));
   };
-  return Routine{step.kernel_name("quantize"), run};
+  return elementwise_routine(step.kernel_name("quantize"), step, 1, apply);
 }
 
 Result<Routine> prepare(const ops::Dequantize& /*op*/, const StepContext& step) {
   EW_TRY(expect_float32_scale(step));
-  if (!is_per_tensor_uint8(step)) {
-    const auto walk = Walk<3>::broadcasting(step.outputs[0].shape, step.inputs);
+  if (!is_per_tensor_uint8(step))
     return for_level_type(step.inputs[2].dtype,
-                          [&](auto zero) { return dequantize_any<decltype(zero)>(walk); });
-  }
-  const auto run = [count = step.inputs[0].elements(), kernel = step.kernels.dequantize](const Call& call) {
-    call.for_ranges(count, 1, [&](int64_t first, int64_t last) {
-      kernel(call.input<uint8_t>(0) + first, call.output<float>() + first, last - first,
-             *call.input<float>(1), *call.input<uint8_t>(2));
-    });
+                          [&](auto zero) { return dequantize_any<decltype(zero)>(step); });
+  const auto apply = [kernel = step.kernels.dequantize](const ElementRun& run) {
+    kernel(run.operand<uint8_t>(0), run.output<float>(), run.count, *run.band.input<float>(1),
+           *run.band.input<uint8_t>(2));
   };
-  return Routine{step.kernel_name("dequantize"), run};
+  return elementwise_routine(step.kernel_name("dequantize"), step, 1, apply);
 }
 
 Result<Routine> prepare(const ops::QuantizedAdd& op, const StepContext& step) {
-  const auto run = [op, count = step.inputs[0].elements(), kernel = step.kernels.add_u8](const Call& call) {
-    call.for_ranges(count, 1, [&](int64_t first, int64_t last) {
-      kernel(op, call.input<uint8_t>(0) + first, call.input<uint8_t>(1) + first,
-             call.output<uint8_t>() + first, last - first);
-    });
+  const auto apply = [op, kernel = step.kernels.add_u8](const ElementRun& run) {
+    kernel(op, run.operand<uint8_t>(0), run.operand<uint8_t>(1), run.output<uint8_t>(), run.count);
   };
-  return Routine{step.kernel_name("add_u8"), run};
+  return elementwise_routine(step.kernel_name("add_u8"), step, 2, apply);
 }
 
 Result<Routine> prepare(const ops::QuantizedMul& op, const StepContext& step) {
-  const auto run = [op, walk = Walk<2>::broadcasting(step.outputs[0].shape, step.inputs)](const Call& call) {
-    walk.for_each_element(0, walk.elements(), [&](int64_t element, const auto& at) {
-      const int64_t product =
-          (call.input<uint8_t>(0)[at[0]] - op.a_zero) * (call.input<uint8_t>(1)[at[1]] - op.b_zero);
-      const float real = std::fmax(static_cast<float>(product) * op.scale, op.rounding.clamp.low);
-      call.output<uint8_t>()[element] =
-          static_cast<uint8_t>(std::lrint(op.rounding.clamp(real)) + op.rounding.zero_point);
-    });
+  const auto apply = [op, kernel = step.kernels.multiply_u8](const ElementRun& run) {
+    const uint8_t *a = run.operand<uint8_t>(0), *b = run.operand<uint8_t>(1);
+    if (run.steps[0] == run.steps[1]) return kernel(op, a, b, run.output<uint8_t>(), run.count);
+    std::array<uint8_t, 512> repeated;
+    repeated.fill(run.steps[0] ? *b : *a);
+    for (int64_t done = 0; done < run.count; done += std::ssize(repeated)) {
+      kernel(op, run.steps[0] ? a + done : repeated.data(), run.steps[1] ? b + done : repeated.data(),
+             run.output<uint8_t>() + done, std::min<int64_t>(run.count - done, repeated.size()));
+    }
   };
-  return Routine{"multiply_u8", run};
+  return elementwise_routine(step.kernel_name("multiply_u8"), step, 2, apply);
 }
 
 Result<Routine> prepare(const ops::Lookup& /*op*/, const StepContext& step) {
-  return Routine{"lookup", [count = step.inputs[0].elements()](const Call& call) {
-                   call.for_ranges(count, 1, [&](int64_t first, int64_t last) {
-                     const uint8_t *x = call.input<uint8_t>(0), *table = call.input<uint8_t>(1);
-                     std::transform(x + first, x + last, call.output<uint8_t>() + first,
-                                    [table](uint8_t level) { return table[level]; });
-                   });
-                 }};
+  const auto apply = [kernel = step.kernels.lookup](const ElementRun& run) {
+    kernel(run.band.input<uint8_t>(1), run.operand<uint8_t>(0), run.output<uint8_t>(), run.count);
+  };
+  return elementwise_routine(step.kernel_name("lookup"), step, 1, apply);
 }
 
 }  // namespace edgewise::runtime

@@ -55,7 +55,7 @@ class GateProduct {
   }
 
  private:
-  Panels<float, float> panels_;
+  Panels<float> panels_;
   int64_t depth_, row_stride_;
   std::vector<int64_t> row_offsets_;
 };

@@ -1,0 +1,24 @@
+// The file that keeps what a load settled for one plan, build and CPU. It is disposable: a file that is not
+// exactly what this build wrote for this key is ignored, and replaced.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/file.h"
+#include "base/tensor.h"
+
+namespace edgewise::runtime {
+
+struct Settled {
+  std::vector<int64_t> choices;  // one for each step; none if the plan was not tuned
+  std::vector<Tensor> entries;   // of a WeightStore
+};
+
+// The entries are views of the mapped file.
+std::optional<Settled> read_cache_file(const Path& folder, uint64_t key);
+
+// The file appears whole or not at all. Those used longest ago go, to keep the folder within its limits.
+Result<void> write_cache_file(const Path& folder, uint64_t key, const Settled& settled);
+
+}  // namespace edgewise::runtime

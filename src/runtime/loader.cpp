@@ -1,0 +1,70 @@
+#include "runtime/loader.h"
+
+#include <link.h>
+#include <xxhash.h>
+
+#include "base/environment.h"
+#include "runtime/cache_file.h"
+#include "runtime/tuner.h"
+#include "runtime/weight_store.h"
+
+namespace edgewise {
+namespace {
+
+// The notes of the program or library that holds this code. Among them is the linker's hash of all of it.
+std::string build_notes() {
+  std::string notes;
+  const auto visit = [](dl_phdr_info* object, size_t /*size*/, void* result) -> int {
+    const std::span segments(object->dlpi_phdr, object->dlpi_phnum);
+    const uintptr_t here = reinterpret_cast<uintptr_t>(&build_notes) - object->dlpi_addr;
+    if (std::none_of(segments.begin(), segments.end(),
+                     [&](const auto& s) { return here - s.p_vaddr < s.p_memsz; }))
+      return 0;
+    for (const auto& segment : segments) {
+      if (segment.p_type != PT_NOTE) continue;
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
+      static_cast<std::string*>(result)->append(
+          reinterpret_cast<const char*>(object->dlpi_addr + segment.p_vaddr), segment.p_memsz);
+    }
+    return 1;
+  };
+  dl_iterate_phdr(visit, &notes);
+  return notes;
+}
+
+// Threads count, because a tuning holds only for the number that it was made with.
+uint64_t cache_key(const Plan& plan, const SessionOptions& options) {
+  const std::string text =
+      fmt::format("{:x} {} {} {} ", plan.fingerprint, name_of(options.isa), options.threads, cpu_model()) +
+      build_notes();
+  return XXH3_64bits(text.data(), text.size());
+}
+
+}  // namespace
+
+Result<Session> load_session(const Plan& plan, const SessionOptions& options, const LoadOptions& load,
+                             LoadReport& report) {
+  assert(plan.fingerprint != 0);
+  const Result<Path> folder = cache_folder("packed");
+  const uint64_t key = cache_key(plan, options);
+  std::optional<runtime::Settled> earlier;
+  if (load.use_cache && folder.ok()) earlier = runtime::read_cache_file(*folder, key);
+  if (earlier && load.tune && earlier->choices.empty()) earlier.reset();
+  const bool was_cached = earlier.has_value();
+  runtime::Settled settled = std::move(earlier).value_or(runtime::Settled{});
+  if (load.tune && !was_cached) settled.choices = EW_TRY(runtime::tune(plan, options));
+
+  runtime::WeightStore store(std::move(settled.entries));
+  Session session = EW_TRY(Session::create(plan, options, settled.choices, store));
+  report = {.is_tuned = !settled.choices.empty()};
+  if (!load.use_cache) return session;
+  report.cache = was_cached && !store.has_news() ? CacheUse::kMapped : CacheUse::kWritten;
+  if (report.cache == CacheUse::kMapped) return session;
+  settled.entries = store.entries();
+  const Result<void> written =
+      folder.ok() ? runtime::write_cache_file(*folder, key, settled) : folder.error();
+  if (!written.ok()) report = {CacheUse::kUnavailable, written.error().message(), report.is_tuned};
+  return session;
+}
+
+}  // namespace edgewise

@@ -1,0 +1,30 @@
+// Loads a plan as a device does: through the cache of what earlier loads settled, and with tuning on request.
+#pragma once
+
+#include "runtime/session.h"
+
+namespace edgewise {
+
+struct LoadOptions {
+  bool use_cache = true;
+  bool tune = false;  // unless the cache holds a tuning already
+};
+
+enum class CacheUse { kOff, kMapped, kWritten, kUnavailable };
+
+inline std::span<const std::string_view> names_of(CacheUse /*unused*/) {
+  static constexpr std::string_view kNames[] = {"off", "mapped", "written", "unavailable"};
+  return kNames;
+}
+
+struct LoadReport {
+  CacheUse cache = CacheUse::kOff;
+  std::string cache_problem;  // why it is unavailable
+  bool is_tuned = false;
+};
+
+// No state of the cache makes this fail. The plan must have come from a file.
+Result<Session> load_session(const Plan& plan, const SessionOptions& options, const LoadOptions& load,
+                             LoadReport& report);
+
+}  // namespace edgewise

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "runtime/session.h"
+
+namespace edgewise::runtime {
+
+// Times each step's choices within whole runs, where its weights are as cold and its input as warm as they
+// will be. Returns a choice for each step.
+Result<std::vector<int64_t>> tune(const Plan& plan, const SessionOptions& options);
+
+}  // namespace edgewise::runtime
