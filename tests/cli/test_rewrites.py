@@ -289,14 +289,14 @@ def test_a_large_tensor_coarsens_no_other_reader_of_what_it_is_joined_to(net, co
     assert int8_steps(net, colours, build).count("Lookup") == 1
 
 
-def test_a_stream_that_is_normalized_stays_in_float(net, colours):
+@pytest.mark.parametrize(("size", "group"), [(3, 8), (3, 1), (1, 1)])
+def test_a_stream_that_is_normalized_stays_in_float(net, colours, size, group):
     def build(x):
         for _ in range(2):
-            x = x + net.conv(x, size=3, group=8, pads=[1] * 4)
+            x = x + net.conv(x, size=size, group=group, pads=[size // 2] * 4)
         return x.transpose(0, 2, 3, 1).apply("LayerNormalization", net.array(8))
 
-    block = ["Quantize", "QuantizedConv", "Binary"]
-    assert int8_steps(net, colours, build) == ["Quantize", "QuantizedConv", *block, *block, "Normalize"]
+    assert int8_steps(net, colours, build) == ["Quantize", "QuantizedConv"] * 3 + ["Normalize"]
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])

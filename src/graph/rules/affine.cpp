@@ -267,7 +267,7 @@ Rewrite fuse_residual(Rewriter& r, const Node& node) {
   for (const size_t side : {0, 1}) {
     const std::optional<Linear> conv = Linear::of(r, r.private_producer(node.inputs[side]));
     if (!conv || !conv->clamp.is_open() || conv->has_residual()) continue;
-    if (!conv->node->op.is<ops::Conv>()) continue;
+    if (!conv->node->op.is<ops::Conv>() && !conv->node->op.is<ops::QuantizedConv>()) continue;
     ValueIds inputs = conv->node->inputs;
     inputs.push_back(node.inputs[1 - side]);
     return conv->rebuild(r, inputs, add->clamp);
