@@ -11,6 +11,12 @@ def pytest_configure(config):
     )
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps the tests out of the user's own cache."""
+    os.environ["EDGEWISE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def program():
     path = Path(os.environ.get("EDGEWISE", REPOSITORY / "build/release/bin/edgewise")).resolve()

@@ -51,23 +51,39 @@ ops::QuantizedAdd random_add(Dice& dice) {
 // The scalar set is the oracle for the rest.
 using VectorKernelTest = KernelTest;
 
+// Rows that lie apart, each between guard pages of its own.
+template <class T>
+struct GuardedRows {
+  std::vector<Guarded<T>> rows;
+  std::vector<const T*> pointers;
+
+  GuardedRows(Dice& dice, int64_t count, int64_t length) {
+    for (int64_t row = 0; row < count; ++row)
+      pointers.push_back(
+          rows.emplace_back(dice.integers<T>(length, std::is_signed_v<T> ? -255 : 0, 255)).data());
+  }
+};
+
 TEST_P(VectorKernelTest, Depthwise) {
   expect_same([](const Kernels& k, Dice& dice) {
     DepthwiseRow row{.tap_rows = dice.between(0, 3),
-                     .input_width = dice.between(1, 30),
-                     .tap_columns = dice.between(1, 7),
-                     .stride = dice.between(1, 3),
-                     .dilation = dice.between(0, 3) ? 1 : 2,
+                     .input_width = dice.between(1, 50),
+                     .tap_columns = dice.between(0, 3) ? 2 * dice.between(1, 3) + 1 : dice.between(1, 6),
+                     .stride = dice.between(0, 7) ? dice.between(1, 2) : 3,
+                     .dilation = dice.between(0, 7) ? 1 : 2,
                      .pad_before = dice.between(0, 4),
-                     .output_width = dice.between(1, 20),
+                     .output_width = dice.between(1, 24),
                      .channels = dice.between(1, 40),
-                     .clamp = {-3000, 50000}};
-    row.row_stride = row.input_width * row.channels;
-    const auto input = dice.integers<float>(row.tap_rows * row.row_stride, -255, 255);
-    const auto weights = dice.integers<float>(row.tap_rows * row.tap_columns * row.channels, -127, 127);
+                     .clamp = dice.coin() ? ops::Clamp{} : ops::Clamp{-3000, 50000}};
+    for (int64_t* pitch : {&row.input_pitch, &row.weight_pitch, &row.output_pitch})
+      *pitch = row.channels + dice.between(0, 2);
+    const GuardedRows<float> input(dice, row.tap_rows,
+                                   (row.input_width - 1) * row.input_pitch + row.channels);
+    const int64_t taps = std::max<int64_t>(row.tap_rows * row.tap_columns, 1);
+    const auto weights = dice.integers<float>((taps - 1) * row.weight_pitch + row.channels, -127, 127);
     const auto bias = dice.integers<float>(row.channels, -9, 9);
-    const auto output = dice.integers<float>(row.output_width * row.channels, 0, 0);
-    row.input = input.data(), row.weights = weights.data(), row.bias = bias.data(),
+    const auto output = dice.integers<float>((row.output_width - 1) * row.output_pitch + row.channels, 0, 9);
+    row.rows = input.pointers.data(), row.weights = weights.data(), row.bias = bias.data(),
     row.output = output.data();
     k.depthwise(row);
     return output.copy();
@@ -76,13 +92,13 @@ TEST_P(VectorKernelTest, Depthwise) {
 
 template <class Input, class Output, class Kernel>
 std::vector<Output> run_pool(Dice& dice, Kernel kernel) {
-  const int64_t channels = dice.between(1, 140), rows = dice.between(1, 3), columns = dice.between(1, 3),
-                pixels = dice.between(1, 4);
-  const int64_t row_stride = (2 * (pixels - 1) + columns) * channels;
-  const auto input = dice.integers<Input>(rows * row_stride, std::is_signed_v<Input> ? -255 : 0, 255);
-  const auto output = dice.integers<Output>(pixels * channels, 0, 0);
-  kernel(PoolRun<Input, Output>{input.data(), rows, row_stride, columns, channels, pixels, 2 * channels,
-                                channels, output.data()});
+  const int64_t channels = dice.between(1, dice.coin() ? 20 : 300), rows = dice.between(0, 3),
+                columns = dice.between(1, 3), pixels = dice.between(1, 4),
+                pitch = channels + dice.between(0, 2);
+  const GuardedRows<Input> input(dice, rows, (2 * (pixels - 1) + columns - 1) * pitch + channels);
+  const auto output = dice.integers<Output>((pixels - 1) * pitch + channels, 0, 9);
+  kernel(PoolRun<Input, Output>{input.pointers.data(), rows, 0, columns, pitch, pixels, 2 * pitch, channels,
+                                output.data(), pitch});
   return output.copy();
 }
 
@@ -90,7 +106,7 @@ TEST_P(VectorKernelTest, Pooling) {
   expect_same([](const Kernels& k, Dice& dice) { return run_pool<float, float>(dice, k.max_pool_f32); });
   expect_same([](const Kernels& k, Dice& dice) { return run_pool<uint8_t, uint8_t>(dice, k.max_pool_u8); });
   expect_same([](const Kernels& k, Dice& dice) {
-    return run_pool<float, float>(dice, [&](const auto& run) { k.average_pool_f32(run, 7); });
+    return run_pool<float, float>(dice, [&](const auto& run) { k.average_pool_f32(run, 1.0f / 7); });
   });
   expect_same([](const Kernels& k, Dice& dice) {
     return run_pool<uint8_t, int32_t>(dice, [&](const auto& run) { k.sum_pool_u8(run, -300); });
@@ -201,42 +217,90 @@ TEST_P(VectorKernelTest, Conversions) {
                halves_back = dice.reals(count, 0, 1);
     x.data()[0] = kSpecialValues[dice.between(0, std::ssize(kSpecialValues) - 1)];
     const auto levels = dice.integers<uint8_t>(count, 0, 0);
-    const auto words = dice.integers<int16_t>(count, 0, 0);
+
     const Guarded<Half> halves(std::vector<Half>(count), dice.coin());
     k.quantize(x.data(), levels.data(), count, dice.coin() ? 2 : dice.real(0.1f, 5), random_rounding(dice));
     k.dequantize(levels.data(), reals.data(), count, dice.real(0, 300), 77);
-    k.widen(levels.data(), words.data(), count, 200);
+
     k.to_half(reals.data(), halves.data(), count);
     k.from_half(halves.data(), halves_back.data(), count);
-    return std::tuple(levels.copy(), reals.copy(), words.copy(), halves_back.copy());
+    return std::tuple(levels.copy(), reals.copy(), halves_back.copy());
   });
 }
 
-TEST_P(VectorKernelTest, IntegerAddition) {
+template <class T>
+std::vector<T> run_centre(Dice& dice, void (*kernel)(const Block<uint8_t, T>&, int32_t)) {
+  const int64_t rows = dice.between(1, 3), columns = dice.between(1, 90),
+                stride = columns + dice.between(0, 2);
+  const auto levels = dice.integers<uint8_t>((rows - 1) * stride + columns, 0, 255);
+  const auto centred = dice.integers<T>(rows * columns, 0, 0);
+  kernel({levels.data(), stride, centred.data(), columns, rows, columns},
+         static_cast<int32_t>(dice.between(0, 255)));
+  return centred.copy();
+}
+
+TEST_P(VectorKernelTest, Widening) {
+  expect_same([](const Kernels& k, Dice& dice) { return run_centre(dice, k.centre_i16); });
+  expect_same([](const Kernels& k, Dice& dice) { return run_centre(dice, k.centre_f32); });
   expect_same([](const Kernels& k, Dice& dice) {
-    const int64_t count = dice.between(1, 100);
-    const auto a = dice.integers<uint8_t>(count, 0, 255), b = dice.integers<uint8_t>(count, 0, 255),
-               y = dice.integers<uint8_t>(count, 0, 0);
-    k.add_u8(random_add(dice), a.data(), b.data(), y.data(), count);
-    return y.copy();
+    const int64_t count = 2 * dice.between(1, 100);
+    const auto nibbles = dice.integers<uint8_t>(count / 2, 0, 255);
+    const auto bytes = dice.integers<int8_t>(count, -128, 127);
+    const auto of_bytes = dice.integers<int16_t>(count, 0, 0),
+               of_nibbles = dice.integers<int16_t>(count, 0, 0);
+    k.widen_bytes(bytes.data(), of_bytes.data(), count);
+    k.nibbles_to_i16(nibbles.data(), of_nibbles.data(), count);
+    k.nibbles_to_i8(nibbles.data(), bytes.data(), count);
+    return std::tuple(of_bytes.copy(), of_nibbles.copy(), bytes.copy());
+  });
+}
+
+template <class T>
+auto run_interleave(Dice& dice, const Interleavers<T>& interleave) {
+  const int64_t count = dice.between(1, 70);
+  const auto run = [&](int64_t length) { return dice.integers<T>(length, 0, 255); };
+  const auto a = run(count), b = run(count), c = run(count), two = run(2 * count), three = run(3 * count);
+  interleave.two(a.data(), b.data(), two.data(), count);
+  interleave.three(a.data(), b.data(), c.data(), three.data(), count);
+  return std::pair(two.copy(), three.copy());
+}
+
+TEST_P(VectorKernelTest, Interleaving) {
+  expect_same([](const Kernels& k, Dice& dice) { return run_interleave(dice, k.interleave_8); });
+  expect_same([](const Kernels& k, Dice& dice) { return run_interleave(dice, k.interleave_32); });
+}
+
+TEST_P(VectorKernelTest, ArithmeticOnLevelsInPlace) {
+  expect_same([](const Kernels& k, Dice& dice) {
+    const int64_t count = dice.between(1, 200);
+    const auto levels = [&](int64_t length) { return dice.integers<uint8_t>(length, 0, 255); };
+    const auto other = levels(count), sums = levels(count), products = levels(count), entries = levels(count);
+    k.add_u8(random_add(dice), sums.data(), other.data(), sums.data(), count);
+    const ops::QuantizedMul product{dice.between(0, 255), dice.between(0, 255),
+                                    dice.coin() ? 0x1p-7f : dice.real(0, 0.1f), random_rounding(dice)};
+    k.multiply_u8(product, other.data(), products.data(), products.data(), count);
+    k.lookup(levels(256).data(), entries.data(), entries.data(), count);
+    return std::tuple(sums.copy(), products.copy(), entries.copy());
   });
 }
 
 template <class Sum>
 auto run_requantize(Dice& dice, void (*kernel)(const Requantization<Sum>&)) {
-  const int64_t rows = dice.between(1, 5), columns = dice.between(1, 70),
+  const int64_t rows = dice.between(1, 6), columns = dice.between(1, 140),
                 stride = columns + dice.between(0, 2);
   const int64_t count = (rows - 1) * stride + columns, largest = dice.coin() ? 500 : 1 << 30;
   const auto sums = dice.integers<Sum>(rows * columns, -largest, largest);
-  const float scale = 250.0f / static_cast<float>(largest);
+  const float scale = dice.between(0, 7) ? 250.0f / static_cast<float>(largest) : 1e9f;
   const auto scales = dice.reals(columns, dice.coin() ? scale : 0, scale),
              offsets = dice.integers<float>(columns, -20, 20);
-  const auto residual = dice.integers<uint8_t>(count, 0, 255), levels = dice.integers<uint8_t>(count, 0, 255);
-  const auto reals = dice.reals(count, 0, 1);
-  const int64_t form = dice.between(0, 2);
+  const auto residual = dice.integers<uint8_t>(rows * columns, 0, 255),
+             levels = dice.integers<uint8_t>(count, 0, 255);
+  const auto real_residual = dice.reals(rows * columns, -9, 9), reals = dice.reals(count, 0, 1);
+  const bool is_real = dice.between(0, 2) == 0, adds = dice.coin();
   kernel({sums.data(), columns, rows, columns, scales.data(), offsets.data(), random_rounding(dice),
-          form > 0 ? levels.data() : nullptr, form == 0 ? reals.data() : nullptr, stride,
-          form == 2 ? residual.data() : nullptr, random_add(dice)});
+          is_real ? nullptr : levels.data(), is_real ? reals.data() : nullptr, stride,
+          adds && !is_real ? residual.data() : nullptr, adds && is_real ? real_residual.data() : nullptr,
+          columns, random_add(dice)});
   return std::pair(levels.copy(), reals.copy());
 }
 

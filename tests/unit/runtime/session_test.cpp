@@ -2,6 +2,7 @@
 
 #include "runtime/arena.h"
 #include "support/guarded.h"
+#include "support/random_plan.h"
 #include "support/results.h"
 #include "support/small_plan.h"
 
@@ -27,51 +28,37 @@ TEST(Session, RefusesWrongInputsAndOptions) {
   EXPECT_TRUE(is_invalid(Session::create(small_plan(), {.threads = 0}), "0 threads"));
 }
 
-// A graph of steps that each join two earlier tensors, or view one.
-Plan random_plan(Dice& dice) {
-  Plan plan{.tensors = {{{DType::kUint8, {dice.between(0, 300)}}}}, .inputs = {{"x", 0}}};
-  for (TensorId next = 1; next < 40; ++next) {
-    const auto earlier = [&] {
-      return static_cast<TensorId>(dice.between(std::max<int64_t>(int64_t{next} - 6, 0), next - 1));
-    };
-    const TensorId a = earlier(), b = earlier();
-    const bool views = dice.between(0, 3) == 0;
-    plan.tensors.push_back(
-        {views ? plan.tensors[a].type : TensorType{DType::kUint8, {dice.between(0, 900)}}});
-    plan.steps.push_back(views ? Plan::Step{"", ops::Reshape{}, {a}, {next}}
-                               : Plan::Step{"", ops::Concat{}, {a, b}, {next}});
-    if (dice.between(0, 9) == 0) plan.outputs.push_back({"y", next});
-  }
-  return plan;
-}
-
-TEST(Arena, NoTensorIsOverwrittenWhileItIsNeeded) {
-  for (uint32_t seed = 0; seed < 50; ++seed) {
+// Views, overwriting and the arena against each step by itself on dense tensors.
+TEST(Session, GivesWhatItsStepsGiveOneByOne) {
+  int64_t views = 0;
+  for (uint32_t seed = 0; seed < 150; ++seed) {
     Dice dice(seed);
-    const Plan plan = random_plan(dice);
-    const runtime::ArenaLayout layout = runtime::lay_out_arena(plan);
-    std::vector<TensorId> arena(layout.bytes);
-    const auto region = [&](TensorId id) {
-      return std::span(arena).subspan(layout.offsets[layout.owners[id]], plan.tensors[id].type.bytes());
-    };
-    const auto is_intact = [&](TensorId id) {
-      return std::ranges::count(region(id), layout.owners[id]) == std::ssize(region(id));
-    };
-    for (const Plan::Step& step : plan.steps) {
-      std::ranges::fill(region(step.outputs[0]), layout.owners[step.outputs[0]]);
-      for (const TensorId input : step.inputs) ASSERT_TRUE(is_intact(input)) << "seed " << seed;
+    const RandomPlan random(dice, seed % 2);
+    Session session = must(Session::create(random.plan, {.threads = static_cast<int>(1 + seed % 3)}));
+    for (const StepInfo& step : session.steps()) views += step.kernel == "view" && step.op != "Reshape";
+    const std::vector<Tensor> outputs = must(session.run_on({&random.values[0], 1}));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      ASSERT_EQ(outputs[i].to_vector<float>(),
+                random.values[random.plan.outputs[i].tensor].to_vector<float>())
+          << "seed " << seed;
     }
-    for (const Plan::Binding& output : plan.outputs) ASSERT_TRUE(is_intact(output.tensor)) << "seed " << seed;
-    ASSERT_TRUE(is_intact(0)) << "seed " << seed;
+    ASSERT_TRUE(std::ranges::equal(session.input(0), random.values[0].bytes())) << "seed " << seed;
   }
+  EXPECT_GT(views, 100);
 }
 
-TEST(Arena, AChainNeedsRoomForItsInputAndTwoTensors) {
+TEST(Arena, ALineOfStepsNeedsRoomForItsInputAndTwoTensorsOrOneInPlace) {
   Plan plan{.tensors = std::vector<Plan::Value>(100, {{DType::kFloat32, {256}}}),
             .inputs = {{"x", 0}},
             .outputs = {{"y", 99}}};
-  for (TensorId id = 1; id < 100; ++id) plan.steps.push_back({"", ops::Unary{}, {id - 1}, {id}});
-  EXPECT_EQ(runtime::lay_out_arena(plan).bytes, 3 * 1024);
+  std::vector<runtime::Stage> stages;
+  for (TensorId id = 1; id < 100; ++id) {
+    plan.steps.push_back({"", ops::Unary{}, {id - 1}, {id}});
+    stages.push_back({id - 1});
+  }
+  EXPECT_EQ(runtime::lay_out_arena(plan, runtime::find_views(plan), stages).bytes, 3 * 1024);
+  for (runtime::Stage& stage : stages) stage.overwritable = {0};
+  EXPECT_EQ(runtime::lay_out_arena(plan, runtime::find_views(plan), stages).bytes, 2 * 1024);
 }
 
 }  // namespace

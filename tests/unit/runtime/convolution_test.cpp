@@ -1,0 +1,114 @@
+// Every way to prepare a convolution, on every instruction set at hand, meets the plain scalar one.
+#include <set>
+
+#include "kernels/kernels.h"
+#include "runtime/weight_store.h"
+#include "support/random_plan.h"
+
+namespace edgewise::testing {
+namespace {
+
+// One layer. Every fourth has enough weights to keep them narrow, and half are 3x3 with a stride of 1.
+PlanBuilder random_layer(uint32_t seed, DType weight_type, int64_t lowest, int64_t highest) {
+  Dice dice(seed);
+  const bool is_large = seed % 4 == 0, is_plain = seed / 4 % 2 == 0,
+             is_integer_layer = weight_type == DType::kInt8;
+  const auto slide = [&] {
+    return is_plain ? ops::Slide{3, 1, 1, dice.between(0, 1), 1}
+                    : ops::Slide{dice.between(1, 3), dice.between(1, 2), dice.between(1, 2),
+                                 dice.between(0, 1), 1};
+  };
+  const ops::ConvGeometry geometry{
+      {slide(), slide()}, is_plain || is_large ? 1 : dice.between(1, 3), ops::Layout::kChannelsLast};
+  const int64_t inputs = is_large ? dice.between(1300, 2600) / geometry.window.area() : dice.between(1, 40);
+  const int64_t outputs = geometry.groups * dice.between(is_large ? 28 : 1, is_large ? 40 : 80),
+                side = is_large ? 5 : 10;
+  PlanBuilder layer(random_tensor(dice, is_integer_layer ? DType::kUint8 : DType::kFloat32,
+                                  {is_large ? 1 : dice.between(1, 2), dice.between(4, side),
+                                   dice.between(4, side), inputs * geometry.groups},
+                                  0, is_integer_layer ? 255 : 3));
+  const Shape shape{outputs, inputs, geometry.window.rows.size, geometry.window.columns.size};
+  const TensorId weights = layer.constant(random_tensor(dice, weight_type, shape, lowest, highest));
+  const auto per_channel = [&] {
+    return layer.constant(random_tensor(dice, DType::kFloat32, {outputs}, 1, 3));
+  };
+  // Real outputs show every bit of the sums.
+  const TensorId y =
+      is_integer_layer
+          ? layer.add(ops::QuantizedConv{geometry, dice.between(0, 255), DType::kFloat32, {{}}},
+                      {0, weights, per_channel(), per_channel()})
+          : layer.add(ops::Conv{geometry, {}, weight_type == DType::kFloat16}, {0, weights, per_channel()});
+  layer.plan.outputs = {{"y", y}};
+  return layer;
+}
+
+// Returns the names of the kernels that ran, joined.
+std::string check_all_choices(DType weight_type, int64_t lowest, int64_t highest, float tolerance) {
+  std::set<std::string> kernels;
+  for (uint32_t seed = 0; seed < 16; ++seed) {
+    const PlanBuilder layer = random_layer(seed, weight_type, lowest, highest);
+    const std::vector<float> expected = layer.values.back().to_vector<float>();
+    const float largest =
+        std::abs(*std::ranges::max_element(expected, {}, [](float x) { return std::abs(x); }));
+    for (const Isa isa : all_isas()) {
+      for (int64_t choice = 0, choices = 1; choice < choices && isa != Isa::kScalar && cpu_supports(isa);
+           ++choice) {
+        runtime::WeightStore store;
+        Session session = must(Session::create(layer.plan, {static_cast<int>(1 + (seed + choice) % 3), isa},
+                                               {&choice, 1}, store));
+        choices = session.steps()[0].choices;
+        kernels.insert(session.steps()[0].kernel);
+        const std::vector<float> actual = must(session.run_on({&layer.values[0], 1}))[0].to_vector<float>();
+        const auto is_near = [&](float a, float b) { return std::abs(a - b) <= tolerance * largest; };
+        EXPECT_TRUE(std::ranges::equal(actual, expected, is_near))
+            << "seed " << seed << ", " << session.steps()[0].kernel;
+      }
+    }
+  }
+  return fmt::format("{}", fmt::join(kernels, " "));
+}
+
+class Convolution : public ::testing::Test {
+  void SetUp() override {
+    if (best_isa() == Isa::kScalar) GTEST_SKIP() << "this CPU has only the scalar kernels";
+  }
+};
+
+using ::testing::HasSubstr;
+
+TEST_F(Convolution, FloatsAgreeToRounding) {
+  EXPECT_THAT(
+      check_all_choices(DType::kFloat32, -3, 3, 2e-5f),
+      AllOf(HasSubstr("gemm_f32"), HasSubstr("f2_f32"), HasSubstr("f4_f32"), HasSubstr("f4_lazy_f32")));
+}
+
+TEST_F(Convolution, HalvesStayNarrow) {
+  const bool computes_in_halves = !kernels::kernels_for(best_isa()).gemm_f16.empty();
+  const std::string kernels = check_all_choices(DType::kFloat16, -3, 3, 2e-5f);
+  EXPECT_THAT(kernels, HasSubstr("_w16"));
+  EXPECT_EQ(kernels.find("gemm_f16") != std::string::npos, computes_in_halves);
+}
+
+TEST_F(Convolution, FullBytesAreExact) {
+  EXPECT_THAT(check_all_choices(DType::kInt8, -128, 127, 0),
+              AllOf(HasSubstr("f2_i16"), HasSubstr("f4_i16"), HasSubstr("_w8")));
+}
+
+// Weights of one sign reach the bounds that the quick methods have to prove.
+TEST_F(Convolution, LargeSumsAndPairsAreExact) {
+  check_all_choices(DType::kInt8, 120, 127, 0);
+  check_all_choices(DType::kInt8, -65, -64, 0);
+}
+
+TEST_F(Convolution, SevenBitWeightsTakeByteKernels) {
+  const bool has_byte_kernels = !kernels::kernels_for(best_isa()).gemm_u8.empty();
+  EXPECT_EQ(check_all_choices(DType::kInt8, -64, 64, 0).find("gemm_u8") != std::string::npos,
+            has_byte_kernels);
+}
+
+TEST_F(Convolution, NibblesStayNarrow) {
+  EXPECT_THAT(check_all_choices(DType::kInt8, -8, 7, 0), HasSubstr("_w4"));
+}
+
+}  // namespace
+}  // namespace edgewise::testing
