@@ -59,7 +59,7 @@ class CubicReader {
   }
 
   std::optional<Cubic> read_power(const Node& node) {
-    const std::optional<double> exponent = scalar_of(r_, node.inputs[1]);
+    const double exponent = scalar_of(r_, node.inputs[1]).value_or(0);
     const std::optional<Cubic> base = exponent == 2 || exponent == 3 ? read(node.inputs[0]) : std::nullopt;
     const std::optional<Cubic> square = base ? product_of(*base, *base) : std::nullopt;
     return square && exponent == 3 ? product_of(*square, *base) : square;
