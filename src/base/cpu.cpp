@@ -63,6 +63,14 @@ Isa best_isa() {
   return best;
 }
 
+bool splits_its_vectors() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("znver1");
+#else
+  return false;
+#endif
+}
+
 bool has_one_vector_multiplier() {
 #if defined(__x86_64__)
   return __builtin_cpu_is("amdfam17h");

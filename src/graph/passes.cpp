@@ -33,6 +33,8 @@ Result<Graph> fuse(Graph graph) {
               simplifying_and({mean_to_pool, dequantize_bias, prefer_unsigned, merge_lookups, sink_dequantize,
                                integer_conv, round_in_conv, integer_add, integer_average, tabulate,
                                integer_multiply, hoist_quantize, fuse_integer_residual})));
+  graph = EW_TRY(rewrite(std::move(graph), simplifying_and({fuse_residual})));
+  graph = EW_TRY(rewrite(std::move(graph), std::vector<Rule>{keep_weights_quantized}));
   graph = EW_TRY(
       rewrite(std::move(graph), simplifying_and({dequantize_constant, fuse_residual, fold_affine_into_reader,
                                                  fold_shuffle_into_weights})));

@@ -54,7 +54,7 @@ struct GemmArguments {
 
 template <class Input>
 struct GemmKernel {
-  int64_t mr, nr, kr;  // nr x kr is even
+  int64_t mr, nr, kr;  // nr is even, and kr is 1 for floats and halves
   void (*run)(const GemmArguments<Input>& arguments);
   // Its peak rate on typical cores, as a multiple of its instruction set's rate in floats.
   float speed = 1;

@@ -73,8 +73,9 @@ struct WinogradKernels {
   // overflows on the way cancels.
   int64_t sum_limit;
   void (*input)(const WinogradInput<T>& row);
-  // From 9 x `count` weights, a run for each tap, to (m + 2) x `count`: those of one row of positions.
-  void (*weights)(const T* taps, int64_t count, int64_t row, T* output);
+  // From a run of `count` weights for each of the 9 taps, to one for each of the m + 2 positions in a row.
+  // Runs start `stride` apart.
+  void (*weights)(const T* taps, int64_t count, int64_t stride, int64_t row, T* output);
   void (*output)(const WinogradOutput<SumOf<T>>& row);
 };
 
@@ -192,6 +193,8 @@ struct Kernels {
   // Signed nibbles, the first of each pair in the low bits. `count` is even.
   void (*nibbles_to_i8)(const uint8_t* x, int8_t* y, int64_t count);
   void (*nibbles_to_i16)(const uint8_t* x, int16_t* y, int64_t count);
+  // (level - zero) * scale, with a zero and a scale for each column.
+  void (*scale_levels)(const Block<int8_t, float>& levels, const float* zeros, const float* scales);
   Interleavers<uint8_t> interleave_8;
   Interleavers<uint32_t> interleave_32;
   // In these three, the output may be an input.

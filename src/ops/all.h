@@ -50,6 +50,7 @@ using All = List<
     Reshape,
     Resize,
     RoiAlign,
+    ScaledDense,
     ScatterAt,
     Select,
     Slice,

@@ -71,4 +71,19 @@ Result<TensorType> QuantizedConv::infer(const TensorTypes& inputs) const {
   return result;
 }
 
+Result<TensorType> ScaledDense::infer(const TensorTypes& inputs) const {
+  const TensorType& levels = inputs[kLevels];
+  EW_TRY(expect_dtype(inputs[kInput], DType::kFloat32));
+  EW_TRY(expect_dtype(levels, DType::kInt8));
+  if (levels.rank() != 2 || block < 1 || block > levels.shape[1])
+    return invalid("levels {} have no blocks of {}", levels, block);
+  const TensorType output{DType::kFloat32, EW_TRY(ConvGeometry{}.output_shape(inputs[kInput], levels))};
+  const TensorType per_block{DType::kFloat32, {levels.shape[0], divide_up(levels.shape[1], block)}};
+  EW_TRY(expect_type("the zeros", inputs[kZeros], per_block));
+  EW_TRY(expect_type("the scales", inputs[kScales], per_block));
+  EW_TRY(expect_type("the bias", inputs[kBias], {DType::kFloat32, {levels.shape[0]}}));
+  if (inputs.size() > kResidual) EW_TRY(expect_type("the residual", inputs[kResidual], output));
+  return output;
+}
+
 }  // namespace edgewise::ops

@@ -65,4 +65,24 @@ struct QuantizedConv {
   }
 };
 
+// A float32 dense layer whose weights stay small: x, levels (int8, [outputs, inputs]), zeros and scales
+// (float32, [outputs, blocks]), bias and perhaps a residual. Each `block` inputs have weights of (level -
+// zero) * scale.
+struct ScaledDense {
+  static constexpr std::string_view kName = "ScaledDense";
+  static constexpr Arity kInputs{5, 6};
+  enum Input { kInput, kLevels, kZeros, kScales, kBias, kResidual };
+  int64_t block = 1;
+  Clamp clamp;
+
+  void fields(FieldVisitor& visit) {
+    visit("block", block);
+    visit("clamp", clamp);
+  }
+  Result<TensorType> infer(const TensorTypes& inputs) const;
+  int64_t macs(const TensorTypes& inputs, const TensorType& output) const {
+    return convolution_macs(inputs[kLevels], output);
+  }
+};
+
 }  // namespace edgewise::ops

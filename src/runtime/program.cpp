@@ -87,8 +87,9 @@ Result<void> Program::prepare(const Plan& plan, const Views& views, const kernel
     Routine routine{views.is_free(i) ? "view" : "none"};
     if (!views.is_free(i) && std::any_of(context.outputs.begin(), context.outputs.end(), has_elements))
       routine = EW_TRY(prepare_step(step.op, context).within("step '{}' ({})", step.name, step.op.name()));
-    if (routine.packed_input && store.has_news())
-      plan.source.evict(context.constants[*routine.packed_input]->bytes());
+    for (const size_t input : routine.packed_inputs) {
+      if (store.has_news()) plan.source.evict(context.constants[input]->bytes());
+    }
     infos.push_back({step.name, std::string(step.op.name()), routine.kernel,
                      step.op.macs(context.inputs, context.outputs[0]), routine.choices});
     steps_.push_back({std::move(routine)});
@@ -146,7 +147,9 @@ void Program::bind(const Plan& plan, const Views& views, const ArenaLayout& layo
   for (size_t i = 0; i < steps_.size(); ++i) {
     Step& step = steps_[i];
     for (const TensorId id : plan.steps[i].inputs) {
-      step.inputs.push_back(step.routine.packed_input == step.inputs.size() ? nullptr : address(id));
+      const std::vector<size_t>& packed = step.routine.packed_inputs;
+      step.inputs.push_back(std::count(packed.begin(), packed.end(), step.inputs.size()) ? nullptr
+                                                                                         : address(id));
     }
     for (const TensorId id : plan.steps[i].outputs) step.outputs.push_back(address(id));
   }

@@ -84,8 +84,8 @@ struct Routine {
   // Both are aligned to kAlignment, and hold whatever the last step left there.
   int64_t scratch_bytes = 0;
   int64_t workspace_bytes = 0;
-  // A constant input that the routine has its own copy of, so that the session need not keep it.
-  std::optional<size_t> packed_input;
+  // The constant inputs that the routine has its own copy of, so that the session need not keep them.
+  std::vector<size_t> packed_inputs;
   // Where the step can be part of a chain, which then calls this in place of `run`.
   std::optional<RowWork> rows;
   // The inputs whose memory the output may take over.
@@ -129,6 +129,7 @@ Result<Routine> prepare(const ops::Reduce& op, const StepContext& step);
 Result<Routine> prepare(const ops::Reshape& op, const StepContext& step);
 Result<Routine> prepare(const ops::Resize& op, const StepContext& step);
 Result<Routine> prepare(const ops::RoiAlign& op, const StepContext& step);
+Result<Routine> prepare(const ops::ScaledDense& op, const StepContext& step);
 Result<Routine> prepare(const ops::ScatterAt& op, const StepContext& step);
 Result<Routine> prepare(const ops::Select& op, const StepContext& step);
 Result<Routine> prepare(const ops::Slice& op, const StepContext& step);

@@ -137,7 +137,12 @@ def test_the_oldest_files_go_and_others_files_stay(cached):
 def test_a_tuning_is_kept_and_changes_no_bit(cached):
     assert not cached.bench()["tuned"]
     tuned, later = cached.bench("--tune", "--profile"), cached.bench("--profile")
-    assert (tuned["tuned"], tuned["cache"], later["tuned"], later["cache"]) == (True, "written", True, "mapped")
+    assert (tuned["tuned"], tuned["cache"], later["tuned"], later["cache"]) == (
+        True,
+        "written",
+        True,
+        "mapped",
+    )
     kernels = [[layer["kernel"] for layer in result["profile"]["layers"]] for result in (tuned, later)]
     assert kernels[0] == kernels[1]
     cached.check()

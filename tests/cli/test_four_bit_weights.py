@@ -171,3 +171,43 @@ def test_matmul_n_bits(edgewise, bits, depth, zero_points):
 def test_sizes_that_do_not_fit_are_refused(edgewise, name, size):
     model = n_bits(noise(1, 32), 4, None, **{name: size})
     assert "MatMulNBits" in edgewise.fails("compile", edgewise.save(model), "-o", "plan.ewp")
+
+
+@TYPES
+@pytest.mark.parametrize(("block", "rows", "inputs"), [(32, 1, 300), (16, 300, 257), (512, 7, 300)])
+def test_large_blocked_weights_stay_four_bits(edgewise, code, block, rows, inputs):
+    outputs, x = 130, noise(rows, inputs)
+    grid = (-(-inputs // block), outputs)
+    nodes = [
+        make_node("DequantizeLinear", ["q", "s", "z"], ["w"], axis=0, block_size=block),
+        make_node("MatMul", ["x", "w"], ["product"]),
+        make_node("Add", ["product", "bias"], ["shifted"]),
+        make_node("Add", ["shifted", "skip"], ["sum"]),
+        make_node("Relu", ["sum"], ["y"]),
+    ]
+    weights = {"s": scales(*grid), "bias": noise(outputs), "skip": noise(rows, outputs)}
+    model = model_of(nodes, x, weights, four_bits("q", code, inputs, outputs), four_bits("z", code, *grid))
+    for flags in (["--threads", 3], ["--isa", "scalar"]):
+        assert_close(edgewise.run(model, [x], *flags)[0], reference(model, [x])[0])
+    layer = edgewise.json("bench", "model.onnx", "--profile", "--runs", "1")["profile"]["layers"][0]
+    assert layer["op"] == "ScaledDense" and "_w4" in layer["kernel"]
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_large_matmul_nbits_weights_stay_small(edgewise, bits):
+    inputs, outputs, block, x = 250, 140, 32, noise(3, 250)
+    node = make_node(
+        "MatMulNBits",
+        ["x", "q", "s"],
+        ["y"],
+        domain="com.microsoft",
+        K=inputs,
+        N=outputs,
+        bits=bits,
+        block_size=block,
+    )
+    levels = RANDOM.integers(0, 256, (outputs, 8, block * bits // 8), dtype=np.uint8)
+    model = model_of([node], x, {"q": levels, "s": scales(outputs, 8)})
+    assert_close(edgewise.run(model, [x])[0], reference(model, [x])[0])
+    (layer,) = edgewise.json("bench", "model.onnx", "--profile", "--runs", "1")["profile"]["layers"]
+    assert f"_w{bits}" in layer["kernel"]

@@ -52,6 +52,9 @@ Rewrite integer_multiply(Rewriter& r, const Node& node);
 Rewrite integer_average(Rewriter& r, const Node& node);
 Rewrite fuse_integer_residual(Rewriter& r, const Node& node);
 
+// scaled_weights.cpp
+Rewrite keep_weights_quantized(Rewriter& r, const Node& node);
+
 // What the value's producer promises of it.
 ops::Clamp bounds_of(const Rewriter& r, ValueId value);
 

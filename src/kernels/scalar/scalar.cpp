@@ -177,6 +177,14 @@ void centre(const Block<uint8_t, T>& b, int32_t zero_point) {
   }
 }
 
+void scale_levels(const Block<int8_t, float>& b, const float* zeros, const float* scales) {
+  for (int64_t row = 0; row < b.rows; ++row) {
+    for (int64_t c = 0; c < b.columns; ++c)
+      b.to[row * b.to_stride + c] =
+          (static_cast<float>(b.from[row * b.from_stride + c]) - zeros[c]) * scales[c];
+  }
+}
+
 void widen_bytes(const int8_t* x, int16_t* y, int64_t count) { std::copy_n(x, count, y); }
 
 template <class T>
@@ -257,6 +265,7 @@ constinit const Kernels kScalarKernels = {
     .widen_bytes = scalar::widen_bytes,
     .nibbles_to_i8 = scalar::widen_nibbles<int8_t>,
     .nibbles_to_i16 = scalar::widen_nibbles<int16_t>,
+    .scale_levels = scalar::scale_levels,
     .interleave_8 = {scalar::interleave<uint8_t>, scalar::interleave_three<uint8_t>},
     .interleave_32 = {scalar::interleave<uint32_t>, scalar::interleave_three<uint32_t>},
     .lookup = scalar::lookup,

@@ -36,6 +36,7 @@ constexpr Kernels vector_kernels() {
       .widen_bytes = widen_bytes,
       .nibbles_to_i8 = widen_nibbles<int8_t>,
       .nibbles_to_i16 = widen_nibbles<int16_t>,
+      .scale_levels = scale_levels,
       .interleave_8 = kInterleavers<uint8_t>,
       .interleave_32 = kInterleavers<uint32_t>,
       .lookup = lookup,

@@ -48,6 +48,18 @@ inline void widen_bytes(const int8_t* from, int16_t* to, int64_t count) {
   });
 }
 
+inline void scale_levels(const Block<int8_t, float>& block, const float* zeros, const float* scales) {
+  const auto b = block;
+  for_each_vector(b.columns, [&](int64_t c, auto access) EW_INLINE_LAMBDA {
+    const Floats zero = access.load(kFloats, zeros + c), scale = access.load(kFloats, scales + c);
+    for (int64_t row = 0; row < b.rows; ++row) {
+      const auto levels = access.load(hn::Rebind<int8_t, FloatTag>(), b.from + row * b.from_stride + c);
+      access.store((hn::ConvertTo(kFloats, hn::PromoteTo(kInts, levels)) - zero) * scale, kFloats,
+                   b.to + row * b.to_stride + c);
+    }
+  });
+}
+
 // Each byte spreads over a lane of two T, with a nibble at the top of each. A shift then brings their signs.
 template <class T>
 void widen_nibbles(const uint8_t* from, T* to, int64_t count) {

@@ -161,7 +161,7 @@ void winograd_input(const WinogradInput<T>& row) {
 }
 
 template <class F, class T = typename F::Input>
-void winograd_weights(const T* taps, int64_t count, int64_t row, T* output) {
+void winograd_weights(const T* taps, int64_t count, int64_t stride, int64_t row, T* output) {
   constexpr hn::ScalableTag<T> kTag;
   using V = hn::Vec<hn::ScalableTag<T>>;
   V g[3];
@@ -169,9 +169,9 @@ void winograd_weights(const T* taps, int64_t count, int64_t row, T* output) {
   // The first and the last row of G pick one row of taps.
   const bool picks = row == 0 || row == F::kTile + 1;
   const V pick = row == 0 ? g[0] : g[2];
-  if (picks && row > 0) taps += 6 * count;
+  if (picks && row > 0) taps += 6 * stride;
   for_each_vector<hn::MaxLanes(kTag)>(count, [&](int64_t i, auto access) EW_INLINE_LAMBDA {
-    const auto tap = [&](int index) EW_INLINE_LAMBDA { return access.load(kTag, taps + index * count + i); };
+    const auto tap = [&](int index) EW_INLINE_LAMBDA { return access.load(kTag, taps + index * stride + i); };
     V line[3], result[F::kTile + 2];
     if (picks) {
       EW_UNROLL for (int x = 0; x < 3; ++x) line[x] = tap(x) * pick;
@@ -182,7 +182,7 @@ void winograd_weights(const T* taps, int64_t count, int64_t row, T* output) {
           hn::MulAdd(tap(x), g[0], hn::MulAdd(tap(3 + x), g[1], tap(6 + x) * g[2]));
     }
     F::spread(line, result);
-    EW_UNROLL for (int x = 0; x < F::kTile + 2; ++x) access.store(result[x], kTag, output + x * count + i);
+    EW_UNROLL for (int x = 0; x < F::kTile + 2; ++x) access.store(result[x], kTag, output + x * stride + i);
   });
 }
 

@@ -38,7 +38,7 @@ class DepthwiseConv {
     work.ring_inputs = {0};
     work.run = [conv = *this, run](const Band& band) { run(conv, band); };
     Routine result = Routine::of_rows(std::move(kernel), std::move(work), pointer_bytes() + scratch_bytes);
-    result.packed_input = ops::Conv::kWeights;
+    result.packed_inputs = {ops::Conv::kWeights};
     return result;
   }
 

@@ -265,17 +265,20 @@ Routine with_constant_weights(std::shared_ptr<const GemmConv<Input>> conv, const
   RowWork work = conv->row_work();
   work.run = [conv, packed, data = packed.bytes().data()](const Band& band) { conv->run(band, data); };
   Routine routine = Routine::of_rows(step.kernel_name(conv->name()), std::move(work), conv->scratch_bytes());
-  routine.packed_input = ops::Conv::kWeights;
+  routine.packed_inputs = {ops::Conv::kWeights};
   return routine;
 }
 
 // Where only a run knows the weights or the bias, each run packs them.
-Routine packing_in_each_run(const std::shared_ptr<const GemmConv<float>>& conv, const Tensor* weights, const StepContext& step) {
+Routine packing_in_each_run(const std::shared_ptr<const GemmConv<float>>& conv, const Tensor* weights,
+                            const StepContext& step) {
   RowWork work = conv->row_work();
   work.run = [conv](const Band& band) { conv->run(band, band.workspace); };
-  const auto run = [conv, work, known = weights ? weights->converted(DType::kFloat32) : Tensor()](const Call& call) {
-    conv->pack_in_place(known.elements() > 0 ? known.values<float>().data() : call.input<float>(ops::Conv::kWeights),
-                        call.input<float>(ops::Conv::kBias), call.workspace);
+  const auto run = [conv, work,
+                    known = weights ? weights->converted(DType::kFloat32) : Tensor()](const Call& call) {
+    conv->pack_in_place(
+        known.elements() > 0 ? known.values<float>().data() : call.input<float>(ops::Conv::kWeights),
+        call.input<float>(ops::Conv::kBias), call.workspace);
     run_in_bands(work, call);
   };
   return {step.kernel_name(conv->name()), run, conv->scratch_bytes(), conv->packed_bytes()};
@@ -291,13 +294,14 @@ ConvMethod gemm_method(const ConvOf<Input>& op, const ConvProblem& p, const Conv
   for (const kernels::Segment& segment : patch_segments(p, p.padded_width(), p.input.channels))
     depth += round_up(segment.length, split.bulk->kr);
   const double cost = static_cast<double>(depth) * split.columns() * p.groups *
-                      cost_of_weight(p.pixels() / split.bulk->speed, weights.bits / 8.0);
+                      cost_of_weight(step, p.pixels() / split.bulk->speed, weights.bits / 8.0);
   return {cost, [&, gemm](double stretch) {
             const auto make = [&](int64_t bits) {
               return std::make_shared<const GemmConv<Input>>(op, p, bits, gemm, step.kernels, stretch);
             };
             if constexpr (std::is_same_v<Input, float>) {
-              if (!weights.values || !step.constants[ops::Conv::kBias]) return packing_in_each_run(make(32), weights.values, step);
+              if (!weights.values || !step.constants[ops::Conv::kBias])
+                return packing_in_each_run(make(32), weights.values, step);
             }
             return with_constant_weights(make(weights.bits), *weights.values, step);
           }};

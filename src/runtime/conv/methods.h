@@ -23,9 +23,11 @@ using ConvMethods = std::vector<ConvMethod>;
 
 // For one weight that is used in `products` (of float time) and must come from memory. The two mostly
 // overlap.
-inline double cost_of_weight(double products, double bytes) {
-  constexpr double kCostOfByte = 3;
-  return std::hypot(products, bytes * kCostOfByte);
+inline double cost_of_weight(const StepContext& step, double products, double bytes) {
+  // Memory is about as quick under wide vectors as under narrow ones.
+  double cost_of_byte = step.kernels.gemm_f32[0].nr > 32 ? 5 : 2.2;
+  if (splits_its_vectors()) cost_of_byte /= 2;
+  return std::hypot(products, bytes * cost_of_byte);
 }
 
 // These keep references to their arguments.

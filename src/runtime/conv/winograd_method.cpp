@@ -63,8 +63,8 @@ class WinogradConv {
                        arithmetic_name<Input>(), gemm_.mr, gemm_.nr, is_lazy_ ? format_.suffix() : "");
   }
   int64_t packed_bytes() const {
-    const int64_t elements = panels_ * gemm_.nr * depth_;
-    return is_lazy_ ? format_.bytes(9 * elements) : positions() * elements * int64_t{sizeof(Input)};
+    return is_lazy_ ? format_.bytes(taps_offset(panels_, 0))
+                    : positions() * panels_ * gemm_.nr * depth_ * int64_t{sizeof(Input)};
   }
   int64_t scratch_bytes() const { return layout().end; }
 
@@ -79,23 +79,23 @@ class WinogradConv {
 
   void pack(const Tensor& weights, std::byte* packed) const {
     const int64_t inputs = p_.input.channels;
-    std::vector<Input> rows(gemm_.nr * inputs * 9), taps(9 * block_ * gemm_.nr),
-        line(side() * block_ * gemm_.nr);
+    std::vector<Input> rows(gemm_.nr * inputs * 9), taps(9 * run_stride(block_)),
+        line(side() * run_stride(block_));
     for (int64_t panel = 0; panel < panels_; ++panel) {
       const int64_t columns = std::min(gemm_.nr, p_.output.channels - panel * gemm_.nr);
       convert(weights.bytes().data() + panel * gemm_.nr * inputs * 9 * size_of(weights.dtype()),
               weights.dtype(), rows.data(), dtype_of<Input>(), columns * inputs * 9);
       for (int64_t first = 0; first < depth_; first += block_) {
         const Panels<Input> block(gemm_, columns, {{first, std::min(block_, inputs - first)}});
-        const int64_t count = block.panel_elements();
+        const int64_t count = block.panel_elements(), stride = count + kGap;
         for (int64_t tap = 0; tap < 9; ++tap)
           block.pack(
-              0, [&](int64_t k) { return &rows[(first + k) * 9 + tap]; }, inputs * 9, &taps[tap * count]);
-        if (is_lazy_) format_.store(taps.data(), 9 * count, packed, taps_offset(panel, first));
+              0, [&](int64_t k) { return &rows[(first + k) * 9 + tap]; }, inputs * 9, &taps[tap * stride]);
+        if (is_lazy_) format_.store(taps.data(), 9 * stride, packed, taps_offset(panel, first));
         for (int64_t y = 0; y < side() && !is_lazy_; ++y) {
-          winograd_.weights(taps.data(), count, y, line.data());
+          winograd_.weights(taps.data(), count, stride, y, line.data());
           for (int64_t x = 0; x < side(); ++x)
-            std::copy_n(&line[x * count], count,
+            std::copy_n(&line[x * stride], count,
                         reinterpret_cast<Input*>(packed) + offset(panel, first, y * side() + x));
         }
       }
@@ -132,6 +132,9 @@ class WinogradConv {
  private:
   // Several panels share each pass over the transformed inputs, and fill cache lines of the output.
   static constexpr int64_t kChannelsAtOnce = 64;
+  // A cache line between the runs that the transform of weights reads and writes, which would otherwise all
+  // fall in one set of the cache.
+  static constexpr int64_t kGap = kAlignment / sizeof(Input);
 
   // Byte offsets in scratch memory, after the sums.
   struct Layout {
@@ -162,7 +165,7 @@ class WinogradConv {
     const auto after = [&](int64_t elements, size_t size) {
       return end += round_up(elements * size, kAlignment);
     };
-    const int64_t block = is_lazy_ ? block_ * gemm_.nr : 0;
+    const int64_t block = is_lazy_ ? run_stride(block_) : 0;
     return {.values = after(positions() * sums_stride(), sizeof(Sum)),
             .staged = after(positions() * values_stride(), sizeof(Input)),
             .spare = after(side() * tiled_.padded_width() * p_.input.channels, sizeof(Input)),
@@ -171,8 +174,12 @@ class WinogradConv {
             .end = after(side() * block, sizeof(Input))};
   }
 
+  int64_t run_stride(int64_t depth) const { return depth * gemm_.nr + kGap; }
   // Packed weights lie in the order that they are used. `first` is the first input of a block.
-  int64_t taps_offset(int64_t panel, int64_t first) const { return (panel * depth_ + first) * 9 * gemm_.nr; }
+  int64_t taps_offset(int64_t panel, int64_t first) const {
+    return 9 * (panel * (depth_ * gemm_.nr + divide_up(depth_, block_) * kGap) +
+                first / block_ * run_stride(block_));
+  }
   int64_t offset(int64_t panel, int64_t first, int64_t position) const {
     const int64_t leader = panel - panel % group_, members = std::min(group_, panels_ - leader);
     const int64_t depth = std::min(block_, depth_ - first);
@@ -215,15 +222,15 @@ class WinogradConv {
     for (int64_t panel = m.first_panel; panel < m.end_panel; ++panel) {
       for (int64_t first = 0; first < depth_; first += block_) {
         const kernels::Segment block{first, std::min(block_, depth_ - first)};
-        const int64_t count = block.length * gemm_.nr;
-        const Input* taps = format_.fetch(packed, taps_offset(panel, first), 9 * count, widened);
+        const int64_t stride = run_stride(block.length);
+        const Input* taps = format_.fetch(packed, taps_offset(panel, first), 9 * stride, widened);
         // Each product fetches its share of the next block, if there is one.
-        const int64_t next = format_.bytes(taps_offset(panel, first) + 9 * count);
-        const int64_t share = std::min(format_.bytes(9 * count), packed_bytes() - next) / positions();
+        const int64_t next = format_.bytes(taps_offset(panel, first) + 9 * stride);
+        const int64_t share = std::min(format_.bytes(9 * stride), packed_bytes() - next) / positions();
         for (int64_t y = 0, position = 0; y < side(); ++y) {
-          winograd_.weights(taps, count, y, line);
+          winograd_.weights(taps, block.length * gemm_.nr, stride, y, line);
           for (int64_t x = 0; x < side(); ++x, ++position)
-            multiply_block(m, panel, position, block, line + x * count, packed + next + position * share,
+            multiply_block(m, panel, position, block, line + x * stride, packed + next + position * share,
                            share);
         }
       }
@@ -282,7 +289,7 @@ Routine winograd_routine(std::shared_ptr<const WinogradConv<Input>> conv, const 
   return {.kernel = step.kernel_name(conv->name()),
           .run = [work](const Call& call) { run_in_bands(work, call); },
           .scratch_bytes = conv->scratch_bytes(),
-          .packed_input = ops::Conv::kWeights};
+          .packed_inputs = {ops::Conv::kWeights}};
 }
 
 bool suits_winograd(const ConvProblem& p) {
@@ -296,7 +303,7 @@ template <class Input>
 void add_methods(const ConvOf<Input>& op, const ConvProblem& p, const ConvWeights& weights,
                  const WinogradKernels<Input>& winograd, GemmKernels<Input> choices, const StepContext& step,
                  ConvMethods& methods) {
-  constexpr double kCostOfTransformedValue = 16, kCostOfTransformedByte = 1, kCostOfRoom = 1.03;
+  constexpr double kCostOfTransformedValue = 16, kCostOfTransformedByte = 1.25, kCostOfRoom = 1.03;
   const auto& gemm = cheapest_kernel(choices, p.output.channels);
   const WeightFormat<Input> format(step.kernels, weights.bits, weights.values->elements());
   const double tiles = in_tiles(p, winograd.tile).pixels(),
@@ -308,9 +315,9 @@ void add_methods(const ConvOf<Input>& op, const ConvProblem& p, const ConvWeight
     if (!is_lazy && format.is_narrow() && weights.bits != 8) continue;
     const double passes = std::ceil(tiles / kTilesForLargeWeights);
     const double cost =
-        is_lazy ? cost_of_weight(tiles / gemm.speed + passes * sizeof(Input) * kCostOfTransformedByte,
+        is_lazy ? cost_of_weight(step, tiles / gemm.speed + passes * sizeof(Input) * kCostOfTransformedByte,
                                  weights.bits / 8.0 * 9 / positions)
-                : cost_of_weight(tiles / gemm.speed, sizeof(Input)) * kCostOfRoom;
+                : cost_of_weight(step, tiles / gemm.speed, sizeof(Input)) * kCostOfRoom;
     methods.push_back({positions * (pairs * cost + transforms), [&, format, is_lazy](double stretch) {
                          return winograd_routine(
                              std::make_shared<const WinogradConv<Input>>(op, p, winograd, gemm, format,

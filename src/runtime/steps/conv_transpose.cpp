@@ -132,7 +132,7 @@ Result<Routine> prepare(const ConvTranspose& op, const StepContext& step) {
   if (const Tensor* weights = step.constants[ConvTranspose::kWeights]) {
     Tensor packed(packed_type);
     conv.pack(weights->values<float>().data(), packed.values<float>().data());
-    routine.packed_input = ConvTranspose::kWeights;
+    routine.packed_inputs = {ConvTranspose::kWeights};
     routine.run = [=](const Call& call) { conv.run(call, packed.values<float>().data()); };
     return routine;
   }

@@ -268,7 +268,7 @@ Result<Routine> prepare(const Recurrent& op, const StepContext& step) {
     Tensor packed(packed_type);
     layer.pack(weights->values<float>().data(), state_weights->values<float>().data(),
                packed.values<float>().data());
-    routine.packed_input = Recurrent::kWeights;
+    routine.packed_inputs = {Recurrent::kWeights};
     routine.run = [=](const Call& call) {
       layer.run(call, packed.values<float>().data(), reinterpret_cast<float*>(call.workspace));
     };

@@ -251,7 +251,11 @@ TEST_P(VectorKernelTest, Widening) {
     k.widen_bytes(bytes.data(), of_bytes.data(), count);
     k.nibbles_to_i16(nibbles.data(), of_nibbles.data(), count);
     k.nibbles_to_i8(nibbles.data(), bytes.data(), count);
-    return std::tuple(of_bytes.copy(), of_nibbles.copy(), bytes.copy());
+    const auto zeros = dice.integers<float>(count / 2, -9, 9), scales = dice.reals(count / 2, -1, 1),
+               reals = dice.reals(count, 0, 1);
+    k.scale_levels({bytes.data(), count / 2, reals.data(), count / 2, 2, count / 2}, zeros.data(),
+                   scales.data());
+    return std::tuple(of_bytes.copy(), of_nibbles.copy(), bytes.copy(), reals.copy());
   });
 }
 

@@ -22,11 +22,12 @@ PlanBuilder random_layer(uint32_t seed, DType weight_type, int64_t lowest, int64
       {slide(), slide()}, is_plain || is_large ? 1 : dice.between(1, 3), ops::Layout::kChannelsLast};
   const int64_t inputs = is_large ? dice.between(1300, 2600) / geometry.window.area() : dice.between(1, 40);
   const int64_t outputs = geometry.groups * dice.between(is_large ? 28 : 1, is_large ? 40 : 80),
-                side = is_large ? 5 : 10;
-  PlanBuilder layer(random_tensor(dice, is_integer_layer ? DType::kUint8 : DType::kFloat32,
-                                  {is_large ? 1 : dice.between(1, 2), dice.between(4, side),
-                                   dice.between(4, side), inputs * geometry.groups},
-                                  0, is_integer_layer ? 255 : 3));
+                side = is_large ? 5 : 10, least_side = seed == 1 ? 18 : 4;
+  PlanBuilder layer(
+      random_tensor(dice, is_integer_layer ? DType::kUint8 : DType::kFloat32,
+                    {is_large ? 1 : dice.between(1, 2), std::max(least_side, dice.between(4, side)),
+                     std::max(least_side, dice.between(4, side)), inputs * geometry.groups},
+                    0, is_integer_layer ? 255 : 3));
   const Shape shape{outputs, inputs, geometry.window.rows.size, geometry.window.columns.size};
   const TensorId weights = layer.constant(random_tensor(dice, weight_type, shape, lowest, highest));
   const auto per_channel = [&] {
