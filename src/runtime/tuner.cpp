@@ -16,6 +16,8 @@ struct Trial {
   std::vector<StepInfo> steps;
   std::vector<double> seconds;  // the least of several runs, which is the time that others disturbed least
 
+  bool ran = true;
+
   double total() const { return std::accumulate(seconds.begin(), seconds.end(), 0.0); }
 };
 
@@ -27,9 +29,10 @@ Result<Trial> try_choices(const Plan& plan, const SessionOptions& options, std::
   Session session = EW_TRY(Session::create(plan, options, choices, store));
   Trial trial{session.steps(), std::vector<double>(plan.steps.size(), INFINITY)};
   const Stopwatch watch;
-  for (int run = 0; run < kLeastRuns || (run < kMostRuns && watch.seconds() < kSecondsOfRuns); ++run) {
+  for (int run = 0; trial.ran && (run < kLeastRuns || (run < kMostRuns && watch.seconds() < kSecondsOfRuns));
+       ++run) {
     std::vector<double> seconds(plan.steps.size());
-    EW_TRY(session.run(seconds).within("tuning"));
+    trial.ran = session.run(seconds).ok();
     for (size_t i = 0; i < seconds.size(); ++i) trial.seconds[i] = std::min(trial.seconds[i], seconds[i]);
   }
   return trial;
@@ -40,6 +43,7 @@ Result<Trial> try_choices(const Plan& plan, const SessionOptions& options, std::
 Result<std::vector<int64_t>> tune(const Plan& plan, const SessionOptions& options) {
   const std::vector<int64_t> usual(plan.steps.size());
   const Trial baseline = EW_TRY(try_choices(plan, options, usual));
+  if (!baseline.ran) return std::vector<int64_t>();
   std::vector<int64_t> best = usual;
   std::vector<double> to_beat = baseline.seconds;
   for (double& seconds : to_beat) seconds /= kLeastGain;

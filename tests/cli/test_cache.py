@@ -146,3 +146,13 @@ def test_a_tuning_is_kept_and_changes_no_bit(cached):
     kernels = [[layer["kernel"] for layer in result["profile"]["layers"]] for result in (tuned, later)]
     assert kernels[0] == kernels[1]
     cached.check()
+
+
+def test_a_model_that_cannot_run_on_zeros_runs_untuned(edgewise):
+    nodes = [
+        helper.make_node("Sub", ["x", "first"], ["i"]),
+        helper.make_node("Gather", ["table", "i"], ["y"]),
+    ]
+    weights = {"first": np.int64(5), "table": np.float32([1, 2])}
+    model = make_model(nodes, [port("x", [1], np.int64)], [port("y", [1])], weights)
+    assert edgewise.run(model, [np.int64([6])], "--tune")[0] == [2]

@@ -161,3 +161,14 @@ def test_winograd_equals_the_plain_sums(edgewise, isas, channels, outputs, heigh
             edgewise.run(integer, [x], "--isa", isa, "--threads", threads)[0], plain
         )
         assert_close(edgewise.run(real, [x], "--isa", isa, "--threads", threads)[0], plain, 2e-5)
+
+
+@pytest.mark.parametrize(("dilation", "stride", "width"), [(12, 1, 40), (9, 2, 130), (500, 1, 1)])
+def test_dilations_taller_than_a_band(edgewise, dilation, stride, width):
+    graph = RandomGraph(0)
+    shape = (2, 5, 3 * dilation + 1, width)
+    window = dict(dilations=[dilation, 1], strides=[stride, 1], pads=[dilation, 1, 3, 1])
+    node = helper.make_node("Conv", ["x", graph.normal(20, 5, 3, 3)], ["y"], **window)
+    model = make_model([node], [port("x", shape)], [helper.make_empty_tensor_value_info("y")], graph.weights)
+    x = graph.random.standard_normal(shape).astype(np.float32)
+    assert_close(edgewise.run(model, [x], "--threads", 2)[0], reference(model, [x])[0])

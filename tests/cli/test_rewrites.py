@@ -167,13 +167,14 @@ def test_scalars_after_a_relu_and_a_hard_sigmoid_join_the_layer(net):
     [({}, ["Conv"]), (dict(size=3, group=2), ["Conv"]), (dict(size=3, pads=[1] * 4), ["Conv", "Conv"])],
 )
 def test_scales_and_shifts_join_an_unpadded_reader_or_each_other(net, attributes, steps):
-    y = net.picture() * net.array(8, 1, 1) + net.array(8, 1, 1)
+    y = net.picture() * (1 + np.abs(net.array(8, 1, 1))) + net.array(8, 1, 1)
     assert net.picture_steps(net.conv(y, **attributes)) == steps
 
 
-def test_a_large_mean_is_subtracted_before_the_sums(net):
-    x = net.feed(1e6 + net.array(3, 8))
-    assert net.steps((x - 1e6) @ net.array(8, 4)) == ["Binary", "Conv"]
+@pytest.mark.parametrize(("mean", "size"), [(1e6, 1), (300, 0.01)])
+def test_a_large_mean_is_subtracted_before_the_sums(net, mean, size):
+    x = net.feed(mean + size * net.array(3, 8))
+    assert net.steps((x - mean) @ (size * net.array(8, 4))) == ["Binary", "Conv"]
 
 
 @pytest.mark.parametrize("group", [1, 2])

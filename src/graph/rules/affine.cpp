@@ -202,6 +202,7 @@ Rewrite fold_affine_into_producer(Rewriter& r, const Node& node) {
 Rewrite fold_affine_into_reader(Rewriter& r, const Node& node) {
   // Terms that now cancel in the sum, and not before it, cost precision in proportion to their size.
   constexpr double kLargestTerms = 64;
+  constexpr float kLargestMean = 4;  // a model that subtracts more expects inputs that are that large
   const auto* conv = node.op.as<ops::Conv>();
   if (!conv) return kNoMatch;
   ValueIds inputs = node.inputs;
@@ -211,6 +212,12 @@ Rewrite fold_affine_into_reader(Rewriter& r, const Node& node) {
   const std::optional<Affine> affine = Affine::of(r, r.private_producer(inputs[0]), axis);
   if (!affine || !affine->clamp.is_open()) return kNoMatch;
   if (affine->has_shifts() && (conv->geometry.window.is_padded() || conv->in_halves)) return kNoMatch;
+
+  const auto is_modest = [](float shift, float scale) {
+    return std::abs(shift) <= kLargestMean * std::abs(scale);
+  };
+  if (!std::equal(affine->shifts.begin(), affine->shifts.end(), affine->scales.begin(), is_modest))
+    return kNoMatch;
 
   Tensor weights = widened_copy(*given);
   std::vector<double> sums = bias->to_vector<double>(), magnitudes(sums.size());

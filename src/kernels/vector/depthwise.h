@@ -73,22 +73,33 @@ struct DepthwiseTile {
   static void any_row(const DepthwiseRow& d) { d.clamp.is_open() ? row<false>(d) : row<true>(d); }
 };
 
-inline void depthwise_any(const DepthwiseRow& d) {
+// Any window, for one pixel. Several vectors of channels keep several sums under way.
+template <int kVectors, class Access>
+HWY_INLINE void depthwise_pixel(const DepthwiseRow& d, int64_t x, int64_t c, Access access) {
+  Floats sums[kVectors];
+  EW_UNROLL for (int v = 0; v < kVectors; ++v) sums[v] = access.load(kFloats, d.bias + c + v * kLanes);
+  for (int64_t r = 0; r < d.tap_rows; ++r) {
+    for (int64_t tap = 0; tap < d.tap_columns; ++tap) {
+      const int64_t column = x * d.stride - d.pad_before + tap * d.dilation;
+      if (column < 0 || column >= d.input_width) continue;
+      const float* input = d.rows[r] + column * d.input_pitch + c;
+      const float* weights = d.weights + (r * d.tap_columns + tap) * d.weight_pitch + c;
+      EW_UNROLL for (int v = 0; v < kVectors; ++v) sums[v] = hn::MulAdd(
+          access.load(kFloats, input + v * kLanes), access.load(kFloats, weights + v * kLanes), sums[v]);
+    }
+  }
   const Bounds bounds(d.clamp);
+  EW_UNROLL for (int v = 0; v < kVectors; ++v)
+      access.store(bounds.keeping_nan(sums[v]), kFloats, d.output + x * d.output_pitch + c + v * kLanes);
+}
+
+inline void depthwise_any(const DepthwiseRow& d) {
   for (int64_t x = 0; x < d.output_width; ++x) {
-    for_each_vector(d.channels, [&](int64_t c, auto access) EW_INLINE_LAMBDA {
-      Floats sum = access.load(kFloats, d.bias + c);
-      for (int64_t r = 0; r < d.tap_rows; ++r) {
-        for (int64_t tap = 0; tap < d.tap_columns; ++tap) {
-          const int64_t column = x * d.stride - d.pad_before + tap * d.dilation;
-          if (column < 0 || column >= d.input_width) continue;
-          sum = hn::MulAdd(access.load(kFloats, d.rows[r] + column * d.input_pitch + c),
-                           access.load(kFloats, d.weights + (r * d.tap_columns + tap) * d.weight_pitch + c),
-                           sum);
-        }
-      }
-      access.store(bounds.keeping_nan(sum), kFloats, d.output + x * d.output_pitch + c);
-    });
+    int64_t c = 0;
+    for (; c + 8 * kLanes <= d.channels; c += 8 * kLanes) depthwise_pixel<8>(d, x, c, Whole{});
+    for (; c + 4 * kLanes <= d.channels; c += 4 * kLanes) depthwise_pixel<4>(d, x, c, Whole{});
+    for_each_vector(d.channels - c, [&](int64_t rest, auto access)
+                                        EW_INLINE_LAMBDA { depthwise_pixel<1>(d, x, c + rest, access); });
   }
 }
 

@@ -65,12 +65,17 @@ class GemmConv {
                  p.input.channels / p.groups % std::max(split.bulk->kr, split.last->kr) != 0;
     const int64_t width = is_staged_ ? p.padded_width() : p.input.width;
     const int64_t pitch = is_staged_ ? p.input.channels : p.input_pitch;
-    for (const auto* kernel : {split.bulk, split.last})
-      panels_.emplace_back(*kernel, std::min(kernel->nr, p.output.channels / p.groups),
-                           patch_segments(p, width, pitch));
-    lay_out_strips(split.bulk_panels);
     band_rows_ =
         std::clamp<int64_t>(std::llround(stretch * band_pixels()) / p.output.width, 1, p.output.height);
+    // Staging leaves out the rows that a large dilation steps over.
+    ConvProblem as_read = p;
+    if (is_staged_)
+      as_read.window.rows.dilation = std::min(p.window.rows.dilation, rows_under_a_tap(band_rows_));
+    tap_spacing_ = as_read.window.rows.dilation;
+    for (const auto* kernel : {split.bulk, split.last})
+      panels_.emplace_back(*kernel, std::min(kernel->nr, p.output.channels / p.groups),
+                           patch_segments(as_read, width, pitch));
+    lay_out_strips(split.bulk_panels);
     for (int64_t y = 0; y < band_rows_; ++y) {
       for (int64_t x = 0; x < p.output.width; ++x)
         row_offsets_.push_back((y * p.window.rows.stride * width + x * p.window.columns.stride) * pitch);
@@ -84,7 +89,8 @@ class GemmConv {
   int64_t packed_bytes() const { return initial_bytes() + format_.bytes(weight_count_); }
   // Partial sums, widened weights, and the staged input with slack for the last group of kr.
   int64_t scratch_bytes() const {
-    const int64_t staged = p_.rows_under(band_rows_) * p_.padded_width() * p_.input.channels;
+    const int64_t rows = (p_.window.rows.size - 1) * tap_spacing_ + rows_under_a_tap(band_rows_);
+    const int64_t staged = rows * p_.padded_width() * p_.input.channels;
     return sums_bytes() + widened_bytes() + (is_staged_ ? staged * int64_t{sizeof(Input)} + kAlignment : 0);
   }
 
@@ -125,10 +131,7 @@ class GemmConv {
   void run(const Band& band, const std::byte* packed) const {
     const int64_t top = p_.window.rows.start(band.first % p_.output.height);
     auto* staged = reinterpret_cast<Input*>(band.scratch + sums_bytes() + widened_bytes());
-    if (is_staged_) {
-      const auto padding = static_cast<Input>(std::is_same_v<Input, uint8_t> ? stager_.zero_point : 0);
-      p_.stage<ActivationOf<Input>>(band, top, p_.rows_under(band.count), staged, padding, stager_);
-    }
+    if (is_staged_) stage(band, top, staged);
     const Input* input = is_staged_ ? staged : p_.input_row<Input>(band, top);
     for (size_t i = first_strip(band.part, band.parts), end = first_strip(band.part + 1, band.parts); i < end;
          ++i)
@@ -155,7 +158,22 @@ class GemmConv {
     return format_.is_narrow() ? round_up(Panels<Input>::kBlockDepth * widest() * sizeof(Weight), kAlignment)
                                : 0;
   }
-  bool is_streamed() const { return packed_bytes() > (320 << 10); }
+  bool is_streamed() const { return format_.bytes(depth() * p_.output.channels) > (320 << 10); }
+  int64_t rows_under_a_tap(int64_t output_rows) const {
+    return (output_rows - 1) * p_.window.rows.stride + 1;
+  }
+
+  void stage(const Band& band, int64_t top, Input* staged) const {
+    const auto padding = static_cast<Input>(std::is_same_v<Input, uint8_t> ? stager_.zero_point : 0);
+    const ops::Slide& rows = p_.window.rows;
+    if (tap_spacing_ == rows.dilation)
+      return p_.stage<ActivationOf<Input>>(band, top, p_.rows_under(band.count), staged, padding, stager_);
+    for (int64_t tap = 0; tap < rows.size; ++tap) {
+      p_.stage<ActivationOf<Input>>(band, top + tap * rows.dilation, rows_under_a_tap(band.count),
+                                    staged + tap * tap_spacing_ * p_.padded_width() * p_.input.channels,
+                                    padding, stager_);
+    }
+  }
 
   // Each band reads all the weights once. Small weights stay in cache, and then small bands keep their input
   // and output there too. Large weights come from memory, and need many pixels to pay for the trip.
@@ -251,6 +269,7 @@ class GemmConv {
   std::vector<Panels<Input>> panels_;  // the bulk's, and the last one's
   std::vector<Strip> strips_;
   int64_t initial_count_ = 0, weight_count_ = 0, band_rows_;
+  int64_t tap_spacing_;  // in rows of the input as the kernel reads it
   std::vector<int64_t> row_offsets_;
 };
 

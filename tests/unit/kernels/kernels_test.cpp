@@ -73,7 +73,7 @@ TEST_P(VectorKernelTest, Depthwise) {
                      .dilation = dice.between(0, 7) ? 1 : 2,
                      .pad_before = dice.between(0, 4),
                      .output_width = dice.between(1, 24),
-                     .channels = dice.between(1, 40),
+                     .channels = dice.between(1, dice.between(0, 3) ? 40 : 210),
                      .clamp = dice.coin() ? ops::Clamp{} : ops::Clamp{-3000, 50000}};
     for (int64_t* pitch : {&row.input_pitch, &row.weight_pitch, &row.output_pitch})
       *pitch = row.channels + dice.between(0, 2);
