@@ -1,5 +1,6 @@
 #include "base/thread_pool.h"
 
+#include <algorithm>
 #include <chrono>
 
 namespace edgewise {
@@ -30,32 +31,59 @@ bool spin_until(Done done) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) {
-  for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { serve(thread); });
+ThreadPool::ThreadPool(int threads) : shares_(std::max(threads, 1)) {
+  try {
+    for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { serve(thread); });
+  } catch (...) {
+    stop();  // a running thread that is destroyed would end the process
+    throw;
+  }
 }
 
-ThreadPool::~ThreadPool() {
+ThreadPool::~ThreadPool() { stop(); }
+
+void ThreadPool::stop() {
   stopping_ = true;
   ++generation_;
   generation_.notify_all();
   for (std::thread& worker : workers_) worker.join();
 }
 
+// Looking first leaves an empty share's cache line with its owner.
+bool ThreadPool::Share::claim() {
+  return unclaimed.load(std::memory_order_relaxed) > 0 &&
+         unclaimed.fetch_sub(1, std::memory_order_acquire) > 0;
+}
+
 void ThreadPool::run(const Batch& batch) {
   batch_ = batch;
-  unfinished_ = batch.count;
-  unclaimed_ = batch.count;
+  unfinished_.store(batch.count, std::memory_order_relaxed);
+  const int64_t least = batch.count / threads(), larger = batch.count % threads();
+  int64_t start = 0;
+  for (int thread = 0; thread < threads(); ++thread) {
+    Share& share = shares_[thread];
+    const int64_t size = least + (thread < larger);
+    share.front = start;
+    share.back.store(start += size, std::memory_order_relaxed);
+    share.unclaimed.store(size, std::memory_order_release);
+  }
   ++generation_;
   generation_.notify_all();
   drain(0);
-  while (!spin_until([&] { return unfinished_ == 0; })) continue;
+  while (!spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) continue;
 }
 
+// The batch cannot end before `done` is reported, so all of it belongs to one batch.
 void ThreadPool::drain(int thread) {
-  for (int64_t left = unclaimed_--; left > 0; left = unclaimed_--) {
-    batch_.call(batch_.task, batch_.count - left, thread);
-    --unfinished_;
+  int64_t done = 0;
+  for (Share& own = shares_[thread]; own.claim(); ++done) batch_.call(batch_.task, own.front++, thread);
+  for (int step = 1; step < threads(); ++step) {
+    for (Share& other = shares_[thread + step - (thread + step < threads() ? 0 : threads())]; other.claim();
+         ++done) {
+      batch_.call(batch_.task, other.back.fetch_sub(1, std::memory_order_relaxed) - 1, thread);
+    }
   }
+  if (done > 0) unfinished_.fetch_sub(done, std::memory_order_release);
 }
 
 void ThreadPool::serve(int thread) {

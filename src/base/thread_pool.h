@@ -9,6 +9,9 @@ namespace edgewise {
 
 // Runs batches of short tasks. The caller works too, so a pool of one starts no thread. Between batches the
 // workers spin briefly, since the next layer is usually microseconds away, and then sleep.
+//
+// Each thread starts on a share of consecutive tasks that depends on their number alone, so a layer finds the
+// rows of the one before in the same core's cache. A thread that is done takes from the far end of another's.
 class ThreadPool {
  public:
   explicit ThreadPool(int threads);
@@ -16,7 +19,7 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  int threads() const { return static_cast<int>(workers_.size()) + 1; }
+  int threads() const { return static_cast<int>(shares_.size()); }
 
   // Calls task(index, thread) for each index below `count`, and returns when all are done. `thread` is below
   // threads(), and no two tasks with the same one run together. Allocates nothing. Tasks must not throw, and
@@ -39,14 +42,23 @@ class ThreadPool {
     void (*call)(const void* task, int64_t index, int thread);
   };
 
+  // Whoever lowers `unclaimed` from above zero may take one task: the owner at the front, others at the back.
+  struct alignas(64) Share {
+    std::atomic<int64_t> unclaimed = 0, back = 0;
+    int64_t front = 0;
+
+    bool claim();
+  };
+
   void run(const Batch& batch);
   void drain(int thread);
   void serve(int thread);
+  void stop();
 
   // A worker reads batch_ only after it has claimed a task, and the caller waits for claimed tasks alone. So
   // a worker that the system has not scheduled delays nobody.
   Batch batch_{};
-  alignas(64) std::atomic<int64_t> unclaimed_ = 0;
+  std::vector<Share> shares_;
   alignas(64) std::atomic<int64_t> unfinished_ = 0;
   alignas(64) std::atomic<uint32_t> generation_ = 0;
   std::atomic<bool> stopping_ = false;
