@@ -3,6 +3,7 @@ project(edgewise VERSION 0.1.0 LANGUAGES C CXX)
 
 option(EDGEWISE_TESTS "Build the unit tests" OFF)
 option(EDGEWISE_FUZZ "Build the fuzz targets, with libFuzzer" OFF)
+option(EDGEWISE_DEVICE_ONLY "Build only what goes to a device: the runner and the modules below it" OFF)
 option(EDGEWISE_WERROR "Treat warnings as errors" ON)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -22,14 +23,27 @@ add_link_options(LINKER:--build-id)
 
 include(cmake/modules.cmake)
 
+if(CMAKE_CROSSCOMPILING)
+  include(cmake/cross.cmake)
+endif()
+
 if(EDGEWISE_TESTS)
   enable_testing()
-  find_package(GTest REQUIRED)
+  if(NOT TARGET GTest::gtest_main)
+    find_package(GTest REQUIRED)
+  endif()
 endif()
 
 foreach(module IN LISTS EDGEWISE_MODULES)
   add_subdirectory(src/${module})
+  if(EDGEWISE_DEVICE_ONLY AND module STREQUAL "runner")
+    break()
+  endif()
 endforeach()
+
+if(EDGEWISE_TESTS AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND NOT EDGEWISE_DEVICE_ONLY)
+  add_subdirectory(tests/simde)
+endif()
 
 if(EDGEWISE_FUZZ)
   add_subdirectory(tests/fuzz)

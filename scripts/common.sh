@@ -3,13 +3,15 @@
 set -euo pipefail
 CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.."
 
-BUILD_PACKAGES=(
-  g++ cmake ninja-build pkg-config flatbuffers-compiler
-  libcli11-dev libflatbuffers-dev libfmt-dev libhwy-dev libjpeg62-turbo-dev libonnx-dev libprotobuf-dev
-  libcurl4-openssl-dev libspng-dev libssl-dev libxlsxwriter-dev libxxhash-dev libyaml-cpp-dev
-  nlohmann-json3-dev zlib1g-dev
+DEVICE_PACKAGES=(
+  cmake ninja-build pkg-config flatbuffers-compiler libflatbuffers-dev libfmt-dev libhwy-dev libxxhash-dev
 )
-UNIT_TEST_PACKAGES=(libgmock-dev libgtest-dev)
+BUILD_PACKAGES=(
+  "${DEVICE_PACKAGES[@]}" g++
+  libcli11-dev libcurl4-openssl-dev libjpeg62-turbo-dev libonnx-dev libprotobuf-dev libspng-dev libssl-dev
+  libxlsxwriter-dev libyaml-cpp-dev nlohmann-json3-dev zlib1g-dev
+)
+UNIT_TEST_PACKAGES=(googletest libgmock-dev libgtest-dev libsimde-dev)
 SANITIZER_PACKAGES=(clang libclang-rt-14-dev)
 VENV=build/venv
 TORCH=build/torch
@@ -54,7 +56,10 @@ install_for_preset() {
     release) install_packages "${BUILD_PACKAGES[@]}" "$@" ;;
     dev) install_packages "${BUILD_PACKAGES[@]}" "${UNIT_TEST_PACKAGES[@]}" "$@" ;;
     sanitize) install_packages "${BUILD_PACKAGES[@]}" "${UNIT_TEST_PACKAGES[@]}" "${SANITIZER_PACKAGES[@]}" "$@" ;;
-    *) die "unknown preset '$preset'; choose release, dev or sanitize" ;;
+    tsan) install_packages "${DEVICE_PACKAGES[@]}" "${UNIT_TEST_PACKAGES[@]}" "${SANITIZER_PACKAGES[@]}" "$@" ;;
+    aarch64) install_packages "${DEVICE_PACKAGES[@]}" g++-aarch64-linux-gnu "$@" ;;
+    armv7) install_packages "${DEVICE_PACKAGES[@]}" g++-arm-linux-gnueabihf "$@" ;;
+    *) die "unknown preset '$preset'; choose release, dev, sanitize, aarch64 or armv7" ;;
   esac
 }
 
@@ -66,6 +71,14 @@ build_program() {
   say "Building build/$1/bin/edgewise"
   configure "$1"
   cmake --build --preset "$1" --target edgewise edgewise-runner >&2
+}
+
+# build_runner PRESET: a board's runner, with a copy where the release program looks for it.
+build_runner() {
+  say "Building build/release/bin/edgewise-runner-$1"
+  configure "$1"
+  cmake --build --preset "$1" --target edgewise-runner >&2
+  install -D "build/$1/bin/edgewise-runner" "build/release/bin/edgewise-runner-$1"
 }
 
 # install_python REQUIREMENTS_FILE: pip fetches nothing when the pinned versions are there.

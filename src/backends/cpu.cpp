@@ -71,8 +71,8 @@ Artifact plan_artifact(const Plan& plan, const FileBytes& file) {
 }
 
 Result<Artifact> build_plan(const Model& model, const BuildOptions& options) {
-  const Plan plan = EW_TRY(
-      compile(EW_TRY(model.to_graph(options.import)), options.compile).within("{}", model.name()));
+  const Plan plan =
+      EW_TRY(compile(EW_TRY(model.to_graph(options.import)), options.compile).within("{}", model.name()));
   return plan_artifact(plan, FileBytes::copy_of(serialize_plan(plan)));
 }
 
@@ -87,8 +87,8 @@ Result<EngineSetup> probe_cpu(const Device& device, const EngineRequest& request
         .hint("choose --isa from: {}", join(machine.isas, name_of<Isa>));
   }
   return EngineSetup{machine.cpu, machine.cores,
-                     request.threads.value_or(std::min(machine.cores, kMostDefaultThreads)), isa,
-                     request.load};
+                     request.threads.value_or(std::clamp<int64_t>(machine.big_cores, 1, kMostDefaultThreads)),
+                     isa, request.load};
 }
 
 Result<std::unique_ptr<Engine>> load_plan(const Artifact& artifact, const Device& device,

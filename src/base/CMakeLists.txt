@@ -1,4 +1,6 @@
-find_package(fmt REQUIRED GLOBAL)
+if(NOT TARGET fmt::fmt)
+  find_package(fmt REQUIRED GLOBAL)
+endif()
 find_package(Threads REQUIRED GLOBAL)
 edgewise_module(base LINKS fmt::fmt Threads::Threads)
 target_compile_definitions(edgewise_base PUBLIC EDGEWISE_VERSION="${PROJECT_VERSION}")

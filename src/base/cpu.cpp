@@ -1,11 +1,9 @@
 #include "base/cpu.h"
 
-#include <sched.h>
-
-#include <fstream>
-
 #if defined(__x86_64__)
 #include <cpuid.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 namespace edgewise {
@@ -36,6 +34,28 @@ bool has_instructions(Isa isa) {
     case Isa::kAvx512Vnni: return has_instructions(Isa::kAvx512) && __builtin_cpu_supports("avx512vnni");
     default: return false;
   }
+}
+
+#elif defined(__aarch64__)
+
+// The bits are the kernel's, spelled out because older C libraries lack some of their names.
+bool has_instructions(Isa isa) {
+  const auto has = [](unsigned long word, int bit) { return (getauxval(word) >> bit & 1) != 0; };
+  switch (isa) {
+    case Isa::kNeon: return has(AT_HWCAP, 1);                                           // ASIMD
+    case Isa::kNeonFp16: return has_instructions(Isa::kNeon) && has(AT_HWCAP, 10);      // ASIMDHP
+    case Isa::kNeonDot: return has_instructions(Isa::kNeonFp16) && has(AT_HWCAP, 20);   // ASIMDDP
+    case Isa::kNeonI8mm: return has_instructions(Isa::kNeonDot) && has(AT_HWCAP2, 13);  // I8MM
+    default: return false;
+  }
+}
+
+#elif defined(__arm__)
+
+// The kernels use fused multiply-add and conversions to halves, which VFPv4 brings.
+bool has_instructions(Isa isa) {
+  constexpr unsigned long kNeeded = HWCAP_ARM_NEON | HWCAP_ARM_VFPv4;
+  return isa == Isa::kNeon && (getauxval(AT_HWCAP) & kNeeded) == kNeeded;
 }
 
 #else
@@ -77,20 +97,6 @@ bool has_one_vector_multiplier() {
 #else
   return false;
 #endif
-}
-
-int available_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
-std::string cpu_model() {
-  std::ifstream info("/proc/cpuinfo");
-  for (std::string line; std::getline(info, line);) {
-    const size_t colon = line.find(": ");
-    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
-  }
-  return "unknown";
 }
 
 }  // namespace edgewise

@@ -8,10 +8,11 @@
 namespace edgewise {
 
 // The instruction sets that have kernels. Of those that one CPU can have, the slowest is first.
-enum class Isa { kScalar, kAvx2, kAvxVnni, kAvx512, kAvx512Vnni };
+enum class Isa { kScalar, kAvx2, kAvxVnni, kAvx512, kAvx512Vnni, kNeon, kNeonFp16, kNeonDot, kNeonI8mm };
 
 inline std::span<const std::string_view> names_of(Isa /*unused*/) {
-  static constexpr std::string_view kNames[] = {"scalar", "avx2", "avx-vnni", "avx512", "avx512-vnni"};
+  static constexpr std::string_view kNames[] = {"scalar", "avx2",      "avx-vnni", "avx512",   "avx512-vnni",
+                                                "neon",   "neon-fp16", "neon-dot", "neon-i8mm"};
   return kNames;
 }
 
@@ -27,7 +28,17 @@ bool splits_its_vectors();
 
 // The cores that this process may run on.
 int available_cores();
-// The processor's own name for itself, or "unknown".
+
+// Those of `cores` that are not the little ones of a mixed CPU. `folder` describes them, as sysfs does.
+std::vector<int> big_cores_among(const std::vector<int>& cores, const std::string& folder);
+// How many of the cores that the process started with are big. All are, where they are alike.
+int big_cores();
+// Keeps this thread, and those that it starts, on the big cores if `threads` fit there. Otherwise it may use
+// all.
+void prefer_big_cores(int threads);
+// The processor's own name for itself, or for its kinds of core; or "unknown".
 std::string cpu_model();
+// Names the kinds of core that the text of an Arm machine's /proc/cpuinfo lists: "Cortex-A55 + Cortex-A76".
+std::string name_arm_cores(std::string_view cpuinfo);
 
 }  // namespace edgewise

@@ -55,6 +55,7 @@ Result<FileBytes> FileBytes::open(const Path& path) {
     return invalid("{}: is {}", path.string(), S_ISDIR(status.st_mode) ? "a folder" : "not a regular file")
         .hint("name a file");
   }
+  if (status.st_size > PTRDIFF_MAX) return invalid("{}: is too large for a 32-bit program", path.string());
   FileBytes result;
   result.size_ = status.st_size;
   if (result.size_ == 0) return result;

@@ -30,6 +30,7 @@ std::shared_ptr<std::byte> map_pages(int64_t bytes) {
 }  // namespace
 
 std::shared_ptr<std::byte> allocate(int64_t bytes) {
+  if (bytes > PTRDIFF_MAX) throw std::bad_alloc();  // a 32-bit size_t would wrap
   if (kMapLargeBlocks && bytes >= kHugePage) return map_pages(bytes);
   constexpr std::align_val_t kAlign{kAlignment};
   auto* memory = static_cast<std::byte*>(operator new(bytes, kAlign));

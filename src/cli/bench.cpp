@@ -33,6 +33,10 @@ class BenchCommand : public Command {
       request_.least_seconds = 0;
     }
     const Target target = EW_TRY(target_.open());
+    if (target.device->is_emulated()) {
+      return invalid("device '{}' is emulated, so it is never timed", target.device->name())
+          .hint("use run or eval there, and bench on real hardware");
+    }
     const OpenedModel opened = EW_TRY(model_.open(*target.backend));
     const Artifact artifact = EW_TRY(opened.build(*target.backend));
     const Speed speed = EW_TRY(

@@ -7,9 +7,11 @@ namespace edgewise::cli {
 
 void TargetFlags::declare(Flags& flags) {
   flags.group("Where it runs");
-  flags.text({"--device", "DEVICE", "local (default)"}, device);
+  flags.text({"--device", "DEVICE", "local (default), or qemu://CPU, which is emulated and never timed"},
+             device);
   declare_backend(flags);
-  flags.integer({"--threads", "N", "Default: the device's cores, up to 4"}, threads, 1, runner::kMaxThreads);
+  flags.integer({"--threads", "N", "Default: the device's big cores, up to 4"}, threads, 1,
+                runner::kMaxThreads);
   flags.text({"--isa", "ISA", join(names_of(Isa{})) + "; default: the best that the CPU has"}, isa);
   flags.toggle("--tune", "Time each layer's kernels on the device, and keep the quickest", tune);
   flags.toggle("--no-cache", "Pack the weights afresh, and keep nothing on the device", no_cache);

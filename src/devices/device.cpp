@@ -1,6 +1,7 @@
 #include "devices/device.h"
 
 #include "devices/local.h"
+#include "devices/qemu.h"
 
 namespace edgewise {
 namespace {
@@ -20,7 +21,7 @@ constexpr DeviceKind kDeviceKinds[] = {
     {"local", open_local_device},
     {"ssh://", refuse_device},
     {"adb://", refuse_device},
-    {"qemu://", refuse_device},
+    {"qemu://", open_qemu_device},
 };
 
 }  // namespace
@@ -31,7 +32,7 @@ Result<std::shared_ptr<Device>> open_device(std::string_view address) {
       return kind.open(address);
     }
   }
-  return invalid("unknown device '{}'", address).hint("use --device local");
+  return invalid("unknown device '{}'", address).hint("use --device local or qemu://CPU");
 }
 
 }  // namespace edgewise

@@ -15,6 +15,8 @@ class Device {
 
   // As the user writes it.
   virtual std::string name() const = 0;
+  // An emulator's results are its CPU's, but its times and memory are not.
+  virtual bool is_emulated() const { return false; }
   // A fresh runner, with nothing loaded.
   virtual Result<std::unique_ptr<RunnerProcess>> start_runner() const = 0;
 };

@@ -24,10 +24,14 @@ class LocalDevice : public Device {
 }  // namespace
 
 Result<std::shared_ptr<Device>> open_local_device(std::string_view /*address*/) {
+  return std::shared_ptr<Device>(std::make_shared<LocalDevice>(EW_TRY(beside_program("edgewise-runner"))));
+}
+
+Result<Path> beside_program(std::string_view name) {
   std::error_code error;
   const Path program = std::filesystem::read_symlink("/proc/self/exe", error);
   if (error) return device_failure("cannot find this program's folder: {}", error.message());
-  return std::shared_ptr<Device>(std::make_shared<LocalDevice>(program.parent_path() / "edgewise-runner"));
+  return program.parent_path() / name;
 }
 
 }  // namespace edgewise

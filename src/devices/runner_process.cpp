@@ -38,7 +38,7 @@ Result<std::unique_ptr<RunnerProcess>> RunnerProcess::start(std::vector<std::str
   posix_spawn_file_actions_adddup2(&actions, requests.reader.get(), STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, replies.writer.get(), STDOUT_FILENO);
   pid_t process = 0;
-  const int failure = posix_spawn(&process, arguments[0], &actions, nullptr, arguments.data(), environ);
+  const int failure = posix_spawnp(&process, arguments[0], &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (failure != 0) return device_failure("cannot start {}: {}", command[0], std::strerror(failure));
   return std::make_unique<RunnerProcess>(

@@ -14,7 +14,7 @@ namespace edgewise {
 // A child process whose stdin and stdout lead to a runner. It ends with this object.
 class RunnerProcess {
  public:
-  // `command` is a program's path and its arguments. No shell reads them.
+  // `command` is a program, by its path or its name on PATH, and its arguments. No shell reads them.
   static Result<std::unique_ptr<RunnerProcess>> start(std::vector<std::string> command);
 
   RunnerProcess(pid_t process, runner::Channel channel) : process_(process), channel_(std::move(channel)) {}

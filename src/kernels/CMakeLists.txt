@@ -3,9 +3,11 @@ pkg_check_modules(highway REQUIRED libhwy)  # headers alone: the dispatch is our
 
 edgewise_module(kernels USES base ops EXCLUDE "^(x86|arm)/")
 
+set(EDGEWISE_KERNEL_OPTIMIZATION -O2 CACHE STRING "For the vector kernels, even where the rest has none")
+
 # Adds a file that is compiled for an instruction set of its own, and so cannot share a translation unit.
 function(add_kernel_file file)
-  set(options -O2 -DNDEBUG ${ARGN})
+  set(options ${EDGEWISE_KERNEL_OPTIMIZATION} -DNDEBUG ${ARGN})
   if(EDGEWISE_FUZZ)
     # Inline checks in unrolled tiles take minutes to compile. Addresses are still checked, by calls.
     list(APPEND options -fno-sanitize=undefined -fsanitize-address-outline-instrumentation)
@@ -22,6 +24,13 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   # GCC 12 takes the deliberately undefined vectors in its own AVX-512 header for mistakes.
   add_kernel_file(x86/avx512_gemm.cpp -mfma -mavx512bw -Wno-uninitialized)
   add_kernel_file(x86/avx512_vnni_gemm.cpp -mfma -mavx512bw -mavx512vnni)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  add_kernel_file(arm/neon.cpp)
+  # The tiles order their own instructions, and GCC's early scheduling only upsets its choice of registers.
+  add_kernel_file(arm/aarch64_gemm.cpp $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^arm")
+  add_kernel_file(arm/neon.cpp -mfpu=neon-vfpv4 -mfp16-format=ieee)
+  add_kernel_file(arm/armv7_gemm.cpp -mfpu=neon-vfpv4)
 endif()
 
 if(EDGEWISE_FUZZ)

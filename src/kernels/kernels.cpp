@@ -22,6 +22,13 @@ Kernels assemble(Isa isa) {
     case Isa::kAvxVnni: return extended(assemble(Isa::kAvx2), kAvxVnniMatrices);
     case Isa::kAvx512: return extended(kAvx512Vectors, kAvx512Matrices);
     case Isa::kAvx512Vnni: return extended(assemble(Isa::kAvx512), kAvx512VnniMatrices);
+#elif defined(__aarch64__)
+    case Isa::kNeon: return extended(kNeonVectors, kNeonMatrices);
+    case Isa::kNeonFp16: return extended(assemble(Isa::kNeon), kNeonFp16Matrices);
+    case Isa::kNeonDot: return extended(assemble(Isa::kNeonFp16), kNeonDotMatrices);
+    case Isa::kNeonI8mm: return extended(assemble(Isa::kNeonDot), kNeonI8mmMatrices);
+#elif defined(__arm__)
+    case Isa::kNeon: return extended(kNeonVectors, kNeonMatrices);
 #endif
     default: return kScalarKernels;
   }

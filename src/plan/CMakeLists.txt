@@ -1,6 +1,8 @@
 find_program(FLATC flatc REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
+if(NOT TARGET PkgConfig::xxhash)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
+endif()
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 add_custom_command(OUTPUT ${generated}/plan_generated.h

@@ -13,9 +13,13 @@ Json port_json(const Port& port) {
 }
 
 Json target_json(const Target& target) {
-  return {{"device", target.device->name()}, {"backend", target.backend->name},
-          {"cpu", target.setup.cpu},         {"cores", target.setup.cores},
-          {"threads", target.setup.threads}, {"isa", name_of(target.setup.isa)}};
+  return {{"device", target.device->name()},
+          {"backend", target.backend->name},
+          {"cpu", target.setup.cpu},
+          {"cores", target.setup.cores},
+          {"threads", target.setup.threads},
+          {"isa", name_of(target.setup.isa)},
+          {"emulated", target.device->is_emulated()}};
 }
 
 Json subject_json(const Subject& subject) {

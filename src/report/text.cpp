@@ -17,9 +17,9 @@ std::string each_after(std::string_view prefix, const std::vector<std::string>& 
 }
 
 std::string heading(const Path& model, const Target& target) {
-  return say("{} on {} ({}), {} back end, {}, {}", model.filename().string(), target.device->name(),
-             target.setup.cpu, target.backend->name, name_of(target.setup.isa),
-             counted(target.setup.threads, "thread"));
+  return say("{} on {} ({}{}), {} back end, {}, {}", model.filename().string(), target.device->name(),
+             target.setup.cpu, target.device->is_emulated() ? ", emulated" : "", target.backend->name,
+             name_of(target.setup.isa), counted(target.setup.threads, "thread"));
 }
 
 std::string subject_text(const Subject& subject) {
@@ -52,9 +52,11 @@ std::string calibration_text(const std::optional<CalibrationSummary>& calibratio
 
 std::string speed_warnings(std::string_view prefix, const Speed& speed) {
   std::string text;
-  if (speed.latency.is_noisy()) text += say("{}: the timings are noisy; stop other work on the device", prefix);
+  if (speed.latency.is_noisy())
+    text += say("{}: the timings are noisy; stop other work on the device", prefix);
   if (speed.load.cache == CacheUse::kUnavailable)
-    text += say("{}: the packed weights could not be cached, so every load packs them: {}", prefix, speed.load.cache_problem);
+    text += say("{}: the packed weights could not be cached, so every load packs them: {}", prefix,
+                speed.load.cache_problem);
   return text;
 }
 
@@ -82,7 +84,7 @@ std::string profile_text(const Profile& profile) {
 }
 
 std::vector<std::string> variant_cells(const VariantResult& variant, bool is_baseline) {
-  if (!variant.speed) return {variant.recipe, "", "", "", "", "", "", std::string(variant.status())};
+  if (!variant.is_measured()) return {variant.recipe, "", "", "", "", "", "", std::string(variant.status())};
   std::string change, status = "no baseline";
   if (is_baseline) {
     status = "baseline";
@@ -91,15 +93,17 @@ std::vector<std::string> variant_cells(const VariantResult& variant, bool is_bas
                          100 * verdict->change.high);
     status = verdict->unconfirmed ? "unconfirmed" : verdict->within_budget ? "within" : "over";
   }
-  const Latency& latency = variant.speed->latency;
-  return {variant.recipe,
-          format_bytes(variant.model_bytes),
-          percent(variant.evaluation->score.top(1).value),
-          percent(variant.evaluation->score.top(5).value),
-          change,
-          fmt::format("{} ({})", format_figure(latency.median), format_figure(latency.p90)),
-          format_bytes(variant.speed->peak_rss_bytes),
-          status};
+  const std::optional<Speed>& speed = variant.speed;
+  return {
+      variant.recipe,
+      format_bytes(variant.model_bytes),
+      percent(variant.evaluation->score.top(1).value),
+      percent(variant.evaluation->score.top(5).value),
+      change,
+      speed ? fmt::format("{} ({})", format_figure(speed->latency.median), format_figure(speed->latency.p90))
+            : "not timed",
+      speed ? format_bytes(speed->peak_rss_bytes) : "",
+      status};
 }
 
 std::string recommendation(const SweepResults& results) {
@@ -108,7 +112,8 @@ std::string recommendation(const SweepResults& results) {
   const std::string budget = fmt::format("a top-1 drop of {} point{}", results.max_drop_points,
                                          results.max_drop_points == 1 ? "" : "s");
   if (!best) return say("No variant is known to be within {}", budget);
-  std::string text = fmt::format("Fastest within {}: {}", budget, best->recipe);
+  std::string text =
+      fmt::format("{} within {}: {}", best->speed ? "Fastest" : "Smallest", budget, best->recipe);
   if (best != &baseline && baseline.speed) {
     text += fmt::format(", at {:.2f} times the speed of {}",
                         baseline.speed->latency.median / best->speed->latency.median, baseline.recipe);
@@ -168,7 +173,8 @@ std::string as_text(const BenchResults& results) {
          say("load     {} ms (cache {}{}), then {} ms for the first run", format_figure(speed.load_ms),
              name_of(speed.load.cache), speed.load.is_tuned ? ", tuned" : "",
              format_figure(speed.first_run_ms)) +
-         say("memory   {} at its peak", format_bytes(speed.peak_rss_bytes)) + speed_warnings("Warning", speed);
+         say("memory   {} at its peak", format_bytes(speed.peak_rss_bytes)) +
+         speed_warnings("Warning", speed);
 }
 
 std::string as_text(const RunResults& results) {

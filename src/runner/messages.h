@@ -6,7 +6,7 @@
 
 namespace edgewise::runner {
 
-inline constexpr uint16_t kProtocolVersion = 2;
+inline constexpr uint16_t kProtocolVersion = 3;
 
 // The most that a message may hold, apart from the tensors that the loaded plan calls for.
 inline constexpr int64_t kMaxMessageBytes = 64 << 20;
@@ -38,7 +38,8 @@ struct Machine {
   std::string cpu;
   int64_t cores = 1;
   std::vector<Isa> isas;  // those that it has, slowest first
-  void fields(Wire& wire) { wire(cpu, cores, isas); }
+  int64_t big_cores = 1;  // all of them, unless the CPU is mixed
+  void fields(Wire& wire) { wire(cpu, cores, isas, big_cores); }
 };
 
 struct Hello {

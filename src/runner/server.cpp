@@ -58,10 +58,8 @@ class Server {
   }
 
   static Result<Machine> handle(const Hello& /*request*/) {
-    Machine machine{cpu_model(), available_cores()};
-    for (size_t i = 0; i < names_of(Isa{}).size(); ++i) {
-      if (cpu_supports(static_cast<Isa>(i))) machine.isas.push_back(static_cast<Isa>(i));
-    }
+    Machine machine{cpu_model(), available_cores(), all_isas(), big_cores()};
+    std::erase_if(machine.isas, [](Isa isa) { return !cpu_supports(isa); });
     return machine;
   }
 
@@ -79,6 +77,7 @@ class Server {
     }
     if (!cpu_supports(request.isa)) return invalid("this CPU lacks {}", name_of(request.isa));
     session_.reset();
+    prefer_big_cores(static_cast<int>(request.threads));
     const Stopwatch load;
     const Plan plan =
         EW_TRY(parse_plan(EW_TRY(FileBytes::open(fmt::format("/proc/self/fd/{}", file.get())))));

@@ -12,14 +12,17 @@ Verdict Verdict::of(const Estimate& change, double max_drop_points) {
 
 bool SweepResults::complete() const {
   return std::all_of(variants.begin(), variants.end(),
-                     [](const VariantResult& variant) { return variant.failure || variant.speed; });
+                     [](const VariantResult& variant) { return variant.failure || variant.is_measured(); });
 }
 
 const VariantResult* SweepResults::recommended() const {
+  const auto cost = [](const VariantResult& variant) {
+    return variant.speed ? variant.speed->latency.median : static_cast<double>(variant.artifact_bytes);
+  };
   const VariantResult* best = nullptr;
   for (const VariantResult& variant : variants) {
-    if (!variant.speed || !variant.verdict || !variant.verdict->within_budget) continue;
-    if (!best || variant.speed->latency.median < best->speed->latency.median) best = &variant;
+    if (!variant.is_measured() || !variant.verdict || !variant.verdict->within_budget) continue;
+    if (!best || cost(variant) < cost(*best)) best = &variant;
   }
   return best;
 }

@@ -26,10 +26,11 @@ struct VariantResult {
   std::vector<std::string> notes;
   std::optional<Evaluation> evaluation;
   std::optional<Verdict> verdict;  // only where the baseline was scored too
-  std::optional<Speed> speed;
+  std::optional<Speed> speed;      // never on an emulator
   std::optional<Error> failure;
 
-  std::string_view status() const { return failure ? "failed" : speed ? "ok" : "pending"; }
+  bool is_measured() const { return speed || (evaluation && target.device && target.device->is_emulated()); }
+  std::string_view status() const { return failure ? "failed" : is_measured() ? "ok" : "pending"; }
 };
 
 struct CalibrationSummary {
@@ -49,7 +50,7 @@ struct SweepResults {
   std::vector<VariantResult> variants;  // the baseline is first
 
   bool complete() const;
-  // The fastest variant within the budget so far, or null.
+  // The fastest variant within the budget so far, or null. Without timings, the smallest.
   const VariantResult* recommended() const;
 };
 

@@ -102,7 +102,7 @@ class Sweep {
       row.evaluation =
           EW_TRY(evaluate_classifier(target_, artifact, *scored_, results_.preprocess, progress));
       row.verdict = judge(row);
-      row.speed = EW_TRY(measure_speed(target_, artifact, {}, progress));
+      if (!target_.device->is_emulated()) row.speed = EW_TRY(measure_speed(target_, artifact, {}, progress));
       return {};
     } catch (const std::bad_alloc&) {
       return device_failure("this machine ran out of memory");

@@ -9,6 +9,9 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "slow: too slow for the sanitizers, or limits memory in a way they cannot bear"
     )
+    config.addinivalue_line(
+        "markers", "emulated: needs qemu and the Arm runners, which scripts/test-isas builds"
+    )
 
 
 @pytest.fixture(scope="session", autouse=True)

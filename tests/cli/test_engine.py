@@ -12,7 +12,8 @@ from random_graphs import RandomGraph
 def isas():
     with open("/proc/cpuinfo") as info:
         flags = info.read().split()
-    return ["scalar", *(isa for isa, flag in [("avx2", "avx2"), ("avx512", "avx512bw")] if flag in flags)]
+    needs = {"avx2": "avx2", "avx-vnni": "avx_vnni", "avx512": "avx512bw", "avx512-vnni": "avx512_vnni"}
+    return ["scalar", *(isa for isa, flag in needs.items() if flag in flags)]
 
 
 def assert_all_close(actual, expected, tolerance=1e-4):

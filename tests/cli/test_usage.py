@@ -32,7 +32,7 @@ def test_help_has_an_example(edgewise, command):
         ("bench model.onnx --isa sse9", "scalar, avx2, avx-vnni, avx512"),
         ("bench model.onnx --device ssh://pi@board.invalid", "not available in this version"),
         ("bench model.onnx --device adb://serial", "not available in this version"),
-        ("bench model.onnx --device qemu://cortex-a53", "not available in this version"),
+        ("bench model.onnx --device adb://serial", "not available in this version"),
         ("bench model.onnx --device board", "unknown device 'board'"),
         ("bench model.onnx --backend tensorrt", "choose from: cpu"),
         ("bench model.onnx --shape image=1x3xbig", "not a shape"),

@@ -141,7 +141,7 @@ template <class Input>
 void check_gemm_kernels(std::span<const kernels::GemmKernel<Input>> list) {
   Dice dice(1);
   for (size_t i = 0; i < list.size(); ++i) {
-    EXPECT_EQ(list[i].nr * list[i].kr % 2, 0);
+    EXPECT_EQ(list[i].nr % 2, 0);
     EXPECT_TRUE(i == 0 || list[i].nr < list[i - 1].nr) << "the widest panel must be first";
     for (int trial = 0; trial < 100; ++trial) ASSERT_NO_FATAL_FAILURE(GemmTrial(list[i], dice).check());
   }

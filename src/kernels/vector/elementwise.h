@@ -25,7 +25,7 @@ inline void unary(const ops::Unary& op, const float* input, float* output, int64
     case Kind::kSigmoid: return map([](Floats x) EW_INLINE_LAMBDA { return sigmoid(x); });
     case Kind::kGeluTanh: return map([](Floats x) EW_INLINE_LAMBDA { return gelu_by_tanh(x); });
     case Kind::kSilu: return map([](Floats x) EW_INLINE_LAMBDA { return silu(x); });
-    case Kind::kSqrt: return map([](Floats x) EW_INLINE_LAMBDA { return hn::Sqrt(x); });
+    case Kind::kSqrt: return map([](Floats x) EW_INLINE_LAMBDA { return square_root(x); });
     case Kind::kTanh: return map([](Floats x) EW_INLINE_LAMBDA { return hyperbolic_tangent(x); });
     case Kind::kHardSigmoid:
       return map([&](Floats x) EW_INLINE_LAMBDA { return unit.keeping_nan(hn::MulAdd(x, alpha, beta)); });
@@ -59,10 +59,10 @@ inline void binary(const ops::Binary& op, const BinaryRun& run) {
     case Kind::kDiv: return map([](Floats a, Floats b) EW_INLINE_LAMBDA { return a / b; });
     case Kind::kMax:
       return map([](Floats a, Floats b)
-                     EW_INLINE_LAMBDA { return hn::IfThenElse(a == a, hn::Max(a, b), a); });
+                     EW_INLINE_LAMBDA { return hn::IfThenElse(a == a, max_keeping_nan(a, b), a); });
     case Kind::kMin:
       return map([](Floats a, Floats b)
-                     EW_INLINE_LAMBDA { return hn::IfThenElse(a == a, hn::Min(a, b), a); });
+                     EW_INLINE_LAMBDA { return hn::IfThenElse(a == a, min_keeping_nan(a, b), a); });
     case Kind::kPRelu:
       return map([](Floats a, Floats b) EW_INLINE_LAMBDA { return hn::IfThenElse(a < splat(0), a * b, a); });
     default: return kScalarKernels.binary(op, run);

@@ -40,7 +40,8 @@ struct Whole {
   }
 };
 
-// Loads and stores the first `count` lanes, and touches no memory past them.
+// Loads and stores the first `count` lanes, and touches no memory past them. Without masks it goes by halves:
+// a whole lower half where there is one, and then a part of the next.
 struct Part {
   int64_t count;
 
@@ -50,17 +51,36 @@ struct Part {
 
   template <class Tag>
   HWY_INLINE hn::Vec<Tag> load(Tag tag, const hn::TFromD<Tag>* from) const {
-    if constexpr (kHasMasks<Tag>) return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
-    hn::TFromD<Tag> lanes[hn::MaxLanes(Tag())] = {};
-    std::memcpy(lanes, from, count * sizeof *from);
-    return hn::LoadU(tag, lanes);
+    constexpr int kHalf = hn::MaxLanes(Tag()) / 2;
+    if constexpr (kHasMasks<Tag>) {
+      return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
+    } else if constexpr (kHalf == 0) {
+      return count > 0 ? hn::LoadU(tag, from) : hn::Zero(tag);
+    } else {
+      const hn::Half<Tag> half;
+      const int whole = static_cast<int>(count) >= kHalf ? kHalf : 0;
+      const auto rest = Part{count - whole}.load(half, from + whole);
+      return whole ? hn::Combine(tag, rest, hn::LoadU(half, from)) : hn::Combine(tag, hn::Zero(half), rest);
+    }
   }
+
   template <class Tag>
   HWY_INLINE void store(hn::Vec<Tag> vector, Tag tag, hn::TFromD<Tag>* to) const {
-    if constexpr (kHasMasks<Tag>) return hn::BlendedStore(vector, hn::FirstN(tag, count), tag, to);
-    hn::TFromD<Tag> lanes[hn::MaxLanes(Tag())];
-    hn::StoreU(vector, tag, lanes);
-    std::memcpy(to, lanes, count * sizeof *to);
+    constexpr int kHalf = hn::MaxLanes(Tag()) / 2;
+    if constexpr (kHasMasks<Tag>) {
+      hn::BlendedStore(vector, hn::FirstN(tag, count), tag, to);
+    } else if constexpr (kHalf == 0) {
+      if (count > 0) hn::StoreU(vector, tag, to);
+    } else {
+      const hn::Half<Tag> half;
+      const int whole = static_cast<int>(count) >= kHalf ? kHalf : 0;
+      auto rest = hn::LowerHalf(half, vector);
+      if (whole) {
+        hn::StoreU(rest, half, to);
+        rest = hn::UpperHalf(half, vector);
+      }
+      Part{count - whole}.store(rest, half, to + whole);
+    }
   }
 };
 
@@ -73,14 +93,43 @@ HWY_INLINE void for_each_vector(int64_t count, Body body) {
   if (index < count) body(index, Part{count - index});
 }
 
+// Highway's Max and Min treat NaN as each instruction set does. These give `x` where that is NaN, and
+// max_dropping_nan() gives `bound`.
+#if HWY_ARCH_ARM
+HWY_INLINE Floats max_keeping_nan(Floats bound, Floats x) { return Floats(vmaxq_f32(bound.raw, x.raw)); }
+HWY_INLINE Floats min_keeping_nan(Floats bound, Floats x) { return Floats(vminq_f32(bound.raw, x.raw)); }
+HWY_INLINE Floats max_dropping_nan(Floats bound, Floats x) {
+  return HWY_ARCH_ARM_A64 ? hn::Max(x, bound) : hn::IfThenElse(x > bound, x, bound);
+}
+#else
+// x86 gives the second operand where either is NaN.
+HWY_INLINE Floats max_keeping_nan(Floats bound, Floats x) { return hn::Max(bound, x); }
+HWY_INLINE Floats min_keeping_nan(Floats bound, Floats x) { return hn::Min(bound, x); }
+HWY_INLINE Floats max_dropping_nan(Floats bound, Floats x) { return hn::Max(x, bound); }
+#endif
+
+#if HWY_ARCH_ARM_V7
+// ARMv7 NEON only estimates quotients and roots, so the scalar unit computes them. This operator is a better
+// match than Highway's template.
+HWY_INLINE Floats operator/(Floats a, Floats b) {
+  return Floats(
+      float32x4_t{a.raw[0] / b.raw[0], a.raw[1] / b.raw[1], a.raw[2] / b.raw[2], a.raw[3] / b.raw[3]});
+}
+HWY_INLINE Floats square_root(Floats x) {
+  return Floats(float32x4_t{__builtin_sqrtf(x.raw[0]), __builtin_sqrtf(x.raw[1]), __builtin_sqrtf(x.raw[2]),
+                            __builtin_sqrtf(x.raw[3])});
+}
+#else
+HWY_INLINE Floats square_root(Floats x) { return hn::Sqrt(x); }
+#endif
+
 struct Bounds {
   Floats low, high;
 
   explicit Bounds(const ops::Clamp& clamp)
       : low(hn::Set(kFloats, clamp.low)), high(hn::Set(kFloats, clamp.high)) {}
-  // On x86, Min and Max give their second operand where either is NaN. The order of operands uses that.
-  HWY_INLINE Floats keeping_nan(Floats x) const { return hn::Min(high, hn::Max(low, x)); }
-  HWY_INLINE Floats lowering_nan(Floats x) const { return hn::Min(hn::Max(x, low), high); }
+  HWY_INLINE Floats keeping_nan(Floats x) const { return min_keeping_nan(high, max_keeping_nan(low, x)); }
+  HWY_INLINE Floats lowering_nan(Floats x) const { return hn::Min(max_dropping_nan(low, x), high); }
 };
 
 }  // namespace edgewise::kernels::HWY_NAMESPACE

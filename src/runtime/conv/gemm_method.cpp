@@ -99,8 +99,8 @@ class GemmConv {
     RowWork work = p_.row_work();
     work.most_rows = band_rows_;
     work.least_rows = divide_up(band_rows_, 2);
-    work.most_parts = std::min(std::ssize(strips_),
-                               divide_up(std::ssize(row_offsets_) * weight_count_, kProductsWorthAThread));
+    work.most_parts = std::min<int64_t>(
+        std::ssize(strips_), divide_up(std::ssize(row_offsets_) * weight_count_, kProductsWorthAThread));
     work.prefers_parts = is_streamed();
     work.weight_bytes = packed_bytes();
     if (is_staged_ || p_.is_pointwise()) work.ring_inputs = {0};  // else rows must follow one another

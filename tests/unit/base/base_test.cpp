@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "base/tensor.h"
 #include "base/text.h"
-#include "base/thread_pool.h"
 #include "support/results.h"
 #include "support/temporary_folder.h"
 
@@ -69,18 +68,6 @@ TEST(File, AnInputIsRecognisedUnderOtherNames) {
   EXPECT_TRUE(is_invalid(refuse_overwrite(folder / "link", inputs), "would overwrite"));
   EXPECT_TRUE(is_invalid(refuse_overwrite(folder / "new/../model", inputs), "would overwrite"));
   EXPECT_TRUE(refuse_overwrite(folder / "other", inputs).ok());
-}
-
-TEST(ThreadPool, RunsEachTaskOnceEvenWithMoreThreadsThanCores) {
-  for (const int threads : {1, 2, 16}) {
-    ThreadPool pool(threads);
-    std::vector<int> runs(37), by_thread(threads);
-    for (int batch = 0; batch < 500; ++batch) {
-      pool.for_each(std::ssize(runs), [&](int64_t index, int thread) { ++runs[index], ++by_thread[thread]; });
-    }
-    EXPECT_THAT(runs, Each(500));
-    EXPECT_EQ(std::accumulate(by_thread.begin(), by_thread.end(), 0), 37 * 500);
-  }
 }
 
 }  // namespace

@@ -23,6 +23,13 @@ TEST_P(GemmTest, ProductsAreExact) {
   check_gemm_kernels(set.gemm_u8);
 }
 
+// Under an emulator, a wrong choice would otherwise only skip tests.
+TEST(Dispatch, PicksTheExpectedSet) {
+  const char* expected = std::getenv("EDGEWISE_EXPECTED_ISA");
+  if (!expected) GTEST_SKIP() << "EDGEWISE_EXPECTED_ISA is not set";
+  EXPECT_EQ(name_of(best_isa()), expected);
+}
+
 INSTANTIATE_TEST_SUITE_P(All, GemmTest, ::testing::ValuesIn(all_isas()), isa_name);
 
 }  // namespace

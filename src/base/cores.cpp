@@ -1,0 +1,153 @@
+// What the system says about its cores: their number, their sizes and their names.
+#include <fmt/format.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/cpu.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
+namespace edgewise {
+namespace {
+
+// The kernel's files state no size, so they are read to their end. Empty where there is no such file.
+std::string read_system_file(const std::string& path) {
+  std::string text;
+  if (std::FILE* file = std::fopen(path.c_str(), "re")) {
+    char block[4096];
+    while (const size_t count = std::fread(block, 1, sizeof block, file)) text.append(block, count);
+    std::fclose(file);
+  }
+  return text;
+}
+
+std::vector<int> allowed_cores() {
+  cpu_set_t set;
+  if (sched_getaffinity(0, sizeof set, &set) != 0) return {0};
+  std::vector<int> cores;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &set)) cores.push_back(core);
+  }
+  return cores;
+}
+
+// As they were before prefer_big_cores() narrowed them.
+struct FirstCores {
+  std::vector<int> all = allowed_cores();
+  std::vector<int> big = big_cores_among(all, "/sys/devices/system/cpu");
+};
+
+const FirstCores& first_cores() {
+  static const FirstCores cores;
+  return cores;
+}
+
+struct ArmCore {
+  uint32_t implementer, part;
+  std::string_view name;
+};
+
+constexpr ArmCore kArmCores[] = {
+    {0x41, 0xc05, "Cortex-A5"},    {0x41, 0xc07, "Cortex-A7"},   {0x41, 0xc08, "Cortex-A8"},
+    {0x41, 0xc09, "Cortex-A9"},    {0x41, 0xc0e, "Cortex-A17"},  {0x41, 0xc0f, "Cortex-A15"},
+    {0x41, 0xd03, "Cortex-A53"},   {0x41, 0xd04, "Cortex-A35"},  {0x41, 0xd05, "Cortex-A55"},
+    {0x41, 0xd07, "Cortex-A57"},   {0x41, 0xd08, "Cortex-A72"},  {0x41, 0xd09, "Cortex-A73"},
+    {0x41, 0xd0a, "Cortex-A75"},   {0x41, 0xd0b, "Cortex-A76"},  {0x41, 0xd0c, "Neoverse N1"},
+    {0x41, 0xd0d, "Cortex-A77"},   {0x41, 0xd40, "Neoverse V1"}, {0x41, 0xd41, "Cortex-A78"},
+    {0x41, 0xd42, "Cortex-A78AE"}, {0x41, 0xd44, "Cortex-X1"},   {0x41, 0xd46, "Cortex-A510"},
+    {0x41, 0xd47, "Cortex-A710"},  {0x41, 0xd48, "Cortex-X2"},   {0x41, 0xd49, "Neoverse N2"},
+    {0x41, 0xd4d, "Cortex-A715"},  {0x41, 0xd4e, "Cortex-X3"},   {0x41, 0xd4f, "Neoverse V2"},
+    {0x41, 0xd80, "Cortex-A520"},  {0x41, 0xd81, "Cortex-A720"}, {0x41, 0xd82, "Cortex-X4"},
+    {0x46, 0x001, "A64FX"},        {0x4e, 0x004, "Carmel"},
+};
+
+std::string name_arm_core(uint32_t implementer, uint32_t part) {
+  for (const ArmCore& core : kArmCores) {
+    if (core.implementer == implementer && core.part == part) return std::string(core.name);
+  }
+  return fmt::format("Arm part {:#05x} of implementer {:#04x}", part, implementer);
+}
+
+}  // namespace
+
+int available_cores() { return static_cast<int>(allowed_cores().size()); }
+
+// The little cores are the slowest class alone: a phone's middle cores are worth a thread each. Cores of one
+// design differ by a few percent in their top frequency.
+std::vector<int> big_cores_among(const std::vector<int>& cores, const std::string& folder) {
+  for (const char* measure : {"cpu_capacity", "cpufreq/cpuinfo_max_freq"}) {
+    std::vector<double> speeds;
+    for (const int core : cores) {
+      const std::string text = read_system_file(fmt::format("{}/cpu{}/{}", folder, core, measure));
+      if (const long speed = std::strtol(text.c_str(), nullptr, 10); speed > 0) speeds.push_back(speed);
+    }
+    if (speeds.empty() || speeds.size() != cores.size()) continue;
+    const auto [slowest, fastest] = std::ranges::minmax(speeds);
+    if (slowest > 0.85 * fastest) continue;
+    std::vector<int> big;
+    for (size_t i = 0; i < cores.size(); ++i) {
+      if (speeds[i] > 1.1 * slowest) big.push_back(cores[i]);
+    }
+    return big;
+  }
+  return cores;
+}
+
+int big_cores() { return static_cast<int>(first_cores().big.size()); }
+
+void prefer_big_cores(int threads) {
+  const FirstCores& cores = first_cores();
+  if (cores.big == cores.all) return;
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const int core : threads <= big_cores() ? cores.big : cores.all) CPU_SET(core, &set);
+  sched_setaffinity(0, sizeof set, &set);  // where it is refused, the scheduler chooses
+}
+
+std::string name_arm_cores(std::string_view cpuinfo) {
+  std::vector<std::string> names;
+  uint32_t implementer = 0;
+  while (!cpuinfo.empty()) {
+    const std::string line(cpuinfo.substr(0, cpuinfo.find('\n')));
+    cpuinfo.remove_prefix(std::min(line.size() + 1, cpuinfo.size()));
+    const auto value = static_cast<uint32_t>(std::strtoul(line.c_str() + (line.find(':') + 1), nullptr, 16));
+    if (line.starts_with("CPU implementer")) implementer = value;
+    if (!line.starts_with("CPU part")) continue;
+    std::string name = name_arm_core(implementer, value);
+    if (std::ranges::find(names, name) == names.end()) names.push_back(std::move(name));
+  }
+  return fmt::format("{}", fmt::join(names, " + "));
+}
+
+// An emulator shows its host's /proc/cpuinfo, so the CPU itself is asked where it can be.
+std::string cpu_model() {
+#if defined(__x86_64__)
+  std::array<unsigned, 13> brand{};
+  for (unsigned i = 0; i < 3; ++i) {
+    __get_cpuid(0x80000002 + i, &brand[4 * i], &brand[4 * i + 1], &brand[4 * i + 2], &brand[4 * i + 3]);
+  }
+  std::string name(reinterpret_cast<const char*>(brand.data()));
+  name.erase(name.find_last_not_of(' ') + 1).erase(0, name.find_first_not_of(' '));
+#else
+  std::string name = name_arm_cores(read_system_file("/proc/cpuinfo"));
+#endif
+#if defined(__aarch64__)
+  if (name.empty() && (getauxval(AT_HWCAP) & HWCAP_CPUID)) {
+    uint64_t midr = 0;
+    asm volatile("mrs %0, midr_el1" : "=r"(midr));
+    name = name_arm_core(midr >> 24 & 0xff, midr >> 4 & 0xfff);
+  }
+#endif
+  return name.empty() ? "unknown" : name;
+}
+
+}  // namespace edgewise
