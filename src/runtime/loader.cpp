@@ -23,8 +23,8 @@ std::string build_notes() {
     for (const auto& segment : segments) {
       if (segment.p_type != PT_NOTE) continue;
       // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
-      static_cast<std::string*>(result)->append(
-          reinterpret_cast<const char*>(object->dlpi_addr + segment.p_vaddr), segment.p_memsz);
+      const auto* start = reinterpret_cast<const char*>(object->dlpi_addr + segment.p_vaddr);
+      static_cast<std::string*>(result)->append(start, segment.p_memsz);
     }
     return 1;
   };

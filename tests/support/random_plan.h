@@ -31,6 +31,7 @@ struct PlanBuilder {
   }
   TensorId add(const Op& op, const std::vector<TensorId>& inputs) {
     std::vector<Tensor> operands;
+    operands.reserve(inputs.size());
     for (const TensorId id : inputs) operands.push_back(values[id]);
     plan.steps.push_back({"", op, inputs, {static_cast<TensorId>(values.size())}});
     plan.tensors.push_back({values.emplace_back(must(evaluate(op, operands))[0]).type()});

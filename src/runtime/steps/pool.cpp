@@ -28,7 +28,7 @@ class PoolWalk {
 
   // visit(run, divisor, scratch) gets `scratch_bytes` of its own.
   template <class Input, class Output, class Visit>
-  Routine routine(std::string kernel, Visit visit, int64_t scratch_bytes = 0) const {
+  Routine routine(const std::string& kernel, Visit visit, int64_t scratch_bytes = 0) const {
     constexpr int64_t kTapsWorthAThread = 1 << 16;
     const int64_t tap_rows = std::min(geometry_.window.rows.size, input_.height);
     const int64_t taps =
@@ -41,7 +41,7 @@ class PoolWalk {
                                       reinterpret_cast<const Input**>(band.scratch + scratch_bytes), visit);
     };
     return Routine::of_rows(
-        std::move(kernel),
+        kernel,
         {.images = output_.batch,
          .height = output_.height,
          .window = RowWork::Window{geometry_.window.rows, input_.height},
@@ -106,9 +106,10 @@ class PoolWalk {
 };
 
 template <class T>
-Routine max_pool(std::string name, const PoolWalk& walk, void (*kernel)(const kernels::PoolRun<T, T>&)) {
+Routine max_pool(const std::string& name, const PoolWalk& walk,
+                 void (*kernel)(const kernels::PoolRun<T, T>&)) {
   return walk.routine<T, T>(
-      std::move(name), [kernel](const auto& run, float /*divisor*/, std::byte* /*scratch*/) { kernel(run); });
+      name, [kernel](const auto& run, float /*divisor*/, std::byte* /*scratch*/) { kernel(run); });
 }
 
 }  // namespace
