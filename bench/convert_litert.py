@@ -14,17 +14,32 @@ import onnx2tf
 import onnxsim
 import tensorflow as tf
 from network import Network
+from onnx import helper, numpy_helper, shape_inference
 from onnxruntime.quantization.fusions import FusionGelu
 from onnxruntime.quantization.onnx_model import ONNXModel
 
 
+def pad_pools_with_zeros(model: Any) -> None:
+    """onnx2tf pads a MaxPool with minus infinity, which has no int8 scale. After a Relu, zero will do."""
+    rectified = {node.output[0] for node in model.nodes() if node.op_type == "Relu"}
+    for pool in [node for node in model.nodes() if node.op_type == "MaxPool" and node.input[0] in rectified]:
+        pads = next((attribute.ints for attribute in pool.attribute if attribute.name == "pads"), [])
+        if any(pads):
+            top, left, bottom, right = pads
+            amounts, padded = f"{pool.output[0]}_pads", f"{pool.output[0]}_padded"
+            values = np.array([0, 0, top, left, 0, 0, bottom, right], np.int64)
+            model.add_initializer(numpy_helper.from_array(values, amounts))
+            model.add_node(helper.make_node("Pad", [pool.input[0], amounts], [padded], name=padded))
+            pool.input[0], pads[:] = padded, [0, 0, 0, 0]
+
+
 def simplified(network: Network) -> Any:
-    """LiteRT has GELU, but not the Erf that it was exported as."""
     model = ONNXModel(onnxsim.simplify(str(network.model))[0])
-    if FusionGelu(model).apply():
+    if FusionGelu(model).apply():  # LiteRT has GELU, but not the Erf that it was exported as
         model.set_opset_import("com.microsoft", 1)
-        model.topological_sort()
-    return model.model
+    pad_pools_with_zeros(model)
+    model.topological_sort()
+    return shape_inference.infer_shapes(model.model)
 
 
 def as_keras(network: Network) -> Any:
