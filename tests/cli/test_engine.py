@@ -92,8 +92,8 @@ def test_integer_steps_are_within_a_level_and_the_same_everywhere(edgewise, isas
         assert "QuantizedConv" in steps_of(edgewise, model)
 
 
-def profile_of(edgewise, model):
-    return edgewise.json("bench", edgewise.save(model), "--profile", "--runs", 1)["profile"]["layers"]
+def profile_of(edgewise, model, *flags):
+    return edgewise.json("bench", edgewise.save(model), "--profile", *flags, "--runs", 1)["profile"]["layers"]
 
 
 def steps_of(edgewise, model):
@@ -125,7 +125,8 @@ def test_products_of_computed_matrices(edgewise, isas, left, right):
 
 
 def kernels_of(edgewise, model):
-    return " ".join(layer["kernel"] for layer in profile_of(edgewise, model))
+    """With AVX2, since quicker byte kernels leave Winograd's method less to gain."""
+    return " ".join(layer["kernel"] for layer in profile_of(edgewise, model, "--isa", "avx2"))
 
 
 @pytest.mark.parametrize(
