@@ -23,7 +23,7 @@ def pad_pools_with_zeros(model: Any) -> None:
     """onnx2tf pads a MaxPool with minus infinity, which has no int8 scale. After a Relu, zero will do."""
     rectified = {node.output[0] for node in model.nodes() if node.op_type == "Relu"}
     for pool in [node for node in model.nodes() if node.op_type == "MaxPool" and node.input[0] in rectified]:
-        pads = next((attribute.ints for attribute in pool.attribute if attribute.name == "pads"), [])
+        pads = {attribute.name: attribute.ints for attribute in pool.attribute}.get("pads", [])
         if any(pads):
             top, left, bottom, right = pads
             amounts, padded = f"{pool.output[0]}_pads", f"{pool.output[0]}_padded"
