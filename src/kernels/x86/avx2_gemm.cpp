@@ -6,7 +6,8 @@ namespace edgewise::kernels {
 namespace x86 {
 namespace {
 
-constexpr GemmKernel<float> kAvx2F32[] = {gemm_kernel<Fmadd<Ymm>, 4, 3>(), gemm_kernel<Fmadd<Ymm>, 6, 2>(), gemm_kernel<Fmadd<Ymm>, 8, 1>()};
+constexpr GemmKernel<float> kAvx2F32[] = {gemm_kernel<Fmadd<Ymm>, 4, 3>(), gemm_kernel<Fmadd<Ymm>, 6, 2>(),
+                                          gemm_kernel<Fmadd<Ymm>, 8, 1>()};
 constexpr GemmKernel<int16_t> kAvx2I16[] = {gemm_kernel<Maddwd<Ymm>, 6, 2>(1.5f),
                                             gemm_kernel<Maddwd<Ymm>, 6, 1>(1.5f)};
 // The ones take a register, which leaves five rows.

@@ -26,13 +26,14 @@ Result<Routine> prepare(const ops::Conv& op, const StepContext& step) {
   const ConvProblem problem = EW_TRY(ConvProblem::of(op.geometry, ops::Conv::kResidual, step));
   const DType dtype = step.inputs[ops::Conv::kWeights].dtype;
   const ConvWeights weights{step.constants[ops::Conv::kWeights], 8 * size_of(dtype)};
-if (!weights.values && dtype != DType::kFloat32) return unsupported("its weights must be float32");
+  if (!weights.values && dtype != DType::kFloat32) return unsupported("its weights must be float32");
   if (weights.values && problem.is_depthwise())
     return prepare_chosen({depthwise_method(op, problem, step)}, step);
 
   ConvMethods methods = {gemm_method<float>(op, problem, weights, step.kernels.gemm_f32, step)};
   if (weights.values) add_winograd_methods(op, problem, weights, step, methods);
-  if (op.in_halves && dtype == DType::kFloat16 && step.constants[ops::Conv::kBias] && !step.kernels.gemm_f16.empty())
+  if (op.in_halves && dtype == DType::kFloat16 && step.constants[ops::Conv::kBias] &&
+      !step.kernels.gemm_f16.empty())
     methods.push_back(gemm_method<Half>(op, problem, weights, step.kernels.gemm_f16, step));
   return prepare_chosen(std::move(methods), step);
 }
@@ -47,7 +48,8 @@ Result<Routine> prepare(const ops::QuantizedConv& op, const StepContext& step) {
   ConvMethods methods = {gemm_method<int16_t>(op, problem, weights, step.kernels.gemm_i16, step)};
   if (weights.bits > 8) return prepare_chosen(std::move(methods), step);
   add_winograd_methods(op, problem, weights, step, methods);
-  if (const auto bytes = step.kernels.gemm_u8; !bytes.empty() && (!bytes[0].needs_small_pairs || has_small_pairs(step))) {
+  if (const auto bytes = step.kernels.gemm_u8;
+      !bytes.empty() && (!bytes[0].needs_small_pairs || has_small_pairs(step))) {
     methods.push_back(gemm_method<uint8_t>(op, problem, weights, bytes, step));
     if (bytes[0].needs_small_pairs && has_one_vector_multiplier()) methods.back().cost *= 2;
   }
