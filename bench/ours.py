@@ -15,7 +15,8 @@ from checks import agreement
 from network import Array, Failure, Network, Precision, load_outputs
 from timing import Turn
 
-X86_ISAS = ("scalar", "avx2", "avx512")  # each implies those before it
+X86_ISAS = ("scalar", "avx2", "avx512", "avx512-vnni")  # each implies those before it
+FLOAT_STEPS = {"Attention", "Normalize"}  # int8 networks keep these in float, whose rounding follows the CPU
 
 
 @dataclass(frozen=True)
@@ -94,15 +95,21 @@ def check_every_isa(edgewise: Edgewise, network: Network) -> str:
     _, best = edgewise.run(network, "fp32", threads=1)
     isas = X86_ISAS[: X86_ISAS.index(best) + 1] if best in X86_ISAS else ("scalar", best)
     expected = network.expected()
-    errors, int8_results = [], set()
+    steps = edgewise.execute(
+        1, "bench", edgewise.plan(network, "int8"), "--profile", "--runs", 1, "--warmup", 1
+    )
+    has_floats = any(row["op"] in FLOAT_STEPS for row in steps["profile"]["operators"])
+    errors = []
+    int8_results: dict[str, set[bytes]] = {}
     for isa in isas:
         limited = replace(edgewise, isa=isa)
         for threads in (1, 2):
             errors.append(agreement(limited.run(network, "fp32", threads)[0], expected, "fp32"))
             outputs, _ = limited.run(network, "int8", threads)
             agreement(outputs, expected, "int8")
-            int8_results.add(b"".join(output.tobytes() for output in outputs))
-    where = f"on {', '.join(isas)} with 1 and 2 threads"
-    if len(int8_results) > 1:
+            bits = b"".join(output.tobytes() for output in outputs)
+            int8_results.setdefault(isa if has_floats else "all", set()).add(bits)
+    where = f"on {'each of ' if has_floats else ''}{', '.join(isas)} with 1 and 2 threads"
+    if any(len(results) > 1 for results in int8_results.values()):
         raise Failure(f"int8 bits differ {where}")
     return f"fp32 error {max(errors):.1e}; int8 bits the same {where}"
