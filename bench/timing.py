@@ -45,7 +45,7 @@ class Result:
 
     @property
     def ms(self) -> float:
-        return statistics.median(turn.median_ms for turn in self.turns)
+        return min(turn.median_ms for turn in self.turns)  # a shared host slows whole turns, never speeds one
 
     @property
     def load_ms(self) -> float:

@@ -16,4 +16,8 @@ std::vector<std::byte> serialize_plan(const Plan& plan);
 // Checks the checksums and verifies the plan. Its constants are views of `file`. Errors do not name the file.
 Result<Plan> parse_plan(const FileBytes& file);
 
+// Its two halves, for a load that may turn out to need none of the weights.
+Result<Plan> parse_plan_description(const FileBytes& file);
+Result<void> check_plan_weights(const FileBytes& file);
+
 }  // namespace edgewise

@@ -51,8 +51,7 @@ Result<PlanHeader> read_header(const FileBytes& file) {
   }
   const auto description = bytes.subspan(sizeof header, header.weights_offset - sizeof header);
   if (XXH3_64bits_withSeed(description.data(), description.size(), header.description_bytes) !=
-          header.description_hash ||
-      hash_and_evict(file, bytes.subspan(header.weights_offset)) != header.weights_hash) {
+      header.description_hash) {
     return damaged("a checksum does not match");
   }
   return header;
@@ -130,7 +129,19 @@ bool is_plan_file(std::span<const std::byte> bytes) {
   return text_of(bytes).starts_with(std::string_view(PlanHeader::kMagic.data(), PlanHeader::kMagic.size()));
 }
 
+Result<void> check_plan_weights(const FileBytes& file) {
+  const PlanHeader header = EW_TRY(read_header(file));
+  if (hash_and_evict(file, file.bytes().subspan(header.weights_offset)) != header.weights_hash)
+    return damaged("a checksum does not match");
+  return {};
+}
+
 Result<Plan> parse_plan(const FileBytes& file) {
+  EW_TRY(check_plan_weights(file));
+  return parse_plan_description(file);
+}
+
+Result<Plan> parse_plan_description(const FileBytes& file) {
   const PlanHeader header = EW_TRY(read_header(file));
   const auto* description = reinterpret_cast<const uint8_t*>(file.bytes().data()) + sizeof header;
   const auto most_tables = static_cast<flatbuffers::uoffset_t>(header.description_bytes / 4);

@@ -7,7 +7,6 @@
 #include <cstring>
 #include <new>
 
-#include "plan/plan_file.h"
 #include "runner/timing.h"
 
 namespace edgewise::runner {
@@ -79,8 +78,7 @@ class Server {
     session_.reset();
     prefer_big_cores(static_cast<int>(request.threads));
     const Stopwatch load;
-    const Plan plan =
-        EW_TRY(parse_plan(EW_TRY(FileBytes::open(fmt::format("/proc/self/fd/{}", file.get())))));
+    const FileBytes plan = EW_TRY(FileBytes::open(fmt::format("/proc/self/fd/{}", file.get())));
     LoadReport report;
     session_.emplace(EW_TRY(
         load_session(plan, {static_cast<int>(request.threads), request.isa}, request.options, report)));

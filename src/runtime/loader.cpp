@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/environment.h"
+#include "plan/plan_file.h"
 #include "runtime/cache_file.h"
 #include "runtime/tuner.h"
 #include "runtime/weight_store.h"
@@ -42,20 +43,22 @@ uint64_t cache_key(const Plan& plan, const SessionOptions& options) {
 
 }  // namespace
 
-Result<Session> load_session(const Plan& plan, const SessionOptions& options, const LoadOptions& load,
-                             LoadReport& report) {
-  assert(plan.fingerprint != 0);
+Result<Session> load_session(const FileBytes& plan_file, const SessionOptions& options,
+                             const LoadOptions& load, LoadReport& report) {
+  const Plan plan = EW_TRY(parse_plan_description(plan_file));
   const Result<Path> folder = cache_folder("packed");
   const uint64_t key = cache_key(plan, options);
   std::optional<runtime::Settled> earlier;
   if (load.use_cache && folder.ok()) earlier = runtime::read_cache_file(*folder, key);
   if (earlier && load.tune && earlier->choices.empty()) earlier.reset();
   const bool was_cached = earlier.has_value();
+  if (!was_cached) EW_TRY(check_plan_weights(plan_file));
   runtime::Settled settled = std::move(earlier).value_or(runtime::Settled{});
   if (load.tune && !was_cached) settled.choices = EW_TRY(runtime::tune(plan, options));
 
   runtime::WeightStore store(std::move(settled.entries));
   Session session = EW_TRY(Session::create(plan, options, settled.choices, store));
+  if (was_cached && store.needed_the_weights()) EW_TRY(check_plan_weights(plan_file));
   report = {.is_tuned = !settled.choices.empty()};
   if (!load.use_cache) return session;
   report.cache = was_cached && !store.has_news() ? CacheUse::kMapped : CacheUse::kWritten;

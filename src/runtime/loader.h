@@ -23,8 +23,9 @@ struct LoadReport {
   bool is_tuned = false;
 };
 
-// No state of the cache makes this fail. The plan must have come from a file.
-Result<Session> load_session(const Plan& plan, const SessionOptions& options, const LoadOptions& load,
-                             LoadReport& report);
+// No state of the cache makes this fail. All that the session depends on has met its checksum: the cache's
+// file, and the plan's own weights unless that file replaces them all.
+Result<Session> load_session(const FileBytes& plan_file, const SessionOptions& options,
+                             const LoadOptions& load, LoadReport& report);
 
 }  // namespace edgewise

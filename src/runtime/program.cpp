@@ -45,7 +45,7 @@ std::vector<std::optional<size_t>> find_links(const Plan& plan, const Views& vie
 // A small constant is copied, since touching it in a mapped plan would bring in its neighbours as well.
 Tensor kept_constant(const Plan& plan, const Tensor& constant, WeightStore& store) {
   const std::span<const std::byte> bytes = constant.bytes();
-  if (bytes.size() > (256 << 10)) return constant;
+  if (bytes.size() > (256 << 10)) return store.borrowed(constant);
   return store.packed(std::ssize(bytes), [&](std::byte* copy) {
     std::copy(bytes.begin(), bytes.end(), copy);
     plan.source.evict(bytes);

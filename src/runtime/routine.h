@@ -22,7 +22,7 @@ struct StepContext {
   int threads;
   WeightStore& store;
   TensorTypes inputs, outputs;
-  std::vector<const Tensor*> constants;  // null for an input that only a run knows
+  std::vector<const Tensor*> constants;  // null for an input that only a run knows. Read them through `store`
   // In elements. They are those of a dense tensor, unless views.cpp says that the operator takes others.
   std::vector<Shape> input_strides;
   Shape output_strides;  // of the first output

@@ -25,19 +25,35 @@ class WeightStore {
     return entries_[next_++];
   }
 
+  // The same for floats.
+  template <class Fill>
+  Tensor packed_floats(int64_t count, const Fill& fill) {
+    const auto bytes = std::make_shared<Tensor>(
+        packed(count * 4, [&](std::byte* to) { fill(reinterpret_cast<float*>(to)); }));
+    return {{DType::kFloat32, {count}}, {bytes, bytes->bytes().data()}};
+  }
+
   template <class Find>
   int64_t fact(const Find& find) {
     const auto fill = [&](std::byte* entry) { *reinterpret_cast<int64_t*>(entry) = find(); };
     return *reinterpret_cast<const int64_t*>(packed(sizeof(int64_t), fill).bytes().data());
   }
 
+  // A constant that runs will read where it lies.
+  Tensor borrowed(const Tensor& constant) {
+    has_loans_ = true;
+    return constant;
+  }
+
   bool has_news() const { return has_news_; }
+  // If not, the session depends on nothing but the earlier answers.
+  bool needed_the_weights() const { return has_news_ || has_loans_; }
   const std::vector<Tensor>& entries() const { return entries_; }
 
  private:
   std::vector<Tensor> entries_;
   size_t next_ = 0;
-  bool has_news_ = false;
+  bool has_news_ = false, has_loans_ = false;
 };
 
 }  // namespace edgewise::runtime

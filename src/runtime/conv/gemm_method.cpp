@@ -294,7 +294,8 @@ Routine packing_in_each_run(const std::shared_ptr<const GemmConv<float>>& conv, 
   RowWork work = conv->row_work();
   work.run = [conv](const Band& band) { conv->run(band, band.workspace); };
   const auto run = [conv, work,
-                    known = weights ? weights->converted(DType::kFloat32) : Tensor()](const Call& call) {
+                    known = weights ? step.store.borrowed(*weights).converted(DType::kFloat32)
+                                    : Tensor()](const Call& call) {
     conv->pack_in_place(
         known.elements() > 0 ? known.values<float>().data() : call.input<float>(ops::Conv::kWeights),
         call.input<float>(ops::Conv::kBias), call.workspace);

@@ -130,8 +130,8 @@ Result<Routine> prepare(const ConvTranspose& op, const StepContext& step) {
   EW_TRY(packed_type.check());
   Routine routine{.kernel = step.kernel_name(conv.name()), .scratch_bytes = conv.scratch_bytes()};
   if (const Tensor* weights = step.constants[ConvTranspose::kWeights]) {
-    Tensor packed(packed_type);
-    conv.pack(weights->values<float>().data(), packed.values<float>().data());
+    const Tensor packed = step.store.packed_floats(
+        conv.packed_elements(), [&](float* to) { conv.pack(weights->values<float>().data(), to); });
     routine.packed_inputs = {ConvTranspose::kWeights};
     routine.run = [=](const Call& call) { conv.run(call, packed.values<float>().data()); };
     return routine;

@@ -265,10 +265,10 @@ Result<Routine> prepare(const Recurrent& op, const StepContext& step) {
   const Tensor *weights = step.constants[Recurrent::kWeights],
                *state_weights = step.constants[Recurrent::kStateWeights];
   if (weights && state_weights) {
-    Tensor packed(packed_type);
-    layer.pack(weights->values<float>().data(), state_weights->values<float>().data(),
-               packed.values<float>().data());
-    routine.packed_inputs = {Recurrent::kWeights};
+    const Tensor packed = step.store.packed_floats(layer.packed_elements(), [&](float* to) {
+      layer.pack(weights->values<float>().data(), state_weights->values<float>().data(), to);
+    });
+    routine.packed_inputs = {Recurrent::kWeights, Recurrent::kStateWeights};
     routine.run = [=](const Call& call) {
       layer.run(call, packed.values<float>().data(), reinterpret_cast<float*>(call.workspace));
     };
