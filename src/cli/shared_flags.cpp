@@ -12,7 +12,7 @@ void TargetFlags::declare(Flags& flags) {
   declare_backend(flags);
   flags.integer({"--threads", "N", "Default: the device's big cores, up to 4"}, threads, 1,
                 runner::kMaxThreads);
-  flags.text({"--isa", "ISA", join(names_of(Isa{})) + "; default: the best that the CPU has"}, isa);
+  flags.text({"--isa", "ISA", "scalar, avx2, neon and so on; default: the best that the CPU has"}, isa);
   flags.toggle("--tune", "Time each layer's kernels on the device, and keep the quickest", tune);
   flags.toggle("--no-cache", "Pack the weights afresh, and keep nothing on the device", no_cache);
 }
