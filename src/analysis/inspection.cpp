@@ -6,7 +6,8 @@ namespace edgewise {
 
 Result<Inspection> inspect(const Model& model, const ImportOptions& options,
                            const analysis::TargetProfile* target, const analysis::EngineTrial& trial) {
-  Inspection result{.name = model.name(), .survey = EW_TRY(survey_model(model, options))};
+  Survey survey = EW_TRY(survey_model(model, options));
+  Inspection result{.name = model.name(), .survey = std::move(survey)};
   for (const Path& file : model.files()) {
     std::error_code error;
     if (const uintmax_t size = std::filesystem::file_size(file, error); !error) result.file_bytes += size;

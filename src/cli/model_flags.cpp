@@ -79,7 +79,8 @@ Result<OpenedModel> ModelFlags::open(const std::string& given, const Backend& ba
   if (file.ok() && backend.is_artifact(file->bytes()))
     return open_artifact(backend, *file, located).within("{}", located.name);
 
-  OpenedModel opened{located.name, EW_TRY(Model::open(located.file, located.name))};
+  Model model = EW_TRY(Model::open(located.file, located.name));
+  OpenedModel opened{located.name, std::move(model)};
   opened.files = opened.model->files();
   opened.files.insert(opened.files.end(), located.originals.begin(), located.originals.end());
   for (const std::string& text : shapes_) EW_TRY(add_shape(text, opened).within("--shape"));
@@ -96,8 +97,8 @@ Result<OpenedModel> ModelFlags::open_artifact(const Backend& backend, const File
   if (!shapes_.empty() || !constants_.empty() || !outputs_.empty() || no_rewrites_) {
     return invalid("--shape, --const, --outputs and --no-rewrites cannot change a plan").hint("{}", kRemedy);
   }
-  return OpenedModel{
-      .path = located.name, .artifact = EW_TRY(backend.open_artifact(file)), .files = {located.file}};
+  Artifact artifact = EW_TRY(backend.open_artifact(file));
+  return OpenedModel{.path = located.name, .artifact = std::move(artifact), .files = {located.file}};
 }
 
 }  // namespace edgewise::cli
