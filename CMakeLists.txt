@@ -18,6 +18,9 @@ add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing
 # GCC 12 sees faults that are not there in every std::optional and in joined strings.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict>")
 
+add_compile_options(-ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections)
+
 # The cache of packed weights knows a build by this hash.
 add_link_options(LINKER:--build-id)
 
@@ -26,6 +29,7 @@ include(cmake/modules.cmake)
 if(CMAKE_CROSSCOMPILING)
   include(cmake/cross.cmake)
 endif()
+include(cmake/header_libraries.cmake)
 
 if(EDGEWISE_TESTS)
   enable_testing()

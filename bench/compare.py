@@ -170,7 +170,7 @@ def main() -> None:
     if missing := [model.stem for model in models if not model.exists()]:
         run_script("tools/export_zoo", arguments.zoo, *missing)
     if not arguments.edgewise and (OURS in arguments.engines or arguments.check_only):
-        run_script("scripts/build")
+        run_script("scripts/build", "release")
     program = arguments.edgewise or REPOSITORY / "build/release/bin/edgewise"
     edgewise = Edgewise(program.resolve(), arguments.recipe, arguments.isa)
     networks = [zoo.prepare(model) for model in models]

@@ -1,21 +1,9 @@
-# A cross build makes a static, stripped runner, which needs nothing on its board. It uses the host's headers of
-# fmt, xxHash, FlatBuffers and Highway, which Debian's cross compilers search last, and no library of theirs.
+# A cross build uses the host's headers of fmt, xxHash, FlatBuffers and Highway, which Debian's cross compilers search
+# last, and no library of theirs.
 
-add_compile_options(-ffunction-sections -fdata-sections
-                    -Wno-psabi)  # notes on calling conventions that changed in GCC 7 and 10
+add_compile_options(-Wno-psabi)  # notes on calling conventions that changed in GCC 7 and 10
 add_compile_definitions(_FILE_OFFSET_BITS=64)
-add_link_options(-static -Wl,--gc-sections -s)
-
-# Both headers hold their library's code too. Compiling it once is much quicker than in every file.
-add_library(cross_fmt STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt.cpp)
-# With a fixed separator, fmt leaves out the C++ library's locales.
-target_compile_definitions(cross_fmt PUBLIC "FMT_STATIC_THOUSANDS_SEPARATOR=','")
-add_library(fmt::fmt ALIAS cross_fmt)
-
-file(CONFIGURE OUTPUT xxhash.cpp CONTENT "#include <xxhash.h>\n")
-add_library(cross_xxhash STATIC ${PROJECT_BINARY_DIR}/xxhash.cpp)
-target_compile_definitions(cross_xxhash PRIVATE XXH_STATIC_LINKING_ONLY XXH_IMPLEMENTATION)
-add_library(PkgConfig::xxhash ALIAS cross_xxhash)
+add_link_options(-static)
 
 if(EDGEWISE_TESTS)
   set(EDGEWISE_GTEST_SOURCE /usr/src/googletest CACHE PATH "GoogleTest's sources")

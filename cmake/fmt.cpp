@@ -1,4 +1,4 @@
-// fmt 9's library, from its headers, for cross builds.
+// fmt 9's library, from its headers.
 #include <fmt/format-inl.h>
 
 // The templates that its headers declare for others to use, and leave to the library.

@@ -57,9 +57,10 @@ install_for_preset() {
     dev) install_packages "${BUILD_PACKAGES[@]}" "${UNIT_TEST_PACKAGES[@]}" "$@" ;;
     sanitize) install_packages "${BUILD_PACKAGES[@]}" "${UNIT_TEST_PACKAGES[@]}" "${SANITIZER_PACKAGES[@]}" "$@" ;;
     tsan) install_packages "${DEVICE_PACKAGES[@]}" "${UNIT_TEST_PACKAGES[@]}" "${SANITIZER_PACKAGES[@]}" "$@" ;;
+    x86_64) install_packages "${DEVICE_PACKAGES[@]}" "$([[ $(uname -m) == x86_64 ]] && echo g++ || echo g++-x86-64-linux-gnu)" "$@" ;;
     aarch64) install_packages "${DEVICE_PACKAGES[@]}" g++-aarch64-linux-gnu "$@" ;;
     armv7) install_packages "${DEVICE_PACKAGES[@]}" g++-arm-linux-gnueabihf "$@" ;;
-    *) die "unknown preset '$preset'; choose release, dev, sanitize, aarch64 or armv7" ;;
+    *) die "unknown preset '$preset'; choose release, dev, sanitize, x86_64, aarch64 or armv7" ;;
   esac
 }
 

@@ -10,6 +10,8 @@ constexpr const Backend* kBackends[] = {&kCpuBackend};
 
 }  // namespace
 
+std::span<const Backend* const> backends() { return kBackends; }
+
 Result<const Backend*> find_backend(std::string_view name) {
   for (const Backend* backend : kBackends) {
     if (backend->name == name) return backend;
@@ -18,12 +20,31 @@ Result<const Backend*> find_backend(std::string_view name) {
       .hint("choose from: {}", join(kBackends, [](const Backend* backend) { return backend->name; }));
 }
 
-Result<Target> Target::open(std::string_view device, std::string_view backend, const EngineRequest& request) {
-  Target target;
-  target.backend = EW_TRY(find_backend(backend));
-  target.device = EW_TRY(open_device(device));
-  target.setup = EW_TRY(target.backend->probe(*target.device, request).within("device '{}'", device));
-  return target;
+Result<Target> Target::on(const std::shared_ptr<Device>& device, const Backend& backend,
+                          const EngineRequest& request) {
+  EngineSetup setup = EW_TRY(backend.probe(*device, request).within("device '{}'", device->name()));
+  return Target{device, &backend, std::move(setup)};
+}
+
+Result<void> Target::add_twin(const std::shared_ptr<Device>& twin) {
+  const auto describe = [](const Device& board) {
+    const runner::Machine& machine = board.machine();
+    return fmt::format("{}, {}, {}", machine.cpu, machine.abi, name_of(machine.isas.back()));
+  };
+  if (describe(*twin) != describe(*device)) {
+    return invalid("only identical boards can share a data set, and '{}' ({}) is not like '{}' ({})",
+                   twin->name(), describe(*twin), device->name(), describe(*device))
+        .hint("leave out --share-data, and each will measure everything");
+  }
+  EW_TRY(on(twin, *backend, {setup.threads, setup.isa, setup.pinned_cores}));
+  twins.push_back(twin);
+  return {};
+}
+
+std::vector<std::shared_ptr<Device>> Target::boards() const {
+  std::vector<std::shared_ptr<Device>> all = {device};
+  all.insert(all.end(), twins.begin(), twins.end());
+  return all;
 }
 
 }  // namespace edgewise

@@ -28,6 +28,8 @@ struct BuildOptions {
 struct EngineRequest {
   std::optional<int64_t> threads;
   std::optional<Isa> isa;
+  std::vector<int> pinned_cores;
+  int64_t sharers = 1;  // engines that will run at once
   LoadOptions load;
 };
 
@@ -36,6 +38,7 @@ struct EngineSetup {
   std::string cpu;
   int64_t cores = 1, threads = 1;
   Isa isa = Isa::kScalar;
+  std::vector<int> pinned_cores;
   LoadOptions load;
 };
 
@@ -45,11 +48,10 @@ class Engine {
   virtual ~Engine() = default;
 
   virtual const runner::Loaded& loaded() const = 0;
-  virtual Result<std::vector<Tensor>> run(std::vector<Tensor> inputs) = 0;
-  // `pixels` has a row for each picture, and each output a row for each batch.
-  virtual Result<std::vector<Tensor>> run_pictures(const Tensor& pixels,
-                                                   const Normalization& normalization) = 0;
-  virtual Result<runner::Timings> benchmark(const runner::Benchmark& request) = 0;
+  // The samples must be in the device's store. Each output has a row for each inference. Runs are done in the
+  // order that they were started, and may be started before earlier ones are awaited.
+  virtual Awaited<std::vector<Tensor>> start(const runner::Samples& samples) = 0;
+  virtual Awaited<runner::Timings> start(const runner::Schedule& schedule) = 0;
 };
 
 struct Backend {
@@ -59,12 +61,13 @@ struct Backend {
   bool (*is_artifact)(std::span<const std::byte> file);
   // Errors do not name the file.
   Result<Artifact> (*open_artifact)(const FileBytes& file);
-  // Asks the device what it has, and refuses a request that it cannot meet. Quick.
+  // Refuses a request that the device cannot meet. Quick.
   Result<EngineSetup> (*probe)(const Device& device, const EngineRequest& request);
-  Result<std::unique_ptr<Engine>> (*load)(const Artifact& artifact, const Device& device,
+  Result<std::unique_ptr<Engine>> (*load)(const Artifact& artifact, Connection& link,
                                           const EngineSetup& setup);
 };
 
+std::span<const Backend* const> backends();
 Result<const Backend*> find_backend(std::string_view name);
 
 // A back end on a device that is known to have it.
@@ -72,11 +75,18 @@ struct Target {
   std::shared_ptr<Device> device;
   const Backend* backend = nullptr;
   EngineSetup setup;
+  std::vector<std::shared_ptr<Device>> twins;  // identical boards, which take shares of a data set
 
-  static Result<Target> open(std::string_view device, std::string_view backend, const EngineRequest& request);
+  static Result<Target> on(const std::shared_ptr<Device>& device, const Backend& backend,
+                           const EngineRequest& request);
 
-  Result<std::unique_ptr<Engine>> load(const Artifact& artifact) const {
-    return backend->load(artifact, *device, setup);
+  // Refuses a board whose results could differ from this one's.
+  Result<void> add_twin(const std::shared_ptr<Device>& twin);
+  // The device, and then its twins.
+  std::vector<std::shared_ptr<Device>> boards() const;
+
+  Result<std::unique_ptr<Engine>> load(const Artifact& artifact, const Visit& visit) const {
+    return backend->load(artifact, visit.link, setup);
   }
 };
 

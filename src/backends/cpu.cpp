@@ -13,57 +13,66 @@ constexpr int64_t kMostDefaultThreads = 4;
 
 class CpuEngine : public Engine {
  public:
-  CpuEngine(std::unique_ptr<RunnerProcess> process, runner::Loaded loaded, const Artifact& artifact)
-      : process_(std::move(process)),
-        loaded_(std::move(loaded)),
+  CpuEngine(Connection& link, const Artifact& artifact)
+      : link_(link),
+        number_(link.new_engine_number()),
         inputs_(artifact.inputs),
         outputs_(artifact.outputs) {}
+  CpuEngine(const CpuEngine&) = delete;
+  CpuEngine& operator=(const CpuEngine&) = delete;
+  ~CpuEngine() override { link_.post(runner::Unload{number_}); }
+
+  Result<void> load(const Parcel& plan, const EngineSetup& setup) {
+    EW_TRY(link_.store(plan));
+    loaded_ = EW_TRY(link_.call(
+        runner::Load{number_, plan.key, setup.threads, setup.isa, setup.pinned_cores, setup.load}));
+    return {};
+  }
 
   const runner::Loaded& loaded() const override { return loaded_; }
 
-  Result<std::vector<Tensor>> run(std::vector<Tensor> inputs) override {
-    TensorTypes expected;
-    for (const Port& output : outputs_) expected.push_back(output.type);
-    return call_for_tensors(runner::Run{std::move(inputs)}, expected);
+  Awaited<std::vector<Tensor>> start(const runner::Samples& samples) override {
+    const Result<TensorTypes> expected = output_types(samples);
+    if (!expected.ok()) return [expected] { return expected.error(); };
+    int64_t bytes = 0;
+    for (const TensorType& type : *expected) bytes = saturating_add(bytes, type.bytes());
+    return [reply = link_.post(runner::Run{number_, samples}, bytes),
+            types = *expected]() -> Result<std::vector<Tensor>> {
+      std::vector<Tensor> tensors = EW_TRY(reply()).tensors;
+      if (std::ranges::equal(tensors, types, {}, &Tensor::type)) return tensors;
+      return device_failure("the runner's outputs are not those of the plan");
+    };
   }
 
-  Result<std::vector<Tensor>> run_pictures(const Tensor& pixels,
-                                           const Normalization& normalization) override {
-    assert(inputs_.size() == 1 && pixels.type().rank() == 2);
-    const int64_t batches = divide_up(pixels.shape()[0], EW_TRY(ImageInput::of(inputs_[0])).batch);
-    TensorTypes expected;
-    for (const Port& output : outputs_) {
-      expected.push_back({output.type.dtype, {batches, output.type.elements()}});
-      EW_TRY(expected.back().check());
-    }
-    return call_for_tensors(runner::RunPictures{normalization, pixels}, expected);
-  }
-
-  Result<runner::Timings> benchmark(const runner::Benchmark& request) override {
-    runner::Timings timings = EW_TRY(process_->call(request));
-    const size_t steps = request.profile ? loaded_.steps.size() : 0;
-    if (timings.run_seconds.empty() || timings.step_seconds.size() != steps) {
+  Awaited<runner::Timings> start(const runner::Schedule& schedule) override {
+    const size_t steps = schedule.profile && schedule.rounds > 0 ? loaded_.steps.size() : 0;
+    return [reply = link_.post(runner::Benchmark{number_, schedule}), schedule,
+            steps]() -> Result<runner::Timings> {
+      runner::Timings timings = EW_TRY(reply());
+      const int64_t rounds = std::ssize(timings.rounds);
+      if (rounds <= schedule.rounds && (rounds > 0 || schedule.rounds == 0) &&
+          timings.step_seconds.size() == steps)
+        return timings;
       return device_failure("the runner's timings are not those that were asked for");
-    }
-    return timings;
+    };
   }
 
  private:
-  template <class Request>
-  Result<std::vector<Tensor>> call_for_tensors(const Request& request, const TensorTypes& expected) {
-    int64_t bytes = 0;
-    for (const TensorType& type : expected) bytes = saturating_add(bytes, type.bytes());
-    std::vector<Tensor> tensors = EW_TRY(process_->call(request, bytes)).tensors;
-    if (!std::equal(tensors.begin(), tensors.end(), expected.begin(), expected.end(),
-                    [](const Tensor& tensor, const TensorType& type) { return tensor.type() == type; })) {
-      return device_failure("the runner's outputs are not those of the plan");
+  Result<TensorTypes> output_types(const runner::Samples& samples) const {
+    assert(!samples.normalization || inputs_.size() == 1);
+    const int64_t batch = samples.normalization ? EW_TRY(ImageInput::of(inputs_[0])).batch : 1;
+    TensorTypes types;
+    for (const Port& output : outputs_) {
+      types.push_back({output.type.dtype, {divide_up(samples.count, batch), output.type.elements()}});
+      EW_TRY(types.back().check());
     }
-    return tensors;
+    return types;
   }
 
-  std::unique_ptr<RunnerProcess> process_;
-  runner::Loaded loaded_;
+  Connection& link_;
+  int64_t number_;
   std::vector<Port> inputs_, outputs_;
+  runner::Loaded loaded_;
 };
 
 Artifact plan_artifact(const Plan& plan, const FileBytes& file) {
@@ -79,28 +88,31 @@ Result<Artifact> build_plan(const Model& model, const BuildOptions& options) {
 Result<Artifact> open_plan(const FileBytes& file) { return plan_artifact(EW_TRY(parse_plan(file)), file); }
 
 Result<EngineSetup> probe_cpu(const Device& device, const EngineRequest& request) {
-  const runner::Machine machine = EW_TRY(EW_TRY(device.start_runner())->call(runner::Hello{}));
-  if (machine.isas.empty() || machine.cores < 1) return device_failure("the runner describes no usable CPU");
+  const runner::Machine& machine = device.machine();
   const Isa isa = request.isa.value_or(machine.isas.back());
   if (std::find(machine.isas.begin(), machine.isas.end(), isa) == machine.isas.end()) {
     return invalid("its CPU ({}) lacks {}", machine.cpu, name_of(isa))
         .hint("choose --isa from: {}", join(machine.isas, name_of<Isa>));
   }
-  return EngineSetup{machine.cpu, machine.cores,
-                     request.threads.value_or(std::clamp<int64_t>(machine.big_cores, 1, kMostDefaultThreads)),
-                     isa, request.load};
+  for (const int core : request.pinned_cores) {
+    if (std::ranges::count(machine.cores, core) > 0) continue;
+    return invalid("it has no core {} that we may use", core)
+        .hint("choose --cores from: {}",
+              join(machine.cores, [](int known) { return std::to_string(known); }));
+  }
+  const int64_t usual_threads =
+      request.pinned_cores.empty()
+          ? std::clamp<int64_t>(machine.big_cores / request.sharers, 1, kMostDefaultThreads)
+          : std::min(std::ssize(request.pinned_cores), runner::kMaxThreads);
+  return EngineSetup{machine.cpu, std::ssize(machine.cores), request.threads.value_or(usual_threads),
+                     isa,         request.pinned_cores,      request.load};
 }
 
-Result<std::unique_ptr<Engine>> load_plan(const Artifact& artifact, const Device& device,
+Result<std::unique_ptr<Engine>> load_plan(const Artifact& artifact, Connection& link,
                                           const EngineSetup& setup) {
-  std::unique_ptr<RunnerProcess> process = EW_TRY(device.start_runner());
-  const std::string_view file = artifact.file.text();
-  for (size_t sent = 0; sent < file.size(); sent += runner::Upload::kPartBytes) {
-    EW_TRY(process->call(runner::Upload{std::string(file.substr(sent, runner::Upload::kPartBytes))}));
-  }
-  runner::Loaded loaded = EW_TRY(process->call(runner::Load{setup.threads, setup.isa, setup.load}));
-  return std::unique_ptr<Engine>(
-      std::make_unique<CpuEngine>(std::move(process), std::move(loaded), artifact));
+  auto engine = std::make_unique<CpuEngine>(link, artifact);
+  EW_TRY(engine->load({Parcel::Kind::kModel, artifact.file.bytes()}, setup));
+  return std::unique_ptr<Engine>(std::move(engine));
 }
 
 }  // namespace

@@ -1,6 +1,3 @@
-if(NOT TARGET fmt::fmt)
-  find_package(fmt REQUIRED GLOBAL)
-endif()
 find_package(Threads REQUIRED GLOBAL)
-edgewise_module(base LINKS fmt::fmt Threads::Threads)
+edgewise_module(base LINKS edgewise_fmt Threads::Threads)
 target_compile_definitions(edgewise_base PUBLIC EDGEWISE_VERSION="${PROJECT_VERSION}")

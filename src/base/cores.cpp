@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
 #include "base/cpu.h"
+#include "base/file.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -18,27 +18,6 @@
 
 namespace edgewise {
 namespace {
-
-// The kernel's files state no size, so they are read to their end. Empty where there is no such file.
-std::string read_system_file(const std::string& path) {
-  std::string text;
-  if (std::FILE* file = std::fopen(path.c_str(), "re")) {
-    char block[4096];
-    while (const size_t count = std::fread(block, 1, sizeof block, file)) text.append(block, count);
-    std::fclose(file);
-  }
-  return text;
-}
-
-std::vector<int> allowed_cores() {
-  cpu_set_t set;
-  if (sched_getaffinity(0, sizeof set, &set) != 0) return {0};
-  std::vector<int> cores;
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &set)) cores.push_back(core);
-  }
-  return cores;
-}
 
 // As they were before prefer_big_cores() narrowed them.
 struct FirstCores {
@@ -79,6 +58,23 @@ std::string name_arm_core(uint32_t implementer, uint32_t part) {
 
 }  // namespace
 
+std::vector<int> allowed_cores() {
+  cpu_set_t set;
+  if (sched_getaffinity(0, sizeof set, &set) != 0) return {0};
+  std::vector<int> cores;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &set)) cores.push_back(core);
+  }
+  return cores;
+}
+
+bool keep_to_cores(const std::vector<int>& cores) {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const int core : cores) CPU_SET(core, &set);
+  return sched_setaffinity(0, sizeof set, &set) == 0;
+}
+
 int available_cores() { return static_cast<int>(allowed_cores().size()); }
 
 // The little cores are the slowest class alone: a phone's middle cores are worth a thread each. Cores of one
@@ -106,11 +102,8 @@ int big_cores() { return static_cast<int>(first_cores().big.size()); }
 
 void prefer_big_cores(int threads) {
   const FirstCores& cores = first_cores();
-  if (cores.big == cores.all) return;
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  for (const int core : threads <= big_cores() ? cores.big : cores.all) CPU_SET(core, &set);
-  sched_setaffinity(0, sizeof set, &set);  // where it is refused, the scheduler chooses
+  // Where it is refused, the scheduler chooses.
+  if (cores.big != cores.all) keep_to_cores(threads <= big_cores() ? cores.big : cores.all);
 }
 
 std::string name_arm_cores(std::string_view cpuinfo) {

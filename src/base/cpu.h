@@ -27,7 +27,10 @@ bool has_one_vector_multiplier();
 bool splits_its_vectors();
 
 // The cores that this process may run on.
+std::vector<int> allowed_cores();
 int available_cores();
+// Keeps this thread, and those that it starts, on these cores. False if the system refuses.
+bool keep_to_cores(const std::vector<int>& cores);
 
 // Those of `cores` that are not the little ones of a mixed CPU. `folder` describes them, as sysfs does.
 std::vector<int> big_cores_among(const std::vector<int>& cores, const std::string& folder);

@@ -1,5 +1,6 @@
 #include "base/descriptor.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -25,6 +26,10 @@ bool transfer_all(int descriptor, std::span<Byte> bytes, Transfer transfer) {
 
 Descriptor::~Descriptor() {
   if (is_open()) close(descriptor_);
+}
+
+void Descriptor::never_block() const {
+  fcntl(descriptor_, F_SETFL, fcntl(descriptor_, F_GETFL) | O_NONBLOCK);
 }
 
 bool Descriptor::write_all(std::span<const std::byte> bytes) const {

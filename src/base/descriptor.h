@@ -9,7 +9,8 @@ namespace edgewise {
 // Owns a file descriptor.
 class Descriptor {
  public:
-  explicit Descriptor(int descriptor = -1) : descriptor_(descriptor) {}
+  Descriptor() = default;
+  explicit Descriptor(int descriptor) : descriptor_(descriptor) {}
   Descriptor(Descriptor&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
   Descriptor& operator=(Descriptor&& other) noexcept {
     std::swap(descriptor_, other.descriptor_);
@@ -20,12 +21,15 @@ class Descriptor {
   int get() const { return descriptor_; }
   bool is_open() const { return descriptor_ >= 0; }
 
+  // Makes reads and writes return at once where they would wait.
+  void never_block() const;
+
   // These return false on failure, with errno set; it is 0 where the stream ended first.
   [[nodiscard]] bool write_all(std::span<const std::byte> bytes) const;
   [[nodiscard]] bool read_all(std::span<std::byte> bytes) const;
 
  private:
-  int descriptor_;
+  int descriptor_ = -1;
 };
 
 }  // namespace edgewise

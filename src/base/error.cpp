@@ -17,11 +17,15 @@ std::string Error::describe() const {
 }
 
 Error Error::with_place(const std::string& place) const {
-  return Error(Details{kind(), place + ": " + message(), remedy()});
+  return Error(Details{kind(), place + ": " + message(), remedy(), is_transient()});
 }
 
 Error Error::with_remedy(std::string remedy) const {
-  return Error(Details{kind(), message(), std::move(remedy)});
+  return Error(Details{kind(), message(), std::move(remedy), is_transient()});
+}
+
+Error Error::transient(bool is_transient) const {
+  return Error(Details{kind(), message(), remedy(), is_transient});
 }
 
 Error format_error(ErrorKind kind, fmt::string_view format, fmt::format_args args) {

@@ -30,6 +30,8 @@ class [[nodiscard]] Error {
   // The places, outermost first, and then the cause.
   const std::string& message() const { return details_->message; }
   const std::string& remedy() const { return details_->remedy; }
+  // Whether doing the same again may well succeed, as after a dropped link.
+  bool is_transient() const { return details_->is_transient; }
   // Message and remedy on one line, without control characters.
   std::string describe() const;
 
@@ -43,11 +45,13 @@ class [[nodiscard]] Error {
   Error hint(fmt::format_string<Args...> remedy, Args&&... args) const {
     return with_remedy(fmt::vformat(remedy, fmt::make_format_args(args...)));
   }
+  Error transient(bool is_transient = true) const;
 
  private:
   struct Details {
     ErrorKind kind;
     std::string message, remedy;
+    bool is_transient = false;
   };
   explicit Error(Details details);
   Error with_place(const std::string& place) const;

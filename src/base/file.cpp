@@ -9,10 +9,10 @@
 #include <atomic>
 #include <cerrno>
 #include <chrono>
-#include <csignal>
+#include <cstdio>
 #include <cstring>
 
-#include "base/descriptor.h"
+#include "base/signals.h"
 #include "base/tensor.h"
 
 namespace edgewise {
@@ -22,23 +22,6 @@ Error cannot_write(const Path& path, std::string_view cause) {
   return invalid("{}: cannot write: {}", path.string(), cause)
       .hint("choose a place that is writable and has room");
 }
-
-// Holds back the signals that ask a program to stop, so that it can first finish or remove a partial file.
-class DeferredSignals {
- public:
-  DeferredSignals() {
-    sigset_t stops;
-    sigemptyset(&stops);
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stops, signal);
-    pthread_sigmask(SIG_BLOCK, &stops, &before_);
-  }
-  DeferredSignals(const DeferredSignals&) = delete;
-  DeferredSignals& operator=(const DeferredSignals&) = delete;
-  ~DeferredSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 }  // namespace
 
@@ -55,12 +38,18 @@ Result<FileBytes> FileBytes::open(const Path& path) {
     return invalid("{}: is {}", path.string(), S_ISDIR(status.st_mode) ? "a folder" : "not a regular file")
         .hint("name a file");
   }
-  if (status.st_size > PTRDIFF_MAX) return invalid("{}: is too large for a 32-bit program", path.string());
+  return map(file).within("{}", path.string());
+}
+
+Result<FileBytes> FileBytes::map(const Descriptor& file) {
+  struct stat status {};
+  if (fstat(file.get(), &status) != 0) return invalid("cannot read: {}", std::strerror(errno));
+  if (status.st_size > PTRDIFF_MAX) return invalid("is too large for a 32-bit program");
   FileBytes result;
   result.size_ = status.st_size;
   if (result.size_ == 0) return result;
   void* pages = mmap(nullptr, result.size_, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (pages == MAP_FAILED) return invalid("{}: cannot map: {}", path.string(), std::strerror(errno));
+  if (pages == MAP_FAILED) return invalid("cannot map: {}", std::strerror(errno));
   result.storage_ = {static_cast<std::byte*>(pages),
                      [size = result.size_](std::byte* p) { munmap(p, size); }};
   result.mapped_ = true;
@@ -86,6 +75,16 @@ void FileBytes::advise(std::span<const std::byte> part, int advice) const {
   madvise(storage_.get() + offset / page * page, offset % page + part.size(), advice);
 }
 
+std::string read_system_file(const Path& path) {
+  std::string text;
+  if (std::FILE* file = std::fopen(path.c_str(), "re")) {
+    char block[4096];
+    while (const size_t count = std::fread(block, 1, sizeof block, file)) text.append(block, count);
+    std::fclose(file);
+  }
+  return text;
+}
+
 bool is_partial_file(const Path& path) {
   return path.filename().string().starts_with(".edgewise-") && path.extension() == ".partial";
 }
@@ -101,7 +100,7 @@ Result<void> write_file(const Path& path, std::span<const std::span<const std::b
   if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
   if (error) return cannot_write(path, error.message());
 
-  const DeferredSignals deferred;
+  const DeferredSignals deferred;  // so that a partial file is first finished or removed
   // Processes in two containers may share a folder and an id, so the clock is in the name too.
   static std::atomic<int> serial = 0;
   const auto now = std::chrono::system_clock::now().time_since_epoch().count();

@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include "base/descriptor.h"
 #include "base/error.h"
 
 namespace edgewise {
@@ -22,6 +23,8 @@ class FileBytes {
  public:
   // Maps a regular file. Errors name the path. An empty file is not an error here.
   static Result<FileBytes> open(const Path& path);
+  // The same for a file that is open already. Errors name nothing.
+  static Result<FileBytes> map(const Descriptor& file);
   static FileBytes copy_of(std::span<const std::byte> bytes);
 
   std::span<const std::byte> bytes() const { return {storage_.get(), size_}; }
@@ -40,6 +43,9 @@ class FileBytes {
   size_t size_ = 0;
   bool mapped_ = false;
 };
+
+// A file of /proc or /sys, which states no size. Empty where there is none.
+std::string read_system_file(const Path& path);
 
 // A disposable file is not waited for on its way to the disk, so after a power cut it may hold anything.
 enum class Durability { kDurable, kDisposable };

@@ -25,6 +25,18 @@ size_t printable_length(std::string_view text) {
 
 }  // namespace
 
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
+    end = std::min(text.find(separator, start), text.size());
+    std::string_view part = text.substr(start, end - start);
+    while (part.starts_with(' ')) part.remove_prefix(1);
+    while (part.ends_with(' ')) part.remove_suffix(1);
+    parts.push_back(part);
+  }
+  return parts;
+}
+
 std::string printable(std::string_view text) {
   std::string safe;
   while (!text.empty()) {

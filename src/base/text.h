@@ -1,12 +1,27 @@
 #pragma once
 
+#include <charconv>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace edgewise {
 
 // Makes text from a user's file safe for a terminal: control characters and broken UTF-8 become \xNN.
 std::string printable(std::string_view text);
+
+// At least one part, without the spaces around each.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+// Decimal, with nothing after it.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number value{};
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (parsed.ec != std::errc() || parsed.ptr != text.data() + text.size()) return std::nullopt;
+  return value;
+}
 
 // The strings that `name` makes of `items`, separated by commas.
 template <class Items, class Name>

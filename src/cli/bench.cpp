@@ -1,10 +1,12 @@
 #include "cli/console.h"
 #include "cli/model_flags.h"
-#include "cli/shared_flags.h"
-#include "measure/benchmark.h"
+#include "cli/target_flags.h"
+#include "measure/parallel.h"
 
 namespace edgewise::cli {
 namespace {
+
+constexpr double kConcurrentSeconds = 10;
 
 class BenchCommand : public Command {
  public:
@@ -14,41 +16,95 @@ class BenchCommand : public Command {
   }
 
   void declare(Flags& flags) override {
-    model_.declare_path(flags);
-    flags.toggle("--profile", "Add the time of each layer and each type of operator", request_.profile);
-    flags.integer({"--runs", "N",
-                   fmt::format("Timed runs; default: at least {}, and {} s of them", request_.least_runs,
-                               request_.least_seconds)},
-                  runs_, 1, runner::kMaxRuns);
-    flags.integer({"--warmup", "N", fmt::format("Runs before those (default {})", request_.warmup_runs)},
-                  warmup_, 1, runner::kMaxRuns);
+    flags.several({"MODEL", "", "ONNX or Caffe files, or plans", true}, paths_);
+    flags.toggle("--profile", "Add the time of each layer and each type of operator", profiles_);
+    flags.toggle("--concurrent",
+                 fmt::format("Run the models at once, for --duration (default {})", kConcurrentSeconds),
+                 is_concurrent_);
     model_.declare_options(flags);
-    target_.declare(flags);
+    timing_.declare(flags);
+    target_.declare(flags, TargetFlags::Takes::kDevices);
   }
 
   Result<Outcome> run(Console& console) override {
-    request_.warmup_runs = warmup_.value_or(request_.warmup_runs);
-    if (runs_) {
-      request_.least_runs = *runs_;
-      request_.least_seconds = 0;
+    plan_ = EW_TRY(timing_plan());
+    for (size_t i = 0; i < paths_.size(); ++i) entrants_.push_back(EW_TRY(prepare(i)));
+    Several<BenchResults> several{.ran_at_once = is_concurrent_};
+    const std::vector<std::shared_ptr<Device>> devices = EW_TRY(target_.open_devices(console.notice()));
+    for (const std::shared_ptr<Device>& device : devices) {
+      EW_TRY(check_can_be_timed(*device));
+      for (const Entrant& entrant : entrants_) {
+        const Target target = EW_TRY(Target::on(device, *entrant.backend, entrant.request));
+        several.results.emplace_back(BenchResults{{entrant.path, target, entrant.artifact.notes}});
+      }
     }
-    const Target target = EW_TRY(target_.open());
-    if (target.device->is_emulated()) {
-      return invalid("device '{}' is emulated, so it is never timed", target.device->name())
-          .hint("use run or eval there, and bench on real hardware");
-    }
-    const OpenedModel opened = EW_TRY(model_.open(*target.backend));
-    const Artifact artifact = EW_TRY(opened.build(*target.backend));
-    const Speed speed = EW_TRY(
-        measure_speed(target, artifact, request_, console.progress()).within("{}", opened.path.string()));
-    return console.print(BenchResults{{opened.path, target, artifact.notes}, speed});
+    const size_t models = entrants_.size(), at_once = is_concurrent_ ? models : 1;
+    in_parallel(devices.size(), [&](size_t device) {
+      for (size_t first = 0; first < models; first += at_once)
+        time(std::span(several.results).subspan(device * models + first, at_once), first, console.progress());
+    });
+    return console.print(several, models > 1 || target_.gives_a_list());
   }
 
  private:
+  using Failed = Several<BenchResults>::Failed;
+
+  struct Entrant {
+    Path path;
+    const Backend* backend;
+    EngineRequest request;
+    Artifact artifact;
+  };
+
+  Result<TimingPlan> timing_plan() const {
+    TimingPlan plan = EW_TRY(timing_.plan());
+    plan.schedule.profile = profiles_;
+    if (!is_concurrent_) return plan;
+    if (paths_.size() < 2)
+      return invalid("--concurrent needs two models or more").hint("a model may be named twice");
+    // With a count of runs, the slowest model would finish alone.
+    if (timing_.runs || timing_.rounds || profiles_)
+      return invalid("--concurrent takes no --runs, --rounds or --profile").hint("use --duration");
+    if (timing_.duration == 0) plan.sustain(kConcurrentSeconds);
+    return plan;
+  }
+
+  Result<Entrant> prepare(size_t index) const {
+    const Backend* backend = EW_TRY(target_.backend(index, paths_.size()));
+    EngineRequest request = EW_TRY(target_.request(index, paths_.size()));
+    if (is_concurrent_) request.sharers = std::ssize(paths_);
+    const OpenedModel opened = EW_TRY(model_.open(paths_[index], *backend));
+    Artifact artifact = EW_TRY(opened.build(*backend));
+    return Entrant{opened.path, backend, std::move(request), std::move(artifact)};
+  }
+
+  // Fills in the rows of the models from `first` on.
+  void time(std::span<std::variant<BenchResults, Failed>> rows, size_t first,
+            const Progress& progress) const {
+    std::vector<Contender> contenders;
+    contenders.reserve(rows.size());
+    for (size_t i = 0; i < rows.size(); ++i)
+      contenders.push_back({std::get<BenchResults>(rows[i]).subject.target, entrants_[first + i].artifact});
+    const Result<std::vector<Speed>> speeds = measure_speeds(contenders, plan_, progress);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      auto& row = std::get<BenchResults>(rows[i]);
+      if (speeds.ok()) {
+        row.speed = (*speeds)[i];
+      } else {
+        rows[i] =
+            Failed{row.subject, rows.size() > 1 ? speeds.error()
+                                                : speeds.error().within("{}", row.subject.model.string())};
+      }
+    }
+  }
+
   ModelFlags model_{ModelFlags::Takes::kOnnxOrArtifact};
   TargetFlags target_;
-  runner::Benchmark request_;
-  std::optional<int64_t> runs_, warmup_;
+  TimingFlags timing_;
+  std::vector<std::string> paths_;
+  bool profiles_ = false, is_concurrent_ = false;
+  TimingPlan plan_;
+  std::vector<Entrant> entrants_;
 };
 
 }  // namespace

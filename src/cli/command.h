@@ -35,6 +35,7 @@ std::unique_ptr<Command> compile_command();
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> eval_command();
 std::unique_ptr<Command> bench_command();
+std::unique_ptr<Command> devices_command();
 std::unique_ptr<Command> operators_command();
 
 struct Invocation {

@@ -16,13 +16,13 @@ class CompileCommand : public Command {
   void declare(Flags& flags) override {
     model_.declare_path(flags);
     flags.text({"-o,--output", "FILE", "The plan to write", true}, output_);
-    target_.declare_backend(flags);
+    flags.text({"--backend", "NAME", "cpu (default)"}, backend_);
     model_.declare_options(flags);
     model_.declare_rewrites(flags);
   }
 
   Result<Outcome> run(Console& console) override {
-    const Backend& backend = *EW_TRY(find_backend(target_.backend));
+    const Backend& backend = *EW_TRY(find_backend(backend_));
     const OpenedModel opened = EW_TRY(model_.open(backend));
     EW_TRY(check_output(output_, opened.files));
     const Artifact artifact = EW_TRY(opened.build(backend));
@@ -32,7 +32,7 @@ class CompileCommand : public Command {
 
  private:
   ModelFlags model_{ModelFlags::Takes::kOnnx};
-  TargetFlags target_;
+  std::string backend_ = "cpu";
   std::string output_;
 };
 

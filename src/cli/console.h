@@ -14,10 +14,28 @@ class Console {
 
   bool is_json() const { return json_; }
   Progress progress() { return bar_.callback(); }
+  Notice notice() {
+    return [this](const std::string& text) { bar_.tell(text); };
+  }
 
   template <class Results>
   Result<Outcome> print(const Results& results) {
     return write(json_ ? as_json(results) : as_text(results));
+  }
+  // A lone result is printed as itself, unless `is_list`. The first failure is then the command's.
+  template <class Results>
+  Result<Outcome> print(const Several<Results>& several, bool is_list) {
+    using Failed = typename Several<Results>::Failed;
+    const auto failed = std::ranges::find_if(
+        several.results, [](const auto& row) { return std::holds_alternative<Failed>(row); });
+    if (is_list) {
+      EW_TRY(print(several));
+    } else if (failed == several.results.end()) {
+      EW_TRY(print(std::get<Results>(several.results[0])));
+    }
+    if (failed == several.results.end()) return Outcome::kDone;
+    bar_.erase();
+    return std::get<Failed>(*failed).error;
   }
   Result<Outcome> write(std::string_view text);
 

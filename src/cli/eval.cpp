@@ -1,7 +1,9 @@
 #include "cli/console.h"
 #include "cli/model_flags.h"
 #include "cli/shared_flags.h"
+#include "cli/target_flags.h"
 #include "measure/evaluate.h"
+#include "measure/parallel.h"
 
 namespace edgewise::cli {
 namespace {
@@ -18,23 +20,38 @@ class EvalCommand : public Command {
     data_.declare(flags);
     preprocess_.declare(flags);
     model_.declare_options(flags);
-    target_.declare(flags);
+    target_.declare(flags, TargetFlags::Takes::kDevicesThatMayShare);
   }
 
   Result<Outcome> run(Console& console) override {
-    const Target target = EW_TRY(target_.open());
-    const OpenedModel opened = EW_TRY(model_.open(*target.backend));
+    const Backend& backend = *EW_TRY(target_.backend());
+    const OpenedModel opened = EW_TRY(model_.open(backend));
     EW_TRY(preprocess_.require());
     const DatasetPtr all = EW_TRY(open_dataset(data_.source()));
     EW_TRY(require_labels(*all, data_.source()));
     const DatasetPtr scored = at_most(all, data_.limit.value_or(all->size()));
 
-    const Artifact artifact = EW_TRY(opened.build(*target.backend));
-    EvalResults results{{opened.path, target, artifact.notes}, data_.path};
-    results.preprocess = EW_TRY(preprocess_for(artifact.inputs, preprocess_.options));
-    results.evaluation =
-        EW_TRY(evaluate_classifier(target, artifact, *scored, results.preprocess, console.progress()));
-    return console.print(results);
+    const Artifact artifact = EW_TRY(opened.build(backend));
+    const Preprocess preprocess = EW_TRY(preprocess_for(artifact.inputs, preprocess_.options));
+    EW_TRY(check_classifier(artifact.inputs, artifact.outputs, *scored));
+    const std::vector<Target> targets = EW_TRY(target_.open(console.notice()));
+
+    Journal journal = journal_for(opened.path, *scored, preprocess);
+    const FeedOptions feed{*scored, preprocess, journal, console.progress(), std::ssize(targets)};
+    Several<EvalResults> several;
+    several.results.resize(targets.size());
+    in_parallel(targets.size(), [&](size_t i) {
+      const Subject subject{opened.path, targets[i], artifact.notes};
+      Result<Evaluation> evaluation = evaluate_classifiers(targets[i], {&artifact, 1}, feed).front();
+      if (evaluation.ok()) {
+        several.results[i] = EvalResults{subject, data_.path, preprocess, evaluation.take()};
+      } else {
+        several.results[i] = Several<EvalResults>::Failed{subject, evaluation.error()};
+      }
+    });
+    EW_TRY(console.print(several, target_.gives_a_list()));
+    journal.discard();
+    return Outcome::kDone;
   }
 
  private:

@@ -106,6 +106,13 @@ void Flags::number(const Flag& flag, double& value, double least, double most) {
       ->check(within(fmt::format("a number from {} to {}", least, most), least, most));
 }
 
+void Flags::choice(const Flag& flag, std::vector<std::pair<std::string, std::string>>& choices) {
+  const auto take = [&choices, name = flag.names.substr(2)](const std::string& text) {
+    choices.emplace_back(name, text);
+  };
+  describe(add_values(command_, flag, take), flag);
+}
+
 void Flags::numbers(const Flag& flag, std::vector<float>& values) {
   const auto take = [&values](const std::string& text) {
     const std::vector<float> numbers = *parse_numbers<float>(text, ',');

@@ -28,28 +28,15 @@ Result<BuiltInProfile> find_profile(const std::string& name) {
       .hint("choose from: {}; or name a profile's file", profile_names());
 }
 
-// As an editor on any system saves it, with what comes along when text is pasted.
-Result<TargetProfile> parse_saved_profile(std::string_view contents) {
-  const std::string text = EW_TRY(decode_text(contents));
-  std::string yaml;
-  for (std::string_view line : split_lines(text)) {
-    if (line.starts_with("```")) line = {};  // a code fence
-    constexpr std::string_view kNoBreakSpace = "\u00a0";
-    for (size_t at = 0; (at = line.find(kNoBreakSpace)) != std::string_view::npos; line.remove_prefix(at + 2))
-      yaml.append(line.substr(0, at)).append(" ");
-    const std::string_view rest = trim_blanks(line);
-    yaml.append(rest.empty() ? rest : line.substr(0, rest.end() - line.begin())).append("\n");
-  }
-  return analysis::parse_target_profile(yaml);
-}
-
 Result<TargetProfile> load_profile(const std::string& target) {
   const Result<BuiltInProfile> built_in = find_profile(target);
   if (built_in.ok()) return analysis::parse_target_profile(std::string(built_in->yaml));
   std::error_code unknown;
   if (target.find_first_of("./") == std::string::npos && !std::filesystem::exists(target, unknown))
     return built_in.error();
-  return parse_saved_profile(EW_TRY(FileBytes::open(target)).text()).within("{}", target);
+  const FileBytes file = EW_TRY(FileBytes::open(target));
+  const std::string yaml = EW_TRY(decode_yaml(file.text()).within("{}", target));
+  return analysis::parse_target_profile(yaml).within("{}", target);
 }
 
 std::string extension_of(const Path& path) {

@@ -3,14 +3,15 @@
 #include <new>
 
 #include "cli/console.h"
+#include "devices/ssh.h"
 
 namespace edgewise::cli {
 namespace {
 
 Result<Outcome> dispatch(int argc, char** argv) {
-  const std::unique_ptr<Command> commands[] = {sweep_command(),   inspect_command(),  quantize_command(),
-                                               compile_command(), run_command(),      eval_command(),
-                                               bench_command(),   operators_command()};
+  const std::unique_ptr<Command> commands[] = {sweep_command(),   inspect_command(), quantize_command(),
+                                               compile_command(), run_command(),     eval_command(),
+                                               bench_command(),   devices_command(), operators_command()};
   const Invocation invocation = EW_TRY(parse_arguments(argc, argv, commands));
   Console console(invocation.json);
   if (invocation.command) return invocation.command->run(console);
@@ -27,6 +28,7 @@ int fail(const Error& error) {
 
 int main(int argc, char** argv) {
   using namespace edgewise;
+  if (const std::optional<int> status = answer_ssh_prompt(argc == 2 ? argv[1] : nullptr)) return *status;
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then a write error, which is cleaned up after
   try {
     const Result<cli::Outcome> outcome = cli::dispatch(argc, argv);

@@ -5,8 +5,9 @@
 #include "cli/console.h"
 #include "cli/model_flags.h"
 #include "cli/output.h"
-#include "cli/shared_flags.h"
+#include "cli/target_flags.h"
 #include "formats/npy.h"
+#include "measure/infer.h"
 
 namespace edgewise::cli {
 namespace {
@@ -89,25 +90,26 @@ class RunCommand : public Command {
     flags.text({"-o,--output-dir", "DIR", "For output_0.npy, output_1.npy, ...", true}, folder_);
     model_.declare_options(flags);
     model_.declare_rewrites(flags);
-    target_.declare(flags);
+    target_.declare(flags, TargetFlags::Takes::kOneDevice);
   }
 
   Result<Outcome> run(Console& console) override {
-    const Target target = EW_TRY(target_.open());
-    OpenedModel opened = EW_TRY(model_.open(*target.backend));
+    const Backend& backend = *EW_TRY(target_.backend());
+    OpenedModel opened = EW_TRY(model_.open(backend));
     const InputFiles files = EW_TRY(unless_unsupported(read_inputs(inputs_, opened), opened));
-    const Artifact artifact = EW_TRY(opened.build(*target.backend));
+    const Artifact artifact = EW_TRY(opened.build(backend));
     const std::vector<Tensor> inputs =
         EW_TRY(tensors_for(artifact.inputs, files, opened.options.import.given));
 
+    const Target target = EW_TRY(target_.open(console.notice())).front();
     RunResults results{{opened.path, target, artifact.notes}};
     for (const Port& output : artifact.outputs) {
       const Path file = Path(folder_) / fmt::format("output_{}.npy", results.outputs.size());
       EW_TRY(check_output(file, opened.files));
       results.outputs.push_back({output, file});
     }
-    const std::unique_ptr<Engine> engine = EW_TRY(target.load(artifact).within("{}", opened.path.string()));
-    const std::vector<Tensor> outputs = EW_TRY(engine->run(inputs).within("{}", opened.path.string()));
+    const std::vector<Tensor> outputs =
+        EW_TRY(infer(target, artifact, inputs).within("{}", opened.path.string()));
     for (size_t i = 0; i < outputs.size(); ++i)
       EW_TRY(write_file(results.outputs[i].file, serialize_npy(outputs[i])));
     return console.print(results);

@@ -5,30 +5,6 @@
 
 namespace edgewise::cli {
 
-void TargetFlags::declare(Flags& flags) {
-  flags.group("Where it runs");
-  flags.text({"--device", "DEVICE", "local (default), or qemu://CPU, which is emulated and never timed"},
-             device);
-  declare_backend(flags);
-  flags.integer({"--threads", "N", "Default: the device's big cores, up to 4"}, threads, 1,
-                runner::kMaxThreads);
-  flags.text({"--isa", "ISA", "scalar, avx2, neon and so on; default: the best that the CPU has"}, isa);
-  flags.toggle("--tune", "Time each layer's kernels on the device, and keep the quickest", tune);
-  flags.toggle("--no-cache", "Pack the weights afresh, and keep nothing on the device", no_cache);
-}
-
-void TargetFlags::declare_backend(Flags& flags) {
-  flags.text({"--backend", "NAME", "cpu (default)"}, backend);
-}
-
-Result<Target> TargetFlags::open() const {
-  EngineRequest request{.threads = threads, .load = {.use_cache = !no_cache, .tune = tune}};
-  if (!isa.empty() && !parse_name(isa, request.isa.emplace())) {
-    return invalid("--isa: unknown instruction set '{}'", isa).hint("choose from: {}", join(names_of(Isa{})));
-  }
-  return Target::open(device, backend, request);
-}
-
 void DataFlags::declare(Flags& flags) {
   flags.text({"--data", "PATH", "A folder of images, a label list, a CIFAR batch or IDX images", true}, path);
   flags.text({"--labels", "FILE", "The labels, where they are not in the usual place"}, labels);

@@ -1,22 +1,11 @@
 // Groups of flags that several commands take.
 #pragma once
 
-#include "backends/backend.h"
 #include "cli/flags.h"
 #include "data/dataset.h"
 #include "data/preprocess.h"
 
 namespace edgewise::cli {
-
-struct TargetFlags {
-  std::string device = "local", backend = "cpu", isa;
-  std::optional<int64_t> threads;
-  bool tune = false, no_cache = false;
-
-  void declare(Flags& flags);
-  void declare_backend(Flags& flags);
-  Result<Target> open() const;
-};
 
 struct DataFlags {
   std::string path, labels;

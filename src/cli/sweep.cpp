@@ -3,6 +3,7 @@
 #include "cli/console.h"
 #include "cli/model_flags.h"
 #include "cli/shared_flags.h"
+#include "cli/target_flags.h"
 
 namespace edgewise::cli {
 namespace {
@@ -27,12 +28,12 @@ class SweepCommand : public Command {
     flags.text({"-o,--output-dir", "DIR", "For models, plans and results.json (default out)"}, folder_);
     preprocess_.declare(flags);
     model_.declare_options(flags);
-    target_.declare(flags);
+    timing_.declare(flags);
+    target_.declare(flags, TargetFlags::Takes::kDevicesThatMayShare);
   }
 
   Result<Outcome> run(Console& console) override {
-    const Target target = EW_TRY(target_.open());
-    const OpenedModel opened = EW_TRY(model_.open(*target.backend));
+    const OpenedModel opened = EW_TRY(model_.open(*EW_TRY(target_.backend())));
     EW_TRY(preprocess_.require());
     options_.import = opened.options.import;
     options_.other_inputs = opened.files;
@@ -41,20 +42,26 @@ class SweepCommand : public Command {
     options_.calibration = calibration_.path;
     options_.calibration_samples = calibration_.most_samples();
     options_.preprocess = preprocess_.options;
+    options_.timing = EW_TRY(timing_.plan());
     options_.folder = folder_;
     options_.progress = console.progress();
     options_.save = [](const SweepResults& results) { return write_file(results.file, as_json(results)); };
 
-    const SweepResults results = EW_TRY(run_sweep(*opened.model, target, options_));
+    const std::vector<Target> targets = EW_TRY(target_.open(console.notice()));
+    const SweepResults results = EW_TRY(run_sweep(*opened.model, targets, options_));
     EW_TRY(console.print(results));
-    const VariantResult& baseline = results.variants.front();
-    if (baseline.failure) return baseline.failure->within("the baseline, {}, failed", baseline.recipe);
+    for (size_t target = 0; target < targets.size(); ++target) {
+      const VariantResult& baseline = results.variants_on(target).front();
+      if (baseline.failure) return baseline.failure->within("the baseline, {}, failed", baseline.recipe);
+    }
+    for (const Target& target : targets) EW_TRY(target.device->check_not_lost());
     return results.recommended() ? Outcome::kDone : Outcome::kThresholdMissed;
   }
 
  private:
   ModelFlags model_{ModelFlags::Takes::kOnnx};
   TargetFlags target_;
+  TimingFlags timing_;
   DataFlags data_;
   CalibrationFlags calibration_;
   PreprocessFlags preprocess_;

@@ -12,18 +12,6 @@ Tensor scalar_or_list(const std::vector<Number>& numbers) {
 
 }  // namespace
 
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
-    end = std::min(text.find(separator, start), text.size());
-    std::string_view part = text.substr(start, end - start);
-    while (part.starts_with(' ')) part.remove_prefix(1);
-    while (part.ends_with(' ')) part.remove_suffix(1);
-    parts.push_back(part);
-  }
-  return parts;
-}
-
 Result<Shape> parse_shape(std::string_view text) {
   const auto shape = parse_numbers<int64_t>(text, text.find(',') == std::string_view::npos ? 'x' : ',');
   if (!shape) return invalid("'{}' is not a shape", text).hint("write it as 1x3x224x224");

@@ -1,26 +1,14 @@
 // Reads the values that users type after flags.
 #pragma once
 
-#include <charconv>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "base/tensor.h"
+#include "base/text.h"
 
 namespace edgewise::cli {
-
-// Without the spaces around each part.
-std::vector<std::string_view> split(std::string_view text, char separator);
-
-// Decimal, with nothing after it.
-template <class Number>
-std::optional<Number> parse_number(std::string_view text) {
-  Number value{};
-  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (parsed.ec != std::errc() || parsed.ptr != text.data() + text.size()) return std::nullopt;
-  return value;
-}
 
 template <class Number>
 std::optional<std::vector<Number>> parse_numbers(std::string_view text, char separator) {

@@ -74,6 +74,20 @@ std::string_view trim_blanks(std::string_view text) {
   return text;
 }
 
+Result<std::string> decode_yaml(std::string_view contents) {
+  const std::string text = EW_TRY(decode_text(contents));
+  std::string yaml;
+  for (std::string_view line : split_lines(text)) {
+    if (line.starts_with("```")) line = {};  // a code fence
+    constexpr std::string_view kNoBreakSpace = "\u00a0";
+    for (size_t at = 0; (at = line.find(kNoBreakSpace)) != std::string_view::npos; line.remove_prefix(at + 2))
+      yaml.append(line.substr(0, at)).append(" ");
+    const std::string_view rest = trim_blanks(line);
+    yaml.append(rest.empty() ? rest : line.substr(0, rest.end() - line.begin())).append("\n");
+  }
+  return yaml;
+}
+
 std::vector<std::string> split_fields(std::string_view line, char separator) {
   std::vector<std::string> fields(1);
   bool quoted = false;

@@ -15,6 +15,9 @@ bool is_text_file(std::string_view contents);
 // UTF-8 from UTF-8, UTF-16 or, failing those, Windows-1252. A byte order mark is dropped.
 Result<std::string> decode_text(std::string_view contents);
 
+// The same for YAML, less what comes along when text is pasted. Lines keep their numbers.
+Result<std::string> decode_yaml(std::string_view contents);
+
 // Lines may end in LF, CRLF or CR.
 std::vector<std::string_view> split_lines(std::string_view text);
 

@@ -1,1 +1,2 @@
-edgewise_module(devices COLD USES runner)
+find_package(yaml-cpp REQUIRED)
+edgewise_module(devices COLD USES runner data LINKS yaml-cpp)

@@ -1,38 +1,115 @@
 #include "devices/device.h"
 
-#include "devices/local.h"
-#include "devices/qemu.h"
+#include <pwd.h>
+#include <unistd.h>
+
+#include <random>
 
 namespace edgewise {
 namespace {
 
-struct DeviceKind {
-  std::string_view scheme;  // a whole address, or the start of one where it ends in "://"
-  Result<std::shared_ptr<Device>> (*open)(std::string_view address);
-};
-
-Result<std::shared_ptr<Device>> refuse_device(std::string_view address) {
-  return invalid("device '{}': {} devices are not available in this version", address,
-                 address.substr(0, address.find(':')))
-      .hint("use --device local");
+// The random part tells this device's runners from any other's.
+std::string describe_holder() {
+  std::array<char, 65> host{};
+  gethostname(host.data(), host.size() - 1);
+  const passwd* user = getpwuid(geteuid());
+  return fmt::format("{}@{} (process {}, {:08x})", user ? user->pw_name : std::to_string(geteuid()),
+                     host.data(), getpid(), std::random_device()());
 }
 
-constexpr DeviceKind kDeviceKinds[] = {
-    {"local", open_local_device},
-    {"ssh://", refuse_device},
-    {"adb://", refuse_device},
-    {"qemu://", open_qemu_device},
-};
+void pause_for(double seconds) { std::this_thread::sleep_for(std::chrono::duration<double>(seconds)); }
 
 }  // namespace
 
-Result<std::shared_ptr<Device>> open_device(std::string_view address) {
-  for (const DeviceKind& kind : kDeviceKinds) {
-    if (kind.scheme.ends_with("://") ? address.starts_with(kind.scheme) : address == kind.scheme) {
-      return kind.open(address);
+Device::Device(const NamedRoute& route, DeviceSettings settings, Notice notice)
+    : name_(route.name),
+      route_(route.route),
+      settings_(std::move(settings)),
+      notice_(std::move(notice)),
+      holder_(describe_holder()) {}
+
+Result<std::shared_ptr<Device>> Device::open(const NamedRoute& route, const DeviceSettings& settings,
+                                             Notice notice) {
+  auto device = std::make_shared<Device>(route, settings, std::move(notice));
+  const auto connect = [&] { return device->connect(); };
+  EW_TRY((device->is_remote() ? device->persist(connect) : connect()).within("device '{}'", route.name));
+  return device;
+}
+
+Result<void> Device::connect() {
+  if (link_ && !link_->is_broken()) return {};
+  if (std::exchange(link_, nullptr)) ++traffic_.reconnects;
+  StartedRunner started = EW_TRY(route_->start(traffic_));
+  link_ = std::make_unique<Connection>(std::move(started.process), settings_.silence_limit, traffic_);
+  runner::Machine machine = EW_TRY(link_->call(runner::Hello{
+      settings_.silence_limit, settings_.step_limit, started.folder, settings_.store_limit, started.key}));
+  if (!started.soc.empty()) machine.soc = started.soc;
+  if (!machine_.isas.empty() && (machine.cpu != machine_.cpu || started.key != runner_key_))
+    return loss_.emplace(device_failure("another machine or runner has taken its place"));
+  machine_ = std::move(machine);
+  runner_key_ = started.key;
+  folder_ = started.folder;
+  is_emulated_ = started.is_emulated;
+  return {};
+}
+
+// A fault on a working link is tried a few times. A lost link is tried for a while too, and that starts
+// afresh whenever a connection has achieved something.
+Result<void> Device::persist(const std::function<Result<void>()>& attempt) {
+  constexpr int kLeastTries = 3;
+  Stopwatch stalled;
+  for (int failures = 0; !loss_;) {
+    const int64_t achieved = link_ && !link_->is_broken() ? link_->achievements() : 0;
+    Result<void> outcome = attempt();
+    if (outcome.ok() || !outcome.error().is_transient()) return outcome;
+    const bool is_lost = !link_ || link_->is_broken();
+    if (is_lost && link_ && link_->achievements() > achieved) failures = 0;
+    if (++failures == 1) stalled = {};
+    const bool has_time = is_lost && is_remote() && stalled.seconds() < settings_.reconnect_limit;
+    if (failures >= kLeastTries && !has_time) {
+      const Error error = outcome.error().within("after {} tries", failures).transient(false);
+      return is_lost ? loss_.emplace(error) : error;
     }
+    if (failures <= kLeastTries)
+      tell(outcome.error().message() + (is_lost ? "; reconnecting" : "; trying again"));
+    if (is_lost && is_remote()) pause_for(std::min(0.05 * (failures - 1) * (failures - 1), 3.0));
   }
-  return invalid("unknown device '{}'", address).hint("use --device local or qemu://CPU");
+  return *loss_;
+}
+
+Result<runner::Turn> Device::take_turn(Access access) {
+  constexpr double kSecondsBetweenTries = 0.1;
+  const bool is_sole = access == Access::kSole;
+  // Much else runs on the user's own machine, so only timings take turns there.
+  if (!is_sole && !is_remote()) return link_->call(runner::Lock{.need = runner::Need::kNothing});
+  const runner::Lock request{is_sole ? runner::Need::kAll : runner::Need::kShare, holder_};
+  std::string told;
+  for (const Stopwatch waited;; pause_for(kSecondsBetweenTries)) {
+    runner::Turn turn = EW_TRY(link_->call(request));
+    if (turn.is_granted) return turn;
+    turn.holder.resize(std::min<size_t>(turn.holder.size(), 255));
+    // Without a holder, the lock is changing hands.
+    if (waited.seconds() >= settings_.lock_wait + (turn.holder.empty() ? 1 : 0)) {
+      return device_failure("{} is in use by {}", name_, turn.holder.empty() ? "another host" : turn.holder)
+          .hint("try later, or raise --lock-wait");
+    }
+    if (!turn.holder.empty() && std::exchange(told, turn.holder) != turn.holder)
+      tell("waiting for " + turn.holder);
+  }
+}
+
+Result<void> Device::visit(Access access, const std::function<Result<void>(const Visit&)>& work) {
+  return persist([&]() -> Result<void> {
+    EW_TRY(connect());
+    const Result<runner::Turn> turn = take_turn(access);
+    Result<void> outcome = turn.ok() ? work({*link_, *turn}) : turn.error();
+    link_->post(runner::Unlock{});
+    return outcome;
+  });
+}
+
+Result<runner::Removed> Device::clean() {
+  return fetch<runner::Removed>(Access::kSole, [](const Visit& on) { return on.link.call(runner::Clean{}); });
 }
 
 }  // namespace edgewise

@@ -1,27 +1,80 @@
-// A device is a way to reach a machine. What runs there is a back end's business.
+// A device is a machine that we can reach. What runs there is a back end's business.
 #pragma once
 
-#include <memory>
-#include <string>
-#include <string_view>
-
-#include "devices/runner_process.h"
+#include "base/progress.h"
+#include "devices/connection.h"
 
 namespace edgewise {
 
-class Device {
- public:
-  virtual ~Device() = default;
-
-  // As the user writes it.
-  virtual std::string name() const = 0;
-  // An emulator's results are its CPU's, but its times and memory are not.
-  virtual bool is_emulated() const { return false; }
-  // A fresh runner, with nothing loaded.
-  virtual Result<std::unique_ptr<RunnerProcess>> start_runner() const = 0;
+// The device, for as long as its lock is held.
+struct Visit {
+  Connection& link;
+  runner::Turn turn;
 };
 
-// `address` is the value of --device.
-Result<std::shared_ptr<Device>> open_device(std::string_view address);
+enum class Access {
+  kShared,  // with anything but a timing
+  kSole,
+};
+
+// One thread at a time may use it.
+class Device {
+ public:
+  // Connects. `notice` hears of waits and reconnections.
+  static Result<std::shared_ptr<Device>> open(const NamedRoute& route, const DeviceSettings& settings,
+                                              Notice notice);
+
+  Device(const NamedRoute& route, DeviceSettings settings, Notice notice);
+
+  const std::string& name() const { return name_; }
+  bool is_remote() const { return route_->is_remote(); }
+  // An emulator's results are its CPU's, but its times and memory are not.
+  bool is_emulated() const { return is_emulated_; }
+  const runner::Machine& machine() const { return machine_; }
+  const runner::Key& runner_key() const { return runner_key_; }
+  const std::string& folder() const { return folder_; }
+  const Traffic& traffic() const { return traffic_; }
+
+  // Fails once the device has been given up.
+  Result<void> check_not_lost() const { return loss_ ? loss_->within("device '{}'", name_) : Result<void>(); }
+  // Passes a remark about this device to the user.
+  void tell(std::string_view remark) const { notice_(fmt::format("{}: {}", name_, remark)); }
+
+  // Takes the lock and does the work. After a transient failure it reconnects if need be, and calls `work`
+  // again, which should keep what it has finished. Engines must not outlive the call that made them.
+  Result<void> visit(Access access, const std::function<Result<void>(const Visit&)>& work);
+
+  // The same, for work that gives a value.
+  template <class T>
+  Result<T> fetch(Access access, const std::function<Result<T>(const Visit&)>& work) {
+    std::optional<T> value;
+    EW_TRY(visit(access, [&](const Visit& on) -> Result<void> {
+      value = EW_TRY(work(on));
+      return {};
+    }));
+    return std::move(*value);
+  }
+
+  // Removes all that we keep there.
+  Result<runner::Removed> clean();
+
+ private:
+  Result<void> connect();
+  Result<runner::Turn> take_turn(Access access);
+  Result<void> persist(const std::function<Result<void>()>& attempt);
+
+  std::string name_;
+  std::shared_ptr<Route> route_;
+  DeviceSettings settings_;
+  Notice notice_;
+  std::string holder_;  // what others are told of us
+  runner::Machine machine_;
+  runner::Key runner_key_;
+  std::string folder_;
+  bool is_emulated_ = false;
+  Traffic traffic_;
+  std::unique_ptr<Connection> link_;
+  std::optional<Error> loss_;  // once it has been given up, so that later work does not wait for it again
+};
 
 }  // namespace edgewise

@@ -1,37 +1,53 @@
 #include "devices/local.h"
 
-#include "base/file.h"
+#include "runner/machine.h"
 
 namespace edgewise {
 namespace {
 
-class LocalDevice : public Device {
+class LocalRoute : public Route {
  public:
-  explicit LocalDevice(Path runner) : runner_(std::move(runner)) {}
+  LocalRoute(Path runner, std::vector<std::string> emulator)
+      : runner_(std::move(runner)), emulator_(std::move(emulator)) {}
 
-  std::string name() const override { return "local"; }
-
-  Result<std::unique_ptr<RunnerProcess>> start_runner() const override {
-    auto process = RunnerProcess::start({runner_.string()});
-    if (!process.ok()) return process.error().hint("keep edgewise-runner in the same folder as edgewise");
-    return process;
+  Result<StartedRunner> start(Traffic& /*traffic*/) override {
+    std::unique_ptr<Process> process =
+        EW_TRY(Process::start(Launch{.words = emulator_, .shares_stderr = true}.with({runner_.string()})));
+    const FileBytes file = EW_TRY(FileBytes::open(runner_));
+    return StartedRunner{std::move(process), runner::Key::of(file.bytes()), "", "", !emulator_.empty()};
   }
 
  private:
   Path runner_;
+  std::vector<std::string> emulator_;
 };
 
 }  // namespace
-
-Result<std::shared_ptr<Device>> open_local_device(std::string_view /*address*/) {
-  return std::shared_ptr<Device>(std::make_shared<LocalDevice>(EW_TRY(beside_program("edgewise-runner"))));
-}
 
 Result<Path> beside_program(std::string_view name) {
   std::error_code error;
   const Path program = std::filesystem::read_symlink("/proc/self/exe", error);
   if (error) return device_failure("cannot find this program's folder: {}", error.message());
   return program.parent_path() / name;
+}
+
+Result<Path> runner_for(std::string_view abi) {
+  const bool is_own = abi == runner::kOwnAbi;
+  Path path = EW_TRY(beside_program(is_own ? "edgewise-runner" : fmt::format("edgewise-runner-{}", abi)));
+  if (std::error_code error; std::filesystem::is_regular_file(path, error)) return path;
+  return device_failure("{} is missing", path.string())
+      .hint("{}", is_own ? "keep it in the same folder as edgewise"
+                         : fmt::format("scripts/build {} makes it", abi));
+}
+
+Result<std::vector<NamedRoute>> route_on_this_machine(std::string_view abi,
+                                                      const std::vector<std::string>& emulator) {
+  const Path runner = EW_TRY(runner_for(abi));
+  return std::vector<NamedRoute>{{"", std::make_shared<LocalRoute>(runner, emulator)}};
+}
+
+Result<std::vector<NamedRoute>> local_routes(std::string_view /*place*/, const DeviceSettings& /*settings*/) {
+  return route_on_this_machine(runner::kOwnAbi, {});
 }
 
 }  // namespace edgewise

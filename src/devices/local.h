@@ -1,15 +1,16 @@
 #pragma once
 
-#include "base/file.h"
-#include "devices/device.h"
+#include "devices/route.h"
 
 namespace edgewise {
 
-// This machine. Its runner is a process of its own even here, so that memory is measured as on a board and a
-// crash is an error like any other.
-Result<std::shared_ptr<Device>> open_local_device(std::string_view address);
-
 // The path of a file in this program's folder.
 Result<Path> beside_program(std::string_view name);
+Result<Path> runner_for(std::string_view abi);
+
+// A runner on this machine, under an emulator or none. It is a process of its own even here, so that memory
+// is measured as on a board and a crash is an error like any other.
+Result<std::vector<NamedRoute>> route_on_this_machine(std::string_view abi,
+                                                      const std::vector<std::string>& emulator);
 
 }  // namespace edgewise

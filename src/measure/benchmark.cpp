@@ -1,65 +1,75 @@
 #include "measure/benchmark.h"
 
-#include <algorithm>
 #include <cmath>
-#include <map>
 
 namespace edgewise {
 namespace {
 
-void add_cost(Cost& sum, const Cost& part) {
-  sum.ms += part.ms;
-  sum.macs = saturating_add(sum.macs, part.macs);
+using Engines = std::vector<std::unique_ptr<Engine>>;
+
+Result<std::vector<runner::Timings>> time_all(const Engines& engines, const runner::Schedule& schedule) {
+  std::vector<Awaited<runner::Timings>> started;
+  started.reserve(engines.size());
+  for (const auto& engine : engines) started.push_back(engine->start(schedule));
+  std::vector<runner::Timings> timings;
+  timings.reserve(engines.size());
+  for (const auto& result : started) timings.push_back(EW_TRY(result()));
+  return timings;
+}
+
+// Each warms up alone, so that their rounds can begin together.
+Result<std::vector<runner::Timings>> time_together(const Engines& engines, runner::Schedule schedule) {
+  const std::vector<runner::Timings> warm_ups = EW_TRY(time_all(engines, {schedule.warmup_runs, 0}));
+  schedule.warmup_runs = 0;
+  schedule.is_concurrent = true;
+  std::vector<runner::Timings> timings = EW_TRY(time_all(engines, schedule));
+  for (size_t i = 0; i < engines.size(); ++i) timings[i].first_run_seconds = warm_ups[i].first_run_seconds;
+  return timings;
 }
 
 }  // namespace
 
-Latency Latency::of(std::vector<double> seconds) {
-  std::sort(seconds.begin(), seconds.end());
-  const auto percentile = [&](double fraction) {
-    const double place = fraction * static_cast<double>(seconds.size() - 1);
-    const auto below = static_cast<size_t>(place);
-    const size_t above = std::min(below + 1, seconds.size() - 1);
-    return 1e3 * std::lerp(seconds[below], seconds[above], place - std::floor(place));
-  };
-  return {percentile(0), percentile(0.5), percentile(0.9), percentile(0.99)};
+void TimingPlan::sustain(double seconds) {
+  schedule.rounds = std::clamp<int64_t>(std::llround(seconds), 1, runner::kMaxRounds);
+  schedule.least_runs = 1;
+  schedule.least_seconds = seconds / static_cast<double>(schedule.rounds);
+  schedule.is_sustained = true;
 }
 
-Profile Profile::of(std::span<const StepInfo> steps, std::span<const double> seconds) {
-  Profile profile;
-  std::map<std::string, OperatorCost> operators;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const StepInfo& step = steps[i];
-    const Cost cost{1e3 * seconds[i], step.macs};
-    profile.layers.push_back({step.name, step.op, step.kernel, step.is_chained, cost});
-    add_cost(profile.total, cost);
-    OperatorCost& sum = operators.try_emplace(step.op, OperatorCost{step.op}).first->second;
-    ++sum.layers;
-    add_cost(sum.cost, cost);
-    if (std::find(sum.kernels.begin(), sum.kernels.end(), step.kernel) == sum.kernels.end()) {
-      sum.kernels.push_back(step.kernel);
+Result<void> check_can_be_timed(const Device& device) {
+  if (!device.is_emulated()) return {};
+  return invalid("device '{}' is emulated, so it is never timed", device.name())
+      .hint("use run or eval there, and bench on real hardware");
+}
+
+Result<std::vector<Speed>> measure_speeds(std::span<const Contender> contenders, const TimingPlan& plan,
+                                          const Progress& progress) {
+  Device& device = *contenders[0].target.device;
+  EW_TRY(check_can_be_timed(device));
+  // For each contender, what its finished starts found. They outlast a lost link.
+  std::vector<std::vector<runner::Loaded>> loads(contenders.size());
+  std::vector<std::vector<runner::Timings>> timings(contenders.size());
+  const int64_t starts = plan.restarts + 1;
+  EW_TRY(device.visit(Access::kSole, [&](const Visit& visit) -> Result<void> {
+    while (std::ssize(loads[0]) < starts) {
+      progress("timing", std::ssize(loads[0]), starts);
+      Engines engines;
+      for (const Contender& contender : contenders)
+        engines.push_back(EW_TRY(contender.target.load(contender.artifact, visit)));
+      const std::vector<runner::Timings> found = EW_TRY(
+          engines.size() > 1 ? time_together(engines, plan.schedule) : time_all(engines, plan.schedule));
+      for (size_t i = 0; i < engines.size(); ++i) {
+        loads[i].push_back(engines[i]->loaded());
+        timings[i].push_back(found[i]);
+      }
     }
-  }
-  for (const auto& entry : operators) profile.operators.push_back(entry.second);
-  std::sort(profile.operators.begin(), profile.operators.end(),
-            [](const OperatorCost& a, const OperatorCost& b) { return a.cost.ms > b.cost.ms; });
-  return profile;
-}
-
-Result<Speed> measure_speed(const Target& target, const Artifact& artifact, const runner::Benchmark& request,
-                            const Progress& progress) {
-  progress("timing", 0, 1);
-  const std::unique_ptr<Engine> engine = EW_TRY(target.load(artifact));
-  const runner::Timings timings = EW_TRY(engine->benchmark(request));
-  progress("timing", 1, 1);
-  Speed speed{.latency = Latency::of(timings.run_seconds),
-              .runs = std::ssize(timings.run_seconds),
-              .load_ms = 1e3 * engine->loaded().seconds,
-              .first_run_ms = 1e3 * timings.first_run_seconds,
-              .peak_rss_bytes = timings.peak_rss_bytes,
-              .load = engine->loaded().report};
-  if (request.profile) speed.profile = Profile::of(engine->loaded().steps, timings.step_seconds);
-  return speed;
+    return {};
+  }));
+  progress("timing", starts, starts);
+  std::vector<Speed> speeds;
+  speeds.reserve(contenders.size());
+  for (size_t i = 0; i < contenders.size(); ++i) speeds.push_back(Speed::of(loads[i], timings[i]));
+  return speeds;
 }
 
 }  // namespace edgewise

@@ -2,59 +2,34 @@
 
 #include "backends/backend.h"
 #include "base/progress.h"
+#include "measure/speed.h"
 
 namespace edgewise {
 
-// Milliseconds. Percentiles interpolate between runs, as NumPy's do.
-struct Latency {
-  double min = 0, median = 0, p90 = 0, p99 = 0;
+struct TimingPlan {
+  runner::Schedule schedule;
+  int64_t restarts = 0;
 
-  // Every run does the same work, so a long tail means that something else was using the device.
-  bool is_noisy() const { return p90 > 1.5 * median; }
-
-  // `seconds` must not be empty.
-  static Latency of(std::vector<double> seconds);
+  // Runs for so long without a pause, in rounds of about a second.
+  void sustain(double seconds);
 };
 
-struct Cost {
-  double ms = 0;
-  int64_t macs = 0;
+// An emulator cannot.
+Result<void> check_can_be_timed(const Device& device);
 
-  double gmacs_per_second() const { return ms > 0 ? static_cast<double>(macs) / ms / 1e6 : 0; }
+struct Contender {
+  const Target& target;
+  const Artifact& artifact;
 };
 
-struct LayerCost {
-  std::string name, op, kernel;
-  bool is_chained = false;
-  Cost cost;
-};
+// Holds the device alone, and loads each artifact afresh, so that its load time and peak memory are its own.
+// Several contenders are on one device, and run at once.
+Result<std::vector<Speed>> measure_speeds(std::span<const Contender> contenders, const TimingPlan& plan,
+                                          const Progress& progress);
 
-struct OperatorCost {
-  std::string op;
-  int64_t layers = 0;
-  std::vector<std::string> kernels;
-  Cost cost;
-};
-
-struct Profile {
-  std::vector<LayerCost> layers;        // in the order that they run
-  std::vector<OperatorCost> operators;  // slowest first
-  Cost total;
-
-  static Profile of(std::span<const StepInfo> steps, std::span<const double> seconds);
-};
-
-struct Speed {
-  Latency latency;
-  int64_t runs = 0;
-  double load_ms = 0, first_run_ms = 0;
-  int64_t peak_rss_bytes = 0;
-  LoadReport load;
-  std::optional<Profile> profile;
-};
-
-// Loads the artifact afresh, so that the load time and the peak memory are its own.
-Result<Speed> measure_speed(const Target& target, const Artifact& artifact, const runner::Benchmark& request,
-                            const Progress& progress);
+inline Result<Speed> measure_speed(const Contender& contender, const TimingPlan& plan,
+                                   const Progress& progress) {
+  return EW_TRY(measure_speeds({&contender, 1}, plan, progress)).front();
+}
 
 }  // namespace edgewise

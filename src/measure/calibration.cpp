@@ -1,5 +1,6 @@
 #include "measure/calibration.h"
 
+#include "base/cpu.h"
 #include "data/sampling.h"
 
 namespace edgewise {
@@ -31,14 +32,17 @@ Result<CalibrationSet> prepare_calibration(const DatasetPtr& dataset, const std:
   const int64_t batch = EW_TRY(picture_input(inputs)).batch;
   const PixelNormalizer normalizer = EW_TRY(PixelNormalizer::create(inputs[0], preprocess.normalization));
   std::vector<int64_t> readable;
-  const auto note_readable = [&](const PixelBatch& pictures) -> Result<void> {
-    readable.insert(readable.end(), pictures.indices.begin(), pictures.indices.end());
-    return {};
-  };
   CalibrationSet set;
-  set.skipped =
-      EW_TRY(PictureStream{*dataset, preprocess, 1, "reading calibration samples", progress}.for_each(
-          note_readable));
+  const PictureChunks chunks{*dataset, preprocess};
+  ThreadPool pool(available_cores());
+  for (int64_t chunk = 0; chunk < chunks.count(); ++chunk) {
+    progress("reading calibration samples", chunk * chunks.length(), dataset->size());
+    const PixelBatch pictures = chunks.load(chunk, pool);
+    readable.insert(readable.end(), pictures.indices.begin(), pictures.indices.end());
+    set.skipped.insert(set.skipped.end(), pictures.skipped.begin(), pictures.skipped.end());
+    EW_TRY(chunks.check_skipped(set.skipped, chunk + 1));
+  }
+  progress("reading calibration samples", dataset->size(), dataset->size());
   set.samples = subset(dataset, std::move(readable));
   set.data = {divide_up(set.samples->size(), batch),
               CalibrationLoader{set.samples, preprocess, normalizer, inputs[0].type}};

@@ -14,6 +14,53 @@ bool is_no_better_than_chance(const ClassificationScore& score, int64_t classes)
   return score.samples() >= kSamplesToTell && score.top(1).low <= 1.0 / static_cast<double>(classes);
 }
 
+// All that is kept of a sample's scores.
+struct Ranked {
+  int64_t sample, rank, has_nan;
+  runner::Key scores;
+};
+
+Result<Bytes> rank_labels(std::span<const float> scores, int64_t classes, std::span<const int64_t> samples,
+                          const Dataset& labelled) {
+  ClassificationScore score;
+  std::vector<Ranked> ranks;
+  for (const int64_t sample : samples) {
+    const std::span<const float> row = scores.subspan(ranks.size() * classes, classes);
+    EW_TRY(score.add(sample, row, labelled.label(sample)));
+    ranks.push_back({sample, score.outcomes().back().rank,
+                     std::ranges::any_of(row, [](float x) { return std::isnan(x); }),
+                     runner::Key::of(std::as_bytes(row))});
+  }
+  const std::span<const std::byte> bytes = std::as_bytes(std::span(ranks));
+  return Bytes(bytes.begin(), bytes.end());
+}
+
+Evaluation evaluation_of(const Fed& fed, int64_t classes, const std::vector<SkippedSample>& skipped) {
+  std::vector<ClassificationScore::Outcome> outcomes;
+  std::vector<runner::Key> hashes;
+  int64_t with_nan = 0;
+  for (const Bytes& digest : fed.digests) {
+    for (size_t at = 0; at + sizeof(Ranked) <= digest.size(); at += sizeof(Ranked)) {
+      Ranked ranked{};
+      std::memcpy(&ranked, &digest[at], sizeof ranked);
+      outcomes.push_back({ranked.sample, ranked.rank});
+      hashes.push_back(ranked.scores);
+      with_nan += ranked.has_nan;
+    }
+  }
+  Evaluation evaluation{.score = ClassificationScore(std::move(outcomes)),
+                        .skipped = skipped,
+                        .scores_hash = runner::Key::of(std::as_bytes(std::span(hashes))),
+                        .resumed = fed.resumed};
+  if (with_nan > 0) {
+    evaluation.warnings.push_back(
+        fmt::format("the model gave NaN scores for {} of {} samples", with_nan, evaluation.score.samples()));
+  } else if (is_no_better_than_chance(evaluation.score, classes)) {
+    evaluation.warnings.emplace_back("top-1 is no better than chance; check --preprocess and the labels");
+  }
+  return evaluation;
+}
+
 }  // namespace
 
 Result<int64_t> check_classifier(const std::vector<Port>& inputs, const std::vector<Port>& outputs,
@@ -41,34 +88,25 @@ Result<int64_t> check_classifier(const std::vector<Port>& inputs, const std::vec
   return classes;
 }
 
-Result<Evaluation> evaluate_classifier(const Target& target, const Artifact& artifact,
-                                       const Dataset& labelled, const Preprocess& preprocess,
-                                       const Progress& progress) {
-  const int64_t classes = EW_TRY(check_classifier(artifact.inputs, artifact.outputs, labelled));
-  const std::unique_ptr<Engine> engine = EW_TRY(target.load(artifact));
-  Evaluation evaluation;
-  int64_t with_nan = 0;
-  const auto score_chunk = [&](const PixelBatch& pictures) -> Result<void> {
-    const Tensor pixels = Tensor::of({pictures.size(), pictures.image_bytes}, pictures.pixels);
-    const auto scores = EW_TRY(engine->run_pictures(pixels, preprocess.normalization))[0].to_vector<float>();
-    for (int64_t i = 0; i < pictures.size(); ++i) {
-      const int64_t sample = pictures.indices[i];
-      const auto row = std::span(scores).subspan(i * classes, classes);
-      with_nan += std::any_of(row.begin(), row.end(), [](float score) { return std::isnan(score); });
-      EW_TRY(evaluation.score.add(sample, row, labelled.label(sample)));
-    }
-    return {};
-  };
-  const int64_t batch = EW_TRY(picture_input(artifact.inputs)).batch;
-  evaluation.skipped =
-      EW_TRY(PictureStream{labelled, preprocess, batch, "scoring", progress}.for_each(score_chunk));
-  if (with_nan > 0) {
-    evaluation.warnings.push_back(
-        fmt::format("the model gave NaN scores for {} of {} samples", with_nan, evaluation.score.samples()));
-  } else if (is_no_better_than_chance(evaluation.score, classes)) {
-    evaluation.warnings.emplace_back("top-1 is no better than chance; check --preprocess and the labels");
+std::vector<Result<Evaluation>> evaluate_classifiers(const Target& target, std::span<const Artifact> variants,
+                                                     const FeedOptions& options) {
+  std::vector<int64_t> classes;
+  for (const Artifact& variant : variants) {
+    const Result<int64_t> checked = check_classifier(variant.inputs, variant.outputs, options.dataset);
+    if (!checked.ok()) return {variants.size(), checked.error()};
+    classes.push_back(*checked);
   }
-  return evaluation;
+  const Digest digest = [&](size_t variant, const PixelBatch& pictures, const std::vector<Tensor>& outputs) {
+    return rank_labels(outputs[0].to_vector<float>(), classes[variant], pictures.indices, options.dataset);
+  };
+  const Feeding fed = feed(target, variants, options, digest);
+  std::vector<Result<Evaluation>> evaluations;
+  for (size_t i = 0; i < variants.size(); ++i) {
+    const Result<Fed>& variant = fed.variants[i];
+    evaluations.push_back(variant.ok() ? Result(evaluation_of(*variant, classes[i], fed.skipped))
+                                       : variant.error());
+  }
+  return evaluations;
 }
 
 }  // namespace edgewise

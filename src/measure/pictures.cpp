@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/cpu.h"
 #include "data/sampling.h"
 
 namespace edgewise {
@@ -32,26 +31,17 @@ DatasetPtr at_most(const DatasetPtr& dataset, int64_t count) {
   return count < dataset->size() ? subset(dataset, sample_indices(dataset->size(), count)) : dataset;
 }
 
-Result<std::vector<SkippedSample>> PictureStream::for_each(
-    const std::function<Result<void>(const PixelBatch&)>& use) const {
+int64_t PictureChunks::length() const {
+  return round_up(std::clamp<int64_t>(kChunkBytes / preprocess.image_bytes(), 1, kMostPicturesInChunk),
+                  model_batch);
+}
+
+Result<void> PictureChunks::check_skipped(const std::vector<SkippedSample>& skipped,
+                                          int64_t chunks_read) const {
   const int64_t total = dataset.size();
-  const int64_t most_skipped = std::min(std::max<int64_t>(total / 10, 1), total - 1);
-  const int64_t chunk = round_up(
-      std::clamp<int64_t>(kChunkBytes / preprocess.image_bytes(), 1, kMostPicturesInChunk), model_batch);
-  ThreadPool pool(available_cores());
-  std::vector<SkippedSample> skipped;
-  for (int64_t first = 0; first < total; first += chunk) {
-    progress(activity, first, total);
-    const PixelBatch pictures = load_batch(dataset, first, chunk, preprocess, pool);
-    skipped.insert(skipped.end(), pictures.skipped.begin(), pictures.skipped.end());
-    if (std::ssize(skipped) > most_skipped) {
-      return skipped[0].error.within("too many samples are unreadable ({} of the first {})", skipped.size(),
-                                     std::min(first + chunk, total));
-    }
-    if (pictures.size() > 0) EW_TRY(use(pictures));
-  }
-  progress(activity, total, total);
-  return skipped;
+  if (std::ssize(skipped) <= std::min(std::max<int64_t>(total / 10, 1), total - 1)) return {};
+  return skipped[0].error.within("too many samples are unreadable ({} of the first {})", skipped.size(),
+                                 std::min(chunks_read * length(), total));
 }
 
 }  // namespace edgewise

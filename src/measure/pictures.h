@@ -1,7 +1,6 @@
 // What evaluation and calibration share: feeding a model from a data set that may have unreadable samples.
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "base/progress.h"
@@ -18,17 +17,19 @@ Result<Preprocess> preprocess_for(const std::vector<Port>& inputs, const Preproc
 // A seeded sample of at most `count`, in the set's own order.
 DatasetPtr at_most(const DatasetPtr& dataset, int64_t count);
 
-struct PictureStream {
+// A data set in chunks, which depend on nothing but the set and the model's input.
+struct PictureChunks {
   const Dataset& dataset;
   const Preprocess& preprocess;
   int64_t model_batch = 1;  // a chunk is a whole number of these, less any unreadable samples
-  std::string_view activity;
-  const Progress& progress;
 
-  // Decodes a chunk at a time, on all cores, and returns the samples that could not be read. One in ten may
-  // be so (or a single one of a smaller set): more suggest the wrong data, and are an error.
-  Result<std::vector<SkippedSample>> for_each(
-      const std::function<Result<void>(const PixelBatch&)>& use) const;
+  int64_t length() const;
+  int64_t count() const { return divide_up(dataset.size(), length()); }
+  PixelBatch load(int64_t chunk, ThreadPool& pool) const {
+    return load_batch(dataset, chunk * length(), length(), preprocess, pool);
+  }
+  // One sample in ten may be unreadable (or a single one of a smaller set). More suggest the wrong data.
+  Result<void> check_skipped(const std::vector<SkippedSample>& skipped, int64_t chunks_read) const;
 };
 
 }  // namespace edgewise

@@ -1,8 +1,4 @@
 find_program(FLATC flatc REQUIRED)
-if(NOT TARGET PkgConfig::xxhash)
-  find_package(PkgConfig REQUIRED)
-  pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
-endif()
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 add_custom_command(OUTPUT ${generated}/plan_generated.h
@@ -10,6 +6,6 @@ add_custom_command(OUTPUT ${generated}/plan_generated.h
   DEPENDS plan.fbs)
 add_custom_target(edgewise_plan_schema DEPENDS ${generated}/plan_generated.h)
 
-edgewise_module(plan COLD USES base ops LINKS PkgConfig::xxhash)
+edgewise_module(plan COLD USES base ops LINKS edgewise_xxhash)
 add_dependencies(edgewise_plan edgewise_plan_schema)
 target_include_directories(edgewise_plan SYSTEM PRIVATE ${generated})

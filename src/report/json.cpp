@@ -8,6 +8,9 @@ namespace {
 
 constexpr int kSchema = 1;
 
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Json number_or_null(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
+
 Json port_json(const Port& port) {
   return {{"name", port.name}, {"dtype", name_of(port.type.dtype)}, {"shape", port.type.shape}};
 }
@@ -19,13 +22,31 @@ Json target_json(const Target& target) {
           {"cores", target.setup.cores},
           {"threads", target.setup.threads},
           {"isa", name_of(target.setup.isa)},
-          {"emulated", target.device->is_emulated()}};
+          {"pinned_cores", target.setup.pinned_cores},
+          {"abi", target.device->machine().abi},
+          {"soc", text_or_null(target.device->machine().soc)},
+          {"emulated", target.device->is_emulated()},
+          {"shared_with", json_list(target.twins, [](const auto& twin) { return twin->name(); })}};
+}
+
+Json links_json(std::span<const Target> targets) {
+  return json_list(remote_boards(targets), [](const Device* board) {
+    const Traffic& traffic = board->traffic();
+    return Json{{"device", board->name()},
+                {"sent_bytes",
+                 {{"runner", traffic.runner_bytes},
+                  {"models", traffic.model_bytes},
+                  {"samples", traffic.sample_bytes}}},
+                {"unstored_bytes", traffic.memory_bytes},
+                {"reconnects", traffic.reconnects}};
+  });
 }
 
 Json subject_json(const Subject& subject) {
   Json json{{"model", subject.model.string()}};
   json.update(target_json(subject.target));
   json["notes"] = subject.notes;
+  json["links"] = links_json({&subject.target, 1});
   return json;
 }
 
@@ -73,6 +94,8 @@ Json evaluation_json(const Evaluation& evaluation) {
   json["metrics"] = {{"top1", top1.value}, {"top5", top5.value}};
   json["intervals"] = {{"top1", interval_json(top1)}, {"top5", interval_json(top5)}};
   json["warnings"] = evaluation.warnings;
+  json["scores_hash"] = evaluation.scores_hash.name();
+  json["resumed"] = evaluation.resumed;
   return json;
 }
 
@@ -95,17 +118,41 @@ Json profile_json(const Profile& profile) {
                    profile.total);
 }
 
+Json range_json(const std::optional<Speed::Range>& range) {
+  if (!range) return nullptr;
+  return {{"first", range->first}, {"last", range->last}, {"min", range->least}, {"max", range->most}};
+}
+
+Json start_json(const Start& start) {
+  Json json{
+      {"load_ms", start.load_ms}, {"first_run_ms", start.first_run_ms}, {"cache", name_of(start.load.cache)}};
+  if (start.load.cache == CacheUse::kUnavailable) json["cache_problem"] = start.load.cache_problem;
+  return json;
+}
+
+Json round_json(const RoundCost& round) {
+  return {{"start", round.start},
+          {"runs", round.runs},
+          {"median_ms", round.median_ms},
+          {"temperature_c", number_or_null(round.after.celsius)},
+          {"clock_mhz", number_or_null(round.after.megahertz)}};
+}
+
 Json speed_json(const Speed& speed) {
   const Latency& ms = speed.latency;
   Json json{{"latency_ms", {{"min", ms.min}, {"median", ms.median}, {"p90", ms.p90}, {"p99", ms.p99}}},
-            {"noisy", ms.is_noisy()},
             {"runs", speed.runs},
-            {"load_ms", speed.load_ms},
-            {"cache", name_of(speed.load.cache)},
-            {"tuned", speed.load.is_tuned},
-            {"first_run_ms", speed.first_run_ms},
-            {"peak_rss_bytes", speed.peak_rss_bytes}};
-  if (speed.load.cache == CacheUse::kUnavailable) json["cache_problem"] = speed.load.cache_problem;
+            {"runs_per_s", speed.runs_per_second},
+            {"peak_rss_bytes", speed.peak_rss_bytes},
+            {"tuned", speed.starts[0].load.is_tuned}};
+  json.update(start_json(speed.starts[0]));
+  json.update({{"temperature_c", range_json(speed.range_of(&runner::Reading::celsius))},
+               {"clock_mhz", range_json(speed.range_of(&runner::Reading::megahertz))},
+               {"noisy", speed.is_noisy()},
+               {"throttled", speed.throttling().has_value()},
+               {"timing_warnings", speed.warnings()},
+               {"starts", json_list(speed.starts, start_json)},
+               {"rounds", json_list(speed.rounds, round_json)}});
   if (speed.profile) json["profile"] = profile_json(*speed.profile);
   return json;
 }
@@ -130,6 +177,59 @@ Json variant_json(const VariantResult& variant) {
   return json;
 }
 
+Json recommendation_json(const VariantResult* best) {
+  if (!best) return nullptr;
+  return {{"recipe", best->recipe},
+          {"device", best->target.device->name()},
+          {"backend", best->target.backend->name}};
+}
+
+Json results_json(const EvalResults& results) {
+  Json json = subject_json(results.subject);
+  json.update({{"data", results.data.string()}, {"preprocess", preprocess_json(results.preprocess)}});
+  json.update(evaluation_json(results.evaluation));
+  return json;
+}
+
+Json results_json(const BenchResults& results) {
+  Json json = subject_json(results.subject);
+  json.update(speed_json(results.speed));
+  return json;
+}
+
+template <class Results>
+Json rows_json(const Several<Results>& several) {
+  return json_list(several.results, [](const auto& row) {
+    const auto* failed = std::get_if<typename Several<Results>::Failed>(&row);
+    Json json{{"status", failed ? "failed" : "ok"}};
+    if (failed) json["reason"] = failed->error.describe();
+    json.update(failed ? subject_json(failed->subject) : results_json(std::get<Results>(row)));
+    return json;
+  });
+}
+
+Json device_json(const DeviceList::Entry& entry) {
+  Json json{{"name", entry.name}, {"status", entry.device.ok() ? "ok" : "failed"}};
+  if (!entry.device.ok()) {
+    json["reason"] = entry.device.error().describe();
+    return json;
+  }
+  const Device& device = **entry.device;
+  const runner::Machine& machine = device.machine();
+  json.update({{"soc", text_or_null(machine.soc)},
+               {"cpu", machine.cpu},
+               {"abi", machine.abi},
+               {"cores", machine.cores.size()},
+               {"big_cores", machine.big_cores},
+               {"memory_bytes", machine.memory_bytes},
+               {"features", json_list(machine.isas, name_of<Isa>)},
+               {"backends", entry.backends},
+               {"emulated", device.is_emulated()},
+               {"folder", text_or_null(device.folder())}});
+  if (entry.removed) json["removed"] = {{"files", entry.removed->files}, {"bytes", entry.removed->bytes}};
+  return json;
+}
+
 }  // namespace
 
 std::string json_document(Json members) {
@@ -141,31 +241,37 @@ std::string json_document(Json members) {
 }
 
 std::string as_json(const SweepResults& results) {
-  const VariantResult* best = results.recommended();
+  Json best_on_each = Json::array();
+  for (size_t target = 0; target < results.targets.size(); ++target) {
+    if (const VariantResult* best = best_of(results.variants_on(target)))
+      best_on_each.push_back(recommendation_json(best));
+  }
   return json_document({{"model", results.model.string()},
                         {"data", results.data.string()},
                         {"preprocess", preprocess_json(results.preprocess)},
                         {"calibration", calibration_json(results.calibration)},
                         {"max_drop", results.max_drop_points},
                         {"complete", results.complete()},
-                        {"recommended", best ? Json{{"recipe", best->recipe},
-                                                    {"device", best->target.device->name()},
-                                                    {"backend", best->target.backend->name}}
-                                             : Json()},
+                        {"recommended", recommendation_json(results.recommended())},
+                        {"recommended_by_device", best_on_each},
+                        {"links", links_json(results.targets)},
                         {"results", json_list(results.variants, variant_json)}});
 }
 
-std::string as_json(const EvalResults& results) {
-  Json json = subject_json(results.subject);
-  json.update({{"data", results.data.string()}, {"preprocess", preprocess_json(results.preprocess)}});
-  json.update(evaluation_json(results.evaluation));
-  return json_document(std::move(json));
+std::string as_json(const EvalResults& results) { return json_document(results_json(results)); }
+std::string as_json(const BenchResults& results) { return json_document(results_json(results)); }
+std::string as_json(const Several<EvalResults>& several) {
+  return json_document({{"results", rows_json(several)}});
 }
 
-std::string as_json(const BenchResults& results) {
-  Json json = subject_json(results.subject);
-  json.update(speed_json(results.speed));
-  return json_document(std::move(json));
+std::string as_json(const Several<BenchResults>& several) {
+  return json_document({{"concurrent", several.ran_at_once},
+                        {"runs_per_s", several.ran_at_once ? Json(total_runs_per_second(several)) : Json()},
+                        {"results", rows_json(several)}});
+}
+
+std::string as_json(const DeviceList& list) {
+  return json_document({{"devices", json_list(list.entries, device_json)}});
 }
 
 std::string as_json(const RunResults& results) {

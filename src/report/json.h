@@ -11,6 +11,9 @@ namespace edgewise {
 std::string as_json(const SweepResults& results);
 std::string as_json(const EvalResults& results);
 std::string as_json(const BenchResults& results);
+std::string as_json(const Several<EvalResults>& several);
+std::string as_json(const Several<BenchResults>& several);
+std::string as_json(const DeviceList& list);
 std::string as_json(const RunResults& results);
 std::string as_json(const CompileResults& results);
 std::string as_json(const QuantizeResults& results);

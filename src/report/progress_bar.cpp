@@ -34,13 +34,21 @@ Progress ProgressBar::callback() {
   return [this](std::string_view activity, int64_t done, int64_t total) { update(activity, done, total); };
 }
 
+void ProgressBar::tell(std::string_view text) {
+  const std::lock_guard lock(mutex_);
+  erase();
+  std::fputs((printable(text) + "\n").c_str(), stderr);
+}
+
 void ProgressBar::erase() {
+  const std::lock_guard lock(mutex_);
   if (drawn_columns_ > 0) std::fputs(fmt::format("\r{:{}}\r", "", drawn_columns_).c_str(), stderr);
   drawn_columns_ = 0;
 }
 
 void ProgressBar::update(std::string_view activity, int64_t done, int64_t total) {
   using std::chrono::milliseconds;
+  const std::lock_guard lock(mutex_);
   if (done >= total) return erase();
   const bool is_new_bar = on_terminal_ && drawn_columns_ == 0;
   if (!is_new_bar && Clock::now() - last_shown_ < milliseconds(on_terminal_ ? 100 : 5000)) return;

@@ -1,6 +1,8 @@
 // What each command other than `sweep` has to tell. report/text.h and report/json.h word it.
 #pragma once
 
+#include <variant>
+
 #include "quant/recipes.h"
 #include "sweep/results.h"
 
@@ -23,6 +25,46 @@ struct EvalResults {
 struct BenchResults {
   Subject subject;
   Speed speed;
+};
+
+// Of several models or devices. One that failed is an error.
+template <class Results>
+struct Several {
+  struct Failed {
+    Subject subject;
+    Error error;
+  };
+  std::vector<std::variant<Results, Failed>> results;
+  bool ran_at_once = false;  // the models of each device did
+};
+
+inline double total_runs_per_second(const Several<BenchResults>& several) {
+  double total = 0;
+  for (const auto& row : several.results) {
+    if (const auto* results = std::get_if<BenchResults>(&row)) total += results->speed.runs_per_second;
+  }
+  return total;
+}
+
+// The boards that there is a link to.
+inline std::vector<const Device*> remote_boards(std::span<const Target> targets) {
+  std::vector<const Device*> boards;
+  for (const Target& target : targets) {
+    for (const auto& board : target.boards()) {
+      if (board->is_remote()) boards.push_back(board.get());
+    }
+  }
+  return boards;
+}
+
+struct DeviceList {
+  struct Entry {
+    std::string name;
+    Result<std::shared_ptr<Device>> device;
+    std::vector<std::string_view> backends;
+    std::optional<runner::Removed> removed;
+  };
+  std::vector<Entry> entries;
 };
 
 struct RunResults {

@@ -17,13 +17,32 @@ std::string each_after(std::string_view prefix, const std::vector<std::string>& 
 }
 
 std::string heading(const Path& model, const Target& target) {
-  return say("{} on {} ({}{}), {} back end, {}, {}", model.filename().string(), target.device->name(),
-             target.setup.cpu, target.device->is_emulated() ? ", emulated" : "", target.backend->name,
-             name_of(target.setup.isa), counted(target.setup.threads, "thread"));
+  const EngineSetup& setup = target.setup;
+  const std::string cores = join(setup.pinned_cores, [](int core) { return std::to_string(core); });
+  return say("{} on {} ({}{}), {} back end, {}, {}{}", model.filename().string(),
+             join(target.boards(), [](const auto& board) { return board->name(); }), setup.cpu,
+             target.device->is_emulated() ? ", emulated" : "", target.backend->name, name_of(setup.isa),
+             counted(setup.threads, "thread"), cores.empty() ? "" : " pinned to core " + cores);
+}
+
+std::string links_text(std::span<const Target> targets) {
+  std::string text;
+  for (const Device* board : remote_boards(targets)) {
+    const Traffic& traffic = board->traffic();
+    const int64_t sent = traffic.runner_bytes + traffic.model_bytes + traffic.sample_bytes;
+    text += say("Sent {} to {}{}{}", sent == 0 ? "nothing" : format_bytes(sent), board->name(),
+                traffic.reconnects == 0 ? "" : ", with " + counted(traffic.reconnects, "reconnection"),
+                traffic.memory_bytes == 0
+                    ? ""
+                    : fmt::format(". Its store had no room for {}, which went to its memory",
+                                  format_bytes(traffic.memory_bytes)));
+  }
+  return text;
 }
 
 std::string subject_text(const Subject& subject) {
-  return heading(subject.model, subject.target) + each_after("Note", subject.notes);
+  return heading(subject.model, subject.target) + each_after("Note", subject.notes) +
+         links_text({&subject.target, 1});
 }
 
 std::string samples_text(std::string_view verb, int64_t used, const Path& source,
@@ -50,13 +69,53 @@ std::string calibration_text(const std::optional<CalibrationSummary>& calibratio
              *calibration->overlap);
 }
 
-std::string speed_warnings(std::string_view prefix, const Speed& speed) {
+std::string scored_text(const Evaluation& evaluation, const Path& data) {
+  return samples_text("Scored", evaluation.score.samples(), data, evaluation.skipped) +
+         (evaluation.resumed == 0
+              ? ""
+              : say("{} of those scores are from an earlier run that did not finish", evaluation.resumed));
+}
+
+std::string rounds_text(const Speed& speed) {
   std::string text;
-  if (speed.latency.is_noisy())
-    text += say("{}: the timings are noisy; stop other work on the device", prefix);
-  if (speed.load.cache == CacheUse::kUnavailable)
-    text += say("{}: the packed weights could not be cached, so every load packs them: {}", prefix,
-                speed.load.cache_problem);
+  if (speed.rounds.size() > 1) {
+    const auto [quickest, slowest] = std::ranges::minmax(speed.rounds, {}, &RoundCost::median_ms);
+    text += say("rounds   {}, with medians from {} to {} ms: {} in the first, {} in the last",
+                speed.rounds.size(), format_figure(quickest.median_ms), format_figure(slowest.median_ms),
+                format_figure(speed.rounds.front().median_ms), format_figure(speed.rounds.back().median_ms));
+  }
+  if (const auto heat = speed.range_of(&runner::Reading::celsius))
+    text += say("heat     {:.0f} C at first, {:.0f} at the end, {:.0f} at most", heat->first, heat->last,
+                heat->most);
+  if (const auto clock = speed.range_of(&runner::Reading::megahertz))
+    text += say("clock    {:.0f} MHz at first, {:.0f} at the end, {:.0f} at least", clock->first, clock->last,
+                clock->least);
+  return text;
+}
+
+std::string starts_text(std::span<const Start> starts) {
+  const Start& first = starts[0];
+  std::string text =
+      say("load     {} ms (cache {}{}), then {} ms for the first run", format_figure(first.load_ms),
+          name_of(first.load.cache), first.load.is_tuned ? ", tuned" : "", format_figure(first.first_run_ms));
+  if (starts.size() == 1) return text;
+  const auto range = [&](double Start::*part) {
+    const auto [least, most] = std::ranges::minmax(starts.subspan(1), {}, part);
+    return fmt::format("{} to {} ms", format_figure(least.*part), format_figure(most.*part));
+  };
+  return text + say("restarts {}, with loads of {} and first runs of {}", starts.size() - 1,
+                    range(&Start::load_ms), range(&Start::first_run_ms));
+}
+
+template <class Results>
+std::string each_text(const Several<Results>& several) {
+  std::string text;
+  for (const auto& row : several.results) {
+    const auto* failed = std::get_if<typename Several<Results>::Failed>(&row);
+    text += text.empty() ? "" : "\n";
+    text += failed ? subject_text(failed->subject) + say("Failed: {}", failed->error.describe())
+                   : as_text(std::get<Results>(row));
+  }
   return text;
 }
 
@@ -106,11 +165,11 @@ std::vector<std::string> variant_cells(const VariantResult& variant, bool is_bas
       status};
 }
 
-std::string recommendation(const SweepResults& results) {
-  const VariantResult& baseline = results.variants.front();
-  const VariantResult* best = results.recommended();
-  const std::string budget = fmt::format("a top-1 drop of {} point{}", results.max_drop_points,
-                                         results.max_drop_points == 1 ? "" : "s");
+std::string recommendation(std::span<const VariantResult> variants, double max_drop_points) {
+  const VariantResult& baseline = variants.front();
+  const VariantResult* best = best_of(variants);
+  const std::string budget =
+      fmt::format("a top-1 drop of {} point{}", max_drop_points, max_drop_points == 1 ? "" : "s");
   if (!best) return say("No variant is known to be within {}", budget);
   std::string text =
       fmt::format("{} within {}: {}", best->speed ? "Fastest" : "Smallest", budget, best->recipe);
@@ -124,10 +183,9 @@ std::string recommendation(const SweepResults& results) {
   return paragraph(text) + say("Ship {} or {}", best->artifact.string(), best->model.string());
 }
 
-}  // namespace
-
-std::string as_text(const SweepResults& results) {
-  const VariantResult& baseline = results.variants.front();
+std::string sweep_text(const SweepResults& results, size_t target) {
+  const std::span<const VariantResult> variants = results.variants_on(target);
+  const VariantResult& baseline = variants.front();
   Table table({{"recipe", kLeft},
                {"size"},
                {"top-1"},
@@ -137,19 +195,28 @@ std::string as_text(const SweepResults& results) {
                {"memory"},
                {"budget", kLeft}});
   std::string remarks;
-  for (const VariantResult& variant : results.variants) {
+  for (const VariantResult& variant : variants) {
     table.add(variant_cells(variant, &variant == &baseline));
     remarks += each_after(variant.recipe, variant.notes);
     if (variant.evaluation) remarks += each_after(variant.recipe, variant.evaluation->warnings);
-    if (variant.speed) remarks += speed_warnings(variant.recipe, *variant.speed);
+    if (variant.speed) remarks += each_after(variant.recipe, variant.speed->warnings());
     if (variant.failure) remarks += say("{} failed: {}", variant.recipe, variant.failure->describe());
   }
   std::string text = heading(results.model, baseline.target);
-  if (const auto& evaluation = baseline.evaluation) {
-    text += samples_text("Scored", evaluation->score.samples(), results.data, evaluation->skipped);
-  }
-  return text + calibration_text(results.calibration) + "\n" + table.text() + "\n" + remarks +
-         say("Results are in {}", results.file.string()) + recommendation(results);
+  if (baseline.evaluation) text += scored_text(*baseline.evaluation, results.data);
+  if (target == 0) text += calibration_text(results.calibration);
+  text += links_text({&baseline.target, 1}) + "\n" + table.text() + "\n" + remarks;
+  if (target + 1 == results.targets.size()) text += say("Results are in {}", results.file.string());
+  return text + recommendation(variants, results.max_drop_points);
+}
+
+}  // namespace
+
+std::string as_text(const SweepResults& results) {
+  std::string text;
+  for (size_t target = 0; target < results.targets.size(); ++target)
+    text += (target ? "\n" : "") + sweep_text(results, target);
+  return text;
 }
 
 std::string as_text(const EvalResults& results) {
@@ -160,8 +227,8 @@ std::string as_text(const EvalResults& results) {
     table.add({fmt::format("top-{}", k), percent(top.value), percent(top.low) + " to " + percent(top.high)});
   }
   return subject_text(results.subject) + say("Preprocessing: {}", results.preprocess.describe()) +
-         samples_text("Scored", evaluation.score.samples(), results.data, evaluation.skipped) +
-         each_after("Warning", evaluation.warnings) + "\n" + table.text();
+         scored_text(evaluation, results.data) + each_after("Warning", evaluation.warnings) + "\n" +
+         table.text();
 }
 
 std::string as_text(const BenchResults& results) {
@@ -170,11 +237,43 @@ std::string as_text(const BenchResults& results) {
          say("latency  median {} ms (min {}, p90 {}, p99 {}) over {}", format_figure(speed.latency.median),
              format_figure(speed.latency.min), format_figure(speed.latency.p90),
              format_figure(speed.latency.p99), counted(speed.runs, "run")) +
-         say("load     {} ms (cache {}{}), then {} ms for the first run", format_figure(speed.load_ms),
-             name_of(speed.load.cache), speed.load.is_tuned ? ", tuned" : "",
-             format_figure(speed.first_run_ms)) +
-         say("memory   {} at its peak", format_bytes(speed.peak_rss_bytes)) +
-         speed_warnings("Warning", speed);
+         say("rate     {} runs a second", format_figure(speed.runs_per_second)) + rounds_text(speed) +
+         starts_text(speed.starts) + say("memory   {} at its peak", format_bytes(speed.peak_rss_bytes)) +
+         each_after("Warning", speed.warnings());
+}
+
+std::string as_text(const Several<EvalResults>& several) { return each_text(several); }
+
+std::string as_text(const Several<BenchResults>& several) {
+  return each_text(several) + (several.ran_at_once ? "\n" + say("Together: {} runs a second",
+                                                                format_figure(total_runs_per_second(several)))
+                                                   : "");
+}
+
+std::string as_text(const DeviceList& list) {
+  std::string text;
+  for (const DeviceList::Entry& entry : list.entries) {
+    text += (text.empty() ? "" : "\n") + say("{}", entry.name);
+    if (!entry.device.ok()) {
+      text += say("failed    {}", entry.device.error().describe());
+    } else if (entry.removed) {
+      text +=
+          say("removed   {}, {}", counted(entry.removed->files, "file"), format_bytes(entry.removed->bytes));
+    } else {
+      const Device& device = **entry.device;
+      const runner::Machine& machine = device.machine();
+      const int64_t cores = std::ssize(machine.cores);
+      if (!machine.soc.empty()) text += say("SoC       {}", machine.soc);
+      text += say("CPU       {} ({}{}), {}{}, {} of memory", machine.cpu, machine.abi,
+                  device.is_emulated() ? ", emulated" : "", counted(cores, "core"),
+                  machine.big_cores == cores ? "" : fmt::format(" ({} big)", machine.big_cores),
+                  format_bytes(machine.memory_bytes));
+      text +=
+          say("features  {}", join(machine.isas, name_of<Isa>)) + say("back ends {}", join(entry.backends));
+      if (!device.folder().empty()) text += say("folder    {}", device.folder());
+    }
+  }
+  return text;
 }
 
 std::string as_text(const RunResults& results) {

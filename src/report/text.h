@@ -10,6 +10,9 @@ namespace edgewise {
 std::string as_text(const SweepResults& results);
 std::string as_text(const EvalResults& results);
 std::string as_text(const BenchResults& results);
+std::string as_text(const Several<EvalResults>& several);
+std::string as_text(const Several<BenchResults>& several);
+std::string as_text(const DeviceList& list);
 std::string as_text(const RunResults& results);
 std::string as_text(const CompileResults& results);
 std::string as_text(const QuantizeResults& results);

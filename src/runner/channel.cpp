@@ -1,67 +1,93 @@
 #include "runner/channel.h"
 
+#include <unistd.h>
+
 #include <cerrno>
+#include <cmath>
 #include <cstring>
 
 namespace edgewise::runner {
 namespace {
 
-constexpr std::array<char, 4> kFrameMagic{'E', 'W', 'R', 'P'};
-
-struct FrameHeader {
-  std::array<char, 4> magic = kFrameMagic;
-  uint16_t version = kProtocolVersion;
-  MessageKind kind = MessageKind::kFailure;
-  uint64_t length = 0;
-};
-static_assert(sizeof(FrameHeader) == 16);
+bool must_wait() { return errno == EAGAIN || errno == EINTR; }
 
 Error broken_link() {
-  if (errno == 0 || errno == EPIPE || errno == ECONNRESET) return device_failure("the link was closed");
-  return device_failure("the link failed: {}", std::strerror(errno));
+  if (errno == 0 || errno == EPIPE || errno == ECONNRESET)
+    return device_failure("the link was closed").transient();
+  return device_failure("the link failed: {}", std::strerror(errno)).transient();
 }
 
 }  // namespace
 
-Frame failure_frame(const Error& error) {
-  return {MessageKind::kFailure,
-          Wire::encode(Failure{static_cast<int64_t>(error.kind()), error.message(), error.remedy()})};
+Channel::Channel(Descriptor in, Descriptor out) : in_(std::move(in)), out_(std::move(out)) {
+  in_.never_block();
+  out_.never_block();
 }
 
-Error failure_in(const Frame& frame) {
-  if (frame.kind != MessageKind::kFailure) return device_failure("a request came in place of a reply");
-  const Result<Failure> failure = Wire::decode<Failure>(frame.payload);
-  if (!failure.ok()) return failure.error();
-  ErrorKind kind = ErrorKind::kDevice;
-  for (const ErrorKind known : {ErrorKind::kInvalid, ErrorKind::kUnsupported}) {
-    if (failure->kind == static_cast<int64_t>(known)) kind = known;
-  }
-  return Error(kind, failure->message).hint("{}", failure->remedy);
+void Channel::post(Frame frame) {
+  const FrameHeader header{.kind = frame.kind, .request = frame.request, .length = frame.payload.size()};
+  const std::span<const std::byte> head = std::as_bytes(std::span(&header, 1));
+  // One piece, so that a small frame is one packet.
+  frame.payload.insert(frame.payload.begin(), head.begin(), head.end());
+  unsent_.push_back(std::move(frame.payload));
+  spoke_ = {};
 }
 
-Result<void> Channel::send(const Frame& frame) const {
-  const FrameHeader header{.kind = frame.kind, .length = frame.payload.size()};
-  if (out_.write_all(std::as_bytes(std::span(&header, 1))) && out_.write_all(frame.payload)) return {};
-  return broken_link();
+Result<void> Channel::flush() {
+  while (!unsent_.empty()) {
+    const ssize_t count = write(out_.get(), unsent_.front().data() + sent_, unsent_.front().size() - sent_);
+    if (count < 0 && must_wait()) return {};
+    if (count < 0) {
+      const Error error = broken_link();
+      unsent_.clear();
+      sent_ = 0;
+      return error;
+    }
+    sent_ += count;
+    if (sent_ < unsent_.front().size()) continue;
+    unsent_.pop_front();
+    sent_ = 0;
+  }
+  return {};
 }
 
-Result<Frame> Channel::receive(int64_t tensor_bytes) const {
-  FrameHeader header;
-  if (!in_.read_all(std::as_writable_bytes(std::span(&header, 1)))) return broken_link();
-  if (header.magic != kFrameMagic)
-    return device_failure("the other end does not speak the runner's protocol");
-  if (header.version != kProtocolVersion) {
-    return device_failure("the other end speaks version {} of the runner's protocol, and this one version {}",
-                          header.version, kProtocolVersion)
-        .hint("use edgewise and edgewise-runner from one build");
+void Channel::keep_alive(double seconds) {
+  if (unsent_.empty() && spoke_.seconds() >= seconds) post({});
+}
+
+Result<std::optional<Frame>> Channel::read(int64_t tensor_bytes) {
+  for (;;) {
+    const std::span<std::byte> room = reader_.room();
+    errno = 0;
+    const ssize_t count = ::read(in_.get(), room.data(), room.size());
+    if (count < 0 && must_wait()) return std::optional<Frame>();
+    if (count <= 0) return broken_link();
+    heard_ = {};
+    if (std::optional<Frame> frame = EW_TRY(reader_.advance(count, tensor_bytes))) return frame;
   }
-  const uint64_t limit = saturating_add(kMaxMessageBytes, tensor_bytes);
-  if (header.length > limit) {
-    return device_failure("a message of {} bytes is over the limit of {}", header.length, limit);
+}
+
+void Channel::watch(std::vector<pollfd>& events) const {
+  events.push_back({.fd = in_.get(), .events = POLLIN});
+  if (!unsent_.empty()) events.push_back({.fd = out_.get(), .events = POLLOUT});
+}
+
+Result<Frame> Channel::await(int64_t tensor_bytes) {
+  constexpr double kAnHour = 3600;
+  for (;;) {
+    EW_TRY(flush());
+    if (!unsent_.empty()) {
+      wait_for({{.fd = out_.get(), .events = POLLOUT}}, kAnHour);
+    } else if (std::optional<Frame> frame = EW_TRY(read(tensor_bytes))) {
+      return std::move(*frame);
+    } else {
+      wait_for({{.fd = in_.get(), .events = POLLIN}}, kAnHour);
+    }
   }
-  Frame frame{header.kind, std::vector<std::byte>(header.length)};
-  if (!in_.read_all(frame.payload)) return broken_link();
-  return frame;
+}
+
+void wait_for(std::vector<pollfd> events, double seconds) {
+  poll(events.data(), events.size(), static_cast<int>(std::ceil(std::clamp(seconds, 0.0, 1e6) * 1000)));
 }
 
 }  // namespace edgewise::runner

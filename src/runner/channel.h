@@ -1,48 +1,47 @@
 #pragma once
 
+#include <poll.h>
+
+#include <deque>
+
 #include "base/descriptor.h"
-#include "runner/messages.h"
+#include "base/stopwatch.h"
+#include "runner/frames.h"
 
 namespace edgewise::runner {
 
-struct Frame {
-  MessageKind kind = MessageKind::kFailure;
-  std::vector<std::byte> payload;
-};
-
-Frame failure_frame(const Error& error);
-
-// One end of a stream of frames. A frame is "EWRP", the protocol's version (2 bytes), the message's kind (2),
-// the payload's length (8) and the payload. After an error the stream is out of step, and of no further use.
+// One end of a stream of frames. It never waits unless asked to, so both ends can write at once, and can keep
+// time while a large frame trickles through. A closed link is a transient error.
 class Channel {
  public:
-  Channel(Descriptor in, Descriptor out) : in_(std::move(in)), out_(std::move(out)) {}
+  Channel(Descriptor in, Descriptor out);
 
-  Result<void> send(const Frame& frame) const;
-  // Refuses a payload of more than kMaxMessageBytes + `tensor_bytes` before it allocates any.
-  Result<Frame> receive(int64_t tensor_bytes = 0) const;
+  // Queues a frame for flush(), which writes as much as the link will take. A failure empties the queue.
+  void post(Frame frame);
+  Result<void> flush();
+  // Posts a heartbeat, unless something else was sent within `seconds` or is still being sent.
+  void keep_alive(double seconds);
 
-  // Sends a request and returns the frame that answers it. The errors are those of the link alone.
-  template <class Request>
-  Result<Frame> exchange(const Request& request, int64_t tensor_bytes = 0) const {
-    const Result<void> sent = send({Request::kKind, Wire::encode(request)});
-    // A peer that stopped reading may have said why.
-    Result<Frame> answer = receive(tensor_bytes);
-    if (!sent.ok() && answer.ok() && answer->kind != MessageKind::kFailure) return sent.error();
-    return answer;
-  }
+  // The next frame, if all of it has arrived. `tensor_bytes` is as for FrameReader.
+  Result<std::optional<Frame>> read(int64_t tensor_bytes = 0);
+  // Since a byte last arrived.
+  double silent_seconds() const { return heard_.seconds(); }
+
+  // Adds what must happen before flush() or read() can get further.
+  void watch(std::vector<pollfd>& events) const;
+
+  // For an end with nothing else to do: waits until all is sent and a frame has come.
+  Result<Frame> await(int64_t tensor_bytes = 0);
 
  private:
   Descriptor in_, out_;
+  FrameReader reader_;
+  std::deque<std::vector<std::byte>> unsent_;
+  size_t sent_ = 0;  // of the first of those
+  Stopwatch heard_, spoke_;
 };
 
-// The error that a frame holds in place of a reply.
-Error failure_in(const Frame& frame);
-
-template <class Reply>
-Result<Reply> reply_in(const Frame& frame) {
-  if (frame.kind != MessageKind::kReply) return failure_in(frame);
-  return Wire::decode<Reply>(frame.payload);
-}
+// Returns when one of the events has happened, or after `seconds`.
+void wait_for(std::vector<pollfd> events, double seconds);
 
 }  // namespace edgewise::runner

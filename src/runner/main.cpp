@@ -1,33 +1,33 @@
 // edgewise-runner: the process on the device. It takes requests on stdin and replies on stdout.
-#include <poll.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
-#include <thread>
 
-#include "runner/server.h"
+#include "runner/supervisor.h"
 
 namespace {
 
-// However the host goes, and whatever the runner is busy with, the runner must go too.
-void exit_when_nobody_listens() {
-  pollfd replies{.fd = STDOUT_FILENO, .events = 0};  // a hang-up is reported without being asked for
-  while (poll(&replies, 1, -1) < 0) continue;
-  _exit(0);
+// A stored runner has the name of its hash. This lets a board's shell ask whether it runs there and is whole.
+bool is_whole(const char* path) {
+  using edgewise::runner::Key;
+  const std::optional<Key> key = Key::of_file(edgewise::Descriptor(open(path, O_RDONLY | O_CLOEXEC)));
+  return key && std::string_view(path).find(key->name()) != std::string_view::npos;
 }
 
 }  // namespace
 
-int main(int argc, char** /*argv*/) {
+int main(int argc, char** argv) {
   using namespace edgewise;
+  if (argc == 3 && std::string_view(argv[1]) == "--check") return is_whole(argv[2]) ? 0 : 1;
   if (argc > 1 || isatty(STDIN_FILENO)) {
-    std::fputs("edgewise-runner " EDGEWISE_VERSION " is started by edgewise, and takes no arguments\n",
-               stderr);
+    std::fputs("edgewise-runner " EDGEWISE_VERSION " is started by edgewise\n", stderr);
     return static_cast<int>(ErrorKind::kInvalid);
   }
   std::signal(SIGPIPE, SIG_IGN);
-  std::thread(exit_when_nobody_listens).detach();
-  runner::serve({Descriptor(dup(STDIN_FILENO)), Descriptor(dup(STDOUT_FILENO))});
+  std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then a write error
+  std::signal(SIGCHLD, SIG_DFL);  // if it were ignored, an engine's status would be lost
+  runner::serve({Descriptor(STDIN_FILENO), Descriptor(STDOUT_FILENO)});
   return 0;
 }

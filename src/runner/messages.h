@@ -1,79 +1,207 @@
-// What the host and the runner say to each other. The host sends one request and waits for its reply, which
-// is the request's `Reply` or a Failure. Any change to a message needs a new kProtocolVersion.
+// What the host and the runner say to each other. The host may send many requests before it has a reply.
+// Each gets one, under its number: the request's `Reply`, or a Failure. Both ends also send heartbeats.
+// Any change to a message needs a new kProtocolVersion.
+//
+// A message with is_sound() is refused where that is false, since a device's word is not trusted.
 #pragma once
+
+#include <algorithm>
 
 #include "runner/wire.h"
 
 namespace edgewise::runner {
 
-inline constexpr uint16_t kProtocolVersion = 3;
+inline constexpr uint16_t kProtocolVersion = 4;
 
-// The most that a message may hold, apart from the tensors that the loaded plan calls for.
+// The most that a message may hold, apart from the tensors that its request calls for.
 inline constexpr int64_t kMaxMessageBytes = 64 << 20;
 inline constexpr int64_t kMaxThreads = 256;
 inline constexpr int64_t kMaxRuns = 1'000'000;
+inline constexpr int64_t kMaxRounds = 1000;
 
 enum class MessageKind : uint16_t {
   kFailure,
   kReply,
+  kHeartbeat,
   kHello,
-  kUpload,
+  kLock,
+  kUnlock,
+  kOffer,
+  kPart,
+  kClean,
   kLoad,
+  kUnload,
   kRun,
-  kRunPictures,
   kBenchmark
 };
+
+// False for NaN too.
+inline bool is_duration(double seconds) { return seconds >= 0 && seconds < 1e9; }
+inline bool is_size(int64_t count) { return count >= 0 && count < int64_t{1} << 56; }
 
 struct Failure {
   int64_t kind = 0;  // an ErrorKind
   std::string message, remedy;
-  void fields(Wire& wire) { wire(kind, message, remedy); }
+  bool is_transient = false;
+  void fields(Wire& wire) { wire(kind, message, remedy, is_transient); }
 };
 
 struct Done {
   void fields(Wire& /*wire*/) {}
 };
 
+// The connection
+
 struct Machine {
-  std::string cpu;
-  int64_t cores = 1;
-  std::vector<Isa> isas;  // those that it has, slowest first
-  int64_t big_cores = 1;  // all of them, unless the CPU is mixed
-  void fields(Wire& wire) { wire(cpu, cores, isas, big_cores); }
+  std::string cpu, soc, abi;  // the SoC is empty where the system names none
+  std::vector<int> cores;     // those that the runner may use
+  int64_t big_cores = 1;      // all of them, unless the CPU is mixed
+  std::vector<Isa> isas;      // those that it has, slowest first
+  int64_t memory_bytes = 0;
+
+  void fields(Wire& wire) { wire(cpu, soc, abi, cores, big_cores, isas, memory_bytes); }
+  bool is_sound() const {
+    return big_cores >= 1 && big_cores <= std::ssize(cores) && !isas.empty() && is_size(memory_bytes);
+  }
 };
 
+// The first request.
 struct Hello {
   static constexpr MessageKind kKind = MessageKind::kHello;
   using Reply = Machine;
+  double silence_seconds = 30;  // the runner leaves after hearing nothing for so long
+  double step_seconds = 600;    // for one load, or one inference
+  std::string folder;           // our own on the device. Without one, files are held in memory
+  int64_t store_limit = 0;
+  Key runner;  // the store never drops this file
+  void fields(Wire& wire) { wire(silence_seconds, step_seconds, folder, store_limit, runner); }
+};
+
+// Often enough that several in a row must go missing.
+inline double seconds_between_heartbeats(double silence_seconds) {
+  return std::min(silence_seconds / 5, 1.0);
+}
+
+struct Turn {
+  bool is_granted = false;
+  std::string holder;  // of the lock, if not
+  // If so: what the store could hold once emptied, and what engines may take.
+  int64_t store_bytes = 0, memory_bytes = 0;
+
+  void fields(Wire& wire) { wire(is_granted, holder, store_bytes, memory_bytes); }
+  bool is_sound() const { return is_size(store_bytes) && is_size(memory_bytes); }
+};
+
+// How much of the device some work needs. A timing needs all.
+enum class Need { kNothing, kShare, kAll };
+
+inline std::span<const std::string_view> names_of(Need /*unused*/) {
+  static constexpr std::string_view kNames[] = {"nothing", "share", "all"};
+  return kNames;
+}
+
+// Asks once for the device's lock. The host repeats it until it is granted.
+struct Lock {
+  static constexpr MessageKind kKind = MessageKind::kLock;
+  using Reply = Turn;
+  Need need = Need::kShare;
+  std::string holder;  // for others to be told. It is the same on a host's later connections
+  void fields(Wire& wire) { wire(need, holder); }
+};
+
+struct Unlock {
+  static constexpr MessageKind kKind = MessageKind::kUnlock;
+  using Reply = Done;
   void fields(Wire& /*wire*/) {}
 };
 
-// The next part of a plan file. Parts are small, so that they do not show in the runner's peak memory.
-struct Upload {
-  static constexpr MessageKind kKind = MessageKind::kUpload;
-  static constexpr size_t kPartBytes = 64 << 10;
-  using Reply = Done;
-  std::string part;
-  void fields(Wire& wire) { wire(part); }
+// The store
+
+struct Holding {
+  int64_t bytes = 0;  // how much of the file the device has
+  bool is_in_memory = false;
+
+  void fields(Wire& wire) { wire(bytes, is_in_memory); }
+  bool is_sound() const { return is_size(bytes); }
 };
+
+// Starts an upload, or takes up one that was cut. Parts bring what the device lacks.
+struct Offer {
+  static constexpr MessageKind kKind = MessageKind::kOffer;
+  using Reply = Holding;
+  Key key;
+  int64_t bytes = 0;
+  void fields(Wire& wire) { wire(key, bytes); }
+};
+
+struct Part {
+  static constexpr MessageKind kKind = MessageKind::kPart;
+  using Reply = Done;
+  std::string bytes;
+  void fields(Wire& wire) { wire(bytes); }
+};
+
+struct Removed {
+  int64_t files = 0, bytes = 0;
+
+  void fields(Wire& wire) { wire(files, bytes); }
+  bool is_sound() const { return is_size(files) && is_size(bytes); }
+};
+
+// Removes all that we keep on the device, the runner included.
+struct Clean {
+  static constexpr MessageKind kKind = MessageKind::kClean;
+  using Reply = Removed;
+  void fields(Wire& /*wire*/) {}
+};
+
+// Engines. The host numbers them. Their requests are done one at a time, in order.
 
 struct Loaded {
-  double seconds = 0;  // from opening the file to being ready to run
+  double seconds = 0;  // from mapping the file to being ready to run
   std::vector<StepInfo> steps;
   LoadReport report;
-  void fields(Wire& wire) { wire(seconds, steps, report); }
+  int64_t memory_bytes = 0;  // about what it will take once it has run
+
+  void fields(Wire& wire) { wire(seconds, steps, report, memory_bytes); }
+  bool is_sound() const {
+    return is_duration(seconds) && is_size(memory_bytes) &&
+           std::all_of(steps.begin(), steps.end(), [](const StepInfo& step) { return step.macs >= 0; });
+  }
 };
 
-// Makes the uploaded plan ready to run, in place of any earlier one.
+// Starts an engine for a stored plan, in a process of its own.
 struct Load {
   static constexpr MessageKind kKind = MessageKind::kLoad;
   using Reply = Loaded;
+  int64_t engine = 0;
+  Key plan;
   int64_t threads = 1;
   Isa isa = Isa::kScalar;
+  std::vector<int> cores;  // to keep to; none to prefer the big ones
   LoadOptions options;
-  void fields(Wire& wire) { wire(threads, isa, options); }
+  void fields(Wire& wire) { wire(engine, plan, threads, isa, cores, options); }
 };
 
+// Ends an engine at once, whatever it is doing.
+struct Unload {
+  static constexpr MessageKind kKind = MessageKind::kUnload;
+  using Reply = Done;
+  int64_t engine = 0;
+  void fields(Wire& wire) { wire(engine); }
+};
+
+// A stored file of samples, one after another.
+struct Samples {
+  Key key;
+  int64_t count = 1;
+  // With one, a sample is a picture of 8-bit pixels, and several fill a batch. Without, it is the elements of
+  // each of the model's inputs in turn.
+  std::optional<Normalization> normalization;
+  void fields(Wire& wire) { wire(key, count, normalization); }
+};
+
+// Each has a row for each inference.
 struct Outputs {
   std::vector<Tensor> tensors;
   void fields(Wire& wire) { wire(tensors); }
@@ -82,36 +210,72 @@ struct Outputs {
 struct Run {
   static constexpr MessageKind kKind = MessageKind::kRun;
   using Reply = Outputs;
-  std::vector<Tensor> inputs;
-  void fields(Wire& wire) { wire(inputs); }
+  int64_t engine = 0;
+  Samples samples;
+  void fields(Wire& wire) { wire(engine, samples); }
 };
 
-// Normalises pictures and runs them, a batch at a time. Each output comes back with a row for each batch.
-struct RunPictures {
-  static constexpr MessageKind kKind = MessageKind::kRunPictures;
-  using Reply = Outputs;
-  Normalization normalization;
-  Tensor pixels;  // uint8, a row for each picture
-  void fields(Wire& wire) { wire(normalization, pixels); }
+// What a board shows of its state.
+struct Reading {
+  std::optional<double> celsius;
+  std::optional<double> megahertz, top_megahertz;  // of the fastest core that the engine may use
+  bool is_cooled = false;                          // the system is holding the clock down
+
+  void fields(Wire& wire) { wire(celsius, megahertz, top_megahertz, is_cooled); }
+  bool is_sound() const {
+    return celsius.value_or(0) > -274 && celsius.value_or(0) < 1000 && is_duration(megahertz.value_or(0)) &&
+           is_duration(top_megahertz.value_or(0));
+  }
+};
+
+struct Round {
+  int64_t runs = 0;
+  double seconds = 0;
+  std::vector<double> run_seconds;  // evenly spaced ones, where all rounds' would pass kMaxRuns
+  Reading after;
+
+  void fields(Wire& wire) { wire(runs, seconds, run_seconds, after); }
+  bool is_sound() const {
+    return !run_seconds.empty() && runs >= std::ssize(run_seconds) && runs < int64_t{1} << 40 &&
+           is_duration(seconds) && std::all_of(run_seconds.begin(), run_seconds.end(), is_duration);
+  }
 };
 
 struct Timings {
   double first_run_seconds = 0;
-  std::vector<double> run_seconds;
-  std::vector<double> step_seconds;  // means over further runs, since reading the clock slows a run
   int64_t peak_rss_bytes = 0;
-  void fields(Wire& wire) { wire(first_run_seconds, run_seconds, step_seconds, peak_rss_bytes); }
+  Reading before;  // the rounds, and after the warm-up
+  std::vector<Round> rounds;
+  std::vector<double> step_seconds;  // means over further runs, since reading the clock slows a run
+
+  void fields(Wire& wire) { wire(first_run_seconds, peak_rss_bytes, before, rounds, step_seconds); }
+  bool is_sound() const {
+    return is_duration(first_run_seconds) && is_size(peak_rss_bytes) &&
+           std::all_of(step_seconds.begin(), step_seconds.end(), is_duration);
+  }
 };
 
-// Times the plan on seeded inputs.
+struct Schedule {
+  int64_t warmup_runs = 3;  // the first run is one of them
+  int64_t rounds = 1;
+  // Of each round.
+  int64_t least_runs = 10;
+  double least_seconds = 1;
+  bool is_sustained = false;  // a round that overruns takes its time from the next ones
+  bool profile = false;
+  bool is_concurrent = false;  // it runs beside the other engines' that say so
+  void fields(Wire& wire) {
+    wire(warmup_runs, rounds, least_runs, least_seconds, is_sustained, profile, is_concurrent);
+  }
+};
+
+// Times an engine on seeded inputs.
 struct Benchmark {
   static constexpr MessageKind kKind = MessageKind::kBenchmark;
   using Reply = Timings;
-  int64_t warmup_runs = 3;  // the first run is one of them
-  int64_t least_runs = 10;
-  double least_seconds = 1;
-  bool profile = false;
-  void fields(Wire& wire) { wire(warmup_runs, least_runs, least_seconds, profile); }
+  int64_t engine = 0;
+  Schedule schedule;
+  void fields(Wire& wire) { wire(engine, schedule); }
 };
 
 }  // namespace edgewise::runner

@@ -1,9 +1,10 @@
 #include "runner/timing.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <fstream>
 #include <random>
+
+#include "base/stopwatch.h"
+#include "runner/machine.h"
 
 namespace edgewise::runner {
 namespace {
@@ -22,47 +23,77 @@ void fill_with_noise(std::span<std::byte> input, DType dtype) {
   }
 }
 
-// getrusage() would not do: its peak is inherited from the process that started this one.
-Result<int64_t> peak_rss_bytes() {
-  constexpr std::string_view kKey = "VmHWM:";
-  std::ifstream status("/proc/self/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with(kKey)) return std::strtoll(line.c_str() + kKey.size(), nullptr, 10) * 1024;
+class Timer {
+ public:
+  Timer(Session& session, const Pulse& pulse) : session_(session), pulse_(pulse) {}
+
+  Result<double> run(std::span<double> step_seconds = {}) {
+    const Stopwatch watch;
+    EW_TRY(session_.run(step_seconds));
+    const double seconds = watch.seconds();
+    pulse_();
+    return seconds;
   }
-  return device_failure("/proc/self/status does not give the peak memory");
-}
 
-Result<double> time_run(Session& session) {
-  const Stopwatch run;
-  EW_TRY(session.run());
-  return run.seconds();
-}
+  // When `most_kept` times are kept already, every other one goes, and from then on half as many are kept.
+  Result<Round> round(int64_t least_runs, double least_seconds, int64_t most_kept) {
+    Round round;
+    const Stopwatch watch;
+    for (int64_t spacing = 1; round.runs < least_runs || watch.seconds() < least_seconds; ++round.runs) {
+      const double seconds = EW_TRY(run());
+      if (round.runs % spacing != 0) continue;
+      std::vector<double>& kept = round.run_seconds;
+      if (std::ssize(kept) == most_kept) {
+        for (int64_t i = 0; i < most_kept / 2; ++i) kept[i] = kept[2 * i];
+        kept.resize(most_kept / 2);
+        spacing *= 2;
+      }
+      kept.push_back(seconds);
+    }
+    round.seconds = watch.seconds();
+    round.after = read_sensors(allowed_cores());
+    return round;
+  }
 
-Result<std::vector<double>> time_steps(Session& session, size_t runs) {
-  std::vector<double> seconds(session.steps().size());
-  for (size_t run = 0; run < runs; ++run) EW_TRY(session.run(seconds));
-  for (double& step : seconds) step /= static_cast<double>(runs);
-  return seconds;
-}
+  Result<std::vector<double>> steps(int64_t runs) {
+    std::vector<double> seconds(session_.steps().size());
+    for (int64_t i = 0; i < runs; ++i) EW_TRY(run(seconds));
+    for (double& step : seconds) step /= static_cast<double>(runs);
+    return seconds;
+  }
+
+ private:
+  Session& session_;
+  const Pulse& pulse_;
+};
 
 }  // namespace
 
-Result<Timings> time_session(Session& session, const Benchmark& request) {
-  for (size_t i = 0; i < session.inputs().size(); ++i) {
+Result<Timings> time_session(Session& session, const Schedule& schedule, const Pulse& pulse) {
+  if (schedule.rounds < 0 || schedule.rounds > kMaxRounds || schedule.least_runs < 1)
+    return invalid("a benchmark has up to {} rounds, of at least one run", kMaxRounds);
+  for (size_t i = 0; i < session.inputs().size(); ++i)
     fill_with_noise(session.input(i), session.inputs()[i].type.dtype);
-  }
+  Timer timer(session, pulse);
   Timings timings;
-  timings.first_run_seconds = EW_TRY(time_run(session));
-  for (int64_t run = 1; run < request.warmup_runs; ++run) EW_TRY(session.run());
+  for (int64_t run = 0; run < schedule.warmup_runs; ++run) {
+    const double seconds = EW_TRY(timer.run());
+    if (run == 0) timings.first_run_seconds = seconds;
+  }
+  timings.before = read_sensors(allowed_cores());
   // Runs allocate nothing, so the peak has been reached, and the list of times must not add to it.
-  timings.peak_rss_bytes = EW_TRY(peak_rss_bytes());
+  timings.peak_rss_bytes = peak_rss_bytes();
 
   const Stopwatch all;
-  for (int64_t run = 1; run <= kMaxRuns; ++run) {
-    timings.run_seconds.push_back(EW_TRY(time_run(session)));
-    if (run >= request.least_runs && all.seconds() >= request.least_seconds) break;
+  for (int64_t round = 1; round <= schedule.rounds; ++round) {
+    double seconds = schedule.least_seconds;
+    if (schedule.is_sustained) seconds = static_cast<double>(round) * seconds - all.seconds();
+    if (schedule.is_sustained && seconds <= 0 && round > 1) continue;
+    timings.rounds.push_back(
+        EW_TRY(timer.round(schedule.least_runs, seconds, kMaxRuns / schedule.rounds / 2 * 2)));
   }
-  if (request.profile) timings.step_seconds = EW_TRY(time_steps(session, timings.run_seconds.size()));
+  if (schedule.profile && !timings.rounds.empty())
+    timings.step_seconds = EW_TRY(timer.steps(timings.rounds[0].runs));
   return timings;
 }
 

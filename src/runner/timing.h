@@ -1,10 +1,10 @@
 #pragma once
 
-#include "base/stopwatch.h"
 #include "runner/messages.h"
 
 namespace edgewise::runner {
 
-Result<Timings> time_session(Session& session, const Benchmark& request);
+// `pulse` is called after every run.
+Result<Timings> time_session(Session& session, const Schedule& schedule, const Pulse& pulse);
 
 }  // namespace edgewise::runner

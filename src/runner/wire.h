@@ -3,10 +3,12 @@
 
 #include <array>
 #include <bit>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/tensor.h"
+#include "runner/key.h"
 #include "runtime/loader.h"
 #include "runtime/pixels.h"
 
@@ -21,7 +23,7 @@ class Wire {
   template <class Message>
   static std::vector<std::byte> encode(Message message) {
     Wire writer;
-    message.fields(writer);
+    writer.carry(message);
     return std::move(writer.written_);
   }
 
@@ -31,7 +33,7 @@ class Wire {
     reader.reading_ = true;
     reader.unread_ = bytes;
     Message message;
-    message.fields(reader);
+    reader.carry(message);
     if (reader.malformed_ || !reader.unread_.empty()) return device_failure("a message is malformed");
     return message;
   }
@@ -47,7 +49,7 @@ class Wire {
   void carry(std::string& text);
   void carry(TensorType& type);
   void carry(Tensor& tensor);
-  void carry(Port& port) { (*this)(port.name, port.type); }
+  void carry(Key& key) { (*this)(key.high, key.low); }
   void carry(StepInfo& step) { (*this)(step.name, step.op, step.kernel, step.macs, step.is_chained); }
   void carry(LoadOptions& load) { (*this)(load.use_cache, load.tune); }
   void carry(LoadReport& report) { (*this)(report.cache, report.cache_problem, report.is_tuned); }
@@ -66,8 +68,18 @@ class Wire {
   }
 
   template <class T>
+  void carry(std::optional<T>& item) {
+    bool is_there = item.has_value();
+    carry(is_there);
+    if (is_there) carry(reading_ ? item.emplace() : *item);
+  }
+
+  template <class T>
   void carry(T& value) {
-    if constexpr (std::is_enum_v<T>) {
+    if constexpr (std::is_class_v<T>) {
+      value.fields(*this);
+      if constexpr (requires { value.is_sound(); }) malformed_ |= reading_ && !value.is_sound();
+    } else if constexpr (std::is_enum_v<T>) {
       std::string name(name_of(value));
       carry(name);
       malformed_ |= !parse_name(name, value);

@@ -7,13 +7,14 @@
 #include <algorithm>
 #include <array>
 
+#include "base/environment.h"
+
 namespace edgewise::runtime {
 namespace {
 
 namespace fs = std::filesystem;
 
 constexpr std::string_view kCacheExtension = ".ewc";
-constexpr uintmax_t kMostCacheBytes = uintmax_t{2} << 30;
 constexpr size_t kMostCacheFiles = 256;
 
 // After it come the choices and the entries' sizes, and then the entries, each at a multiple of kAlignment.
@@ -26,6 +27,10 @@ struct CacheHeader {
 };
 
 constexpr size_t kHashedFrom = offsetof(CacheHeader, choices);
+
+Result<Path> folder_of(const CachePlace& place) {
+  return place.folder.empty() ? cache_folder("packed") : place.folder;
+}
 
 Path cache_path(const Path& folder, uint64_t key) {
   return folder / fmt::format("{:016x}{}", key, kCacheExtension);
@@ -40,29 +45,38 @@ uint64_t hash_parts(std::span<const std::span<const std::byte>> parts) {
   return XXH3_64bits_digest(state.get());
 }
 
-// Removes only what write_cache_file() makes. Another process may be doing the same, so failures pass.
-void make_room(const Path& folder, uintmax_t bytes) {
-  std::vector<std::tuple<fs::file_time_type, uintmax_t, Path>> files;
+// Removes the files that were used longest ago, until `bytes` are left, and returns their sizes. It removes
+// only what write_cache_file() makes. Another process may be doing the same, so failures pass.
+std::vector<int64_t> shrink_cache(const Path& folder, int64_t bytes,
+                                  fs::file_time_type::duration abandoned_after) {
+  std::vector<std::tuple<fs::file_time_type, int64_t, Path>> files;
   std::error_code error, ignored;
   for (fs::directory_iterator file(folder, error); !error && file != fs::directory_iterator();
        file.increment(error)) {
+    const Path& path = file->path();
     const fs::file_time_type used = file->last_write_time(ignored);
-    if (is_partial_file(file->path()) && used < fs::file_time_type::clock::now() - std::chrono::hours(1))
-      fs::remove(file->path(), ignored);  // its writer was killed
+    if (is_partial_file(path) && used <= fs::file_time_type::clock::now() - abandoned_after)
+      fs::remove(path, ignored);  // its writer was killed
     const uintmax_t size = file->file_size(ignored);
-    if (!ignored && file->path().extension() == kCacheExtension) files.emplace_back(used, size, file->path());
+    if (!ignored && path == cache_path(folder, std::strtoull(path.stem().c_str(), nullptr, 16)))
+      files.emplace_back(used, size, path);
   }
   std::sort(files.rbegin(), files.rend());
+  std::vector<int64_t> removed;
   for (size_t i = 0; i < files.size(); ++i) {
-    bytes += std::get<uintmax_t>(files[i]);
-    if (bytes > kMostCacheBytes || i + 1 >= kMostCacheFiles) fs::remove(std::get<Path>(files[i]), ignored);
+    const auto& [used, size, path] = files[i];
+    bytes -= size;
+    if ((bytes < 0 || i + 1 >= kMostCacheFiles) && fs::remove(path, ignored)) removed.push_back(size);
   }
+  return removed;
 }
 
 }  // namespace
 
-std::optional<Settled> read_cache_file(const Path& folder, uint64_t key) {
-  const Path path = cache_path(folder, key);
+std::optional<Settled> read_cache_file(const CachePlace& place, uint64_t key) {
+  const Result<Path> folder = folder_of(place);
+  if (!folder.ok()) return std::nullopt;
+  const Path path = cache_path(*folder, key);
   const Result<FileBytes> file = FileBytes::open(path);
   CacheHeader header;
   if (!file.ok() || file->bytes().size() < sizeof header) return std::nullopt;
@@ -88,7 +102,8 @@ std::optional<Settled> read_cache_file(const Path& folder, uint64_t key) {
   return settled;
 }
 
-Result<void> write_cache_file(const Path& folder, uint64_t key, const Settled& settled) {
+Result<void> write_cache_file(const CachePlace& place, uint64_t key, const Settled& settled) {
+  const Path folder = EW_TRY(folder_of(place));
   CacheHeader header{.key = key, .choices = settled.choices.size(), .entries = settled.entries.size()};
   std::vector<int64_t> numbers = settled.choices;
   for (const Tensor& entry : settled.entries) numbers.push_back(entry.elements());
@@ -102,8 +117,9 @@ Result<void> write_cache_file(const Path& folder, uint64_t key, const Settled& s
     bytes += parts.back().size() + entry.bytes().size();
     parts.push_back(entry.bytes());
   }
-  if (bytes > kMostCacheBytes) return invalid("they pass the cache's limit of {} GiB", kMostCacheBytes >> 30);
-  make_room(folder, bytes);
+  if (bytes > place.most_bytes)
+    return invalid("they pass the cache's limit of {} MiB", place.most_bytes >> 20);
+  shrink_cache(folder, place.most_bytes - static_cast<int64_t>(bytes), std::chrono::hours(1));
   // A cache must not be what fills a board's disk.
   std::error_code unknown;
   fs::create_directories(folder, unknown);
@@ -112,6 +128,15 @@ Result<void> write_cache_file(const Path& folder, uint64_t key, const Settled& s
   header.hash = hash_parts(parts);
   parts[0] = head;
   return write_file(cache_path(folder, key), parts, Durability::kDisposable);
+}
+
+std::vector<int64_t> remove_cache_files(const CachePlace& place) {
+  const Result<Path> folder = folder_of(place);
+  std::error_code ignored;
+  if (!folder.ok() || !fs::is_directory(fs::symlink_status(*folder, ignored))) return {};
+  std::vector<int64_t> removed = shrink_cache(*folder, -1, {});
+  fs::remove(*folder, ignored);
+  return removed;
 }
 
 }  // namespace edgewise::runtime

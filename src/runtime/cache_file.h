@@ -8,6 +8,15 @@
 #include "base/file.h"
 #include "base/tensor.h"
 
+namespace edgewise {
+
+struct CachePlace {
+  Path folder;  // empty for the user's own cache folder
+  int64_t most_bytes = int64_t{2} << 30;
+};
+
+}  // namespace edgewise
+
 namespace edgewise::runtime {
 
 struct Settled {
@@ -16,9 +25,12 @@ struct Settled {
 };
 
 // The entries are views of the mapped file.
-std::optional<Settled> read_cache_file(const Path& folder, uint64_t key);
+std::optional<Settled> read_cache_file(const CachePlace& place, uint64_t key);
 
 // The file appears whole or not at all. Those used longest ago go, to keep the folder within its limits.
-Result<void> write_cache_file(const Path& folder, uint64_t key, const Settled& settled);
+Result<void> write_cache_file(const CachePlace& place, uint64_t key, const Settled& settled);
+
+// Removes all such files, and then the folder if it is empty. Returns their sizes.
+std::vector<int64_t> remove_cache_files(const CachePlace& place);
 
 }  // namespace edgewise::runtime

@@ -1,6 +1,7 @@
 // Loads a plan as a device does: through the cache of what earlier loads settled, and with tuning on request.
 #pragma once
 
+#include "runtime/cache_file.h"
 #include "runtime/session.h"
 
 namespace edgewise {
@@ -25,7 +26,8 @@ struct LoadReport {
 
 // No state of the cache makes this fail. All that the session depends on has met its checksum: the cache's
 // file, and the plan's own weights unless that file replaces them all.
-Result<Session> load_session(const FileBytes& plan_file, const SessionOptions& options,
-                             const LoadOptions& load, LoadReport& report);
+Result<Session> load_session(
+    const FileBytes& plan_file, const SessionOptions& options, const LoadOptions& load, LoadReport& report,
+    const CachePlace& cache = {}, const Pulse& pulse = [] {});
 
 }  // namespace edgewise

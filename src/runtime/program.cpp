@@ -125,7 +125,8 @@ Result<void> Program::allocate_memory(int64_t arena_bytes) {
     scratch_stride_ = std::max(scratch_stride_, round_up(scratch_bytes, kAlignment));
     workspace_bytes = std::max(workspace_bytes, routine.workspace_bytes);
   }
-  EW_TRY(check_fits_in_memory(arena_bytes + workspace_bytes + scratch_stride_ * pool_.threads()));
+  working_bytes = arena_bytes + workspace_bytes + scratch_stride_ * pool_.threads();
+  EW_TRY(check_fits_in_memory(working_bytes));
   arena_ = allocate(arena_bytes);
   workspace_ = allocate(workspace_bytes);
   scratch_ = allocate(scratch_stride_ * pool_.threads());

@@ -20,6 +20,7 @@ class Program {
   std::vector<Port> inputs, outputs;
   std::vector<StepInfo> infos;
   std::vector<std::byte*> input_data, output_data;
+  int64_t working_bytes = 0;
 
  private:
   struct Step {

@@ -31,6 +31,8 @@ const std::vector<Port>& Session::inputs() const { return program_->inputs; }
 const std::vector<Port>& Session::outputs() const { return program_->outputs; }
 const std::vector<StepInfo>& Session::steps() const { return program_->infos; }
 
+int64_t Session::working_bytes() const { return program_->working_bytes; }
+
 std::span<std::byte> Session::input(size_t index) {
   return {program_->input_data[index], static_cast<size_t>(inputs()[index].type.bytes())};
 }

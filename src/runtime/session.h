@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -18,6 +19,9 @@ struct SessionOptions {
   int threads = 1;
   Isa isa = best_isa();
 };
+
+// Called between the steps of long work, to show that it goes on.
+using Pulse = std::function<void()>;
 
 struct StepInfo {
   std::string name;    // of the model's layer
@@ -45,6 +49,8 @@ class Session {
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   const std::vector<StepInfo>& steps() const;
+  // What runs write to: all of its memory but the weights.
+  int64_t working_bytes() const;
 
   // Where an input goes. It stays as written from one run to the next.
   std::span<std::byte> input(size_t index);

@@ -22,7 +22,8 @@ struct Trial {
 };
 
 // One session at a time, since a board may have no room for two. Its inputs are zeros.
-Result<Trial> try_choices(const Plan& plan, const SessionOptions& options, std::span<const int64_t> choices) {
+Result<Trial> try_choices(const Plan& plan, const SessionOptions& options, std::span<const int64_t> choices,
+                          const Pulse& pulse) {
   constexpr int kLeastRuns = 4, kMostRuns = 200;
   constexpr double kSecondsOfRuns = 0.4;
   WeightStore store;
@@ -32,6 +33,7 @@ Result<Trial> try_choices(const Plan& plan, const SessionOptions& options, std::
   for (int run = 0; trial.ran && (run < kLeastRuns || (run < kMostRuns && watch.seconds() < kSecondsOfRuns));
        ++run) {
     std::vector<double> seconds(plan.steps.size());
+    pulse();
     trial.ran = session.run(seconds).ok();
     for (size_t i = 0; i < seconds.size(); ++i) trial.seconds[i] = std::min(trial.seconds[i], seconds[i]);
   }
@@ -40,9 +42,9 @@ Result<Trial> try_choices(const Plan& plan, const SessionOptions& options, std::
 
 }  // namespace
 
-Result<std::vector<int64_t>> tune(const Plan& plan, const SessionOptions& options) {
+Result<std::vector<int64_t>> tune(const Plan& plan, const SessionOptions& options, const Pulse& pulse) {
   const std::vector<int64_t> usual(plan.steps.size());
-  const Trial baseline = EW_TRY(try_choices(plan, options, usual));
+  const Trial baseline = EW_TRY(try_choices(plan, options, usual, pulse));
   if (!baseline.ran) return std::vector<int64_t>();
   std::vector<int64_t> best = usual;
   std::vector<double> to_beat = baseline.seconds;
@@ -52,15 +54,15 @@ Result<std::vector<int64_t>> tune(const Plan& plan, const SessionOptions& option
     std::vector<int64_t> choices;
     for (const StepInfo& step : baseline.steps) choices.push_back(choice < step.choices ? choice : 0);
     if (choices == usual) break;
-    const Trial trial = EW_TRY(try_choices(plan, options, choices));
+    const Trial trial = EW_TRY(try_choices(plan, options, choices, pulse));
     for (size_t i = 0; i < best.size(); ++i) {
       if (choices[i] > 0 && trial.seconds[i] < to_beat[i])
         std::tie(best[i], to_beat[i]) = std::pair(choice, trial.seconds[i]);
     }
   }
   // Steps affect their neighbours, so the whole must win too, in fresh runs of both.
-  const bool wins = best != usual && EW_TRY(try_choices(plan, options, best)).total() <
-                                         EW_TRY(try_choices(plan, options, usual)).total();
+  const bool wins = best != usual && EW_TRY(try_choices(plan, options, best, pulse)).total() <
+                                         EW_TRY(try_choices(plan, options, usual, pulse)).total();
   return wins ? best : usual;
 }
 

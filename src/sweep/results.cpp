@@ -15,9 +15,12 @@ bool SweepResults::complete() const {
                      [](const VariantResult& variant) { return variant.failure || variant.is_measured(); });
 }
 
-const VariantResult* SweepResults::recommended() const {
+const VariantResult* SweepResults::recommended() const { return best_of(variants); }
+
+const VariantResult* best_of(std::span<const VariantResult> variants) {
   const auto cost = [](const VariantResult& variant) {
-    return variant.speed ? variant.speed->latency.median : static_cast<double>(variant.artifact_bytes);
+    return std::pair(!variant.speed, variant.speed ? variant.speed->latency.median
+                                                   : static_cast<double>(variant.artifact_bytes));
   };
   const VariantResult* best = nullptr;
   for (const VariantResult& variant : variants) {

@@ -47,11 +47,19 @@ struct SweepResults {
   Preprocess preprocess;
   std::optional<CalibrationSummary> calibration;
   double max_drop_points = 0;
-  std::vector<VariantResult> variants;  // the baseline is first
+  std::vector<Target> targets;
+  std::vector<VariantResult>
+      variants;  // all of the first target's, the baseline first, and then the next one's
 
   bool complete() const;
-  // The fastest variant within the budget so far, or null. Without timings, the smallest.
+  std::span<const VariantResult> variants_on(size_t target) const {
+    const size_t count = variants.size() / targets.size();
+    return std::span(variants).subspan(target * count, count);
+  }
   const VariantResult* recommended() const;
 };
+
+// The fastest variant within the budget so far, or null. Without timings, the smallest.
+const VariantResult* best_of(std::span<const VariantResult> variants);
 
 }  // namespace edgewise

@@ -5,6 +5,7 @@
 
 #include "base/cpu.h"
 #include "data/sampling.h"
+#include "measure/parallel.h"
 #include "sweep/variant.h"
 
 namespace edgewise {
@@ -20,11 +21,11 @@ Result<std::vector<const Recipe*>> choose_recipes(const std::vector<std::string>
   return chosen;
 }
 
-// One thing happens at a time, so nothing of ours competes with a timing.
+// All variants are built, then scored, and then timed, so nothing of ours competes with a timing.
 class Sweep {
  public:
-  Sweep(const Model& model, const Target& target, const SweepOptions& options)
-      : model_(model), target_(target), options_(options) {}
+  Sweep(const Model& model, std::span<const Target> targets, const SweepOptions& options)
+      : model_(model), targets_(targets), backend_(*targets[0].backend), options_(options) {}
 
   Result<SweepResults> run() {
     recipes_ = EW_TRY(choose_recipes(options_.recipes));
@@ -37,13 +38,22 @@ class Sweep {
       EW_TRY(prepare_calibration_samples());
     }
 
-    for (const Recipe* recipe : recipes_) results_.variants.push_back({std::string(recipe->name), target_});
+    for (const Target& target : targets_) {
+      for (const Recipe* recipe : recipes_) results_.variants.push_back({std::string(recipe->name), target});
+    }
     EW_TRY(options_.save(results_));
-    for (size_t i = 0; i < recipes_.size(); ++i) {
-      const Result<void> outcome = try_variant(*recipes_[i], results_.variants[i]);
-      if (!outcome.ok()) results_.variants[i].failure = outcome.error();
+    for (size_t recipe = 0; recipe < recipes_.size(); ++recipe) {
+      build(recipe);
       EW_TRY(options_.save(results_));
     }
+    Journal journal = journal_for(model_.name(), *scored_, results_.preprocess);
+    EW_TRY(on_each_target([&](size_t target) { score(target, journal); }));
+    for (size_t variant = 0; variant < built_.size(); ++variant)
+      EW_TRY(on_each_target([&](size_t target) { time(target, variant); }));
+    const auto lost_its_device = [](const VariantResult& r) {
+      return r.failure && r.failure->kind() == ErrorKind::kDevice;
+    };
+    if (std::ranges::none_of(results_.variants, lost_its_device)) journal.discard();
     return results_;
   }
 
@@ -76,7 +86,7 @@ class Sweep {
     }
     for (const Recipe* recipe : recipes_) {
       EW_TRY(refuse_overwrite(variant_path(*recipe, ".onnx"), inputs));
-      EW_TRY(refuse_overwrite(variant_path(*recipe, target_.backend->extension), inputs));
+      EW_TRY(refuse_overwrite(variant_path(*recipe, backend_.extension), inputs));
     }
     return refuse_overwrite(results_.file, inputs);
   }
@@ -93,65 +103,111 @@ class Sweep {
     return {};
   }
 
-  Result<void> try_variant(const Recipe& recipe, VariantResult& row) {
-    const Progress progress = [&](std::string_view activity, int64_t done, int64_t total) {
-      options_.progress(fmt::format("{}: {}", recipe.name, activity), done, total);
+  VariantResult& row_of(size_t target, size_t recipe) {
+    return results_.variants[target * recipes_.size() + recipe];
+  }
+
+  Progress progress_of(std::string_view subject) const {
+    return [this, subject](std::string_view activity, int64_t done, int64_t total) {
+      options_.progress(fmt::format("{}: {}", subject, activity), done, total);
     };
+  }
+
+  template <class Work>
+  Result<void> on_each_target(const Work& work) {
+    in_parallel(targets_.size(), work);
+    return options_.save(results_);
+  }
+
+  void build(size_t recipe) {
+    VariantResult& row = row_of(0, recipe);
     try {
-      const Artifact artifact = EW_TRY(build_variant(recipe, row, progress));
-      row.evaluation =
-          EW_TRY(evaluate_classifier(target_, artifact, *scored_, results_.preprocess, progress));
-      row.verdict = judge(row);
-      if (!target_.device->is_emulated()) row.speed = EW_TRY(measure_speed(target_, artifact, {}, progress));
-      return {};
+      Result<Artifact> artifact = build_variant(*recipes_[recipe], row, progress_of(recipes_[recipe]->name));
+      if (artifact.ok()) {
+        built_.push_back(recipe);
+        artifacts_.push_back(artifact.take());
+      } else {
+        row.failure = artifact.error();
+      }
     } catch (const std::bad_alloc&) {
-      return device_failure("this machine ran out of memory");
+      row.failure = device_failure("this machine ran out of memory");
+    }
+    for (size_t target = 1; target < targets_.size(); ++target)
+      (row_of(target, recipe) = row).target = targets_[target];
+  }
+
+  void score(size_t target, Journal& journal) {
+    const FeedOptions feed{*scored_, results_.preprocess, journal,
+                           progress_of(targets_[target].device->name()), std::ssize(targets_)};
+    std::vector<Result<Evaluation>> evaluations = evaluate_classifiers(targets_[target], artifacts_, feed);
+    const std::optional<Evaluation>& baseline = row_of(target, 0).evaluation;
+    for (size_t variant = 0; variant < built_.size(); ++variant) {
+      VariantResult& row = row_of(target, built_[variant]);
+      if (!evaluations[variant].ok()) {
+        row.failure = evaluations[variant].error();
+        continue;
+      }
+      row.evaluation = evaluations[variant].take();
+      if (!baseline) continue;
+      const Estimate change =
+          built_[variant] == 0 ? Estimate{} : row.evaluation->score.change_from(baseline->score, 1);
+      row.verdict = Verdict::of(change, options_.max_drop_points);
+    }
+  }
+
+  void time(size_t target, size_t variant) {
+    VariantResult& row = row_of(target, built_[variant]);
+    if (row.failure || row.target.device->is_emulated()) return;
+    Result<Speed> speed =
+        measure_speed({row.target, artifacts_[variant]}, options_.timing, progress_of(row.recipe));
+    if (speed.ok()) {
+      row.speed = speed.take();
+    } else {
+      row.failure = speed.error();
     }
   }
 
   // Each stage reads the file that the one before wrote, so what is measured is what the user will ship.
   Result<Artifact> build_variant(const Recipe& recipe, VariantResult& row, const Progress& progress) const {
-    const Backend& backend = *target_.backend;
     const Path model_path = variant_path(recipe, ".onnx");
     row.model_bytes =
         EW_TRY(source_.write_variant(recipe, {calibration_, available_cores(), progress}, model_path));
     row.model = model_path;
 
-    const Path artifact_path = variant_path(recipe, backend.extension);
-    const Artifact built = EW_TRY(backend.build(EW_TRY(Model::open(model_path)), {source_.variant_import()}));
+    const Path artifact_path = variant_path(recipe, backend_.extension);
+    const Artifact built =
+        EW_TRY(backend_.build(EW_TRY(Model::open(model_path)), {source_.variant_import()}));
     EW_TRY(write_file(artifact_path, built.file.bytes()));
     row.artifact = artifact_path;
     row.artifact_bytes = std::ssize(built.file.bytes());
     row.notes = source_.notes();
     row.notes.insert(row.notes.end(), built.notes.begin(), built.notes.end());
-    return backend.open_artifact(EW_TRY(FileBytes::open(artifact_path))).within("{}", artifact_path.string());
-  }
-
-  std::optional<Verdict> judge(const VariantResult& row) const {
-    const VariantResult& baseline = results_.variants.front();
-    if (!baseline.evaluation) return std::nullopt;
-    const Estimate change =
-        &row == &baseline ? Estimate{} : row.evaluation->score.change_from(baseline.evaluation->score, 1);
-    return Verdict::of(change, options_.max_drop_points);
+    return backend_.open_artifact(EW_TRY(FileBytes::open(artifact_path)))
+        .within("{}", artifact_path.string());
   }
 
   const Model& model_;
-  const Target& target_;
+  std::span<const Target> targets_;
+  const Backend& backend_;
   const SweepOptions& options_;
   std::vector<const Recipe*> recipes_;
   DatasetPtr data_, scored_, calibration_pool_;
   VariantSource source_;
   CalibrationData calibration_;
+  std::vector<size_t> built_;  // the recipe of each artifact
+  std::vector<Artifact> artifacts_;
   SweepResults results_{.model = model_.name(),
                         .data = options_.data.path,
                         .file = options_.folder / "results.json",
-                        .max_drop_points = options_.max_drop_points};
+                        .max_drop_points = options_.max_drop_points,
+                        .targets = {targets_.begin(), targets_.end()}};
 };
 
 }  // namespace
 
-Result<SweepResults> run_sweep(const Model& model, const Target& target, const SweepOptions& options) {
-  return Sweep(model, target, options).run();
+Result<SweepResults> run_sweep(const Model& model, std::span<const Target> targets,
+                               const SweepOptions& options) {
+  return Sweep(model, targets, options).run();
 }
 
 }  // namespace edgewise

@@ -19,17 +19,19 @@ struct SweepOptions {
   Path calibration;                                     // empty to draw samples from `data`
   int64_t calibration_samples = kDefaultCalibrationSamples;
   PreprocessOptions preprocess;
+  TimingPlan timing;
   double max_drop_points = kDefaultMaxDropPoints;
   Path folder;
   std::vector<Path> other_inputs;  // files that the caller read, which must not be overwritten either
 
   Progress progress = ignore_progress;
-  // Called before the first variant and after each one, to write the results to their `file`.
+  // Writes the results to their `file`. It is called before the first variant, and whenever they have grown.
   std::function<Result<void>(const SweepResults&)> save;
 };
 
 // Fails, before it writes anything, on whatever would fail every variant. One variant's failure is in its
-// row.
-Result<SweepResults> run_sweep(const Model& model, const Target& target, const SweepOptions& options);
+// row. The targets have one back end, and each measures every variant.
+Result<SweepResults> run_sweep(const Model& model, std::span<const Target> targets,
+                               const SweepOptions& options);
 
 }  // namespace edgewise

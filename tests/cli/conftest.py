@@ -3,6 +3,13 @@ from pathlib import Path
 
 import pytest
 from harness import REPOSITORY, Edgewise, colour_classifier, write_colours
+from rigs import Lab
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--cifar-samples", type=int, default=24, help="to score on each rig; an emulator is slow"
+    )
 
 
 def pytest_configure(config):
@@ -12,12 +19,16 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "emulated: needs qemu and the Arm runners, which scripts/test-isas builds"
     )
+    config.addinivalue_line("markers", "rigs: needs the ssh and adb servers of scripts/test-devices")
 
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """Keeps the tests out of the user's own cache."""
+    """Keeps the tests out of the user's own cache, devices and lock."""
     os.environ["EDGEWISE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
+    os.environ["EDGEWISE_LOCK"] = str(tmp_path_factory.mktemp("lock") / "edgewise.lock")
+    os.environ.pop("EDGEWISE_DEVICES", None)
 
 
 @pytest.fixture(scope="session")
@@ -51,3 +62,12 @@ def classifier(edgewise):
 def colours(tmp_path):
     """30 labelled pictures, on which `classifier` scores 80% with --preprocess unit."""
     return write_colours(tmp_path / "colours")
+
+
+@pytest.fixture
+def lab(tmp_path_factory, monkeypatch):
+    """Starts boards, and ends them after the test."""
+    with Lab(tmp_path_factory.mktemp("lab"), tmp_path_factory.getbasetemp() / "kit") as lab:
+        for name, value in lab.environment.items():
+            monkeypatch.setenv(name, value)
+        yield lab

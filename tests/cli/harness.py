@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -122,6 +123,14 @@ def write_colours(folder, count=30, mislabelled=6, seed=0):
         labels.append(f"{index:03}.png {(index + (index < mislabelled)) % 3}\n")
     (folder / "labels.txt").write_text("".join(labels))
     return folder
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
 
 
 def snapshot(folder):

@@ -4,21 +4,11 @@ import os
 import resource
 import shutil
 import signal
-import subprocess
-import time
 from pathlib import Path
 
-import numpy as np
 import pytest
-from harness import Edgewise, colour_classifier, make_model, port
-from onnx import helper
-
-
-def convolution(channels, side):
-    node = helper.make_node("Conv", ["x", "w"], ["y"], pads=[1, 1, 1, 1])
-    shape = [1, channels, side, side]
-    weights = {"w": np.ones((channels, channels, 3, 3), np.float32)}
-    return make_model([node], [port("x", shape)], [port("y", shape)], weights)
+from device_work import convolution, started
+from harness import Edgewise, colour_classifier, wait_for
 
 
 def test_keys(edgewise, classifier):
@@ -28,6 +18,27 @@ def test_keys(edgewise, classifier):
     assert document["load_ms"] > 0 and document["first_run_ms"] > 0 and "profile" not in document
     chosen = [document[key] for key in ("device", "backend", "runs", "threads", "isa")]
     assert chosen == ["local", "cpu", 20, 2, "scalar"]
+
+
+def test_rounds_and_restarts(edgewise, classifier):
+    document = edgewise.json("bench", classifier, "--runs", 4, "--rounds", 3, "--restarts", 1)
+    assert [(row["start"], row["runs"]) for row in document["rounds"]] == 3 * [(0, 4)] + 3 * [(1, 4)]
+    assert document["runs"] == 24 and len(document["starts"]) == 2
+    assert document["starts"][1]["cache"] == "mapped"
+
+
+def test_a_sustained_run_lasts_as_long_as_asked(edgewise, classifier):
+    document = edgewise.json("bench", classifier, "--duration", 0.5)
+    assert document["runs"] / document["runs_per_s"] >= 0.5 and document["runs"] > 10
+
+
+def test_concurrent_models_give_their_rates_and_the_sum(edgewise, classifier):
+    command = ("bench", classifier, edgewise.save(convolution(16, 64), "large.onnx"))
+    document = edgewise.json(*command, "--concurrent", "--duration", 0.3)
+    small, large = (row["runs_per_s"] for row in document["results"])
+    assert document["concurrent"] and document["runs_per_s"] == pytest.approx(small + large)
+    assert small > large > 0
+    assert edgewise.json(*command, "--runs", 1)["runs_per_s"] is None
 
 
 def test_memory_is_the_runners(edgewise):
@@ -66,7 +77,7 @@ def test_any_layer_name_is_shown_safely(edgewise):
         ("kill -SEGV $$", "signal 11"),
         ("echo 'Welcome to this board'", "protocol"),
         (r"printf 'EWRP\143\0\1\0\0\0\0\0\0\0\0\0'", "version 99"),
-        (r"printf 'EWRP\3\0\1\0\0\0\0\0\0\0\0\1'", "over the limit"),
+        (r"printf 'EWRP\4\0\1\0\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\1'", "over the limit"),
     ],
 )
 def test_a_broken_runner_is_a_device_failure(edgewise, classifier, script, words):
@@ -75,7 +86,7 @@ def test_a_broken_runner_is_a_device_failure(edgewise, classifier, script, words
         runner = edgewise.folder / "edgewise-runner"
         runner.write_text(f"#!/bin/sh\n{script}\n")
         runner.chmod(0o755)
-    assert words in alone.fails("bench", classifier, status=4)
+    assert words in alone("bench", classifier, status=4).stderr.splitlines()[-1]
 
 
 @pytest.mark.slow
@@ -96,50 +107,47 @@ def status_of(process_id):
     return None if fields[0] == "Z" else fields
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return value
+def children_of(process_id):
+    entries = (entry.name for entry in Path("/proc").glob("[0-9]*"))
+    return [int(name) for name in entries if (fields := status_of(name)) and int(fields[1]) == process_id]
+
+
+def busy_engines(host):
+    user_ticks = 11
+    engines = (engine for runner in children_of(host.pid) for engine in children_of(runner))
+    return [engine for engine in engines if (fields := status_of(engine)) and int(fields[user_ticks]) > 10]
 
 
 @pytest.fixture
-def busy(edgewise):
-    """A benchmark that would take hours, and the id of its runner once that is at work."""
-    command = edgewise.command("bench", edgewise.save(convolution(64, 128)), "--runs", 1_000_000)
-    host = subprocess.Popen(
-        command,
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it
-    )
-
-    def busy_child():
-        parent, user_ticks = 1, 11
-        for entry in Path("/proc").glob("[0-9]*"):
-            fields = status_of(entry.name)
-            if fields and int(fields[parent]) == host.pid and int(fields[user_ticks]) > 10:
-                return int(entry.name)
-        return None
-
-    with host:
-        try:
-            yield host, wait_for(busy_child)
-        finally:
-            host.kill()
+def endless(edgewise):
+    return ("bench", edgewise.save(convolution(64, 128)), "--duration", 3600)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_the_runner_ends_with_the_host(busy, ending):
-    host, runner = busy
-    host.send_signal(ending)
-    assert host.wait(60) == -ending
-    wait_for(lambda: status_of(runner) is None)
+def test_the_runner_ends_with_the_host(edgewise, endless, ending):
+    with started(edgewise, *endless) as host:
+        processes = wait_for(lambda: busy_engines(host)) + children_of(host.pid)
+        host.send_signal(ending)
+        assert host.wait(60) == -ending
+    wait_for(lambda: not any(map(status_of, processes)))
 
 
-def test_a_killed_runner_is_reported(busy):
-    host, runner = busy
-    os.kill(runner, signal.SIGKILL)
-    assert host.wait(60) == 4
-    assert "signal 9" in host.stderr.read()
+def test_an_engine_that_keeps_dying_is_reported(edgewise, endless):
+    with started(edgewise, *endless) as host:
+        for _ in range(3):
+            (engine,) = wait_for(lambda: busy_engines(host))
+            os.kill(engine, signal.SIGKILL)
+            wait_for(lambda engine=engine: status_of(engine) is None)
+        error = host.communicate()[1].splitlines()[-1]
+    assert host.returncode == 4 and "signal 9" in error and "3 tries" in error
+
+
+def test_concurrent_models_run_at_once_on_their_own_cores(edgewise, endless):
+    cores = [min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))]
+    with started(
+        edgewise, *endless, endless[1], "--concurrent", "--cores", cores[0], "--cores", cores[1]
+    ) as host:
+        wait_for(lambda: sum(status_of(engine)[0] == "R" for engine in busy_engines(host)) == 2)
+        assert sorted(list(os.sched_getaffinity(engine)) for engine in busy_engines(host)) == [
+            [c] for c in cores
+        ]

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-COMMANDS = ["sweep", "inspect", "quantize", "compile", "run", "eval", "bench", "operators"]
+COMMANDS = ["sweep", "inspect", "quantize", "compile", "run", "eval", "bench", "devices", "operators"]
 
 
 def test_version(edgewise):
@@ -30,9 +30,13 @@ def test_help_has_an_example(edgewise, command):
         ("bench model.onnx --threads 0", "from 1 to 256"),
         ("bench model.onnx --threads 2x", "'2x'"),
         ("bench model.onnx --isa sse9", "scalar, avx2, avx-vnni, avx512"),
-        ("bench model.onnx --device ssh://pi@board.invalid", "not available in this version"),
-        ("bench model.onnx --device adb://serial", "not available in this version"),
-        ("bench model.onnx --device adb://serial", "not available in this version"),
+        ("bench model.onnx --cores 3-1", "not a list of cores"),
+        ("bench model.onnx --cores 1023", "no core 1023"),
+        ("bench model.onnx --duration 1 --runs 2", "takes the place of"),
+        ("bench model.onnx --concurrent", "two models or more"),
+        ("bench model.onnx model.onnx --backend cpu,cpu,cpu", "3 values, for 2 models"),
+        ("bench model.onnx --device local --device local", "given twice"),
+        ("devices --clean", "needs --device"),
         ("bench model.onnx --device board", "unknown device 'board'"),
         ("bench model.onnx --backend tensorrt", "choose from: cpu"),
         ("bench model.onnx --shape image=1x3xbig", "not a shape"),

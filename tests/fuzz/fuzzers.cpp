@@ -1,6 +1,6 @@
-// libFuzzer targets for the files that users bring. Each goes as far as its input lets it: import, writing as
-// ONNX, compilation, the plan file, and a run. An error is a good outcome; a crash, a hang or a broken
-// promise is not. Usage: fuzzers --target=NAME [libFuzzer's arguments]
+// libFuzzer targets for the files that users bring, and for a device's replies. Each goes as far as its input
+// lets it: import, writing as ONNX, compilation, the plan file, and a run. An error is a good outcome; a
+// crash, a hang or a broken promise is not. Usage: fuzzers --target=NAME [libFuzzer's arguments]
 #include <onnx/onnx_pb.h>
 #include <xxhash.h>
 
@@ -12,9 +12,11 @@
 #include "formats/model.h"
 #include "formats/npy.h"
 #include "formats/onnx_writer.h"
+#include "measure/speed.h"
 #include "onnx_mutator.h"
 #include "plan/file_header.h"
 #include "plan/plan_file.h"
+#include "runner/frames.h"
 #include "runtime/session.h"
 
 namespace edgewise {
@@ -109,10 +111,40 @@ void fuzz_plan(Bytes bytes) {
     run_plan(*plan, header.description_hash);
 }
 
+template <class... Replies>
+void read_as_each(const runner::Frame& frame) {
+  ((void)runner::reply_in<Replies>(frame), ...);
+}
+
+// The input is all that a runner says. Any frame is tried as any reply, and timings become figures.
+void fuzz_replies(Bytes bytes) {
+  using namespace runner;
+  FrameReader reader;
+  Loaded loaded;
+  while (!bytes.empty()) {
+    const size_t count = std::min({reader.room().size(), bytes.size(), 1 + bytes.size() % 97});
+    std::copy_n(bytes.begin(), count, reader.room().begin());
+    bytes = bytes.subspan(count);
+    Result<std::optional<Frame>> read = reader.advance(count, 0);
+    if (!read.ok()) return;
+    const Frame frame = read.take().value_or(Frame{});
+    if (frame.kind == MessageKind::kHeartbeat) continue;
+    read_as_each<Machine, Turn, Holding, Removed, Done, Outputs>(frame);
+    if (Result<Loaded> load = reply_in<Loaded>(frame); load.ok()) loaded = load.take();
+    Result<Timings> timings = reply_in<Timings>(frame);
+    if (!timings.ok() || timings->rounds.empty()) continue;
+    timings->step_seconds.resize(loaded.steps.size());  // the back end refuses other counts
+    const Speed speed = Speed::of({&loaded, 1}, {&*timings, 1});
+    if (!(speed.latency.min >= 0 && speed.latency.min <= speed.latency.p99)) std::abort();
+    (void)speed.warnings();
+  }
+}
+
 constexpr std::pair<std::string_view, void (*)(Bytes)> kTargets[] = {{"--target=caffe", fuzz_caffe},
                                                                      {"--target=npy", fuzz_npy},
                                                                      {"--target=onnx", fuzz_onnx},
-                                                                     {"--target=plan", fuzz_plan}};
+                                                                     {"--target=plan", fuzz_plan},
+                                                                     {"--target=replies", fuzz_replies}};
 
 void (*chosen_target)(Bytes) = nullptr;
 

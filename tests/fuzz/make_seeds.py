@@ -1,8 +1,11 @@
 """Writes small valid files for the fuzzers to start from. Usage: make_seeds.py EDGEWISE FOLDER"""
 
+import os
+import shutil
 import struct
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +13,7 @@ import onnx
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "cli"))
 import test_caffe
+from harness import colour_classifier
 from random_graphs import RandomGraph
 from test_engine import quantized_layer
 
@@ -63,11 +67,34 @@ def write_arrays(folder):
                 np.save(folder / f"npy/{index}-{len(shape)}{order}", np.ones(shape, dtype, order))
 
 
+def write_replies(program, folder):
+    """What a real runner says, which a script in its place copies."""
+    with tempfile.TemporaryDirectory() as place:
+        copy, script = shutil.copy(program, place), Path(place, "edgewise-runner")
+        script.write_text('#!/bin/sh\n"$RUNNER" | tee "$SEED"\n')
+        script.chmod(0o755)
+        Path(place, "model.onnx").write_bytes(colour_classifier().SerializeToString())
+        np.save(Path(place, "x.npy"), np.ones((1, 3, 8, 8), np.float32))
+        commands = ["devices --device local --clean", "run model.onnx --input x.npy -o out"]
+        commands += [f"bench model.onnx --runs 3 {flags}" for flags in ("--profile", "--rounds 2 --tune")]
+        for index, command in enumerate(commands):
+            variables = {"RUNNER": f"{Path(program).resolve()}-runner", "EDGEWISE_CACHE": place}
+            variables["SEED"] = str(folder.resolve() / f"replies/{index}")
+            subprocess.run(
+                [copy, *command.split()],
+                cwd=place,
+                env=os.environ | variables,
+                check=True,
+                capture_output=True,
+            )
+
+
 def main():
     program, folder = sys.argv[1], Path(sys.argv[2])
-    for target in ("caffe", "npy", "onnx", "plan"):
+    for target in ("caffe", "npy", "onnx", "plan", "replies"):
         (folder / target).mkdir(parents=True, exist_ok=True)
     write_arrays(folder)
+    write_replies(program, folder)
     write_caffe_models(folder)
     write_models_and_plans(program, folder)
 

@@ -30,18 +30,5 @@ TEST(SweepResults, RecommendsTheFastestFinishedVariantWithinTheBudget) {
   EXPECT_FALSE(results.complete());
 }
 
-TEST(Latency, InterpolatesBetweenRuns) {
-  const Latency latency = Latency::of({0.004, 0.001, 0.003, 0.002});
-  EXPECT_DOUBLE_EQ(latency.min, 1);
-  EXPECT_DOUBLE_EQ(latency.median, 2.5);
-  EXPECT_DOUBLE_EQ(latency.p90, 3.7);
-  EXPECT_DOUBLE_EQ(Latency::of({0.002}).p99, 2);
-}
-
-TEST(Latency, IsNoisyWithALongTail) {
-  EXPECT_FALSE(Latency::of({1, 1.1, 1.2}).is_noisy());
-  EXPECT_TRUE(Latency::of({1, 1.1, 4}).is_noisy());
-}
-
 }  // namespace
 }  // namespace edgewise

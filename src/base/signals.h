@@ -1,0 +1,25 @@
+#pragma once
+
+#include <csignal>
+#include <initializer_list>
+
+namespace edgewise {
+
+// Holds back the signals that ask a program to stop. A thread that is started meanwhile never gets them.
+class DeferredSignals {
+ public:
+  DeferredSignals() {
+    sigset_t stops;
+    sigemptyset(&stops);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stops, signal);
+    pthread_sigmask(SIG_BLOCK, &stops, &before_);
+  }
+  DeferredSignals(const DeferredSignals&) = delete;
+  DeferredSignals& operator=(const DeferredSignals&) = delete;
+  ~DeferredSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace edgewise

@@ -1,0 +1,145 @@
+#include "cli/target_flags.h"
+
+#include <set>
+
+#include "base/text.h"
+
+namespace edgewise::cli {
+namespace {
+
+// As taskset and sysfs write them: "4-7", "0,2".
+Result<std::vector<int>> parse_cores(std::string_view text) {
+  constexpr int kMostCores = 1024;
+  std::set<int> cores;
+  for (const std::string_view part : split(text, ',')) {
+    const std::vector<std::string_view> ends = split(part, '-');
+    const int first = parse_number<int>(ends.front()).value_or(-1),
+              last = parse_number<int>(ends.back()).value_or(-1);
+    if (ends.size() > 2 || first < 0 || last < first || last >= kMostCores)
+      return invalid("--cores: '{}' is not a list of cores", text).hint("write it as 4-7 or 0,2");
+    for (int core = first; core <= last; ++core) cores.insert(core);
+  }
+  return std::vector(cores.begin(), cores.end());
+}
+
+Result<std::string> value_for(std::string_view flag, const std::vector<std::string>& values, size_t model,
+                              size_t models) {
+  if (values.size() <= 1) return values.empty() ? "" : values[0];
+  if (values.size() == models) return values[model];
+  return invalid("{} has {} values, for {} model{}", flag, values.size(), models, models == 1 ? "" : "s")
+      .hint("give one, or one for each model");
+}
+
+}  // namespace
+
+void DeviceFlags::declare_options(Flags& flags) {
+  flags.group("Reaching a device (for one alone, write ADDRESS?NAME=VALUE&NAME=VALUE)");
+  for (const DeviceOption& option : device_options())
+    flags.choice({fmt::format("--{}", option.name), std::string(option.value), std::string(option.help)},
+                 choices);
+}
+
+Result<std::vector<std::shared_ptr<Device>>> DeviceFlags::open(const Notice& notice) const {
+  EW_TRY(settings_from(choices));
+  std::vector<std::shared_ptr<Device>> devices;
+  for (const std::string& address : addresses.empty() ? std::vector<std::string>{"local"} : addresses) {
+    for (const std::shared_ptr<Device>& device : EW_TRY(open_devices(address, choices, notice))) {
+      if (std::ranges::count(devices, device->name(), &Device::name) > 0)
+        return invalid("device '{}' is given twice", device->name());
+      devices.push_back(device);
+    }
+  }
+  return devices;
+}
+
+void TargetFlags::declare(Flags& flags, Takes takes) {
+  takes_ = takes;
+  flags.group("Where it runs");
+  flags.repeated(
+      {"--device", "DEVICE", "local (default), ssh://USER@HOST, adb://SERIAL, qemu://CPU or a name"},
+      devices_.addresses);
+  if (takes == Takes::kDevicesThatMayShare)
+    flags.toggle("--share-data", "Deal the samples among the devices, which must be identical", shares_data_);
+  flags.comma_list({"--backend", "NAME", "cpu (default)"}, backends_);
+  flags.integer({"--threads", "N", "Default: the device's big cores, up to 4"}, threads_, 1,
+                runner::kMaxThreads);
+  flags.repeated({"--cores", "LIST", "Pin the threads to these cores, as in 4-7; default: one for each"},
+                 cores_);
+  flags.text({"--isa", "ISA", "scalar, avx2, neon and so on; default: the best that the CPU has"}, isa_);
+  flags.toggle("--tune", "Time each layer's kernels on the device, and keep the quickest", tune_);
+  flags.toggle("--no-cache", "Pack the weights afresh, and do not keep them", no_cache_);
+  devices_.declare_options(flags);
+}
+
+Result<const Backend*> TargetFlags::backend(size_t model, size_t models) const {
+  return find_backend(backends_.empty() ? "cpu" : EW_TRY(value_for("--backend", backends_, model, models)));
+}
+
+Result<EngineRequest> TargetFlags::request(size_t model, size_t models) const {
+  EngineRequest request{.threads = threads_, .load = {.use_cache = !no_cache_, .tune = tune_}};
+  if (!isa_.empty() && !parse_name(isa_, request.isa.emplace()))
+    return invalid("--isa: unknown instruction set '{}'", isa_)
+        .hint("choose from: {}", join(names_of(Isa{})));
+  if (!cores_.empty())
+    request.pinned_cores = EW_TRY(parse_cores(EW_TRY(value_for("--cores", cores_, model, models))));
+  return request;
+}
+
+bool TargetFlags::gives_a_list() const {
+  const std::vector<std::string>& addresses = devices_.addresses;
+  return !shares_data_ && (addresses.size() > 1 || (addresses.size() == 1 && names_several(addresses[0])));
+}
+
+Result<std::vector<std::shared_ptr<Device>>> TargetFlags::open_devices(const Notice& notice) const {
+  if (takes_ == Takes::kOneDevice && gives_a_list()) return invalid("this command takes one device");
+  return devices_.open(notice);
+}
+
+Result<std::vector<Target>> TargetFlags::open(const Notice& notice) const {
+  const Backend& chosen = *EW_TRY(backend());
+  const EngineRequest wanted = EW_TRY(request());
+  std::vector<Target> targets;
+  for (const std::shared_ptr<Device>& device : EW_TRY(open_devices(notice))) {
+    if (shares_data_ && !targets.empty()) {
+      EW_TRY(targets[0].add_twin(device));
+    } else {
+      targets.push_back(EW_TRY(Target::on(device, chosen, wanted)));
+    }
+  }
+  return targets;
+}
+
+void TimingFlags::declare(Flags& flags) {
+  constexpr int64_t kMostRestarts = 100;
+  constexpr double kAWeek = 7 * 24 * 3600;
+  const runner::Schedule usual;
+  flags.group("Timing");
+  flags.integer(
+      {"--warmup", "N", fmt::format("Untimed runs after each load (default {})", usual.warmup_runs)}, warmup,
+      1, runner::kMaxRuns);
+  flags.integer({"--runs", "N",
+                 fmt::format("Timed runs in a round; default: at least {}, and {} s of them",
+                             usual.least_runs, usual.least_seconds)},
+                runs, 1, runner::kMaxRuns);
+  flags.integer({"--rounds", "N", "Rounds after each load (default 1)"}, rounds, 1, runner::kMaxRounds);
+  flags.integer({"--restarts", "N", "Load the model afresh N more times (default 0)"}, restarts, 0,
+                kMostRestarts);
+  flags.number({"--duration", "S", "Run for S seconds without a pause, in place of runs and rounds"},
+               duration, 0.01, kAWeek);
+}
+
+Result<TimingPlan> TimingFlags::plan() const {
+  TimingPlan plan{.restarts = restarts.value_or(0)};
+  runner::Schedule& schedule = plan.schedule;
+  schedule.warmup_runs = warmup.value_or(schedule.warmup_runs);
+  schedule.rounds = rounds.value_or(schedule.rounds);
+  if (runs) {
+    schedule.least_runs = *runs;
+    schedule.least_seconds = 0;
+  }
+  if (duration > 0 && (runs || rounds)) return invalid("--duration takes the place of --runs and --rounds");
+  if (duration > 0) plan.sustain(duration);
+  return plan;
+}
+
+}  // namespace edgewise::cli

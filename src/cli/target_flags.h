@@ -1,0 +1,53 @@
+// The flags that say where a model runs, and how it is timed.
+#pragma once
+
+#include "cli/flags.h"
+#include "devices/address.h"
+#include "measure/benchmark.h"
+
+namespace edgewise::cli {
+
+struct DeviceFlags {
+  std::vector<std::string> addresses;
+  DeviceChoices choices;
+
+  // Those other than --device.
+  void declare_options(Flags& flags);
+  // Without --device, this machine.
+  Result<std::vector<std::shared_ptr<Device>>> open(const Notice& notice) const;
+};
+
+// Where several models run, --backend and --cores are each given once for all, or once for each.
+class TargetFlags {
+ public:
+  enum class Takes { kOneDevice, kDevices, kDevicesThatMayShare };
+
+  void declare(Flags& flags, Takes takes);
+
+  Result<const Backend*> backend(size_t model = 0, size_t models = 1) const;
+  Result<EngineRequest> request(size_t model = 0, size_t models = 1) const;
+  Result<std::vector<std::shared_ptr<Device>>> open_devices(const Notice& notice) const;
+  // For one model: a target for each device, or one for all that share the data.
+  Result<std::vector<Target>> open(const Notice& notice) const;
+  // Whether the flags could name several targets. The form of the results must not depend on what is
+  // attached.
+  bool gives_a_list() const;
+
+ private:
+  Takes takes_ = Takes::kOneDevice;
+  DeviceFlags devices_;
+  std::vector<std::string> backends_, cores_;
+  std::string isa_;
+  std::optional<int64_t> threads_;
+  bool tune_ = false, no_cache_ = false, shares_data_ = false;
+};
+
+struct TimingFlags {
+  std::optional<int64_t> runs, warmup, rounds, restarts;
+  double duration = 0;
+
+  void declare(Flags& flags);
+  Result<TimingPlan> plan() const;
+};
+
+}  // namespace edgewise::cli

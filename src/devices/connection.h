@@ -1,0 +1,96 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <future>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "devices/route.h"
+#include "runner/channel.h"
+
+namespace edgewise {
+
+// Call it once, to wait for the result.
+template <class T>
+using Awaited = std::function<Result<T>()>;
+
+// Bytes for a device's store.
+struct Parcel {
+  enum class Kind { kModel, kSamples };
+
+  Parcel(Kind kind, std::span<const std::byte> bytes)
+      : kind(kind), bytes(bytes), key(runner::Key::of(bytes)) {}
+
+  Kind kind;
+  std::span<const std::byte> bytes;
+  runner::Key key;
+};
+
+// One stream to a runner. A thread of its own hands out the replies and keeps up the heartbeats, whatever the
+// rest of the program is doing. Any thread may make requests. Once it is broken, they all fail with the
+// cause.
+class Connection {
+ public:
+  // `traffic` must outlive it.
+  Connection(std::unique_ptr<Process> process, double silence_seconds, Traffic& traffic);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  // `tensor_bytes` is the size of the tensors that the reply should hold.
+  template <class Request>
+  Awaited<typename Request::Reply> post(Request request, int64_t tensor_bytes = 0) {
+    const auto frame = send(Request::kKind, runner::Wire::encode(std::move(request)), tensor_bytes).share();
+    return [frame]() -> Result<typename Request::Reply> {
+      if (!frame.get().ok()) return frame.get().error();
+      return runner::reply_in<typename Request::Reply>(*frame.get());
+    };
+  }
+  template <class Request>
+  Result<typename Request::Reply> call(Request request) {
+    return post(std::move(request))();
+  }
+
+  // Sends whatever part of it the device lacks.
+  Result<void> store(const Parcel& parcel);
+
+  int64_t new_engine_number() { return ++engines_; }
+  bool is_broken() const;
+  // Counts what a new connection would not have to do again: stored parts, and finished runs.
+  int64_t achievements() const { return achievements_; }
+
+ private:
+  struct Pending {
+    std::promise<Result<runner::Frame>> reply;
+    runner::MessageKind kind;
+    int64_t tensor_bytes;
+  };
+
+  std::future<Result<runner::Frame>> send(runner::MessageKind kind, std::vector<std::byte> payload,
+                                          int64_t tensor_bytes);
+  void wake() const;
+  void listen();
+  Result<void> exchange_frames();
+  Result<void> deliver(runner::Frame frame);
+  Error explain(const Error& error, bool is_silent);
+
+  std::unique_ptr<Process> process_;
+  double silence_seconds_;
+  Traffic& traffic_;
+  Descriptor alarm_;
+  std::atomic<int64_t> engines_ = 0, achievements_ = 0;
+  std::mutex upload_;  // the store takes one at a time
+
+  mutable std::mutex mutex_;  // for the next five
+  std::optional<runner::Channel> channel_;
+  std::map<uint64_t, Pending> pending_;
+  uint64_t requests_ = 0;
+  std::optional<Error> failure_;
+  bool is_closing_ = false;
+
+  std::thread listener_;
+};
+
+}  // namespace edgewise

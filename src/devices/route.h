@@ -1,0 +1,46 @@
+// A route is one way to start a runner on a machine. Each kind is a file, and a row in address.cpp.
+#pragma once
+
+#include "base/file.h"
+#include "devices/process.h"
+#include "devices/settings.h"
+#include "runner/key.h"
+
+namespace edgewise {
+
+// What has crossed a device's links, over all of them.
+struct Traffic {
+  int64_t runner_bytes = 0, model_bytes = 0, sample_bytes = 0;  // sent
+  int64_t memory_bytes = 0;                                     // of those, what the store had no room for
+  int64_t reconnects = 0;
+};
+
+struct StartedRunner {
+  std::unique_ptr<Process> process;  // whose stdin and stdout are the runner's
+  runner::Key key;                   // of the runner's file
+  std::string folder;                // ours on the device; empty to keep nothing there
+  std::string soc;                   // where the route knows better than the runner
+  bool is_emulated = false;          // its results are then its CPU's, but its times and memory are not
+};
+
+class Route {
+ public:
+  virtual ~Route() = default;
+
+  virtual bool is_remote() const { return false; }
+  // An error is transient where the device has been reached before, and may come back.
+  virtual Result<StartedRunner> start(Traffic& traffic) = 0;
+};
+
+struct NamedRoute {
+  std::string name;  // empty for the address as the user wrote it
+  std::shared_ptr<Route> route;
+};
+
+// `place` is what follows "://". Most name one device. None of these starts a runner.
+Result<std::vector<NamedRoute>> local_routes(std::string_view place, const DeviceSettings& settings);
+Result<std::vector<NamedRoute>> qemu_routes(std::string_view place, const DeviceSettings& settings);
+Result<std::vector<NamedRoute>> ssh_routes(std::string_view place, const DeviceSettings& settings);
+Result<std::vector<NamedRoute>> adb_routes(std::string_view place, const DeviceSettings& settings);
+
+}  // namespace edgewise

@@ -1,0 +1,219 @@
+#include "measure/feed.h"
+
+#include <list>
+
+#include "base/cpu.h"
+#include "measure/ledger.h"
+#include "measure/parallel.h"
+
+namespace edgewise {
+namespace {
+
+using runner::Key;
+
+// What all the boards of a feed have in common.
+struct FeedJob {
+  const Target& target;
+  std::span<const Artifact> variants;
+  const FeedOptions& options;
+  const Digest& digest;
+  PictureChunks chunks;
+  Ledger ledger{chunks, variants.size(), options.progress};
+  std::vector<std::string> identities;  // of the variants: all that their outputs depend on, but the samples
+};
+
+// One board's share of the chunks, for one visit.
+class BoardFeed {
+ public:
+  BoardFeed(FeedJob& job, const Device& board, const Visit& visit, std::span<const int64_t> share)
+      : job_(job),
+        board_(board),
+        visit_(visit),
+        share_(share),
+        pool_(std::max<int>(
+            available_cores() / static_cast<int>(job.options.feeds * job.target.boards().size()), 1)) {}
+
+  // Its errors are those of the link.
+  Result<void> run() {
+    for (size_t variant = 0; variant < job_.variants.size(); ++variant) {
+      for (; has_work(variant); group_.clear()) {
+        EW_TRY(load_group());
+        EW_TRY(stream());
+      }
+    }
+    return {};
+  }
+
+ private:
+  struct Member {
+    size_t variant;
+    std::unique_ptr<Engine> engine;  // null after a failure
+  };
+  struct StartedRun {
+    Member* member;
+    Key part;
+    Awaited<std::vector<Tensor>> outputs;
+  };
+  struct Flight {
+    int64_t chunk = 0;
+    PixelBatch pictures;
+    std::vector<StartedRun> runs;
+  };
+
+  Result<void> blame(size_t variant, const Error& error) {
+    if (visit_.link.is_broken()) return error;
+    if (error.is_transient()) board_.tell(error.message() + "; trying again");
+    job_.ledger.blame(variant, error);
+    return {};
+  }
+
+  bool has_work(size_t variant) const {
+    return std::ranges::any_of(share_, [&](int64_t chunk) { return job_.ledger.wants(variant, chunk); });
+  }
+
+  // Loads the variants that have work left, as many as fit: in half of the free memory, and in the store
+  // beside the chunks that are under way. The first always does.
+  Result<void> load_group() {
+    constexpr size_t kMostEngines = 32;
+    const int64_t chunk_bytes = job_.chunks.length() * job_.options.preprocess.image_bytes();
+    int64_t disk = visit_.turn.store_bytes - 3 * chunk_bytes, memory = visit_.turn.memory_bytes / 2,
+            largest = 0;
+    for (size_t variant = 0; variant < job_.variants.size() && group_.size() < kMostEngines; ++variant) {
+      const int64_t bytes = std::ssize(job_.variants[variant].file.bytes());
+      // Where even the first had no room on the disk, all are held in memory.
+      const bool fits = (disk < 0 || bytes <= disk) && largest + bytes <= memory;
+      if (!has_work(variant) || !(fits || group_.empty())) continue;
+      Result<std::unique_ptr<Engine>> engine = job_.target.load(job_.variants[variant], visit_);
+      if (engine.ok()) {
+        largest = std::max(largest, (*engine)->loaded().memory_bytes);
+        memory -= (*engine)->loaded().memory_bytes + bytes;
+        disk -= bytes;
+        group_.push_back({variant, engine.take()});
+      } else if (group_.empty() || visit_.link.is_broken()) {  // otherwise it may just need the others' room
+        EW_TRY(blame(variant, engine.error()));
+      }
+    }
+    return {};
+  }
+
+  bool wants(const Member& member, int64_t chunk) const {
+    return member.engine && job_.ledger.wants(member.variant, chunk);
+  }
+
+  Result<void> stream() {
+    Flight earlier;
+    for (const int64_t chunk : share_) {
+      if (std::ranges::none_of(group_, [&](const Member& member) { return wants(member, chunk); })) continue;
+      Flight flight{chunk, job_.chunks.load(chunk, pool_)};
+      job_.ledger.enter_skipped(chunk, flight.pictures.skipped);
+      const Result<void> launched = launch(flight);
+      EW_TRY(land(earlier));  // its replies may have come before the link was lost
+      EW_TRY(launched);
+      earlier = std::move(flight);
+    }
+    return land(earlier);
+  }
+
+  std::string identity_of(const Parcel& pixels, const PixelBatch& pictures) const {
+    const Dataset& dataset = job_.options.dataset;
+    std::string text = pixels.key.name();
+    for (const int64_t sample : pictures.indices)
+      text += fmt::format(" {}:{}", sample, dataset.labelled() ? dataset.label(sample) : -1);
+    return text;
+  }
+
+  Result<void> launch(Flight& flight) {
+    const PixelBatch& pictures = flight.pictures;
+    const Parcel pixels(Parcel::Kind::kSamples, std::as_bytes(std::span(pictures.pixels)));
+    const std::string identity = identity_of(pixels, pictures);
+    for (Member& member : group_) {
+      if (!wants(member, flight.chunk)) continue;
+      const Key part = Key::of(bytes_of(job_.identities[member.variant] + identity));
+      if (const Bytes* known = job_.options.journal.find(part); known || pictures.size() == 0) {
+        job_.ledger.enter(member.variant, flight.chunk, known ? *known : Bytes(), pictures.size());
+        continue;
+      }
+      if (flight.runs.empty()) EW_TRY(visit_.link.store(pixels));
+      const runner::Samples samples{pixels.key, pictures.size(), job_.options.preprocess.normalization};
+      flight.runs.push_back({&member, part, member.engine->start(samples)});
+    }
+    return {};
+  }
+
+  Result<void> land(const Flight& flight) {
+    for (const StartedRun& run : flight.runs) {
+      const size_t variant = run.member->variant;
+      const Result<std::vector<Tensor>> outputs = run.outputs();
+      Result<Bytes> digest = outputs.ok() ? job_.digest(variant, flight.pictures, *outputs) : outputs.error();
+      if (digest.ok()) {
+        job_.options.journal.write(run.part, *digest);
+        job_.ledger.enter(variant, flight.chunk, digest.take());
+      } else if (std::exchange(run.member->engine, nullptr)) {
+        EW_TRY(blame(variant, digest.error()));
+      }
+    }
+    return {};
+  }
+
+  FeedJob& job_;
+  const Device& board_;
+  const Visit& visit_;
+  std::span<const int64_t> share_;
+  ThreadPool pool_;
+  std::list<Member> group_;
+};
+
+// A chunk's board depends on its number alone, so a later feed finds it in that board's store. Returns the
+// boards that are still there.
+std::vector<std::shared_ptr<Device>> deal_chunks(FeedJob& job,
+                                                 const std::vector<std::shared_ptr<Device>>& boards) {
+  std::vector<std::vector<int64_t>> shares(boards.size());
+  for (const int64_t chunk : job.ledger.chunks_left()) shares[chunk % boards.size()].push_back(chunk);
+  std::vector<Result<void>> outcomes(boards.size());
+  in_parallel(boards.size(), [&](size_t i) {
+    if (shares[i].empty()) return;
+    outcomes[i] = boards[i]->visit(Access::kShared, [&](const Visit& visit) {
+      return BoardFeed(job, *boards[i], visit, shares[i]).run();
+    });
+  });
+  std::vector<std::shared_ptr<Device>> survivors;
+  for (size_t i = 0; i < boards.size(); ++i) {
+    if (outcomes[i].ok()) survivors.push_back(boards[i]);
+  }
+  for (size_t i = 0; i < boards.size(); ++i) {
+    if (outcomes[i].ok()) continue;
+    if (survivors.empty()) {
+      job.ledger.fail_unfinished(outcomes[i].error().within("device '{}'", boards[i]->name()));
+    } else {
+      boards[i]->tell(outcomes[i].error().message() + "; the other boards take its share");
+    }
+  }
+  return survivors;
+}
+
+}  // namespace
+
+Feeding feed(const Target& target, std::span<const Artifact> variants, const FeedOptions& options,
+             const Digest& digest) {
+  if (variants.empty()) return {};
+  FeedJob job{target,
+              variants,
+              options,
+              digest,
+              {options.dataset, options.preprocess, picture_input(variants[0].inputs)->batch}};
+  for (const Artifact& variant : variants) {
+    job.identities.push_back(fmt::format("{} {} {} {} {} {} {} ", Key::of(variant.file.bytes()).name(),
+                                         target.device->name(), target.device->runner_key().name(),
+                                         target.backend->name, target.setup.cpu, name_of(target.setup.isa),
+                                         options.preprocess.describe()));
+  }
+  for (auto boards = target.boards(); !job.ledger.chunks_left().empty();) boards = deal_chunks(job, boards);
+  return job.ledger.close();
+}
+
+Journal journal_for(const Path& model, const Dataset& dataset, const Preprocess& preprocess) {
+  return Journal(
+      fmt::format("{} {} {} {}", model.string(), dataset.name(0), dataset.size(), preprocess.describe()));
+}
+
+}  // namespace edgewise

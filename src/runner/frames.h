@@ -1,0 +1,72 @@
+// A frame is "EWRP", the protocol's version (2 bytes), the message's kind (2), the request's number (8), the
+// payload's length (8) and the payload.
+#pragma once
+
+#include "runner/messages.h"
+
+namespace edgewise::runner {
+
+struct FrameHeader {
+  std::array<char, 4> magic{'E', 'W', 'R', 'P'};
+  uint16_t version = kProtocolVersion;
+  MessageKind kind = MessageKind::kFailure;
+  uint64_t request = 0;
+  uint64_t length = 0;
+};
+static_assert(sizeof(FrameHeader) == 24);
+
+struct Frame {
+  MessageKind kind = MessageKind::kHeartbeat;
+  uint64_t request = 0;
+  std::vector<std::byte> payload;
+};
+
+// Puts frames together from bytes as they arrive. After an error the stream is of no further use.
+class FrameReader {
+ public:
+  // Where the next bytes go. It is never empty, and never reaches into the next frame.
+  std::span<std::byte> room();
+  // Takes `count` bytes that were put there. Refuses a payload of more than kMaxMessageBytes + `tensor_bytes`
+  // before it allocates any.
+  Result<std::optional<Frame>> advance(size_t count, int64_t tensor_bytes);
+
+ private:
+  FrameHeader header_;
+  std::vector<std::byte> payload_;
+  size_t filled_ = 0;  // of the header and then the payload
+};
+
+Frame failure_frame(uint64_t request, const Error& error);
+// The error that a frame holds in place of a reply.
+Error failure_in(const Frame& frame);
+
+template <class Reply>
+Frame reply_frame(uint64_t request, Result<Reply> reply) {
+  if (!reply.ok()) return failure_frame(request, reply.error());
+  return {MessageKind::kReply, request, Wire::encode(reply.take())};
+}
+
+template <class Reply>
+Result<Reply> reply_in(const Frame& frame) {
+  if (frame.kind != MessageKind::kReply) return failure_in(frame);
+  return Wire::decode<Reply>(frame.payload);
+}
+
+// Answers a request with what handle(request) gives. The standard library reports a lack of memory or of
+// threads by throwing, and that is an answer too.
+template <class Request, class Handle>
+Frame answer(const Frame& frame, const Handle& handle) {
+  try {
+    const Result<Request> request = Wire::decode<Request>(frame.payload);
+    return reply_frame<typename Request::Reply>(frame.request,
+                                                request.ok() ? handle(*request) : request.error());
+  } catch (const std::bad_alloc&) {
+    return failure_frame(
+        frame.request,
+        device_failure("the device is out of memory").hint("use a smaller model, shape or batch"));
+  } catch (const std::exception& exception) {
+    return failure_frame(frame.request, device_failure("the runner failed: {}", exception.what()));
+  }
+}
+
+}  // namespace edgewise::runner

@@ -1,0 +1,60 @@
+// The files that the host has sent, under the hashes of their contents. Whoever uses one checks it first, so
+// nothing here waits for the disk, and a power cut costs an upload at worst.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "runner/messages.h"
+
+namespace edgewise::runner {
+
+class Store {
+ public:
+  // Keeps at most `limit` bytes in `folder`. What has no room there, or all without a folder, is held in
+  // memory while it is in use.
+  Store(Path folder, int64_t limit) : folder_(std::move(folder)), limit_(limit) {}
+
+  // Looks at the folder again, since other hosts share it, and returns how much it could hold once emptied.
+  int64_t survey();
+
+  // To make room it drops the files that were used longest ago, but none of `in_use`.
+  Result<Holding> offer(const Offer& offer, const std::set<Key>& in_use);
+  Result<void> append(std::span<const std::byte> part);
+
+  // A missing file is a transient error, since the host will send it again.
+  Result<Descriptor> open(const Key& key);
+  void drop(const Key& key);
+  // Empties the folder of what has the name of a stored file, and then removes it if nothing else is there.
+  Removed clean();
+
+ private:
+  struct Entry {
+    int64_t bytes;
+    int64_t used;       // a later use has a larger number
+    Descriptor memory;  // not open for a file on the disk
+  };
+  using Entries = std::map<std::string, Entry>;  // by file name
+  struct Upload {
+    Offer offer;
+    int64_t received;
+    Descriptor file;
+    bool is_in_memory;
+  };
+
+  int64_t spare_bytes() const;
+  void erase(Entries& entries, const std::string& name);
+  bool shrink(Entries& entries, int64_t bytes, const std::set<Key>& kept);
+  std::optional<Upload> start_on_disk(const Offer& offer, std::set<Key> kept);
+  Result<Upload> start_in_memory(const Offer& offer, const std::set<Key>& kept);
+  Error abandon_upload();
+
+  Path folder_;
+  int64_t limit_;
+  Entries on_disk_, in_memory_;
+  int64_t uses_ = 0;
+  std::optional<Upload> upload_;
+  bool has_failed_ = false;  // a write did, though the disk claimed to have room
+};
+
+}  // namespace edgewise::runner

@@ -1,0 +1,219 @@
+// The runner's own process does no long work. It stores files while engines compute, sends heartbeats, and
+// holds the lock.
+#include "runner/supervisor.h"
+
+#include <unistd.h>
+
+#include <list>
+
+#include "runner/device_lock.h"
+#include "runner/machine.h"
+#include "runner/store.h"
+#include "runner/worker.h"
+#include "runtime/cache_file.h"
+
+namespace edgewise::runner {
+namespace {
+
+class Supervisor {
+ public:
+  explicit Supervisor(Channel host) : host_(std::move(host)) {}
+
+  Result<void> serve() {
+    for (;;) {
+      // The host has the first word, which a shell that started us must not see an answer to.
+      const double interval = seconds_between_heartbeats(settings_.silence_seconds);
+      if (store_) host_.keep_alive(interval);
+      EW_TRY(host_.flush());
+      std::vector<pollfd> events;
+      host_.watch(events);
+      for (const Job& job : jobs_) {
+        if (job.is_running) engines_.at(job.engine).worker->watch(events);
+      }
+      wait_for(std::move(events), interval);
+      if (std::optional<Frame> request = EW_TRY(host_.read())) take(std::move(*request));
+      if (host_.silent_seconds() > settings_.silence_seconds) return device_failure("the host fell silent");
+      advance_jobs();
+    }
+  }
+
+  void say_goodbye(const Error& error) {
+    host_.post(failure_frame(0, error));
+    (void)host_.flush();
+  }
+
+ private:
+  struct EngineSlot {
+    Key plan;
+    std::unique_ptr<Worker> worker;
+    std::optional<Error> ending;
+  };
+  struct Job {
+    int64_t engine;
+    Frame request;
+    std::optional<Key> key;
+    Descriptor file;  // opened as the request comes, so that the store cannot lose it meanwhile
+    bool is_concurrent = false, is_running = false;
+  };
+
+  template <class Request>
+  void answer_now(const Frame& frame) {
+    host_.post(answer<Request>(frame, [&](const Request& request) { return handle(request); }));
+  }
+
+  template <class Request>
+  void answer_later(Frame frame) {
+    const uint64_t number = frame.request;
+    const Result<Request> request = Wire::decode<Request>(frame.payload);
+    Result<Job> job = request.ok() ? job_for(*request) : request.error();
+    if (!job.ok()) return host_.post(failure_frame(number, job.error()));
+    job->request = std::move(frame);
+    jobs_.push_back(job.take());
+  }
+
+  void take(Frame frame) {
+    if (frame.kind == MessageKind::kHeartbeat) return;
+    if (frame.kind == MessageKind::kHello) return answer_now<Hello>(frame);
+    if (!store_)
+      return host_.post(failure_frame(frame.request, device_failure("the host did not say hello")));
+    switch (frame.kind) {
+      case MessageKind::kLock: return answer_now<Lock>(frame);
+      case MessageKind::kUnlock: return answer_now<Unlock>(frame);
+      case MessageKind::kOffer: return answer_now<Offer>(frame);
+      case MessageKind::kPart: return answer_now<Part>(frame);
+      case MessageKind::kClean: return answer_now<Clean>(frame);
+      case MessageKind::kUnload: return answer_now<Unload>(frame);
+      case MessageKind::kLoad: return answer_later<Load>(std::move(frame));
+      case MessageKind::kRun: return answer_later<Run>(std::move(frame));
+      case MessageKind::kBenchmark: return answer_later<Benchmark>(std::move(frame));
+      default:
+        host_.post(
+            failure_frame(frame.request, device_failure("unknown request {}", static_cast<int>(frame.kind))));
+    }
+  }
+
+  // Packed weights get a quarter of the limit.
+  Result<Machine> handle(const Hello& request) {
+    settings_ = request;
+    const Path folder = request.folder;
+    if (!folder.empty()) cache_ = {folder / "packed", request.store_limit / 4};
+    store_.emplace(folder.empty() ? folder : folder / "store", request.store_limit - request.store_limit / 4);
+    return describe_machine();
+  }
+
+  Result<Turn> handle(const Lock& request) {
+    Turn turn = EW_TRY(lock_.try_to_take(request));
+    if (!turn.is_granted) return turn;
+    turn.store_bytes = store_->survey();
+    turn.memory_bytes = available_memory_bytes();
+    return turn;
+  }
+
+  Result<Done> handle(const Unlock& /*request*/) {
+    lock_.release();
+    return Done{};
+  }
+
+  Result<Holding> handle(const Offer& request) {
+    std::set<Key> in_use = {settings_.runner};
+    for (const auto& [number, engine] : engines_) in_use.insert(engine.plan);
+    for (const Job& job : jobs_) in_use.insert(job.key.value_or(settings_.runner));
+    return store_->offer(request, in_use);
+  }
+
+  Result<Done> handle(const Part& request) {
+    EW_TRY(store_->append(bytes_of(request.bytes)));
+    return Done{};
+  }
+
+  Result<Removed> handle(const Clean& /*request*/) {
+    Removed removed = store_->clean();
+    for (const int64_t bytes : runtime::remove_cache_files(cache_)) {
+      ++removed.files;
+      removed.bytes += bytes;
+    }
+    if (!settings_.folder.empty()) rmdir(settings_.folder.c_str());
+    return removed;
+  }
+
+  Result<Done> handle(const Unload& request) {
+    engines_.erase(request.engine);
+    std::erase_if(jobs_, [&](const Job& job) {
+      if (job.engine == request.engine)
+        host_.post(failure_frame(job.request.request, device_failure("the engine was unloaded")));
+      return job.engine == request.engine;
+    });
+    return Done{};
+  }
+
+  Result<Job> job_for(int64_t engine, const std::optional<Key>& key) {
+    if (!engines_.contains(engine)) return device_failure("no plan is loaded");
+    Descriptor file;
+    if (key) file = EW_TRY(store_->open(*key));
+    return Job{.engine = engine, .key = key, .file = std::move(file)};
+  }
+
+  Result<Job> job_for(const Load& request) {
+    if (engines_.contains(request.engine))
+      return device_failure("engine {} is loaded already", request.engine);
+    std::unique_ptr<Worker> worker = EW_TRY(Worker::start(cache_));
+    engines_[request.engine] = {request.plan, std::move(worker)};
+    return job_for(request.engine, request.plan);
+  }
+
+  Result<Job> job_for(const Run& request) { return job_for(request.engine, request.samples.key); }
+
+  Result<Job> job_for(const Benchmark& request) {
+    Job job = EW_TRY(job_for(request.engine, std::nullopt));
+    job.is_concurrent = request.schedule.is_concurrent;
+    return job;
+  }
+
+  // Starts the job if need be, and gives its reply if it is done.
+  std::optional<Frame> advance(Job& job) {
+    EngineSlot& engine = engines_.at(job.engine);
+    if (engine.ending) return failure_frame(job.request.request, *engine.ending);
+    if (!std::exchange(job.is_running, true)) engine.worker->give(job.request, job.file);
+    Result<std::optional<Frame>> reply = engine.worker->collect(settings_.step_seconds);
+    if (!reply.ok()) return failure_frame(job.request.request, engine.ending.emplace(reply.error()));
+    if (*reply && (*reply)->kind == MessageKind::kFailure && failure_in(**reply).is_transient() && job.key)
+      store_->drop(*job.key);
+    return reply.take();
+  }
+
+  void advance_jobs() {
+    std::set<int64_t> busy;
+    for (auto job = jobs_.begin(); job != jobs_.end();) {
+      const bool may_join = job->is_concurrent && jobs_.front().is_concurrent && !busy.contains(job->engine);
+      if (!busy.empty() && !may_join) return;
+      if (std::optional<Frame> reply = advance(*job)) {
+        host_.post(std::move(*reply));
+        job = jobs_.erase(job);
+      } else {
+        busy.insert((job++)->engine);
+      }
+    }
+  }
+
+  Channel host_;
+  Hello settings_;
+  DeviceLock lock_;  // before the engines, so that it is freed after they are gone
+  CachePlace cache_;
+  std::optional<Store> store_;
+  std::map<int64_t, EngineSlot> engines_;
+  std::list<Job> jobs_;
+};
+
+}  // namespace
+
+void serve(Channel host) {
+  Supervisor supervisor(std::move(host));
+  try {
+    supervisor.say_goodbye(supervisor.serve().error().transient());
+  } catch (const std::bad_alloc&) {
+    supervisor.say_goodbye(
+        device_failure("the device is out of memory").hint("use a smaller model, shape or batch"));
+  }
+}
+
+}  // namespace edgewise::runner

@@ -1,0 +1,67 @@
+#include "measure/feed.h"
+
+#include "backends/cpu.h"
+#include "devices/address.h"
+#include "plan/plan_file.h"
+#include "support/results.h"
+#include "support/temporary_folder.h"
+
+namespace edgewise {
+namespace {
+
+using testing::must;
+
+constexpr int64_t kSide = 2, kPictures = 301;
+
+// Gray pictures whose pixels are all their number, modulo 256.
+class Numbers : public Dataset {
+ public:
+  int64_t size() const override { return kPictures; }
+  bool labelled() const override { return false; }
+  int64_t label(int64_t /*index*/) const override { return 0; }
+  std::string name(int64_t index) const override { return std::to_string(index); }
+  Result<Image> load(int64_t index) const override {
+    return Image{kSide, kSide, 1, std::vector<uint8_t>(kSide * kSide, static_cast<uint8_t>(index))};
+  }
+  std::vector<Path> files() const override { return {}; }
+};
+
+// Adds `term` to a batch of two pictures.
+Artifact adding(float term) {
+  const TensorType batch{DType::kFloat32, {2, 1, kSide, kSide}};
+  const Tensor constant = Tensor::scalar(term);
+  const Plan plan{.tensors = {{batch}, {constant.type(), constant}, {batch}},
+                  .steps = {{"add", ops::Binary{}, {0, 1}, {2}}},
+                  .inputs = {{"x", 0}},
+                  .outputs = {{"y", 2}}};
+  return must(kCpuBackend.open_artifact(FileBytes::copy_of(serialize_plan(plan))));
+}
+
+TEST(Feed, SendsTheSamplesOnceForTwelveVariants) {
+  const testing::TemporaryFolder cache;
+  setenv("EDGEWISE_CACHE", cache.path().c_str(), 1);
+  const Target target = must(Target::on(must(open_devices("local", {}, {}))[0], kCpuBackend, {.threads = 1}));
+  std::vector<Artifact> variants;
+  while (variants.size() < 12) variants.push_back(adding(static_cast<float>(variants.size())));
+  const Numbers numbers;
+  const Preprocess preprocess = must(preprocess_for(variants[0].inputs, {.preset = "raw"}));
+  Journal journal("test");
+  const Digest check = [](size_t variant, const PixelBatch& pictures, const std::vector<Tensor>& outputs) {
+    for (int64_t i = 0; i < pictures.size(); ++i)
+      EXPECT_EQ(outputs[0].values<float>()[i * kSide * kSide], pictures.indices[i] % 256 + variant);
+    return Bytes(pictures.size());
+  };
+  const Feeding fed = feed(target, variants, {numbers, preprocess, journal, [](auto...) {}}, check);
+
+  for (const Result<Fed>& variant : fed.variants) {
+    int64_t pictures = 0;
+    const Fed whole = must(variant);
+    for (const Bytes& digest : whole.digests) pictures += std::ssize(digest);
+    EXPECT_EQ(pictures, kPictures);
+  }
+  EXPECT_EQ(fed.variants.size(), 12);
+  EXPECT_EQ(target.device->traffic().sample_bytes, kPictures * kSide * kSide);
+}
+
+}  // namespace
+}  // namespace edgewise
