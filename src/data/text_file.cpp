@@ -63,7 +63,7 @@ std::vector<std::string_view> split_lines(std::string_view text) {
 
 std::string_view trim_blanks(std::string_view text) {
   // The last four: a no-break space, a zero-width space, a stray byte order mark and DOS's end of file.
-  constexpr std::string_view kBlanks[] = {" ", "\t", "\u00a0", "\u200b", "\ufeff", "\x1a"};
+  constexpr std::string_view kBlanks[] = {" ", "\t", "\n", "\r", "\u00a0", "\u200b", "\ufeff", "\x1a"};
   for (size_t before = 0; before != text.size();) {
     before = text.size();
     for (const std::string_view blank : kBlanks) {

@@ -102,7 +102,8 @@ class Installer {
     if (EW_TRY(fails(fmt::format(R"sh(draft=$PWD/store/{}.$$.part; mkdir -p store && echo exit > "$draft")sh",
                                  key_.name()))))
       return std::string("is full or read-only");
-    if (EW_TRY(fails(R"sh(chmod 700 "$draft" && "$draft" && true > "$draft")sh")))
+    // Only 126 means a refusal. Without /proc, busybox fails in another way to run a script.
+    if (EW_TRY(fails(R"sh(chmod 700 "$draft" && { "$draft"; [ $? != 126 ]; } && true > "$draft")sh")))
       return std::string("is noexec");
     traffic.runner_bytes += std::ssize(file_.bytes());
     if (!EW_TRY(shell_.append("\"$draft\"", file_.bytes())).succeeded) return std::string("is full");

@@ -109,6 +109,11 @@ class Board:
         file.write_text(text)
         file.chmod(mode)
 
+    def replace_tool(self, name, script):
+        """Not on busybox, whose shell prefers its own."""
+        self.write(".bashrc", "PATH=$HOME/bin:$PATH\n")
+        self.write(f"bin/{name}", f"#!/bin/sh\n{script}\n", 0o755)
+
     def mount(self, path, options):
         """Puts a small disk of its own there."""
         (self.root / path).mkdir(parents=True, exist_ok=True)
@@ -246,7 +251,7 @@ class Lab:
         board.server = self.serve(port, "unshare", "--mount", "sh", "-c", script, server, board.root)
         return board
 
-    def phone(self, soc="taro", abis="x86_64,x86"):
+    def phone(self, soc="taro", abis="x86,x86_64"):
         """The real adbd, on the minimal board."""
         server = self.unpacked / "adbd/usr/sbin/adbd"
         if not server.exists():

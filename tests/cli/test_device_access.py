@@ -179,17 +179,17 @@ def test_a_folder_that_leads_elsewhere_is_not_used(edgewise, lab):
 
 
 def test_a_board_without_head_gets_its_runner(edgewise, lab):
-    board = lab.dropbear()
-    (board.root / "bin/head").unlink()
+    board = lab.openssh()
+    board.replace_tool("head", "exit 127")
     assert described(edgewise, "--device", board.address)[0]["status"] == "ok"
 
 
 def test_a_board_of_another_kind_gets_its_own_runner_or_a_refusal(edgewise, lab, classifier):
-    board = lab.dropbear()
+    board = lab.openssh()
     command = ("bench", classifier, "--device", board.address)
-    board.write("bin/uname", "#!/bin/sh\necho riscv64\n", 0o755)
+    board.replace_tool("uname", "echo riscv64")
     assert "riscv64" in edgewise.fails(*command, status=4)
-    board.write("bin/uname", "#!/bin/sh\necho aarch64\n", 0o755)
+    board.replace_tool("uname", "echo aarch64")
     assert described(edgewise, "--device", board.address, "--launcher", "qemu-aarch64")[0]["abi"] == "aarch64"
     assert "never timed" in edgewise.fails(*command, "--launcher", "qemu-aarch64")
 

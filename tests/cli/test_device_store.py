@@ -43,18 +43,9 @@ def test_a_second_sweep_uploads_nothing(edgewise, lab, kind):
 def test_twelve_variants_upload_the_samples_once(edgewise, lab):
     board = lab.dropbear()
     documents = []
-    for samples in range(1, 13):
-        flags = (
-            "--recipe",
-            "int8-max",
-            "--calib",
-            FASHION,
-            "--calib-samples",
-            samples**2,
-            "--preprocess",
-            "unit",
-        )
-        edgewise("quantize", DEMO, *flags, "-o", "variant.onnx")
+    quantize = ("quantize", DEMO, "--recipe", "int8-max", "--calib", FASHION, "--calib-samples", 8)
+    for variant in range(12):
+        edgewise(*quantize, "--preprocess", "unit", "--std", 1 + variant / 10, "-o", "variant.onnx")
         documents.append(edgewise.json("eval", "variant.onnx", *DATA, "--device", board.address))
     assert len({document["scores_hash"] for document in documents}) == 12
     assert sum(sent(document)["samples"] for document in documents) == PICTURE_BYTES
@@ -82,7 +73,7 @@ def test_a_full_disk_costs_only_the_keeping(edgewise, lab):
 
 
 @pytest.mark.parametrize("damage", ["flip", "cut"])
-@pytest.mark.parametrize(("place", "part"), enumerate(["runner", "models", "samples"]))
+@pytest.mark.parametrize(("place", "part"), [(0, "runner"), (1, "models"), (2, "samples")])
 def test_a_damaged_file_is_sent_again(edgewise, lab, place, part, damage):
     board = lab.dropbear()
     first = edgewise.json(*EVAL, "--device", board.address)

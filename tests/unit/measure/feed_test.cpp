@@ -2,6 +2,7 @@
 
 #include "backends/cpu.h"
 #include "devices/address.h"
+#include "ops/all.h"
 #include "plan/plan_file.h"
 #include "support/results.h"
 #include "support/temporary_folder.h"

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "devices/address.h"
 #include "report/json.h"
 #include "report/layout.h"
 #include "support/results.h"
@@ -30,8 +31,8 @@ TEST(Layout, AWordIsNeverBroken) {
 }
 
 TEST(Json, TakesAnyTextAndNumber) {
-  const Target target{testing::must(open_device("local")), testing::must(find_backend("cpu"))};
-  const std::string json = as_json(BenchResults{{"a\xff.onnx", target}, {.load_ms = NAN}});
+  const Target target{testing::must(open_devices("local", {}, {}))[0], testing::must(find_backend("cpu"))};
+  const std::string json = as_json(BenchResults{{"a\xff.onnx", target}, {.starts = {{NAN}}, .rounds = {{}}}});
   EXPECT_THAT(json, HasSubstr("\"a\uFFFD.onnx\""));
   EXPECT_THAT(json, HasSubstr("\"load_ms\": null"));
 }
