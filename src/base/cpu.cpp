@@ -85,7 +85,8 @@ Isa best_isa() {
 
 bool splits_its_vectors() {
 #if defined(__x86_64__)
-  return __builtin_cpu_is("znver1");
+  // Zen 4 is the only part of its family with AVX-512.
+  return __builtin_cpu_is("znver1") || (__builtin_cpu_is("amdfam19h") && __builtin_cpu_supports("avx512f"));
 #else
   return false;
 #endif

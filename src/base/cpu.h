@@ -23,7 +23,7 @@ Isa best_isa();
 // Whether integer vector multiplications share one pipe, as on AMD's Zen 1 and 2. A matrix kernel that
 // `needs_small_pairs` multiplies twice for each sum, and is then no quicker than the one for 16-bit factors.
 bool has_one_vector_multiplier();
-// Whether 256-bit instructions run as two halves, as on AMD's Zen 1.
+// Whether its widest instructions run as two halves, as on AMD's Zen 1 and Zen 4.
 bool splits_its_vectors();
 
 // The cores that this process may run on.

@@ -50,6 +50,8 @@ struct GemmArguments {
   // A hint: the weights of the next call, to fetch while this one computes.
   const void* upcoming = nullptr;
   int64_t upcoming_bytes = 0;
+  // A hint: the output and the residual are in no near cache.
+  bool is_far = false;
 };
 
 template <class Input>

@@ -7,7 +7,9 @@
 namespace edgewise::kernels {
 namespace {
 
-[[maybe_unused]] Kernels extended(Kernels base, const MatrixKernels& matrices) {
+[[maybe_unused]] Kernels extended(Kernels base, const MatrixKernels& matrices,
+                                  const DepthwiseDots* dots = nullptr) {
+  if (dots) base.depthwise_dots = dots;
   if (!matrices.f32.empty()) base.gemm_f32 = matrices.f32;
   if (!matrices.f16.empty()) base.gemm_f16 = matrices.f16;
   if (!matrices.i16.empty()) base.gemm_i16 = matrices.i16;
@@ -19,13 +21,14 @@ Kernels assemble(Isa isa) {
   switch (isa) {
 #if defined(__x86_64__)
     case Isa::kAvx2: return extended(kAvx2Vectors, kAvx2Matrices);
-    case Isa::kAvxVnni: return extended(assemble(Isa::kAvx2), kAvxVnniMatrices);
+    case Isa::kAvxVnni: return extended(assemble(Isa::kAvx2), kAvxVnniMatrices, &kAvxVnniDepthwise);
     case Isa::kAvx512: return extended(kAvx512Vectors, kAvx512Matrices);
-    case Isa::kAvx512Vnni: return extended(assemble(Isa::kAvx512), kAvx512VnniMatrices);
+    case Isa::kAvx512Vnni:
+      return extended(assemble(Isa::kAvx512), kAvx512VnniMatrices, &kAvx512VnniDepthwise);
 #elif defined(__aarch64__)
     case Isa::kNeon: return extended(kNeonVectors, kNeonMatrices);
     case Isa::kNeonFp16: return extended(assemble(Isa::kNeon), kNeonFp16Matrices);
-    case Isa::kNeonDot: return extended(assemble(Isa::kNeonFp16), kNeonDotMatrices);
+    case Isa::kNeonDot: return extended(assemble(Isa::kNeonFp16), kNeonDotMatrices, &kNeonDotDepthwise);
     case Isa::kNeonI8mm: return extended(assemble(Isa::kNeonDot), kNeonI8mmMatrices);
 #elif defined(__arm__)
     case Isa::kNeon: return extended(kNeonVectors, kNeonMatrices);

@@ -27,18 +27,30 @@ struct Block {
 };
 
 // One output row of a depthwise convolution: clamp(bias + window * weights). Columns outside the input are
-// zero. A pitch is the distance from a pixel, or a tap, to the next.
+// zero. A pitch is the distance from a pixel, or a tap, to the next. For int32_t, see DepthwiseDots.
+template <class T>
 struct DepthwiseRow {
-  const float* const* rows;  // the input row under each row of taps
-  int64_t tap_rows;          // may be 0
+  static constexpr int kPixels = 7;  // are computed together, so multiples of this are quickest
+
+  const T* const* rows;  // the input row under each row of taps
+  int64_t tap_rows;      // may be 0
   int64_t input_width, input_pitch;
-  const float* weights;  // tap_rows x tap_columns
+  const T* weights;  // tap_rows x tap_columns
   int64_t weight_pitch;
   int64_t tap_columns, stride, dilation, pad_before;
-  const float* bias;
-  float* output;
+  const T* bias;
+  T* output;
   int64_t output_width, output_pitch, channels;
-  ops::Clamp clamp;
+  ops::Clamp clamp;  // floats alone
+};
+
+// Depthwise convolution of levels, where an instruction sums four products of bytes. An input or a weight is
+// then a quad: the bytes of one channel in four rows, the first row lowest.
+struct DepthwiseDots {
+  // Makes quads of (level - centre). `block.from` is the first of the rows.
+  void (*zip)(const Block<uint8_t, int32_t>& block, const std::array<const uint8_t*, 3>& other_rows);
+  void (*row)(const DepthwiseRow<int32_t>& row);
+  int32_t centre;  // as for GemmKernel
 };
 
 // Winograd's F(m, 3) computes a tile of m x m outputs of a 3x3 convolution with (m + 2)^2 products for each
@@ -165,7 +177,8 @@ struct Kernels {
   // None in the scalar set, whose plain sums are their oracle.
   std::span<const WinogradKernels<float>> winograd_f32;
   std::span<const WinogradKernels<int16_t>> winograd_i16;
-  void (*depthwise)(const DepthwiseRow& row);
+  void (*depthwise)(const DepthwiseRow<float>& row);
+  const DepthwiseDots* depthwise_dots;  // null without such instructions
 
   // These four are bit for bit, unless a window holds NaN.
   void (*max_pool_f32)(const PoolRun<float, float>& run);
@@ -195,6 +208,8 @@ struct Kernels {
   void (*nibbles_to_i16)(const uint8_t* x, int16_t* y, int64_t count);
   // (level - zero) * scale, with a zero and a scale for each column.
   void (*scale_levels)(const Block<int8_t, float>& levels, const float* zeros, const float* scales);
+  // Each column of the result is the one of `width` that `picks` names for it.
+  void (*pick_columns)(const Block<float, float>& block, int64_t width, const int32_t* picks);
   Interleavers<uint8_t> interleave_8;
   Interleavers<uint32_t> interleave_32;
   // In these three, the output may be an input.

@@ -1,5 +1,5 @@
-// The parts from which kernels_for() builds each instruction set's table. Sets that differ only in their
-// matrix kernels share all the others.
+// The parts from which kernels_for() builds each instruction set's table. Sets that differ only in how
+// they multiply share all the others.
 #pragma once
 
 #include "kernels/kernels.h"
@@ -16,6 +16,7 @@ struct MatrixKernels {
 
 // All but the matrix kernels.
 extern const Kernels kAvx2Vectors, kAvx512Vectors, kNeonVectors;
+extern const DepthwiseDots kAvxVnniDepthwise, kAvx512VnniDepthwise, kNeonDotDepthwise;
 
 extern const MatrixKernels kAvx2Matrices, kAvxVnniMatrices, kAvx512Matrices, kAvx512VnniMatrices;
 extern const MatrixKernels kNeonMatrices, kNeonFp16Matrices, kNeonDotMatrices, kNeonI8mmMatrices;

@@ -6,6 +6,6 @@ add_custom_command(OUTPUT ${generated}/plan_generated.h
   DEPENDS plan.fbs)
 add_custom_target(edgewise_plan_schema DEPENDS ${generated}/plan_generated.h)
 
-edgewise_module(plan COLD USES base ops LINKS edgewise_xxhash)
+edgewise_module(plan USES base ops LINKS edgewise_xxhash)
 add_dependencies(edgewise_plan edgewise_plan_schema)
 target_include_directories(edgewise_plan SYSTEM PRIVATE ${generated})

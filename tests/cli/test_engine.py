@@ -174,3 +174,14 @@ def test_dilations_taller_than_a_band(edgewise, dilation, stride, width):
     model = make_model([node], [port("x", shape)], [helper.make_empty_tensor_value_info("y")], graph.weights)
     x = graph.random.standard_normal(shape).astype(np.float32)
     assert_close(edgewise.run(model, [x], "--threads", 2)[0], reference(model, [x])[0])
+
+
+@pytest.mark.parametrize(("groups", "inputs", "outputs"), [(32, 4, 4), (9, 1, 3), (20, 2, 5), (3, 7, 8)])
+def test_thin_groups_match_onnx_runtime(edgewise, isas, groups, inputs, outputs):
+    random = np.random.default_rng(0)
+    x = random.random((2, groups * inputs, 9, 17), np.float32)
+    weights = {"w": random.standard_normal((groups * outputs, inputs, 3, 3), np.float32)}
+    node = helper.make_node("Conv", ["x", "w"], ["y"], pads=[1] * 4, group=groups)
+    model = make_model([node], [port("x", x.shape)], [port("y", [2, groups * outputs, 9, 17])], weights)
+    for isa in isas:
+        assert_close(edgewise.run(model, [x], "--isa", isa)[0], reference(model, [x])[0])

@@ -3,8 +3,6 @@
 #include "kernels/arm/tile.h"
 #include "kernels/sets.h"
 
-#define EW_NEWER_INSTRUCTION ".arch armv8.2-a+fp16+dotprod+i8mm\n\t"
-
 namespace edgewise::kernels {
 namespace arm {
 namespace {

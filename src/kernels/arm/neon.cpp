@@ -47,6 +47,7 @@ constinit const Kernels kNeonVectors = [] {
 #else
 
 constinit const Kernels kNeonVectors = N_NEON::vector_kernels();
+constinit const DepthwiseDots kNeonDotDepthwise = N_NEON::kDepthwiseDots;
 
 #endif
 

@@ -35,7 +35,7 @@ void gemm(const GemmArguments<Input>& g) {
   }
 }
 
-void depthwise(const DepthwiseRow& d) {
+void depthwise(const DepthwiseRow<float>& d) {
   for (int64_t x = 0; x < d.output_width; ++x) {
     float* sums = d.output + x * d.output_pitch;
     std::copy_n(d.bias, d.channels, sums);
@@ -202,6 +202,13 @@ void interleave_three(const T* a, const T* b, const T* c, T* y, int64_t count) {
   for (int64_t i = 0; i < count; ++i) y[3 * i] = a[i], y[3 * i + 1] = b[i], y[3 * i + 2] = c[i];
 }
 
+void pick_columns(const Block<float, float>& b, int64_t /*width*/, const int32_t* picks) {
+  for (int64_t row = 0; row < b.rows; ++row) {
+    for (int64_t c = 0; c < b.columns; ++c)
+      b.to[row * b.to_stride + c] = b.from[row * b.from_stride + picks[c]];
+  }
+}
+
 void lookup(const uint8_t* table, const uint8_t* x, uint8_t* y, int64_t count) {
   for (int64_t i = 0; i < count; ++i) y[i] = table[x[i]];
 }
@@ -266,6 +273,7 @@ constinit const Kernels kScalarKernels = {
     .nibbles_to_i8 = scalar::widen_nibbles<int8_t>,
     .nibbles_to_i16 = scalar::widen_nibbles<int16_t>,
     .scale_levels = scalar::scale_levels,
+    .pick_columns = scalar::pick_columns,
     .interleave_8 = {scalar::interleave<uint8_t>, scalar::interleave_three<uint8_t>},
     .interleave_32 = {scalar::interleave<uint32_t>, scalar::interleave_three<uint32_t>},
     .lookup = scalar::lookup,

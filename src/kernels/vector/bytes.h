@@ -7,7 +7,35 @@
 HWY_BEFORE_NAMESPACE();
 namespace edgewise::kernels::HWY_NAMESPACE {
 
-#if HWY_ARCH_X86
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+
+// A permutation picks from 64 words, so two of them reach all 128 pairs of entries.
+class ByteTable {
+ public:
+  explicit ByteTable(const uint8_t* table) {
+    EW_UNROLL for (int i = 0; i < 4; ++i) quarters_[i] = _mm512_loadu_si512(table + 64 * i);
+  }
+
+  HWY_INLINE Bytes operator()(Bytes x) const {
+    const __m512i even = pairs(_mm512_srli_epi16(x.raw, 1)), odd = pairs(_mm512_srli_epi16(x.raw, 9));
+    const __m512i first = _mm512_mask_blend_epi8(kOddBytes, even, _mm512_slli_epi16(odd, 8));
+    const __m512i second = _mm512_mask_blend_epi8(kOddBytes, _mm512_srli_epi16(even, 8), odd);
+    return hn::IfThenElse(hn::TestBit(x, hn::Set(kBytes, 1)), Bytes{second}, Bytes{first});
+  }
+
+ private:
+  static constexpr uint64_t kOddBytes = 0xaaaaaaaaaaaaaaaa;
+
+  HWY_INLINE __m512i pairs(__m512i index) const {
+    return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(index, _mm512_set1_epi16(64)),
+                                   _mm512_permutex2var_epi16(quarters_[0], index, quarters_[1]),
+                                   _mm512_permutex2var_epi16(quarters_[2], index, quarters_[3]));
+  }
+
+  __m512i quarters_[4];
+};
+
+#elif HWY_ARCH_X86
 
 // A shuffle picks from 16 entries by the low bits of an index, or gives zero for a negative one. Lowering a
 // 7-bit index by 16 at a time therefore visits each row of the table up to its own. The rows are stored as
@@ -62,8 +90,28 @@ inline void lookup(const uint8_t* table, const uint8_t* x, uint8_t* y, int64_t c
   const ByteTable entries(table);
   for (; i + 4 * kLanes <= count; i += 4 * kLanes)
     hn::StoreU(entries(hn::LoadU(kBytes, x + i)), kBytes, y + i);
+  if (const Part rest{count - i}; Part::kHasMasks<ByteTag> && rest.count > 0)
+    return rest.store(entries(rest.load(kBytes, x + i)), kBytes, y + i);
 #endif
   for (; i < count; ++i) y[i] = table[x[i]];
+}
+
+// A vector's picks usually lie within one vector of the input.
+inline void pick_columns(const Block<float, float>& block, int64_t width, const int32_t* picks) {
+  const Block<float, float> b = block;
+  if (b.columns < kLanes || width < kLanes) return kScalarKernels.pick_columns(b, width, picks);
+  for_each_overlapping(b.columns, [&](int64_t c) EW_INLINE_LAMBDA {
+    const auto first = static_cast<int32_t>(std::min<int64_t>(picks[c], width - kLanes));
+    const Ints lanes = hn::LoadU(kInts, picks + c) - hn::Set(kInts, first);
+    if (!hn::AllTrue(kInts, hn::AndNot(hn::Set(kInts, kLanes - 1), lanes) == hn::Zero(kInts)))
+      return kScalarKernels.pick_columns({b.from, b.from_stride, b.to + c, b.to_stride, b.rows, kLanes},
+                                         width, picks + c);
+    const auto order = hn::IndicesFromVec(kFloats, lanes);
+    for (int64_t row = 0; row < b.rows; ++row) {
+      hn::StoreU(hn::TableLookupLanes(hn::LoadU(kFloats, b.from + row * b.from_stride + first), order),
+                 kFloats, b.to + row * b.to_stride + c);
+    }
+  });
 }
 
 template <class T>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/vector/bytes.h"
-#include "kernels/vector/depthwise.h"
+#include "kernels/vector/depthwise_dots.h"
 #include "kernels/vector/elementwise.h"
 #include "kernels/vector/normalize.h"
 #include "kernels/vector/pool.h"
@@ -16,7 +16,7 @@ constexpr Kernels vector_kernels() {
   return {
       .winograd_f32 = kWinogradF32,
       .winograd_i16 = kWinogradI16,
-      .depthwise = depthwise,
+      .depthwise = depthwise<Fma>,
       .max_pool_f32 = max_pool_f32,
       .max_pool_u8 = max_pool_u8,
       .average_pool_f32 = average_pool_f32,
@@ -37,6 +37,7 @@ constexpr Kernels vector_kernels() {
       .nibbles_to_i8 = widen_nibbles<int8_t>,
       .nibbles_to_i16 = widen_nibbles<int16_t>,
       .scale_levels = scale_levels,
+      .pick_columns = pick_columns,
       .interleave_8 = kInterleavers<uint8_t>,
       .interleave_32 = kInterleavers<uint32_t>,
       .lookup = lookup,

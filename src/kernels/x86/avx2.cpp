@@ -8,5 +8,6 @@
 namespace edgewise::kernels {
 
 constinit const Kernels kAvx2Vectors = N_AVX2::vector_kernels();
+constinit const DepthwiseDots kAvxVnniDepthwise = N_AVX2::kDepthwiseDots;
 
 }  // namespace edgewise::kernels

@@ -8,5 +8,6 @@
 namespace edgewise::kernels {
 
 constinit const Kernels kAvx512Vectors = N_AVX3::vector_kernels();
+constinit const DepthwiseDots kAvx512VnniDepthwise = N_AVX3::kDepthwiseDots;
 
 }  // namespace edgewise::kernels

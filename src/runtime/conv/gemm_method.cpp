@@ -139,6 +139,8 @@ class GemmConv {
   }
 
  private:
+  static constexpr int64_t kNearBytes = 512 << 10;  // a tensor that an L2 cache may still hold
+
   // Some output channels of one group: a panel's worth, unless the group has fewer.
   struct Strip {
     size_t kind;  // of panels_
@@ -254,6 +256,7 @@ class GemmConv {
       g.residual = band.input<float>(ops::Conv::kResidual, pixel * p_.residual_pitch + strip.channel);
       g.residual_stride = p_.residual_pitch;
       g.clamp = op_.clamp;
+      g.is_far = p_.pixels() * p_.output.channels * 4 > kNearBytes && (g.residual || !band.output_ring.data);
     }
     g.output = band.output<Sum>(pixel * p_.output_pitch + strip.channel);
     g.output_stride = p_.output_pitch;

@@ -25,8 +25,8 @@ using ConvMethods = std::vector<ConvMethod>;
 // overlap.
 inline double cost_of_weight(const StepContext& step, double products, double bytes) {
   // Memory is about as quick under wide vectors as under narrow ones.
-  double cost_of_byte = step.kernels.gemm_f32[0].nr > 32 ? 5 : 2.2;
-  if (splits_its_vectors()) cost_of_byte /= 2;
+  const bool is_wide = step.kernels.gemm_f32[0].nr > 32;
+  const double cost_of_byte = (is_wide ? 4.4 : 2.2) / (splits_its_vectors() ? 2 : 1);
   return std::hypot(products, bytes * cost_of_byte);
 }
 
@@ -39,9 +39,12 @@ void add_winograd_methods(const ops::Conv& op, const ConvProblem& problem, const
                           const StepContext& step, ConvMethods& methods);
 void add_winograd_methods(const ops::QuantizedConv& op, const ConvProblem& problem,
                           const ConvWeights& weights, const StepContext& step, ConvMethods& methods);
-// The weights must be constant. Levels need sums below 2^24.
+// For thin groups too. The weights must be constant. Levels need sums below 2^24.
 ConvMethod depthwise_method(const ops::Conv& op, const ConvProblem& problem, const StepContext& step);
 ConvMethod depthwise_method(const ops::QuantizedConv& op, const ConvProblem& problem,
                             const StepContext& step);
+// For a depthwise layer with int8 weights, where the kernels have `depthwise_dots`.
+ConvMethod depthwise_dot_method(const ops::QuantizedConv& op, const ConvProblem& problem,
+                                const StepContext& step);
 
 }  // namespace edgewise::runtime

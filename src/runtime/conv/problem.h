@@ -18,6 +18,11 @@ struct ConvProblem {
 
   bool is_pointwise() const { return window == ops::Window{}; }
   bool is_depthwise() const { return groups > 1 && groups == input.channels && groups == output.channels; }
+  // Too few outputs for a matrix kernel, as with a channel multiplier.
+  bool has_thin_groups() const {
+    return groups > 1 && input.channels <= output.channels && output.channels <= 8 * groups &&
+           !is_pointwise();
+  }
   int64_t pixels() const { return output.height * output.width; }
   int64_t padded_width() const { return window.columns.pad_before + input.width + window.columns.pad_after; }
   // The input rows, padding included, under this many output rows.

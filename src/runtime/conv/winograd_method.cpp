@@ -303,7 +303,9 @@ template <class Input>
 void add_methods(const ConvOf<Input>& op, const ConvProblem& p, const ConvWeights& weights,
                  const WinogradKernels<Input>& winograd, GemmKernels<Input> choices, const StepContext& step,
                  ConvMethods& methods) {
-  constexpr double kCostOfTransformedValue = 16, kCostOfTransformedByte = 1.25, kCostOfRoom = 1.03;
+  // Half as many bytes go in for integers, and their vectors hold twice as many.
+  constexpr double kCostOfTransformedValue = std::is_integral_v<Input> ? 7 : 16;
+  constexpr double kCostOfTransformedByte = 1.25, kCostOfRoom = 1.03;
   const auto& gemm = cheapest_kernel(choices, p.output.channels);
   const WeightFormat<Input> format(step.kernels, weights.bits, weights.values->elements());
   const double tiles = in_tiles(p, winograd.tile).pixels(),

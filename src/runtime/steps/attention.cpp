@@ -22,14 +22,14 @@ class Attender {
         depth_(step.inputs[Attention::kKeys].shape.back()),
         width_(step.outputs[0].shape.back()),
         heads_({step.outputs[0].shape.begin(), step.outputs[0].shape.end() - 2}, strides),
-        scorer_(widest_for(step.kernels.gemm_f32, keys_)),
-        mixer_(widest_for(step.kernels.gemm_f32, width_)),
+        scorer_(panels_for(step.kernels.gemm_f32, keys_)),
+        mixer_(panels_for(step.kernels.gemm_f32, width_)),
         softmax_(step.kernels.softmax),
-        score_stride_(round_up(keys_, scorer_.nr)),
-        block_(kTilesInBlock * scorer_.mr),
+        score_stride_(padded_width(scorer_)),
+        block_(kTilesInBlock * scorer_[0].mr),
         // Whole heads where they share out evenly, since a task packs each head that it has a part of.
         tasks_(std::max<int64_t>(heads_.elements() / step.threads, 1) * step.threads),
-        zeros_(std::max(scorer_.nr, mixer_.nr)) {
+        zeros_(step.kernels.gemm_f32[0].nr) {
     for (size_t n = 0; n < kOperands; ++n)
       strides_[n] = {strides[n][strides[n].size() - 2], strides[n].back()};
     for (int64_t row = 0; row < block_; ++row) {
@@ -66,19 +66,29 @@ class Attender {
 
   static int64_t matrix_rows(const TensorType& type) { return type.shape[type.rank() - 2]; }
 
-  // The widest kernel that is more than half used.
-  static Gemm widest_for(std::span<const Gemm> choices, int64_t columns) {
-    return *std::find_if(choices.begin(), choices.end() - 1,
-                         [&](const Gemm& k) { return k.nr < 2 * columns; });
+  // A kernel for each panel: the widest that is full, and at the end the narrowest that holds the rest.
+  static std::vector<Gemm> panels_for(std::span<const Gemm> choices, int64_t columns) {
+    std::vector<Gemm> panels;
+    for (; columns > 0; columns -= panels.back().nr) {
+      const auto holds_all =
+          std::find_if(choices.rbegin(), choices.rend(), [&](const Gemm& k) { return k.nr >= columns; });
+      panels.push_back(holds_all == choices.rend() ? choices[0] : *holds_all);
+    }
+    return panels;
   }
 
-  // Writes a matrix of `depth` x `columns`, times `factor`, as panels of `panel` columns.
-  static void pack(const float* matrix, MatrixStrides strides, int64_t depth, int64_t columns, int64_t panel,
-                   float factor, float* packed) {
-    for (int64_t first = 0; first < columns; first += panel) {
-      const int64_t count = std::min(panel, columns - first);
-      if (count < panel) std::fill_n(packed, depth * panel, 0.0f);
-      for (int64_t k = 0; k < depth; ++k, packed += panel) {
+  static int64_t padded_width(const std::vector<Gemm>& panels) {
+    return (std::ssize(panels) - 1) * panels[0].nr + panels.back().nr;
+  }
+
+  // Writes a matrix of `depth` x `columns`, times `factor`, as panels.
+  static void pack(const float* matrix, MatrixStrides strides, int64_t depth, int64_t columns,
+                   const std::vector<Gemm>& panels, float factor, float* packed) {
+    int64_t first = 0;
+    for (const Gemm& kernel : panels) {
+      const int64_t count = std::min(kernel.nr, columns - first);
+      if (count < kernel.nr) std::fill_n(packed, depth * kernel.nr, 0.0f);
+      for (int64_t k = 0; k < depth; ++k, packed += kernel.nr) {
         const float* from = matrix + k * strides.row + first * strides.column;
         if (strides.column == 1) {
 #pragma omp simd
@@ -87,27 +97,31 @@ class Attender {
           for (int64_t i = 0; i < count; ++i) packed[i] = from[i * strides.column] * factor;
         }
       }
+      first += count;
     }
   }
 
   // Runs `whole`, whose weights are panels of this depth, one panel at a time.
-  void multiply(const Gemm& kernel, int64_t depth, const kernels::GemmArguments<float>& whole) const {
+  void multiply(const std::vector<Gemm>& panels, int64_t depth,
+                const kernels::GemmArguments<float>& whole) const {
     const kernels::Segment segment{0, depth};
     kernels::GemmArguments<float> part = whole;
     part.segments = &segment;
     part.segment_count = 1;
     part.initial = zeros_.data();
-    for (int64_t first = 0; first < whole.columns; first += kernel.nr) {
+    int64_t first = 0;
+    for (const Gemm& kernel : panels) {
       part.weights = whole.weights + first * depth;
       part.output = whole.output + first;
       part.columns = std::min(kernel.nr, whole.columns - first);
       if (whole.residual) part.residual = whole.residual + first;
       kernel.run(part);
+      first += kernel.nr;
     }
   }
 
   int64_t key_elements() const { return depth_ * score_stride_; }
-  int64_t value_elements() const { return keys_ * round_up(width_, mixer_.nr); }
+  int64_t value_elements() const { return keys_ * padded_width(mixer_); }
 
   // The rows [first, last) of one head.
   void attend(const Call& call, const Places& at, int64_t first, int64_t last, float* scratch) const {
@@ -117,8 +131,8 @@ class Attender {
     };
     float *keys = scratch, *values = keys + key_elements(), *scores = values + value_elements();
     const MatrixStrides transposed{strides_[Attention::kKeys].column, strides_[Attention::kKeys].row};
-    pack(input(Attention::kKeys), transposed, depth_, keys_, scorer_.nr, scale_, keys);
-    pack(input(Attention::kValues), strides_[Attention::kValues], keys_, width_, mixer_.nr, 1, values);
+    pack(input(Attention::kKeys), transposed, depth_, keys_, scorer_, scale_, keys);
+    pack(input(Attention::kValues), strides_[Attention::kValues], keys_, width_, mixer_, 1, values);
     for (int64_t row = first; row < last; row += block_) {
       const int64_t rows = std::min(block_, last - row);
       multiply(scorer_, depth_,
@@ -147,7 +161,7 @@ class Attender {
   float scale_;
   int64_t queries_, keys_, depth_, width_;
   Walk<kOperands> heads_;
-  Gemm scorer_, mixer_;
+  std::vector<Gemm> scorer_, mixer_;
   decltype(kernels::Kernels::softmax) softmax_;
   int64_t score_stride_, block_, tasks_;
   std::vector<float> zeros_;

@@ -32,6 +32,7 @@ Result<Routine> prepare(const ops::Conv& op, const StepContext& step) {
 
   ConvMethods methods = {gemm_method<float>(op, problem, weights, step.kernels.gemm_f32, step)};
   if (weights.values) add_winograd_methods(op, problem, weights, step, methods);
+  if (weights.values && problem.has_thin_groups()) methods.push_back(depthwise_method(op, problem, step));
   if (op.in_halves && dtype == DType::kFloat16 && step.constants[ops::Conv::kBias] &&
       !step.kernels.gemm_f16.empty())
     methods.push_back(gemm_method<Half>(op, problem, weights, step.kernels.gemm_f16, step));
@@ -41,11 +42,17 @@ Result<Routine> prepare(const ops::Conv& op, const StepContext& step) {
 Result<Routine> prepare(const ops::QuantizedConv& op, const StepContext& step) {
   const ConvProblem problem = EW_TRY(ConvProblem::of(op.geometry, ops::QuantizedConv::kResidual, step));
   if (!step.constants[ops::QuantizedConv::kWeights]) return unsupported("its weights must be constant");
-  if (problem.is_depthwise() && op.output != DType::kInt32 && largest_integer_sum(op, step) <= 1 << 24)
-    return prepare_chosen({depthwise_method(op, problem, step)}, step);
-
   const ConvWeights weights{step.constants[ops::QuantizedConv::kWeights], integer_weight_bits(step)};
-  ConvMethods methods = {gemm_method<int16_t>(op, problem, weights, step.kernels.gemm_i16, step)};
+  ConvMethods methods;
+  if ((problem.is_depthwise() || problem.has_thin_groups()) && op.output != DType::kInt32) {
+    if (largest_integer_sum(op, step) <= 1 << 24) methods.push_back(depthwise_method(op, problem, step));
+    if (problem.is_depthwise() && problem.window.rows.size > 1 && weights.bits <= 8 &&
+        step.kernels.depthwise_dots)
+      methods.push_back(depthwise_dot_method(op, problem, step));
+    if (problem.is_depthwise() && !methods.empty()) return prepare_chosen(std::move(methods), step);
+  }
+
+  methods.push_back(gemm_method<int16_t>(op, problem, weights, step.kernels.gemm_i16, step));
   if (weights.bits > 8) return prepare_chosen(std::move(methods), step);
   add_winograd_methods(op, problem, weights, step, methods);
   if (const auto bytes = step.kernels.gemm_u8;

@@ -66,15 +66,16 @@ struct GuardedRows {
 
 TEST_P(VectorKernelTest, Depthwise) {
   expect_same([](const Kernels& k, Dice& dice) {
-    DepthwiseRow row{.tap_rows = dice.between(0, 3),
-                     .input_width = dice.between(1, 50),
-                     .tap_columns = dice.between(0, 3) ? 2 * dice.between(1, 3) + 1 : dice.between(1, 6),
-                     .stride = dice.between(0, 7) ? dice.between(1, 2) : 3,
-                     .dilation = dice.between(0, 7) ? 1 : 2,
-                     .pad_before = dice.between(0, 4),
-                     .output_width = dice.between(1, 24),
-                     .channels = dice.between(1, dice.between(0, 3) ? 40 : 210),
-                     .clamp = dice.coin() ? ops::Clamp{} : ops::Clamp{-3000, 50000}};
+    DepthwiseRow<float> row{
+        .tap_rows = dice.between(0, 3),
+        .input_width = dice.between(1, 50),
+        .tap_columns = dice.between(0, 3) ? 2 * dice.between(1, 3) + 1 : dice.between(1, 6),
+        .stride = dice.between(0, 7) ? dice.between(1, 2) : 3,
+        .dilation = dice.between(0, 7) ? 1 : 2,
+        .pad_before = dice.between(0, 4),
+        .output_width = dice.between(1, 24),
+        .channels = dice.between(1, dice.between(0, 3) ? 40 : 210),
+        .clamp = dice.coin() ? ops::Clamp{} : ops::Clamp{-3000, 50000}};
     for (int64_t* pitch : {&row.input_pitch, &row.weight_pitch, &row.output_pitch})
       *pitch = row.channels + dice.between(0, 2);
     const GuardedRows<float> input(dice, row.tap_rows,
@@ -87,6 +88,46 @@ TEST_P(VectorKernelTest, Depthwise) {
     row.output = output.data();
     k.depthwise(row);
     return output.copy();
+  });
+}
+
+TEST_P(VectorKernelTest, DepthwiseDots) {
+  const DepthwiseDots* dots = kernels_for(GetParam()).depthwise_dots;
+  if (!dots) GTEST_SKIP() << "this set has no dot product of bytes";
+  for (uint32_t seed = 0; seed < 200; ++seed) {
+    Dice dice(seed);
+    const int64_t channels = dice.between(1, dice.coin() ? 20 : 150), pitch = channels + dice.between(0, 2),
+                  taps = dice.between(1, 7), stride = dice.between(1, 2), pixels = dice.between(1, 16),
+                  width = (pixels - 1) * stride + taps;
+    const GuardedRows<uint8_t> levels(dice, 4, (width - 1) * pitch + channels);
+    const auto weights = dice.integers<int8_t>(4 * taps * channels, -128, 127);
+    const auto lanes = [&](int64_t count) { return dice.integers<int32_t>(count * channels, -9, 9); };
+    const auto quads = lanes(width), bias = lanes(1), sums = lanes(pixels);
+    const std::vector<const uint8_t*>& rows = levels.pointers;
+    dots->zip({rows[0], pitch, quads.data(), channels, width, channels}, {rows[1], rows[2], rows[3]});
+    const int32_t* zipped = quads.data();
+    dots->row({&zipped, 1, width, channels, reinterpret_cast<const int32_t*>(weights.data()), channels, taps,
+               stride, 1, 0, bias.data(), sums.data(), pixels, channels, channels});
+    for (int64_t i = 0; i < pixels * channels; ++i) {
+      const int64_t c = i % channels, left = i / channels * stride;
+      int32_t sum = bias.data()[c];
+      for (int64_t k = 0; k < 4 * taps; ++k) {
+        sum += (rows[k % 4][(left + k / 4) * pitch + c] - dots->centre) *
+               weights.data()[(k / 4 * channels + c) * 4 + k % 4];
+      }
+      ASSERT_EQ(sums.data()[i], sum) << "seed " << seed;
+    }
+  }
+}
+
+TEST_P(VectorKernelTest, PickingColumns) {
+  expect_same([](const Kernels& k, Dice& dice) {
+    const int64_t rows = dice.between(1, 3), width = dice.between(1, 60), columns = dice.between(1, 70);
+    const auto from = dice.reals(rows * width, -9, 9), to = dice.reals(rows * columns, -9, 9);
+    const auto picks = dice.integers<int32_t>(columns, 0, width - 1);
+    if (dice.coin()) std::sort(picks.data(), picks.data() + columns);
+    k.pick_columns({from.data(), width, to.data(), columns, rows, columns}, width, picks.data());
+    return to.copy();
   });
 }
 

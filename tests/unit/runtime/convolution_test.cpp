@@ -8,11 +8,15 @@
 namespace edgewise::testing {
 namespace {
 
-// One layer. Every fourth has enough weights to keep them narrow, and half are 3x3 with a stride of 1.
-PlanBuilder random_layer(uint32_t seed, DType weight_type, int64_t lowest, int64_t highest) {
-  Dice dice(seed);
-  const bool is_large = seed % 4 == 0, is_plain = seed / 4 % 2 == 0,
-             is_integer_layer = weight_type == DType::kInt8;
+struct LayerShape {
+  ops::ConvGeometry geometry;
+  Shape image;              // but for its channels
+  int64_t inputs, outputs;  // of a group
+};
+
+// Every fourth has enough weights to keep them narrow, and half are 3x3 with a stride of 1.
+LayerShape dense_shape(uint32_t seed, Dice& dice) {
+  const bool is_large = seed % 4 == 0, is_plain = seed / 4 % 2 == 0;
   const auto slide = [&] {
     return is_plain ? ops::Slide{3, 1, 1, dice.between(0, 1), 1}
                     : ops::Slide{dice.between(1, 3), dice.between(1, 2), dice.between(1, 2),
@@ -20,16 +24,36 @@ PlanBuilder random_layer(uint32_t seed, DType weight_type, int64_t lowest, int64
   };
   const ops::ConvGeometry geometry{
       {slide(), slide()}, is_plain || is_large ? 1 : dice.between(1, 3), ops::Layout::kChannelsLast};
-  const int64_t inputs = is_large ? dice.between(1300, 2600) / geometry.window.area() : dice.between(1, 40);
-  const int64_t outputs = geometry.groups * dice.between(is_large ? 28 : 1, is_large ? 40 : 80),
-                side = is_large ? 5 : 10, least_side = seed == 1 ? 18 : 4;
-  PlanBuilder layer(
-      random_tensor(dice, is_integer_layer ? DType::kUint8 : DType::kFloat32,
-                    {is_large ? 1 : dice.between(1, 2), std::max(least_side, dice.between(4, side)),
-                     std::max(least_side, dice.between(4, side)), inputs * geometry.groups},
-                    0, is_integer_layer ? 255 : 3));
-  const Shape shape{outputs, inputs, geometry.window.rows.size, geometry.window.columns.size};
-  const TensorId weights = layer.constant(random_tensor(dice, weight_type, shape, lowest, highest));
+  const auto side = [&] { return seed == 1 ? 18 : dice.between(4, is_large ? 5 : 10); };
+  return {geometry,
+          {is_large ? 1 : dice.between(1, 2), side(), side()},
+          is_large ? dice.between(1300, 2600) / geometry.window.area() : dice.between(1, 40),
+          dice.between(is_large ? 28 : 1, is_large ? 40 : 80)};
+}
+
+// Half are depthwise, and the others have groups of a few channels.
+LayerShape thin_shape(uint32_t seed, Dice& dice) {
+  const auto slide = [&] {
+    return ops::Slide{dice.between(1, 7), dice.between(1, 2), dice.between(0, 3) ? 1 : 2, dice.between(0, 4),
+                      2};
+  };
+  const int64_t outputs = seed % 2 ? 1 : dice.between(2, 4),
+                groups = dice.between(2, seed % 4 == 1 ? 300 : 30);
+  return {{{slide(), slide()}, groups, ops::Layout::kChannelsLast},
+          {dice.between(1, 2), 11, dice.between(11, 24)},
+          dice.between(1, outputs),
+          outputs};
+}
+
+PlanBuilder random_layer(Dice& dice, LayerShape shape, DType weight_type, int64_t lowest, int64_t highest) {
+  const bool is_integer_layer = weight_type == DType::kInt8;
+  const ops::ConvGeometry& geometry = shape.geometry;
+  const int64_t outputs = geometry.groups * shape.outputs;
+  shape.image.push_back(geometry.groups * shape.inputs);
+  PlanBuilder layer(random_tensor(dice, is_integer_layer ? DType::kUint8 : DType::kFloat32, shape.image, 0,
+                                  is_integer_layer ? 255 : 3));
+  const Shape taps{outputs, shape.inputs, geometry.window.rows.size, geometry.window.columns.size};
+  const TensorId weights = layer.constant(random_tensor(dice, weight_type, taps, lowest, highest));
   const auto per_channel = [&] {
     return layer.constant(random_tensor(dice, DType::kFloat32, {outputs}, 1, 3));
   };
@@ -44,10 +68,12 @@ PlanBuilder random_layer(uint32_t seed, DType weight_type, int64_t lowest, int64
 }
 
 // Returns the names of the kernels that ran, joined.
-std::string check_all_choices(DType weight_type, int64_t lowest, int64_t highest, float tolerance) {
+std::string check_all_choices(DType weight_type, int64_t lowest, int64_t highest, float tolerance,
+                              decltype(&dense_shape) shape_of = dense_shape) {
   std::set<std::string> kernels;
   for (uint32_t seed = 0; seed < 16; ++seed) {
-    const PlanBuilder layer = random_layer(seed, weight_type, lowest, highest);
+    Dice dice(seed);
+    const PlanBuilder layer = random_layer(dice, shape_of(seed, dice), weight_type, lowest, highest);
     const std::vector<float> expected = layer.values.back().to_vector<float>();
     const float largest =
         std::abs(*std::ranges::max_element(expected, {}, [](float x) { return std::abs(x); }));
@@ -105,6 +131,14 @@ TEST_F(Convolution, SevenBitWeightsTakeByteKernels) {
   const bool has_byte_kernels = !kernels::kernels_for(best_isa()).gemm_u8.empty();
   EXPECT_EQ(check_all_choices(DType::kInt8, -64, 64, 0).find("gemm_u8") != std::string::npos,
             has_byte_kernels);
+}
+
+TEST_F(Convolution, ThinGroupsAreExact) {
+  EXPECT_THAT(check_all_choices(DType::kFloat32, -3, 3, 0, thin_shape),
+              AllOf(HasSubstr("depthwise_f32"), HasSubstr("thin_groups_f32")));
+  const bool has_dots = kernels::kernels_for(best_isa()).depthwise_dots != nullptr;
+  EXPECT_THAT(check_all_choices(DType::kInt8, -128, 127, 0, thin_shape),
+              AllOf(HasSubstr(has_dots ? "depthwise_dot" : "depthwise_u8"), HasSubstr("thin_groups_u8")));
 }
 
 TEST_F(Convolution, NibblesStayNarrow) {
