@@ -47,11 +47,9 @@ struct GemmArguments {
   const SumOf<Input>* residual = nullptr;
   int64_t residual_stride = 0;
   ops::Clamp clamp;
-  // A hint: the weights of the next call, to fetch while this one computes.
+  // A hint: what later calls will need, such as their weights, to fetch while this one computes.
   const void* upcoming = nullptr;
   int64_t upcoming_bytes = 0;
-  // A hint: the output and the residual are in no near cache.
-  bool is_far = false;
 };
 
 template <class Input>

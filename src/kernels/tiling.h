@@ -25,21 +25,6 @@ struct Prefetcher {
   }
 };
 
-// Starts a tile's output and residual on their way from memory. They are short pieces of rows that lie far
-// apart, which the hardware does not foresee.
-template <int kRows, int kColumns, class Input>
-EW_INLINE void fetch_far_ends(const GemmArguments<Input>& g, int64_t first_row) {
-  if (!std::is_floating_point_v<SumOf<Input>> || !g.is_far) return;
-  const auto fetch_rows = [&](const SumOf<Input>* start, int64_t stride) __attribute__((always_inline)) {
-    for (int64_t row = first_row; row < first_row + kRows; ++row) {
-      const auto address = reinterpret_cast<uintptr_t>(start + row * stride);
-      EW_UNROLL for (int byte = 0; byte < 4 * kColumns; byte += 64) Prefetcher::fetch(address + byte);
-    }
-  };
-  if (g.residual) fetch_rows(g.residual, g.residual_stride);
-  fetch_rows(g.output, g.output_stride);
-}
-
 // Runs `tiles` tiles of `height` rows, which is at most kRows.
 template <class Dot, int kRows, int kVectors>
 EW_INLINE void gemm_tiles(const ArgumentsOf<Dot>& g, uint32_t row, uint32_t tiles, uint32_t height,

@@ -98,7 +98,6 @@ class Panels {
       part.output_stride = part.columns = width();
       part.residual = nullptr;
       part.clamp = {};
-      part.is_far = false;
       kernel_.run(part);
       g.initial = partial;
       g.initial_stride = width();

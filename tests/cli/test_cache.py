@@ -125,13 +125,14 @@ def test_loads_that_write_at_once_agree(cached, edgewise):
 
 def test_the_oldest_files_go_and_others_files_stay(cached):
     cached.folder.mkdir(parents=True)
-    names = ["notes.txt", ".edgewise-1-0-0.partial", "huge.ewc", "recent.ewc"]
+    huge, recent = "a" * 16 + ".ewc", "b" * 16 + ".ewc"
+    names = ["notes.txt", "theirs.ewc", ".edgewise-1-0-0.partial", huge, recent]
     for age, name in enumerate(names):
         (cached.folder / name).touch()
-        os.truncate(cached.folder / name, 2 << 30 if name == "huge.ewc" else 10)  # sparse
+        os.truncate(cached.folder / name, 2 << 30 if name == huge else 10)  # sparse
         os.utime(cached.folder / name, (age, age))
     cached.check()
-    assert [name for name in names if (cached.folder / name).exists()] == ["notes.txt", "recent.ewc"]
+    assert [name for name in names if (cached.folder / name).exists()] == ["notes.txt", "theirs.ewc", recent]
 
 
 def test_a_tuning_is_kept_and_changes_no_bit(cached):

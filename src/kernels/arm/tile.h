@@ -135,7 +135,6 @@ struct LaneTile {
   static EW_NOINLINE void run(const ArgumentsOf<Dot>& g, size_t first_row, size_t tiles, Prefetcher& ahead) {
     constexpr int kQuads = Dot::kColumns / 4;
     for (; tiles > 0; --tiles, first_row += kRows) {
-      fetch_far_ends<kRows, kVectors * Dot::kColumns>(g, first_row);
       Sums sums;
       EW_UNROLL for (int r = 0; r < kRows; ++r) {
         const SumOf<Input>* initial = initial_of(g, first_row + r);

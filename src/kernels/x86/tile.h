@@ -72,7 +72,6 @@ struct BroadcastTile {
   static EW_NOINLINE void run(const ArgumentsOf<Dot>& g, int64_t first_row, int64_t tiles,
                               Prefetcher& ahead) {
     for (; tiles > 0; --tiles, first_row += kRows) {
-      fetch_far_ends<kRows, kVectors * R::kLanes>(g, first_row);
       Sums sums;
       EW_UNROLL for (int r = 0; r < kRows; ++r) {
         const Sum* initial = g.initial + (first_row + r) * g.initial_stride;

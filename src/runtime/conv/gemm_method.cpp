@@ -1,6 +1,7 @@
 // Dense and grouped convolution as a matrix product, with a row for each output pixel, read in place.
 #include <numeric>
 
+#include "runtime/conv/lookahead.h"
 #include "runtime/conv/methods.h"
 #include "runtime/conv/weight_format.h"
 #include "runtime/panels.h"
@@ -133,14 +134,15 @@ class GemmConv {
     auto* staged = reinterpret_cast<Input*>(band.scratch + sums_bytes() + widened_bytes());
     if (is_staged_) stage(band, top, staged);
     const Input* input = is_staged_ ? staged : p_.input_row<Input>(band, top);
+    Lookahead ahead;
+    if (!is_streamed())
+      ahead = {p_, band, ConvOf<Input>::kResidual, sizeof(ActivationOf<Input>), output_size()};
     for (size_t i = first_strip(band.part, band.parts), end = first_strip(band.part + 1, band.parts); i < end;
          ++i)
-      run_strip(strips_[i], band, input, packed);
+      run_strip(strips_[i], band, input, packed, ahead);
   }
 
  private:
-  static constexpr int64_t kNearBytes = 512 << 10;  // a tensor that an L2 cache may still hold
-
   // Some output channels of one group: a panel's worth, unless the group has fewer.
   struct Strip {
     size_t kind;  // of panels_
@@ -150,6 +152,10 @@ class GemmConv {
   };
 
   int64_t depth() const { return p_.window.area() * p_.input.channels / p_.groups; }
+  int64_t output_size() const {
+    if constexpr (std::is_integral_v<Input>) return size_of(op_.output);
+    return sizeof(float);
+  }
   int64_t widest() const { return std::max(panels_[0].width(), panels_[1].width()); }
   int64_t columns_of(const Strip& strip) const { return panels_[strip.kind].columns_of(0); }
   int64_t initial_bytes() const { return round_up(initial_count_ * sizeof(Sum), kAlignment); }
@@ -227,7 +233,8 @@ class GemmConv {
     }
   }
 
-  void run_strip(const Strip& strip, const Band& band, const Input* input, const std::byte* packed) const {
+  void run_strip(const Strip& strip, const Band& band, const Input* input, const std::byte* packed,
+                 Lookahead& ahead) const {
     const Panels<Input>& panels = panels_[strip.kind];
     const int64_t pixel = band.first * p_.output.width, pixels = band.count * p_.output.width;
     auto* sums = reinterpret_cast<Sum*>(band.scratch);
@@ -244,6 +251,10 @@ class GemmConv {
                                       reinterpret_cast<Weight*>(band.scratch + sums_bytes()));
         block.upcoming = weights + format_.bytes(strip.weights + first + count);
         block.upcoming_bytes = format_.bytes(count);
+        // A cache line for each step of each tile.
+        const auto& kernel = panels.kernel();
+        const auto rows = ahead.take(kAlignment * count * pixels / (kernel.mr * kernel.nr * kernel.kr));
+        if (!rows.empty()) block.upcoming = rows.data(), block.upcoming_bytes = std::ssize(rows);
       });
     };
     if constexpr (std::is_integral_v<Input>) {
@@ -256,7 +267,6 @@ class GemmConv {
       g.residual = band.input<float>(ops::Conv::kResidual, pixel * p_.residual_pitch + strip.channel);
       g.residual_stride = p_.residual_pitch;
       g.clamp = op_.clamp;
-      g.is_far = p_.pixels() * p_.output.channels * 4 > kNearBytes && (g.residual || !band.output_ring.data);
     }
     g.output = band.output<Sum>(pixel * p_.output_pitch + strip.channel);
     g.output_stride = p_.output_pitch;
