@@ -36,12 +36,12 @@ class EvalCommand : public Command {
     EW_TRY(check_classifier(artifact.inputs, artifact.outputs, *scored));
     const std::vector<Target> targets = EW_TRY(target_.open(console.notice()));
 
-    Journal journal = journal_for(opened.path, *scored, preprocess);
-    const FeedOptions feed{*scored, preprocess, journal, console.progress(), std::ssize(targets)};
+    std::deque<Journal> journals = journals_for("eval", opened.path, *scored, preprocess, targets);
     Several<EvalResults> several;
     several.results.resize(targets.size());
     in_parallel(targets.size(), [&](size_t i) {
       const Subject subject{opened.path, targets[i], artifact.notes};
+      const FeedOptions feed{*scored, preprocess, journals[i], console.progress(), std::ssize(targets)};
       Result<Evaluation> evaluation = evaluate_classifiers(targets[i], {&artifact, 1}, feed).front();
       if (evaluation.ok()) {
         several.results[i] = EvalResults{subject, data_.path, preprocess, evaluation.take()};
@@ -50,7 +50,7 @@ class EvalCommand : public Command {
       }
     });
     EW_TRY(console.print(several, target_.gives_a_list()));
-    journal.discard();
+    for (Journal& journal : journals) journal.discard();
     return Outcome::kDone;
   }
 

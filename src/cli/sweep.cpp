@@ -54,7 +54,9 @@ class SweepCommand : public Command {
       const VariantResult& baseline = results.variants_on(target).front();
       if (baseline.failure) return baseline.failure->within("the baseline, {}, failed", baseline.recipe);
     }
-    for (const Target& target : targets) EW_TRY(target.device->check_not_lost());
+    for (const VariantResult& row : results.variants) {
+      if (row.failure) EW_TRY(row.target.device->check_not_lost());
+    }
     return results.recommended() ? Outcome::kDone : Outcome::kThresholdMissed;
   }
 

@@ -34,11 +34,23 @@ class AdbRoute : public ShellRoute {
       : ShellRoute(settings), serial_(std::move(serial)) {}
 
  private:
+  // The server does not notice that a TCP link has died, and would go on using it.
   Result<RemoteShell> open_shell() override {
+    Result<RemoteShell> shell = try_shell();
+    if (shell.ok() || !is_over_tcp() || !ask_adb(settings(), {"disconnect", serial_}).ok()) return shell;
+    return try_shell();
+  }
+
+  Result<RemoteShell> try_shell() const {
     if (const Result<void> ready = make_ready(); !ready.ok()) return ready.error().transient();
     const double silence = settings().silence_limit;
     return RemoteShell::open(adb_client(settings()).with({"-s", serial_, "shell", "-T", "sh"}), silence,
                              silence);
+  }
+
+  bool is_over_tcp() const {
+    const Result<Endpoint> endpoint = Endpoint::parse(serial_);
+    return endpoint.ok() && !endpoint->port.empty();
   }
 
   Result<std::string> state() const {
@@ -51,9 +63,7 @@ class AdbRoute : public ShellRoute {
   // `adb connect` exits with 0 when it fails, so only the state afterwards counts.
   Result<void> make_ready() const {
     std::string found = EW_TRY(state()), said;
-    const Result<Endpoint> endpoint = Endpoint::parse(serial_);
-    if (endpoint.ok() && !endpoint->port.empty() && (found.empty() || found == "offline")) {
-      if (!found.empty()) (void)ask_adb(settings(), {"disconnect", serial_});
+    if (is_over_tcp() && found.empty()) {
       said = EW_TRY(ask_adb(settings(), {"connect", serial_}));
       found = EW_TRY(state());
     }

@@ -34,8 +34,8 @@ Result<void> refuse_password(std::string_view address) {
   const size_t scheme = address.find("://"), start = scheme == std::string_view::npos ? 0 : scheme + 3;
   const size_t at = address.rfind('@'), colon = address.find(':', start), query = address.find('?');
   // A path in a query may hold an @, after a port's colon.
-  const bool is_port =
-      colon < query && query < at && parse_number<uint16_t>(address.substr(colon + 1, query - colon - 1));
+  const bool is_port = colon < query && address.find('=', query) < at &&
+                       parse_number<uint16_t>(address.substr(colon + 1, query - colon - 1));
   const bool is_in_user = at != std::string_view::npos && colon < std::min(at, query) && !is_port;
   if (!is_in_user && address.find("password=") == std::string_view::npos) return {};
   return invalid("a device's address must not hold a password")

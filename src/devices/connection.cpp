@@ -11,10 +11,12 @@ namespace edgewise {
 using runner::Frame;
 using runner::MessageKind;
 
-Connection::Connection(std::unique_ptr<Process> process, double silence_seconds, Traffic& traffic)
+Connection::Connection(std::unique_ptr<Process> process, double silence_seconds, Traffic& traffic,
+                       Headway& headway)
     : process_(std::move(process)),
       silence_seconds_(silence_seconds),
       traffic_(traffic),
+      headway_(headway),
       alarm_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       channel_(std::in_place, std::move(process_->output), std::move(process_->input)) {
   const DeferredSignals deferred;
@@ -39,7 +41,7 @@ void Connection::wake() const { eventfd_write(alarm_.get(), 1); }
 
 std::future<Result<Frame>> Connection::send(MessageKind kind, std::vector<std::byte> payload,
                                             int64_t tensor_bytes) {
-  Pending pending{{}, kind, tensor_bytes};
+  Pending pending{{}, tensor_bytes};
   std::future<Result<Frame>> reply = pending.reply.get_future();
   const std::lock_guard lock(mutex_);
   if (failure_) {
@@ -57,7 +59,6 @@ Result<void> Connection::deliver(Frame frame) {
   if (frame.request == 0) return runner::failure_in(frame);  // the runner says why it leaves
   const auto waiting = pending_.find(frame.request);
   if (waiting == pending_.end()) return device_failure("the runner answered a request that was not made");
-  if (waiting->second.kind == MessageKind::kRun && frame.kind == MessageKind::kReply) ++achievements_;
   waiting->second.reply.set_value(std::move(frame));
   pending_.erase(waiting);
   return {};
@@ -105,7 +106,8 @@ Error Connection::explain(const Error& error, bool is_silent) {
   const std::string words = process_->last_words();
   const std::string cause =
       status == 0 || code == kSshFailure ? error.message() : "the runner " + runner::describe_ending(status);
-  return device_failure("{}{}", cause, words.empty() ? "" : " (" + words + ")").transient();
+  return device_failure("{}{}", cause, cause.find(words) != std::string::npos ? "" : " (" + words + ")")
+      .transient();
 }
 
 void Connection::listen() {
@@ -130,9 +132,10 @@ Result<void> Connection::store(const Parcel& parcel) {
   const std::lock_guard lock(upload_);
   const int64_t size = std::ssize(parcel.bytes);
   const runner::Holding held = EW_TRY(call(runner::Offer{parcel.key, size}));
-  int64_t& counter = parcel.kind == Parcel::Kind::kModel ? traffic_.model_bytes : traffic_.sample_bytes;
+  std::atomic<int64_t>& counter =
+      parcel.kind == Parcel::Kind::kModel ? traffic_.model_bytes : traffic_.sample_bytes;
   std::deque<Awaited<runner::Done>> under_way;
-  for (int64_t sent = held.bytes; sent < size || !under_way.empty();) {
+  for (int64_t sent = held.bytes, stored = sent; sent < size || !under_way.empty();) {
     if (sent < size && under_way.size() < kPartsUnderWay) {
       const std::string_view part = text_of(parcel.bytes).substr(sent, kPartBytes);
       under_way.push_back(post(runner::Part{std::string(part)}));
@@ -142,7 +145,7 @@ Result<void> Connection::store(const Parcel& parcel) {
     } else {
       EW_TRY(under_way.front()());
       under_way.pop_front();
-      if (!held.is_in_memory) ++achievements_;
+      headway_.note_stored(parcel.key, stored = std::min(stored + kPartBytes, size));
     }
   }
   return {};

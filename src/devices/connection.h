@@ -28,13 +28,28 @@ struct Parcel {
   runner::Key key;
 };
 
+// Counts the steps that no later connection will have to take again.
+class Headway {
+ public:
+  int64_t steps() const { return steps_; }
+  void advance() { ++steps_; }
+  // A board may lose a file again and again, so only bytes that it never had count.
+  void note_stored(const runner::Key& key, int64_t bytes) {
+    if (int64_t& furthest = furthest_[key]; bytes > furthest) furthest = bytes, advance();
+  }
+
+ private:
+  int64_t steps_ = 0;
+  std::map<runner::Key, int64_t> furthest_;
+};
+
 // One stream to a runner. A thread of its own hands out the replies and keeps up the heartbeats, whatever the
 // rest of the program is doing. Any thread may make requests. Once it is broken, they all fail with the
 // cause.
 class Connection {
  public:
-  // `traffic` must outlive it.
-  Connection(std::unique_ptr<Process> process, double silence_seconds, Traffic& traffic);
+  // `traffic` and `headway` must outlive it.
+  Connection(std::unique_ptr<Process> process, double silence_seconds, Traffic& traffic, Headway& headway);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -58,13 +73,10 @@ class Connection {
 
   int64_t new_engine_number() { return ++engines_; }
   bool is_broken() const;
-  // Counts what a new connection would not have to do again: stored parts, and finished runs.
-  int64_t achievements() const { return achievements_; }
 
  private:
   struct Pending {
     std::promise<Result<runner::Frame>> reply;
-    runner::MessageKind kind;
     int64_t tensor_bytes;
   };
 
@@ -79,8 +91,9 @@ class Connection {
   std::unique_ptr<Process> process_;
   double silence_seconds_;
   Traffic& traffic_;
+  Headway& headway_;
   Descriptor alarm_;
-  std::atomic<int64_t> engines_ = 0, achievements_ = 0;
+  std::atomic<int64_t> engines_ = 0;
   std::mutex upload_;  // the store takes one at a time
 
   mutable std::mutex mutex_;  // for the next five

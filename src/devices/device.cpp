@@ -38,41 +38,51 @@ Result<std::shared_ptr<Device>> Device::open(const NamedRoute& route, const Devi
 
 Result<void> Device::connect() {
   if (link_ && !link_->is_broken()) return {};
-  if (std::exchange(link_, nullptr)) ++traffic_.reconnects;
+  link_.reset();
+  ++starts_;
   StartedRunner started = EW_TRY(route_->start(traffic_));
-  link_ = std::make_unique<Connection>(std::move(started.process), settings_.silence_limit, traffic_);
+  link_ =
+      std::make_unique<Connection>(std::move(started.process), settings_.silence_limit, traffic_, headway_);
   runner::Machine machine = EW_TRY(link_->call(runner::Hello{
       settings_.silence_limit, settings_.step_limit, started.folder, settings_.store_limit, started.key}));
   if (!started.soc.empty()) machine.soc = started.soc;
-  if (!machine_.isas.empty() && (machine.cpu != machine_.cpu || started.key != runner_key_))
+  if (connections_++ == 0) {  // other threads may read these from now on
+    machine_ = machine;
+    runner_key_ = started.key;
+    folder_ = started.folder;
+    is_emulated_ = started.is_emulated;
+  }
+  if (machine.cpu != machine_.cpu || started.key != runner_key_)
     return loss_.emplace(device_failure("another machine or runner has taken its place"));
-  machine_ = std::move(machine);
-  runner_key_ = started.key;
-  folder_ = started.folder;
-  is_emulated_ = started.is_emulated;
+  if (starts_ > 1) ++traffic_.reconnects;
+  folders_ = started.other_folders;
+  if (!started.folder.empty()) folders_.push_back(started.folder);
   return {};
 }
 
-// A fault on a working link is tried a few times. A lost link is tried for a while too, and that starts
-// afresh whenever a connection has achieved something.
+// A fault that keeps coming with no headway in between will not pass. Each outage gets its own time.
 Result<void> Device::persist(const std::function<Result<void>()>& attempt) {
-  constexpr int kLeastTries = 3;
-  Stopwatch stalled;
-  for (int failures = 0; !loss_;) {
-    const int64_t achieved = link_ && !link_->is_broken() ? link_->achievements() : 0;
+  constexpr int kMostFaults = 3, kLeastMisses = 2;
+  Stopwatch outage;
+  for (int faults = 0, misses = 0; !loss_;) {
+    const int64_t steps = headway_.steps(), connections = connections_;
+    const bool was_connected = link_ && !link_->is_broken();
     Result<void> outcome = attempt();
     if (outcome.ok() || !outcome.error().is_transient()) return outcome;
+    if (headway_.steps() > steps) faults = 0;
+    if (was_connected || connections_ > connections) {
+      ++faults, misses = 0, outage = {};
+    } else {
+      ++misses;
+    }
     const bool is_lost = !link_ || link_->is_broken();
-    if (is_lost && link_ && link_->achievements() > achieved) failures = 0;
-    if (++failures == 1) stalled = {};
-    const bool has_time = is_lost && is_remote() && stalled.seconds() < settings_.reconnect_limit;
-    if (failures >= kLeastTries && !has_time) {
-      const Error error = outcome.error().within("after {} tries", failures).transient(false);
+    const bool has_time = is_remote() && outage.seconds() < settings_.reconnect_limit;
+    if (faults == kMostFaults || (misses >= kLeastMisses && !has_time)) {
+      const Error error = outcome.error().within("after {} tries", misses ? misses : faults).transient(false);
       return is_lost ? loss_.emplace(error) : error;
     }
-    if (failures <= kLeastTries)
-      tell(outcome.error().message() + (is_lost ? "; reconnecting" : "; trying again"));
-    if (is_lost && is_remote()) pause_for(std::min(0.05 * (failures - 1) * (failures - 1), 3.0));
+    if (misses <= 1) tell(outcome.error().message() + (is_lost ? "; reconnecting" : "; trying again"));
+    pause_for(std::min(0.05 * misses * misses, 3.0));
   }
   return *loss_;
 }
@@ -102,14 +112,15 @@ Result<void> Device::visit(Access access, const std::function<Result<void>(const
   return persist([&]() -> Result<void> {
     EW_TRY(connect());
     const Result<runner::Turn> turn = take_turn(access);
-    Result<void> outcome = turn.ok() ? work({*link_, *turn}) : turn.error();
+    Result<void> outcome = turn.ok() ? work({*link_, *turn, headway_}) : turn.error();
     link_->post(runner::Unlock{});
     return outcome;
   });
 }
 
 Result<runner::Removed> Device::clean() {
-  return fetch<runner::Removed>(Access::kSole, [](const Visit& on) { return on.link.call(runner::Clean{}); });
+  return fetch<runner::Removed>(Access::kSole,
+                                [&](const Visit& on) { return on.link.call(runner::Clean{folders_}); });
 }
 
 }  // namespace edgewise

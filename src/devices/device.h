@@ -10,6 +10,7 @@ namespace edgewise {
 struct Visit {
   Connection& link;
   runner::Turn turn;
+  Headway& headway;  // work that is kept says so here, and earns further tries
 };
 
 enum class Access {
@@ -27,6 +28,8 @@ class Device {
   Device(const NamedRoute& route, DeviceSettings settings, Notice notice);
 
   const std::string& name() const { return name_; }
+  // Without the options of its address.
+  std::string place() const { return name_.substr(0, name_.find('?')); }
   bool is_remote() const { return route_->is_remote(); }
   // An emulator's results are its CPU's, but its times and memory are not.
   bool is_emulated() const { return is_emulated_; }
@@ -71,8 +74,11 @@ class Device {
   runner::Machine machine_;
   runner::Key runner_key_;
   std::string folder_;
+  std::vector<std::string> folders_;  // all of ours there
   bool is_emulated_ = false;
   Traffic traffic_;
+  Headway headway_;
+  int64_t starts_ = 0, connections_ = 0;  // tried, and made
   std::unique_ptr<Connection> link_;
   std::optional<Error> loss_;  // once it has been given up, so that later work does not wait for it again
 };

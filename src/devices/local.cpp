@@ -14,7 +14,9 @@ class LocalRoute : public Route {
     std::unique_ptr<Process> process =
         EW_TRY(Process::start(Launch{.words = emulator_, .shares_stderr = true}.with({runner_.string()})));
     const FileBytes file = EW_TRY(FileBytes::open(runner_));
-    return StartedRunner{std::move(process), runner::Key::of(file.bytes()), "", "", !emulator_.empty()};
+    return StartedRunner{.process = std::move(process),
+                         .key = runner::Key::of(file.bytes()),
+                         .is_emulated = !emulator_.empty()};
   }
 
  private:
@@ -41,13 +43,16 @@ Result<Path> runner_for(std::string_view abi) {
 }
 
 Result<std::vector<NamedRoute>> route_on_this_machine(std::string_view abi,
-                                                      const std::vector<std::string>& emulator) {
+                                                      const std::vector<std::string>& emulator,
+                                                      const DeviceSettings& settings) {
+  if (!settings.soc.empty() || !settings.abi.empty() || !settings.launcher.empty())
+    return cannot_apply("--soc, --abi and --launcher");
   const Path runner = EW_TRY(runner_for(abi));
   return std::vector<NamedRoute>{{"", std::make_shared<LocalRoute>(runner, emulator)}};
 }
 
-Result<std::vector<NamedRoute>> local_routes(std::string_view /*place*/, const DeviceSettings& /*settings*/) {
-  return route_on_this_machine(runner::kOwnAbi, {});
+Result<std::vector<NamedRoute>> local_routes(std::string_view /*place*/, const DeviceSettings& settings) {
+  return route_on_this_machine(runner::kOwnAbi, {}, settings);
 }
 
 }  // namespace edgewise

@@ -11,6 +11,7 @@ Result<Path> runner_for(std::string_view abi);
 // A runner on this machine, under an emulator or none. It is a process of its own even here, so that memory
 // is measured as on a board and a crash is an error like any other.
 Result<std::vector<NamedRoute>> route_on_this_machine(std::string_view abi,
-                                                      const std::vector<std::string>& emulator);
+                                                      const std::vector<std::string>& emulator,
+                                                      const DeviceSettings& settings);
 
 }  // namespace edgewise

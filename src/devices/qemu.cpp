@@ -41,7 +41,7 @@ Result<std::vector<NamedRoute>> qemu_routes(std::string_view place, const Device
   const std::string cpu(place.substr(0, place.find(',')));
   const auto [abi, emulator] = architecture_of(cpu);
   EW_TRY(require_cpu(emulator, cpu, settings.silence_limit));
-  return route_on_this_machine(abi, {emulator, "-cpu", std::string(place)});
+  return route_on_this_machine(abi, {emulator, "-cpu", std::string(place)}, settings);
 }
 
 }  // namespace edgewise

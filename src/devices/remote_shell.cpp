@@ -57,7 +57,7 @@ Result<RemoteShell::Answer> RemoteShell::exchange(std::string_view text) {
     if (stalled.seconds() > silence_seconds_) {
       process_->stop(0);
       return device_failure("the device's shell gave no answer in {:g} s", silence_seconds_)
-          .hint("check that it has a POSIX sh, or raise --silence-limit")
+          .hint("check the link, and that it has a POSIX sh; or raise --silence-limit")
           .transient();
     }
     std::vector<pollfd> events = {{.fd = process_->output.get(), .events = POLLIN}};

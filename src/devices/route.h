@@ -1,6 +1,8 @@
 // A route is one way to start a runner on a machine. Each kind is a file, and a row in address.cpp.
 #pragma once
 
+#include <atomic>
+
 #include "base/file.h"
 #include "devices/process.h"
 #include "devices/settings.h"
@@ -8,19 +10,20 @@
 
 namespace edgewise {
 
-// What has crossed a device's links, over all of them.
+// What has crossed a device's links, over all of them. Any thread may read it.
 struct Traffic {
-  int64_t runner_bytes = 0, model_bytes = 0, sample_bytes = 0;  // sent
-  int64_t memory_bytes = 0;                                     // of those, what the store had no room for
-  int64_t reconnects = 0;
+  std::atomic<int64_t> runner_bytes = 0, model_bytes = 0, sample_bytes = 0;  // sent
+  std::atomic<int64_t> memory_bytes = 0;  // of those, what the store had no room for
+  std::atomic<int64_t> reconnects = 0;
 };
 
 struct StartedRunner {
-  std::unique_ptr<Process> process;  // whose stdin and stdout are the runner's
-  runner::Key key;                   // of the runner's file
-  std::string folder;                // ours on the device; empty to keep nothing there
-  std::string soc;                   // where the route knows better than the runner
-  bool is_emulated = false;          // its results are then its CPU's, but its times and memory are not
+  std::unique_ptr<Process> process;        // whose stdin and stdout are the runner's
+  runner::Key key;                         // of the runner's file
+  std::string folder;                      // ours on the device; empty to keep nothing there
+  std::vector<std::string> other_folders;  // of ours, which were in use at other times
+  std::string soc;                         // where the route knows better than the runner
+  bool is_emulated = false;                // its results are then its CPU's, but its times and memory are not
 };
 
 class Route {
@@ -36,6 +39,12 @@ struct NamedRoute {
   std::string name;  // empty for the address as the user wrote it
   std::shared_ptr<Route> route;
 };
+
+// Such an option changes what is measured, so it is never just ignored.
+inline Error cannot_apply(std::string_view options) {
+  return invalid("{} cannot apply to it", options)
+      .hint("give that to another device alone, as in ADDRESS?NAME=VALUE");
+}
 
 // `place` is what follows "://". Most name one device. None of these starts a runner.
 Result<std::vector<NamedRoute>> local_routes(std::string_view place, const DeviceSettings& settings);

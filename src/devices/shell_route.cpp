@@ -68,6 +68,16 @@ class Installer {
     return EW_TRY(shell_.ask(script)).succeeded;
   }
 
+  // The one that the shell is in, and then all that exist.
+  Result<std::vector<std::string>> folders() const {
+    std::string script = "pwd";
+    for (const Home& home : homes_) script += fmt::format("; (enter {} && pwd) 2>&-", home.word);
+    const std::string text = EW_TRY(shell_.ask(script)).text;
+    const std::vector<std::string_view> lines = split_lines(text);
+    if (lines.empty()) return device_failure("the device's shell does not say where it is");
+    return std::vector<std::string>(lines.begin(), lines.end());
+  }
+
   Result<void> install(Traffic& traffic) const {
     std::vector<std::string> problems;
     for (const Home& home : homes_) {
@@ -152,10 +162,15 @@ Result<StartedRunner> ShellRoute::start(Traffic& traffic) {
   if (!is_there) EW_TRY(installer.install(traffic));
   trusts_stored_runner_ = true;
 
-  std::string folder = EW_TRY(shell->ask("pwd")).text;
-  if (folder.ends_with('\n')) folder.pop_back();
+  std::vector<std::string> folders = EW_TRY(installer.folders());
+  const std::string folder = folders[0];
+  std::erase(folders, folder);
   std::unique_ptr<Process> process = EW_TRY(shell->hand_over(installer.command()));
-  return StartedRunner{std::move(process), installer.key(), folder, board.soc,
+  return StartedRunner{std::move(process),
+                       installer.key(),
+                       folder,
+                       folders,
+                       board.soc,
                        is_emulation(board, abi, settings_.launcher)};
 }
 

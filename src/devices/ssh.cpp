@@ -54,6 +54,7 @@ class SshRoute : public ShellRoute {
     if (!is_on_path("ssh"))
       return device_failure("ssh is not installed").hint("install the package openssh-client");
     Launch launch = settings().password_variable.empty() ? client_ : EW_TRY(client_with_password());
+    if (avoids_master_) launch = launch.with({"-o", "ControlPath=none"});
     // At a terminal, ssh may be waiting for its user to type.
     constexpr double kTypingSeconds = 120;
     const bool may_prompt =
@@ -61,8 +62,9 @@ class SshRoute : public ShellRoute {
     const double silence = settings().silence_limit;
     Result<RemoteShell> shell = RemoteShell::open(launch.with({"--", host_, "sh"}),
                                                   silence + 2 + (may_prompt ? kTypingSeconds : 0), silence);
-    if (!shell.ok()) return with_ssh_remedy(shell.error());
-    return shell;
+    if (shell.ok()) return shell;
+    // A shared connection of the user's may be what is dead, or may be the only way in, so tries alternate.
+    return std::exchange(avoids_master_, !avoids_master_) ? shell.error() : with_ssh_remedy(shell.error());
   }
 
   Result<Launch> client_with_password() const {
@@ -86,6 +88,7 @@ class SshRoute : public ShellRoute {
   }
 
   std::string host_;
+  bool avoids_master_ = false;
   Launch client_{{"ssh", "-T", "-x", "-e", "none"}};
 };
 
@@ -105,6 +108,7 @@ std::optional<int> answer_ssh_prompt(const char* prompt) {
 }
 
 Result<std::vector<NamedRoute>> ssh_routes(std::string_view place, const DeviceSettings& settings) {
+  if (!settings.soc.empty()) return cannot_apply("--soc");
   const size_t at = place.rfind('@');
   const std::string user(place.substr(0, at == std::string_view::npos ? 0 : at));
   // Older clients hand the name to a ProxyCommand's shell as it is.

@@ -7,7 +7,7 @@ set(EDGEWISE_KERNEL_OPTIMIZATION -O2 CACHE STRING "For the vector kernels, even 
 
 # Adds a file that is compiled for an instruction set of its own, and so cannot share a translation unit.
 function(add_kernel_file file)
-  set(options ${EDGEWISE_KERNEL_OPTIMIZATION} -DNDEBUG ${ARGN})
+  set(options ${EDGEWISE_KERNEL_OPTIMIZATION} -DNDEBUG -DHWY_IS_DEBUG_BUILD=0 ${ARGN})
   if(EDGEWISE_FUZZ)
     # Inline checks in unrolled tiles take minutes to compile. Addresses are still checked, by calls.
     list(APPEND options -fno-sanitize=undefined -fsanitize-address-outline-instrumentation)

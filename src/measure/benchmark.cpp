@@ -62,6 +62,7 @@ Result<std::vector<Speed>> measure_speeds(std::span<const Contender> contenders,
         loads[i].push_back(engines[i]->loaded());
         timings[i].push_back(found[i]);
       }
+      visit.headway.advance();
     }
     return {};
   }));

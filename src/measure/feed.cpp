@@ -148,6 +148,7 @@ class BoardFeed {
       if (digest.ok()) {
         job_.options.journal.write(run.part, *digest);
         job_.ledger.enter(variant, flight.chunk, digest.take());
+        visit_.headway.advance();
       } else if (std::exchange(run.member->engine, nullptr)) {
         EW_TRY(blame(variant, digest.error()));
       }
@@ -203,7 +204,7 @@ Feeding feed(const Target& target, std::span<const Artifact> variants, const Fee
               {options.dataset, options.preprocess, picture_input(variants[0].inputs)->batch}};
   for (const Artifact& variant : variants) {
     job.identities.push_back(fmt::format("{} {} {} {} {} {} {} ", Key::of(variant.file.bytes()).name(),
-                                         target.device->name(), target.device->runner_key().name(),
+                                         target.device->place(), target.device->runner_key().name(),
                                          target.backend->name, target.setup.cpu, name_of(target.setup.isa),
                                          options.preprocess.describe()));
   }
@@ -211,9 +212,14 @@ Feeding feed(const Target& target, std::span<const Artifact> variants, const Fee
   return job.ledger.close();
 }
 
-Journal journal_for(const Path& model, const Dataset& dataset, const Preprocess& preprocess) {
-  return Journal(
-      fmt::format("{} {} {} {}", model.string(), dataset.name(0), dataset.size(), preprocess.describe()));
+std::deque<Journal> journals_for(std::string_view command, const Path& model, const Dataset& dataset,
+                                 const Preprocess& preprocess, std::span<const Target> targets) {
+  std::deque<Journal> journals;
+  for (const Target& target : targets) {
+    journals.emplace_back(fmt::format("{} {} {} {} {} {}", command, target.device->place(), model.string(),
+                                      dataset.name(0), dataset.size(), preprocess.describe()));
+  }
+  return journals;
 }
 
 }  // namespace edgewise

@@ -38,7 +38,8 @@ struct Feeding {
 Feeding feed(const Target& target, std::span<const Artifact> variants, const FeedOptions& options,
              const Digest& digest);
 
-// The journal for feeding this data to variants of this model.
-Journal journal_for(const Path& model, const Dataset& dataset, const Preprocess& preprocess);
+// One for each target, so that finishing one job discards nothing of another.
+std::deque<Journal> journals_for(std::string_view command, const Path& model, const Dataset& dataset,
+                                 const Preprocess& preprocess, std::span<const Target> targets);
 
 }  // namespace edgewise

@@ -34,11 +34,11 @@ Json links_json(std::span<const Target> targets) {
     const Traffic& traffic = board->traffic();
     return Json{{"device", board->name()},
                 {"sent_bytes",
-                 {{"runner", traffic.runner_bytes},
-                  {"models", traffic.model_bytes},
-                  {"samples", traffic.sample_bytes}}},
-                {"unstored_bytes", traffic.memory_bytes},
-                {"reconnects", traffic.reconnects}};
+                 {{"runner", traffic.runner_bytes.load()},
+                  {"models", traffic.model_bytes.load()},
+                  {"samples", traffic.sample_bytes.load()}}},
+                {"unstored_bytes", traffic.memory_bytes.load()},
+                {"reconnects", traffic.reconnects.load()}};
   });
 }
 
@@ -265,8 +265,11 @@ std::string as_json(const Several<EvalResults>& several) {
 }
 
 std::string as_json(const Several<BenchResults>& several) {
+  const auto sum_json = [](const auto& sum) {
+    return Json{{"device", sum.first}, {"runs_per_s", sum.second}};
+  };
   return json_document({{"concurrent", several.ran_at_once},
-                        {"runs_per_s", several.ran_at_once ? Json(total_runs_per_second(several)) : Json()},
+                        {"together", json_list(runs_per_second_together(several), sum_json)},
                         {"results", rows_json(several)}});
 }
 

@@ -38,12 +38,15 @@ struct Several {
   bool ran_at_once = false;  // the models of each device did
 };
 
-inline double total_runs_per_second(const Several<BenchResults>& several) {
-  double total = 0;
+// Each device's sum over its models.
+inline std::map<std::string, double> runs_per_second_together(const Several<BenchResults>& several) {
+  std::map<std::string, double> sums;
   for (const auto& row : several.results) {
-    if (const auto* results = std::get_if<BenchResults>(&row)) total += results->speed.runs_per_second;
+    const auto* results = std::get_if<BenchResults>(&row);
+    if (results && several.ran_at_once)
+      sums[results->subject.target.device->name()] += results->speed.runs_per_second;
   }
-  return total;
+  return sums;
 }
 
 // The boards that there is a link to.

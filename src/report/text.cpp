@@ -143,7 +143,7 @@ std::string profile_text(const Profile& profile) {
 }
 
 std::vector<std::string> variant_cells(const VariantResult& variant, bool is_baseline) {
-  if (!variant.is_measured()) return {variant.recipe, "", "", "", "", "", "", std::string(variant.status())};
+  if (!variant.evaluation) return {variant.recipe, "", "", "", "", "", "", std::string(variant.status())};
   std::string change, status = "no baseline";
   if (is_baseline) {
     status = "baseline";
@@ -152,6 +152,7 @@ std::vector<std::string> variant_cells(const VariantResult& variant, bool is_bas
                          100 * verdict->change.high);
     status = verdict->unconfirmed ? "unconfirmed" : verdict->within_budget ? "within" : "over";
   }
+  if (!variant.is_measured()) status = variant.status();
   const std::optional<Speed>& speed = variant.speed;
   return {
       variant.recipe,
@@ -245,9 +246,10 @@ std::string as_text(const BenchResults& results) {
 std::string as_text(const Several<EvalResults>& several) { return each_text(several); }
 
 std::string as_text(const Several<BenchResults>& several) {
-  return each_text(several) + (several.ran_at_once ? "\n" + say("Together: {} runs a second",
-                                                                format_figure(total_runs_per_second(several)))
-                                                   : "");
+  std::string sums;
+  for (const auto& [device, rate] : runs_per_second_together(several))
+    sums += say("Together on {}: {} runs a second", device, format_figure(rate));
+  return each_text(several) + (sums.empty() ? "" : "\n") + sums;
 }
 
 std::string as_text(const DeviceList& list) {
@@ -277,7 +279,7 @@ std::string as_text(const DeviceList& list) {
 }
 
 std::string as_text(const RunResults& results) {
-  std::string text = each_after("Note", results.subject.notes);
+  std::string text = links_text({&results.subject.target, 1}) + each_after("Note", results.subject.notes);
   for (const RunResults::Output& output : results.outputs) {
     text += say("Wrote {}: '{}', {}", output.file.string(), output.port.name, output.port.type);
   }

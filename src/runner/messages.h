@@ -152,7 +152,8 @@ struct Removed {
 struct Clean {
   static constexpr MessageKind kKind = MessageKind::kClean;
   using Reply = Removed;
-  void fields(Wire& /*wire*/) {}
+  std::vector<std::string> folders;
+  void fields(Wire& wire) { wire(folders); }
 };
 
 // Engines. The host numbers them. Their requests are done one at a time, in order.

@@ -36,10 +36,10 @@ int64_t bytes_in(const Entries& entries) {
 
 }  // namespace
 
-int64_t Store::survey() {
+void Store::survey() {
   on_disk_.clear();
   std::error_code error;
-  if (folder_.empty() || !fs::is_directory(fs::symlink_status(folder_, error))) return 0;
+  if (folder_.empty() || !fs::is_directory(fs::symlink_status(folder_, error))) return;
   std::vector<std::tuple<time_t, long, std::string, int64_t>> files;
   for (fs::directory_iterator file(folder_, error); !error && file != fs::directory_iterator();
        file.increment(error)) {
@@ -50,7 +50,14 @@ int64_t Store::survey() {
   }
   std::sort(files.begin(), files.end());
   for (const auto& [second, nanosecond, name, bytes] : files) on_disk_[name] = {bytes, ++uses_};
-  return std::max<int64_t>(bytes_in(on_disk_) + spare_bytes(), 0);
+}
+
+int64_t Store::trim(const Key& kept) {
+  survey();
+  const auto found = on_disk_.find(kept.name());
+  const int64_t kept_bytes = found == on_disk_.end() ? 0 : found->second.bytes;
+  shrink(on_disk_, bytes_in(on_disk_) - std::max(limit_, kept_bytes), {kept});
+  return std::max<int64_t>(bytes_in(on_disk_) + spare_bytes() - kept_bytes, 0);
 }
 
 // Negative where the store has too much. It must not be what fills a board's disk, still less its memory.
@@ -178,9 +185,11 @@ void Store::drop(const Key& key) {
   erase(on_disk_, key.name());
 }
 
-Removed Store::clean() {
+std::vector<int64_t> Store::clean() {
   survey();
-  const Removed removed{std::ssize(on_disk_), bytes_in(on_disk_)};
+  std::vector<int64_t> removed;
+  removed.reserve(on_disk_.size());
+  for (const auto& [name, entry] : on_disk_) removed.push_back(entry.bytes);
   while (!on_disk_.empty()) erase(on_disk_, std::string(on_disk_.begin()->first));
   if (!folder_.empty()) rmdir(folder_.c_str());
   return removed;

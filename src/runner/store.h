@@ -15,8 +15,9 @@ class Store {
   // memory while it is in use.
   Store(Path folder, int64_t limit) : folder_(std::move(folder)), limit_(limit) {}
 
-  // Looks at the folder again, since other hosts share it, and returns how much it could hold once emptied.
-  int64_t survey();
+  // Looks at the folder again, since other hosts share it, and brings it within the limit. Returns how much
+  // it could hold beside `kept`, which stays.
+  int64_t trim(const Key& kept);
 
   // To make room it drops the files that were used longest ago, but none of `in_use`.
   Result<Holding> offer(const Offer& offer, const std::set<Key>& in_use);
@@ -26,7 +27,8 @@ class Store {
   Result<Descriptor> open(const Key& key);
   void drop(const Key& key);
   // Empties the folder of what has the name of a stored file, and then removes it if nothing else is there.
-  Removed clean();
+  // Returns the files' sizes.
+  std::vector<int64_t> clean();
 
  private:
   struct Entry {
@@ -42,6 +44,7 @@ class Store {
     bool is_in_memory;
   };
 
+  void survey();
   int64_t spare_bytes() const;
   void erase(Entries& entries, const std::string& name);
   bool shrink(Entries& entries, int64_t bytes, const std::set<Key>& kept);

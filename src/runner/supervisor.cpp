@@ -15,6 +15,8 @@
 namespace edgewise::runner {
 namespace {
 
+constexpr const char *kStored = "store", *kPacked = "packed";  // in our folder
+
 class Supervisor {
  public:
   explicit Supervisor(Channel host) : host_(std::move(host)) {}
@@ -96,15 +98,15 @@ class Supervisor {
   Result<Machine> handle(const Hello& request) {
     settings_ = request;
     const Path folder = request.folder;
-    if (!folder.empty()) cache_ = {folder / "packed", request.store_limit / 4};
-    store_.emplace(folder.empty() ? folder : folder / "store", request.store_limit - request.store_limit / 4);
+    if (!folder.empty()) cache_ = {folder / kPacked, request.store_limit / 4};
+    store_.emplace(folder.empty() ? folder : folder / kStored, request.store_limit - request.store_limit / 4);
     return describe_machine();
   }
 
   Result<Turn> handle(const Lock& request) {
     Turn turn = EW_TRY(lock_.try_to_take(request));
     if (!turn.is_granted) return turn;
-    turn.store_bytes = store_->survey();
+    turn.store_bytes = store_->trim(settings_.runner);
     turn.memory_bytes = available_memory_bytes();
     return turn;
   }
@@ -126,13 +128,15 @@ class Supervisor {
     return Done{};
   }
 
-  Result<Removed> handle(const Clean& /*request*/) {
-    Removed removed = store_->clean();
-    for (const int64_t bytes : runtime::remove_cache_files(cache_)) {
-      ++removed.files;
-      removed.bytes += bytes;
+  static Result<Removed> handle(const Clean& request) {
+    Removed removed;
+    for (const Path folder : request.folders) {
+      std::vector<int64_t> sizes = Store(folder / kStored, 0).clean();
+      for (const int64_t bytes : runtime::remove_cache_files({folder / kPacked})) sizes.push_back(bytes);
+      removed.files += std::ssize(sizes);
+      for (const int64_t bytes : sizes) removed.bytes += bytes;
+      rmdir(folder.c_str());
     }
-    if (!settings_.folder.empty()) rmdir(settings_.folder.c_str());
     return removed;
   }
 

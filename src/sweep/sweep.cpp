@@ -46,14 +46,16 @@ class Sweep {
       build(recipe);
       EW_TRY(options_.save(results_));
     }
-    Journal journal = journal_for(model_.name(), *scored_, results_.preprocess);
-    EW_TRY(on_each_target([&](size_t target) { score(target, journal); }));
+    std::deque<Journal> journals =
+        journals_for("sweep", model_.name(), *scored_, results_.preprocess, targets_);
+    EW_TRY(on_each_target([&](size_t target) { return score(target, journals[target]); }));
     for (size_t variant = 0; variant < built_.size(); ++variant)
-      EW_TRY(on_each_target([&](size_t target) { time(target, variant); }));
+      EW_TRY(on_each_target([&](size_t target) { return time(target, variant); }));
     const auto lost_its_device = [](const VariantResult& r) {
       return r.failure && r.failure->kind() == ErrorKind::kDevice;
     };
-    if (std::ranges::none_of(results_.variants, lost_its_device)) journal.discard();
+    if (std::ranges::none_of(results_.variants, lost_its_device))
+      std::ranges::for_each(journals, &Journal::discard);
     return results_;
   }
 
@@ -115,8 +117,10 @@ class Sweep {
 
   template <class Work>
   Result<void> on_each_target(const Work& work) {
-    in_parallel(targets_.size(), work);
-    return options_.save(results_);
+    std::vector<Result<void>> outcomes(targets_.size());
+    in_parallel(targets_.size(), [&](size_t target) { outcomes[target] = work(target); });
+    for (const Result<void>& outcome : outcomes) EW_TRY(outcome);
+    return {};
   }
 
   void build(size_t recipe) {
@@ -136,10 +140,11 @@ class Sweep {
       (row_of(target, recipe) = row).target = targets_[target];
   }
 
-  void score(size_t target, Journal& journal) {
+  Result<void> score(size_t target, Journal& journal) {
     const FeedOptions feed{*scored_, results_.preprocess, journal,
                            progress_of(targets_[target].device->name()), std::ssize(targets_)};
     std::vector<Result<Evaluation>> evaluations = evaluate_classifiers(targets_[target], artifacts_, feed);
+    const std::lock_guard lock(mutex_);
     const std::optional<Evaluation>& baseline = row_of(target, 0).evaluation;
     for (size_t variant = 0; variant < built_.size(); ++variant) {
       VariantResult& row = row_of(target, built_[variant]);
@@ -153,18 +158,26 @@ class Sweep {
           built_[variant] == 0 ? Estimate{} : row.evaluation->score.change_from(baseline->score, 1);
       row.verdict = Verdict::of(change, options_.max_drop_points);
     }
+    return options_.save(results_);
   }
 
-  void time(size_t target, size_t variant) {
+  Result<void> time(size_t target, size_t variant) {
     VariantResult& row = row_of(target, built_[variant]);
-    if (row.failure || row.target.device->is_emulated()) return;
+    if (row.failure || row.target.device->is_emulated()) return {};
+    Target timed = row.target;
+    for (const std::shared_ptr<Device>& twin : timed.twins) {
+      if (!timed.device->check_not_lost().ok()) timed.device = twin;
+    }
     Result<Speed> speed =
-        measure_speed({row.target, artifacts_[variant]}, options_.timing, progress_of(row.recipe));
+        measure_speed({timed, artifacts_[variant]}, options_.timing, progress_of(row.recipe));
+    const std::lock_guard lock(mutex_);
+    if (timed.device != row.target.device) row.notes.push_back("it was timed on " + timed.device->name());
     if (speed.ok()) {
       row.speed = speed.take();
     } else {
       row.failure = speed.error();
     }
+    return options_.save(results_);
   }
 
   // Each stage reads the file that the one before wrote, so what is measured is what the user will ship.
@@ -196,6 +209,7 @@ class Sweep {
   CalibrationData calibration_;
   std::vector<size_t> built_;  // the recipe of each artifact
   std::vector<Artifact> artifacts_;
+  std::mutex mutex_;  // for the results, which each device's thread saves as it goes
   SweepResults results_{.model = model_.name(),
                         .data = options_.data.path,
                         .file = options_.folder / "results.json",

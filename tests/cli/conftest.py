@@ -8,7 +8,7 @@ from rigs import Lab
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--cifar-samples", type=int, default=24, help="to score on each rig; an emulator is slow"
+        "--cifar-samples", type=int, default=130, help="to score on each rig; an emulator is slow"
     )
 
 

@@ -28,6 +28,9 @@ class Relay:
         """Once, after so many more bytes. A frozen link stays open but mute; a lost one stays down."""
         self._fault = (direction, self.carried[direction] + after, how)
 
+    def cut(self):
+        self._close(self._sockets[:])
+
     def restore(self):
         self._is_down = False
 

@@ -188,6 +188,10 @@ class Lab:
         call("mount", *arguments)
         self.stack.callback(call, "umount", "--lazy", arguments[-1])
 
+    @staticmethod
+    def remount(path, options):
+        call("mount", "-o", f"remount,{options}", path)
+
     def serve(self, port, *command, **environment):
         log = self.stack.enter_context((self.folder / f"{port}.log").open("w"))
         server = subprocess.Popen(
@@ -271,6 +275,14 @@ class Lab:
         board.server = self.serve(board.port, "chroot", board.root, "/bin/env", *settings, "/bin/adbd")
         assert "novsock.so" in Path(f"/proc/{board.server.pid}/maps").read_text()
         return board
+
+    def share_a_connection(self, address):
+        """Leaves a master connection open, as a user's config may."""
+        control = self.folder / "control"
+        self.ssh_config.write_text(self.ssh_config.read_text() + f" ControlPath {control}\n")
+        master = self.stack.enter_context(subprocess.Popen(["ssh", "-M", "-N", address]))
+        self.stack.callback(master.kill)
+        wait_for(control.exists)
 
     def attach(self, phone):
         """Makes adb list it, as it would one on USB."""

@@ -36,9 +36,11 @@ def test_concurrent_models_give_their_rates_and_the_sum(edgewise, classifier):
     command = ("bench", classifier, edgewise.save(convolution(16, 64), "large.onnx"))
     document = edgewise.json(*command, "--concurrent", "--duration", 0.3)
     small, large = (row["runs_per_s"] for row in document["results"])
-    assert document["concurrent"] and document["runs_per_s"] == pytest.approx(small + large)
+    assert document["concurrent"] and document["together"] == [
+        {"device": "local", "runs_per_s": pytest.approx(small + large)}
+    ]
     assert small > large > 0
-    assert edgewise.json(*command, "--runs", 1)["runs_per_s"] is None
+    assert edgewise.json(*command, "--runs", 1)["together"] == []
 
 
 def test_memory_is_the_runners(edgewise):

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -85,7 +86,11 @@ def test_a_password_comes_from_a_variable_and_goes_nowhere_else(edgewise, lab, m
         printed = "".join(host.communicate())
     assert host.returncode == 0 and "sesame" not in printed
     assert b"NumberOfPasswordPrompts" in arguments and b"sesame" not in arguments
-    written = snapshot(edgewise.folder) | snapshot(board.root / "tmp") | snapshot(lab.folder / "bin")
+    written = (
+        snapshot(edgewise.folder)
+        | snapshot(board.root / "tmp")
+        | snapshot(Path(os.environ["EDGEWISE_CACHE"]))
+    )
     assert not any(b"sesame" in contents for contents in written.values())
     assert {file.stat().st_uid for file in board.stored()} == {1000}
 
@@ -192,6 +197,9 @@ def test_a_board_of_another_kind_gets_its_own_runner_or_a_refusal(edgewise, lab,
     board.replace_tool("uname", "echo aarch64")
     assert described(edgewise, "--device", board.address, "--launcher", "qemu-aarch64")[0]["abi"] == "aarch64"
     assert "never timed" in edgewise.fails(*command, "--launcher", "qemu-aarch64")
+    board.replace_tool("uname", "echo armv7l")
+    x = np.ones((1, 3, 8, 8), np.float32)
+    assert edgewise.run(classifier, [x], *command[2:], "--launcher", "qemu-arm")[0].tolist() == [[1, 1, 1]]
 
 
 @pytest.mark.parametrize("kind", ["openssh", "phone"])

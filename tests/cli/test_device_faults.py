@@ -19,16 +19,19 @@ def undisturbed(program, tmp_path_factory):
     return Edgewise(program, tmp_path_factory.mktemp("local")).json(*SWEEP)
 
 
+def file_bytes(sweep):
+    return PICTURES * 28 * 28 + sum(row["artifact_bytes"] for row in sweep["results"])
+
+
 def cut_point(seed, undisturbed, program):
     """Within the runner's upload, the models' and samples', or the scores' return."""
     runner = program.with_name("edgewise-runner").stat().st_size
-    files = PICTURES * 28 * 28 + sum(row["artifact_bytes"] for row in undisturbed["results"])
     replies = PICTURES * 10 * 4 * len(undisturbed["results"])
     dice = random.Random(seed)
     if seed % 5 == 0:
         return "up", dice.randrange(20_000, runner)
     if seed % 5 < 3:
-        return "up", runner + dice.randrange(files)
+        return "up", runner + dice.randrange(file_bytes(undisturbed))
     return "down", dice.randrange(20_000, replies)
 
 
@@ -38,7 +41,10 @@ def test_a_cut_link_changes_no_result(edgewise, lab, undisturbed, seed):
     relay = board.relay()
     relay.fail(*cut_point(seed, undisturbed, edgewise.program))
     done = edgewise(*SWEEP, "--device", board.behind(relay), "--json")
-    assert "reconnecting" in done.stderr and scores(json.loads(done.stdout)) == scores(undisturbed)
+    document = json.loads(done.stdout)
+    assert document["links"][0]["reconnects"] == 1 and scores(document) == scores(undisturbed)
+    needed = sent(document)["runner"] + file_bytes(undisturbed)
+    assert relay.carried["up"] < 1.02 * needed + 300_000  # logins, requests, and the part that was cut
     assert not [file for file in board.stored() if file.suffix == ".part" and file.name.count(".") == 1]
     wait_for(lambda: not board.processes())
 
@@ -52,8 +58,14 @@ def relayed(edgewise, lab):
     return board, relay, board.behind(relay)
 
 
-def test_a_frozen_link_is_given_up(edgewise, relayed):
-    board, relay, address = relayed
+@pytest.mark.parametrize("kind", ["dropbear", "phone", "master"])
+def test_a_frozen_link_is_given_up(edgewise, lab, kind):
+    board = lab.phone() if kind == "phone" else lab.dropbear()
+    relay = board.relay()
+    address = board.behind(relay)
+    if kind == "master":
+        lab.share_a_connection(address)
+    edgewise("devices", "--device", address)
     relay.fail("down", 20_000, "frozen")
     done = edgewise(*EVAL, "--device", address, "--silence-limit", 2, "--json")
     assert "silent for 2 s" in done.stderr or "fell silent" in done.stderr
@@ -75,9 +87,10 @@ def test_what_was_finished_outlasts_a_board_that_stays_away(edgewise, relayed):
     error = edgewise(*EVAL, "--device", address, "--reconnect-limit", 0.5, status=4).stderr.splitlines()[-1]
     assert error.startswith("error: ") and address in error and "tries" in error
     relay.restore()
-    resumed = edgewise.json(*EVAL, "--device", address)
+    expected = scores(edgewise.json(*EVAL))  # another job's end discards nothing of this one
+    resumed = edgewise.json(*EVAL, "--device", address + "?reconnect-limit=100")
     assert 0 < resumed["resumed"] < PICTURES and sent(resumed)["models"] == 0
-    assert scores(resumed) == scores(edgewise.json(*EVAL))
+    assert scores(resumed) == expected
     assert edgewise.json(*EVAL, "--device", address)["resumed"] == 0
 
 
@@ -94,6 +107,32 @@ def test_a_dead_or_hung_runner_is_replaced(edgewise, relayed, victim, ending):
     assert ("silent" if ending == signal.SIGSTOP else f"signal {ending.value}") in remarks
     assert scores(json.loads(output)) == scores(edgewise.json(*EVAL))
     wait_for(lambda: not board.processes())
+
+
+def test_a_board_that_keeps_losing_all_is_given_up(edgewise, relayed, classifier):
+    board, _, address = relayed
+    with started(edgewise, "bench", classifier, "--device", address, "--duration", 3600) as host:
+        for _ in range(3):
+            runner, _ = wait_for(lambda: board.runners()[1:] and board.runners())
+            for file in board.stored():
+                file.unlink()
+            os.kill(runner, signal.SIGKILL)
+            wait_for(lambda runner=runner: runner not in board.runners() and len(board.runners()) < 2)
+        assert "3 tries" in host.communicate(timeout=60)[1] and host.returncode == 4
+
+
+def test_finished_starts_outlast_any_number_of_cuts(edgewise, relayed, classifier):
+    board, relay, address = relayed
+    timing = ("--duration", 0.3, "--restarts", 7, "--json")
+    with started(edgewise, "bench", classifier, "--device", address, *timing) as host:
+        seen = set()
+        for _ in range(4):
+            for _ in range(2):  # the second engine shows that the first has finished
+                seen.update(wait_for(lambda: set(board.runners()[1:]) - seen))
+            relay.cut()
+            wait_for(lambda: not seen & set(board.runners()))
+        document = json.loads(host.communicate()[0])
+    assert len(document["starts"]) == 8 and document["links"][0]["reconnects"] == 4
 
 
 @pytest.fixture
@@ -137,6 +176,12 @@ def test_a_waiter_is_told_who_holds_the_board(edgewise, timing):
         assert waiter.wait(60) == 0
 
 
+def test_a_busy_board_does_not_keep_the_others_scores_from_being_saved(edgewise, timing):
+    results = edgewise.folder / "out/results.json"
+    with started(edgewise, *SWEEP, "--device", timing[0].address, "--device", "local"):
+        wait_for(lambda: results.exists() and "metrics" in json.loads(results.read_text())["results"][-1])
+
+
 def test_identical_boards_share_a_set(edgewise, lab, undisturbed):
     devices = ("--device", lab.dropbear().address, "--device", lab.phone().address)
     shared = edgewise.json(*SWEEP, *devices, "--share-data")
@@ -147,13 +192,14 @@ def test_identical_boards_share_a_set(edgewise, lab, undisturbed):
     assert scores(each) == 2 * scores(undisturbed) and len(each["recommended_by_device"]) == 2
 
 
-def test_the_others_take_a_lost_boards_share(edgewise, lab, relayed):
+def test_the_others_take_a_lost_boards_share(edgewise, lab, relayed, undisturbed):
     _, relay, address = relayed
     relay.fail("down", 15_000, "lost")
     devices = ("--device", address, "--device", lab.dropbear().address, "--reconnect-limit", 0)
-    done = edgewise(*EVAL, *devices, "--share-data", "--json")
-    assert "take its share" in done.stderr
-    assert scores(json.loads(done.stdout)) == scores(edgewise.json(*EVAL))
+    done = edgewise(*SWEEP, *devices, "--share-data", "--json")
+    document = json.loads(done.stdout)
+    assert "take its share" in done.stderr and scores(document) == scores(undisturbed)
+    assert all(row["notes"][-1] == f"it was timed on {devices[3]}" for row in document["results"])
 
 
 def test_a_lost_board_fails_its_own_rows_alone(edgewise, relayed, undisturbed):

@@ -45,7 +45,7 @@ def test_twelve_variants_upload_the_samples_once(edgewise, lab):
     documents = []
     quantize = ("quantize", DEMO, "--recipe", "int8-max", "--calib", FASHION, "--calib-samples", 8)
     for variant in range(12):
-        edgewise(*quantize, "--preprocess", "unit", "--std", 1 + variant / 10, "-o", "variant.onnx")
+        edgewise(*quantize, "--preprocess", "unit", "--std", 1 - variant / 20, "-o", "variant.onnx")
         documents.append(edgewise.json("eval", "variant.onnx", *DATA, "--device", board.address))
     assert len({document["scores_hash"] for document in documents}) == 12
     assert sum(sent(document)["samples"] for document in documents) == PICTURE_BYTES
@@ -58,6 +58,15 @@ def test_a_set_larger_than_the_store_is_sent_once(edgewise, lab):
     assert sent(document)["samples"] == 10 * PICTURE_BYTES and document["links"][0]["unstored_bytes"] == 0
     assert sum(map(len, snapshot(board.root / "root/.cache").values())) <= 8_000_000
     assert scores(document) == scores(edgewise.json(*sweep))
+
+
+def test_variants_that_do_not_fit_together_take_turns(edgewise, lab):
+    local = edgewise.json(*SWEEP)
+    chunks, largest = 3 * 128 * 28 * 28, local["results"][0]["artifact_bytes"]
+    limit = (edgewise.program.with_name("edgewise-runner").stat().st_size + chunks + largest + 1000) * 4 // 3
+    document = edgewise.json(*SWEEP, "--device", lab.dropbear().address, "--store-limit", limit)
+    assert scores(document) == scores(local) and document["links"][0]["unstored_bytes"] == 0
+    assert PICTURE_BYTES < sent(document)["samples"] <= 2 * PICTURE_BYTES
 
 
 def test_a_full_disk_costs_only_the_keeping(edgewise, lab):
@@ -108,3 +117,12 @@ def test_cleaning_removes_our_files_and_no_others(edgewise, lab):
         path.unlink()
     edgewise(*clean)
     assert [path.name for path in cache.iterdir()] == ["neighbour"]
+
+
+def test_cleaning_reaches_a_folder_that_is_no_longer_used(edgewise, lab):
+    board = lab.dropbear()
+    board.mount("root/.cache", "size=5m")
+    edgewise(*EVAL, "--device", board.address)
+    lab.remount(board.root / "root/.cache", "noexec")
+    edgewise("devices", "--device", board.address, "--clean")
+    assert not list(board.root.glob("**/edgewise-0"))

@@ -45,11 +45,17 @@ TEST_F(StoreOfThree, KeepsWhatIsInUseAndHoldsTheRestInMemory) {
   EXPECT_EQ(Key::of_file(must(store_.open(key('d')))), key('d'));
 }
 
+TEST_F(StoreOfThree, MeetsALowerLimit) {
+  for (const char fill : {'a', 'b', 'c'}) put(fill);
+  EXPECT_EQ(Store(folder_.path(), 1).trim(key('b')), 0);
+  EXPECT_EQ(on_disk(), "b");
+}
+
 TEST_F(StoreOfThree, TakesUpAnUploadThatWasCut) {
   must(store_.offer({key('a'), kBytes}, {}));
   must(store_.append(bytes_of(contents('a').substr(0, 30))));
   store_ = Store(folder_.path(), 3 * kBytes);
-  store_.survey();
+  EXPECT_EQ(store_.trim({}), 3 * kBytes);
   EXPECT_FALSE(store_.open(key('a')).ok());
   EXPECT_EQ(put('a').bytes, 30);
   EXPECT_EQ(Key::of_file(must(store_.open(key('a')))), key('a'));
