@@ -34,14 +34,19 @@ class EvalCommand : public Command {
     const Artifact artifact = EW_TRY(opened.build(backend));
     const Preprocess preprocess = EW_TRY(preprocess_for(artifact.inputs, preprocess_.options));
     EW_TRY(check_classifier(artifact.inputs, artifact.outputs, *scored));
-    const std::vector<Target> targets = EW_TRY(target_.open(console.notice()));
+    const PictureChunks chunks{*scored, preprocess, EW_TRY(picture_input(artifact.inputs)).batch};
+    Result<std::vector<Target>> reached = std::vector<Target>();
+    const std::vector<PixelBatch> decoded =
+        chunks.load_during([&] { reached = target_.open(console.notice()); });
+    const std::vector<Target> targets = EW_TRY(std::move(reached));
 
     std::deque<Journal> journals = journals_for("eval", opened.path, *scored, preprocess, targets);
     Several<EvalResults> several;
     several.results.resize(targets.size());
     in_parallel(targets.size(), [&](size_t i) {
       const Subject subject{opened.path, targets[i], artifact.notes};
-      const FeedOptions feed{*scored, preprocess, journals[i], console.progress(), std::ssize(targets)};
+      const FeedOptions feed{*scored, preprocess, journals[i], console.progress(), std::ssize(targets),
+                             decoded};
       Result<Evaluation> evaluation = evaluate_classifiers(targets[i], {&artifact, 1}, feed).front();
       if (evaluation.ok()) {
         several.results[i] = EvalResults{subject, data_.path, preprocess, evaluation.take()};

@@ -104,7 +104,8 @@ class BoardFeed {
     Flight earlier;
     for (const int64_t chunk : share_) {
       if (std::ranges::none_of(group_, [&](const Member& member) { return wants(member, chunk); })) continue;
-      Flight flight{chunk, job_.chunks.load(chunk, pool_)};
+      const std::span<const PixelBatch> decoded = job_.options.decoded;
+      Flight flight{chunk, chunk < std::ssize(decoded) ? decoded[chunk] : job_.chunks.load(chunk, pool_)};
       job_.ledger.enter_skipped(chunk, flight.pictures.skipped);
       const Result<void> launched = launch(flight);
       EW_TRY(land(earlier));  // its replies may have come before the link was lost

@@ -16,7 +16,8 @@ struct FeedOptions {
   const Preprocess& preprocess;
   Journal& journal;
   Progress progress;
-  int64_t feeds = 1;  // that run at once, and share this machine's cores
+  int64_t feeds = 1;                    // that run at once, and share this machine's cores
+  std::span<const PixelBatch> decoded;  // the first chunks, if any are ready
 };
 
 // Reduces a chunk's outputs to what is worth keeping. It may depend on them, on the samples' places and on

@@ -1,7 +1,9 @@
 #include "measure/pictures.h"
 
 #include <algorithm>
+#include <future>
 
+#include "base/cpu.h"
 #include "data/sampling.h"
 
 namespace edgewise {
@@ -34,6 +36,19 @@ DatasetPtr at_most(const DatasetPtr& dataset, int64_t count) {
 int64_t PictureChunks::length() const {
   return round_up(std::clamp<int64_t>(kChunkBytes / preprocess.image_bytes(), 1, kMostPicturesInChunk),
                   model_batch);
+}
+
+std::vector<PixelBatch> PictureChunks::load_during(const std::function<void()>& wait) const {
+  constexpr int64_t kMostBytes = 32 << 20;
+  const int64_t most = std::min(count(), kMostBytes / (length() * preprocess.image_bytes()));
+  std::future<void> waiting = std::async(std::launch::async, wait);
+  std::vector<PixelBatch> chunks;
+  ThreadPool pool(available_cores());
+  while (std::ssize(chunks) < most &&
+         waiting.wait_for(std::chrono::seconds(0)) == std::future_status::timeout)
+    chunks.push_back(load(std::ssize(chunks), pool));
+  waiting.get();
+  return chunks;
 }
 
 Result<void> PictureChunks::check_skipped(const std::vector<SkippedSample>& skipped,

@@ -28,6 +28,8 @@ struct PictureChunks {
   PixelBatch load(int64_t chunk, ThreadPool& pool) const {
     return load_batch(dataset, chunk * length(), length(), preprocess, pool);
   }
+  // The first chunks, for as long as `wait` lasts and up to a limit on memory. A login takes a while.
+  std::vector<PixelBatch> load_during(const std::function<void()>& wait) const;
   // One sample in ten may be unreadable (or a single one of a smaller set). More suggest the wrong data.
   Result<void> check_skipped(const std::vector<SkippedSample>& skipped, int64_t chunks_read) const;
 };
