@@ -107,9 +107,9 @@ class BoardFeed {
       const std::span<const PixelBatch> decoded = job_.options.decoded;
       Flight flight{chunk, chunk < std::ssize(decoded) ? decoded[chunk] : job_.chunks.load(chunk, pool_)};
       job_.ledger.enter_skipped(chunk, flight.pictures.skipped);
-      const Result<void> launched = launch(flight);
+      Result<void> launched = launch(flight);
       EW_TRY(land(earlier));  // its replies may have come before the link was lost
-      EW_TRY(launched);
+      EW_TRY(std::move(launched));
       earlier = std::move(flight);
     }
     return land(earlier);

@@ -19,7 +19,7 @@ struct Key {
 
   // 32 hexadecimal digits.
   std::string name() const { return fmt::format("{:016x}{:016x}", high, low); }
-  auto operator<=>(const Key&) const = default;
+  auto operator<=>(const Key&) const = default;  // NOLINT(modernize-use-nullptr): it sees a 0 in this
 };
 
 }  // namespace edgewise::runner
