@@ -1,7 +1,9 @@
 #include "compiler/compile.h"
 
 #include <algorithm>
+#include <unordered_map>
 
+#include "base/file.h"
 #include "graph/passes.h"
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
@@ -43,15 +45,22 @@ std::vector<std::string> notes_on(const Graph& model, const Graph& compiled) {
 
 // The graph has no dead nodes, but may hold constants that nothing reads.
 Plan to_plan(const Graph& graph) {
+  constexpr size_t kBytesWorthSharing = 4096;
   Plan plan;
   std::vector<std::optional<TensorId>> ids(graph.value_count());
+  // Rules copy weights for each layer that shares them. Equal ones become one again here.
+  std::unordered_map<std::string_view, TensorId> by_contents;
   const auto id_of = [&](ValueId value) {
-    if (!ids[value]) {
-      ids[value] = static_cast<TensorId>(plan.tensors.size());
-      const Tensor* constant = graph.constant(value);
-      plan.tensors.push_back({graph.type(value), constant ? std::optional(*constant) : std::nullopt});
+    if (ids[value]) return *ids[value];
+    const auto id = static_cast<TensorId>(plan.tensors.size());
+    const Tensor* constant = graph.constant(value);
+    if (constant && constant->bytes().size() >= kBytesWorthSharing) {
+      const auto [twin, is_new] = by_contents.try_emplace(text_of(constant->bytes()), id);
+      if (!is_new && plan.tensors[twin->second].type == constant->type())
+        return ids[value].emplace(twin->second);
     }
-    return *ids[value];
+    plan.tensors.push_back({graph.type(value), constant ? std::optional(*constant) : std::nullopt});
+    return ids[value].emplace(id);
   };
   for (const NamedValue& input : graph.inputs()) plan.inputs.push_back({input.name, id_of(input.value)});
   for (const Node& node : graph.nodes()) {

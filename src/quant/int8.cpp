@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "graph/copier.h"
 #include "ops/convolution.h"
@@ -107,7 +108,11 @@ Result<std::vector<float>> weight_scales(const Tensor& weights, const Tensor& bi
   return scales;
 }
 
-Result<void> quantize_layer(Copier& copier, const Node& node, ValueId input, float input_scale) {
+// For float weights and their scales, the rounded ones. Layers that shared the first then share the last.
+using RoundedWeights = std::map<std::pair<ValueId, std::vector<float>>, ValueId>;
+
+Result<void> quantize_layer(Copier& copier, const Node& node, ValueId input, float input_scale,
+                            RoundedWeights& known) {
   const Tensor weights = copier.from().constant(node.inputs[ops::Conv::kWeights])->converted(DType::kFloat32);
   const Tensor& bias = *copier.from().constant(node.inputs[ops::Conv::kBias]);
   std::vector<float> scales =
@@ -116,9 +121,12 @@ Result<void> quantize_layer(Copier& copier, const Node& node, ValueId input, flo
   per_channel[0] = bias.elements();
 
   Graph& graph = copier.to();
-  ValueIds inputs = {input};
-  inputs.push_back(EW_TRY(
-      add_round_trip(graph, graph.add_constant(weights), Tensor::of(per_channel, scales), DType::kInt8)));
+  const auto [rounded, is_new] = known.try_emplace({node.inputs[ops::Conv::kWeights], scales});
+  if (is_new) {
+    rounded->second = EW_TRY(
+        add_round_trip(graph, graph.add_constant(weights), Tensor::of(per_channel, scales), DType::kInt8));
+  }
+  ValueIds inputs = {input, rounded->second};
   for (float& scale : scales) scale *= input_scale;
   inputs.push_back(
       EW_TRY(add_round_trip(graph, graph.add_constant(bias), Tensor::list(scales), DType::kInt32)));
@@ -134,6 +142,7 @@ Result<Graph> make_int8_max(const Graph& graph, const RecipeOptions& options) {
   Copier copier(baseline);
   // Most nodes read the rounded value. The graph's outputs keep the exact one.
   ValueIds rounded(baseline.value_count(), kNoValue);
+  RoundedWeights weights;
   const auto quantize_activation = [&](ValueId value) -> Result<void> {
     if (const std::optional<ActivationGrid>& grid = grids[value]) {
       rounded[value] =
@@ -148,7 +157,7 @@ Result<Graph> make_int8_max(const Graph& graph, const RecipeOptions& options) {
     for (const ValueId input : node->inputs)
       inputs.push_back(reads_levels && grids[input] ? rounded[input] : copier(input));
     EW_TRY(has_quantizable_weights(baseline, *node)
-               ? quantize_layer(copier, *node, inputs[0], grids[node->inputs[0]]->scale)
+               ? quantize_layer(copier, *node, inputs[0], grids[node->inputs[0]]->scale, weights)
                : copier.replace(*node, node->op, inputs));
     for (const ValueId output : node->outputs) EW_TRY(quantize_activation(output));
   }

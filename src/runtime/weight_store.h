@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "base/tensor.h"
@@ -23,6 +24,16 @@ class WeightStore {
       has_news_ = true;
     }
     return entries_[next_++];
+  }
+
+  // The same, but once for all steps that pack these weights in this layout, as a detector's heads do at each
+  // level. The result must depend on nothing else.
+  Tensor shared(const Tensor& weights, const std::string& layout, int64_t bytes,
+                const std::function<void(std::byte*)>& fill) {
+    const auto [entry, is_new] =
+        shared_.try_emplace({weights.bytes().data(), fmt::format("{} {}", weights.type(), layout)});
+    if (is_new) entry->second = packed(bytes, fill);
+    return entry->second;
   }
 
   // The same for floats.
@@ -52,6 +63,7 @@ class WeightStore {
 
  private:
   std::vector<Tensor> entries_;
+  std::map<std::pair<const void*, std::string>, Tensor> shared_;
   size_t next_ = 0;
   bool has_news_ = false, has_loans_ = false;
 };

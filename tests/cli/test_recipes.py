@@ -121,3 +121,18 @@ def test_labels_without_their_images_are_refused(edgewise, classifier, colours):
     assert "--calib" in edgewise.fails(
         "quantize", classifier, "--recipe", "fp16", "--labels", labels, "-o", labels
     )
+
+
+def test_shared_weights_are_stored_once(edgewise, colours):
+    random = np.random.default_rng(0)
+    weights = {"stem": random.standard_normal((64, 3, 1, 1), np.float32)}
+    weights["w"] = random.standard_normal((64, 64, 3, 3), np.float32) / 24
+    nodes = [node("Conv", ["image", "stem"], ["t0"])]
+    nodes += [node("Conv", [f"t{i}", "w"], [f"t{i + 1}"], pads=[1] * 4) for i in range(3)]
+    model = make_model(nodes, [port("image", [1, 3, 8, 8])], [port("t3", [1, 64, 8, 8])], weights)
+    flags = ("--recipe", "int8-max", "--calib", colours, "--preprocess", "unit")
+    variant = edgewise.json("quantize", edgewise.save(model), *flags, "-o", "int8.onnx")
+    plan = edgewise.json("compile", "int8.onnx", "-o", "int8.ewp")
+    assert max(variant["size_bytes"], plan["size_bytes"]) < 2 * weights["w"].size
+    x = random.random((1, 3, 8, 8), np.float32)
+    assert_close(edgewise.run("int8.ewp", [x])[0], reference(edgewise.folder / "int8.onnx", [x])[0], 0.02)

@@ -281,8 +281,8 @@ class WinogradConv {
 template <class Input>
 Routine winograd_routine(std::shared_ptr<const WinogradConv<Input>> conv, const Tensor& weights,
                          const StepContext& step) {
-  const Tensor packed =
-      step.store.packed(conv->packed_bytes(), [&](std::byte* to) { conv->pack(weights, to); });
+  const Tensor packed = step.store.shared(weights, conv->name(), conv->packed_bytes(),
+                                          [&](std::byte* to) { conv->pack(weights, to); });
   RowWork work = conv->row_work();
   work.run = [conv, packed, data = packed.bytes().data()](const Band& band) { conv->run(band, data); };
   // Its rows are those of tiles, which no other step shares, so it joins no chain.

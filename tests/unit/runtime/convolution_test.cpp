@@ -141,6 +141,31 @@ TEST_F(Convolution, ThinGroupsAreExact) {
               AllOf(HasSubstr(has_dots ? "depthwise_dot" : "depthwise_u8"), HasSubstr("thin_groups_u8")));
 }
 
+TEST_F(Convolution, LayersShareTransformedWeightsOnlyWhereTheirOwnAreOne) {
+  Dice dice(0);
+  PlanBuilder net(random_tensor(dice, DType::kFloat32, {1, 16, 16, 32}, 0, 3));
+  const auto weights = [&] {
+    return net.constant(random_tensor(dice, DType::kFloat32, {32, 32, 3, 3}, -3, 3));
+  };
+  const TensorId first = weights(), second = weights();
+  const ops::Slide three{3, 1, 1, 1, 1};
+  for (const TensorId used : {first, second, first}) {
+    const TensorId bias = net.constant(random_tensor(dice, DType::kFloat32, {32}, 0, 99));
+    net.plan.outputs.push_back(
+        {"y", net.add(ops::Conv{{{three, three}, 1, ops::Layout::kChannelsLast}}, {0, used, bias})});
+  }
+  runtime::WeightStore store;
+  const std::vector<Tensor> outputs =
+      must(must(Session::create(net.plan, {}, {}, store)).run_on({&net.values[0], 1}));
+  EXPECT_EQ(
+      std::ranges::count_if(store.entries(), [](const Tensor& entry) { return entry.elements() > 1000; }), 2);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    EXPECT_THAT(outputs[i].to_vector<float>(),
+                ::testing::Pointwise(::testing::FloatNear(0.01f),
+                                     net.values[net.plan.outputs[i].tensor].to_vector<float>()));
+  }
+}
+
 TEST_F(Convolution, NibblesStayNarrow) {
   EXPECT_THAT(check_all_choices(DType::kInt8, -8, 7, 0), HasSubstr("_w4"));
 }
