@@ -28,7 +28,8 @@ class DepthwiseDotConv {
 
   int64_t packed_bytes() const { return packed_.elements(); }
   int64_t scratch_bytes() const {
-    return pointer_bytes() + 4 * (pixels_ + quads_ * columns_under(pixels_)) * (channels_ + kPartChannels);
+    return pointer_bytes() + 4 * (pixels_ + quads_ * columns_under(pixels_)) *
+                                 std::min(channels_ + kPartChannels, p_.output.channels);
   }
 
   void run(const Band& band) const {

@@ -16,28 +16,27 @@ class Lookahead {
   // `input_size` and `output_size` are those of an element. What lies in a ring is near already.
   Lookahead(const ConvProblem& p, const Band& band, size_t residual, int64_t input_size,
             int64_t output_size) {
-    const int64_t next = band.first % p.output.height + band.count,
+    const int64_t image = band.first / p.output.height, next = band.first % p.output.height + band.count,
                   rows = std::min(band.count, p.output.height - next);
-    const auto add = [&](const std::byte* tensor, int64_t row_bytes, int64_t height, int64_t first,
-                         int64_t count) {
-      if (count <= 0 || height * row_bytes < kFarBytes) return;
-      const int64_t image = band.first / p.output.height;
-      regions_[count_++] = {tensor + (image * height + first) * row_bytes,
-                            static_cast<size_t>(count * row_bytes)};
+    if (rows == 0) return;
+    const auto whole = [&](size_t input) -> const std::byte* {
+      const bool is_in_ring = band.input_ring.data && band.ring_input == input;
+      return input < band.inputs.size() && !is_in_ring ? band.inputs[input] : nullptr;
     };
-    const auto is_whole = [&](size_t input) {
-      return input < band.inputs.size() && !(band.input_ring.data && band.ring_input == input);
+    // The rows of a view hold other tensors' channels too.
+    const auto add = [&](const std::byte* tensor, const ops::ImageShape& shape, int64_t pitch, int64_t size,
+                         int64_t first, int64_t end) {
+      const int64_t row_bytes = shape.width * pitch * size;
+      first = std::max<int64_t>(first, 0), end = std::min(end, shape.height);
+      if (!tensor || first >= end || pitch != shape.channels || shape.height * row_bytes < kFarBytes) return;
+      regions_[count_++] = {tensor + (image * shape.height + first) * row_bytes,
+                            static_cast<size_t>((end - first) * row_bytes)};
     };
-    const int64_t top = std::max<int64_t>(p.window.rows.start(next), 0);
-    if (is_whole(0) && rows > 0) {
-      add(band.inputs[0], p.input.width * p.input_pitch * input_size, p.input.height, top,
-          std::min(p.rows_under(rows), p.input.height - top));
-    }
-    if (is_whole(residual))
-      add(band.inputs[residual], p.output.width * p.residual_pitch * output_size, p.output.height, next,
-          rows);
-    if (!band.output_ring.data)
-      add(band.result, p.output.width * p.output_pitch * output_size, p.output.height, next, rows);
+    const int64_t top = p.window.rows.start(next);
+    add(whole(0), p.input, p.input_pitch, input_size, top, top + p.rows_under(rows));
+    add(whole(residual), p.output, p.residual_pitch, output_size, next, next + rows);
+    add(band.output_ring.data ? nullptr : band.result, p.output, p.output_pitch, output_size, next,
+        next + rows);
   }
 
   // At most `bytes` of what is left.

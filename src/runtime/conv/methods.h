@@ -26,7 +26,8 @@ using ConvMethods = std::vector<ConvMethod>;
 inline double cost_of_weight(const StepContext& step, double products, double bytes) {
   // Memory is about as quick under wide vectors as under narrow ones.
   const bool is_wide = step.kernels.gemm_f32[0].nr > 32;
-  const double cost_of_byte = (is_wide ? 4.4 : 2.2) / (splits_its_vectors() ? 2 : 1);
+  const bool is_split = splits_its_vectors() && is_wide == cpu_supports(Isa::kAvx512);
+  const double cost_of_byte = (is_wide ? 4.4 : 2.2) / (is_split ? 2 : 1);
   return std::hypot(products, bytes * cost_of_byte);
 }
 

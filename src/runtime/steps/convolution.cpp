@@ -19,6 +19,13 @@ Routine prepare_chosen(ConvMethods methods, const StepContext& step) {
   return routine;
 }
 
+// Zipping pays for several rows, and takes every column under a window, whether or not a tap lies there.
+bool suits_depthwise_dots(const ConvProblem& p) {
+  const ops::Slide& columns = p.window.columns;
+  return p.is_depthwise() && p.window.rows.size > 1 && columns.dilation <= 2 &&
+         columns.stride <= columns.size;
+}
+
 }  // namespace
 
 Result<Routine> prepare(const ops::Conv& op, const StepContext& step) {
@@ -46,8 +53,7 @@ Result<Routine> prepare(const ops::QuantizedConv& op, const StepContext& step) {
   ConvMethods methods;
   if ((problem.is_depthwise() || problem.has_thin_groups()) && op.output != DType::kInt32) {
     if (largest_integer_sum(op, step) <= 1 << 24) methods.push_back(depthwise_method(op, problem, step));
-    if (problem.is_depthwise() && problem.window.rows.size > 1 && weights.bits <= 8 &&
-        step.kernels.depthwise_dots)
+    if (suits_depthwise_dots(problem) && weights.bits <= 8 && step.kernels.depthwise_dots)
       methods.push_back(depthwise_dot_method(op, problem, step));
     if (problem.is_depthwise() && !methods.empty()) return prepare_chosen(std::move(methods), step);
   }

@@ -92,7 +92,8 @@ TEST_P(VectorKernelTest, Depthwise) {
 }
 
 TEST_P(VectorKernelTest, DepthwiseDots) {
-  const DepthwiseDots* dots = kernels_for(GetParam()).depthwise_dots;
+  const bool only_zips = GetParam() == Isa::kAvx2;  // which is all that AVX-VNNI's zip needs
+  const DepthwiseDots* dots = kernels_for(only_zips ? Isa::kAvxVnni : GetParam()).depthwise_dots;
   if (!dots) GTEST_SKIP() << "this set has no dot product of bytes";
   for (uint32_t seed = 0; seed < 200; ++seed) {
     Dice dice(seed);
@@ -106,6 +107,12 @@ TEST_P(VectorKernelTest, DepthwiseDots) {
     const std::vector<const uint8_t*>& rows = levels.pointers;
     dots->zip({rows[0], pitch, quads.data(), channels, width, channels}, {rows[1], rows[2], rows[3]});
     const int32_t* zipped = quads.data();
+    for (int64_t i = 0; i < 4 * width * channels; ++i) {
+      ASSERT_EQ(reinterpret_cast<const uint8_t*>(zipped)[i] ^ dots->centre,
+                rows[i % 4][i / 4 / channels * pitch + i / 4 % channels])
+          << "seed " << seed;
+    }
+    if (only_zips) continue;
     dots->row({&zipped, 1, width, channels, reinterpret_cast<const int32_t*>(weights.data()), channels, taps,
                stride, 1, 0, bias.data(), sums.data(), pixels, channels, channels});
     for (int64_t i = 0; i < pixels * channels; ++i) {

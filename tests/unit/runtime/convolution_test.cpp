@@ -2,6 +2,7 @@
 #include <set>
 
 #include "kernels/kernels.h"
+#include "runtime/conv/lookahead.h"
 #include "runtime/weight_store.h"
 #include "support/random_plan.h"
 
@@ -139,6 +140,53 @@ TEST_F(Convolution, ThinGroupsAreExact) {
   const bool has_dots = kernels::kernels_for(best_isa()).depthwise_dots != nullptr;
   EXPECT_THAT(check_all_choices(DType::kInt8, -128, 127, 0, thin_shape),
               AllOf(HasSubstr(has_dots ? "depthwise_dot" : "depthwise_u8"), HasSubstr("thin_groups_u8")));
+}
+
+TEST_F(Convolution, ThinGroupsOfLevelsReadFromARing) {
+  for (const int64_t groups : {32, 16}) {
+    Dice dice(0);
+    PlanBuilder net(random_tensor(dice, DType::kUint8, {1, 56, 56, 32}, 0, 255));
+    const auto constant = [&](DType dtype, const Shape& shape) {
+      return net.constant(random_tensor(dice, dtype, shape, 0, 99));
+    };
+    const ops::Slide three{3, 2, 1, 1, 1};
+    const ops::QuantizedConv conv{
+        {{three, three}, groups, ops::Layout::kChannelsLast}, 7, DType::kFloat32, {{}}};
+    const TensorId y = net.add(conv, {net.add(ops::Lookup{}, {0, constant(DType::kUint8, {256})}),
+                                      constant(DType::kInt8, {32, 32 / groups, 3, 3}),
+                                      constant(DType::kFloat32, {32}), constant(DType::kFloat32, {32})});
+    net.plan.outputs = {{"y", y}};
+    Session session = must(Session::create(net.plan));
+    EXPECT_TRUE(session.steps()[1].is_chained);
+    EXPECT_EQ(must(session.run_on({&net.values[0], 1}))[0].to_vector<float>(),
+              net.values[y].to_vector<float>());
+  }
+}
+
+TEST(Lookahead, GivesTheNextBandsRowsThatAreInNoRing) {
+  constexpr int64_t kSide = 128, kChannels = 64, kRow = kSide * kChannels;
+  const ops::Slide three{3, 1, 1, 1, 1};
+  const ops::ImageShape image{2, kSide, kSide, kChannels};
+  const runtime::ConvProblem p{image, image, {three, three}, 1, kChannels, kChannels, 0};
+  std::vector<std::byte> memory(4 * kSide * kRow);  // the input's rows, and then the output's
+  std::byte* const input = memory.data();
+  using Rows = std::vector<std::pair<int64_t, int64_t>>;
+  const auto rows_after = [&](int64_t first, const runtime::Ring& output_ring) {
+    runtime::Lookahead ahead(p,
+                             {.first = first,
+                              .count = 4,
+                              .inputs = {&input, 1},
+                              .result = input + 2 * kSide * kRow,
+                              .output_ring = output_ring},
+                             3, 1, 1);
+    Rows rows;
+    for (auto part = ahead.take(SIZE_MAX); !part.empty(); part = ahead.take(SIZE_MAX))
+      rows.emplace_back((part.data() - input) / kRow, part.size() / kRow);
+    return rows;
+  };
+  EXPECT_EQ(rows_after(0, {}), (Rows{{3, 6}, {260, 4}}));
+  EXPECT_EQ(rows_after(250, {input}), (Rows{{253, 3}}));
+  EXPECT_EQ(rows_after(124, {}), Rows());
 }
 
 TEST_F(Convolution, LayersShareTransformedWeightsOnlyWhereTheirOwnAreOne) {
