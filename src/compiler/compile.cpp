@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/file.h"
+#include "compiler/fp16.h"
 #include "graph/passes.h"
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
@@ -82,6 +83,12 @@ Result<TracedPlan> lower(const Graph& model, const CompileOptions& options) {
   if (options.rewrite) graph = EW_TRY(narrow_weights(graph));
   TracedPlan traced = to_plan(graph);
   traced.plan.notes = notes_on(model, graph);
+  const std::vector<bool> is_fp16 = find_fp16_tensors(model, traced);
+  unmark_fused_with_float32(traced, is_fp16);
+  if (options.emulate_fp16) {
+    traced.plan = with_fp16_emulated(traced.plan, is_fp16);
+    traced.origins.resize(traced.plan.tensors.size());
+  }
   EW_TRY(verify(traced.plan));
   return traced;
 }
@@ -89,7 +96,12 @@ Result<TracedPlan> lower(const Graph& model, const CompileOptions& options) {
 }  // namespace
 
 Result<Plan> compile(const Graph& model, const CompileOptions& options) {
-  return EW_TRY(lower(model, options)).plan;
+  return EW_TRY(computes_in_half(model) ? compile_traced(model, options) : lower(model, options)).plan;
+}
+
+Result<Plan> emulate_fp16(const Plan& plan) {
+  EW_TRY(verify(plan));
+  return with_fp16_emulated(plan, std::vector<bool>(plan.tensors.size()));
 }
 
 Result<TracedPlan> compile_traced(Graph model, const CompileOptions& options) {

@@ -11,7 +11,7 @@ namespace {
                                   const DepthwiseDots* dots = nullptr) {
   if (dots) base.depthwise_dots = dots;
   if (!matrices.f32.empty()) base.gemm_f32 = matrices.f32;
-  if (!matrices.f16.empty()) base.gemm_f16 = matrices.f16;
+  if (!matrices.f16.empty()) base.gemm_f16 = base.gemm_f16_or_emulated = matrices.f16;
   if (!matrices.i16.empty()) base.gemm_i16 = matrices.i16;
   if (!matrices.u8.empty()) base.gemm_u8 = matrices.u8;
   return base;

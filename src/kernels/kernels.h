@@ -174,13 +174,14 @@ struct Kernels {
   std::span<const GemmKernel<Half>> gemm_f16;
   std::span<const GemmKernel<int16_t>> gemm_i16;
   std::span<const GemmKernel<uint8_t>> gemm_u8;
+  std::span<const GemmKernel<Half>> gemm_f16_or_emulated;  // never empty, and slow where gemm_f16 is
   // None in the scalar set, whose plain sums are their oracle.
   std::span<const WinogradKernels<float>> winograd_f32;
   std::span<const WinogradKernels<int16_t>> winograd_i16;
   void (*depthwise)(const DepthwiseRow<float>& row);
   const DepthwiseDots* depthwise_dots;  // null without such instructions
 
-  // These four are bit for bit, unless a window holds NaN.
+  // These four are bit for bit. A window that holds NaN gives NaN.
   void (*max_pool_f32)(const PoolRun<float, float>& run);
   void (*max_pool_u8)(const PoolRun<uint8_t, uint8_t>& run);
   void (*average_pool_f32)(const PoolRun<float, float>& run, float factor);
@@ -196,6 +197,8 @@ struct Kernels {
   void (*scale_columns)(const ColumnScaling& scaling);
 
   // The rest are bit for bit. NaN rounds to the lowest level.
+  // Copies the block, and returns the largest magnitude in it, or NaN if it holds one.
+  float (*copy_with_max_abs)(const Block<float, float>& block);
   void (*to_half)(const float* x, Half* y, int64_t count);
   void (*from_half)(const Half* x, float* y, int64_t count);
   void (*quantize)(const float* x, uint8_t* q, int64_t count, float scale, const ops::Rounding& rounding);

@@ -34,6 +34,8 @@ class FieldVisitor {
   FieldVisitor(Attributes& attributes, Direction direction)
       : attributes_(attributes), reading_(direction == Direction::kRead) {}
 
+  bool is_reading() const { return reading_; }
+
   void operator()(std::string_view name, bool& value);
   void operator()(std::string_view name, int64_t& value);
   void operator()(std::string_view name, float& value);

@@ -29,12 +29,15 @@ struct Conv {
   enum Input { kInput, kWeights, kBias, kResidual };
   ConvGeometry geometry;
   Clamp clamp;
-  bool in_halves = false;  // the model computes this layer in float16, so a CPU that can may do the same
+  bool in_halves = false;      // the model computes this layer in float16, so a CPU that can may do the same
+  bool emulates_fp16 = false;  // with in_halves: every CPU sums in float16, as one with such kernels does
 
   void fields(FieldVisitor& visit) {
     geometry.fields(visit);
     visit("clamp", clamp);
     visit("in_halves", in_halves);
+    // Only plans made for validation have it, so those that ship need no runtime that knows it.
+    if (emulates_fp16 || visit.is_reading()) visit("emulates_fp16", emulates_fp16);
   }
   Result<TensorType> infer(const TensorTypes& inputs) const;
   int64_t macs(const TensorTypes& inputs, const TensorType& output) const {

@@ -35,6 +35,25 @@ void gemm(const GemmArguments<Input>& g) {
   }
 }
 
+// The product of two halves is exact in a float, so rounding each sum gives a fused multiply-add in halves.
+void gemm_f16(const GemmArguments<Half>& g) {
+  for (int64_t row = 0; row < g.rows; ++row) {
+    std::array<float, kPanel> sums{};
+    const Half* weights = g.weights;
+    for (const Segment& segment : std::span(g.segments, g.segment_count)) {
+      for (const Half x : std::span(g.input + g.row_offsets[row] + segment.offset, segment.length)) {
+        for (float& sum : sums)
+          sum = static_cast<float>(Half(sum + static_cast<float>(x) * static_cast<float>(*weights++)));
+      }
+    }
+    for (int64_t column = 0; column < g.columns; ++column) {
+      const float sum = g.initial[row * g.initial_stride + column] + sums[column];
+      g.output[row * g.output_stride + column] =
+          g.clamp(g.residual ? sum + g.residual[row * g.residual_stride + column] : sum);
+    }
+  }
+}
+
 void depthwise(const DepthwiseRow<float>& d) {
   for (int64_t x = 0; x < d.output_width; ++x) {
     float* sums = d.output + x * d.output_pitch;
@@ -67,7 +86,7 @@ void pool(const PoolRun<Input, Output>& p, Output initial, Combine combine) {
 }
 
 void max_pool_f32(const PoolRun<float, float>& run) {
-  pool(run, -INFINITY, [](float a, float b) { return a > b ? a : b; });
+  pool(run, -INFINITY, [](float a, float b) { return a > b || std::isnan(a) ? a : b; });
 }
 
 void max_pool_u8(const PoolRun<uint8_t, uint8_t>& run) {
@@ -140,6 +159,17 @@ void scale_columns(const ColumnScaling& s) {
       s.output[at] = s.clamp((s.input[at] - s.means[c]) * s.gains[c] + s.bias[c]);
     }
   }
+}
+
+float copy_with_max_abs(const Block<float, float>& b) {
+  float largest = 0;
+  for (int64_t row = 0; row < b.rows; ++row) {
+    for (int64_t c = 0; c < b.columns; ++c) {
+      const float x = b.to[row * b.to_stride + c] = b.from[row * b.from_stride + c];
+      if (std::abs(x) > largest || std::isnan(x)) largest = std::abs(x);
+    }
+  }
+  return largest;
 }
 
 void to_half(const float* x, Half* y, int64_t count) {
@@ -241,6 +271,7 @@ void requantize(const Requantization<Sum>& r) {
 }
 
 constexpr GemmKernel<float> kGemmF32[] = {{1, kPanel, 1, gemm<float, float>}};
+constexpr GemmKernel<Half> kGemmF16[] = {{1, kPanel, 1, gemm_f16}};
 constexpr GemmKernel<int16_t> kGemmI16[] = {{1, kPanel, 1, gemm<int16_t, uint32_t>}};
 
 }  // namespace
@@ -252,6 +283,7 @@ constinit const Kernels kScalarKernels = {
     .isa = Isa::kScalar,
     .gemm_f32 = scalar::kGemmF32,
     .gemm_i16 = scalar::kGemmI16,
+    .gemm_f16_or_emulated = scalar::kGemmF16,
     .depthwise = scalar::depthwise,
     .max_pool_f32 = scalar::max_pool_f32,
     .max_pool_u8 = scalar::max_pool_u8,
@@ -263,6 +295,7 @@ constinit const Kernels kScalarKernels = {
     .normalize_lines = scalar::normalize_lines,
     .add_column_moments = scalar::add_column_moments,
     .scale_columns = scalar::scale_columns,
+    .copy_with_max_abs = scalar::copy_with_max_abs,
     .to_half = scalar::to_half,
     .from_half = scalar::from_half,
     .quantize = scalar::quantize,

@@ -57,12 +57,8 @@ inline void binary(const ops::Binary& op, const BinaryRun& run) {
     case Kind::kSub: return map([](Floats a, Floats b) EW_INLINE_LAMBDA { return a - b; });
     case Kind::kMul: return map([](Floats a, Floats b) EW_INLINE_LAMBDA { return a * b; });
     case Kind::kDiv: return map([](Floats a, Floats b) EW_INLINE_LAMBDA { return a / b; });
-    case Kind::kMax:
-      return map([](Floats a, Floats b)
-                     EW_INLINE_LAMBDA { return hn::IfThenElse(a == a, max_keeping_nan(a, b), a); });
-    case Kind::kMin:
-      return map([](Floats a, Floats b)
-                     EW_INLINE_LAMBDA { return hn::IfThenElse(a == a, min_keeping_nan(a, b), a); });
+    case Kind::kMax: return map([](Floats a, Floats b) EW_INLINE_LAMBDA { return maximum(a, b); });
+    case Kind::kMin: return map([](Floats a, Floats b) EW_INLINE_LAMBDA { return minimum(a, b); });
     case Kind::kPRelu:
       return map([](Floats a, Floats b) EW_INLINE_LAMBDA { return hn::IfThenElse(a < splat(0), a * b, a); });
     default: return kScalarKernels.binary(op, run);

@@ -94,18 +94,22 @@ HWY_INLINE void for_each_vector(int64_t count, Body body) {
 }
 
 // Highway's Max and Min treat NaN as each instruction set does. These give `x` where that is NaN, and
-// max_dropping_nan() gives `bound`.
+// max_dropping_nan() gives `bound`. maximum() and minimum() give NaN where either operand is.
 #if HWY_ARCH_ARM
 HWY_INLINE Floats max_keeping_nan(Floats bound, Floats x) { return Floats(vmaxq_f32(bound.raw, x.raw)); }
 HWY_INLINE Floats min_keeping_nan(Floats bound, Floats x) { return Floats(vminq_f32(bound.raw, x.raw)); }
 HWY_INLINE Floats max_dropping_nan(Floats bound, Floats x) {
   return HWY_ARCH_ARM_A64 ? hn::Max(x, bound) : hn::IfThenElse(x > bound, x, bound);
 }
+HWY_INLINE Floats maximum(Floats a, Floats b) { return max_keeping_nan(a, b); }
+HWY_INLINE Floats minimum(Floats a, Floats b) { return min_keeping_nan(a, b); }
 #else
 // x86 gives the second operand where either is NaN.
 HWY_INLINE Floats max_keeping_nan(Floats bound, Floats x) { return hn::Max(bound, x); }
 HWY_INLINE Floats min_keeping_nan(Floats bound, Floats x) { return hn::Min(bound, x); }
 HWY_INLINE Floats max_dropping_nan(Floats bound, Floats x) { return hn::Max(x, bound); }
+HWY_INLINE Floats maximum(Floats a, Floats b) { return hn::IfThenElse(a == a, hn::Max(a, b), a); }
+HWY_INLINE Floats minimum(Floats a, Floats b) { return hn::IfThenElse(a == a, hn::Min(a, b), a); }
 #endif
 
 #if HWY_ARCH_ARM_V7

@@ -54,7 +54,10 @@ struct Largest {
   hn::TFromD<Tag> lowest;
 
   HWY_INLINE hn::Vec<Tag> start() const { return hn::Set(Tag(), lowest); }
-  HWY_INLINE hn::Vec<Tag> add(hn::Vec<Tag> result, hn::Vec<Tag> tap) const { return hn::Max(result, tap); }
+  HWY_INLINE hn::Vec<Tag> add(hn::Vec<Tag> result, hn::Vec<Tag> tap) const {
+    if constexpr (std::is_same_v<Tag, FloatTag>) return maximum(tap, result);
+    return hn::Max(result, tap);
+  }
   HWY_INLINE hn::Vec<Tag> finish(hn::Vec<Tag> result) const { return result; }
 };
 

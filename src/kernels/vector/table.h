@@ -3,6 +3,7 @@
 #include "kernels/vector/bytes.h"
 #include "kernels/vector/depthwise_dots.h"
 #include "kernels/vector/elementwise.h"
+#include "kernels/vector/emulated_fp16.h"
 #include "kernels/vector/normalize.h"
 #include "kernels/vector/pool.h"
 #include "kernels/vector/quantization.h"
@@ -14,6 +15,7 @@ namespace edgewise::kernels::HWY_NAMESPACE {
 // All but the matrix kernels.
 constexpr Kernels vector_kernels() {
   return {
+      .gemm_f16_or_emulated = kEmulatedGemmF16,
       .winograd_f32 = kWinogradF32,
       .winograd_i16 = kWinogradI16,
       .depthwise = depthwise<Fma>,
@@ -27,6 +29,7 @@ constexpr Kernels vector_kernels() {
       .normalize_lines = normalize_lines,
       .add_column_moments = add_column_moments,
       .scale_columns = scale_columns,
+      .copy_with_max_abs = copy_with_max_abs,
       .to_half = to_half,
       .from_half = from_half,
       .quantize = quantize,

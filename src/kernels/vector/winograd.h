@@ -134,6 +134,22 @@ struct FloatF4 {
   }
 };
 
+// Without its sign, a float orders as its bits do, with NaN above infinity.
+inline float copy_with_max_abs(const Block<float, float>& block) {
+  const auto b = block;
+  Ints largest = hn::Zero(kInts);
+  for (int64_t row = 0; row < b.rows; ++row) {
+    const float* from = b.from + row * b.from_stride;
+    float* to = b.to + row * b.to_stride;
+    for_each_vector(b.columns, [&](int64_t c, auto access) EW_INLINE_LAMBDA {
+      const Floats x = access.load(kFloats, from + c);
+      access.store(x, kFloats, to + c);
+      largest = hn::Max(largest, hn::BitCast(kInts, hn::Abs(x)));
+    });
+  }
+  return hn::GetLane(hn::BitCast(kFloats, hn::MaxOfLanes(kInts, largest)));
+}
+
 template <class F, class T = typename F::Input>
 void winograd_input(const WinogradInput<T>& row) {
   constexpr int kSide = F::kTile + 2;

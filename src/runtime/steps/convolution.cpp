@@ -37,11 +37,15 @@ Result<Routine> prepare(const ops::Conv& op, const StepContext& step) {
   if (weights.values && problem.is_depthwise())
     return prepare_chosen({depthwise_method(op, problem, step)}, step);
 
+  const bool may_sum_in_halves = op.in_halves && dtype == DType::kFloat16 && step.constants[ops::Conv::kBias];
+  if (may_sum_in_halves && op.emulates_fp16)
+    return prepare_chosen({gemm_method<Half>(op, problem, weights, step.kernels.gemm_f16_or_emulated, step)},
+                          step);
+
   ConvMethods methods = {gemm_method<float>(op, problem, weights, step.kernels.gemm_f32, step)};
   if (weights.values) add_winograd_methods(op, problem, weights, step, methods);
   if (weights.values && problem.has_thin_groups()) methods.push_back(depthwise_method(op, problem, step));
-  if (op.in_halves && dtype == DType::kFloat16 && step.constants[ops::Conv::kBias] &&
-      !step.kernels.gemm_f16.empty())
+  if (may_sum_in_halves && !step.kernels.gemm_f16.empty())
     methods.push_back(gemm_method<Half>(op, problem, weights, step.kernels.gemm_f16, step));
   return prepare_chosen(std::move(methods), step);
 }

@@ -19,6 +19,7 @@ TEST_P(GemmTest, ProductsAreExact) {
   EXPECT_FALSE(set.gemm_f32.empty() || set.gemm_i16.empty());
   check_gemm_kernels(set.gemm_f32);
   check_gemm_kernels(set.gemm_f16);
+  check_gemm_kernels(set.gemm_f16_or_emulated);
   check_gemm_kernels(set.gemm_i16);
   check_gemm_kernels(set.gemm_u8);
 }
