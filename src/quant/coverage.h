@@ -8,14 +8,15 @@
 
 namespace edgewise {
 
-// Shares of the weights of convolutions and matrix products, and of the multiply-accumulates that they take
-// part in.
+// Shares of all the multiply-accumulates, and of all the weights: those of convolutions, matrix products and
+// recurrent layers, and embedding tables. Biases and other constants with a number for each channel are left
+// out.
 struct Coverage {
   std::map<Numbers, double> weights;
   double quantized_weights = 0, quantized_macs = 0;  // narrower than float32
   double integer_macs = 0;                           // where the input is integers too
 
-  // Of a graph as a recipe leaves it.
+  // Of a graph as it is imported, or as a recipe leaves it.
   static Coverage of(const Graph& graph);
 };
 
