@@ -99,6 +99,23 @@ std::vector<bool> layers_worth_eight_bits(const std::vector<Layer>& layers) {
   return is_wide;
 }
 
+// On x86 without VNNI, ONNX Runtime adds the products of uint8 inputs and int8 weights two at a time in 16
+// bits, in every layer but one whose groups each have one input and one output. With an even number of
+// inputs, a pair is one tap of two neighbouring channels, as in our own kernels. With an odd number, as in an
+// RGB image, pairs reach across taps, and bounding any two weights would cost a bit. uint8 weights cost none,
+// and it widens those.
+void prevent_saturation(const Layer& layer, const Scheme& scheme, const QuantTarget& target,
+                        WeightFormat& format) {
+  using Pairs = QuantTarget::Pairs;
+  const bool forms_pairs = format.numbers == Numbers::kInt8 && scheme.activations == Numbers::kInt8 &&
+                           !(layer.is_depthwise() && layer.rows() == layer.geometry.groups);
+  if (!forms_pairs || target.pairs == Pairs::kFree ||
+      (target.pairs == Pairs::kWhereCompensated && !scheme.compensates))
+    return;
+  format.has_small_pairs = target.pairs == Pairs::kAlways || layer.weights.shape()[1] % 2 == 0;
+  format.is_unsigned = !format.has_small_pairs;
+}
+
 }  // namespace
 
 Result<Quantizer> Quantizer::prepare(const Graph& model, const Scheme& scheme, const RecipeOptions& options) {
@@ -156,11 +173,7 @@ Result<void> Quantizer::choose_layers(const Statistics* moments,
       format.per_tensor =
           options_->per_tensor ||
           (layer.is_dense() && graph().type(layer.input()).rank() != 2 && !target.has_matmul_channels);
-      const bool wants_pairs = target.pairs == QuantTarget::Pairs::kAlways ||
-                               (target.pairs == QuantTarget::Pairs::kWhereCompensated &&
-                                scheme_.compensates && layer.weights.shape()[1] % 2 == 0);
-      format.has_small_pairs = wants_pairs && format.numbers == Numbers::kInt8 &&
-                               scheme_.activations == Numbers::kInt8 && !layer.is_depthwise();
+      prevent_saturation(layer, scheme_, target, format);
       // No range suits an input that was only ever zero.
       if (!exempt_[layer.output()] && statistics_->values[layer.input()].bins.empty()) {
         exempt_[layer.output()] = true;

@@ -141,7 +141,7 @@ class GroupRounder {
       return {scale, zero_point, -zero_point, 15 - zero_point};
     }
     const float top = format_.numbers == Numbers::kInt4 ? 7 : 127;
-    return {std::max(range.magnitude() / top, least_scale(row)), 0,
+    return {std::max(range.magnitude() / top, least_scale(row)), format_.is_unsigned ? 128.0f : 0.0f,
             format_.numbers == Numbers::kInt4 ? -8 : -top, top};
   }
 
@@ -376,7 +376,7 @@ RoundedWeights round_weights(const WeightJob& job) {
       }
     }
   }
-  const DType dtype = job.format.has_offsets ? DType::kUint8 : DType::kInt8;
+  const DType dtype = job.format.has_offsets || job.format.is_unsigned ? DType::kUint8 : DType::kInt8;
   const Shape shape = {widest ? 1 : layer.rows(), divide_up(columns, block)};
   return {Tensor::of(layer.weights.shape(), levels).converted(dtype), Tensor::of(shape, scales),
           Tensor::of(shape, zero_points).converted(dtype),

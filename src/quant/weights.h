@@ -14,6 +14,7 @@ struct WeightFormat {
   int64_t block = 0;  // columns that share a scale; 0 for a whole row
   bool per_tensor = false, has_offsets = false;
   bool has_small_pairs = false;  // see QuantTarget::Pairs
+  bool is_unsigned = false;      // the same 8-bit values, stored as uint8 around a zero point of 128
 };
 
 struct WeightJob {

@@ -40,7 +40,8 @@ int64_t layers_that_saturate(const Graph& graph) {
         graph.constant(source && source->op.is<ops::Dequantize>() ? source->inputs[0] : node.inputs[1]);
     if (!weights || weights->dtype() != DType::kInt8 || weights->elements() == 0) return false;
     const auto* conv = node.op.as<ops::Conv>();
-    const bool is_depthwise = conv && conv->geometry.groups > 1 && weights->shape()[1] == 1;
+    const bool is_depthwise =
+        conv && conv->geometry.groups == weights->shape()[0] && weights->shape()[1] == 1;
     return !is_depthwise && has_pair_that_saturates(*weights);
   });
 }
