@@ -84,9 +84,10 @@ BINARY(PRelu, a < 0.0f ? a * b : a)
 BINARY(Sub, a - b)
 
 // `rounding` is the lowest and highest level around the zero point, and that point. Adding a number whose
-// last bit is worth 1 rounds ties to even.
+// last bit is worth 1 rounds ties to even. NaN gets the lowest level, which fmax() promises and clamp() does
+// not.
 INLINE Vector rounded(Vector levels, float4 rounding) {
-  return (clamp(levels, rounding.x, rounding.y) + 0x1.8p23f) - (0x1.8p23f - rounding.z);
+  return (fmin(fmax(levels, rounding.x), rounding.y) + 0x1.8p23f) - (0x1.8p23f - rounding.z);
 }
 
 // The product is rounded before it is added, as on a CPU.

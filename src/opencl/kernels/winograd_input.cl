@@ -1,6 +1,8 @@
 // The first stage of Winograd's F(TILE x TILE, 3 x 3), for a TILE of 2 or 4: each patch of SIDE x SIDE pixels
-// becomes one row in each of as many matrices. y is [SIDE * SIDE, tile, channel].
-#define SIDE (TILE + 2)
+// becomes one row in each of as many matrices. y is [SIDE * SIDE, tile, channel]. One more matrix follows
+// them, whose row for a tile starts with the largest magnitude that each work-item read, or NaN if it read
+// one.
+#include "winograd.cl"
 
 // In place, on SIDE vectors that are `step` apart.
 INLINE void transform(Vector* v, int step) {
@@ -31,11 +33,13 @@ kernel void winograd_input(INPUT(x), OUTPUT(y), int x_pitch, int y_step, int til
   const int top = line % sizes.z * TILE - padding.x, left = tile % sizes.w * TILE - padding.y;
 
   Vector patch[SIDE * SIDE];
+  WIDE(int) largest = 0;
   UNROLL for (int i = 0; i < SIDE; ++i) {
     const int start = ((image * sizes.x + top + i) * sizes.y + left) * x_pitch + chunk.first;
     UNROLL for (int j = 0; j < SIDE; ++j) {
       const bool is_inside = ((uint)(top + i) < (uint)sizes.x) & ((uint)(left + j) < (uint)sizes.y);
       patch[i * SIDE + j] = load(x, is_inside ? start + j * x_pitch : PADDING(x));
+      largest = max(largest, magnitude_bits(patch[i * SIDE + j]));
     }
     transform(patch + i * SIDE, 1);
   }
@@ -43,4 +47,6 @@ kernel void winograd_input(INPUT(x), OUTPUT(y), int x_pitch, int y_step, int til
   UNROLL for (int i = 0; i < SIDE * SIDE; ++i) {
     scatter(y, i * y_step + tile * channels + chunk.first, 1, chunk.count, patch[i]);
   }
+  scatter(y, SIDE * SIDE * y_step + tile * channels + get_global_id(0), 1, 1,
+          (Vector)largest_magnitude(largest));
 }

@@ -1,6 +1,7 @@
 // Winograd's F(2x2, 3x3) and F(4x4, 3x3): a transform, a grouped pointwise convolution with one group for
 // each place in a patch, and a transform back. What lies between is float32 at any precision, since the
 // transforms magnify rounding errors.
+#include "kernels/winograd_limits.h"
 #include "opencl/steps/convolution.h"
 
 namespace edgewise::opencl {
@@ -34,6 +35,24 @@ Tensor transformed_weights(const Tensor& weights, std::span<const Taps> filter) 
   return result;
 }
 
+// [tap, input channel, output channel], for the tiles that are convolved directly.
+Operand direct_weights(const Convolution& conv) {
+  const int64_t inputs = conv.input.channels, outputs = conv.output.channels;
+  const TensorType type{conv.weight_storage, {9, inputs, outputs}};
+  return Operand::dense(type, [=, weights = conv.weights] {
+    const Tensor plain = weights();
+    Tensor packed({DType::kFloat32, type.shape});
+    const float* from = plain.values<float>().data();
+    float* to = packed.values<float>().data();
+    for (int64_t output = 0; output < outputs; ++output) {
+      for (int64_t input = 0; input < inputs; ++input) {
+        for (int64_t tap = 0; tap < 9; ++tap) to[(tap * inputs + input) * outputs + output] = *from++;
+      }
+    }
+    return packed.converted(type.dtype);
+  });
+}
+
 bool suits_winograd(const Convolution& conv) {
   const auto is_plain = [](const ops::Slide& s) { return s.size == 3 && s.stride == 1 && s.dilation == 1; };
   return is_plain(conv.window.rows) && is_plain(conv.window.columns) && conv.groups == 1 &&
@@ -59,7 +78,10 @@ Ways winograd_ways(const Convolution& conv, int64_t tile, const Step& step) {
   if (!suits_winograd(conv) || tiles < 4 || std::max(tiles, inputs) * std::max(inputs, outputs) > most)
     return {};
 
-  const Operand patches = matrices(places, tiles, inputs), products = matrices(places, tiles, outputs);
+  const Operand patches = matrices(places + 1, tiles, inputs), products = matrices(places, tiles, outputs);
+  Operand magnitudes = patches;
+  magnitudes.offset = places * patches.strides[0];
+  magnitudes.shape[0] = 1;
   const std::span<const Taps> filter = tile == 2 ? std::span<const Taps>(kSmallFilter) : kLargeFilter;
   const Convolution product{
       .x = patches,
@@ -82,9 +104,14 @@ Ways winograd_ways(const Convolution& conv, int64_t tile, const Step& step) {
       .int_vector({conv.input.height, conv.input.width, down, across})
       .int_vector({conv.window.rows.pad_before, conv.window.columns.pad_before});
   Launch after("winograd_output", width, {divide_up(outputs, width), tiles});
-  conv.epilogue.add_to(after.define("TILE", tile).tensor("x", products), conv.y, *conv.epilogue.bias);
+  after.define("TILE", tile).tensor("x", products).tensor("magnitudes", magnitudes);
+  after.tensor("source", conv.x).tensor("w", direct_weights(conv));
+  conv.epilogue.add_to(after, conv.y, *conv.epilogue.bias);
   after.ints({products.strides[0], conv.y_steps[2], tiles, outputs})
-      .int_vector({conv.output.height, conv.output.width, down, across});
+      .int_vector({conv.output.height, conv.output.width, down, across})
+      .int_vector({conv.input.height, conv.input.width, inputs, conv.x_steps[2]})
+      .int_vector({conv.window.rows.pad_before, conv.window.columns.pad_before})
+      .float_vector({kernels::kWinogradSpread, kernels::kLargestWinogradInput});
 
   Ways ways = direct_ways(product, step);
   for (Way& way : ways)

@@ -3,7 +3,13 @@
 // Transformed weights are up to four times as many, and cannot be narrow. So they are transformed either
 // once, when packed, or `lazily`: a block at a time, just before its products. That pays where an image has
 // so few tiles that fetching the weights would take longer than using them.
+//
+// A row of tiles with outliers among its float inputs is convolved directly, so floats keep their taps either
+// way.
+#include <cmath>
+
 #include "runtime/conv/methods.h"
+#include "runtime/conv/outliers.h"
 #include "runtime/conv/weight_bounds.h"
 #include "runtime/conv/weight_format.h"
 #include "runtime/panels.h"
@@ -54,7 +60,7 @@ class WinogradConv {
         std::max<int64_t>((320 << 10) / tile_bytes, is_streamed() ? kTilesForLargeWeights : 24);
     band_rows_ =
         std::clamp<int64_t>(std::llround(stretch * tiles / tiled_.output.width), 1, tiled_.output.height);
-    for (int64_t tile = 0; tile < band_rows_ * tiled_.output.width; ++tile)
+    for (int64_t tile = 0; tile < std::max(band_tiles(), p.output.width); ++tile)
       row_offsets_.push_back(tile * p.input.channels);
   }
 
@@ -62,9 +68,9 @@ class WinogradConv {
     return fmt::format("winograd_f{}{}_{}_{}x{}{}", winograd_.tile, is_lazy_ ? "_lazy" : "",
                        arithmetic_name<Input>(), gemm_.mr, gemm_.nr, is_lazy_ ? format_.suffix() : "");
   }
+  // The transformed weights, and then the taps.
   int64_t packed_bytes() const {
-    return is_lazy_ ? format_.bytes(taps_offset(panels_, 0))
-                    : positions() * panels_ * gemm_.nr * depth_ * int64_t{sizeof(Input)};
+    return transformed_bytes() + (keeps_taps() ? format_.bytes(taps_offset(panels_, 0)) : 0);
   }
   int64_t scratch_bytes() const { return layout().end; }
 
@@ -91,7 +97,8 @@ class WinogradConv {
         for (int64_t tap = 0; tap < 9; ++tap)
           block.pack(
               0, [&](int64_t k) { return &rows[(first + k) * 9 + tap]; }, inputs * 9, &taps[tap * stride]);
-        if (is_lazy_) format_.store(taps.data(), 9 * stride, packed, taps_offset(panel, first));
+        if (keeps_taps())
+          format_.store(taps.data(), 9 * stride, packed + transformed_bytes(), taps_offset(panel, first));
         for (int64_t y = 0; y < side() && !is_lazy_; ++y) {
           winograd_.weights(taps.data(), count, stride, y, line.data());
           for (int64_t x = 0; x < side(); ++x)
@@ -107,29 +114,33 @@ class WinogradConv {
     auto *values = reinterpret_cast<Input*>(band.scratch + at.values),
          *staged = reinterpret_cast<Input*>(band.scratch + at.staged);
     const int64_t channels = p_.input.channels, across = tiled_.output.width;
+    auto* is_done = reinterpret_cast<bool*>(band.scratch + at.is_done);
     for (int64_t row = 0; row < band.count; ++row) {
-      const int64_t top = tiled_.window.rows.start(band.first % tiled_.output.height + row);
-      tiled_.stage<ActivationOf<Input>>(band, top, side(), staged, Input{0}, stager_);
+      is_done[row] = stage(band, row, staged);
+      if constexpr (kIsFloat) {
+        if (is_done[row]) convolve_directly(band, row, packed + transformed_bytes());
+      }
       winograd_.input({staged, tiled_.padded_width() * channels, channels, across,
                        values + row * across * channels, values_stride()});
     }
-    const int64_t groups = divide_up(panels_, group_);
-    for (int64_t group = groups * band.part / band.parts; group < groups * (band.part + 1) / band.parts;
-         ++group) {
-      const Products products{values, reinterpret_cast<Sum*>(band.scratch), band.count * across,
-                              group * group_, std::min(panels_, (group + 1) * group_)};
+    const int64_t end = first_panel(band.part + 1, band.parts);
+    for (int64_t panel = first_panel(band.part, band.parts); panel < end; panel += group_) {
+      const Products products{values, reinterpret_cast<Sum*>(band.scratch), band.count * across, panel,
+                              std::min(end, panel + group_)};
       if (is_lazy_) {
         multiply_lazily(products, packed, reinterpret_cast<Input*>(band.scratch + at.taps),
                         reinterpret_cast<Input*>(band.scratch + at.line));
       } else {
         multiply(products, reinterpret_cast<const Input*>(packed));
       }
-      for (int64_t row = 0; row < band.count; ++row)
-        finish(band, row, products, reinterpret_cast<Sum*>(band.scratch + at.spare));
+      for (int64_t row = 0; row < band.count; ++row) {
+        if (!is_done[row]) finish(band, row, products, reinterpret_cast<Sum*>(band.scratch + at.spare));
+      }
     }
   }
 
  private:
+  static constexpr bool kIsFloat = !std::is_integral_v<Input>;
   // Several panels share each pass over the transformed inputs, and fill cache lines of the output.
   static constexpr int64_t kChannelsAtOnce = 64;
   // A cache line between the runs that the transform of weights reads and writes, which would otherwise all
@@ -138,7 +149,7 @@ class WinogradConv {
 
   // Byte offsets in scratch memory, after the sums.
   struct Layout {
-    int64_t values, staged, spare, taps, line, end;
+    int64_t values, staged, spare, taps, line, is_done, end;
   };
   // Those of one band, for a group of panels.
   struct Products {
@@ -149,7 +160,16 @@ class WinogradConv {
 
   int64_t side() const { return winograd_.tile + 2; }
   int64_t positions() const { return side() * side(); }
-  bool is_streamed() const { return is_lazy_ || packed_bytes() > (768 << 10); }
+  int64_t band_tiles() const { return band_rows_ * tiled_.output.width; }
+  bool keeps_taps() const { return is_lazy_ || kIsFloat; }
+  int64_t transformed_bytes() const {
+    return is_lazy_ ? 0 : positions() * panels_ * gemm_.nr * depth_ * int64_t{sizeof(Input)};
+  }
+  bool is_streamed() const { return is_lazy_ || transformed_bytes() > (768 << 10); }
+  // Threads take whole groups.
+  int64_t first_panel(int64_t part, int64_t parts) const {
+    return std::min(panels_, divide_up(panels_, group_) * part / parts * group_);
+  }
   int64_t sums_pitch() const { return group_ * gemm_.nr; }
   // An odd number of cache lines apart, so that a tile's positions do not all fall in one set of the cache.
   template <class T>
@@ -157,8 +177,8 @@ class WinogradConv {
     constexpr int64_t kLine = kAlignment / sizeof(T);
     return (divide_up(elements + 1, kLine) | 1) * kLine;
   }
-  int64_t values_stride() const { return spread<Input>(std::ssize(row_offsets_) * p_.input.channels); }
-  int64_t sums_stride() const { return spread<Sum>(std::ssize(row_offsets_) * sums_pitch()); }
+  int64_t values_stride() const { return spread<Input>(band_tiles() * p_.input.channels); }
+  int64_t sums_stride() const { return spread<Sum>(band_tiles() * sums_pitch()); }
 
   Layout layout() const {
     int64_t end = 0;
@@ -171,7 +191,8 @@ class WinogradConv {
             .spare = after(side() * tiled_.padded_width() * p_.input.channels, sizeof(Input)),
             .taps = after(winograd_.tile * p_.output.width * sums_pitch(), sizeof(Sum)),
             .line = after(9 * block, sizeof(Input)),
-            .end = after(side() * block, sizeof(Input))};
+            .is_done = after(side() * block, sizeof(Input)),
+            .end = after(band_rows_, sizeof(bool))};
   }
 
   int64_t run_stride(int64_t depth) const { return depth * gemm_.nr + kGap; }
@@ -186,6 +207,75 @@ class WinogradConv {
     return ((leader * positions() + position * members) * depth_ + first * members +
             (panel - leader) * depth) *
            gemm_.nr;
+  }
+
+  // The output under a row of the band's tiles: its first pixel, and how many rows of pixels it has.
+  std::pair<int64_t, int64_t> pixels_under(const Band& band, int64_t row) const {
+    const int64_t top = (band.first % tiled_.output.height + row) * winograd_.tile;
+    return {(band.first / tiled_.output.height * p_.output.height + top) * p_.output.width,
+            std::min(winograd_.tile, p_.output.height - top)};
+  }
+
+  // Copies the input of a row of tiles, and says whether it has outliers.
+  bool stage(const Band& band, int64_t row, Input* staged) const {
+    const int64_t top = tiled_.window.rows.start(band.first % tiled_.output.height + row);
+    if constexpr (kIsFloat) {
+      float max_abs = 0;
+      tiled_.stage<float>(band, top, side(), staged, 0.0f, [&](const kernels::Block<float, float>& block) {
+        const float own = stager_.kernels.copy_with_max_abs(block);
+        if (own > max_abs || std::isnan(own)) max_abs = own;
+      });
+      return has_outliers({staged, tiled_.padded_width() * p_.input.channels, p_.input.channels,
+                           pixels_under(band, row).second, p_.output.width, max_abs});
+    } else {
+      tiled_.stage<uint8_t>(band, top, side(), staged, Input{0}, stager_);
+      return false;
+    }
+  }
+
+  // The staged row of tiles, as a matrix product for each tap.
+  void convolve_directly(const Band& band, int64_t row, const std::byte* packed_taps) const {
+    const Layout at = layout();
+    const auto* staged = reinterpret_cast<const Input*>(band.scratch + at.staged);
+    auto* partial = reinterpret_cast<Sum*>(band.scratch + at.spare);
+    const auto [top_left, rows] = pixels_under(band, row);
+    const int64_t width = p_.output.width, end = first_panel(band.part + 1, band.parts);
+    for (int64_t panel = first_panel(band.part, band.parts); panel < end; ++panel) {
+      const int64_t channel = panel * gemm_.nr, columns = std::min(gemm_.nr, p_.output.channels - channel);
+      for (int64_t i = 0; i < rows * width; ++i) {
+        std::fill_n(partial + i * gemm_.nr, gemm_.nr, 0);
+        std::copy_n(band.input<Sum>(ops::Conv::kBias, channel), columns, partial + i * gemm_.nr);
+      }
+      for (int64_t first = 0; first < depth_; first += block_) {
+        const kernels::Segment block{first, std::min(block_, depth_ - first)};
+        const int64_t stride = run_stride(block.length);
+        const Input* taps = format_.fetch(packed_taps, taps_offset(panel, first), 9 * stride,
+                                          reinterpret_cast<Input*>(band.scratch + at.taps));
+        for (int64_t i = 0; i < rows * 9; ++i) {
+          const int64_t y = i / 9, tap = i % 9, pixel = top_left + y * width;
+          kernels::GemmArguments<Input> g{
+              .input = staged + ((y + tap / 3) * tiled_.padded_width() + tap % 3) * p_.input.channels,
+              .row_offsets = row_offsets_.data(),
+              .rows = width,
+              .segments = &block,
+              .segment_count = 1,
+              .weights = taps + tap * stride,
+              .initial = partial + y * width * gemm_.nr,
+              .initial_stride = gemm_.nr,
+              .output = partial + y * width * gemm_.nr,
+              .output_stride = gemm_.nr,
+              .columns = columns};
+          if (tap == 8 && first + block_ >= depth_) {
+            g.output = band.output<Sum>(pixel * p_.output_pitch + channel);
+            g.output_stride = p_.output_pitch;
+            g.residual = band.input<Sum>(ops::Conv::kResidual, pixel * p_.residual_pitch + channel);
+            g.residual_stride = p_.residual_pitch;
+            g.clamp = op_.clamp;
+          }
+          gemm_.run(g);
+        }
+      }
+    }
   }
 
   void multiply_block(const Products& m, int64_t panel, int64_t position, const kernels::Segment& block,
@@ -239,14 +329,13 @@ class WinogradConv {
 
   void finish(const Band& band, int64_t row, const Products& m, Sum* spare) const {
     const ops::ImageShape& output = p_.output;
-    const int64_t top = (band.first % tiled_.output.height + row) * winograd_.tile,
-                  channel = m.first_panel * gemm_.nr;
-    const int64_t pixel = (band.first / tiled_.output.height * output.height + top) * output.width;
+    const int64_t channel = m.first_panel * gemm_.nr;
+    const auto [pixel, rows] = pixels_under(band, row);
     kernels::WinogradOutput<Sum> t{.sums = m.sums + row * tiled_.output.width * sums_pitch(),
                                    .position_stride = sums_stride(),
                                    .tile_stride = sums_pitch(),
                                    .channels = std::min(sums_pitch(), output.channels - channel),
-                                   .rows = std::min(winograd_.tile, output.height - top),
+                                   .rows = rows,
                                    .width = output.width};
     if constexpr (std::is_integral_v<Input>) {
       const int64_t channels = std::exchange(t.channels, (m.end_panel - m.first_panel) * gemm_.nr);

@@ -1,4 +1,5 @@
 #include <array>
+#include <cmath>
 
 #include "runtime/routine.h"
 #include "runtime/taps.h"
@@ -45,7 +46,8 @@ void pool_bin(bool maximum, const float* image, const BoxSide& rows, const BoxSi
       for (const Tap& b : columns.taps(column, sample % columns.samples)) {
         const float *x = image + a.offset + b.offset, weight = a.weight * b.weight, share = weight / samples;
         if (maximum) {
-          for (int64_t c = 0; c < channels; ++c) y[c] = std::max(y[c], weight * x[c]);
+          for (int64_t c = 0; c < channels; ++c)
+            y[c] = y[c] > weight * x[c] || std::isnan(y[c]) ? y[c] : weight * x[c];
           continue;
         }
 #pragma omp simd

@@ -76,6 +76,42 @@ TEST_F(Kernels, ConvolveByWinograd) {
   EXPECT_THAT(ways, Contains(StartsWith("winograd4_")));
 }
 
+TEST_F(Kernels, KeepAnOutlierFromTheRestOfItsWinogradTile) {
+  options = {.reading = Reading::kBuffers, .checks_bounds = true};
+  tolerance = 2e-3f;
+  const Layer layer{{1, 5, 22, 17}, 18, kThree, kThree};
+  Tensor x = random_tensor(dice, kFloat, layer.input, -4, 4);
+  for (int64_t column = 1; const float outlier : {-3.4e38f, INFINITY, NAN, -1e30f, -1e9f, 1e6f}) {
+    x.values<float>()[(dice.between(0, 4) * 22 + column) * 17 + dice.between(0, 16)] = outlier;
+    column += 4;
+  }
+  Steps s(x);
+  s.output(ops::Conv{layer.geometry()}, {0, s.constant(random_tensor(dice, kFloat, layer.weights(), -1, 1)),
+                                         s.constant(random_tensor(dice, kFloat, {18}, -9, 9))});
+  for (const char* method : {"winograd2_", "winograd4_"}) {
+    const auto pipeline = build(s, [&](const Ways& ways) -> Result<Way> {
+      return *std::ranges::find_if(ways, [&](const Way& way) { return way.name.starts_with(method); });
+    });
+    must(pipeline->run({}));
+    expect_outputs(s, pipeline->output_data);
+  }
+}
+
+TEST_F(Kernels, KeepNanInMaximaAndMinima) {
+  Tensor x = random_tensor(dice, kFloat, {1, 4, 5, 6}, -9, 9);
+  for (const int64_t at : {0, 37, 74, 119}) x.values<float>()[at] = NAN;
+  Steps s(x);
+  const TensorId pooled = s.output(ops::Pool{ops::PoolKind::kMax, {{kThree, kThree}, kLast}}, {0});
+  EXPECT_TRUE(std::isnan(s.values[pooled].values<float>()[0]));
+  s.output(ops::Pool{ops::PoolKind::kMax, {{{4}, {5}}, kLast}}, {0});
+  for (const auto kind : {ops::ReduceKind::kMax, ops::ReduceKind::kMin}) {
+    for (const int64_t axis : {1, 3}) s.output(ops::Reduce{kind, {axis}}, {0});
+  }
+  s.output(ops::Binary{ops::BinaryKind::kMax, {0, 6}}, {pooled, 0});
+  s.output(ops::Quantize{}, {0, s.constant(Tensor::scalar(0.5f)), s.constant(Tensor::scalar<uint8_t>(20))});
+  expect_every_way(s);
+}
+
 TEST_F(Kernels, ConvolveTransposed) {
   options.reading = Reading::kBuffers;
   Steps s(random_tensor(dice, kFloat, {2, 2, 3, 4}, -4, 4));
