@@ -134,7 +134,7 @@ Result<Package> assemble(const Request& request) {
     if (!request.embeds_weights) files["models/" + model.name + ".ewp"] = model.plan.file;
   }
   std::string manifest = EW_TRY(add_manifest(request, files));
-  return Package{tarball(request.name, files), std::move(manifest)};
+  return Package{EW_TRY(tarball(request.name, files)), std::move(manifest)};
 }
 
 }  // namespace edgewise::package

@@ -50,7 +50,7 @@ Result<void> obfuscate(Model& model);
 // Tunes there, unless that device's cache has a tuning, and adds it to the model.
 Result<void> tune(Model& model, const std::shared_ptr<Device>& device, EngineRequest request);
 
-// The same request always gives the same bytes.
+// The same request always gives the same files.
 Result<Package> assemble(const Request& request);
 
 }  // namespace edgewise::package

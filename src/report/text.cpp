@@ -182,11 +182,9 @@ std::string as_text(const PackageResults& results) {
                 model.tuned_for.empty() ? "untuned" : "tuned for " + join(model.tuned_for));
     text += each_after("Note", model.plan.notes);
   }
-  return text +
-         say("Wrote {} ({}): lib{}.a for {}, with the weights {}", results.output.string(),
-             format_bytes(results.bytes), request.name, join(request.architectures),
-             request.embeds_weights ? "in it" : "in models/") +
-         say("Unpack it with tar -xzmf, so that a build sees that its files are new");
+  return text + say("Wrote {} ({}): lib{}.a for {}, with the weights {}", results.output.string(),
+                    format_bytes(results.bytes), request.name, join(request.architectures),
+                    request.embeds_weights ? "in it" : "in models/");
 }
 
 std::string as_text(const DryRun& run) {

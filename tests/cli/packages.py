@@ -22,7 +22,7 @@ class Package:
     def of(edgewise, *arguments, name="app"):
         edgewise("package", *arguments, "-o", f"{name}.tar.gz")
         (edgewise.folder / "unpacked").mkdir(exist_ok=True)
-        succeed("tar", "-xzmf", f"{name}.tar.gz", "-C", "unpacked", cwd=edgewise.folder)
+        succeed("tar", "-xzf", f"{name}.tar.gz", "-C", "unpacked", cwd=edgewise.folder)
         return Package(edgewise.folder / "unpacked" / name)
 
     def library(self, arch="x86_64"):

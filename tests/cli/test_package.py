@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import tarfile
+import time
 
 import numpy as np
 import pytest
@@ -141,11 +142,43 @@ def test_obfuscation_hides_layers_and_kernels_but_not_ports(edgewise, net):
         assert max(kernel.read_bytes().splitlines(), key=len) not in hidden
 
 
-def test_the_same_models_give_the_same_archive(edgewise, net):
+@links
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles", None])
+def test_a_build_takes_a_package_that_is_older_than_its_last_build(edgewise, net, generator):
+    for folder in ("new", "old"):
+        edgewise("package", f"{folder}={net}", "-o", f"{folder}/app.tar.gz")
+    here = {"cwd": edgewise.folder}
+    succeed("tar", "-xzf", "old/app.tar.gz", **here)
+    if generator:
+        succeed("cmake", "-G", generator, "-S", "app/example", "-B", ".", **here)
+    else:
+        flags = " ".join(Package(edgewise.folder / "app").flags())
+        (edgewise.folder / "Makefile").write_text(
+            f"example: app/example/example.c app/lib/x86_64\n\tgcc $< {flags} -o $@\n"
+        )
+    for name in ("old", "new", "old"):
+        succeed("tar", "-xzf", f"{name}/app.tar.gz", **here)
+        succeed(*(("cmake", "--build", ".") if generator else ("make",)), **here)
+        assert succeed("./example", **here).splitlines()[0] == name
+
+
+def test_files_are_dated_when_they_are_packaged_and_never_later(edgewise, net, monkeypatch):
+    for epoch in ("", str(2**33)):
+        monkeypatch.setenv("SOURCE_DATE_EPOCH", epoch)
+        start = time.time_ns()
+        files = [path for path in Package.of(edgewise, net).root.rglob("*") if path.is_file()]
+        assert files and all(start < file.stat().st_mtime_ns < time.time_ns() for file in files)
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "today")
+    assert "SOURCE_DATE_EPOCH: 'today'" in edgewise.fails("package", net, "-o", "no.tar.gz")
+
+
+def test_the_same_models_and_date_give_the_same_archive(edgewise, net, monkeypatch):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "315532800")
     first = edgewise.json("package", net, "-o", "app.tar.gz")
     (edgewise.folder / "elsewhere").mkdir()
     shutil.copy(net, edgewise.folder / "elsewhere")
-    edgewise("package", "elsewhere/net.onnx", "--name", "app", "-o", "again.tgz", env={"TZ": "Asia/Tokyo"})
+    elsewhere = {"TZ": "Asia/Tokyo", "SOURCE_DATE_EPOCH": "315532800"}
+    edgewise("package", "elsewhere/net.onnx", "--name", "app", "-o", "again.tgz", env=elsewhere)
     archive = (edgewise.folder / "app.tar.gz").read_bytes()
     assert archive == (edgewise.folder / "again.tgz").read_bytes() and archive[4:8] == bytes(4)
     with tarfile.open(edgewise.folder / "app.tar.gz") as files:

@@ -25,10 +25,16 @@ if(NOT EXISTS "${_edgewise_root}/lib/${_edgewise_arch}/lib@NAME@.a")
   return()
 endif()
 
+# tar dates the library when it was packaged, which may be before the last build, but dates its folder when it is
+# unpacked. So the folder makes CMake run again, and the build links a copy that is renewed when the contents differ.
+set(_edgewise_library "${CMAKE_BINARY_DIR}/CMakeFiles/edgewise/lib@NAME@.a")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${_edgewise_root}/lib/${_edgewise_arch}")
+configure_file("${_edgewise_root}/lib/${_edgewise_arch}/lib@NAME@.a" "${_edgewise_library}" COPYONLY)
+
 add_library(@NAME@::@NAME@ STATIC IMPORTED)
 # The cache of packed weights knows an application's build by the linker's hash.
 set_target_properties(@NAME@::@NAME@ PROPERTIES
-  IMPORTED_LOCATION "${_edgewise_root}/lib/${_edgewise_arch}/lib@NAME@.a"
+  IMPORTED_LOCATION "${_edgewise_library}"
   INTERFACE_INCLUDE_DIRECTORIES "${_edgewise_root}/include"
   INTERFACE_LINK_LIBRARIES "m;dl;-Wl,--build-id")
 if(ANDROID)
