@@ -63,13 +63,13 @@ typedef struct {
 const edgewise_port* edgewise_plan_input(const edgewise_plan* plan, size_t index);
 const edgewise_port* edgewise_plan_output(const edgewise_plan* plan, size_t index);
 
-// A plan that is ready to run. One thread at a time may use it.
+// A plan that is ready to run. It runs for one thread at a time, so give each thread its own.
 typedef struct edgewise_context edgewise_context;
 
 // `options` is null, or a list that ends in null: {"backend=opencl", "cache=/data/my-app/edgewise", NULL}.
 edgewise_status edgewise_context_create(const edgewise_plan* plan, const char* const* options,
                                         edgewise_context** context);
-// Null is allowed.
+// It waits for a run that another thread has under way. No call may begin afterwards. Null is allowed.
 void edgewise_context_free(edgewise_context* context);
 
 // One line for a log, on what runs it and how it was loaded. It lasts as long as the context.
@@ -86,7 +86,8 @@ typedef struct {
   size_t bytes;
 } edgewise_output;
 
-// Takes a buffer for each port, of exactly its size.
+// Takes a buffer for each port, of exactly its size. While another thread is running the context, it gives
+// EDGEWISE_INVALID and touches no buffer.
 edgewise_status edgewise_context_run(edgewise_context* context, const edgewise_input* inputs,
                                      size_t input_count, const edgewise_output* outputs, size_t output_count);
 

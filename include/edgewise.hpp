@@ -83,7 +83,7 @@ class Plan : public Status {
   std::shared_ptr<edgewise_plan> plan_;
 };
 
-// One thread at a time may use it. It has the error of a plan that could not be opened.
+// While one thread runs it, run() fails on the others. It has the error of a plan that could not be opened.
 class Context : public Status {
  public:
   Context() = default;

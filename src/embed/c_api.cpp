@@ -23,8 +23,12 @@ struct edgewise_plan {
 };
 
 struct edgewise_context {
-  std::variant<edgewise::Session, edgewise::opencl::Session> session;
-  std::string description;
+  using Session = std::variant<edgewise::Session, edgewise::opencl::Session>;
+  edgewise_context(Session made, std::string text) : session(std::move(made)), description(std::move(text)) {}
+
+  std::mutex running;  // guards `session`
+  Session session;
+  const std::string description;
 };
 // NOLINTEND(readability-identifier-naming)
 
@@ -115,7 +119,7 @@ Result<std::unique_ptr<edgewise_context>> context_for(const edgewise_plan& plan,
     opencl::Session session = EW_TRY(opencl::Session::create(plan.plan, setup));
     std::string text = fmt::format("opencl on {}, {}, {} programs compiled", session.device().name,
                                    describe(session.report()), session.statistics().programs_compiled);
-    return std::make_unique<edgewise_context>(edgewise_context{std::move(session), std::move(text)});
+    return std::make_unique<edgewise_context>(std::move(session), std::move(text));
   }
   LoadReport report;
   const std::lock_guard lock(plan.packing);
@@ -123,7 +127,7 @@ Result<std::unique_ptr<edgewise_context>> context_for(const edgewise_plan& plan,
       load_session(plan.plan.source, setup.cpu, setup.load, report, setup.cache, setup.pulse, &plan.weights));
   std::string text = fmt::format("cpu with {}, {} thread{}, {}", name_of(setup.cpu.isa), setup.cpu.threads,
                                  setup.cpu.threads == 1 ? "" : "s", describe(report));
-  return std::make_unique<edgewise_context>(edgewise_context{std::move(session), std::move(text)});
+  return std::make_unique<edgewise_context>(std::move(session), std::move(text));
 }
 
 template <class Buffer>
@@ -198,7 +202,12 @@ edgewise_status edgewise_context_create(const edgewise_plan* plan, const char* c
   return embed::hand_over(context, plan != nullptr, [&] { return embed::context_for(*plan, options); });
 }
 
-void edgewise_context_free(edgewise_context* context) { delete context; }
+void edgewise_context_free(edgewise_context* context) {
+  if (context) {
+    const std::lock_guard finished(context->running);
+  }
+  delete context;
+}
 
 const char* edgewise_context_describe(const edgewise_context* context) {
   return context ? context->description.c_str() : "";
@@ -221,6 +230,10 @@ edgewise_status edgewise_context_run(edgewise_context* context, const edgewise_i
   };
   return embed::guarded([&]() -> Result<void> {
     if (!context) return edgewise::invalid("the context is null");
+    const std::unique_lock lock(context->running, std::try_to_lock);
+    if (!lock.owns_lock())
+      return edgewise::invalid("the context is in use by another thread")
+          .hint("create a context for each thread");
     return std::visit(run, context->session);
   });
 }
