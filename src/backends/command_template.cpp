@@ -200,6 +200,15 @@ Result<std::string> stamp_of(const FilledTemplate& commands) {
   return runner::Key::of(bytes_of(text)).name();
 }
 
+// The contents of the device's program, and of its first argument, which may be a script.
+Result<std::string> stamp_on(Device& device, const FilledTemplate& commands) {
+  const char* script = R"sh(for f in "$(command -v "$1")" "$2"; do [ -f "$f" ] && md5sum < "$f"; done)sh";
+  const std::vector<std::string>& run = commands.run;
+  return EW_TRY(try_tool(device, {.path = "sh", .step_seconds = device.step_limit()},
+                         {"-c", script, "sh", run[0], run.size() > 1 ? run[1] : ""}))
+      .log;
+}
+
 Result<void> check_file_pattern(const std::string& pattern, bool takes_list) {
   const Path name = EW_TRY(filled(pattern, {{"sample", "0"}, {"index", "0"}}));
   if (name.is_absolute() || !name.has_filename() || std::ranges::count(name, "..") > 0)
@@ -244,6 +253,7 @@ Result<std::shared_ptr<const Backend>> backend_from(CommandTemplate commands) {
                              EngineSetup& setup) -> Result<void> {
     setup.tool = "a runner of the project";
     setup.stamp = EW_TRY(stamp_of(whole));
+    setup.stamp += runner::Key::of(bytes_of(EW_TRY(stamp_on(device, whole)))).name();
     if (whole.latency.empty()) setup.untimed = fmt::format("runner '{}' has no `latency`", whole.name);
     leave_threads_to_tool(setup);
     setup.driver = std::make_shared<TemplateDriver>(whole, device.step_limit());

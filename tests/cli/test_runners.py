@@ -85,6 +85,16 @@ def test_a_change_to_the_build_script_builds_again(edgewise, cache):
     assert (edgewise.folder / "log").read_text().count("built") == 2
 
 
+def test_a_change_to_the_devices_program_runs_it_again(edgewise, cache, tmp_path_factory):
+    program = tmp_path_factory.mktemp("device") / "runner"
+    project(edgewise, {"run": str(program), "input": "in.bin", "output": "out.bin"})
+    for source, is_right in (("in.bin", True), ("/dev/zero", False)):
+        program.write_text(f"#!/bin/sh\nhead -c 16 {source} > out.bin")
+        program.chmod(0o755)
+        (row,) = edgewise.json("sweep", status=0 if is_right else 1)["results"]
+        assert row["validation"]["passed"] == is_right
+
+
 @pytest.mark.parametrize(
     ("runner", "words"),
     [

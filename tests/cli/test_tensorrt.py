@@ -184,3 +184,13 @@ def test_version_8_would_misread_64_bit_inputs(edgewise, trtexec):
     assert "'x' is int64" in edgewise.fails(
         "bench", edgewise.save(model), *ON_IT, "--trtexec", trtexec.path, status=3
     )
+
+
+def test_another_gpu_gets_another_engine(edgewise, trtexec, monkeypatch):
+    lister = trtexec.file.with_name("nvidia-smi")
+    monkeypatch.setenv("PATH", str(lister.parent), prepend=":")
+    for gpu, builds in (("T4", 1), ("T4", 1), ("L4", 2)):
+        lister.write_text(f"#!/bin/sh\necho GPU 0: {gpu}")
+        lister.chmod(0o755)
+        edgewise.run(residual_classifier(), [IMAGE], *ON_IT, "--trtexec", trtexec.path)
+        assert len(trtexec.calls("build")) == builds

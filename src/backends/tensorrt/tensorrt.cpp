@@ -214,6 +214,10 @@ Result<void> probe_tensorrt(Device& device, const EngineRequest& /*request*/, En
   trtexec.tool.last_word = "&&&& PASSED";
   setup.tool = fmt::format("TensorRT {}.{}.{}", version.major, version.minor, version.patch);
   if (!trtexec.own_flags.empty()) setup.tool += fmt::format(" with {}", fmt::join(trtexec.own_flags, " "));
+  // An engine suits the GPU that built it. A Jetson may lack this program, but it cannot change its GPU.
+  const runner::Executed gpus =
+      EW_TRY(try_tool(device, {.path = "nvidia-smi", .step_seconds = device.step_limit()}, {"-L"}));
+  setup.stamp = runner::Key::of(bytes_of(gpus.log)).name();
   leave_threads_to_tool(setup);
   setup.driver = std::make_shared<TensorRtDriver>(std::move(trtexec));
   return {};
