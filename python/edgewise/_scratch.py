@@ -17,6 +17,25 @@ def cache_folder() -> Path:
     return (shared if shared.is_absolute() else Path.home() / ".cache") / "edgewise"
 
 
+def make_private_folders(path: Path) -> None:
+    """Makes those that are missing. Path.mkdir() would leave the parents' modes to the umask."""
+    for folder in (*reversed(path.parents), path):
+        if not folder.is_dir():
+            folder.mkdir(0o700, exist_ok=True)
+
+
+def _scratch_parent() -> Path:
+    """By the rules of the program's own folders in the cache."""
+    parent = cache_folder() / "python"
+    if parent.exists() and parent.stat().st_uid != os.geteuid() and not os.access(parent, os.R_OK):
+        parent = parent.with_name(f"python-{os.geteuid()}")
+    make_private_folders(parent)
+    if not parent.is_symlink() and all(name.startswith("call-") for name in os.listdir(parent)):
+        with suppress(PermissionError):
+            parent.chmod(0o700)
+    return parent
+
+
 @contextmanager
 def _locked(folder: Path, how: int) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
@@ -30,8 +49,7 @@ def _locked(folder: Path, how: int) -> Iterator[None]:
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """It is in the cache, which a cluster's nodes can see. /tmp is often in memory."""
-    parent = cache_folder() / "python"
-    parent.mkdir(parents=True, exist_ok=True)
+    parent = _scratch_parent()
     # While nobody uses the parent, whatever it holds is from a process that was killed.
     with suppress(BlockingIOError), _locked(parent, fcntl.LOCK_EX | fcntl.LOCK_NB):
         for left in parent.glob("call-*"):

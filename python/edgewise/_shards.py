@@ -27,6 +27,7 @@ import pyarrow.parquet
 from edgewise._errors import DeviceError, InvalidError, exit_after
 from edgewise._program import die_with_parent
 from edgewise._samples import LABEL_KEYS, write_arrays
+from edgewise._scratch import make_private_folders
 
 ALIGNMENT = 64
 ROWS_AT_ONCE = 64
@@ -183,8 +184,9 @@ def write_pack(pack: IO[bytes], wanted: str, shards: list[Path]) -> None:
 def main(pack: str, wanted: str, *shards: str) -> None:
     die_with_parent()
     draft = Path(pack).with_name(f".edgewise-{uuid.uuid4().hex}.partial")  # the cache sweeps these away
-    draft.parent.mkdir(parents=True, exist_ok=True)
+    make_private_folders(draft.parent)
     try:
+        draft.touch(0o600)
         with draft.open("wb") as file:
             write_pack(file, wanted, list(map(Path, shards)))
         draft.replace(pack)

@@ -1,11 +1,50 @@
 #include "base/environment.h"
 
 #include <link.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 
+#include "base/private_files.h"
+
 namespace edgewise {
+namespace {
+
+Result<Path> cache_root() {
+  if (const char* own = environment_value("EDGEWISE_CACHE")) return Path(own);
+  if (const char* shared = environment_value("XDG_CACHE_HOME"); shared && Path(shared).is_absolute())
+    return Path(shared) / "edgewise";
+  if (const char* home = environment_value("HOME")) return Path(home) / ".cache/edgewise";
+  return invalid("there is no folder for the cache").hint("set EDGEWISE_CACHE to one");
+}
+
+bool is_cache_entry(const Path& path) {
+  return is_named_by_hash(path) || is_partial_file(path) || path.filename().string().starts_with("call-");
+}
+
+// Version 0.1.0 left all this to the umask. $EDGEWISE_CACHE is the user's own folder, and so is one in it
+// that has one of our names and holds anything else.
+void make_cache_private(const Path& root) {
+  if (!environment_value("EDGEWISE_CACHE")) make_private(root);
+  for (const char* kind :
+       {"steps", "downloads", "converted", "packed", "unfinished", "costs", "unpacked", "python"}) {
+    const Path folder = root / kind;
+    if (!is_open_to_others(folder / ".")) continue;  // it may be a link to another disk
+    bool is_ours = true;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+         entry.increment(error)) {
+      if (is_cache_entry(entry->path())) make_tree_private(entry->path());
+      is_ours &= is_cache_entry(entry->path());
+    }
+    if (is_ours) make_private(folder);
+  }
+}
+
+}  // namespace
 
 const char* environment_value(const char* name) {
   const char* value = std::getenv(name);
@@ -33,11 +72,13 @@ std::string build_notes() {
 }
 
 Result<Path> cache_folder(std::string_view kind) {
-  if (const char* own = environment_value("EDGEWISE_CACHE")) return Path(own) / kind;
-  if (const char* shared = environment_value("XDG_CACHE_HOME"); shared && Path(shared).is_absolute())
-    return Path(shared) / "edgewise" / kind;
-  if (const char* home = environment_value("HOME")) return Path(home) / ".cache/edgewise" / kind;
-  return invalid("there is no folder for the cache").hint("set EDGEWISE_CACHE to one");
+  const Path root = EW_TRY(cache_root()), folder = root / kind;
+  if (static std::atomic<bool> is_checked; !is_checked.exchange(true)) make_cache_private(root);
+  // Where users share the cache, the first to come has the plain name.
+  struct stat status {};
+  const bool is_taken = !kind.empty() && stat(folder.c_str(), &status) == 0 && status.st_uid != geteuid() &&
+                        access(folder.c_str(), R_OK) != 0;
+  return is_taken ? root / fmt::format("{}-{}", kind, geteuid()) : folder;
 }
 
 }  // namespace edgewise

@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "base/private_files.h"
 #include "base/signals.h"
 #include "base/tensor.h"
 #include "base/text.h"
@@ -22,6 +23,40 @@ namespace {
 Error cannot_write(const Path& path, std::string_view cause) {
   return invalid("{}: cannot write: {}", path.string(), cause)
       .hint("choose a place that is writable and has room");
+}
+
+Result<void> write_atomically(const Path& path, std::span<const std::span<const std::byte>> parts,
+                              Durability durability, bool is_private) {
+  std::error_code error;
+  // Renaming over a device such as /dev/null would replace the device.
+  if (std::filesystem::exists(path, error) && !std::filesystem::is_regular_file(path, error)) {
+    return invalid("{}: exists and is not a regular file", path.string()).hint("choose another name");
+  }
+  error.clear();
+  if (is_private) {
+    error = create_private_folders(path.parent_path());
+  } else if (path.has_parent_path()) {
+    std::filesystem::create_directories(path.parent_path(), error);
+  }
+  if (error) return cannot_write(path, error.message());
+
+  const DeferredSignals deferred;  // so that a partial file is first finished or removed
+  // Processes in two containers may share a folder and an id, so the clock is in the name too.
+  static std::atomic<int> serial = 0;
+  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+  const Path partial =
+      path.parent_path() / fmt::format(".edgewise-{}-{}-{:x}.partial", getpid(), serial++, now);
+  const Descriptor file(
+      ::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, is_private ? 0600 : 0666));
+  const auto write = [&](std::span<const std::byte> part) { return file.write_all(part); };
+  if (file.is_open() && std::all_of(parts.begin(), parts.end(), write) &&
+      (durability == Durability::kDisposable || fdatasync(file.get()) == 0) &&
+      rename(partial.c_str(), path.c_str()) == 0) {
+    return {};
+  }
+  const int cause = errno;
+  unlink(partial.c_str());
+  return cannot_write(path, std::strerror(cause));
 }
 
 }  // namespace
@@ -124,31 +159,12 @@ bool is_partial_file(const Path& path) {
 
 Result<void> write_file(const Path& path, std::span<const std::span<const std::byte>> parts,
                         Durability durability) {
-  std::error_code error;
-  // Renaming over a device such as /dev/null would replace the device.
-  if (std::filesystem::exists(path, error) && !std::filesystem::is_regular_file(path, error)) {
-    return invalid("{}: exists and is not a regular file", path.string()).hint("choose another name");
-  }
-  error.clear();
-  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
-  if (error) return cannot_write(path, error.message());
+  return write_atomically(path, parts, durability, /*is_private=*/false);
+}
 
-  const DeferredSignals deferred;  // so that a partial file is first finished or removed
-  // Processes in two containers may share a folder and an id, so the clock is in the name too.
-  static std::atomic<int> serial = 0;
-  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
-  const Path partial =
-      path.parent_path() / fmt::format(".edgewise-{}-{}-{:x}.partial", getpid(), serial++, now);
-  const Descriptor file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  const auto write = [&](std::span<const std::byte> part) { return file.write_all(part); };
-  if (file.is_open() && std::all_of(parts.begin(), parts.end(), write) &&
-      (durability == Durability::kDisposable || fdatasync(file.get()) == 0) &&
-      rename(partial.c_str(), path.c_str()) == 0) {
-    return {};
-  }
-  const int cause = errno;
-  unlink(partial.c_str());
-  return cannot_write(path, std::strerror(cause));
+Result<void> write_private_file(const Path& path, std::span<const std::span<const std::byte>> parts,
+                                Durability durability) {
+  return write_atomically(path, parts, durability, /*is_private=*/true);
 }
 
 Result<void> refuse_overwrite(const Path& output, std::span<const Path> inputs) {

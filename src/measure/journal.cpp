@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/environment.h"
+#include "base/private_files.h"
 
 namespace edgewise {
 namespace {
@@ -52,7 +53,7 @@ Journal::Journal(std::string_view job) {
   // New records would be out of reach behind a torn one. Another process may be using the file, so it is
   // replaced and not cut.
   if (const int64_t whole = index_records(*file); whole < std::ssize(file->bytes()))
-    (void)write_file(path_, file->bytes().first(whole));
+    (void)write_private_file(path_, file->text().substr(0, whole));
   open_file();
   // Another process may have replaced it meanwhile.
   std::erase_if(earlier_, [&](const auto& entry) { return !read(entry.first).ok(); });
@@ -75,9 +76,8 @@ int64_t Journal::index_records(const FileBytes& file) {
 
 void Journal::open_file() {
   if (file_.is_open() || path_.empty()) return;
-  std::error_code ignored;
-  fs::create_directories(path_.parent_path(), ignored);
-  file_ = Descriptor(open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  create_private_folders(path_.parent_path());
+  file_ = Descriptor(open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
 }
 
 void Journal::write(const Key& part, std::span<const std::byte> result) {

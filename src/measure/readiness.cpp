@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/private_files.h"
 #include "base/shared_library.h"
 #include "devices/local.h"
 #include "formats/sources/cache.h"
@@ -36,8 +37,7 @@ Result<std::string> find_runners(const std::string& abi) {
 
 Result<std::string> find_cache() {
   const Path folder = EW_TRY(cache_folder("")).parent_path();
-  std::error_code ignored;
-  std::filesystem::create_directories(folder, ignored);
+  create_private_folders(folder);
   if (is_folder(folder) && access(folder.c_str(), W_OK) == 0) return folder.string();
   return invalid("{} cannot be written", folder.string()).hint("set EDGEWISE_CACHE to a folder that can");
 }

@@ -1,5 +1,6 @@
 // edgewise-runner: the process on the device. It takes requests on stdin and replies on stdout.
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -25,6 +26,7 @@ int main(int argc, char** argv) {
     std::fputs("edgewise-runner " EDGEWISE_VERSION " is started by edgewise\n", stderr);
     return static_cast<int>(ErrorKind::kInvalid);
   }
+  umask(S_IRWXG | S_IRWXO);  // for vendors' tools too, and after a --launcher that sets its own
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then a write error
   std::signal(SIGCHLD, SIG_DFL);  // if it were ignored, an engine's status would be lost

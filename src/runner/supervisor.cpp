@@ -6,6 +6,7 @@
 
 #include <list>
 
+#include "base/private_files.h"
 #include "runner/device_lock.h"
 #include "runner/machine.h"
 #include "runner/onnxruntime_messages.h"
@@ -114,6 +115,7 @@ class Supervisor {
     settings_ = request;
     const Path folder = request.folder;
     workers_ = {.step_seconds = request.step_seconds};
+    make_tree_private(folder);
     if (!folder.empty())
       workers_ = {{folder / kPacked, request.store_limit / 4}, folder / kStored, request.step_seconds};
     store_.emplace(workers_.store, request.store_limit - request.store_limit / 4);

@@ -8,6 +8,7 @@
 #include <array>
 
 #include "base/environment.h"
+#include "base/private_files.h"
 
 namespace edgewise::runtime {
 namespace {
@@ -54,7 +55,9 @@ std::vector<int64_t> shrink_cache(const Path& folder, int64_t bytes,
     if (is_partial_file(path) && used <= fs::file_time_type::clock::now() - abandoned_after)
       fs::remove(path, ignored);  // its writer was killed
     const uintmax_t size = file->file_size(ignored);
-    if (!ignored && is_cache_file(path.filename())) files.emplace_back(used, size, path);
+    if (ignored || !is_cache_file(path.filename())) continue;
+    files.emplace_back(used, size, path);
+    make_private(path);  // version 0.1.0 left that to the umask
   }
   std::sort(files.rbegin(), files.rend());
   std::vector<int64_t> removed;
@@ -133,13 +136,12 @@ Result<void> write_cache_file(const CachePlace& place, uint64_t key, const Settl
     return invalid("they pass the cache's limit of {} MiB", place.most_bytes >> 20);
   shrink_cache(folder, place.most_bytes - static_cast<int64_t>(bytes), std::chrono::hours(1));
   // A cache must not be what fills a board's disk.
-  std::error_code unknown;
-  fs::create_directories(folder, unknown);
+  std::error_code unknown = create_private_folders(folder);
   if (const fs::space_info space = fs::space(folder, unknown); !unknown && space.available / 2 < bytes)
     return invalid("{} has too little room for {} MiB", folder.string(), divide_up(bytes, 1 << 20));
   header.hash = hash_parts(parts);
   parts[0] = head;
-  return write_file(cache_path(folder, key), parts, Durability::kDisposable);
+  return write_private_file(cache_path(folder, key), parts, Durability::kDisposable);
 }
 
 std::vector<int64_t> remove_cache_files(const CachePlace& place) {

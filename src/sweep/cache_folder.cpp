@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "base/environment.h"
+#include "base/private_files.h"
 #include "base/text.h"
 
 namespace edgewise {
@@ -27,12 +28,6 @@ struct CachedFile {
   int64_t bytes;
   double used;  // seconds since 1970
 };
-
-bool is_named_by_hash(const Path& path) {
-  const std::string stem = path.stem();
-  return (stem.size() == 16 || stem.size() == 32 || stem.size() == 64) &&
-         stem.find_first_not_of("0123456789abcdef") == std::string::npos;
-}
 
 // A download or a conversion keeps its own name, in a folder that is named by a hash.
 void find_cached_files(const Path& folder, bool is_ours, std::vector<CachedFile>& files) {

@@ -7,6 +7,7 @@
 
 #include "backends/cpu.h"
 #include "base/environment.h"
+#include "base/private_files.h"
 #include "base/text.h"
 #include "devices/address.h"
 #include "devices/host_load.h"
@@ -103,7 +104,7 @@ Result<void> delegate(ModelPlan& plan, std::vector<Delegation> delegations) {
   std::error_code ignored;
   const Path report = std::filesystem::absolute(EW_TRY(cache_folder("steps")), ignored) /
                       Key::of(bytes_of(describe_holder())).name();
-  EW_TRY(write_file(report, fmt::format("{}", fmt::join(texts, "\n"))));
+  EW_TRY(write_private_file(report, fmt::format("{}", fmt::join(texts, "\n"))));
   std::vector<std::string> arguments = {report, std::to_string(delegations[0].errand.threads)};
   arguments.insert(arguments.end(), plan.sweep.request.cluster_arguments.begin(),
                    plan.sweep.request.cluster_arguments.end());

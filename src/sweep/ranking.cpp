@@ -5,6 +5,7 @@
 
 #include "backends/cpu.h"
 #include "base/environment.h"
+#include "base/private_files.h"
 #include "base/text.h"
 #include "measure/benchmark.h"
 #include "plan/plan_file.h"
@@ -59,7 +60,7 @@ Result<void> measure_costs(Quantizer& quantizer, std::vector<RankedLayer>& layer
   if (exponents.size() != layers.size()) {
     exponents =
         EW_TRY(time_layers(EW_TRY(plan_of(quantizer.graph())), in_integers, layers, target, progress));
-    if (folder.ok()) (void)write_file(path, fmt::to_string(fmt::join(exponents, " ")));
+    if (folder.ok()) (void)write_private_file(path, fmt::to_string(fmt::join(exponents, " ")));
   }
   for (size_t i = 0; i < layers.size(); ++i) layers[i].cost = std::ldexp(1, exponents[i]);
   return {};

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/environment.h"
+#include "base/private_files.h"
 #include "base/text.h"
 #include "data/readers/arrays.h"
 
@@ -52,7 +53,7 @@ struct ZipCursor {
 Descriptor nameless_file() {
   const Result<Path> cache = cache_folder("unpacked");
   std::error_code ignored;
-  if (cache.ok()) std::filesystem::create_directories(*cache, ignored);
+  if (cache.ok()) create_private_folders(*cache);
   for (const Path& folder : {cache.ok() ? *cache : Path(), std::filesystem::temp_directory_path(ignored)}) {
     std::string name = folder / "edgewise-XXXXXX";
     Descriptor file(folder.empty() ? -1 : mkostemp(name.data(), O_CLOEXEC));

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <new>
 
+#include "base/private_files.h"
 #include "base/text.h"
 #include "formats/sources/cache.h"
 #include "formats/sources/http.h"
@@ -114,7 +115,7 @@ Result<Path> download(std::string_view address, const Progress& progress) {
     return invalid("the {} bytes received have the SHA-256 {}, not {}", body.size(), actual, expected)
         .hint("check the address and the checksum");
   }
-  if (const Result<void> kept = write_file(path, body); !kept.ok())
+  if (const Result<void> kept = write_private_file(path, body); !kept.ok())
     return kept.error().hint("set EDGEWISE_CACHE to a folder that is writable and has room");
   return path;
 }

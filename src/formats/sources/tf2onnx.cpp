@@ -4,6 +4,7 @@
 #include <cctype>
 #include <cstring>
 
+#include "base/private_files.h"
 #include "formats/model.h"
 #include "formats/sources/cache.h"
 #include "formats/sources/python.h"
@@ -80,12 +81,13 @@ Result<Path> convert_with_tf2onnx(const TensorFlowModel& model, const Progress& 
              partial = folder / fmt::format(".partial-{}.onnx", getpid());
   std::error_code error;
   if (std::filesystem::is_regular_file(path, error)) return path;
-  std::filesystem::create_directories(folder, error);
+  error = create_private_folders(folder);
   Result<void> converted;
   if (!error) {
     progress("Converting with tf2onnx", 0, 1);
     converted = run_conversion(model, partial);
     progress("Converting with tf2onnx", 1, 1);
+    make_private(partial);
     if (converted.ok()) std::filesystem::rename(partial, path, error);
   }
   if (error) {

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/environment.h"
+#include "base/private_files.h"
 #include "sweep/cache_folder.h"
 
 namespace edgewise {
@@ -76,12 +77,11 @@ void StepCache::keep(const Path& path, std::span<const std::span<const std::byte
   if (folder_.empty() || bytes > limit_) return;
   // The results may be on the same disk, and they come first.
   constexpr int64_t kSpareBytes = 16 << 20;
-  std::error_code unknown;
-  std::filesystem::create_directories(folder_, unknown);
+  std::error_code unknown = create_private_folders(folder_);
   const std::filesystem::space_info space = std::filesystem::space(folder_, unknown);
   const Result<void> kept = !unknown && space.available < 2 * bytes + kSpareBytes
                                 ? invalid("{}: its disk is nearly full", folder_.string())
-                                : edgewise::write_file(path, parts, Durability::kDisposable);
+                                : write_private_file(path, parts, Durability::kDisposable);
   if (!kept.ok() && !has_complained_.exchange(true))
     notice_(fmt::format("some steps are not being cached: {}", kept.error().message()));
   if ((bytes_since_trim_ += bytes) > limit_ / 16) trim();

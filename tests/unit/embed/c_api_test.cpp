@@ -1,7 +1,9 @@
 #include <edgewise.h>
+#include <sys/stat.h>
 
 #include "plan/plan_file.h"
 #include "support/random_plan.h"
+#include "support/temporary_folder.h"
 
 namespace edgewise {
 namespace {
@@ -47,6 +49,23 @@ TEST_F(CApi, ListsPortsAndRunsAfterItsPlanIsFreed) {
   ASSERT_EQ(edgewise_context_run(context, &input, 1, &output, 1), EDGEWISE_OK);
   EXPECT_THAT(y, ElementsAre(-1, 2, -3));
   EXPECT_THAT(edgewise_context_describe(context), HasSubstr("cache off"));
+}
+
+TEST_F(CApi, KeepsItsCachePrivateAndLeavesTheApplicationsFolderAsItIs) {
+  namespace fs = std::filesystem;
+  const testing::TemporaryFolder folder;
+  const mode_t before = umask(0);
+  const Path cache = folder / "app";
+  testing::must(write_file(cache / "0123456789abcdef.ewc", "an earlier release's weights"));
+  const std::string option = "cache=" + cache.string();
+  const char* options[] = {option.c_str(), nullptr};
+  EXPECT_EQ(edgewise_context_create(plan, options, &context), EDGEWISE_OK);
+  umask(before);
+  std::vector<fs::perms> modes;
+  for (const fs::directory_entry& entry : fs::directory_iterator(cache))
+    modes.push_back(entry.status().permissions());
+  EXPECT_THAT(modes, ElementsAre(fs::perms{0600}, fs::perms{0600}));
+  EXPECT_EQ(fs::status(cache).permissions(), fs::perms::all);
 }
 
 TEST_F(CApi, NamesWhatIsWrongWithAnOption) {
