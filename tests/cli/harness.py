@@ -141,6 +141,13 @@ def wait_for(condition, seconds=60):
     return value
 
 
+def open_to_others(folder):
+    """What another user could read, of a folder and all that it holds."""
+    return {
+        str(path.relative_to(folder)) for path in (folder, *folder.rglob("*")) if path.stat().st_mode & 0o77
+    }
+
+
 def snapshot(folder):
     """Every file under a folder, hidden ones too, with its contents."""
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import Edgewise
+from harness import Edgewise, open_to_others
 
 HASH = "0123456789abcdef" * 2
 OLD_FILES = (
@@ -23,15 +23,9 @@ OLD_FILES = (
 
 @pytest.fixture(autouse=True)
 def open_umask():
-    before = os.umask(0)
+    before = os.umask(0o022)
     yield
     os.umask(before)
-
-
-def open_to_others(folder):
-    return {
-        str(path.relative_to(folder)) for path in (folder, *folder.rglob("*")) if path.stat().st_mode & 0o77
-    }
 
 
 def write_files(folder, names):
@@ -41,7 +35,19 @@ def write_files(folder, names):
 
 
 def test_a_new_cache_is_private_and_the_results_follow_the_umask(edgewise, classifier, colours, cache):
-    edgewise("sweep", classifier, "--data", colours, "--preprocess", "unit", "--recipes", "auto", "--runs", 1)
+    edgewise(
+        "sweep",
+        classifier,
+        "--data",
+        colours,
+        "--preprocess",
+        "unit",
+        "--recipes",
+        "auto",
+        "--runs",
+        1,
+        umask=0,
+    )
     assert {"steps", "packed", "unfinished"} <= set(os.listdir(cache)) and open_to_others(cache) == set()
     assert (edgewise.folder / "out/results.json").stat().st_mode & 0o777 == 0o666
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-from harness import REPOSITORY
+from harness import REPOSITORY, open_to_others
 from PIL import Image
 
 EVAL = ("eval", "model.onnx", "--preprocess", "unit", "--data")
@@ -44,7 +44,7 @@ def write(table, path, open_writer=pa.parquet.ParquetWriter):
     ("extension", "open_writer"),
     [("parquet", pa.parquet.ParquetWriter), ("arrow", pa.ipc.new_stream), ("arrow", pa.ipc.new_file)],
 )
-def test_shards_score_as_their_pictures(edgewise, colours, table, extension, open_writer):
+def test_shards_score_as_their_pictures(edgewise, colours, table, extension, open_writer, cache):
     for name, part in {
         "test-00000-of-2": table[:11],
         "test-00001-of-2": table[11:],
@@ -56,6 +56,7 @@ def test_shards_score_as_their_pictures(edgewise, colours, table, extension, ope
     assert scored["metrics"]["top1"] == 0.8 and scored["classes"][1]["name"] == "green"
     calib = ("--calib", "set", "--preprocess", "unit", "--recipe", "int8", "-o", "q.onnx")
     assert edgewise.json("quantize", "model.onnx", *calib)["calibration"]["samples"] == 5
+    assert any((cache / "converted").iterdir()) and not open_to_others(cache)
 
 
 @pytest.mark.parametrize(

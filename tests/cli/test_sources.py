@@ -12,7 +12,7 @@ import threading
 import zipfile
 
 import pytest
-from harness import colour_classifier, snapshot
+from harness import colour_classifier, open_to_others, snapshot
 
 MODEL = colour_classifier().SerializeToString()
 CHECKSUM = "#sha256=" + hashlib.sha256(MODEL).hexdigest()
@@ -73,6 +73,7 @@ def test_a_download_is_fetched_once_for_all_commands(edgewise, server, cache):
     assert edgewise.json("compile", address, "-o", "net.ewp")["model"] == f"{server.url}/net.onnx"
     assert server.requests == ["/net.onnx"]
     ((path, contents),) = snapshot(cache).items()
+    assert not open_to_others(cache)
     assert (path.name, contents) == ("net.onnx", MODEL)
 
     path.write_bytes(MODEL[:-1])
@@ -190,7 +191,7 @@ def test_each_kind_is_converted_once(edgewise, calls, cache, file, contents, giv
     assert edgewise.json("compile", given, "-o", "net.ewp")["model"] == given
     assert "overwrite" in edgewise.fails("compile", given, "-o", file)
     assert [call[:-1] for call in calls()] == [[*expected.split(), "--opset", "17", "--output"]]
-    assert [path.name for path in snapshot(cache)] == ["net.onnx"]
+    assert [path.name for path in snapshot(cache)] == ["net.onnx"] and not open_to_others(cache)
 
 
 def test_new_weights_are_converted_again(edgewise, calls):

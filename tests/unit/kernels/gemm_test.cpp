@@ -24,6 +24,27 @@ TEST_P(GemmTest, ProductsAreExact) {
   check_gemm_kernels(set.gemm_u8);
 }
 
+// On AArch64 with half arithmetic, this holds the emulation to the real instructions.
+TEST_P(GemmTest, HalvesRoundAndOverflowAfterEachProduct) {
+  constexpr int64_t kDepth = 128;
+  Dice dice(0);
+  for (const auto& kernel : kernels::kernels_for(GetParam()).gemm_f16_or_emulated) {
+    std::vector<Half> factors(kDepth * (1 + kernel.nr));  // the row, and then the weights
+    for (Half& factor : factors) factor = Half(static_cast<float>(dice.between(-140, 140)));
+    std::vector<float> expected(kernel.nr), actual(kernel.nr);
+    for (int64_t i = 0; i < kDepth * kernel.nr; ++i) {
+      const float product =
+          static_cast<float>(factors[i / kernel.nr]) * static_cast<float>(factors[kDepth + i]);
+      expected[i % kernel.nr] = static_cast<float>(Half(expected[i % kernel.nr] + product));
+    }
+    const int64_t offset = 0;
+    const kernels::Segment row{0, kDepth};
+    kernel.run({factors.data(), &offset, 1, &row, 1, &factors[kDepth], actual.data(), 0, actual.data(), 0,
+                kernel.nr});
+    EXPECT_EQ(actual, expected);
+  }
+}
+
 // Under an emulator, a wrong choice would otherwise only skip tests.
 TEST(Dispatch, PicksTheExpectedSet) {
   const char* expected = std::getenv("EDGEWISE_EXPECTED_ISA");
