@@ -1,3 +1,6 @@
+// ThreadSanitizer has an operator new of its own, which cannot be replaced.
+#ifndef EDGEWISE_THREAD_SANITIZER
+
 #include <edgewise.h>
 
 #include <atomic>
@@ -89,3 +92,5 @@ TEST(CApiMemory, ASecondContextPacksNoWeights) {
 
 }  // namespace
 }  // namespace edgewise
+
+#endif
