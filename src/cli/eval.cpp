@@ -10,16 +10,28 @@
 namespace edgewise::cli {
 namespace {
 
+using Metadata = decltype(ModelPorts::metadata);
+
+// A plan has no metadata, and other quantizers may drop it, so each of two models falls back on the other's.
+Metadata metadata_of(const OpenedModel& opened, const OpenedModel* other) {
+  Metadata all;
+  for (const OpenedModel* source : {&opened, other}) {
+    if (source && source->model) std::ranges::copy(source->model->metadata(), std::back_inserter(all));
+  }
+  return all;
+}
+
 // A model, ready to be scored.
 struct Entrant {
   OpenedModel opened;
   Artifact artifact;
   TestSet set;
 
-  static Result<Entrant> of(OpenedModel opened, const Backend& backend, const ScoringOptions& options) {
+  static Result<Entrant> of(OpenedModel opened, const Backend& backend, const ScoringOptions& options,
+                            const Metadata& metadata) {
     Artifact artifact = EW_TRY(opened.build(backend));
     EW_TRY(artifact.check_outputs_fixed().within("{}", opened.path.string()));
-    TestSet set = EW_TRY(TestSet::open(options, {artifact.inputs, artifact.outputs}));
+    TestSet set = EW_TRY(TestSet::open(options, {artifact.inputs, artifact.outputs, metadata}));
     if (!set.method.preprocess) EW_TRY(refuse_preprocessing(options.preprocess, options.data.path));
     return Entrant{std::move(opened), std::move(artifact), std::move(set)};
   }
@@ -53,11 +65,15 @@ class EvalCommand : public Command {
     if (!model_.has_path())
       return invalid("MODEL is required").hint("or score a file of boxes with --detections");
     const Backend& backend = *EW_TRY(target_.backend());
-    const Entrant entrant = EW_TRY(Entrant::of(EW_TRY(model_.open(backend)), backend, options_));
+    const OpenedModel opened = EW_TRY(model_.open(backend));
+    std::optional<OpenedModel> other;
+    if (!against_.empty()) other = EW_TRY(model_.open(against_, kCpuBackend));
+    const Entrant entrant =
+        EW_TRY(Entrant::of(opened, backend, options_, metadata_of(opened, other ? &*other : nullptr)));
     std::optional<Entrant> rival;
-    if (!against_.empty())
+    if (other)
       rival = EW_TRY(
-          Entrant::of(EW_TRY(model_.open(against_, kCpuBackend)), kCpuBackend, options_).within("--against"));
+          Entrant::of(*other, kCpuBackend, options_, metadata_of(*other, &opened)).within("--against"));
     EW_TRY(check_request(entrant, rival));
 
     Result<std::vector<Target>> reached = std::vector<Target>();

@@ -108,7 +108,9 @@ class QuantizeCommand : public Command {
     return refuse_overwrite(VariantSource::data_path(output_), inputs);
   }
 
-  ModelPorts ports() const { return {source_.graph.input_ports(), source_.graph.output_ports()}; }
+  ModelPorts ports() const {
+    return {source_.graph.input_ports(), source_.graph.output_ports(), source_.metadata};
+  }
 
   Result<void> open_search_sets() {
     ScoringOptions options = scoring_options_;

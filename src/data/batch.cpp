@@ -1,6 +1,8 @@
 #include "data/batch.h"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 namespace edgewise {
 namespace {
@@ -8,26 +10,85 @@ namespace {
 // Boxes that were drawn on an image of another size, or one that stood another way, would be scored wrongly.
 Result<void> check_size(const Framing& framing, const Scene& scene) {
   if (scene.width == 0 || (framing.width == scene.width && framing.height == scene.height)) return {};
-  const bool is_turned = framing.width == scene.height && framing.height == scene.width;
   return invalid("is {}x{}, but its annotations are for {}x{}", framing.width, framing.height, scene.width,
                  scene.height)
-      .hint("{}", is_turned ? "it may be turned: try --exif, or --exif=false"
-                            : "use the images that were annotated");
+      .hint("use the images that were annotated");
 }
 
-Result<Framing> load_sample(const Dataset& dataset, int64_t index, const Intake& intake,
-                            std::span<std::byte> slot) {
+// Tools differ on whether they turn an image before boxes are drawn on it. After a quarter turn, the size in
+// the annotations tells.
+Preprocess turning_as_annotated(Preprocess preprocess, const Image& image, const Scene& scene) {
+  if (image.orientation > 4 && scene.width != scene.height) preprocess.exif = scene.width != image.width;
+  return preprocess;
+}
+
+// One image's share of the model's input, as PixelNormalizer makes it of 8 bits.
+Bytes normalized(const Image& image, const Intake& intake) {
+  const DType dtype = intake.inputs[0].type.dtype;
+  const ImageInput form = ImageInput::of(intake.inputs[0]).take();
+  const Normalization& normalization = intake.preprocess->normalization;
+  const double scale = intake.keeps_16_bit_range ? 1 : 255.0 / image.white;
+  const int64_t area = image.height * image.width, channels = image.channels;
+  std::vector<float> values(image.values());
+  for (int64_t c = 0; c < channels; ++c) {
+    for (int64_t i = 0; i < area; ++i) {
+      const auto pixel =
+          static_cast<float>(scale * image.at(i * channels + (normalization.bgr ? channels - 1 - c : c)));
+      values[form.channels_last ? i * channels + c : c * area + i] = normalization.apply(pixel, c);
+    }
+  }
+  if (!is_float(dtype)) std::ranges::transform(values, values.begin(), [](float x) { return std::round(x); });
+  Bytes tensor(values.size() * size_of(dtype));
+  convert(values.data(), DType::kFloat32, tensor.data(), dtype, std::ssize(values));
+  return tensor;
+}
+
+Image image_for(const Preprocess& preprocess, int white) {
+  Image image{preprocess.height, preprocess.width, preprocess.channels, {}, 1, white};
+  image.pixels.resize(image.height * image.row_bytes());
+  return image;
+}
+
+struct LoadedSample {
+  Framing framing;
+  Bytes tensor;  // of a 16-bit image, in place of its slot
+};
+
+Result<LoadedSample> load_sample(const Dataset& dataset, int64_t index, const Intake& intake,
+                                 std::span<std::byte> slot) {
   const Sample sample = EW_TRY(dataset.load(index));
   if (const auto* elements = std::get_if<Bytes>(&sample)) {
     assert(elements->size() == slot.size());
     std::copy(elements->begin(), elements->end(), slot.begin());
-    return Framing{};
+    return LoadedSample{};
   }
-  const Framing framing = intake.preprocess->apply(std::get<Image>(sample),
-                                                   {reinterpret_cast<uint8_t*>(slot.data()), slot.size()});
-  if (!dataset.truth.scenes.empty())
-    EW_TRY(check_size(framing, dataset.truth.scenes[index]).within("{}", dataset.name(index)));
-  return framing;
+  const auto& image = std::get<Image>(sample);
+  const Scene unknown{}, &scene = dataset.truth.scenes.empty() ? unknown : dataset.truth.scenes[index];
+  const Preprocess preprocess = turning_as_annotated(*intake.preprocess, image, scene);
+  LoadedSample loaded;
+  if (image.is_16_bit()) {
+    Image fitted = image_for(preprocess, image.white);
+    loaded.framing = preprocess.apply(image, fitted.pixels);
+    loaded.tensor = normalized(fitted, intake);
+  } else {
+    loaded.framing = preprocess.apply(image, {reinterpret_cast<uint8_t*>(slot.data()), slot.size()});
+  }
+  EW_TRY(check_size(loaded.framing, scene).within("{}", dataset.name(index)));
+  return loaded;
+}
+
+// `tensors` has one for each 16-bit image of the batch, and an empty one for each of the others.
+void convert_to_tensors(SampleBatch& batch, std::vector<Bytes> tensors, const Intake& intake) {
+  const Bytes pixels = std::exchange(batch.bytes, {});
+  Image image = image_for(*intake.preprocess, 255);
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].empty()) {
+      std::memcpy(image.pixels.data(), &pixels[i * image.pixels.size()], image.pixels.size());
+      tensors[i] = normalized(image, intake);
+    }
+    batch.bytes.insert(batch.bytes.end(), tensors[i].begin(), tensors[i].end());
+  }
+  batch.layout.normalization.reset();
 }
 
 }  // namespace
@@ -44,37 +105,44 @@ int64_t Intake::sample_bytes() const {
 }
 
 std::string Intake::describe() const {
-  return preprocess ? preprocess->describe() : "none; the tensors go in as they are";
+  std::string text = preprocess ? preprocess->describe() : "none; the tensors go in as they are";
+  if (keeps_16_bit_range) text += "; 16-bit values as they are stored";
+  if (!class_names.empty())
+    text += fmt::format("; the model's classes are {:?}", fmt::join(class_names, ", "));
+  return text;
 }
 
 SampleBatch load_batch(const Dataset& dataset, int64_t first, int64_t count, const Intake& intake,
                        ThreadPool& pool) {
   count = std::max<int64_t>(std::min(count, dataset.size() - first), 0);
   const int64_t bytes = intake.sample_bytes();
-  SampleBatch batch{Bytes(count * bytes)};
+  SampleBatch batch{Bytes(count * bytes), intake.layout()};
   const auto slot = [&](int64_t i) { return std::span(batch.bytes).subspan(i * bytes, bytes); };
-  std::vector<Result<Framing>> framings(count, Framing{});
+  std::vector<Result<LoadedSample>> loaded(count, LoadedSample{});
   pool.for_each(count, [&](int64_t i, int /*thread*/) {
-    framings[i] = load_sample(dataset, first + i, intake, slot(i));
+    loaded[i] = load_sample(dataset, first + i, intake, slot(i));
   });
 
   // Close the gaps that unreadable samples left.
+  std::vector<Bytes> tensors;
   for (int64_t i = 0; i < count; ++i) {
-    if (!framings[i].ok()) {
-      batch.skipped.push_back({first + i, framings[i].error()});
+    if (!loaded[i].ok()) {
+      batch.skipped.push_back({first + i, loaded[i].error()});
       continue;
     }
     if (batch.size() != i) std::copy_n(slot(i).begin(), bytes, slot(batch.size()).begin());
     batch.indices.push_back(first + i);
-    batch.framings.push_back(*framings[i]);
+    batch.framings.push_back(loaded[i]->framing);
+    tensors.push_back(loaded[i].take().tensor);
   }
   batch.bytes.resize(batch.size() * bytes);
+  if (!std::ranges::all_of(tensors, &Bytes::empty)) convert_to_tensors(batch, std::move(tensors), intake);
   return batch;
 }
 
 Result<std::vector<Tensor>> inputs_from(const SampleBatch& batch, const Intake& intake) {
   assert(batch.size() > 0);
-  const Feeder feeder = EW_TRY(Feeder::create(intake.inputs, intake.layout()));
+  const Feeder feeder = EW_TRY(Feeder::create(intake.inputs, batch.layout));
   std::vector<Tensor> inputs;
   for (const Port& input : intake.inputs) {
     inputs.emplace_back(input.type);

@@ -12,7 +12,11 @@ struct Intake {
   std::vector<Port> inputs;
   int64_t batch = 1;
   std::optional<Preprocess> preprocess;  // for pictures. Tensors go in as they are
+  // 16-bit images give their stored values. Otherwise those are scaled to 0..255, and keep their fractions.
+  bool keeps_16_bit_range = false;
+  std::vector<std::string> class_names;  // the model's, by index, if they are known
 
+  // These two are of tensors or 8-bit images. See SampleBatch::layout.
   SampleLayout layout() const;
   int64_t sample_bytes() const;
   // For people and for cache keys.
@@ -26,7 +30,9 @@ struct SkippedSample {
 
 // The readable samples of a range, side by side in the data set's order, and the rest.
 struct SampleBatch {
-  Bytes bytes;                    // size() samples, as the intake lays them out
+  Bytes bytes;  // size() samples
+  // The intake's, unless an image has 16 bits. The runtime normalises only 8, so all are then tensors.
+  SampleLayout layout;
   std::vector<int64_t> indices;   // each sample's place in the data set
   std::vector<Framing> framings;  // each picture's
   std::vector<SkippedSample> skipped;

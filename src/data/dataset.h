@@ -31,6 +31,8 @@ class Dataset {
   bool labelled() const { return truth.kind != Truth::Kind::kNone; }
 
   Truth truth;
+  // What did not match between the samples and their labels, in the whole set.
+  std::vector<std::string> warnings;
 };
 
 using DatasetPtr = std::shared_ptr<const Dataset>;

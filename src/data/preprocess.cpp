@@ -206,7 +206,7 @@ Result<Preprocess> Preprocess::resolve(const PreprocessOptions& given, const Ima
 }
 
 Framing Preprocess::apply(const Image& image, std::span<uint8_t> pixels) const {
-  assert(std::ssize(pixels) == image_bytes());
+  assert(std::ssize(pixels) == image_bytes() * (image.is_16_bit() ? 2 : 1));
   if (exif && image.orientation != 1) return apply(upright(image), pixels);
   // Colour turns gray before the resize, as in a Pillow script. The other way round, the order does not
   // change the result, and one channel is quicker.
@@ -221,17 +221,28 @@ Framing Preprocess::apply(const Image& image, std::span<uint8_t> pixels) const {
   Image part = edgewise::resize(image, rows, columns, interpolation);
   if (part.channels != channels) part = with_channels(part, channels);
 
-  if (fit == Fit::kLetterbox) std::fill(pixels.begin(), pixels.end(), pad);
+  if (fit == Fit::kLetterbox && image.is_16_bit()) {
+    const auto level = static_cast<uint16_t>((pad * image.white + 127) / 255);
+    for (size_t i = 0; i < pixels.size(); i += sizeof level) std::memcpy(&pixels[i], &level, sizeof level);
+  } else if (fit == Fit::kLetterbox) {
+    std::fill(pixels.begin(), pixels.end(), pad);
+  }
   const int64_t top = offset(height - part.height, Rounding::kDown),
                 left = offset(width - part.width, Rounding::kDown);
   for (int64_t y = 0; y < part.height; ++y)
-    std::copy_n(part.row(y), part.row_bytes(), &pixels[((top + y) * width + left) * channels]);
+    std::copy_n(part.row(y), part.row_bytes(), &pixels[((top + y) * width + left) * part.pixel_bytes()]);
   return {image.width,
           image.height,
           static_cast<double>(size.width) / image.width,
           static_cast<double>(size.height) / image.height,
           static_cast<double>(left - columns.first),
           static_cast<double>(top - rows.first)};
+}
+
+bool Preprocess::assumes_8_bit_range() const {
+  const float largest =
+      std::max(std::ranges::max(normalization.mean), std::ranges::max(normalization.deviation));
+  return preset != "raw" || pad != 0 || (largest > 1 && largest <= 255);
 }
 
 std::string Preprocess::describe() const {

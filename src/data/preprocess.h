@@ -1,5 +1,4 @@
-// From a decoded image to the 8-bit pixels that a model sees. The runtime normalises those
-// (runtime/pixels.h).
+// From a decoded image to the pixels that a model sees. Those are normalised afterwards (runtime/pixels.h).
 #pragma once
 
 #include <optional>
@@ -73,8 +72,11 @@ struct Preprocess {
                                     const PreprocessOptions& defaults = {});
 
   int64_t image_bytes() const { return height * width * channels; }
-  // Fills `pixels`, image_bytes() long, with rows of gray or interleaved RGB. Normalization applies `bgr`.
+  // Fills `pixels` with rows of gray or interleaved RGB, at the image's depth: image_bytes() of them, or
+  // twice that for 16 bits. Normalization applies `bgr`.
   Framing apply(const Image& image, std::span<uint8_t> pixels) const;
+  // Whether any setting is for pixels of 0..255, as all but those of a plain `raw` are.
+  bool assumes_8_bit_range() const;
   // One line that holds every member, for people and for cache keys.
   std::string describe() const;
 };

@@ -15,6 +15,7 @@ class Subset final : public Dataset {
   Subset(DatasetPtr whole, std::vector<int64_t> indices)
       : whole_(std::move(whole)), indices_(std::move(indices)) {
     truth = whole_->truth;
+    warnings = whole_->warnings;
     truth.labels = picked(whole_->truth.labels);
     truth.scenes = picked(whole_->truth.scenes);
   }

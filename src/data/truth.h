@@ -38,7 +38,8 @@ struct Truth {
   std::vector<Scene> scenes;          // for each sample. COCO's test sets have them, with no objects
   std::vector<std::string> names;     // by label or by category, as far as they are known
   std::vector<int64_t> category_ids;  // ascending
-  bool are_labels_names = false;      // which were looked up in `names`
+  // Which were looked up in `names`. Where that is empty, they are folders that have numbers for names.
+  bool are_labels_names = false;
   // The labels are the ranks of the names that were found, so they are right only if no class is missing.
   bool is_order_assumed = false;
   // YOLO's labels: boxes are fractions of the image, and the category ids are a model's class indices.

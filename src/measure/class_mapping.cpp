@@ -5,7 +5,8 @@
 #include <unordered_map>
 
 #include "base/text.h"
-#include "data/coco.h"
+#include "data/readers/classes.h"
+#include "measure/class_names.h"
 
 namespace edgewise {
 namespace {
@@ -53,109 +54,7 @@ Result<void> check_class_count(const Truth& truth, int64_t classes, const ClassM
                                  : ", or give --no-labels");
 }
 
-bool has_coco_ids(const Truth& truth) {
-  return !truth.category_ids.empty() && std::ranges::includes(coco_category_ids(), truth.category_ids);
-}
-
-// The number of classes nearly always tells the rule.
-Result<ClassMapping> mapping_by_count(const Truth& truth, int64_t classes) {
-  const int64_t count = std::ssize(truth.category_ids), coco_count = std::ssize(coco_category_ids());
-  const int64_t coco_last = coco_category_ids().back();
-  const auto rule = [](const char* ids, int64_t offset = 0) { return ClassMapping{offset, {}, ids}; };
-  if (classes == 0 || classes == count || count == 0) return rule("rank");
-  if (truth.is_yolo) {
-    const bool may_be_coco = truth.names.empty() ? count <= coco_count : count == coco_count;
-    if (may_be_coco && classes >= coco_last && classes <= coco_last + 2)
-      return rule("coco91", classes == coco_last ? -1 : 0);
-    if (classes > count) return rule("rank");
-  } else {
-    if (classes == coco_count && has_coco_ids(truth)) return rule("coco80");
-    if (classes == coco_last && has_coco_ids(truth)) return rule("id", -1);
-    if (classes > truth.category_ids.back() && truth.category_ids[0] >= 0) return rule("id");
-    if (classes == count + 1) return rule("rank", 1);
-  }
-  return invalid(
-             "the model has {} classes and the data has {} categories, so it is not known which are which",
-             classes, count)
-      .hint("say how with --class-ids ({}) and --label-offset", join(kClassIdRules));
-}
-
-// Negative where the model has no such class.
-int64_t class_of_category(std::string_view rule, int64_t rank, int64_t id) {
-  const std::span<const int64_t> coco = coco_category_ids();
-  if (rule == "coco80")
-    return std::ranges::binary_search(coco, id) ? std::ranges::lower_bound(coco, id) - coco.begin()
-                                                : INT32_MIN;
-  if (rule == "coco91") return rank < std::ssize(coco) ? coco[rank] : INT32_MIN;
-  return rule == "id" ? id : rank;
-}
-
-int64_t class_by_name(const Truth& truth, int64_t rank, int64_t classes) {
-  const std::optional<int64_t> place =
-      rank < std::ssize(truth.names) ? coco_class_called(truth.names[rank]) : std::nullopt;
-  if (!place) return INT32_MIN;
-  return classes > std::ssize(coco_category_ids()) ? coco_category_ids()[*place] : *place;
-}
-
-// Labelling tools number the categories afresh, so for a model with COCO's count of classes, names outrank
-// numbers.
-Result<ClassMapping> usual_mapping(const Truth& truth, int64_t classes) {
-  Result<ClassMapping> by_count = mapping_by_count(truth, classes);
-  const int64_t count = std::ssize(truth.names), last_id = coco_category_ids().back();
-  if (count == 0 ||
-      (classes != std::ssize(coco_category_ids()) && (classes < last_id || classes > last_id + 2)))
-    return by_count;
-  const ClassMapping by_name{classes == last_id ? -1 : 0, {}, "coco-names"};
-  int64_t known = 0, agreeing = 0;
-  for (int64_t rank = 0; rank < count; ++rank) {
-    const int64_t named = class_by_name(truth, rank, classes);
-    known += named >= 0;
-    agreeing +=
-        by_count.ok() && named >= 0 &&
-        class_of_category(by_count->class_ids, rank, truth.category_ids[rank]) + *by_count->label_offset ==
-            named + *by_name.label_offset;
-  }
-  // With as many categories as classes, the model may have been trained on this very numbering.
-  const bool may_be_its_own = count == classes;
-  if (by_count.ok() && agreeing == known && (known > 0 || may_be_its_own)) return by_count;
-  if (2 * known > count && !may_be_its_own) return by_name;
-  if (2 * known <= count && may_be_its_own) return by_count;
-  return invalid(
-             "the model may have COCO's classes, but the data's categories ({}, ...) are not numbered as "
-             "COCO's are",
-             truth.names[0])
-      .hint("give --class-ids coco-names or rank, or list the model's classes with --class-order");
-}
-
-// Names that the data lacks are classes that it does not score.
-Result<MappedCategories> categories_in_order(const Truth& truth, const ClassMapping& mapping) {
-  if (!mapping.class_ids.empty() || mapping.label_offset)
-    return invalid("--class-order takes the place of --class-ids and --label-offset");
-  MappedCategories mapped{mapping};
-  for (const std::string& name : mapping.class_order) {
-    const auto found = std::ranges::find(truth.names, name);
-    mapped.categories.push_back(found == truth.names.end()
-                                    ? MappedCategories::kNone
-                                    : static_cast<int32_t>(found - truth.names.begin()));
-  }
-  if (std::ranges::max(mapped.categories) != MappedCategories::kNone) return mapped;
-  return invalid("--class-order: the data has no category '{}', nor any of the others",
-                 mapping.class_order[0]);
-}
-
-}  // namespace
-
-std::vector<std::string> ClassMapping::flags() const {
-  std::vector<std::string> words;
-  if (!class_ids.empty()) words.insert(words.end(), {"--class-ids", class_ids});
-  if (!class_order.empty())
-    words.insert(words.end(), {"--class-order", fmt::to_string(fmt::join(class_order, ","))});
-  if (label_offset.value_or(0) != 0)
-    words.insert(words.end(), {"--label-offset", std::to_string(*label_offset)});
-  return words;
-}
-
-Result<MappedLabels> MappedLabels::of(const Dataset& dataset, int64_t classes, const ClassMapping& mapping) {
+Result<MappedLabels> labels_by_number(const Dataset& dataset, int64_t classes, const ClassMapping& mapping) {
   if (!mapping.class_ids.empty())
     return invalid("--class-ids is for detectors").hint("use --class-order or --label-offset");
   const Truth& truth = dataset.truth;
@@ -201,27 +100,82 @@ Result<MappedLabels> MappedLabels::of(const Dataset& dataset, int64_t classes, c
   return mapped;
 }
 
-Result<MappedCategories> MappedCategories::of(const Truth& truth, int64_t classes,
-                                              const ClassMapping& mapping) {
-  constexpr int64_t kMostClasses = 1 << 20;
-  if (!mapping.class_order.empty()) return categories_in_order(truth, mapping);
-  MappedCategories mapped{mapping};
-  if (mapping.class_ids.empty()) mapped.mapping = EW_TRY(usual_mapping(truth, classes));
-  mapped.mapping.label_offset = mapping.label_offset.value_or(mapped.mapping.label_offset.value_or(0));
-  if (std::ranges::count(kClassIdRules, mapped.mapping.class_ids) == 0)
-    return invalid("unknown --class-ids '{}'", mapping.class_ids)
-        .hint("choose one of {}", join(kClassIdRules));
-  for (int32_t rank = 0; rank < std::ssize(truth.category_ids); ++rank) {
-    const std::string& rule = mapped.mapping.class_ids;
-    const int64_t id = std::clamp<int64_t>(truth.category_ids[rank], INT32_MIN, INT32_MAX);
-    const int64_t index =
-        (rule == "coco-names" ? class_by_name(truth, rank, classes) : class_of_category(rule, rank, id)) +
-        *mapped.mapping.label_offset;
-    if (index < 0 || index >= kMostClasses) continue;
-    if (index >= std::ssize(mapped.categories)) mapped.categories.resize(index + 1, kNone);
-    mapped.categories[index] = rank;
+// Folders called 0 to 10 are classes "0", "1", "10", "2" and so on to a model that was trained on them.
+std::optional<std::unordered_map<int32_t, int32_t>> classes_of_numbered_folders(const Truth& truth,
+                                                                                const ModelClasses& model) {
+  if (!truth.are_labels_names || !truth.names.empty()) return std::nullopt;
+  std::unordered_map<int32_t, int32_t> class_of;
+  for (const std::string& name : model.names) {
+    const std::optional<int32_t> number = parse_class_index(name);
+    if (!number || !class_of.try_emplace(*number, std::ssize(class_of)).second) return std::nullopt;
+  }
+  return class_of;
+}
+
+// `class_of` goes by label.
+Result<MappedLabels> labels_by_name(const Dataset& dataset, const ModelClasses& model,
+                                    const std::unordered_map<int32_t, int32_t>& class_of) {
+  const Truth& truth = dataset.truth;
+  MappedLabels mapped{.names = ClassList(model.names).names()};
+  for (const int32_t label : truth.labels) {
+    const auto found = class_of.find(label);
+    if (found == class_of.end()) {
+      return invalid("{}: its class, '{}', is not one of those that the model names ({}{})",
+                     dataset.name(std::ssize(mapped.labels)),
+                     label < std::ssize(truth.names) ? truth.names[label] : std::to_string(label),
+                     join(std::span(mapped.names).first(std::min<int64_t>(model.count, 3))),
+                     model.count > 3 ? ", ..." : "")
+          .hint(
+              "give it the model's name for it, or list the data's classes in the model's order with "
+              "--classes");
+    }
+    mapped.labels.push_back(found->second);
   }
   return mapped;
+}
+
+}  // namespace
+
+std::vector<std::string> ClassMapping::flags() const {
+  std::vector<std::string> words;
+  if (!class_ids.empty()) words.insert(words.end(), {"--class-ids", class_ids});
+  if (!class_order.empty())
+    words.insert(words.end(), {"--class-order", fmt::to_string(fmt::join(class_order, ","))});
+  // Even an offset of 0 overrules the classes' names.
+  if (label_offset && (*label_offset != 0 || words.empty()))
+    words.insert(words.end(), {"--label-offset", std::to_string(*label_offset)});
+  return words;
+}
+
+ModelClasses ModelClasses::of(int64_t count, const std::vector<std::string>& names) {
+  return {count, count == 0 || count == std::ssize(names) ? names : std::vector<std::string>()};
+}
+
+std::vector<std::string_view> ModelClasses::class_id_rules() const {
+  std::vector<std::string_view> rules(std::begin(kClassIdRules), std::end(kClassIdRules));
+  if (!may_have_coco_classes(names.empty() ? count : std::ssize(names), names))
+    std::erase_if(rules, [](std::string_view rule) { return rule.starts_with("coco"); });
+  return rules;
+}
+
+Result<MappedLabels> MappedLabels::of(const Dataset& dataset, const ModelClasses& model,
+                                      const ClassMapping& mapping, std::vector<std::string>& warnings) {
+  if (mapping != ClassMapping{} || model.names.empty())
+    return labels_by_number(dataset, model.count, mapping);
+  if (const auto class_of = classes_of_numbered_folders(dataset.truth, model))
+    return labels_by_name(dataset, model, *class_of);
+  const std::vector<std::string>& names = dataset.truth.names;
+  std::vector<int32_t> by_number(check_class_count(dataset.truth, model.count, mapping).ok() ? names.size()
+                                                                                             : 0);
+  std::iota(by_number.begin(), by_number.end(), 0);
+  const NameMatch match = NameMatch::of(names, model.names, by_number);
+  std::ranges::copy(match.warnings, std::back_inserter(warnings));
+  if (match.classes.empty()) return labels_by_number(dataset, model.count, mapping);
+  std::unordered_map<int32_t, int32_t> class_of;
+  for (int32_t label = 0; label < std::ssize(names); ++label) {
+    if (match.classes[label] != NameMatch::kNone) class_of[label] = match.classes[label];
+  }
+  return labels_by_name(dataset, model, class_of);
 }
 
 }  // namespace edgewise

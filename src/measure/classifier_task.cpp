@@ -11,8 +11,8 @@ namespace {
 
 class ClassifierTask final : public Task {
  public:
-  ClassifierTask(const Dataset& dataset, int64_t output, int64_t classes)
-      : dataset_(dataset), output_(output), classes_(classes) {}
+  ClassifierTask(const Dataset& dataset, int64_t output, ModelClasses model)
+      : dataset_(dataset), output_(output), classes_(model.count), model_(std::move(model)) {}
 
   // Each sample's place, and then its scores.
   FedVariant to_feed(const Artifact& artifact) const override {
@@ -50,7 +50,8 @@ class ClassifierTask final : public Task {
           fmt::format("the model gave NaN scores for {} of {} samples", with_nan, evaluation.samples));
     if (!dataset_.labelled()) return evaluation;
 
-    const MappedLabels& mapped = evaluation.labels = EW_TRY(MappedLabels::of(dataset_, classes_, mapping));
+    const MappedLabels& mapped = evaluation.labels =
+        EW_TRY(MappedLabels::of(dataset_, model_, mapping, evaluation.warnings));
     evaluation.card = EW_TRY(score_classifier(stream, mapped.labels, classes_));
     for (ClassFigures& figures : evaluation.card.classes) figures.name = mapped.names[figures.id];
     for (Confusion& pair : evaluation.card.confusions)
@@ -65,6 +66,7 @@ class ClassifierTask final : public Task {
   std::vector<ClassMapping> other_mappings(const Evaluation& evaluation) const override {
     std::vector<ClassMapping> others = {
         {}, {1}, {-1}, {{}, {std::string(kOrderAsText)}}, {{}, {std::string(kOrderByName)}}};
+    if (!model_.names.empty()) others.push_back({0});  // the names may be stale
     if (std::vector<std::string> order = likeliest_order(evaluation.answers); !order.empty())
       others.push_back({{}, std::move(order)});
     std::erase(others, evaluation.mapping);
@@ -118,6 +120,7 @@ class ClassifierTask final : public Task {
 
   const Dataset& dataset_;
   int64_t output_, classes_;
+  ModelClasses model_;
 };
 
 // 0 where the output is not one score for each class.
@@ -152,9 +155,11 @@ Result<int64_t> find_scores(const std::vector<Port>& outputs, int64_t batch, con
 Result<std::unique_ptr<Task>> classifier_task(const std::vector<Port>& outputs, const Supply& supply,
                                               const TaskOptions& options) {
   const int64_t output = EW_TRY(find_scores(outputs, supply.intake.batch, options.scores));
-  const int64_t classes = classes_in(outputs[output], supply.intake.batch);
-  if (supply.dataset->labelled()) EW_TRY(MappedLabels::of(*supply.dataset, classes, options.mapping));
-  return std::unique_ptr<Task>(std::make_unique<ClassifierTask>(*supply.dataset, output, classes));
+  const ModelClasses model =
+      ModelClasses::of(classes_in(outputs[output], supply.intake.batch), supply.intake.class_names);
+  if (std::vector<std::string> warnings; supply.dataset->labelled())
+    EW_TRY(MappedLabels::of(*supply.dataset, model, options.mapping, warnings));
+  return std::unique_ptr<Task>(std::make_unique<ClassifierTask>(*supply.dataset, output, model));
 }
 
 }  // namespace edgewise

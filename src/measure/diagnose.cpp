@@ -103,7 +103,10 @@ class Doctor {
   };
 
   Result<Intake> intake_with(const PreprocessOptions& options) const {
-    return picture_intake(supply_.intake.inputs, options, task_.decoder.name);
+    Intake intake =
+        EW_TRY(picture_intake(*supply_.dataset, supply_.intake.inputs, options, task_.decoder.name));
+    intake.class_names = supply_.intake.class_names;
+    return intake;
   }
 
   static void add_new(std::vector<Intake>& intakes, const Result<Intake>& intake) {
@@ -149,6 +152,11 @@ class Doctor {
         add_new(intakes, intake_with(options));
       }
     }
+    // 16-bit photographs, for a model that takes 0..255.
+    options.preset = "caffe";
+    options.mean = {0};
+    options.bgr = supply_.intake.preprocess->normalization.bgr;
+    if (supply_.intake.keeps_16_bit_range) add_new(intakes, intake_with(options));
     return intakes;
   }
 
@@ -200,11 +208,16 @@ class Doctor {
     Remedy remedy{.before = given.evaluation.headline().value, .after = best.evaluation.headline().value};
     if (best.intake.describe() != given.intake.describe()) {
       remedy.causes = differences(*given.intake.preprocess, *best.intake.preprocess);
+      if (remedy.causes.empty() && best.intake.keeps_16_bit_range != given.intake.keeps_16_bit_range)
+        remedy.causes.emplace_back("the pixel scale");
       remedy.preprocess_flags = flags_of(shortest_options(best.intake));
     }
     const ClassMapping &wrong = given.evaluation.mapping, &right = best.evaluation.mapping;
-    if (right.class_order != wrong.class_order) remedy.causes.emplace_back("the class order");
-    if (right.class_ids != wrong.class_ids) remedy.causes.emplace_back("the numbering of the categories");
+    const bool overrules_names = right == ClassMapping{0} && wrong == ClassMapping{};
+    if (right.class_order != wrong.class_order || overrules_names)
+      remedy.causes.emplace_back("the class order");
+    if (right.class_ids != wrong.class_ids && right.class_order.empty())
+      remedy.causes.emplace_back("the numbering of the categories");
     if (right.label_offset.value_or(0) != wrong.label_offset.value_or(0))
       remedy.causes.emplace_back("a shift of the labels");
     if (right != wrong) remedy.class_flags = right.flags();

@@ -7,8 +7,9 @@ namespace edgewise {
 namespace {
 
 Result<Evaluation> evaluation_of(const Task& task, const Fed& fed, const ClassMapping& mapping,
-                                 const std::vector<SkippedSample>& skipped) {
+                                 const Dataset& dataset, const std::vector<SkippedSample>& skipped) {
   Evaluation evaluation = EW_TRY(task.score(fed, mapping));
+  std::ranges::copy(dataset.warnings, std::back_inserter(evaluation.warnings));
   std::vector<runner::Key> hashes;
   EW_TRY(fed.for_each_digest([&](const Bytes& digest) { hashes.push_back(runner::Key::of(digest)); }));
   evaluation.scores_hash = runner::Key::of(std::as_bytes(std::span(hashes)));
@@ -40,8 +41,9 @@ std::vector<Result<Evaluation>> evaluate_variants(const Target& target, std::spa
   std::vector<Result<Evaluation>> evaluations;
   for (size_t i = 0; i < variants.size(); ++i) {
     const Result<Fed>& variant = fed.variants[i];
-    evaluations.push_back(variant.ok() ? evaluation_of(*tasks[i], *variant, task.mapping, fed.skipped)
-                                       : variant.error());
+    evaluations.push_back(
+        variant.ok() ? evaluation_of(*tasks[i], *variant, task.mapping, *options.supply.dataset, fed.skipped)
+                     : variant.error());
   }
   return evaluations;
 }

@@ -152,7 +152,7 @@ class BoardFeed {
         continue;
       }
       if (flight.runs.empty()) EW_TRY(visit_.link.store(parcel));
-      const runner::Samples stored{parcel.key, samples.size(), job_.options.supply.intake.layout()};
+      const runner::Samples stored{parcel.key, samples.size(), samples.layout};
       flight.runs.push_back(
           {&member, part, member.engine->start(stored, samples.bytes, job_.variants[member.variant].wanted)});
     }

@@ -3,9 +3,43 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "data/readers/classes.h"
 #include "metrics/decoder.h"
 
 namespace edgewise {
+namespace {
+
+// A model that takes 8-bit colour photographs takes any 16-bit ones among them on the same scale. The search
+// stops at the first 8-bit image, so a usual set pays for one.
+bool has_8_bit_colour(const Dataset& dataset) {
+  const int64_t looks = std::min<int64_t>(dataset.size(), 16);
+  for (int64_t i = 0; i < looks; ++i) {
+    const Result<Sample> sample = dataset.load(i * dataset.size() / looks);
+    const Image* image = sample.ok() ? &std::get<Image>(*sample) : nullptr;
+    if (image && !image->is_16_bit()) return image->channels == 3;
+  }
+  return false;
+}
+
+Result<Intake> resolve_intake(const std::vector<Port>& inputs, const PreprocessOptions& options,
+                              const PreprocessOptions& defaults) {
+  if (inputs.size() != 1) {
+    return invalid("the model has {} inputs, and the data gives one picture", inputs.size())
+        .hint("pin the others with --const NAME=VALUE, or give them all in an .npz file");
+  }
+  // The wrong preprocessing gives a plausible, wrong figure, so there is no default.
+  if (options.preset.empty() && defaults.preset.empty()) {
+    return invalid("--preprocess is required")
+        .hint("name the one that the model was trained with: {}, or its JSON or YAML file",
+              join(preprocess_presets()));
+  }
+  const ImageInput image = EW_TRY(ImageInput::of(inputs[0]));
+  const Preprocess preprocess = EW_TRY(Preprocess::resolve(options, image, defaults));
+  EW_TRY(PixelNormalizer::create(inputs[0], preprocess.normalization));
+  return Intake{inputs, image.batch, preprocess};
+}
+
+}  // namespace
 
 int64_t ModelPorts::batch() const {
   if (inputs.empty() || inputs[0].type.rank() < 2) return 1;
@@ -23,28 +57,29 @@ Result<Supply> Supply::open(DataSource source, const ModelPorts& model, const Pr
     if (batch > 1) input.type.shape[0] = 1;
   }
   const DatasetPtr dataset = EW_TRY(open_dataset(source));
-  if (!dataset->holds_pictures()) return Supply{dataset, {model.inputs, batch}};
-  Intake intake = EW_TRY(picture_intake(model.inputs, preprocess, decoder));
+  Intake intake{model.inputs, batch};
+  if (dataset->holds_pictures()) intake = EW_TRY(picture_intake(*dataset, model.inputs, preprocess, decoder));
+  if (dataset->labelled()) {
+    intake.class_names = source.classes_file.empty() ? ClassList::in_metadata(model.metadata).entries()
+                                                     : EW_TRY(ClassList::read(source.classes_file)).entries();
+  }
   return Supply{dataset, std::move(intake)};
 }
 
 Result<Intake> picture_intake(const std::vector<Port>& inputs, const PreprocessOptions& options,
                               std::string_view decoder) {
-  if (inputs.size() != 1) {
-    return invalid("the model has {} inputs, and the data gives one picture", inputs.size())
-        .hint("pin the others with --const NAME=VALUE, or give them all in an .npz file");
-  }
-  const PreprocessOptions defaults = EW_TRY(decoder_preprocessing(decoder));
-  // The wrong preprocessing gives a plausible, wrong figure, so there is no default.
-  if (options.preset.empty() && defaults.preset.empty()) {
-    return invalid("--preprocess is required")
-        .hint("name the one that the model was trained with: {}, or its JSON or YAML file",
-              join(preprocess_presets()));
-  }
-  const ImageInput image = EW_TRY(ImageInput::of(inputs[0]));
-  const Preprocess preprocess = EW_TRY(Preprocess::resolve(options, image, defaults));
-  EW_TRY(PixelNormalizer::create(inputs[0], preprocess.normalization));
-  return Intake{inputs, image.batch, preprocess};
+  return resolve_intake(inputs, options, EW_TRY(decoder_preprocessing(decoder)));
+}
+
+Result<Intake> picture_intake(const Dataset& dataset, const std::vector<Port>& inputs,
+                              const PreprocessOptions& options, std::string_view decoder) {
+  PreprocessOptions defaults = EW_TRY(decoder_preprocessing(decoder));
+  // YOLO's labels are for the upright image, whichever model is scored on them.
+  if (dataset.truth.is_yolo) defaults.exif = true;
+  Intake intake = EW_TRY(resolve_intake(inputs, options, defaults));
+  intake.keeps_16_bit_range = !intake.preprocess->assumes_8_bit_range() &&
+                              size_of(inputs[0].type.dtype) > 1 && !has_8_bit_colour(dataset);
+  return intake;
 }
 
 std::vector<Path> files_read(const Dataset& dataset, const PreprocessOptions& preprocess,

@@ -7,6 +7,7 @@ namespace edgewise {
 
 struct ModelPorts {
   std::vector<Port> inputs, outputs;
+  std::vector<std::pair<std::string, std::string>> metadata;
 
   // The samples in one inference: the size of the first axis, where every input and output has the same.
   int64_t batch() const;
@@ -24,6 +25,10 @@ struct Supply {
 // Settles the preprocessing, and checks that the model's input can hold what it gives.
 Result<Intake> picture_intake(const std::vector<Port>& inputs, const PreprocessOptions& options,
                               std::string_view decoder = "");
+
+// The same, with the defaults that depend on the data.
+Result<Intake> picture_intake(const Dataset& dataset, const std::vector<Port>& inputs,
+                              const PreprocessOptions& options, std::string_view decoder);
 
 // What no output may overwrite.
 std::vector<Path> files_read(const Dataset& dataset, const PreprocessOptions& preprocess,

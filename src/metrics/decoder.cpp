@@ -93,6 +93,23 @@ std::vector<Proposal> suppress(std::vector<Proposal> proposals, const Selection&
 
 }  // namespace
 
+// Read as fractions, a box in pixels lies mostly outside the input, even a box of 2x2 in the corner. One
+// without an area is padding, and shows nothing.
+void BoxUnits::add(std::span<const Proposal> boxes) {
+  const auto inside = [](float from, float to) {
+    return std::clamp(to, 0.f, 1.f) - std::clamp(from, 0.f, 1.f);
+  };
+  for (const Proposal& p : boxes) {
+    if (p.right <= p.left || p.bottom <= p.top) continue;
+    ++boxes_;
+    outside_ +=
+        3 * inside(p.left, p.right) * inside(p.top, p.bottom) < (p.right - p.left) * (p.bottom - p.top);
+  }
+}
+
+// Quantization may throw a few boxes far out, so those do not decide.
+bool BoxUnits::are_fractions() const { return 4 * outside_ < boxes_; }
+
 Result<Decoder> Decoder::bind(const DecoderOptions& options, const ImageInput& input,
                               const std::vector<Port>& outputs) {
   const DecoderKind& kind = *EW_TRY(find_decoder(options.name));
@@ -109,14 +126,24 @@ Result<Decoder> Decoder::bind(const DecoderOptions& options, const ImageInput& i
   return Decoder{options, selection, heads, input};
 }
 
-std::vector<Sighting> Decoder::detect(const Findings& findings, const Framing& framing) const {
+std::vector<Proposal> Decoder::select(const Findings& findings, const Framing& framing) const {
   std::vector<Proposal> proposals = heads.decode(findings);
   std::erase_if(proposals, [&](const Proposal& p) {
     return !(p.score > static_cast<float>(selection.score_threshold)) ||
            !std::isfinite(p.left + p.top + p.right + p.bottom + p.score);
   });
-  if (selection.clip == Selection::Clip::kBeforeNms) clip_to_image(proposals, framing);
-  proposals = suppress(std::move(proposals), selection);
+  if (selection.clip == Selection::Clip::kBeforeNms) {
+    assert(!heads.may_give_fractions);
+    clip_to_image(proposals, framing);
+  }
+  return suppress(std::move(proposals), selection);
+}
+
+std::vector<Sighting> Decoder::to_image(std::vector<Proposal> proposals, const Framing& framing,
+                                        bool are_fractions) const {
+  const float x_unit = are_fractions ? input.width : 1, y_unit = are_fractions ? input.height : 1;
+  for (Proposal& p : proposals)
+    p = {p.left * x_unit, p.top * y_unit, p.right * x_unit, p.bottom * y_unit, p.score, p.class_index};
   if (selection.clip == Selection::Clip::kAfterNms) clip_to_image(proposals, framing);
   std::vector<Sighting> sightings;
   sightings.reserve(proposals.size());
@@ -135,7 +162,10 @@ std::string Decoder::describe() const {
   return fmt::format(
       "{}{}{}: scores above {}, {}, at most {} boxes", options.name,
       options.box_format.empty() ? "" : " " + options.box_format,
-      options.box_fractions ? " in fractions" : "", selection.score_threshold,
+      options.box_fractions      ? " in fractions"
+      : heads.may_give_fractions ? " in pixels or fractions"
+                                 : "",
+      selection.score_threshold,
       selection.nms_iou < 1 ? fmt::format("NMS above an IoU of {}", selection.nms_iou) : "no NMS",
       selection.max_detections);
 }

@@ -36,7 +36,7 @@ struct Findings {
   std::vector<std::span<const float>> outputs;
 };
 
-// A box in the pixels of the model's input.
+// A box in the pixels of the model's input, or in fractions of it: see Heads::may_give_fractions.
 struct Proposal {
   float left, top, right, bottom, score;
   int32_t class_index;
@@ -48,6 +48,19 @@ struct Heads {
   std::optional<Sieve> sieve;
   std::function<std::vector<Proposal>(const Findings&)> decode;
   bool is_suppressed = false;  // the model has done its own NMS
+  // Exporters give the same head in pixels or in fractions of the input, and only the values show which.
+  bool may_give_fractions = false;
+};
+
+// Tells whether a model's boxes are fractions of its input. It takes those of every image, since the one
+// small box of an image may fit both readings.
+class BoxUnits {
+ public:
+  void add(std::span<const Proposal> boxes);
+  bool are_fractions() const;
+
+ private:
+  int64_t boxes_ = 0, outside_ = 0;
 };
 
 struct Sighting {
@@ -66,8 +79,11 @@ struct Decoder {
   static Result<Decoder> bind(const DecoderOptions& options, const ImageInput& input,
                               const std::vector<Port>& outputs);
 
-  // Best first.
-  std::vector<Sighting> detect(const Findings& findings, const Framing& framing) const;
+  // The boxes that pass the threshold and NMS, best first. Neither step depends on their units.
+  std::vector<Proposal> select(const Findings& findings, const Framing& framing) const;
+  // Maps what select() gave onto the image.
+  std::vector<Sighting> to_image(std::vector<Proposal> proposals, const Framing& framing,
+                                 bool are_fractions) const;
   // For people and for cache keys.
   std::string describe() const;
 };

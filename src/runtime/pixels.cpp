@@ -42,10 +42,8 @@ Result<PixelNormalizer> PixelNormalizer::create(const Port& input, const Normali
   normalizer.bgr_ = normalization.bgr;
   std::vector<float> values;
   for (int64_t channel = 0; channel < normalizer.image_.channels; ++channel) {
-    for (int pixel = 0; pixel < 256; ++pixel) {
-      values.push_back((static_cast<float>(pixel) / normalization.divisor - normalization.mean[channel]) /
-                       normalization.deviation[channel]);
-    }
+    for (int pixel = 0; pixel < 256; ++pixel)
+      values.push_back(normalization.apply(static_cast<float>(pixel), channel));
   }
   normalizer.table_ = Tensor::list(values).converted(input.type.dtype);
   if (!is_float(input.type.dtype) && normalizer.table_.to_vector<float>() != values) {

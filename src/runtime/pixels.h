@@ -26,6 +26,10 @@ struct Normalization {
   std::array<float, 3> mean{0, 0, 0};
   std::array<float, 3> deviation{1, 1, 1};
   bool bgr = false;  // the model's channel 0 is blue
+
+  float apply(float pixel, int64_t channel) const {
+    return (pixel / divisor - mean[channel]) / deviation[channel];
+  }
 };
 
 class PixelNormalizer {

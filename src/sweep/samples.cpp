@@ -142,6 +142,7 @@ void SweepSamples::describe_scoring(Ingredients& ingredients) const {
   const TaskOptions& task = request_->scoring.task;
   const std::optional<Decoder>& decoder = scored_->method.decoder;
   ingredients.add("data", "{}, {} samples", scored_key_.name(), scored_->supply.dataset->size())
+      .add("unmatched", "{:?}", fmt::join(scored_->whole->warnings, " "))
       .add("inputs", "{}", scored_->supply.intake.describe())
       .add("task", "{}", decoder ? decoder->describe() : "classes " + task.scores)
       .add("classes", "{:?}", fmt::join(task.mapping.flags(), " "));

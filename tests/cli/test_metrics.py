@@ -151,6 +151,8 @@ def test_detections_that_do_not_suit_the_annotations(edgewise):
         ({"score": None}, "'score'"),
     ]:
         assert words in edgewise.fails(*score_boxes(edgewise, truth, [found[0], found[1] | change])[1])
+    indices = [entry | {"category_id": index % 2} for index, entry in enumerate(found)]
+    assert "as class indices do" in edgewise.fails(*score_boxes(edgewise, truth, indices)[1])
     command = score_boxes(edgewise, truth, [found[0] | {"category_id": 500}])[1]
     assert "categories that the annotations lack" in edgewise.json(*command)["warnings"][0]
     assert "below the expected 50.00%" in edgewise(*command, "--expect", 50, status=1).stdout

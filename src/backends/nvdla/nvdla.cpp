@@ -44,7 +44,7 @@ Result<Image> pixels_of(const Tensor& input, const ImageInput& form, const Norma
                 whole = std::clamp(std::round(pixel), 0.0f, 255.0f);
     if (!(std::abs(pixel - whole) <= kSlack))
       return invalid("NVDLA's runtime takes only pictures, and this input is not one")
-          .hint("give whole numbers from 0 to 255, or images to eval or validate");
+          .hint("give whole numbers from 0 to 255, or 8-bit images to eval or validate");
     image.pixels[place * form.channels + (normalization.bgr ? form.channels - 1 - c : c)] =
         static_cast<uint8_t>(whole);
   }

@@ -61,6 +61,7 @@ class JpegEncoder {
 }  // namespace
 
 Result<std::vector<std::byte>> encode_jpeg(const Image& image, int quality) {
+  if (image.is_16_bit()) return encode_jpeg(with_8_bits(image), quality);
   JpegEncoder encoder;
   if (!encoder.encode(image, quality)) return invalid("the picture cannot be written as a JPEG image");
   return std::vector(encoder.bytes().begin(), encoder.bytes().end());

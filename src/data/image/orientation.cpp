@@ -25,15 +25,19 @@ Image upright(const Image& image) {
   const bool swaps_axes = turn > 4;
   const bool mirrors = turn == 2 || turn == 3 || turn == 7 || turn == 8;
   const bool flips = turn == 3 || turn == 4 || turn == 6 || turn == 7;
-  Image result{swaps_axes ? image.width : image.height, swaps_axes ? image.height : image.width,
-               image.channels, std::vector<uint8_t>(image.pixels.size())};
+  Image result{swaps_axes ? image.width : image.height,
+               swaps_axes ? image.height : image.width,
+               image.channels,
+               std::vector<uint8_t>(image.pixels.size()),
+               1,
+               image.white};
+  const int64_t bytes = image.pixel_bytes();
   uint8_t* to = result.pixels.data();
   for (int64_t y = 0; y < result.height; ++y) {
     for (int64_t x = 0; x < result.width; ++x) {
       const int64_t row = swaps_axes ? x : y, column = swaps_axes ? y : x;
       const uint8_t* from = image.row(flips ? image.height - 1 - row : row);
-      to = std::copy_n(from + (mirrors ? image.width - 1 - column : column) * image.channels, image.channels,
-                       to);
+      to = std::copy_n(from + (mirrors ? image.width - 1 - column : column) * bytes, bytes, to);
     }
   }
   return result;

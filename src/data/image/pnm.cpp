@@ -17,18 +17,19 @@ class PnmReader {
     const int64_t width = EW_TRY(number()), height = EW_TRY(number());
     const int64_t white = is_bitmap ? 1 : EW_TRY(number());
     if (white < 1 || white > 65535) return damaged_image("PNM", "its largest value is not from 1 to 65535");
-    Image image = EW_TRY(Image::blank(height, width, kind_ % 3 == 0 ? 3 : 1));
-    const int64_t bits = is_bitmap ? 1 : white < 256 ? 8 : 16, stride = (image.row_bytes() * bits + 7) / 8;
+    Image image = EW_TRY(Image::blank(height, width, kind_ % 3 == 0 ? 3 : 1, std::max<int>(white, 255)));
+    const int64_t length = width * image.channels;
+    const int64_t bits = is_bitmap ? 1 : white < 256 ? 8 : 16, stride = (length * bits + 7) / 8;
     if (kind_ > 3 && std::ssize(rest_) < 1 + height * stride)
       return damaged_image("PNM", "pixels are missing");
 
-    std::vector<uint8_t> levels(white + 1);
+    std::vector<uint16_t> levels(white + 1);
     for (int64_t value = 0; value <= white; ++value)
-      levels[is_bitmap ? 1 - value : value] = std::lrint(static_cast<double>(value) / white * 255);
+      levels[is_bitmap ? 1 - value : value] = std::lrint(static_cast<double>(value) / white * image.white);
     for (int64_t y = 0; y < height; ++y) {
-      for (int64_t i = 0; i < image.row_bytes(); ++i) {
+      for (int64_t i = 0; i < length; ++i) {
         const int64_t value = kind_ > 3 ? stored(1 + y * stride, i, bits) : EW_TRY(number(is_bitmap));
-        image.row(y)[i] = levels[std::min(value, white)];
+        image.set(y * length + i, levels[std::min(value, white)]);
       }
     }
     return image;

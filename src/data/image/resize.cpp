@@ -8,6 +8,7 @@
 #include <cstring>
 #include <memory>
 #include <numeric>
+#include <utility>
 
 #include "base/shape.h"
 
@@ -41,10 +42,10 @@ class Taps {
   Taps(int64_t source_size, const ResizeAxis& axis, Interpolation interpolation) {
     if (interpolation == Interpolation::kNearest || source_size == axis.size) {
       pick_nearest(source_size, axis);
-    } else if (interpolation == Interpolation::kBilinear) {
-      weigh(source_size, axis, triangle, 1);
+    } else if (interpolation == Interpolation::kBicubic) {
+      weigh(source_size, axis, cubic, 2, true);
     } else {
-      weigh(source_size, axis, cubic, 2);
+      weigh(source_size, axis, triangle, 1, interpolation == Interpolation::kBilinear);
     }
   }
 
@@ -75,9 +76,10 @@ class Taps {
     }
   }
 
-  void weigh(int64_t source_size, const ResizeAxis& axis, double (*filter)(double), double radius) {
+  void weigh(int64_t source_size, const ResizeAxis& axis, double (*filter)(double), double radius,
+             bool antialiases) {
     const double step = static_cast<double>(source_size) / axis.size;
-    const double widening = std::max(step, 1.0);
+    const double widening = antialiases ? std::max(step, 1.0) : 1;
     const double reach = radius * widening;
     std::vector<double> exact;
     for (int64_t place = axis.first; place < axis.first + axis.count; ++place) {
@@ -235,10 +237,39 @@ EW_PIXEL_LOOP Image interpolate(const Image& image, const ResizeAxis& rows, cons
   return result;
 }
 
+// One pass over a 16-bit image, whose sums need 64 bits.
+Image filter_16_bits(const Image& from, const Taps& taps, bool is_down) {
+  Image result{is_down ? taps.places() : from.height,
+               is_down ? from.width : taps.places(),
+               from.channels,
+               {},
+               1,
+               from.white};
+  result.pixels.resize(result.height * result.row_bytes());
+  const int64_t lines = is_down ? 1 : from.height, length = is_down ? from.height : from.width,
+                step = is_down ? from.width * from.channels : from.channels;
+  for (int64_t line = 0, to = 0; line < lines; ++line) {
+    for (int64_t place = 0; place < taps.places(); ++place) {
+      const int64_t start = (line * length + taps.origin() + taps.offset(place)) * step;
+      for (int64_t first = start; first < start + step; ++first) {
+        int64_t sum = kHalfLevel, index = first;
+        for (const int64_t weight : taps.weights(place))
+          sum += weight * from.at(std::exchange(index, index + step));
+        result.set(to++, std::clamp<int64_t>(sum >> kWeightBits, 0, from.white));
+      }
+    }
+  }
+  return result;
+}
+
 }  // namespace
 
 Image resize(const Image& image, const ResizeAxis& rows, const ResizeAxis& columns,
              Interpolation interpolation) {
+  if (image.is_16_bit()) {
+    const Image narrowed = filter_16_bits(image, Taps(image.width, columns, interpolation), false);
+    return filter_16_bits(narrowed, Taps(image.height, rows, interpolation), true);
+  }
   if (interpolation == Interpolation::kOpenCv) return interpolate(image, rows, columns);
   const Taps down(image.height, rows, interpolation), across(image.width, columns, interpolation);
   const PixelWindow read{image.row(down.origin()) + across.origin() * image.channels, image.row_bytes(),

@@ -20,7 +20,8 @@ struct ResizeAxis {
 };
 
 // A resize followed by a crop. Only the kept pixels are computed. The first three interpolations equal
-// Pillow's to the bit. The last is bilinear without antialiasing, within one level of OpenCV's and PyTorch's.
+// Pillow's to the bit on 8-bit images. The last is bilinear without antialiasing, within one level of
+// OpenCV's and PyTorch's.
 Image resize(const Image& image, const ResizeAxis& rows, const ResizeAxis& columns,
              Interpolation interpolation);
 

@@ -118,8 +118,9 @@ std::optional<int> rank_of_heading(std::string_view text) {
   return found == std::end(kHeadings) ? std::nullopt : std::optional<int>(found - kHeadings);
 }
 
-ClassList::ClassList(const std::vector<std::string>& entries, Path path) : path_(std::move(path)) {
-  for (std::string_view entry : entries) {
+ClassList::ClassList(std::vector<std::string> entries, Path path)
+    : path_(std::move(path)), entries_(std::move(entries)) {
+  for (std::string_view entry : entries_) {
     const auto index = static_cast<int32_t>(names_.size());
     by_entry_.emplace(name_key(entry), index);
     if (starts_with_wordnet_id(entry)) {
@@ -152,24 +153,39 @@ Result<ClassList> ClassList::of(const YAML::Node& node, const Path& path) {
   return ClassList(entries, path);
 }
 
+Result<ClassList> ClassList::parse(std::string_view text, bool is_yaml, const Path& path) {
+  if (text.size() > kLargestClassList) return invalid("is over 16 MiB, so it is no list of classes");
+  const std::string decoded = EW_TRY(decode_text(text));
+  if (!is_yaml && !is_json(decoded)) {
+    const std::vector<std::string> entries = EW_TRY(parse_class_lines(decoded));
+    return entries.empty() ? invalid("names no class") : Result(ClassList(entries, path));
+  }
+  const YAML::Node root = EW_TRY(parse_yaml(decoded, kLargestClassList));
+  for (const char* key : {"id2label", "names", "label_names"}) {
+    if (!member_of(root, key).IsNull()) return of(member_of(root, key), path);
+  }
+  return of(root, path);
+}
+
 Result<ClassList> ClassList::read(const Path& path) {
   const FileBytes file = EW_TRY(FileBytes::open(path));
-  const auto parse = [&]() -> Result<ClassList> {
-    if (auto error = diagnose_wrong_file(file.text())) return *error;
-    if (file.bytes().size() > kLargestClassList)
-      return invalid("is over 16 MiB, so it is no list of classes");
-    const std::string text = EW_TRY(decode_text(file.text()));
-    if (!is_json(text) && extension_of(path) != ".yaml" && extension_of(path) != ".yml") {
-      const std::vector<std::string> entries = EW_TRY(parse_class_lines(text));
-      return entries.empty() ? invalid("names no class") : Result(ClassList(entries, path));
-    }
-    const YAML::Node root = EW_TRY(parse_yaml(text, kLargestClassList));
-    for (const char* key : {"id2label", "names", "label_names"}) {
-      if (!member_of(root, key).IsNull()) return of(member_of(root, key), path);
-    }
-    return of(root, path);
-  };
-  return parse().within("{}", path.string());
+  if (auto error = diagnose_wrong_file(file.text())) return error->within("{}", path.string());
+  const bool is_yaml = extension_of(path) == ".yaml" || extension_of(path) == ".yml";
+  return parse(file.text(), is_yaml, path).within("{}", path.string());
+}
+
+// Ultralytics writes Python's spelling of a dict, which is YAML.
+ClassList ClassList::in_metadata(const std::vector<std::pair<std::string, std::string>>& metadata) {
+  constexpr std::string_view kKeys[] = {"names",   "id2label",     "class names", "label names",
+                                        "classes", "class labels", "labels",      "categories"};
+  for (const auto& [key, value] : metadata) {
+    // A number there is the count of the classes.
+    if (std::ranges::count(kKeys, name_key(key)) == 0 || parse_class_index(value)) continue;
+    const std::string_view text = trim_blanks(value);
+    if (Result<ClassList> list = parse(text, text.starts_with('{') || text.starts_with('['), {}); list.ok())
+      return list.take();
+  }
+  return {};
 }
 
 Result<ClassList> ClassList::find_in(const Path& folder) {
@@ -180,13 +196,23 @@ Result<ClassList> ClassList::find_in(const Path& folder) {
   return ClassList();
 }
 
-Result<int32_t> ClassList::index_of(std::string_view name) const {
+std::vector<int32_t> ClassList::indices_of(std::string_view name) const {
+  std::vector<int32_t> indices;
   for (const auto* table : {&by_entry_, &by_synonym_}) {
-    const auto [first, end] = table->equal_range(name_key(name));
-    if (first == end) continue;
-    if (std::next(first) == end) return first->second;
-    const auto [low, high] = std::minmax(first->second, std::next(first)->second);
-    return invalid("'{}' names both class {} and class {} of {}", name, low, high, path_.string())
+    for (auto [entry, end] = table->equal_range(name_key(name)); entry != end; ++entry)
+      indices.push_back(entry->second);
+    if (!indices.empty()) break;
+  }
+  std::ranges::sort(indices);
+  return indices;
+}
+
+Result<int32_t> ClassList::index_of(std::string_view name) const {
+  const std::vector<int32_t> indices = indices_of(name);
+  if (indices.size() == 1) return indices[0];
+  if (indices.size() > 1) {
+    return invalid("'{}' names both class {} and class {} of {}", name, indices[0], indices[1],
+                   path_.string())
         .hint("label by index or by WordNet id");
   }
   return invalid("'{}' is not among the {} classes of {}", name, names_.size(), path_.string())

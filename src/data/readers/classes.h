@@ -28,24 +28,32 @@ inline bool is_label_heading(std::string_view text) { return rank_of_heading(tex
 class ClassList {
  public:
   ClassList() = default;
+  explicit ClassList(std::vector<std::string> entries, Path path = {});
   // Lines of text, JSON or YAML. Errors name the file.
   static Result<ClassList> read(const Path& path);
   // The list under one of the usual names. It is empty where there is none.
   static Result<ClassList> find_in(const Path& folder);
   // From a list, or from a mapping between indices and names.
   static Result<ClassList> of(const YAML::Node& node, const Path& path);
+  // The list in a model's metadata. It is empty where there is none that can be read.
+  static ClassList in_metadata(const std::vector<std::pair<std::string, std::string>>& metadata);
 
   bool empty() const { return names_.empty(); }
   const Path& path() const { return path_; }
   const std::vector<std::string>& names() const { return names_; }
-  // By a whole entry, its WordNet id or one of its synonyms, in any case, and with underscores for spaces.
+  // With their WordNet ids and synonyms.
+  const std::vector<std::string>& entries() const { return entries_; }
+  // Ascending. By a whole entry, its WordNet id or one of its synonyms, in any case, and with underscores for
+  // spaces.
+  std::vector<int32_t> indices_of(std::string_view name) const;
+  // Refuses a name of no class, or of several.
   Result<int32_t> index_of(std::string_view name) const;
 
  private:
-  ClassList(const std::vector<std::string>& entries, Path path);
+  static Result<ClassList> parse(std::string_view text, bool is_yaml, const Path& path);
 
   Path path_;
-  std::vector<std::string> names_;
+  std::vector<std::string> entries_, names_;
   std::unordered_multimap<std::string, int32_t> by_entry_, by_synonym_;
 };
 

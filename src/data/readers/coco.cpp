@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "data/readers/sample_files.h"
+#include "data/readers/unmatched.h"
 #include "data/text_file.h"
 #include "data/wrong_file.h"
 
@@ -192,15 +193,27 @@ Result<CocoResults> parse_results(std::string_view contents, const Truth& truth)
         .hint("write a list of objects with image_id, category_id, bbox and score");
   CocoResults results;
   results.detections.reserve(list.size());
+  int64_t lowest = INT64_MAX, highest = INT64_MIN;
   EW_TRY(read_items(list, "results", [&](JsonValue item) -> Result<void> {
     const int32_t scene = EW_TRY(scene_of(item, truth));
-    const std::optional<int32_t> category = category_of(EW_TRY(integer_at(item, "category_id")), truth);
+    const int64_t id = EW_TRY(integer_at(item, "category_id"));
+    lowest = std::min(lowest, id);
+    highest = std::max(highest, id);
+    const std::optional<int32_t> category = category_of(id, truth);
     const Box box = EW_TRY(box_at(item));
     const double score = EW_TRY(number_at(item, "score"));
     if (category) results.detections.push_back({scene, *category, box, score});
     results.of_unknown_categories += !category;
     return {};
   }));
+  // Class indices that happen to be ids would be scored as other categories.
+  if (lowest == 0 && highest < std::ssize(truth.category_ids) && !category_of(0, truth)) {
+    return invalid(
+               "its category ids run from 0 to {}, as class indices do, and the annotations have no category "
+               "0",
+               highest)
+        .hint("write the annotations' id for each class");
+  }
   return results;
 }
 
@@ -230,11 +243,14 @@ std::vector<Path> annotations_near(const Path& given) {
 
 Result<Path> find_images(const OpenedSource& source, const Path& annotations,
                          const std::vector<std::string>& files) {
-  const std::string stem = annotations.stem(), split = stem.substr(stem.find('_') + 1);
+  // instances_val_small.json is of val_small, and person_keypoints_val2017.json of val2017.
+  const std::string stem = annotations.stem(), split = stem.substr(stem.find('_') + 1),
+                    last = stem.substr(stem.rfind('_') + 1);
   std::vector<Path> places;
   if (source.is_folder) places.push_back(source.path);
   for (const Path& root : {annotations.parent_path(), annotations.parent_path() / ".."})
-    places.insert(places.end(), {root / split, root / "images" / split, root / "images", root});
+    places.insert(places.end(), {root / split, root / "images" / split, root / last, root / "images" / last,
+                                 root / "images", root});
   for (const Path& place : places) {
     const auto is_there = [&](const std::string& file) { return is_file(place / file); };
     if (is_folder(place / ".") &&
@@ -293,7 +309,11 @@ Opened open_coco(const OpenedSource& source) {
   }
   CocoAnnotations coco = EW_TRY(read_coco_annotations(found[0]));
   const Path folder = EW_TRY(find_images(source, found[0], coco.files));
+  std::vector<std::string> warnings;
+  if (source.wants_labels && coco.truth.kind == Truth::Kind::kBoxes)
+    warnings = compare_with_folder(coco.files, folder, Search::kBesideListed, found[0]);
   std::unique_ptr<Dataset> dataset = EW_TRY(open_sample_files(source, folder, std::move(coco.files), found));
+  dataset->warnings = std::move(warnings);
   dataset->truth = std::move(coco.truth);
   return dataset;
 }

@@ -5,6 +5,7 @@
 
 #include "data/readers/label_list.h"
 #include "data/readers/sample_files.h"
+#include "data/readers/unmatched.h"
 #include "data/text_file.h"
 
 namespace edgewise {
@@ -15,9 +16,15 @@ using Names = std::vector<std::string>;
 Opened open_listed(const OpenedSource& source, const Path& folder, const Path& list_path) {
   const FileBytes file = EW_TRY(FileBytes::open(list_path));
   LabelList list = EW_TRY(parse_label_list(file.text(), folder).within("{}", list_path.string()));
+  const bool is_labelled = source.wants_labels && list.labels.size() > 0;
+  std::vector<std::string> warnings;
+  if (is_labelled)
+    warnings = compare_with_folder(
+        list.files, folder, source.is_folder ? Search::kWholeFolder : Search::kBesideListed, list_path);
   std::unique_ptr<Dataset> dataset =
       EW_TRY(open_sample_files(source, folder, std::move(list.files), {list_path}));
-  if (source.wants_labels && list.labels.size() > 0)
+  dataset->warnings = std::move(warnings);
+  if (is_labelled)
     dataset->truth = EW_TRY(list.labels.resolve(source.classes).within("{}", list_path.string()));
   return dataset;
 }
@@ -74,22 +81,30 @@ Result<std::string> place_of_label(const Names& files) {
 }
 
 // A folder without samples still counts, or the classes after it would be misnumbered.
-Result<LabelTexts> labels_of_folders(const Names& files, const Path& root) {
+Result<Truth> labels_of_folders(const Names& files, const OpenedSource& source, Names& warnings) {
   LabelTexts labels;
+  std::set<std::string> empty;
   std::error_code error;
-  for (std::filesystem::directory_iterator entry(root, error), end; !error && entry != end;
+  for (std::filesystem::directory_iterator entry(source.path, error), end; !error && entry != end;
        entry.increment(error)) {
     const std::string name = entry->path().filename();
-    if (is_folder(entry->path()) && !name.starts_with('.') && name != "__MACOSX") labels.declare(name);
+    if (is_folder(entry->path()) && !name.starts_with('.') && name != "__MACOSX") empty.insert(name);
   }
+  for (const std::string& name : empty) labels.declare(name);
   for (const std::string& file : files) {
     const size_t slash = file.find('/');
     if (slash == std::string::npos)
       return invalid("'{}' lies beside the classes' folders, so its class is unknown", file)
           .hint("move it, or give --labels or --no-labels");
     labels.add(file.substr(0, slash));
+    empty.erase(file.substr(0, slash));
   }
-  return labels;
+  Tally without_samples;
+  for (const std::string& name : empty) without_samples.add(name);
+  without_samples.warn(warnings, "class folder holds no sample", "class folders hold no sample");
+  Truth truth = EW_TRY(labels.resolve(source.classes));
+  if (truth.names.empty()) truth.are_labels_names = true;
+  return truth;
 }
 
 // Labels that go by their place follow the files' names. Some programs list 10.png before 2.png, and some
@@ -106,14 +121,14 @@ Result<Truth> labels_by_place(const Names& files, const OpenedSource& source) {
 }
 
 // The truth is empty where nothing suggests labels.
-Result<Truth> labels_without_list(const Names& files, const OpenedSource& source) {
+Result<Truth> labels_without_list(const Names& files, const OpenedSource& source, Names& warnings) {
   if (!source.label_in_name.empty())
     return EW_TRY(labels_in_names(files, source.label_in_name)).resolve(source.classes);
   const auto top_folder = [](const std::string& file) { return file.substr(0, file.find('/') + 1); };
   const bool has_several = std::ranges::any_of(
       files, [&](const std::string& file) { return top_folder(file) != top_folder(files[0]); });
   if (has_several || (!top_folder(files[0]).empty() && !source.classes_file.empty()))
-    return EW_TRY(labels_of_folders(files, source.path)).resolve(source.classes);
+    return labels_of_folders(files, source, warnings);
   const std::string place = EW_TRY(place_of_label(files));
   return place.empty() ? Result(Truth{}) : EW_TRY(labels_in_names(files, place)).resolve(source.classes);
 }
@@ -158,15 +173,17 @@ Opened open_folder(const OpenedSource& given) {
   Names files = EW_TRY(find_sample_files(source.path));
   std::erase_if(files, [&](const std::string& file) { return source.path / file == source.labels; });
   Truth truth;
+  Names warnings;
   if (source.wants_labels) {
-    truth =
-        EW_TRY(source.labels.empty() ? labels_without_list(files, source).within("{}", source.path.string())
-                                     : labels_by_place(files, source));
+    truth = EW_TRY(source.labels.empty()
+                       ? labels_without_list(files, source, warnings).within("{}", source.path.string())
+                       : labels_by_place(files, source));
   }
   if (files.empty()) return invalid("{}: the folder holds no samples", source.path.string());
   std::unique_ptr<Dataset> dataset =
       EW_TRY(open_sample_files(source, source.path, std::move(files), {source.labels}));
   dataset->truth = std::move(truth);
+  dataset->warnings = std::move(warnings);
   return dataset;
 }
 

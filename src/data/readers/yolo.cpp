@@ -2,11 +2,13 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "base/text.h"
 #include "data/coco.h"
 #include "data/readers/label_list.h"
 #include "data/readers/sample_files.h"
+#include "data/readers/unmatched.h"
 #include "data/text_file.h"
 #include "data/yaml_file.h"
 
@@ -54,6 +56,21 @@ Result<std::vector<Object>> parse_objects(std::string_view contents) {
     objects.push_back(EW_TRY(parse_object(std::string(trim_blanks(line))).within("line {}", number)));
   }
   return objects;
+}
+
+// A copy would count as a missed object. Like Ultralytics, this compares the class and the box in float32.
+int64_t drop_duplicates(std::vector<Object>& objects) {
+  std::set<std::tuple<int32_t, float, float, float, float>> seen;
+  std::vector<Object> kept;
+  for (const Object& o : objects) {
+    if (seen.emplace(o.category, o.box.x + o.box.width / 2, o.box.y + o.box.height / 2, o.box.width,
+                     o.box.height)
+            .second)
+      kept.push_back(o);
+  }
+  const int64_t dropped = std::ssize(objects) - std::ssize(kept);
+  objects = std::move(kept);
+  return dropped;
 }
 
 // images/val has labels/val. Empty where no folder on the way is called `images`.
@@ -139,6 +156,72 @@ Result<void> name_categories(Truth& truth, const ClassList& classes, const std::
   return {};
 }
 
+// Text files of other kinds, such as a list of classes, lie among the labels.
+bool holds_objects(const Path& path) {
+  const Result<FileBytes> file = FileBytes::open(path);
+  return file.ok() && parse_objects(file->text()).ok();
+}
+
+// `used` are the label files of `images`. A list may take only some of a folder's images, and the others'
+// labels are in order.
+Tally labels_without_image(const YoloSet& set, const Path& folder, const std::vector<std::string>& images,
+                           const std::vector<Path>& used) {
+  const bool is_list = !is_folder(set.images);
+  std::set<Path> parts = {""};
+  if (is_list) parts.clear();
+  for (const std::string& image : is_list ? std::span(images) : std::span<const std::string>())
+    parts.insert(Path(image).parent_path());
+  std::set<Path> known;
+  for (const Path& file : used) {
+    if (!file.empty()) known.insert(std::filesystem::absolute(file).lexically_normal());
+  }
+  Tally orphans;
+  for (const Path& part : parts) {
+    std::set<Path> stems;
+    for_each_file(folder / part, !is_list, [&](Path name) {
+      if (is_image_name(name.native())) stems.insert(name.replace_extension());
+    });
+    std::set<Path> places = {set.labels / part};
+    if (set.labels.empty()) places = {folder / part, labels_folder_of(folder / part)};
+    places.erase(Path());
+    for (const Path& place : places) {
+      for_each_file(place, !is_list, [&](const Path& name) {
+        const Path path = std::filesystem::absolute(place / name).lexically_normal();
+        const bool has_image = name.extension() == ".txt" && stems.contains(Path(name).replace_extension());
+        if (extension_of(name) == ".txt" && !has_image && !known.contains(path) && holds_objects(path))
+          orphans.add(name.string());
+      });
+    }
+  }
+  return orphans;
+}
+
+// An image without a file is a background, unless there are as many files without an image.
+Result<std::vector<std::string>> check_matches(const YoloSet& set, const Path& folder,
+                                               const std::vector<std::string>& images,
+                                               const std::vector<Path>& files) {
+  Tally unlabelled;
+  for (size_t i = 0; i < images.size(); ++i) {
+    if (files[i].empty()) unlabelled.add(images[i]);
+  }
+  const Tally orphans = labels_without_image(set, folder, images, files);
+  const int64_t matched = std::ssize(images) - unlabelled.count;
+  if (std::min(orphans.count, unlabelled.count) > matched) {
+    return invalid("{} of {} images have no label file ({}), and {} label file{} no image ({})",
+                   unlabelled.count, images.size(), unlabelled.examples(), orphans.count,
+                   orphans.count == 1 ? " matches" : "s match", orphans.examples())
+        .hint("give each label file its image's name, with .txt in place of the extension");
+  }
+  if (matched == 0)
+    return invalid("no image has a file of labels")
+        .hint("name their folder with --labels, or give --no-labels");
+  std::vector<std::string> warnings;
+  unlabelled.warn(warnings, "image has no label file, and is scored as empty",
+                  "images have no label file, and are scored as empty");
+  orphans.warn(warnings, "label file matches no image", "label files match no image");
+  return warnings;
+}
+
 }  // namespace
 
 bool is_yolo(const OpenedSource& source) {
@@ -164,6 +247,7 @@ Opened open_yolo(const OpenedSource& source) {
 
   Truth truth{.kind = Truth::Kind::kBoxes, .is_yolo = true};
   std::vector<Path> files;
+  Tally duplicates;
   for (const std::string& image : images) {
     const Path name = Path(image).replace_extension(".txt"), beside = folder / name;
     const Path apart =
@@ -175,15 +259,17 @@ Opened open_yolo(const OpenedSource& source) {
     if (files.back().empty()) continue;
     const FileBytes file = EW_TRY(FileBytes::open(files.back()));
     truth.scenes.back().objects = EW_TRY(parse_objects(file.text()).within("{}", files.back().string()));
+    duplicates.add(name.string(), drop_duplicates(truth.scenes.back().objects));
   }
-  if (std::ranges::all_of(files, &Path::empty))
-    return invalid("{}: no image has a file of labels", source.path.string())
-        .hint("name their folder with --labels, or give --no-labels");
+  std::vector<std::string> warnings =
+      EW_TRY(check_matches(set, folder, images, files).within("{}", source.path.string()));
+  duplicates.warn(warnings, "duplicate label row was dropped", "duplicate label rows were dropped");
   EW_TRY(name_categories(truth, set.classes, files));
   files.push_back(source.path);
   std::unique_ptr<Dataset> dataset =
       EW_TRY(open_sample_files(source, folder, std::move(images), std::move(files)));
   dataset->truth = std::move(truth);
+  dataset->warnings = std::move(warnings);
   return dataset;
 }
 

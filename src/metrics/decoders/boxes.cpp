@@ -43,9 +43,7 @@ Heads ready_made(const BoxReader& read, int64_t rows, const Columns& box, const 
   return {.decode = decode, .is_suppressed = true};
 }
 
-}  // namespace
-
-Result<Heads> bind_boxes(const HeadRequest& request) {
+Result<Heads> find_box_outputs(const HeadRequest& request) {
   BoxReader read;
   if (!request.options.box_format.empty() && !parse_name(request.options.box_format, read.format))
     return invalid("unknown --box-format '{}'", request.options.box_format)
@@ -92,6 +90,14 @@ Result<Heads> bind_boxes(const HeadRequest& request) {
   return Heads{classes, sieve, for_each_candidate([read](const Candidate& c) {
                  return read(c.box.data(), c.class_score, c.class_index);
                })};
+}
+
+}  // namespace
+
+Result<Heads> bind_boxes(const HeadRequest& request) {
+  Heads heads = EW_TRY(find_box_outputs(request));
+  heads.may_give_fractions = !request.options.box_fractions;
+  return heads;
 }
 
 }  // namespace edgewise

@@ -15,8 +15,15 @@ Sieve sieve_of_rows(const HeadRequest& request, int64_t output, bool best_class_
           best_class_only};
 }
 
-Proposal decoded_already(const Candidate& c) {
-  return centred_at(c.box[0], c.box[1], c.box[2], c.box[3], c.merit(), c.class_index);
+// Ultralytics' exports give pixels, but for TFLite and some int8 ones, which give fractions.
+Heads decoded_already(const Sieve& sieve) {
+  const auto decode = [](const Candidate& c) {
+    return centred_at(c.box[0], c.box[1], c.box[2], c.box[3], c.merit(), c.class_index);
+  };
+  return {.classes = sieve.classes.count,
+          .sieve = sieve,
+          .decode = for_each_candidate(decode),
+          .may_give_fractions = true};
 }
 
 // The usual strides, and those of the variants for large and for small objects.
@@ -51,8 +58,7 @@ Result<Heads> bind_yolov5(const HeadRequest& request) {
     return s.size() == 2 && s[1] > 5 && (s[0] > s[1] || !pyramid_of(request.input, s[1]));
   });
   if (!output) return request.mismatch("anchors x (5 + classes)");
-  const Sieve sieve = sieve_of_rows(request, *output, false);
-  return Heads{sieve.classes.count, sieve, for_each_candidate(decoded_already)};
+  return decoded_already(sieve_of_rows(request, *output, false));
 }
 
 Result<Heads> bind_yolov8(const HeadRequest& request) {
@@ -73,7 +79,7 @@ Result<Heads> bind_yolov8(const HeadRequest& request) {
                     {rows},
                     kMostCandidates,
                     request.threshold};
-  return Heads{classes, sieve, for_each_candidate(decoded_already)};
+  return decoded_already(sieve);
 }
 
 Result<Heads> bind_fastestdet(const HeadRequest& request) {

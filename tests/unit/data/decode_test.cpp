@@ -37,19 +37,24 @@ std::string encode_jpeg(Image image, J_COLOR_SPACE colours, bool progressive = f
 
 Result<Image> decoded(std::string_view file) { return decode_image(bytes_of(file)); }
 
-std::vector<uint8_t> two_png_pixels(uint8_t depth, uint8_t colours, const std::vector<uint8_t>& row) {
-  return must(decoded(encode_png({2, 1, depth, colours}, row))).pixels;
+std::vector<int> two_png_pixels(uint8_t depth, uint8_t colours, const std::vector<uint8_t>& row) {
+  const Image image = must(decoded(encode_png({2, 1, depth, colours}, row)));
+  std::vector<int> values(image.values());
+  for (int64_t i = 0; i < image.values(); ++i) values[i] = image.at(i);
+  return values;
 }
 
 TEST(Png, EveryKindBecomesGrayOrRgb) {
   EXPECT_THAT(two_png_pixels(1, SPNG_COLOR_TYPE_GRAYSCALE, {0x40}), ElementsAre(0, 255));
-  EXPECT_THAT(two_png_pixels(16, SPNG_COLOR_TYPE_GRAYSCALE, {7, 200, 250, 1}), ElementsAre(7, 250));
+  EXPECT_THAT(two_png_pixels(16, SPNG_COLOR_TYPE_GRAYSCALE, {7, 200, 250, 1}), ElementsAre(0x07c8, 0xfa01));
+  EXPECT_THAT(two_png_pixels(16, SPNG_COLOR_TYPE_GRAYSCALE_ALPHA, {1, 2, 9, 9, 3, 4, 9, 9}),
+              ElementsAre(0x0102, 0x0304));
   EXPECT_THAT(two_png_pixels(8, SPNG_COLOR_TYPE_GRAYSCALE_ALPHA, {7, 0, 9, 99}), ElementsAre(7, 9));
   EXPECT_THAT(two_png_pixels(8, SPNG_COLOR_TYPE_INDEXED, {2, 1}), ElementsAre(2, 4, 6, 1, 2, 3));
   EXPECT_THAT(two_png_pixels(8, SPNG_COLOR_TYPE_TRUECOLOR_ALPHA, {1, 2, 3, 0, 4, 5, 6, 99}),
               ElementsAre(1, 2, 3, 4, 5, 6));
   EXPECT_THAT(two_png_pixels(16, SPNG_COLOR_TYPE_TRUECOLOR, {1, 255, 2, 0, 3, 9, 4, 9, 5, 9, 6, 9}),
-              ElementsAre(1, 2, 3, 4, 5, 6));
+              ElementsAre(0x01ff, 0x0200, 0x0309, 0x0409, 0x0509, 0x0609));
 }
 
 TEST(Jpeg, GrayStaysGray) {

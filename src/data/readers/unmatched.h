@@ -1,0 +1,33 @@
+// Labels without a sample, and samples without a label. Either changes a score and raises no error.
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "base/file.h"
+
+namespace edgewise {
+
+// A count, with the first few names in sorted order.
+struct Tally {
+  int64_t count = 0;
+  std::set<std::string> first;
+
+  void add(const std::string& name, int64_t times = 1);
+  std::string examples() const;
+  // Appends "2 images have no label (a.jpg, b.jpg)", unless the count is 0.
+  void warn(std::vector<std::string>& warnings, std::string_view singular, std::string_view plural) const;
+};
+
+// Gives each file's name within the folder, but for hidden ones. What cannot be listed is passed over.
+void for_each_file(const Path& folder, bool descends, const std::function<void(const Path& name)>& visit);
+
+// A list's own folder may hold anything, so there only the folders of its files are searched.
+enum class Search { kWholeFolder, kBesideListed };
+
+// Warns of the files in `list` that are missing, and of the samples that it leaves out. `listed` are relative
+// to `folder`, and there is at least one.
+std::vector<std::string> compare_with_folder(const std::vector<std::string>& listed, const Path& folder,
+                                             Search search, const Path& list);
+
+}  // namespace edgewise
