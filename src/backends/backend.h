@@ -84,6 +84,8 @@ class Engine {
   virtual ~Engine() = default;
 
   virtual const runner::Loaded& loaded() const = 0;
+  // If not, each request starts a process, which must warm up afresh.
+  virtual bool is_resident() const { return true; }
   // The samples must be in the device's store, and `bytes` are the same ones here. Runs are done in the order
   // that they were started, and may be started before earlier ones are awaited.
   virtual Awaited<runner::Outputs> start(const runner::Samples& samples, std::span<const std::byte> bytes,

@@ -1,6 +1,7 @@
 #include "cli/console.h"
 #include "cli/model_flags.h"
 #include "cli/target_flags.h"
+#include "measure/interleave.h"
 #include "measure/parallel.h"
 
 namespace edgewise::cli {
@@ -40,11 +41,11 @@ class BenchCommand : public Command {
         several.results.emplace_back(BenchResults{{entrant.path, target, artifacts_.back()}});
       }
     }
-    const size_t models = entrants_.size(), at_once = is_concurrent_ ? models : 1;
+    const size_t models = entrants_.size();
     in_parallel(devices.size(), [&](size_t device) {
-      for (size_t first = device * models; first < (device + 1) * models; first += at_once)
-        time(std::span(several.results).subspan(first, at_once), first, console.progress());
+      time(std::span(several.results).subspan(device * models, models), device * models, console.progress());
     });
+
     return console.print(several, models > 1 || target_.gives_a_list());
   }
 
@@ -87,17 +88,26 @@ class BenchCommand : public Command {
     contenders.reserve(rows.size());
     for (size_t i = 0; i < rows.size(); ++i)
       contenders.push_back({std::get<BenchResults>(rows[i]).subject.target, artifacts_[first + i]});
-    const Result<std::vector<Speed>> speeds = measure_speeds(contenders, plan_, progress);
+    const Result<std::vector<Result<Speed>>> speeds = measure(contenders, progress);
     for (size_t i = 0; i < rows.size(); ++i) {
       auto& row = std::get<BenchResults>(rows[i]);
-      if (speeds.ok()) {
-        row.speed = (*speeds)[i];
+      const Result<Speed> speed = speeds.ok() ? (*speeds)[i] : speeds.error();
+      if (speed.ok()) {
+        row.speed = *speed;
       } else {
         rows[i] =
-            Failed{row.subject, rows.size() > 1 ? speeds.error()
-                                                : speeds.error().within("{}", row.subject.model.string())};
+            Failed{row.subject,
+                   is_concurrent_ ? speed.error() : speed.error().within("{}", row.subject.model.string())};
       }
     }
+  }
+
+  Result<std::vector<Result<Speed>>> measure(std::span<const Contender> contenders,
+                                             const Progress& progress) const {
+    if (contenders.size() > 1 && !is_concurrent_)
+      return measure_interleaved(contenders, std::vector<TimingGoal>(contenders.size()), plan_, progress);
+    const std::vector<Speed> speeds = EW_TRY(measure_speeds(contenders, plan_, progress));
+    return std::vector<Result<Speed>>(speeds.begin(), speeds.end());
   }
 
   ModelFlags model_{ModelFlags::Takes::kOnnxOrArtifact};

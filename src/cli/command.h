@@ -25,6 +25,8 @@ class Command {
   virtual Help help() const = 0;
   virtual void declare(Flags& flags) = 0;
   virtual Result<Outcome> run(Console& console) = 0;
+  // Hears of arguments that were refused, in place of a run. `typed` has those that could be read.
+  virtual void on_wrong_usage(const Error& /*error*/) {}
   // Whether all of it loads this machine enough to spoil another process's timing.
   virtual bool is_heavy() const { return false; }
 

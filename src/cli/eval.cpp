@@ -6,6 +6,7 @@
 #include "cli/target_flags.h"
 #include "measure/evaluate.h"
 #include "measure/parallel.h"
+#include "plan/plan_file.h"
 
 namespace edgewise::cli {
 namespace {
@@ -31,7 +32,9 @@ struct Entrant {
                             const Metadata& metadata) {
     Artifact artifact = EW_TRY(opened.build(backend));
     EW_TRY(artifact.check_outputs_fixed().within("{}", opened.path.string()));
-    TestSet set = EW_TRY(TestSet::open(options, {artifact.inputs, artifact.outputs, metadata}));
+    const bool has_softmax =
+        backend.is_portable() && ends_in_softmax(EW_TRY(parse_plan_description(artifact.file)));
+    TestSet set = EW_TRY(TestSet::open(options, {artifact.inputs, artifact.outputs, metadata, has_softmax}));
     if (!set.method.preprocess) EW_TRY(refuse_preprocessing(options.preprocess, options.data.path));
     return Entrant{std::move(opened), std::move(artifact), std::move(set)};
   }
@@ -68,12 +71,13 @@ class EvalCommand : public Command {
     const OpenedModel opened = EW_TRY(model_.open(backend));
     std::optional<OpenedModel> other;
     if (!against_.empty()) other = EW_TRY(model_.open(against_, kCpuBackend));
-    const Entrant entrant =
+    Entrant entrant =
         EW_TRY(Entrant::of(opened, backend, options_, metadata_of(opened, other ? &*other : nullptr)));
     std::optional<Entrant> rival;
     if (other)
       rival = EW_TRY(
           Entrant::of(*other, kCpuBackend, options_, metadata_of(*other, &opened)).within("--against"));
+    if (rival && !entrant.set.has_metric()) entrant.set.method.task = rival->set.method.task;
     EW_TRY(check_request(entrant, rival));
 
     Result<std::vector<Target>> reached = std::vector<Target>();
@@ -108,7 +112,11 @@ class EvalCommand : public Command {
     if (entrant.opened.artifact && (!rival || rival->opened.artifact))
       EW_TRY(model_.suit_an_artifact().within("{}", entrant.opened.path.string()));
     if (saved_detections_.empty()) {
-      if (entrant.set.whole->labelled() || rival) return {};
+      // This says why a model cannot be scored on its labels.
+      if (entrant.set.whole->labelled() && !entrant.set.has_metric())
+        EW_TRY(Task::of(entrant.artifact.outputs, entrant.set.supply, options_.task));
+      if (entrant.set.whole->labelled() || rival)
+        return entrant.set.has_metric() ? Result<void>() : lacks_task_metric();
       return invalid("{}: has no labels", options_.data.path.string())
           .hint("give them with --labels, or measure agreement with the float model with --against");
     }

@@ -40,6 +40,15 @@ CLI::Option* add_values(CLI::App& command, const Flag& flag,
   return command.add_option(flag.names, CLI::callback_t(take_all), flag.help);
 }
 
+project::Settings typed_flags(const CLI::App& command) {
+  project::Settings typed;
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->count() > 0 && !option->get_lnames().empty())
+      typed.push_back({option->get_lnames()[0], option->results()});
+  }
+  return typed;
+}
+
 Error usage_error(const CLI::App& program, const std::string& cause) {
   const auto chosen = program.get_subcommands();
   return invalid("{}", cause)
@@ -221,10 +230,7 @@ Result<Invocation> parse_arguments(int argc, char** argv,
     app->group("Commands")->footer(fmt::format("Example:\n  {}", help.example));
     app->callback([&invocation, &command, app] {
       invocation.command = command.get();
-      for (const CLI::Option* option : app->get_options()) {
-        if (option->count() > 0 && !option->get_lnames().empty())
-          command->typed.push_back({option->get_lnames()[0], option->results()});
-      }
+      command->typed = typed_flags(*app);
     });
     Flags flags(*app);
     flags.toggle("--json", json_help, invocation.json);
@@ -237,6 +243,12 @@ Result<Invocation> parse_arguments(int argc, char** argv,
   } catch (const CLI::CallForHelp&) {
     return Invocation{.help = program.help()};
   } catch (const CLI::ParseError& error) {
+    for (const auto& command : commands) {
+      const CLI::App& app = *program.get_subcommand(std::string(command->help().name));
+      if (!app.parsed()) continue;
+      command->typed = typed_flags(app);
+      command->on_wrong_usage(usage_error(program, error.what()));
+    }
     if (!program.get_subcommands().empty() || argv[1][0] == '-') return usage_error(program, error.what());
     return invalid("unknown command '{}'", argv[1]).hint("choose from: {}", names);
   }

@@ -30,7 +30,8 @@ class PackageCommand : public Command {
     flags.among(std::array{"embedded", "files"});
     flags.toggle("--obfuscate", "Leave out the names of layers", obfuscates_);
     flags.text({"--winner-on", "DEVICE", "Whose winners to take, where a sweep's devices disagree"},
-               winner_on_);
+               winners_.device);
+    flags.comma_list({"--only", "A,B", "Take just these of a sweep's models"}, winners_.models);
     model_.declare_options(flags);
     target_.declare(flags, TargetFlags::Takes::kDevicesToTuneOn);
   }
@@ -39,7 +40,8 @@ class PackageCommand : public Command {
     engine_ = EW_TRY(target_.request());
     EW_TRY(settle_flags());
     for (const std::string& source : sources_) EW_TRY(add(source));
-    if (!winner_on_.empty() && !has_a_sweep_) return invalid("--winner-on is for a sweep's results");
+    if (!has_a_sweep_ && !(winners_.device.empty() && winners_.models.empty()))
+      return invalid("--winner-on and --only are for a sweep's results");
     for (package::Model& model : request_.models) EW_TRY(prepare(model).within("model '{}'", model.name));
     EW_TRY(request_.check());
     EW_TRY(check_output(output_, read_));
@@ -91,7 +93,7 @@ class PackageCommand : public Command {
     has_a_sweep_ = true;
     const ResultsFile results = EW_TRY(ResultsFile::open(path));
     read_.push_back(results.path);
-    return winners_of(results, winner_on_, read_).within("{}", results.path.string());
+    return winners_of(results, winners_, read_).within("{}", results.path.string());
   }
 
   Result<std::vector<package::Model>> model_in(const std::string& path) {
@@ -131,7 +133,8 @@ class PackageCommand : public Command {
   }
 
   std::vector<std::string> sources_, architectures_;
-  std::string output_, weights_ = "embedded", winner_on_;
+  std::string output_, weights_ = "embedded";
+  WinnerChoice winners_;
   bool obfuscates_ = false, has_a_sweep_ = false;
   ModelFlags model_{ModelFlags::Takes::kOnnxOrArtifact};
   TargetFlags target_;

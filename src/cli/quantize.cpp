@@ -5,6 +5,7 @@
 #include "cli/recipe_flags.h"
 #include "cli/shared_flags.h"
 #include "data/sampling.h"
+#include "sweep/validation.h"
 #include "sweep/variant.h"
 
 namespace edgewise::cli {
@@ -108,36 +109,40 @@ class QuantizeCommand : public Command {
     return refuse_overwrite(VariantSource::data_path(output_), inputs);
   }
 
-  ModelPorts ports() const {
-    return {source_.graph.input_ports(), source_.graph.output_ports(), source_.metadata};
-  }
-
   Result<void> open_search_sets() {
     ScoringOptions options = scoring_options_;
     if (options.data.path.empty()) options.data.path = recipe_flags_.calibration;
     if (Calibrator::is_saved(options.data.path))
       return invalid("auto needs samples to score").hint("give them with --data");
-    const TestSet set = EW_TRY(TestSet::open(options, ports()));
+    const TestSet set = EW_TRY(TestSet::open(options, source_.ports()));
+    if (!set.has_metric()) return lacks_task_metric().within("auto");
     EW_TRY(protect(files_read(*set.whole, options.preprocess, options.data.classes_file)));
     sets_ = EW_TRY(SearchSets::of(set.supply, options.seed));
     return {};
   }
 
   // Where one set serves for everything, calibration keeps off the half that confirms.
-  Result<Supply> open_samples() const {
+  Result<Supply> open_samples() {
     const Path path = recipe_flags_.calibration;
     const ScoringOptions& scoring = scoring_options_;
     if (sets_ && (path.empty() || scoring.data.path.empty() || is_same_place(path, scoring.data.path)))
-      return sets_->searched;
+      return validated_ = sets_->searched;
     const DataSource source{.path = path,
                             .labels = sets_ ? Path() : scoring.data.labels,
                             .wants_labels = false,
                             .prefers_training = true};
+    // A recipe that does not calibrate needs no preprocessing, though it is validated on the samples if it
+    // has one.
     const bool is_used = !recipe_ || recipe_->uses_calibration() || !saved_.empty();
+    const bool lacks_preprocessing =
+        !is_used && scoring.preprocess.preset.empty() && scoring.task.decoder.name.empty();
     const Supply all = EW_TRY(Supply::open(
-        source, ports(), is_used ? scoring.preprocess : PreprocessOptions{"raw"}, scoring.task.decoder.name));
+        source, source_.ports(), lacks_preprocessing ? PreprocessOptions{"raw"} : scoring.preprocess,
+        scoring.task.decoder.name));
+
     if (!all.intake.preprocess && !sets_) EW_TRY(refuse_preprocessing(scoring.preprocess, path));
     EW_TRY(protect(files_read(*all.dataset, scoring.preprocess, scoring.data.classes_file)));
+    if (!lacks_preprocessing || !all.intake.preprocess) validated_ = all;
     return is_used ? all : Supply{};
   }
 
@@ -154,6 +159,7 @@ class QuantizeCommand : public Command {
     Supply supply = EW_TRY(open_samples());
     if (!supply.dataset) return {};
     supply.dataset = at_most(supply.dataset, recipe_flags_.calibration_samples(), scoring_options_.seed);
+    if (sets_) supply = sets_->without_held_out(supply);
     const ReadableSamples samples = EW_TRY(read_calibration_samples(supply, options_.progress));
     options_.calibrator =
         &calibrator_.emplace(calibration_data(samples), Depth::kRanges, options_.threads, options_.progress);
@@ -174,17 +180,33 @@ class QuantizeCommand : public Command {
     const Variant variant = EW_TRY(make_variant());
     results_.bytes = EW_TRY(source_.write(variant.graph, output_));
     results_.notes = variant.notes;
-    if (!is_quantized(source_.graph)) results_.coverage = Coverage::of(variant.graph);
-    if (!calibrator_) return {};
-    if (calibrator_->data().batches == 0) {
+    results_.coverage = Coverage::of(variant.graph);
+    const bool has_lost_samples = calibrator_ && !validated_.dataset;
+    calibrator_.reset();
+    if (has_lost_samples) {
       results_.notes.emplace_back(
           "a saved calibration has no samples to check the outputs on; use validate or eval");
-      return {};
+    } else if (recipe_->scheme.weights != Numbers::kFloat32) {
+      Result<Validation> validation = validate();
+      if (validation.ok()) results_.validation = validation.take();
+      if (!validation.ok())
+        results_.notes.push_back("its outputs were not validated: " + validation.error().message());
     }
-    const CalibrationData data = calibrator_->data();
-    calibrator_.reset();
-    results_.sqnr_db = EW_TRY(source_.sqnr_of(output_, data, options_.threads));
     return {};
+  }
+
+  // Just as `validate OUTPUT --against MODEL --data CALIB` would.
+  Result<Validation> validate() const {
+    const Supply some{validated_.dataset ? at_most(validated_.dataset, kVariantProbes) : nullptr,
+                      validated_.intake};
+    Probes probes = some.dataset
+                        ? Probes::from(EW_TRY(ReadableSamples::of(some, "reading samples", ignore_progress)))
+                        : EW_TRY(Probes::random(source_.graph.input_ports(), kFewProbes, {}));
+    const Graph written = EW_TRY(source_.read(output_));
+    Target host = EW_TRY(Target::host());
+    host.setup.load.use_cache = false;
+    return EW_TRY(FloatReference::of(source_.graph, std::move(probes)))
+        ->validate(host, EW_TRY(plan_of(written)), written, {}, options_.progress);
   }
 
   ModelFlags model_{ModelFlags::Takes::kOnnx};
@@ -201,6 +223,7 @@ class QuantizeCommand : public Command {
   VariantSource source_;
   std::optional<SearchSets> sets_;
   std::optional<Calibrator> calibrator_;
+  Supply validated_;  // its data set may be null
   QuantizeResults results_;
 };
 

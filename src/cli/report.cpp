@@ -53,7 +53,7 @@ class ReportCommand : public Command {
     } else {
       EW_TRY(console.write(console.is_json() ? results.json : format->text(results.sweep)));
     }
-    if (collector) EW_TRY(collector->post(results.json));
+    if (collector) EW_TRY(collector->post(without_private_data(results.json)));
     return Outcome::kDone;
   }
 

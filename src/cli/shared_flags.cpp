@@ -30,6 +30,9 @@ void ScoringFlags::declare_data(Flags& flags, Role role) {
               role == Role::kRequired},
              data_);
   flags.text({"--labels", "FILE", "The labels, where they are not in the usual place"}, labels_);
+  flags.text({"--task", "TASK", "classification, detection or none; default: by labels and model"},
+             options_.task_name);
+  flags.among(names_of(TaskKind{}));
   flags.integer({"--limit", "N", "Score a seeded sample of N, with each class's share"}, options_.limit, 1);
   flags.integer({"--seed", "N", "Of that sample (default 0)"}, seed_, 0);
   if (role == Role::kForSearch) return;
@@ -49,7 +52,7 @@ void ScoringFlags::declare_options(Flags& flags) {
              options_.data.label_in_name);
   flags.text({"--label-column", "NAME", "Of Arrow or Parquet shards, where several could be it"},
              options_.data.label_column);
-  flags.toggle("--no-labels", "Ignore the labels, and measure agreement with the float model", no_labels_);
+  flags.toggle("--no-labels", "Ignore the labels, and compare with the float model", no_labels_);
   flags.integer({"--label-offset", "N", "Added to each label: 1 if the model has a background"},
                 mapping.label_offset, -kFarthestOffset, kFarthestOffset);
   flags.comma_list({"--class-order", "A,B",

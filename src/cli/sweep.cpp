@@ -1,8 +1,10 @@
 #include "sweep/sweep.h"
 
+#include "backends/cpu.h"
 #include "base/environment.h"
 #include "cli/console.h"
 #include "cli/sweep_flags.h"
+#include "cli/sweep_output.h"
 #include "formats/post.h"
 #include "report/sweep/reports.h"
 #include "sweep/cluster.h"
@@ -10,41 +12,18 @@
 namespace edgewise::cli {
 namespace {
 
-Path previous_results_in(const Path& folder) { return folder / "results.previous.json"; }
-
-Result<saved::Sweep> saved_in(const Path& file) {
-  return saved::Sweep::parse(EW_TRY(saved::read_results_text(file)));
-}
-
-// The last finished sweep's results outlast this one's start, and can be compared with. A part of a sweep
-// does not displace a whole one.
-Result<void> set_aside_finished(const Path& file) {
-  const Path previous = previous_results_in(file.parent_path());
-  if (!is_file(file)) return {};
-  if (const Result<saved::Sweep> last = saved_in(file); last.ok()) {
-    const auto is_whole = [](const Result<saved::Sweep>& sweep) { return sweep.ok() && !sweep->is_filtered; };
-    if (!last->is_complete || (last->is_filtered && is_whole(saved_in(previous)))) return {};
-  }
-  return write_file(previous, EW_TRY(FileBytes::open(file)).bytes());
-}
-
-// A CI that publishes JUnit whatever happens must not find an earlier pass. Only a file of ours is replaced.
-void tell_junit(const std::vector<Path>& reports, const Error& error) {
-  for (const Path& report : reports) {
-    const Result<FileBytes> earlier = FileBytes::open(report);
-    if (earlier.ok() && is_junit_report(earlier->text())) (void)write_file(report, junit_report(error));
-  }
-}
-
-// A failure is the command's where it leaves a back end on a device without a baseline. One that just does
-// not take the model has said so in its row, which will do if the device has other results.
-Result<void> check_baselines(std::span<const VariantResult> rows, const std::string& place) {
+// Any failure is the command's, but for another back end that does not take a variant. That has said so in
+// its row, which will do if the device has other results.
+Result<void> check_failures(std::span<const VariantResult> rows, const std::string& place) {
   const bool has_results = std::ranges::any_of(rows, [](const VariantResult& row) { return !row.failure; });
-  for (const VariantResult& row : rows) {
-    if (row.making != 0 || !row.failure || (has_results && row.failure->kind() == ErrorKind::kUnsupported))
-      continue;
-    return row.failure->within("the baseline{}, {}{}, failed", place, row.recipe,
-                               row.backend == "cpu" ? "" : " on " + row.backend);
+  for (const bool is_baseline : {true, false}) {
+    for (const VariantResult& row : rows) {
+      if (!row.failure || (row.making == 0) != is_baseline) continue;
+      const bool is_on_cpu = row.backend == kCpuBackend.name;
+      if (has_results && !is_on_cpu && row.failure->kind() == ErrorKind::kUnsupported) continue;
+      return row.failure->within("the {}{}, {}{}, failed", is_baseline ? "baseline" : "variant", place,
+                                 row.recipe, is_on_cpu ? "" : " on " + row.backend);
+    }
   }
   return {};
 }
@@ -53,16 +32,13 @@ Result<Outcome> outcome_of(const SweepResults& results, const SweepRequest& requ
   bool is_missed = false;
   for (const ModelResults& model : results.models) {
     for (const std::span<const VariantResult> rows : model.by_device()) {
-      EW_TRY(check_baselines(rows, results.models.size() > 1 ? " of " + model.name : ""));
+      EW_TRY(check_failures(rows, results.models.size() > 1 ? " of " + model.name : ""));
       // Stages that are left out cannot miss a budget.
       const auto is_open = [&](const VariantResult& row) {
         return !request.stages.empty() && !row.failure && !row.within_budget();
       };
-      is_missed =
-          is_missed || (!model.recommended(rows) && (best_of(rows) || std::ranges::none_of(rows, is_open)));
-    }
-    for (const VariantResult& row : model.variants) {
-      if (row.failure && row.target) EW_TRY(row.target->device->check_not_lost());
+      is_missed = is_missed || !model.is_baseline_sound() ||
+                  (!best_of(rows).variant && std::ranges::none_of(rows, is_open));
     }
   }
   return is_missed ? Outcome::kThresholdMissed : Outcome::kDone;
@@ -87,36 +63,64 @@ class SweepCommand : public Command {
       return Outcome::kDone;
     }
     if (flags_.post.empty()) return sweep(console);
-    const Collector collector = EW_TRY(Collector::at(flags_.post).within("--post"));
+    const Result<Collector> collector = Collector::at(flags_.post).within("--post");
+    if (!collector.ok()) return refused(collector.error());
     Result<Outcome> outcome = sweep(console);
     if (flags_.is_dry) return outcome;
-    const Result<void> posted = collector.post(final_json_.empty() ? as_json(outcome.error()) : final_json_);
+    const Result<void> posted =
+        collector->post(without_private_data(final_json_.empty() ? as_json(outcome.error()) : final_json_));
     if (!posted.ok() && outcome.ok()) return posted.error();
     if (!posted.ok()) console.notice()(posted.error().message());
     return outcome;
   }
 
+  void on_wrong_usage(const Error& error) override { (void)refused(error); }
+
  private:
+  // For a sweep that is refused before it has a request.
+  Error refused(const Error& error) const {
+    const std::optional<Path> folder = output_folder_of(subject_, typed);
+    if (!folder || find_setting(typed, "dry-run")) return error;
+    std::vector<Path> reports = {*folder / "report.html"}, inputs;
+    if (const project::Setting* given = find_setting(typed, "report"))
+      reports.insert(reports.end(), given->values.begin(), given->values.end());
+    if (const project::Setting* given = find_setting(typed, "preprocess"))
+      inputs.emplace_back(given->values[0]);
+    SweepOutput(*folder, reports).withdraw_earlier(error, inputs);
+    return error;
+  }
+
   Result<Outcome> sweep(Console& console) {
-    SweepRequest request = EW_TRY(sweep_request(subject_, typed));
-    const std::vector<Path> reports = request.other_outputs;
-    request.other_outputs.push_back(previous_results_in(request.folder));
+    Result<SweepRequest> asked = sweep_request(subject_, typed);
+    if (!asked.ok()) return refused(asked.error());
+    SweepRequest& request = *asked;
+    SweepOutput output(request.folder, request.other_outputs);
+    output.describe(request);
+    request.progress = console.progress();
+    request.notice = console.notice();
+    if (flags_.is_verbose) request.log = console.notice();
+
+    // Earlier results may be where the preprocessing is read from.
+    std::vector<Path> inputs;
+    for (const ModelRequest& model : request.models) inputs.emplace_back(model.scoring.preprocess.preset);
+    if (!request.is_dry) output.withdraw_earlier(invalid("it was stopped as it started"), inputs);
+    const Result<SweepResults> swept = start(request, output);
+    if (!swept.ok() && !request.is_dry) output.withdraw_earlier(swept.error(), inputs);
+    if (!swept.ok()) return swept.error();
+
+    if (request.is_dry) return console.print(DryRun{swept->notes, swept->jobs});
+    final_json_ = output.json;
+    EW_TRY(console.write(console.is_json() ? output.json : output.text));
+    if (output.unwritten) return *output.unwritten;
+    return outcome_of(*swept, request);
+  }
+
+  Result<SweepResults> start(SweepRequest& request, SweepOutput& output) const {
     if (!flags_.cluster.empty()) {
       EW_TRY(join_cluster(flags_.cluster, request));
       request.cluster_arguments = arguments_for_nodes();
     }
-    request.progress = console.progress();
-    request.notice = console.notice();
-    if (flags_.is_verbose) request.log = console.notice();
-    const Result<SweepResults> swept = run_sweep(
-        request, [&](const SweepResults& so_far, bool is_last) { return save(so_far, is_last, reports); });
-    if (!swept.ok() && !request.is_dry) tell_junit(reports, swept.error());
-    if (!swept.ok()) return swept.error();
-    const SweepResults& results = *swept;
-    if (request.is_dry) return console.print(DryRun{results.notes, results.jobs});
-    EW_TRY(console.write(console.is_json() ? final_json_ : final_text_));
-    if (unwritten_) return *unwritten_;
-    return outcome_of(results, request);
+    return run_sweep(request, std::bind_front(&SweepOutput::save, &output));
   }
 
   // A collector's address may hold a secret, and nodes have no use for it.
@@ -131,29 +135,9 @@ class SweepCommand : public Command {
     return words;
   }
 
-  // The reports are written at the start too, so that one which cannot be is soon known, and so that a sweep
-  // that is killed leaves none of an earlier one.
-  Result<void> save(const SweepResults& results, bool is_last, const std::vector<Path>& reports) {
-    const bool is_first = !std::exchange(has_saved_, true);
-    if (is_first) EW_TRY(set_aside_finished(results.file));
-    const std::string json = as_json(results);
-    EW_TRY(write_file(results.file, json));
-    if (!is_first && !is_last) return {};
-    const saved::Sweep sweep = EW_TRY(saved::Sweep::parse(json).within("{}", results.file.string()));
-    for (const Path& report : reports) {
-      const Result<void> written = write_report(sweep, report);
-      if (!written.ok() && !is_last) return written.error();
-      if (!written.ok()) unwritten_ = written.error();
-    }
-    if (is_last) std::tie(final_json_, final_text_) = std::pair(json, terminal_report(sweep));
-    return {};
-  }
-
   std::string subject_;
   SweepFlags flags_;
-  bool has_saved_ = false;
-  std::string final_json_, final_text_;
-  std::optional<Error> unwritten_;
+  std::string final_json_;
 };
 
 }  // namespace

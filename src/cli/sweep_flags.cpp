@@ -11,7 +11,7 @@ void SweepFlags::declare(Flags& flags) {
   recipe.declare_inputs(flags, "Samples to calibrate on, or a saved file; default: some of --data");
   flags.text({"--max-latency", "MS", "The median latency that a variant may have"}, max_latency);
   flags.size({"--max-memory", "SIZE", "The peak memory that it may take, as in 100MB"}, limits.memory_bytes);
-  flags.size({"--max-size", "SIZE", "The size that its ONNX file may have"}, limits.size_bytes);
+  flags.size({"--max-size", "SIZE", "The size of the file that ships"}, limits.size_bytes);
   flags.comma_list({"--recipes", "A,B", "Or all. Default: fp16, int8-max and int8. fp32 is always added"},
                    recipes);
   flags.among(names_in(edgewise::recipes(), &Recipe::name));

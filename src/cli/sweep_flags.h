@@ -36,6 +36,10 @@ struct SweepFlags {
 // `subject` is a model, a project file, or empty for the usual one. The reports are its `other_outputs`.
 Result<SweepRequest> sweep_request(const std::string& subject, const project::Settings& typed);
 
+// Where that sweep would write, as far as can be told though it has a mistake. Empty where it names nothing
+// to sweep.
+std::optional<Path> output_folder_of(const std::string& subject, const project::Settings& typed);
+
 // None where the current folder has no such file.
 Result<std::vector<NamedDevice>> devices_of_usual_project();
 Result<OtherBackends> runners_of_usual_project();

@@ -65,9 +65,6 @@ Result<Project> open_subject(const std::string& subject, const SweepFlags& typed
   if (project::is_project_file(subject))
     return Project::read(subject, SweepFlags::kinds(), typed.mace_devices);
   if (!typed.mace_devices.empty()) return invalid("--device-yml goes with a deployment file of MACE's");
-  if (typed.scoring.options().data.path.empty())
-    return invalid("--data is required")
-        .hint("only a project file can do without; `edgewise init MODEL` writes one");
   return Project{.models = {{.source = {project::name_of_model(subject), {subject}}}}};
 }
 
@@ -87,7 +84,8 @@ Result<void> choose_devices(Project& project, const std::vector<std::string>& ty
 }
 
 // A word picks among models, devices or stages, and a kind that no word picks from stays whole.
-Result<std::set<Stage>> apply_filter(Project& project, const std::vector<std::string>& words) {
+Result<std::set<Stage>> apply_filter(Project& project, const std::vector<std::string>& words,
+                                     LeftOut& left_out) {
   const std::vector<std::string> stages(names_of(Stage{}).begin(), names_of(Stage{}).end());
   const std::pair<std::string, std::vector<std::string>> kinds[] = {
       {"model:", names_in(project.models, [](const Project::Model& model) { return model.source.name; })},
@@ -116,12 +114,19 @@ Result<std::set<Stage>> apply_filter(Project& project, const std::vector<std::st
     if (matches.size() > 1)
       return invalid("--only: '{}' could mean several things", word).hint("write one of {}", join(matches));
   }
+  const auto leaves_out = [](const std::set<std::string>& kept, const std::string& name,
+                             std::vector<std::string>& others) {
+    if (kept.empty() || kept.contains(name)) return false;
+    others.push_back(name);
+    return true;
+  };
   std::erase_if(project.models, [&](const Project::Model& model) {
-    return !picked[0].empty() && !picked[0].contains(model.source.name);
+    return leaves_out(picked[0], model.source.name, left_out.models);
   });
   std::erase_if(project.devices, [&](const Project::Device& device) {
-    return !picked[1].empty() && !picked[1].contains(device.name);
+    return leaves_out(picked[1], device.name, left_out.devices);
   });
+
   std::set<Stage> chosen;
   for (const std::string& name : picked[2])
     chosen.insert(static_cast<Stage>(std::ranges::find(stages, name) - stages.begin()));
@@ -199,7 +204,7 @@ Result<SweepRequest> sweep_request(const std::string& subject, const Settings& t
                        .keeps_timings = top.keeps_timings};
   request.folder = top.folder.empty() ? request.project.parent_path() / "out" : Path(top.folder);
   request.other_inputs.push_back(request.project);
-  request.stages = EW_TRY(apply_filter(project, top.only));
+  request.stages = EW_TRY(apply_filter(project, top.only, request.left_out));
   request.is_filtered = !top.only.empty();
   if (request.is_filtered)
     request.notes.push_back(fmt::format("This is a part of the sweep: --only {}", fmt::join(top.only, ",")));
@@ -215,6 +220,13 @@ Result<SweepRequest> sweep_request(const std::string& subject, const Settings& t
     request.other_outputs.emplace_back(report);
   }
   return request;
+}
+
+std::optional<Path> output_folder_of(const std::string& subject, const Settings& typed) {
+  const Path file = subject.empty() ? Path(project::kUsualName) : Path(subject);
+  if (const Setting* given = find_setting(typed, "output-dir")) return given->values[0];
+  if (subject.empty() && !is_file(file)) return std::nullopt;
+  return project::is_project_file(file) ? project::output_folder_in(file) : "out";
 }
 
 Result<std::vector<NamedDevice>> devices_of_usual_project() {

@@ -172,8 +172,8 @@ void TimingFlags::declare(Flags& flags) {
       {"--warmup", "N", fmt::format("Untimed runs after each load (default {})", usual.warmup_runs)}, warmup,
       1, runner::kMaxRuns);
   flags.integer({"--runs", "N",
-                 fmt::format("Timed runs in a round; default: at least {}, and {} s of them",
-                             usual.least_runs, usual.least_seconds)},
+                 fmt::format("Timed runs in a round; default: {} and {} s, or until ranked", usual.least_runs,
+                             usual.least_seconds)},
                 runs, 1, runner::kMaxRuns);
   flags.integer({"--rounds", "N", "Rounds after each load (default 1)"}, rounds, 1, runner::kMaxRounds);
   flags.integer({"--restarts", "N", "Load the model afresh N more times (default 0)"}, restarts, 0,
@@ -183,7 +183,7 @@ void TimingFlags::declare(Flags& flags) {
 }
 
 Result<TimingPlan> TimingFlags::plan() const {
-  TimingPlan plan{.restarts = restarts.value_or(0)};
+  TimingPlan plan{.restarts = restarts.value_or(0), .is_adaptive = !runs && !rounds && duration == 0};
   runner::Schedule& schedule = plan.schedule;
   schedule.warmup_runs = warmup.value_or(schedule.warmup_runs);
   schedule.rounds = rounds.value_or(schedule.rounds);

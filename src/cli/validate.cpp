@@ -27,6 +27,12 @@ struct Network {
         .within("{}", opened.path.string());
   }
 
+  Result<std::optional<Plan>> emulated_fp16() const {
+    if (graph) return plan_with_emulated_fp16(*graph);
+    const Plan plan = EW_TRY(plain_plan());
+    return precision_of(plan) == Precision::kFloat32 ? std::nullopt
+                                                     : std::optional(EW_TRY(emulate_fp16(plan)));
+  }
   Result<Precision> precision() const {
     return graph ? precision_of(*graph) : precision_of(EW_TRY(plain_plan()));
   }
@@ -51,9 +57,10 @@ class ValidateCommand : public Command {
     flags.text({"--data", "PATH", "Samples, in any form that eval takes"}, data_);
     flags.text({"--labels", "FILE", "A label list that names the images of --data"}, labels_);
     flags.text({"--decoder", "NAME", "A detector's, for the preprocessing that goes with it"}, decoder_);
-    flags.integer(
-        {"--samples,--limit", "N", fmt::format("Of --data or of noise (default {})", kDefaultProbes)},
-        samples_, 1, 1'000'000);
+    flags.integer({"--samples,--limit", "N",
+                   fmt::format("Of --data or noise (default {}; {} of --data with --against)", kFewProbes,
+                               kVariantProbes)},
+                  samples_, 1, 1'000'000);
     flags.integer({"--seed", "N", "Of that sample or noise (default 0)"}, seed_, 0);
     flags.numbers({"--input-range", "LOW,HIGH", "Of the noise (default -1,1)"}, range_);
     flags.group("Thresholds (default: by the precision)");
@@ -95,18 +102,21 @@ class ValidateCommand : public Command {
     artifact_ = EW_TRY(
         fit_or_recall(artifact_, target, fitting, console.notice()).within("{}", ours_.opened.path.string()));
     results_.subject = {ours_.opened.path, target, artifact_};
-    results_.precision = std::max({EW_TRY(ours_.precision()), results_.reference.precision,
-                                   artifact_.is_in_halves ? Precision::kFloat16 : Precision::kFloat32});
+    results_.precision =
+        std::max({EW_TRY(ours_.precision()), results_.reference.precision, precision_of(artifact_)});
     results_.thresholds = thresholds_.completed_for(results_.precision);
-    results_.outputs = EW_TRY(check_outputs(target, artifact_, results_.reference, probes,
-                                            results_.thresholds, console.progress()));
+    const std::optional<Plan> emulated = EW_TRY(ours_.emulated_fp16());
+    results_.validation = EW_TRY(validate_outputs(
+        target, {artifact_, emulated, results_.reference, probes, results_.thresholds}, console.progress()));
     if (layers_) {
       const LayerJob job{*ours_.graph, ours_.opened.options.compile, theirs_ ? &*theirs_->graph : nullptr,
                          results_.precision};
-      results_.trace = EW_TRY(trace_layers(target, job, probes, console.progress()).within("--layers"));
+      results_.trace =
+          EW_TRY(trace_layers(target, job, probes.first(samples_.value_or(kFewProbes)), console.progress())
+                     .within("--layers"));
     }
     EW_TRY(console.print(results_));
-    return results_.passed() ? Outcome::kDone : Outcome::kThresholdMissed;
+    return results_.validation.passed() ? Outcome::kDone : Outcome::kThresholdMissed;
   }
 
  private:
@@ -142,14 +152,15 @@ class ValidateCommand : public Command {
     if (data_.empty()) {
       record.noise = {seed};
       if (!range_.empty()) record.noise->range = {range_[0], range_[1]};
-      return Probes::random(artifact_.inputs, samples_.value_or(kDefaultProbes), *record.noise);
+      return Probes::random(artifact_.inputs, samples_.value_or(kFewProbes), *record.noise);
     }
     const DataSource source{.path = data_, .labels = labels_, .wants_labels = false};
     Supply supply =
         EW_TRY(Supply::open(source, {artifact_.inputs, artifact_.outputs}, preprocess_.options, decoder_));
     if (!supply.intake.preprocess) EW_TRY(refuse_preprocessing(preprocess_.options, data_));
     if (!is_against_saved())
-      supply.dataset = at_most(supply.dataset, samples_.value_or(kDefaultProbes), seed);
+      supply.dataset =
+          at_most(supply.dataset, samples_.value_or(against_.empty() ? kFewProbes : kVariantProbes), seed);
     const ReadableSamples samples = EW_TRY(ReadableSamples::of(supply, "reading samples", progress));
     record = {.data = data_, .preprocess = supply.intake.preprocess, .skipped = samples.skipped};
     return Probes::from(samples);
@@ -160,11 +171,14 @@ class ValidateCommand : public Command {
     if (is_against_saved()) return saved_reference(against_, artifact_, probes.inferences);
     if (!against_.empty()) theirs_ = EW_TRY(open_other_model().within("--against"));
     const Network& network = theirs_ ? *theirs_ : ours_;
-    Reference reference = EW_TRY(plan_reference(EW_TRY(network.plain_plan()), artifact_, Isa::kScalar));
+    // Against itself, the kernels are what is checked, so the reference must share none of them.
+    Reference reference =
+        EW_TRY(plan_reference(EW_TRY(network.plain_plan()), artifact_, theirs_ ? best_isa() : Isa::kScalar));
     reference.kind = theirs_ ? "model" : "self";
     reference.description =
-        fmt::format("{}{} on scalar kernels", theirs_ ? network.opened.path.string() : "itself",
-                    network.graph ? ", unoptimised and" : "");
+        theirs_ ? network.opened.path.string() + (network.graph ? ", unoptimised" : "")
+                : fmt::format("itself{} on scalar kernels", network.graph ? ", unoptimised and" : "");
+
     reference.precision = EW_TRY(network.precision());
     return reference;
   }

@@ -2,9 +2,31 @@
 
 #include "base/text.h"
 #include "formats/sources/cache.h"
+#include "report/sweep/wording.h"
 
 namespace edgewise::cli {
 namespace {
+
+// A package must not lack what the project has, unless that is asked for.
+Result<void> check_is_whole(const saved::Sweep& sweep, const WinnerChoice& choice) {
+  if (!sweep.is_complete) return invalid("the sweep did not finish").hint("run it again");
+  const std::string names = join(sweep.models, [](const saved::Model& model) { return model.name; });
+  for (const std::string& name : choice.models) {
+    if (std::ranges::count(sweep.models, name, &saved::Model::name) == 0)
+      return invalid("--only: it has no model '{}'", name).hint("choose from: {}", names);
+  }
+  const LeftOut& left_out = sweep.left_out;
+  if (!left_out.models.empty() && choice.models.empty())
+    return invalid("the sweep left out the project's model {}", join(left_out.models))
+        .hint(
+            "sweep the whole project, which takes what it can from the cache; or package a part with --only, "
+            "from: {}",
+            names);
+  if (!left_out.devices.empty() && choice.device.empty())
+    return invalid("the sweep left out the project's device {}", join(left_out.devices))
+        .hint("sweep the whole project, or name a device that was measured with --winner-on");
+  return {};
+}
 
 Result<const saved::Row*> winning_row(const saved::Model& model, const std::string& device) {
   const auto settings = [](const saved::Row* row) {
@@ -22,7 +44,7 @@ Result<const saved::Row*> winning_row(const saved::Model& model, const std::stri
     if (winner && settings(winner) != settings(row))
       return invalid("its winners, or their settings, differ between devices")
           .hint("choose --winner-on from: {}", devices);
-    winner = row;
+    if (!winner || row->is_unconfirmed) winner = row;  // a doubt on any device is kept
   }
   if (winner) return winner;
   return invalid("it was not measured on '{}'", device).hint("choose --winner-on from: {}", devices);
@@ -41,13 +63,17 @@ Result<package::Model> winner_of(const saved::Model& swept, const Path& folder, 
   if (EW_TRY(formats::sha256_of(file.text())) != row.artifact_sha256)
     return invalid("{} is not the file that was measured", path.string()).hint("run the sweep again");
 
-  package::Model model{.name = package::model_name_from(swept.name),
-                       .plan = EW_TRY((*backend)->open_artifact(file).within("{}", path.string())),
-                       .backend = *backend,
-                       .threads = std::clamp<int64_t>(row.threads, 1, runner::kMaxThreads),
-                       .recipe = row.recipe,
-                       .preprocess_json = swept.preprocess_json,
-                       .decoder_json = swept.decoder_json};
+  package::Model model{
+      .name = package::model_name_from(swept.name),
+      .plan = EW_TRY((*backend)->open_artifact(file).within("{}", path.string())),
+      .backend = *backend,
+      .threads = std::clamp<int64_t>(row.threads, 1, runner::kMaxThreads),
+      .recipe = row.recipe,
+      .preprocess_json = swept.preprocess_json,
+      .decoder_json = swept.decoder_json,
+      .is_confirmed = !row.is_unconfirmed,
+      .samples_needed = row.samples_needed,
+      .doubts = advice_on(swept, *std::ranges::find(swept.groups, row.device, &saved::Group::device)).doubts};
   for (std::string_view flag : row.backend_flags) {
     if (flag.starts_with("--")) flag.remove_prefix(2);
     const size_t sign = std::min(flag.find('='), flag.size());
@@ -58,13 +84,16 @@ Result<package::Model> winner_of(const saved::Model& swept, const Path& folder, 
 
 }  // namespace
 
-Result<std::vector<package::Model>> winners_of(const ResultsFile& results, const std::string& device,
+Result<std::vector<package::Model>> winners_of(const ResultsFile& results, const WinnerChoice& choice,
                                                std::vector<Path>& read) {
-  if (!results.sweep.is_complete) return invalid("the sweep did not finish").hint("run it again");
+  EW_TRY(check_is_whole(results.sweep, choice));
   std::vector<package::Model> winners;
-  for (const saved::Model& model : results.sweep.models)
-    winners.push_back(
-        EW_TRY(winner_of(model, results.path.parent_path(), device, read).within("model '{}'", model.name)));
+  for (const saved::Model& model : results.sweep.models) {
+    if (!choice.models.empty() && std::ranges::count(choice.models, model.name) == 0) continue;
+    winners.push_back(EW_TRY(
+        winner_of(model, results.path.parent_path(), choice.device, read).within("model '{}'", model.name)));
+  }
+
   return winners;
 }
 

@@ -63,6 +63,8 @@ Result<DatasetPtr> open_dataset(const DataSource& source) {
           .hint("leave out --label-column");
     std::unique_ptr<Dataset> dataset = EW_TRY(format.open(opened));
     if (!source.wants_labels) dataset->truth.kind = Truth::Kind::kNone;
+    dataset->class_list = opened.classes.path();
+    dataset->listed_classes = std::ssize(opened.classes.names());
     return DatasetPtr(std::move(dataset));
   }
   return unknown_data_format(opened.file).within("{}", source.path.string());

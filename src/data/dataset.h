@@ -33,6 +33,9 @@ class Dataset {
   Truth truth;
   // What did not match between the samples and their labels, in the whole set.
   std::vector<std::string> warnings;
+  // The list of classes that was given or found beside the data, even where no sample has a label.
+  Path class_list;
+  int64_t listed_classes = 0;
 };
 
 using DatasetPtr = std::shared_ptr<const Dataset>;

@@ -25,7 +25,11 @@ class Subset final : public Dataset {
   std::string name(int64_t index) const override { return whole_->name(indices_[index]); }
   Result<Sample> load(int64_t index) const override { return whole_->load(indices_[index]); }
   uint64_t stored_hash(int64_t index) const override { return whole_->stored_hash(indices_[index]); }
-  std::vector<Path> files() const override { return whole_->files(); }
+  std::vector<Path> files() const override {
+    std::vector<Path> paths = whole_->files();
+    paths.push_back(whole_->class_list);
+    return paths;
+  }
 
  private:
   template <class T>

@@ -9,6 +9,8 @@ namespace edgewise {
 struct TimingPlan {
   runner::Schedule schedule;
   int64_t restarts = 0;
+  bool is_adaptive =
+      true;  // interleaved models are timed until their ranking is settled, and not by the schedule
 
   // Runs for so long without a pause, in rounds of about a second.
   void sustain(double seconds);

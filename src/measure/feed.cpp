@@ -4,6 +4,7 @@
 #include <list>
 
 #include "base/cpu.h"
+#include "measure/capacity.h"
 #include "measure/ledger.h"
 #include "measure/parallel.h"
 
@@ -71,23 +72,16 @@ class BoardFeed {
     return std::ranges::any_of(share_, [&](int64_t chunk) { return job_.ledger.wants(variant, chunk); });
   }
 
-  // Loads the variants that have work left, as many as fit: in half of the free memory, and in the store
-  // beside the chunks that are under way. The first always does.
+  // Loads the variants that have work left, as many as fit beside the chunks that are under way.
   Result<void> load_group() {
-    constexpr size_t kMostEngines = 32;
-    const int64_t chunk_bytes = job_.chunks.length() * job_.options.supply.intake.sample_bytes();
-    int64_t disk = visit_.turn.store_bytes - 3 * chunk_bytes, memory = visit_.turn.memory_bytes / 2,
-            largest = 0;
-    for (size_t variant = 0; variant < job_.variants.size() && group_.size() < kMostEngines; ++variant) {
-      const int64_t bytes = std::ssize(job_.variants[variant].artifact.file.bytes());
-      // Where even the first had no room on the disk, all are held in memory.
-      const bool fits = (disk < 0 || bytes <= disk) && largest + bytes <= memory;
-      if (!has_work(variant) || !(fits || group_.empty())) continue;
-      Result<std::unique_ptr<Engine>> engine = job_.target.load(job_.variants[variant].artifact, visit_);
+    DeviceCapacity capacity(visit_.turn,
+                            3 * job_.chunks.length() * job_.options.supply.intake.sample_bytes());
+    for (size_t variant = 0; variant < job_.variants.size(); ++variant) {
+      const Artifact& artifact = job_.variants[variant].artifact;
+      if (!has_work(variant) || !capacity.fits(artifact)) continue;
+      Result<std::unique_ptr<Engine>> engine = job_.target.load(artifact, visit_);
       if (engine.ok()) {
-        largest = std::max(largest, (*engine)->loaded().memory_bytes);
-        memory -= (*engine)->loaded().memory_bytes + bytes;
-        disk -= bytes;
+        capacity.add(artifact, **engine);
         group_.push_back({variant, engine.take()});
       } else if (group_.empty() || visit_.link.is_broken()) {  // otherwise it may just need the others' room
         EW_TRY(blame(variant, engine.error()));

@@ -69,6 +69,38 @@ Speed Speed::of(std::span<const runner::Loaded> loads, std::span<const runner::T
   return speed;
 }
 
+std::vector<double> Speed::round_medians() const {
+  std::vector<double> medians(rounds.size());
+  std::ranges::transform(rounds, medians.begin(), &RoundCost::median_ms);
+  return medians;
+}
+
+std::optional<Estimate> Speed::speedup() const {
+  if (baseline_rounds.empty()) return std::nullopt;
+  const std::vector<double> own = round_medians();
+  return own == baseline_rounds ? Estimate{1, 1, 1} : paired_speedup(baseline_rounds, own);
+}
+
+Estimate Speed::speedup_over(const Speed& other) const {
+  if (baseline_rounds == other.baseline_rounds && rounds.size() == other.rounds.size())
+    return paired_speedup(other.round_medians(), round_medians());
+  const std::optional<Estimate> ours = speedup(), theirs = other.speedup();
+  return ours && theirs ? independent_ratio(*ours, *theirs)
+                        : independent_ratio(other.median_interval(), median_interval());
+}
+
+std::vector<size_t> tied_for_fastest(std::span<const Speed* const> speeds) {
+  const Speed* fastest = speeds[0];
+  for (const Speed* speed : speeds) {
+    if (speed->speedup_over(*fastest).value > 1) fastest = speed;
+  }
+  std::vector<size_t> tied;
+  for (size_t i = 0; i < speeds.size(); ++i) {
+    if (!is_faster(fastest->speedup_over(*speeds[i]))) tied.push_back(i);
+  }
+  return tied;
+}
+
 std::optional<Speed::Range> Speed::range_of(std::optional<double> runner::Reading::*part) const {
   std::vector<double> values;
   if (before.*part) values.push_back(*(before.*part));
@@ -96,8 +128,12 @@ std::optional<std::string> Speed::throttling() const {
 
 bool Speed::is_noisy() const {
   constexpr double kUnlikeRounds = 1.25;
-  const auto [quickest, slowest] = std::ranges::minmax(rounds, {}, &RoundCost::median_ms);
-  return latency.is_noisy() || (slowest.median_ms > kUnlikeRounds * quickest.median_ms && !throttling());
+  // Among many short rounds a few are always disturbed, so a tenth at each end is left out.
+  std::vector<double> medians = round_medians();
+  std::ranges::sort(medians);
+  const size_t outliers = medians.size() / 10;
+  return latency.is_noisy() ||
+         (medians[medians.size() - 1 - outliers] > kUnlikeRounds * medians[outliers] && !throttling());
 }
 
 std::vector<std::string> Speed::warnings() const {

@@ -1,6 +1,7 @@
 // What timing finds.
 #pragma once
 
+#include "metrics/speedup.h"
 #include "runner/messages.h"
 
 namespace edgewise {
@@ -67,9 +68,17 @@ struct Speed {
   runner::Reading before;
   std::vector<RoundCost> rounds;
   std::optional<Profile> profile;
+  std::vector<double> baseline_rounds;  // the medians of a baseline that was interleaved with it, in ms
 
   // From each start's reports. Each must have a round.
   static Speed of(std::span<const runner::Loaded> loads, std::span<const runner::Timings> timings);
+
+  std::vector<double> round_medians() const;
+  Estimate median_interval() const { return latency_interval(latency.median, round_medians()); }
+  // Over the baseline, where there was one.
+  std::optional<Estimate> speedup() const;
+  // Paired where the two were interleaved, and otherwise by way of their baselines.
+  Estimate speedup_over(const Speed& other) const;
 
   // Of one part of the readings.
   struct Range {
@@ -82,5 +91,8 @@ struct Speed {
   // Why the figures may not be those of the board at its best.
   std::vector<std::string> warnings() const;
 };
+
+// The indices of those that the fastest is not shown to beat, itself included. There must be one.
+std::vector<size_t> tied_for_fastest(std::span<const Speed* const> speeds);
 
 }  // namespace edgewise

@@ -85,7 +85,7 @@ Result<Intake> picture_intake(const Dataset& dataset, const std::vector<Port>& i
 std::vector<Path> files_read(const Dataset& dataset, const PreprocessOptions& preprocess,
                              const Path& classes) {
   std::vector<Path> files = dataset.files();
-  files.push_back(classes);
+  files.insert(files.end(), {classes, dataset.class_list});
   if (!preprocess.preset.empty() && !is_preprocess_preset(preprocess.preset))
     files.emplace_back(preprocess.preset);
   return files;

@@ -8,6 +8,7 @@ namespace edgewise {
 struct ModelPorts {
   std::vector<Port> inputs, outputs;
   std::vector<std::pair<std::string, std::string>> metadata;
+  bool ends_in_softmax = false;
 
   // The samples in one inference: the size of the first axis, where every input and output has the same.
   int64_t batch() const;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "measure/task.h"
+#include "measure/task_choice.h"
 
 namespace edgewise {
 
@@ -10,6 +11,7 @@ struct ScoringOptions {
   std::optional<int64_t> limit;
   uint64_t seed = 0;
   PreprocessOptions preprocess;
+  std::string task_name;  // of a TaskKind, unchecked. Empty to go by the labels, the decoder and the model
   TaskOptions task;
   std::optional<double> expected;  // of the float model's headline figure, as a fraction of 1
   bool diagnoses = true;
@@ -22,6 +24,7 @@ struct Method {
   std::optional<uint64_t> seed;  // where only some of them are scored
   std::optional<Preprocess> preprocess;
   std::optional<Decoder> decoder;
+  TaskKind task = TaskKind::kNone;
 };
 
 struct TestSet {
@@ -30,8 +33,10 @@ struct TestSet {
   Supply supply;                // of those
   Method method;
 
-  // Refuses a model that cannot be scored on the data.
+  // Refuses a model that the labels or the options mean to be scored, and that cannot be.
   static Result<TestSet> open(const ScoringOptions& options, const ModelPorts& model);
+
+  bool has_metric() const { return method.task != TaskKind::kNone; }
 };
 
 }  // namespace edgewise

@@ -5,6 +5,17 @@
 namespace edgewise {
 namespace {
 
+PairedCounts pair_up(std::span<const Figure::Outcome> outcomes, std::span<const Figure::Outcome> baseline) {
+  PairedCounts counts;
+  for (size_t i = 0; i < outcomes.size(); ++i) {
+    if (outcomes[i] == Figure::Outcome::kSkipped || baseline[i] == Figure::Outcome::kSkipped) continue;
+    ++counts.samples;
+    counts.gained += outcomes[i] > baseline[i];
+    counts.lost += outcomes[i] < baseline[i];
+  }
+  return counts;
+}
+
 Estimate share_of(const std::vector<Figure::Outcome>& outcomes) {
   return proportion(std::ranges::count(outcomes, Figure::Outcome::kHit),
                     std::ssize(outcomes) - std::ranges::count(outcomes, Figure::Outcome::kSkipped));
@@ -31,14 +42,14 @@ std::optional<Estimate> Figure::change_from(const Figure& baseline) const {
     for (size_t group = 0; group < changes.size(); ++group) changes[group] -= baseline.left_out[group];
     return jackknife(value - baseline.value, changes, -1);
   }
-  PairedCounts counts;
-  for (size_t i = 0; i < outcomes.size(); ++i) {
-    if (outcomes[i] == Outcome::kSkipped || baseline.outcomes[i] == Outcome::kSkipped) continue;
-    ++counts.samples;
-    counts.gained += outcomes[i] > baseline.outcomes[i];
-    counts.lost += outcomes[i] < baseline.outcomes[i];
-  }
-  return paired_difference(counts);
+  return paired_difference(pair_up(outcomes, baseline.outcomes));
+}
+
+std::optional<int64_t> Figure::samples_to_show(const Figure& baseline, int64_t samples, double least) const {
+  const std::optional<Estimate> change = change_from(baseline);
+  if (!change) return std::nullopt;
+  return outcomes.empty() ? samples_to_reach(*change, samples, least)
+                          : samples_to_reach(pair_up(outcomes, baseline.outcomes), least);
 }
 
 }  // namespace edgewise

@@ -24,6 +24,8 @@ struct Figure {
   std::optional<Estimate> estimate() const;
   // This minus the same figure of another run on the same data set.
   std::optional<Estimate> change_from(const Figure& baseline) const;
+  // About how many samples, in place of these, would show that change to be `least` or more.
+  std::optional<int64_t> samples_to_show(const Figure& baseline, int64_t samples, double least) const;
 };
 
 struct ClassFigures {

@@ -41,6 +41,33 @@ double students_t(int64_t freedom) {
 
 constexpr int64_t kMostGroups = 50;
 
+double squared_deviations(std::span<const double> values) {
+  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / std::ssize(values);
+  double squares = 0;
+  for (const double x : values) squares += (x - mean) * (x - mean);
+  return squares;
+}
+
+// How many of `count` sorted values lie below the sign test's interval, or -1 where even the extremes are too
+// narrow.
+int64_t values_below_interval(int64_t count) {
+  int64_t below = -1;
+  double log_chance = -std::log(2.0) * count;  // that exactly below + 1 values are under the true median
+  for (double tail = std::exp(log_chance); tail <= 0.025; tail += std::exp(log_chance)) {
+    ++below;
+    log_chance += std::log(static_cast<double>(count - below) / (below + 1));
+  }
+  return below;
+}
+
+constexpr double kMostSamples = 1e9;
+
+// Upwards, to two significant digits, since it is only an estimate.
+int64_t rounded_count(double count) {
+  const double unit = std::max(std::pow(10, std::floor(std::log10(count)) - 1), 1.0);
+  return std::llround(std::ceil(count / unit) * unit);
+}
+
 }  // namespace
 
 Estimate proportion(int64_t successes, int64_t samples) {
@@ -59,6 +86,32 @@ Estimate paired_difference(const PairedCounts& counts) {
   return {value, plausible_limit(counts, value, -1), plausible_limit(counts, value, 1)};
 }
 
+std::optional<int64_t> samples_to_reach(const PairedCounts& counts, double least) {
+  if (counts.samples == 0 || counts.gained - counts.lost <= least * counts.samples) return std::nullopt;
+  for (double scale = 1; scale * counts.samples < kMostSamples; scale *= 1.02) {
+    if (!is_plausible(least, scale * counts.samples, scale * counts.gained, scale * counts.lost))
+      return rounded_count(scale * counts.samples);
+  }
+  return std::nullopt;
+}
+
+std::optional<int64_t> samples_to_reach(const Estimate& estimate, int64_t samples, double least) {
+  const double needed = samples * std::pow((estimate.value - estimate.low) / (estimate.value - least), 2);
+  if (!(estimate.value > least && needed < kMostSamples)) return std::nullopt;
+  return rounded_count(std::max<double>(needed, samples));
+}
+
+Estimate median_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  const int64_t count = std::ssize(values), below = values_below_interval(count);
+  const double median = std::midpoint(values[(count - 1) / 2], values[count / 2]);
+  if (below >= 0) return {median, values[below], values[count - 1 - below]};
+  const double radius =
+      count == 1 ? INFINITY
+                 : students_t(count - 1) * std::sqrt(squared_deviations(values) / (count - 1) / count);
+  return {median, median - radius, median + radius};
+}
+
 // They are shuffled, since a set's order often follows its classes.
 JackknifeGroups::JackknifeGroups(int64_t samples)
     : count(static_cast<int>(std::min(samples, kMostGroups))), of_sample(samples) {
@@ -69,14 +122,12 @@ JackknifeGroups::JackknifeGroups(int64_t samples)
   }
 }
 
-Estimate jackknife(double value, std::span<const double> values, double least) {
+Estimate jackknife(double value, std::span<const double> values, double least, double most) {
   const int64_t count = std::ssize(values);
-  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / count;
-  if (count < 2 || std::isnan(mean)) return {value, least, 1};
-  double squares = 0;
-  for (const double x : values) squares += (x - mean) * (x - mean);
+  const double squares = squared_deviations(values);
+  if (count < 2 || std::isnan(squares)) return {value, least, most};
   const double radius = students_t(count - 1) * std::sqrt(squares * (count - 1) / count);
-  return {value, std::max(value - radius, least), std::min(value + radius, 1.0)};
+  return {value, std::max(value - radius, least), std::min(value + radius, most)};
 }
 
 }  // namespace edgewise

@@ -1,7 +1,8 @@
-// 95% confidence intervals. All figures are fractions of 1.
+// 95% confidence intervals. Accuracies are fractions of 1.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -29,6 +30,16 @@ struct PairedCounts {
 // The run's accuracy minus the baseline's, with Tango's interval. No samples give 0, in [-1, 1].
 Estimate paired_difference(const PairedCounts& counts);
 
+// About how many samples would raise that interval's lower end to `least`, if they were like these. Empty
+// where no number would.
+std::optional<int64_t> samples_to_reach(const PairedCounts& counts, double least);
+// The same for an estimate from `samples`, whose interval narrows with their square root.
+std::optional<int64_t> samples_to_reach(const Estimate& estimate, int64_t samples, double least);
+
+// The median, with the sign test's interval, which assumes no distribution and ignores outliers. That needs
+// six values, so fewer get Student's, and a lone one has no bounds. There must be one.
+Estimate median_of(std::vector<double> values);
+
 // For a figure that is no simple share. The samples are dealt into groups, in the same way for every run on a
 // set of that size, and the figure is worked out again without each group.
 struct JackknifeGroups {
@@ -38,8 +49,8 @@ struct JackknifeGroups {
   std::vector<uint8_t> of_sample;
 };
 
-// The interval that the spread of those values gives. It lies within [least, 1], and is all of that where the
-// figure rests on one group.
-Estimate jackknife(double value, std::span<const double> values, double least);
+// The interval that the spread of those values gives. It lies within [least, most], and is all of that where
+// the figure rests on one group.
+Estimate jackknife(double value, std::span<const double> values, double least, double most = 1);
 
 }  // namespace edgewise

@@ -31,6 +31,11 @@ class Similarity {
   double scale() const;
   double largest_error() const { return largest_error_; }
 
+  void fields(auto& visit) {
+    visit(elements_, compared_, not_finite_, actual_power_, expected_power_, error_power_, product_,
+          largest_error_);
+  }
+
  private:
   int64_t elements_ = 0, compared_ = 0, not_finite_ = 0;
   double actual_power_ = 0, expected_power_ = 0, error_power_ = 0, product_ = 0, largest_error_ = 0;

@@ -84,6 +84,8 @@ Json model_json(const Model& model) {
           {"options", model.options()},
           {"tuned_for", model.tuned_for},
           {"recipe", model.recipe.empty() ? Json() : Json(model.recipe)},
+          {"confirmed", model.is_confirmed ? Json(*model.is_confirmed) : Json()},
+          {"samples_needed", model.samples_needed ? Json(*model.samples_needed) : Json()},
           {"preprocess", Json::parse(model.preprocess_json)},
           {"decoder", Json::parse(model.decoder_json)}};
 }

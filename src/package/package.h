@@ -18,6 +18,9 @@ struct Model {
   BackendChoices choices;
   // What a sweep knew of it.
   std::string recipe, preprocess_json = "null", decoder_json = "null";
+  std::optional<bool> is_confirmed;
+  std::optional<int64_t> samples_needed;
+  std::vector<std::string> doubts;  // in words
 
   std::vector<std::string> tuned_for;  // CPUs and GPUs
   Tuning tuning;

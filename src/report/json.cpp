@@ -118,9 +118,15 @@ Json device_json(const DeviceList::Entry& entry) {
 
 }  // namespace
 
+Json estimate_json(const Estimate& estimate) {
+  return {{"value", estimate.value}, {"low", estimate.low}, {"high", estimate.high}};
+}
+
 Json speed_json(const Speed& speed) {
   const Latency& ms = speed.latency;
   Json json{{"latency_ms", {{"min", ms.min}, {"median", ms.median}, {"p90", ms.p90}, {"p99", ms.p99}}},
+            {"median_ms", estimate_json(speed.median_interval())},
+            {"speedup", speed.speedup() ? estimate_json(*speed.speedup()) : Json()},
             {"runs", speed.runs},
             {"runs_per_s", speed.runs_per_second},
             {"peak_rss_bytes", speed.peak_rss_bytes},
@@ -157,10 +163,16 @@ std::string as_json(const Several<EvalResults>& several) {
 }
 
 std::string as_json(const Several<BenchResults>& several) {
+  const auto ranking_json = [&](const auto& fastest) {
+    return Json{{"device", fastest.first}, {"models", json_list(fastest.second, [](const BenchResults* row) {
+                                              return row->subject.model.string();
+                                            })}};
+  };
   const auto sum_json = [](const auto& sum) {
     return Json{{"device", sum.first}, {"runs_per_s", sum.second}};
   };
   return json_document({{"concurrent", several.ran_at_once},
+                        {"fastest", json_list(fastest_on_each_device(several), ranking_json)},
                         {"together", json_list(runs_per_second_together(several), sum_json)},
                         {"results", rows_json(several)}});
 }

@@ -22,7 +22,11 @@ Json calibration_json(const std::optional<CalibrationSummary>& calibration);
 
 // In json.cpp.
 Json speed_json(const Speed& speed);
+Json estimate_json(const Estimate& estimate);
 void mark_emulation(Json& json, const std::string& format);
+
+// In validation.cpp.
+Json validation_json(const Validation& validation);
 
 // In quantization.cpp.
 Json coverage_json(const std::optional<Coverage>& coverage);

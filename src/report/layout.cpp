@@ -12,6 +12,11 @@ namespace {
 
 constexpr int64_t kColumnGap = 2;
 
+bool fit_terminal(std::span<const int64_t> widths) {
+  return std::reduce(widths.begin(), widths.end()) + kColumnGap * (std::ssize(widths) - 1) <=
+         kTerminalColumns;
+}
+
 bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
 
 // fmt knows which characters take two columns, and shows that only through padding.
@@ -91,15 +96,21 @@ void Table::add(std::vector<std::string> cells) {
   rows_.push_back(std::move(cells));
 }
 
-std::string Table::text() const {
+std::vector<int64_t> Table::full_widths() const {
   std::vector<int64_t> widths(columns_.size());
   for (const auto& row : rows_) {
     for (size_t i = 0; i < row.size(); ++i) {
       widths[i] = std::clamp(display_width(printable(row[i])), widths[i], kTerminalColumns);
     }
   }
-  const int64_t room = kTerminalColumns - kColumnGap * (std::ssize(widths) - 1);
-  while (std::reduce(widths.begin(), widths.end()) > room) --*std::max_element(widths.begin(), widths.end());
+  return widths;
+}
+
+bool Table::fits() const { return fit_terminal(full_widths()); }
+
+std::string Table::text() const {
+  std::vector<int64_t> widths = full_widths();
+  while (!fit_terminal(widths)) --*std::max_element(widths.begin(), widths.end());
 
   std::string text;
   for (const auto& row : rows_) {

@@ -55,8 +55,11 @@ class Table {
   void add(std::vector<std::string> cells);
   // The widest columns give way until the table fits kTerminalColumns.
   std::string text() const;
+  bool fits() const;  // without that
 
  private:
+  std::vector<int64_t> full_widths() const;
+
   std::vector<Column> columns_;
   std::vector<std::vector<std::string>> rows_;
 };

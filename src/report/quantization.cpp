@@ -9,16 +9,23 @@
 namespace edgewise {
 namespace {
 
-// The error then has a quarter of the outputs' power.
-constexpr double kPoorSqnrDb = 6;
-
 double decibels_below(double share) { return -10 * std::log10(std::max(share, 1e-30)); }
 
 std::vector<std::string> quantize_warnings(const QuantizeResults& results) {
-  if (!results.sqnr_db || *results.sqnr_db >= kPoorSqnrDb) return {};
+  if (!results.validation || results.validation->passed()) return {};
   return {
-      "its outputs are far from the float model's; validate --layers says where, and --keep-float or "
-      "--recipe auto may mend it"};
+      fmt::format("it fails validation: {}. `validate --layers` says where, and --keep-float or --recipe "
+                  "auto may mend it",
+                  failure_text(*results.validation))};
+}
+
+// Of the worst output, on real samples.
+std::optional<double> sqnr_on_samples(const QuantizeResults& results) {
+  if (!results.validation || results.validation->is_on_noise) return std::nullopt;
+  double least = kExactDb;
+  for (const OutputCheck& output : results.validation->outputs)
+    least = std::fmin(least, output.similarity.not_finite() > 0 ? -kExactDb : output.similarity.sqnr_db());
+  return std::max(least, -kExactDb);
 }
 
 }  // namespace
@@ -45,6 +52,7 @@ Json search_json(const Search& search) {
           {"max_drop", search.max_drop_points},
           {"searched", search.searched},
           {"held_out", search.held_out},
+          {"calibrated", search.calibrated},
           {"confirmations", search.confirmations},
           {"change", change_json(search.verdict.change)},
           {"within_budget", search.verdict.within_budget},
@@ -53,12 +61,16 @@ Json search_json(const Search& search) {
 }
 
 std::string coverage_text(const Coverage& coverage) {
-  const auto share_text = [](const auto& entry) {
-    return fmt::format("{:.1f}% {}", 100 * entry.second, name_of(entry.first));
+  // "100.0%" is kept for all.
+  const auto share = [](double part) {
+    return fmt::format("{:.1f}%", part < 1 - 1e-9 ? std::min(100 * part, 99.9) : 100);
   };
-  return fmt::format("weights are {}; {:.1f}% of MACs are quantized, and {:.1f}% are integers",
-                     join(coverage.weights, share_text), 100 * coverage.quantized_macs,
-                     100 * coverage.integer_macs);
+  const auto share_text = [&](const auto& entry) {
+    return fmt::format("{} {}", share(entry.second), name_of(entry.first));
+  };
+  return fmt::format("weights are {}; {} of MACs are quantized, and {} are integers",
+                     join(coverage.weights, share_text), share(coverage.quantized_macs),
+                     share(coverage.integer_macs));
 }
 
 std::vector<std::string> search_remarks(const Search& search) {
@@ -86,7 +98,8 @@ std::string as_json(const QuantizeResults& results) {
             {"output", text_or_null(results.output)},
             {"size_bytes", results.bytes},
             {"quantized", coverage_json(results.coverage)},
-            {"sqnr_db", number_or_null(results.sqnr_db)},
+            {"sqnr_db", number_or_null(sqnr_on_samples(results))},
+            {"validation", results.validation ? validation_json(*results.validation) : Json()},
             {"notes", results.notes},
             {"warnings", quantize_warnings(results)},
             {"preprocess", results.calibration ? preprocess_json(results.calibration->preprocess) : Json()},
@@ -103,9 +116,9 @@ std::string as_text(const QuantizeResults& results) {
   if (results.search) text += each_after(results.recipe, search_remarks(*results.search));
   if (results.coverage && results.coverage->quantized_weights > 0)
     text += say("Its {}", coverage_text(*results.coverage));
-  if (results.sqnr_db)
-    text +=
-        say("Its outputs have an SQNR of {:.1f} dB on a few of the calibration samples", *results.sqnr_db);
+  if (const std::optional<double> sqnr = sqnr_on_samples(results))
+    text += say("Its outputs have an SQNR of {:.1f} dB on {} of the calibration samples", *sqnr,
+                results.validation->samples);
   return text + each_after("Note", results.notes) + each_after("Warning", quantize_warnings(results)) +
          say("Wrote {} ({}, {})", results.output.string(), results.recipe, format_bytes(results.bytes));
 }

@@ -63,12 +63,8 @@ struct ValidationResults {
   Inputs inputs;
   Precision precision = Precision::kFloat32;
   Thresholds thresholds;
-  std::vector<OutputCheck> outputs;
+  Validation validation;
   std::optional<LayerTrace> trace;
-
-  bool passed() const {
-    return std::ranges::all_of(outputs, [](const OutputCheck& output) { return output.misses.empty(); });
-  }
 };
 
 struct BenchResults {
@@ -96,6 +92,23 @@ inline std::map<std::string, double> runs_per_second_together(const Several<Benc
       sums[results->subject.target.device->name()] += results->speed.runs_per_second;
   }
   return sums;
+}
+
+// On each device that ran several models in turn: the fastest, and those that tie with it.
+inline std::map<std::string, std::vector<const BenchResults*>> fastest_on_each_device(
+    const Several<BenchResults>& several) {
+  std::map<std::string, std::vector<const BenchResults*>> rows, fastest;
+  for (const auto& row : several.results) {
+    if (const auto* results = std::get_if<BenchResults>(&row); results && !several.ran_at_once)
+      rows[results->subject.target.device->name()].push_back(results);
+  }
+  for (const auto& [device, own] : rows) {
+    if (own.size() < 2) continue;
+    std::vector<const Speed*> speeds;
+    for (const BenchResults* row : own) speeds.push_back(&row->speed);
+    for (const size_t index : tied_for_fastest(speeds)) fastest[device].push_back(own[index]);
+  }
+  return fastest;
 }
 
 struct DeviceList {
@@ -140,7 +153,7 @@ struct QuantizeResults {
   int64_t bytes = 0;
   std::optional<CalibrationSummary> calibration;
   std::optional<Coverage> coverage;
-  std::optional<double> sqnr_db;
+  std::optional<Validation> validation;
   std::optional<Search> search;
   std::vector<std::string> notes;
 };

@@ -49,6 +49,7 @@ Json remedy_json(const std::optional<Remedy>& remedy) {
 
 Json method_json(const Method& method) {
   return {{"data", method.data.string()},
+          {"task", name_of(method.task)},
           {"available", method.available},
           {"seed", method.seed ? Json(*method.seed) : Json()},
           {"preprocess", preprocess_json(method.preprocess)},

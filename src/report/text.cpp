@@ -91,6 +91,9 @@ std::string as_text(const BenchResults& results) {
          say("latency  median {} ms (min {}, p90 {}, p99 {}) over {}", format_figure(speed.latency.median),
              format_figure(speed.latency.min), format_figure(speed.latency.p90),
              format_figure(speed.latency.p99), counted(speed.runs, "run")) +
+         (speed.speedup() && speed.speedup()->high > speed.speedup()->low
+              ? say("speedup  {} over the first model", ratio_text(*speed.speedup()))
+              : "") +
          say("rate     {} runs a second", format_figure(speed.runs_per_second)) + rounds_text(speed) +
          starts_text(speed.starts) + say("memory   {} at its peak", format_bytes(speed.peak_rss_bytes)) +
          each_after("Warning", speed.warnings());
@@ -102,6 +105,12 @@ std::string as_text(const Several<BenchResults>& several) {
   std::string sums;
   for (const auto& [device, rate] : runs_per_second_together(several))
     sums += say("Together on {}: {} runs a second", device, format_figure(rate));
+  for (const auto& [device, fastest] : fastest_on_each_device(several)) {
+    Sentences names;
+    for (const BenchResults* row : fastest) names.push_back(row->subject.model.string());
+    sums += say("Fastest on {}: {}{}", device, in_a_sentence(names, "and"),
+                names.size() > 1 ? ", which cannot be told apart" : "");
+  }
   return each_text(several) + (sums.empty() ? "" : "\n") + sums;
 }
 
@@ -181,6 +190,9 @@ std::string as_text(const PackageResults& results) {
                 format_bytes(std::ssize(model.plan.file.bytes())), join(model.options()),
                 model.tuned_for.empty() ? "untuned" : "tuned for " + join(model.tuned_for));
     text += each_after("Note", model.plan.notes);
+    if (model.is_confirmed == false)
+      text += say("Warning: {} is the sweep's likely winner, and is unconfirmed", model.name) +
+              paragraphs(model.doubts);
   }
   return text + say("Wrote {} ({}): lib{}.a for {}, with the weights {}", results.output.string(),
                     format_bytes(results.bytes), request.name, join(request.architectures),

@@ -16,6 +16,18 @@ std::string in_a_sentence(std::span<const std::string> items, std::string_view l
              : fmt::format("{} {} {}", join(items.first(items.size() - 1)), last_word, items.back());
 }
 
+std::string few_of(std::span<const std::string> items) {
+  constexpr size_t kMostNamed = 4;
+  if (items.size() <= kMostNamed + 1) return in_a_sentence(items, "and");
+  return fmt::format("{} and {} more", join(items.first(kMostNamed)), items.size() - kMostNamed);
+}
+
+std::string ratio_text(const Estimate& ratio) {
+  return std::isfinite(ratio.high)
+             ? fmt::format("{:.2f} [{:.2f}, {:.2f}]", ratio.value, ratio.low, ratio.high)
+             : fmt::format("{:.2f}", ratio.value);
+}
+
 std::string setup_text(const Target& target) {
   const EngineSetup& setup = target.setup;
   const std::string cores = join(setup.pinned_cores, [](int core) { return std::to_string(core); });

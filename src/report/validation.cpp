@@ -9,9 +9,11 @@
 namespace edgewise {
 namespace {
 
+double finite_db(double sqnr) { return std::clamp(sqnr, -kExactDb, kExactDb); }
+
 Json with_similarity(Json json, const Similarity& similarity) {
   json.update({{"cosine", similarity.cosine()},
-               {"sqnr_db", std::clamp(similarity.sqnr_db(), -kExactDb, kExactDb)},
+               {"sqnr_db", finite_db(similarity.sqnr_db())},
                {"scale", similarity.scale()},
                {"max_error", similarity.largest_error()},
                {"not_finite", similarity.not_finite()}});
@@ -34,7 +36,18 @@ Json inputs_json(const ValidationResults::Inputs& inputs) {
 
 Json checked_output_json(const OutputCheck& output) {
   Json json = with_similarity(port_json(output.port), output.similarity);
-  json.update({{"passed", output.misses.empty()}, {"misses", output.misses}});
+  const ChannelSummary& channels = output.channels;
+  json["channels"] = {{"kind", name_of(channels.kind)},
+                      {"count", channels.channels},
+                      {"centered", channels.is_centered},
+                      {"sqnr_db", finite_db(channels.sqnr_db)},
+                      {"scores_sqnr_db", finite_db(channels.scores_sqnr_db)},
+                      {"worst", channels.worst_channel},
+                      {"worst_sqnr_db", finite_db(channels.worst_sqnr_db)},
+                      {"min_sqnr_db", output.min_channel_sqnr}};
+  json.update({{"emulated_fp16", output.is_of_emulated_fp16},
+               {"passed", output.misses.empty()},
+               {"misses", output.misses}});
   return json;
 }
 
@@ -69,6 +82,18 @@ std::string inputs_text(const ValidationResults::Inputs& inputs) {
   return say("Ran {}", join(inputs.files, [](const Path& file) { return file.string(); }));
 }
 
+std::string channels_text(const OutputCheck& output) {
+  const ChannelSummary& channels = output.channels;
+  if (!(channels.sqnr_db < kExactDb)) return "";
+  if (!channels.is_centered)
+    return say("Output '{}' has too few values to be judged by channel", output.port.name);
+  return say("Output '{}', with the means of its {} removed: {:.1f} dB{}", output.port.name,
+             counted(channels.channels, "channel"), channels.sqnr_db,
+             channels.worst_sqnr_db < kExactDb ? fmt::format(", and {:.1f} dB in the worst, which needs {}",
+                                                             channels.worst_sqnr_db, output.min_channel_sqnr)
+                                               : "");
+}
+
 std::string layers_text(const LayerTrace& trace) {
   Table table = similarity_table({{"layer", kLeft}, {"operator", kLeft}});
   for (size_t i = 0; i < trace.layers.size(); ++i)
@@ -93,11 +118,28 @@ std::string jump_text(const LayerTrace& trace) {
 
 }  // namespace
 
+Json validation_json(const Validation& validation) {
+  return {{"samples", validation.samples},
+          {"on_noise", validation.is_on_noise},
+          {"passed", validation.passed()},
+          {"outputs", json_list(validation.outputs, checked_output_json)}};
+}
+
+std::string failure_text(const Validation& validation) {
+  for (const OutputCheck& output : validation.outputs) {
+    if (output.misses.empty()) continue;
+    return fmt::format("on {}{}, output '{}' is far from the float model's: {}",
+                       counted(validation.samples, "sample"), validation.is_on_noise ? " of noise" : "",
+                       output.port.name, output.misses[0]);
+  }
+  return "";
+}
+
 std::string as_json(const ValidationResults& results) {
   const Thresholds& thresholds = results.thresholds;
   Json json = subject_json(results.subject);
   json.update(
-      {{"passed", results.passed()},
+      {{"passed", results.validation.passed()},
        {"reference", {{"kind", results.reference.kind}, {"description", results.reference.description}}},
        {"inputs", inputs_json(results.inputs)},
        {"precision", name_of(results.precision)},
@@ -106,7 +148,7 @@ std::string as_json(const ValidationResults& results) {
          {"min_sqnr_db", number_or_null(thresholds.min_sqnr)},
          {"max_scale_error", number_or_null(thresholds.max_scale_error)},
          {"max_error", number_or_null(thresholds.max_error)}}},
-       {"outputs", json_list(results.outputs, checked_output_json)}});
+       {"outputs", json_list(results.validation.outputs, checked_output_json)}});
   if (const auto& trace = results.trace) {
     json["first_jump"] = trace->first_jump ? checked_layer_json(trace->layers[*trace->first_jump]) : Json();
     json["steps_without_counterpart"] = trace->steps_without_counterpart;
@@ -118,9 +160,10 @@ std::string as_json(const ValidationResults& results) {
 std::string as_text(const ValidationResults& results) {
   const Thresholds& limits = results.thresholds;
   Table table = similarity_table({{"output", kLeft}});
-  std::string misses;
-  for (const OutputCheck& output : results.outputs) {
+  std::string channels, misses;
+  for (const OutputCheck& output : results.validation.outputs) {
     table.add(similarity_row({output.port.name}, output.similarity, output.misses.empty() ? "pass" : "FAIL"));
+    channels += channels_text(output);
     misses += each_after(fmt::format("Output '{}' fails", output.port.name), output.misses);
   }
   return subject_text(results.subject) + say("Against {}", results.reference.description) +
@@ -128,8 +171,9 @@ std::string as_text(const ValidationResults& results) {
          say("Thresholds ({}): a cosine of {}, an SQNR of {} dB, a scale within {:g}%{}",
              name_of(results.precision), *limits.min_cosine, *limits.min_sqnr, 100 * *limits.max_scale_error,
              limits.max_error ? fmt::format(", an error of {}", *limits.max_error) : "") +
-         "\n" + (results.trace ? layers_text(*results.trace) : "") + table.text() + "\n" + misses +
-         (results.trace ? jump_text(*results.trace) : "") + say("{}", results.passed() ? "Passed" : "Failed");
+         "\n" + (results.trace ? layers_text(*results.trace) : "") + table.text() + "\n" + channels + misses +
+         (results.trace ? jump_text(*results.trace) : "") +
+         say("{}", results.validation.passed() ? "Passed" : "Failed");
 }
 
 }  // namespace edgewise

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "measure/evaluation.h"
 #include "metrics/intervals.h"
 
 namespace edgewise {
@@ -28,6 +29,21 @@ struct Verdict {
   bool within_budget = false;  // by the measured change
   bool unconfirmed = false;    // the interval lies on both sides of the budget
 
+  std::optional<int64_t> samples_needed;  // about how many would confirm one that is within the budget
+
+  bool is_confirmed() const { return within_budget && !unconfirmed; }
+
+  // Empty where the samples cannot define the figure.
+  static std::optional<Verdict> between(const Evaluation& baseline, const Evaluation& variant,
+                                        double max_drop_points) {
+    const std::vector<Change> changes = changes_between(baseline, variant);
+    if (changes.empty()) return std::nullopt;
+    Verdict verdict = of(changes[0].estimate, max_drop_points);
+    if (verdict.within_budget && verdict.unconfirmed)
+      verdict.samples_needed =
+          variant.headline().samples_to_show(baseline.headline(), variant.samples, -max_drop_points / 100);
+    return verdict;
+  }
   static Verdict of(const Estimate& change, double max_drop_points) {
     constexpr double kRounding = 1e-12;  // a drop of exactly the budget keeps it
     const double least = -max_drop_points / 100 - kRounding;

@@ -8,8 +8,8 @@
 namespace edgewise {
 namespace {
 
-// A box that only drifts across the first is no change, so it is looked for down to the second.
-constexpr double kConfidentScore = 0.3, kFaintScore = 0.2, kSameBoxOverlap = 0.5;
+// The score from which detectors' tools usually show a box, and the overlap at which it counts as found.
+constexpr double kShownScore = 0.25, kSameBoxOverlap = 0.5;
 
 std::string class_called(int64_t index, const std::vector<std::string>& names) {
   if (index == kNoAnswer) return "NaN";
@@ -35,12 +35,13 @@ std::vector<ChangedSample> changed_answers(const Evaluation& before, const Evalu
   return changed;
 }
 
-bool are_one_object(const Detection& first, const Detection& second) {
+// The IoU, or 0 for different classes. Two boxes without an area count as the same.
+double overlap_of(const Detection& first, const Detection& second) {
   const Box &a = first.box, &b = second.box;
   const double shared = std::max(std::min(a.x + a.width, b.x + b.width) - std::max(a.x, b.x), 0.0) *
                         std::max(std::min(a.y + a.height, b.y + b.height) - std::max(a.y, b.y), 0.0);
-  return first.category == second.category &&
-         shared >= kSameBoxOverlap * (a.width * a.height + b.width * b.height - shared);
+  const double both = a.width * a.height + b.width * b.height - shared;
+  return first.category != second.category ? 0 : both > 0 ? shared / both : 1;
 }
 
 int64_t count_of(const ChangedSample& sample, std::string_view fate) {
@@ -52,24 +53,29 @@ std::vector<ChangedSample> changed_boxes(const DetectorOutput& before, const Det
   std::map<int32_t, std::array<std::vector<Detection>, 2>> scenes;
   for (const int side : {0, 1}) {
     for (const Detection& found : (side == 0 ? before : after).detections) {
-      if (found.score >= kFaintScore) scenes[found.scene][side].push_back(found);
+      if (found.score >= kShownScore) scenes[found.scene][side].push_back(found);
     }
   }
   std::vector<ChangedSample> changed;
-  for (const auto& [scene, sides] : scenes) {
+  for (auto& [scene, sides] : scenes) {
     ChangedSample sample{scene};
-    for (const int side : {0, 1}) {
-      for (const Detection& found : sides[side]) {
-        if (found.score < kConfidentScore) continue;
-        const bool is_in_both = std::ranges::any_of(
-            sides[1 - side], [&](const Detection& other) { return are_one_object(found, other); });
-        if (side == 0 && is_in_both) continue;
-        sample.boxes.push_back({is_in_both  ? "kept"
-                                : side == 0 ? "lost"
-                                            : "gained",
-                                class_called(found.category, truth.names), found.score, found.box});
+    const auto show = [&](std::string_view fate, const Detection& found) {
+      sample.boxes.push_back({fate, class_called(found.category, truth.names), found.score, found.box});
+    };
+    // A box pairs with one other at most, so a doubled box is a change too.
+    std::vector<Detection>& unpaired = sides[1];
+    for (const Detection& was : sides[0]) {
+      const auto same =
+          std::ranges::max_element(unpaired, {}, [&](const Detection& is) { return overlap_of(was, is); });
+      if (same == unpaired.end() || overlap_of(was, *same) < kSameBoxOverlap) {
+        show("lost", was);
+      } else {
+        show("kept", *same);
+        unpaired.erase(same);
       }
     }
+    for (const Detection& is : unpaired) show("gained", is);
+
     sample.effect = count_of(sample, "gained") == 0 ? "lost"
                     : count_of(sample, "lost") == 0 ? "gained"
                                                     : "changed";

@@ -42,31 +42,27 @@ class Checker {
       ingredients.add("details", runner::Key::of(details));
     if (stage == Stage::kEvaluate) samples_.describe_scoring(ingredients);
     if (stage == Stage::kValidate) {
-      const Thresholds limits = thresholds_of(trial);
+      const Thresholds& given = plan_.request.thresholds;
       ingredients.add("model", plan_.source->key);
-      ingredients.add("thresholds", "cosine {}, SQNR {}, scale {}", *limits.min_cosine, *limits.min_sqnr,
-                      *limits.max_scale_error);
+      ingredients.add("thresholds", "cosine {}, SQNR {}", given.min_cosine.value_or(NAN),
+                      given.min_sqnr.value_or(NAN));
+      ingredients.add("variant", plan_.makings[trial.making].quantized->model.key);
       samples_.describe_probes(ingredients);
     }
     return ingredients;
   }
 
-  Thresholds thresholds_of(const Trial& trial) const {
-    const Numbers weights = plan_.makings[trial.making].recipe->scheme.weights;
-    const bool is_in_halves = weights == Numbers::kFloat16 || trial.build->compiled->facts.is_in_halves;
-    return plan_.request.thresholds.completed_for(
-        std::max(model_precision_, weights > Numbers::kFloat16 ? Precision::kInteger
-                                   : is_in_halves              ? Precision::kFloat16
-                                                               : Precision::kFloat32));
+  // Each is made by the first job that needs it.
+  const Result<Probes>& probes() {
+    std::call_once(has_probes_, [&] { probes_ = samples_.probes(); });
+    return *probes_;
   }
-
-  // Made by the first job that needs it.
-  const Result<FloatOutputs>& float_outputs() {
-    std::call_once(has_float_outputs_, [&] {
-      const Result<Probes> probes = samples_.probes();
-      float_outputs_ = probes.ok() ? FloatOutputs::of(plan_.source->variants.graph, *probes) : probes.error();
+  Result<std::shared_ptr<FloatReference>> float_reference() {
+    std::call_once(has_reference_, [&] {
+      reference_ =
+          probes().ok() ? FloatReference::of(plan_.source->variants.graph, *probes()) : probes().error();
     });
-    return *float_outputs_;
+    return *reference_;
   }
 
   void trace(ModelPlan::Making& making) {
@@ -82,13 +78,12 @@ class Checker {
                 *making.trace, ingredients,
                 [&]() -> Result<Errors> {
                   const VariantSource& source = plan_.source->variants;
-                  const Graph variant =
-                      EW_TRY(EW_TRY(Model::open(making.path)).to_graph(source.variant_import()));
+                  const Graph variant = EW_TRY(source.read(making.path));
                   std::optional<Graph> equalized;
                   if (making.equalized)
                     equalized = EW_TRY(EW_TRY(Model::parse(*making.equalized, making.path)).to_graph());
                   return layer_errors(variant, equalized ? *equalized : source.graph,
-                                      EW_TRY(samples_.probes()), *plan_.host->target,
+                                      EW_TRY(Result(probes())), *plan_.host->target,
                                       plan_.progress_of({making.trace}, making.recipe->name));
                 })
             .value_or(Errors());
@@ -138,13 +133,17 @@ class Checker {
   std::optional<Validation> validate(const Trial& trial) {
     return jobs_.perform<Validation>(
         *trial.validate, ingredients_of(Stage::kValidate, trial), [&]() -> Result<Validation> {
-          if (!float_outputs().ok()) return float_outputs().error();
+          const std::shared_ptr<FloatReference> reference = EW_TRY(float_reference());
+          const Graph variant = EW_TRY(plan_.source->variants.read(plan_.makings[trial.making].path));
           Validation found = EW_TRY(on_any_board<Validation>(*trial.place->target, [&](const Target& target) {
-            return float_outputs()->compare(target, *trial.build->artifact, thresholds_of(trial));
+            return reference->validate(target, *trial.build->artifact, variant, plan_.request.thresholds,
+                                       plan_.progress_of({trial.validate}, trial.row->recipe));
           }));
-          for (const Validation::Output& output : found.outputs)
-            jobs_.log(*trial.validate, fmt::format("output '{}': cosine {:.6f}, SQNR {:.1f} dB", output.name,
-                                                   output.cosine, output.sqnr_db));
+          for (const OutputCheck& output : found.outputs)
+            jobs_.log(*trial.validate,
+                      fmt::format("output '{}': cosine {:.6f}, SQNR {:.1f} dB", output.port.name,
+                                  output.similarity.cosine(), output.similarity.sqnr_db()));
+
           return found;
         });
   }
@@ -224,7 +223,8 @@ class Checker {
     const Trial& reference = *std::ranges::find_if(
         plan_.trials, [&](const Trial& t) { return t.making == 0 && t.place == plan_.host; });
     const Patient patient{*plan_.host->target, *reference.build->artifact, set, baseline};
-    const Checkup checkup = EW_TRY(check_up(patient, plan_.request.scoring, plan_.progress_of({}, "fp32")));
+    const Checkup checkup = EW_TRY(
+        check_up(patient, plan_.request.scoring, plan_.progress_of({}, plan_.chosen_recipes[0]->name)));
     return plan_.sweep.update([&] {
       ModelResults& results = plan_.results;
       results.checkup = checkup;
@@ -245,10 +245,11 @@ class Checker {
   ModelPlan& plan_;
   JobList& jobs_;
   const SweepSamples& samples_;
-  Precision model_precision_ = precision_of(plan_.source->variants.graph);
+
   int64_t feeds_ = 1;
-  std::once_flag has_float_outputs_;
-  std::optional<Result<FloatOutputs>> float_outputs_;
+  std::once_flag has_probes_, has_reference_;
+  std::optional<Result<Probes>> probes_;
+  std::optional<Result<std::shared_ptr<FloatReference>>> reference_;
 };
 
 }  // namespace

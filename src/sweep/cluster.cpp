@@ -186,7 +186,7 @@ Result<void> run_errand(SweepRequest request, std::string_view text) {
   std::deque<Board> boards;
   for (size_t i = 0; i < request.devices.size(); ++i) boards.push_back({{request.devices[i].address}, i});
   EW_TRY(plan.choose_places(boards, host));
-  plan.add_jobs();
+  EW_TRY(plan.add_jobs());
   if (plan.calibrate) EW_TRY(plan.samples->read_for_calibration(cache, ignore_progress));
   make_for_cluster(plan, errand.kind == Errand::Kind::kMake ? std::optional(errand.making) : std::nullopt);
   for (const Job& job : jobs.snapshot()) {

@@ -147,7 +147,7 @@ class Maker {
     if (recipe.scheme.ranges == RangeRule::kPercentile)
       ingredients.add("percentile", "{}", options.percentile);
     if (recipe.uses_calibration()) samples_.describe_calibration(ingredients);
-    if (recipe.searches && samples_.scored()) {
+    if (recipe.searches && samples_.has_metric()) {
       const Budget& budget = plan_.request.budget;
       ingredients.add("search", "drop {}, keep {}, seed {}", budget.max_drop_points,
                       budget.kept_share.value_or(0), plan_.request.scoring.seed);
@@ -193,8 +193,12 @@ class Maker {
       return invalid("it needs samples to calibrate on").hint("give them with --calib or --data");
     if (!recipe.searches) return apply_recipe(recipe, graph, options);
     if (!samples_.scored()) return invalid("it needs samples to score").hint("give them with --data");
+    if (!samples_.has_metric()) return lacks_task_metric();
     const ScoringOptions& scoring = plan_.request.scoring;
     const SearchSets sets = EW_TRY(SearchSets::of(samples_.scored()->supply, scoring.seed));
+    std::optional<Calibrator> apart =
+        calibrator_ ? samples_.calibrator_for(sets, options.progress) : std::nullopt;
+    if (apart) options.calibrator = &*apart;
     Found found = EW_TRY(search_for_budget(
         {graph, recipe, options, sets, scoring.task, plan_.request.budget, *costing_place().target}));
     record.search = found.search;
@@ -211,7 +215,7 @@ class Maker {
           record.model = EW_TRY(keep(making.path));
           if (bytes > record.model.bytes)
             record.weights = EW_TRY(keep(VariantSource::data_path(making.path)));
-          if (!is_quantized(source_.variants.graph)) record.coverage = Coverage::of(variant.graph);
+          record.coverage = Coverage::of(variant.graph);
           record.notes = variant.notes;
           for (const std::string& note : record.notes) jobs_.log(*making.quantize, note);
           jobs_.log(*making.quantize, fmt::format("wrote {} bytes", bytes));
@@ -233,6 +237,8 @@ class Maker {
   // From the file, so that what is measured is what the user will ship.
   Result<void> lay_out(Artifact artifact, ModelPlan::Build& build) const {
     if (is_dry()) return {};
+    for (const auto& companion : artifact.companions)
+      EW_TRY(plan_.sweep.claim(companion_path(build.path, companion.first)));
     EW_TRY(write_artifact(*build.place->backend, artifact, build.path, source_.files));
     artifact.file = EW_TRY(FileBytes::open(build.path));
     build.artifact = std::move(artifact);
@@ -241,9 +247,7 @@ class Maker {
 
   Result<Compiled> build_afresh(const Making& making, ModelPlan::Build& build) {
     const Place& place = *build.place;
-    // If this fails, an earlier sweep's file must not pass for its result.
-    if (std::error_code ignored; is_file(build.path) && !place.backend->is_portable())
-      std::filesystem::remove(build.path, ignored);
+
     Artifact artifact =
         EW_TRY(place.backend->build(EW_TRY(Model::open(making.path)), {source_.variants.variant_import()}));
     if (place.backend->suit) artifact = EW_TRY(place.backend->suit(artifact, place.engine.choices));

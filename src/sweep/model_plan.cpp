@@ -4,6 +4,7 @@
 
 #include "backends/cpu.h"
 #include "quant/float_recipes.h"
+#include "sweep/artifacts.h"
 
 namespace edgewise {
 
@@ -15,9 +16,10 @@ Result<void> ModelPlan::choose_recipes() {
   const bool wants_all = std::ranges::count(request.recipes, "all") > 0;
   const bool has_samples = !request.scoring.data.path.empty() || !request.calibration.empty();
   for (const Recipe& recipe : recipes()) {
-    const bool is_usual =
-        request.recipes.empty() && recipe.is_default && (has_samples || !recipe.needs_calibration());
-    if ((wants_all || is_usual) && check_suits(recipe, *request.recipe.target).ok()) add(&recipe);
+    const bool is_wanted = wants_all || (request.recipes.empty() && recipe.is_default);
+    if (is_wanted && (has_samples || !recipe.needs_calibration()) &&
+        check_suits(recipe, *request.recipe.target).ok())
+      add(&recipe);
   }
   for (const std::string& name : request.recipes) {
     if (name == "all") continue;
@@ -28,11 +30,27 @@ Result<void> ModelPlan::choose_recipes() {
   return {};
 }
 
-Result<size_t> ModelPlan::making_for(const Recipe& recipe, const Backend& backend, const RunRequest& run) {
+// A recipe that was not asked for by name is left out where the model turns out not to suit it.
+void ModelPlan::drop_needless_recipes() {
+  static constexpr Recipe kOriginal{kOriginalRecipe, "a quantized model, as it is"};
+  const bool arrives_quantized = is_quantized(source->variants.graph);
+  if (arrives_quantized) chosen_recipes[0] = &kOriginal;
+  std::erase_if(chosen_recipes, [&](const Recipe* recipe) {
+    return recipe != &kOriginal && std::ranges::count(request.recipes, recipe->name) == 0 &&
+           (arrives_quantized || (recipe->searches && !has_metric()));
+  });
+}
+
+// A model that is not at hand is taken to have one, where there is data.
+bool ModelPlan::has_metric() const {
+  return samples ? samples->has_metric() : !request.scoring.data.path.empty();
+}
+
+Result<size_t> ModelPlan::making_for(const Recipe& recipe, const Place& place) {
   const QuantTarget* layout = nullptr;
   if (recipe.scheme.weights > Numbers::kFloat16)
     layout = request.has_target ? request.recipe.target
-                                : EW_TRY(find_quant_target(backend.layout(run.engine.choices)));
+                                : EW_TRY(find_quant_target(place.backend->layout(place.engine.choices)));
   const size_t index =
       std::ranges::find_if(makings,
                            [&](const Making& m) { return m.recipe == &recipe && m.layout == layout; }) -
@@ -52,44 +70,50 @@ Result<void> ModelPlan::open() {
   const bool calibrates =
       std::ranges::any_of(chosen_recipes, &Recipe::uses_calibration) && !is_quantized(graph);
   samples = EW_TRY(SweepSamples::open(request, *source, calibrates));
+  drop_needless_recipes();
   results.sha256 = source->sha256;
   if (samples->scored()) results.method = samples->scored()->method;
   return {};
 }
 
 Result<void> ModelPlan::choose_places(const std::deque<Board>& boards, const Board& host_board) {
-  const Thresholds& given = request.thresholds;
-  const bool has_data = !request.scoring.data.path.empty();
   for (const Board& board : boards) {
     const RunRequest& run = request.runs[board.request];
     for (const Backend* backend : run.backends) {
       const Place& place = places.emplace_back(EW_TRY(Place::of(board, *backend, run, sweep.cache)));
       if (!host && place.is_like_host()) host = &place;
-      for (const Recipe* recipe : chosen_recipes) {
-        const size_t making = EW_TRY(making_for(*recipe, *backend, run));
-        const QuantTarget* layout = makings[making].layout;
-        results.variants.push_back({std::string(recipe->name), board.name, backend->name, place.target,
-                                    place.limits, has_data, !has_data || given.min_cosine || given.min_sqnr,
-                                    making, layout ? layout->name : ""});
-      }
     }
   }
+  places_with_rows = places.size();
   if (!host) host = &places.emplace_back(EW_TRY(Place::of(host_board, kCpuBackend, {}, sweep.cache)));
   return {};
 }
 
-void ModelPlan::add_jobs() {
-  const bool has_data = !request.scoring.data.path.empty();
-  const bool calibrates = samples ? samples->calibrates()
-                                  : (has_data || !request.calibration.empty()) &&
-                                        std::ranges::any_of(chosen_recipes, &Recipe::uses_calibration);
+Result<void> ModelPlan::add_jobs() {
+  const bool needs_validation = !has_metric() || request.thresholds.min_cosine || request.thresholds.min_sqnr;
+  for (size_t i = 0; i < places_with_rows; ++i) {
+    const Place& place = places[i];
+    for (const Recipe* recipe : chosen_recipes) {
+      const size_t making = EW_TRY(making_for(*recipe, place));
+      const QuantTarget* layout = makings[making].layout;
+      results.variants.push_back({std::string(recipe->name), place.board->name, place.backend->name,
+                                  place.target, place.limits, has_metric(), needs_validation, making,
+                                  layout ? layout->name : ""});
+    }
+  }
+
+  const bool has_samples = !request.scoring.data.path.empty() || !request.calibration.empty();
+  const bool calibrates = samples
+                              ? samples->calibrates()
+                              : has_samples && std::ranges::any_of(chosen_recipes, &Recipe::uses_calibration);
+
   if (calibrates && sweep.request.wants(Stage::kCalibrate))
     calibrate = &sweep.jobs.add({Stage::kCalibrate, results.name}, {convert});
   std::vector<Trial> wanted;
   for (VariantResult& row : results.variants)
     wanted.push_back({row.making, &places[wanted.size() / chosen_recipes.size()], &row});
   // Every change is measured from the float model on this machine, by way of the variant there.
-  for (size_t i = 0; has_data && sweep.request.wants(Stage::kCompile) && i < makings.size(); ++i) {
+  for (size_t i = 0; has_metric() && sweep.request.wants(Stage::kCompile) && i < makings.size(); ++i) {
     if (std::ranges::none_of(wanted,
                              [&](const Trial& trial) { return trial.making == i && trial.place == host; }))
       wanted.push_back({i, host});
@@ -108,6 +132,7 @@ void ModelPlan::add_jobs() {
   }
   for (const Trial& trial : wanted) add_trial(trial);
   on_host.resize(makings.size());
+  return {};
 }
 
 std::string ModelPlan::label_of(const Making& making) const {
@@ -164,17 +189,41 @@ void ModelPlan::add_trial(const Trial& wanted) {
   trial.send = add(Stage::kSend, place.board->is_remote && place.backend->is_portable() &&
                                      sweep.request.wants(Stage::kSend));
   trial.validate = add(Stage::kValidate, row != nullptr, row && !row->needs_validation);
-  trial.evaluate = add(Stage::kEvaluate, !request.scoring.data.path.empty());
+  trial.evaluate = add(Stage::kEvaluate, has_metric());
   trial.benchmark = add(Stage::kBenchmark, row && place.facts.is_timed);
 }
 
-Result<void> ModelPlan::protect(std::span<const Path> inputs) const {
+std::vector<Path> ModelPlan::files_planned() const {
+  std::vector<Path> files;
   for (const Making& making : makings) {
-    EW_TRY(refuse_overwrite(making.path, inputs));
-    EW_TRY(refuse_overwrite(VariantSource::data_path(making.path), inputs));
-    for (const Build& build : making.builds) EW_TRY(refuse_overwrite(build.path, inputs));
+    if (making.quantize) files.insert(files.end(), {making.path, VariantSource::data_path(making.path)});
+    for (const Build& build : making.builds) {
+      if (!build.compile) continue;
+      files.push_back(build.path);
+      if (const std::string& extension = build.place->backend->optional_companion; !extension.empty())
+        files.push_back(companion_path(build.path, extension));
+    }
   }
-  return {};
+  return files;
+}
+
+std::vector<Path> ModelPlan::files_made(const OutputFolder& folder) const {
+  std::vector<Path> files;
+  for (const Making& making : makings) {
+    if (making.quantized) files.push_back(making.path);
+    if (making.quantized && making.quantized->weights) files.push_back(VariantSource::data_path(making.path));
+    for (const Build& build : making.builds) {
+      // What was built earlier, for a device that is now out of reach, still holds if the variant is the
+      // same.
+      if (build.place->failure && making.quantized && folder.is_unchanged(making.path))
+        files.push_back(build.path);
+      if (!build.compiled) continue;
+      files.push_back(build.path);
+      for (const auto& companion : build.compiled->companions)
+        files.push_back(companion_path(build.path, companion.first));
+    }
+  }
+  return files;
 }
 
 Result<void> ModelPlan::read_samples() {

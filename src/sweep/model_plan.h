@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sweep/boards.h"
+#include "sweep/output_folder.h"
 #include "sweep/results.h"
 
 namespace edgewise {
@@ -14,6 +15,8 @@ struct SweepContext {
   JobList& jobs;
   // Makes a change to the results, under their lock, and saves them.
   std::function<Result<void>(const std::function<void()>& change)> update;
+  // Must come before a file that was not planned is written to the output folder.
+  std::function<Result<void>(const Path& file)> claim = [](const Path&) { return Result<void>(); };
 };
 
 // A job's pointer is null where it has nothing to do, or where there will be no plan to look up its result
@@ -51,11 +54,13 @@ struct ModelPlan {
   Result<void> choose_recipes();
   // Reads the model and opens its data. Only a model that is not at hand makes it slow.
   Result<void> open();
-  // It makes the rows too. Refuses what a device cannot do.
+  // Refuses what a device cannot do.
   Result<void> choose_places(const std::deque<Board>& boards, const Board& host_board);
-  void add_jobs();
-  // Fails if a file that it would write is one of `inputs`.
-  Result<void> protect(std::span<const Path> inputs) const;
+  // It makes the rows too.
+  Result<void> add_jobs();
+  // All that its jobs may write, and those that are up to date once they are done.
+  std::vector<Path> files_planned() const;
+  std::vector<Path> files_made(const OutputFolder& folder) const;
   // Hashes them, and refuses calibration samples that cannot be read.
   Result<void> read_samples();
   // Brings the rows up to date with the jobs.
@@ -73,12 +78,15 @@ struct ModelPlan {
   std::vector<const Recipe*> chosen_recipes;  // the baseline first
   std::deque<Making> makings;                 // here too
   std::deque<Place> places;
+  size_t places_with_rows = 0;  // all, or all but the host
   const Place* host = nullptr;  // among them: this machine's CPU at its best
   std::vector<Trial> trials;
   std::vector<std::optional<Evaluation>> on_host;  // for each making
 
  private:
-  Result<size_t> making_for(const Recipe& recipe, const Backend& backend, const RunRequest& run);
+  Result<size_t> making_for(const Recipe& recipe, const Place& place);
+  void drop_needless_recipes();
+  bool has_metric() const;
   std::string label_of(const Making& making) const;
   void add_making_jobs(Making& making);
   Build& build_for(Making& making, const Place& place);

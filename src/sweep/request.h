@@ -54,6 +54,11 @@ struct ModelRequest {
   Locate locate = nowhere;
 };
 
+// What --only keeps out of a sweep, by name.
+struct LeftOut {
+  std::vector<std::string> models, devices;
+};
+
 struct SweepRequest {
   Path project;                    // empty without one
   std::vector<std::string> notes;  // on that file
@@ -64,12 +69,17 @@ struct SweepRequest {
   bool shares_data = false;      // the devices are identical, and count as one
   std::set<Stage> stages;        // empty for all. What they need is added
   bool is_filtered = false;      // some models, devices or stages are left out
+  LeftOut left_out;
 
   Path folder;
   std::vector<Path> other_inputs;   // files that the caller read, which must not be overwritten either
   std::vector<Path> other_outputs;  // and those that it will write
-  bool is_dry = false;              // it finds what is cached, and writes and runs nothing
-  bool is_fresh = false;            // it takes nothing from the cache
+  // Of files that the output folder's list lacks: whether one is a sweep's results or report, and the
+  // variants that the results there vouch for.
+  std::function<bool(const Path&)> is_report = [](const Path&) { return false; };
+  std::function<std::vector<Path>()> earlier_variants = [] { return std::vector<Path>(); };
+  bool is_dry = false;    // it finds what is cached, and writes and runs nothing
+  bool is_fresh = false;  // it takes nothing from the cache
   bool keeps_timings = false;
   int64_t cache_limit = 0;
   // With a cluster: the arguments from which a node makes this same request.

@@ -6,9 +6,13 @@
 #include "measure/diagnose.h"
 #include "sweep/changed_samples.h"
 #include "sweep/jobs/records.h"
+#include "sweep/request.h"
 #include "sweep/samples.h"
 
 namespace edgewise {
+
+// What the baseline is called where the model arrives quantized.
+inline constexpr std::string_view kOriginalRecipe = "original";
 
 // A variant's change from the float model, in two parts that add up to it.
 struct LossSplit {
@@ -45,11 +49,30 @@ struct VariantResult {
 
   std::string_view status() const { return failure ? "failed" : is_finished ? "ok" : "pending"; }
   int64_t model_bytes() const;
+  int64_t shipped_bytes() const { return compiled ? compiled->artifact.bytes : 0; }
+  // Its format is only imitated, so its timing says nothing.
+  bool is_imitated() const { return compiled && !compiled->facts.emulated_format.empty(); }
   // Of "accuracy", "validation", "latency", "memory" and "size".
   std::vector<std::string_view> budgets_missed() const;
   // Unknown where none is missed, but not all were measured.
   std::optional<bool> within_budget() const;
+  // Those that it keeps as measured, but that the evidence does not confirm. Empty unless it is within all.
+  std::vector<std::string_view> budgets_unconfirmed() const;
+  bool is_confirmed() const { return within_budget() == true && budgets_unconfirmed().empty(); }
+  // About how many samples would confirm its accuracy and its validation, where that is lacking and known.
+  std::optional<int64_t> samples_needed() const;
 };
+
+struct Recommendation {
+  const VariantResult* variant = nullptr;  // null where there is none
+  std::vector<const VariantResult*>
+      tied;  // others within the budgets, whose speed cannot be told from its own
+};
+
+// The fastest of one device's variants that is within every budget so far, or without timings the smallest. A
+// tie goes to one that is confirmed, then to the more accurate, and then to the smaller. One whose format is
+// only imitated never wins.
+Recommendation best_of(std::span<const VariantResult> variants);
 
 struct ModelResults {
   std::string name, model;  // the second as the user knows it
@@ -60,6 +83,7 @@ struct ModelResults {
   Budget budget;
   double max_drop_points = 0;  // what that comes to, once the float model is scored
   Checkup checkup;             // of the float model
+  bool is_baseline_at_chance = false;
   // For each device, for each of its back ends, each recipe, with the baseline first.
   std::vector<VariantResult> variants;
   std::map<int64_t, Thumbnail> thumbnails;  // by sample
@@ -69,8 +93,14 @@ struct ModelResults {
   void judge(std::span<std::optional<Evaluation>> on_host);
 
   std::vector<std::span<const VariantResult>> by_device() const;
-  // The best of some variants, unless the float model itself is in doubt.
-  const VariantResult* recommended(std::span<const VariantResult> some) const;
+  // Whether the float model scores as one that works should. If not, a small change from it means nothing.
+  bool is_baseline_sound() const;
+  // For the variants of one device.
+  Recommendation recommended(std::span<const VariantResult> rows) const {
+    return is_baseline_sound() ? best_of(rows) : Recommendation{};
+  }
+  // The quickest of the devices' own.
+  Recommendation recommended() const;
 };
 
 struct SweepResults {
@@ -79,15 +109,12 @@ struct SweepResults {
   std::string started;
   std::vector<std::string> notes;
   bool is_filtered = false;
+  LeftOut left_out;
   std::deque<ModelResults> models;
   std::vector<std::shared_ptr<Device>> devices;
   std::vector<Job> jobs;
 
   bool complete() const;
 };
-
-// The fastest variant that is within every budget so far, or null. Without timings, the smallest. One whose
-// format is only emulated never is.
-const VariantResult* best_of(std::span<const VariantResult> variants);
 
 }  // namespace edgewise

@@ -32,7 +32,7 @@ Result<SweepSamples> SweepSamples::open(const ModelRequest& request, const Impor
                                         bool calibrates) {
   SweepSamples samples(request, source);
   const ScoringOptions& scoring = request.scoring;
-  const ModelPorts ports{source.variants.graph.input_ports(), source.variants.graph.output_ports()};
+  const ModelPorts ports = source.variants.ports();
   if (!scoring.data.path.empty()) samples.scored_ = EW_TRY(TestSet::open(scoring, ports));
   EW_TRY(samples.draw_for_calibration(ports));
 
@@ -40,9 +40,12 @@ Result<SweepSamples> SweepSamples::open(const ModelRequest& request, const Impor
   if (usual.dataset && !usual.intake.preprocess && !samples.drawn_.intake.preprocess)
     EW_TRY(
         refuse_preprocessing(scoring.preprocess, samples.scored_ ? scoring.data.path : request.calibration));
-  if (usual.dataset && source.samples.empty())
-    samples.probed_ = {subset(usual.dataset, sample_indices(usual.dataset->size(), kDefaultProbes)),
+  if (samples.scored_ && !samples.has_metric()) {
+    samples.probed_ = usual;
+  } else if (usual.dataset && source.samples.empty()) {
+    samples.probed_ = {samples.has_metric() ? at_most(usual.dataset, kVariantProbes) : usual.dataset,
                        usual.intake};
+  }
   if (!calibrates) {
     samples.drawn_ = {};
     samples.is_saved_ = false;
@@ -131,10 +134,18 @@ Calibrator SweepSamples::take_calibrator(Depth depth, const Progress& progress) 
   return {calibration_data(readable_), depth, available_cores(), progress};
 }
 
+std::optional<Calibrator> SweepSamples::calibrator_for(const SearchSets& sets,
+                                                       const Progress& progress) const {
+  if (is_saved_) return std::nullopt;
+  const Supply apart = sets.without_held_out(readable_.supply);
+  if (apart.dataset == readable_.supply.dataset) return std::nullopt;
+  return Calibrator(calibration_data({apart}), Depth::kRanges, available_cores(), progress);
+}
+
 Result<Probes> SweepSamples::probes() const {
-  if (!source_->samples.empty()) return Probes::given(source_->samples);
+  if (!probed_.dataset && !source_->samples.empty()) return Probes::given(source_->samples);
   if (!probed_.dataset)
-    return Probes::random(source_->variants.graph.input_ports(), kDefaultProbes, request_->noise);
+    return Probes::random(source_->variants.graph.input_ports(), kFewProbes, request_->noise);
   return Probes::from(EW_TRY(ReadableSamples::of(probed_, "reading samples", ignore_progress)));
 }
 

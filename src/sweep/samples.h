@@ -3,6 +3,7 @@
 
 #include "sweep/jobs/cache.h"
 #include "sweep/request.h"
+#include "sweep/search.h"
 
 namespace edgewise {
 
@@ -30,12 +31,16 @@ class SweepSamples {
 
   const std::optional<TestSet>& scored() const { return scored_; }
   const runner::Key& scored_key() const { return scored_key_; }  // of the samples and their labels
+  // Without one, variants are judged by validation on all the samples.
+  bool has_metric() const { return scored_ && scored_->has_metric(); }
   bool calibrates() const { return is_saved_ || drawn_.dataset; }
   // Of the pictures that variants will be given, if they are pictures.
   std::optional<Normalization> normalization() const;
   // After read_for_calibration(). Only one may be made.
   Calibrator take_calibrator(Depth depth, const Progress& progress);
-  // A few inputs to validate on: those that the project names, or samples, or noise.
+  // For `auto`: a calibrator that has not seen the held-out samples, unless the usual one has not either.
+  std::optional<Calibrator> calibrator_for(const SearchSets& sets, const Progress& progress) const;
+  // The inputs to validate on: those that the project names, or samples, or noise.
   Result<Probes> probes() const;
 
   void describe_scoring(Ingredients& ingredients) const;

@@ -42,8 +42,7 @@ class Examiner {
     Evaluation evaluation =
         EW_TRY(score(EW_TRY(build(choice)).graph, fmt::format("trying {} in float", choice.size())));
     evaluation.score_against(float_);
-    return verdicts_[choice] =
-               Verdict::of(changes_between(float_, evaluation).at(0).estimate, max_drop_points());
+    return verdicts_[choice] = Verdict::between(float_, evaluation, max_drop_points()).value_or(Verdict{});
   }
 
  private:
@@ -89,7 +88,8 @@ class Searcher {
     Search search{.key = held_out_.of_float().headline().key,
                   .max_drop_points = held_out_.max_drop_points(),
                   .searched = searched_.of_float().samples,
-                  .held_out = held_out_.of_float().samples};
+                  .held_out = held_out_.of_float().samples,
+                  .calibrated = job_.options.calibrator->data().samples};
     while (true) {
       search.verdict = EW_TRY(judge(held_out_, choice));
       if (++search.confirmations == kMostConfirmations || keeps_budget(search.verdict)) break;
@@ -197,6 +197,28 @@ Result<SearchSets> SearchSets::of(const Supply& supply, uint64_t seed) {
   const std::vector<int64_t> searched = stratified_indices(*supply.dataset, size / 2, seed);
   return SearchSets{{subset(supply.dataset, searched), supply.intake},
                     {subset(supply.dataset, other_indices(size, searched)), supply.intake}};
+}
+
+Supply SearchSets::without_held_out(const Supply& calibration) const {
+  ThreadPool pool(available_cores());
+  const auto hashes_of = [&](const Dataset& dataset) {
+    std::vector<std::optional<uint64_t>> hashes(dataset.size());
+    pool.for_each(dataset.size(), [&](int64_t i, int /*thread*/) {
+      if (const Result<Sample> sample = dataset.load(i); sample.ok()) hashes[i] = content_hash(*sample);
+    });
+    return hashes;
+  };
+  std::vector<std::optional<uint64_t>> held = hashes_of(*held_out.dataset);
+  std::ranges::sort(held);
+  std::vector<int64_t> others;
+  for (int64_t i = 0; const std::optional<uint64_t>& hash : hashes_of(*calibration.dataset)) {
+    if (!hash || !std::ranges::binary_search(held, hash)) others.push_back(i);
+    ++i;
+  }
+  if (others.empty()) return {at_most(searched.dataset, calibration.dataset->size()), searched.intake};
+  return std::ssize(others) == calibration.dataset->size()
+             ? calibration
+             : Supply{subset(calibration.dataset, std::move(others)), calibration.intake};
 }
 
 Result<Found> search_for_budget(const SearchJob& job) {

@@ -12,6 +12,8 @@ struct SearchSets {
   Supply searched, held_out;
 
   static Result<SearchSets> of(const Supply& supply, uint64_t seed);
+  // Calibration samples, less those that have the contents of a held-out one. They would flatter its score.
+  Supply without_held_out(const Supply& calibration) const;
 };
 
 struct SearchJob {
@@ -31,6 +33,7 @@ struct Search {
   int64_t searched = 0, held_out = 0;  // samples
   int confirmations = 0;               // how many choices the held-out samples have seen
   Verdict verdict;                     // on those
+  int64_t calibrated = 0;              // samples
 };
 
 struct Found {

@@ -1,34 +1,12 @@
 #include "sweep/sweep.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include "devices/address.h"
 #include "devices/host_load.h"
+#include "sweep/output_folder.h"
 #include "sweep/stages.h"
 
 namespace edgewise {
 namespace {
-
-// Two sweeps in one folder would measure each other's files. The kernel frees the lock, however its holder
-// ends.
-Descriptor take_folder(const Path& folder, const Notice& notice) {
-  std::error_code error, ignored;
-  std::filesystem::create_directories(folder, ignored);
-  Descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (lock.is_open() && flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    notice(fmt::format("waiting for another sweep that writes to {}", folder.string()));
-    flock(lock.get(), LOCK_EX);
-  }
-  // What a sweep that was killed has left.
-  for (const Path& place : {folder, folder / "logs"}) {
-    for (std::filesystem::directory_iterator file(place, error), end; !error && file != end;
-         file.increment(error)) {
-      if (is_partial_file(file->path())) std::filesystem::remove(file->path(), ignored);
-    }
-  }
-  return lock;
-}
 
 class Sweep {
  public:
@@ -38,10 +16,20 @@ class Sweep {
     EW_TRY(plan());
     EW_TRY(protect_inputs());
     EW_TRY(read_samples());
-    if (!request_.is_dry) {
-      folder_lock_ = take_folder(request_.folder, request_.notice);
-      jobs_.start_writing_logs();
-    }
+    EW_TRY(take_folder());
+    const Result<void> done = do_jobs();
+    if (request_.is_dry && done.ok()) return std::move(results_);
+    if (request_.is_dry) return done.error();
+    if (done.ok()) remove_stale_files();
+    const Result<void> settled = folder_->settle();
+    EW_TRY(Result(done));
+    EW_TRY(Result(settled));
+    cache_.trim();
+    return std::move(results_);
+  }
+
+ private:
+  Result<void> do_jobs() {
     EW_TRY(update([] {}));
     for (ModelPlan& model : models_) {
       if (!model.samples) continue;
@@ -52,13 +40,9 @@ class Sweep {
       model.source.reset();
     }
     refresh();
-    if (request_.is_dry) return std::move(results_);
-    EW_TRY(save_(results_, true));
-    cache_.trim();
-    return std::move(results_);
+    return request_.is_dry ? Result<void>() : save_(results_, true);
   }
 
- private:
   // What is quick to check comes first, so that a mistake shows before a login or a download.
   Result<void> plan() {
     for (const ModelRequest& wanted : request_.models) {
@@ -91,7 +75,7 @@ class Sweep {
     host_.name = here == boards_.end() ? "local" : "local: reference";
     for (ModelPlan& model : models_) EW_TRY(model.choose_places(boards_, host_));
     for (ModelPlan* model : to_fetch) EW_TRY(open(*model));
-    for (ModelPlan& model : models_) model.add_jobs();
+    for (ModelPlan& model : models_) EW_TRY(model.add_jobs());
     return {};
   }
 
@@ -106,16 +90,63 @@ class Sweep {
     return {};
   }
 
-  Result<void> protect_inputs() const {
-    std::vector<Path> inputs = request_.other_inputs;
+  // The results, the reports and the logs.
+  std::vector<Path> records() const {
+    std::vector<Path> files = jobs_.log_files();
+    files.insert(files.end(), request_.other_outputs.begin(), request_.other_outputs.end());
+    files.push_back(results_.file);
+    return files;
+  }
+
+  std::vector<Path> outputs() const {
+    std::vector<Path> files = records();
+    for (const ModelPlan& model : models_)
+      std::ranges::copy(model.files_planned(), std::back_inserter(files));
+    return files;
+  }
+
+  Result<void> protect(const Path& output) const {
+    const Path* input = inputs_.find(output);
+    return input ? refuse_overwrite(output, {input, 1}) : Result<void>();
+  }
+
+  Result<void> protect_inputs() {
+    inputs_.add(request_.other_inputs);
     for (const ModelPlan& model : models_) {
       if (!model.samples) continue;
-      for (const std::vector<Path>& files : {model.source->files, model.samples->files()})
-        inputs.insert(inputs.end(), files.begin(), files.end());
+      inputs_.add(model.source->files);
+      inputs_.add(model.samples->files());
     }
-    for (const ModelPlan& model : models_) EW_TRY(model.protect(inputs));
-    for (const Path& output : request_.other_outputs) EW_TRY(refuse_overwrite(output, inputs));
-    return refuse_overwrite(results_.file, inputs);
+    for (const Path& output : outputs()) EW_TRY(protect(output));
+    return {};
+  }
+
+  Result<void> take_folder() {
+    if (!request_.is_dry) folder_lock_ = wait_for_folder(request_.folder, request_.notice);
+    folder_.emplace(request_.folder,
+                    [this](const Path& file) { return is_job_log(file) || request_.is_report(file); });
+    if (!folder_->has_list()) folder_->adopt(request_.earlier_variants());
+    if (request_.is_dry) return folder_->check(outputs());
+    EW_TRY(folder_->claim(outputs()));
+    jobs_.start_writing_logs();
+    return {};
+  }
+
+  Result<void> claim(const Path& file) {
+    EW_TRY(protect(file));
+    return folder_->claim({&file, 1});
+  }
+
+  // A part of a sweep leaves the files of the other parts alone.
+  void remove_stale_files() const {
+    FileSet current;
+    current.add(records());
+    for (const ModelPlan& model : models_) current.add(model.files_made(*folder_));
+    for (const Path& file : folder_->files()) {
+      const bool is_stale =
+          !current.find(file) && !inputs_.find(file) && (!request_.is_filtered || folder_->is_claimed(file));
+      if (std::error_code ignored; is_stale) std::filesystem::remove(file, ignored);
+    }
   }
 
   Result<void> read_samples() {
@@ -135,7 +166,7 @@ class Sweep {
   // Large results take a while to write, and the cache has each of them already, so saving is held to a tenth
   // of the time.
   Result<void> update(const std::function<void()>& change) {
-    constexpr double kNegligibleSeconds = 0.1;
+    constexpr double kNegligibleSeconds = 0.02;
     const std::lock_guard lock(mutex_);
     change();
     if (request_.is_dry || (save_seconds_ > kNegligibleSeconds && since_save_.seconds() < 9 * save_seconds_))
@@ -153,13 +184,16 @@ class Sweep {
   StepCache cache_{request_.cache_limit, request_.notice};
   JobList jobs_{request_, cache_};
   SweepContext context_{request_, cache_, jobs_,
-                        [this](const std::function<void()>& change) { return update(change); }};
+                        [this](const std::function<void()>& change) { return update(change); },
+                        [this](const Path& file) { return claim(file); }};
   std::deque<Board> boards_;
   Board host_;
-  SweepResults results_{request_.project, request_.results_file(), time_in_utc(), request_.notes,
-                        request_.is_filtered};
+  SweepResults results_{request_.project, request_.results_file(), time_in_utc(),
+                        request_.notes,   request_.is_filtered,    request_.left_out};
   std::deque<ModelPlan> models_;
+  FileSet inputs_;
   Descriptor folder_lock_;
+  std::optional<OutputFolder> folder_;
   std::mutex mutex_;  // for the results, which each device's thread saves as it goes
   Stopwatch since_save_;
   double save_seconds_ = 0;

@@ -1,62 +1,99 @@
 #include <algorithm>
 
+#include "measure/interleave.h"
 #include "measure/parallel.h"
 #include "sweep/stages.h"
 
 namespace edgewise {
 namespace {
 
-Ingredients timing_ingredients(ModelPlan& plan, const ModelPlan::Trial& trial) {
-  const runner::Schedule& schedule = plan.request.timing.schedule;
+using TimedTrials = std::vector<const ModelPlan::Trial*>;
+
+// A kept timing is paired with the baseline's, so that is among what it depends on.
+Ingredients timing_ingredients(const ModelPlan& plan, const ModelPlan::Trial& trial,
+                               const ModelPlan::Trial* baseline) {
+  const TimingPlan& timing = plan.request.timing;
+  const runner::Schedule& schedule = timing.schedule;
   Ingredients ingredients("benchmark");
   trial.place->describe(ingredients.add("artifact", trial.build->compiled->artifact.key), true);
-  return ingredients.add("schedule",
-                         "{} to warm up, {} rounds of {} runs and {} s, sustained {}, {} restarts",
+  if (baseline && baseline != &trial)
+    baseline->place->describe(ingredients.add("baseline", baseline->build->compiled->artifact.key), true);
+  return ingredients.add("schedule", "{} to warm up, {} rounds of {} runs and {} s, adaptive {}, {} restarts",
                          schedule.warmup_runs, schedule.rounds, schedule.least_runs, schedule.least_seconds,
-                         schedule.is_sustained, plan.request.timing.restarts);
+                         timing.is_adaptive, timing.restarts);
 }
 
-struct Timed {
-  std::optional<Speed> speed;
-  bool is_kept = false;
-  std::string board;  // that took it
+struct Interleaved {
+  std::vector<Result<Speed>> speeds;
+  std::string board;  // that took them
 };
 
-Timed time_trial(ModelPlan& plan, const ModelPlan::Trial& trial) {
-  JobList& jobs = plan.sweep.jobs;
-  Job& job = *trial.benchmark;
-  const Ingredients ingredients = timing_ingredients(plan, trial);
-  Timed timed{.board = trial.row->device};
-  if (plan.sweep.request.keeps_timings) timed.speed = jobs.recall<Speed>(job, ingredients);
-  timed.is_kept = timed.speed.has_value();
-  if (timed.is_kept) return timed;
+Result<Interleaved> interleave(ModelPlan& plan, const TimedTrials& trials,
+                               const std::vector<TimingGoal>& goals, const Progress& progress) {
   TimingPlan timing = plan.request.timing;
   timing.schedule.profile = true;
-  timed.speed = jobs.perform<Speed>(job, ingredients, [&]() -> Result<Speed> {
-    Speed speed = EW_TRY(on_any_board<Speed>(*trial.place->target, [&](const Target& target) {
-      timed.board = target.device->name();
-      return measure_speed({target, *trial.build->artifact}, timing,
-                           plan.progress_of({&job}, trial.row->recipe));
-    }));
-    jobs.log(job, fmt::format("{} runs, with a median of {:.4g} ms", speed.runs, speed.latency.median));
-    for (const std::string& warning : speed.warnings()) jobs.log(job, warning);
-    return speed;
-  });
-  return timed;
+  return on_any_board<Interleaved>(
+      *trials[0]->place->target, [&](const Target& first) -> Result<Interleaved> {
+        std::deque<Target> targets;
+        std::vector<Contender> contenders;
+        for (const ModelPlan::Trial* trial : trials) {
+          targets.emplace_back(*trial->place->target).device = first.device;
+          contenders.push_back({targets.back(), *trial->build->artifact});
+        }
+        return Interleaved{EW_TRY(measure_interleaved(contenders, goals, timing, progress)),
+                           first.device->name()};
+      });
+}
+
+void enter_timing(JobList& jobs, const ModelPlan::Trial& trial, Result<Speed> speed,
+                  const std::string& board) {
+  if (speed.ok()) {
+    jobs.log(*trial.benchmark, fmt::format("{} runs in {} rounds, with a median of {:.4g} ms", speed->runs,
+                                           speed->rounds.size(), speed->latency.median));
+    for (const std::string& warning : speed->warnings()) jobs.log(*trial.benchmark, warning);
+    if (board != trial.row->device) trial.row->notes.push_back("it was timed on " + board);
+  }
+  trial.row->speed = jobs.finish(*trial.benchmark, std::move(speed));
 }
 
 Result<void> time_on(ModelPlan& plan, const Board& board) {
-  for (const ModelPlan::Trial& trial : plan.trials) {
-    if (trial.place->board != &board || !trial.benchmark || !trial.build->compiled) continue;
-    Timed timed = time_trial(plan, trial);
-    EW_TRY(plan.sweep.update([&] {
-      if (timed.speed && timed.board != trial.row->device)
-        trial.row->notes.push_back("it was timed on " + timed.board);
-      trial.row->speed = std::move(timed.speed);
-      trial.row->is_timing_kept = timed.is_kept;
-    }));
-  }
-  return {};
+  JobList& jobs = plan.sweep.jobs;
+  const ModelPlan::Trial* baseline = nullptr;
+  TimedTrials trials;
+  std::vector<const Job*> begun;
+  std::vector<TimingGoal> goals;
+  EW_TRY(plan.sweep.update([&] {
+    plan.refresh_rows();
+    for (const ModelPlan::Trial& trial : plan.trials) {
+      if (trial.place->board != &board || !trial.benchmark || !trial.build->compiled || trial.row->failure)
+        continue;
+      if (!baseline && trials.empty() && trial.making == 0) baseline = &trial;
+      VariantResult& row = *trial.row;
+      const Ingredients ingredients = timing_ingredients(plan, trial, baseline);
+      if (plan.sweep.request.keeps_timings) row.speed = jobs.recall<Speed>(*trial.benchmark, ingredients);
+      row.is_timing_kept = row.speed.has_value();
+      // The baseline runs beside any new variant, even where its own timing is kept.
+      if (jobs.begin(*trial.benchmark, ingredients)) {
+        begun.push_back(trial.benchmark);
+      } else if (&trial != baseline) {
+        continue;
+      }
+      trials.push_back(&trial);
+      goals.push_back({&trial == baseline || (row.budgets_missed().empty() && !row.is_imitated()),
+                       row.limits.latency_ms});
+    }
+  }));
+  if (begun.empty()) return {};
+
+  const Result<Interleaved> timed = interleave(plan, trials, goals, plan.progress_of(begun, board.name));
+  return plan.sweep.update([&] {
+    for (size_t i = 0; i < trials.size(); ++i) {
+      if (trials[i]->row->is_timing_kept) continue;
+      Result<Speed> speed = timed.ok() ? timed->speeds[i] : timed.error();
+      if (speed.ok() && !baseline) speed->baseline_rounds.clear();
+      enter_timing(jobs, *trials[i], std::move(speed), timed.ok() ? timed->board : "");
+    }
+  });
 }
 
 }  // namespace

@@ -14,30 +14,33 @@ double finite_db(const Similarity& similarity) {
 
 }  // namespace
 
-Result<FloatOutputs> FloatOutputs::of(const Graph& graph, const Probes& probes) {
+Result<std::shared_ptr<FloatReference>> FloatReference::of(const Graph& graph, Probes probes) {
   const Artifact ports{{graph.input_ports(), graph.output_ports()}};
-  const Reference reference =
-      EW_TRY(plan_reference(EW_TRY(compile(graph, {.rewrite = false})), ports, best_isa()));
-  FloatOutputs found;
-  found.samples_ = probes.samples;
-  for (int64_t i = 0; i < probes.inferences; ++i) {
-    found.inputs_.push_back(EW_TRY(probes.load(i)));
-    found.outputs_.push_back(EW_TRY(reference.run(i, found.inputs_.back())));
-  }
-  return found;
+  const auto reference = std::make_shared<FloatReference>();
+  reference->plan_ = EW_TRY(plan_reference(EW_TRY(compile(graph, {.rewrite = false})), ports, best_isa()));
+  reference->plan_.precision = precision_of(graph);
+  reference->probes_ = std::move(probes);
+  return reference;
 }
 
-Result<Validation> FloatOutputs::compare(const Target& target, const Artifact& artifact,
-                                         const Thresholds& thresholds) const {
-  using Tensors = Result<std::vector<Tensor>>;
-  const Probes probes{std::ssize(inputs_), samples_, [&](int64_t i) { return Tensors(inputs_[i]); }};
-  const Reference reference{.run = [&](int64_t i, std::span<const Tensor>) { return Tensors(outputs_[i]); }};
-  Validation validation{samples_};
-  for (const OutputCheck& check :
-       EW_TRY(check_outputs(target, artifact, reference, probes, thresholds, ignore_progress)))
-    validation.outputs.push_back({check.port.name, check.similarity.cosine(), finite_db(check.similarity),
-                                  check.similarity.largest_error(), check.misses});
-  return validation;
+Result<std::vector<Tensor>> FloatReference::outputs_for(int64_t inference, std::span<const Tensor> inputs) {
+  constexpr int64_t kMostKeptBytes = int64_t{1} << 30;
+  const std::lock_guard lock(mutex_);
+  if (kept_.contains(inference)) return kept_.at(inference);
+  std::vector<Tensor> outputs = EW_TRY(plan_.run(inference, inputs));
+  for (const Tensor& output : outputs) kept_bytes_ += output.type().bytes();
+  if (kept_bytes_ <= kMostKeptBytes) kept_[inference] = outputs;
+  return outputs;
+}
+
+Result<Validation> FloatReference::validate(const Target& target, const Artifact& artifact,
+                                            const Graph& variant, const Thresholds& thresholds,
+                                            const Progress& progress) {
+  const Precision precision = std::max({plan_.precision, precision_of(variant), precision_of(artifact)});
+  const Reference reference{.run = std::bind_front(&FloatReference::outputs_for, this)};
+  const std::optional<Plan> emulated = EW_TRY(plan_with_emulated_fp16(variant));
+  return validate_outputs(
+      target, {artifact, emulated, reference, probes_, thresholds.completed_for(precision)}, progress);
 }
 
 Result<std::vector<LayerError>> layer_errors(const Graph& variant, const Graph& reference, Probes probes,

@@ -1,21 +1,30 @@
-// A sweep's quick validation. Unlike `validate`, it runs the reference on this machine's best kernels.
+// Validation of a variant against the float model that it was made from.
 #pragma once
+
+#include <map>
+#include <mutex>
 
 #include "sweep/jobs/records.h"
 
 namespace edgewise {
 
-// What the unoptimised float graph gives for a few inputs.
-class FloatOutputs {
+// The unoptimised float graph on this machine, for some inputs. Several threads may use it.
+class FloatReference {
  public:
-  static Result<FloatOutputs> of(const Graph& graph, const Probes& probes);
+  static Result<std::shared_ptr<FloatReference>> of(const Graph& graph, Probes probes);
 
-  Result<Validation> compare(const Target& target, const Artifact& artifact,
-                             const Thresholds& thresholds) const;
+  // `variant` is the graph that the artifact was built from. The thresholds need not be completed.
+  Result<Validation> validate(const Target& target, const Artifact& artifact, const Graph& variant,
+                              const Thresholds& thresholds, const Progress& progress);
 
  private:
-  int64_t samples_ = 0;
-  std::vector<std::vector<Tensor>> inputs_, outputs_;
+  Result<std::vector<Tensor>> outputs_for(int64_t inference, std::span<const Tensor> inputs);
+
+  Reference plan_;
+  Probes probes_;
+  std::mutex mutex_;
+  std::map<int64_t, std::vector<Tensor>> kept_;  // for the next variant, up to a limit on memory
+  int64_t kept_bytes_ = 0;
 };
 
 // Integer steps give the same bits everywhere, so `host` can stand for every device.

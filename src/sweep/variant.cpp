@@ -24,12 +24,8 @@ Result<int64_t> VariantSource::write(const Graph& variant, const Path& path) con
   return bytes;
 }
 
-Result<double> VariantSource::sqnr_of(const Path& path, const CalibrationData& samples, int threads) const {
-  constexpr int64_t kBatches = 8;
-  const Yardstick yardstick = EW_TRY(Yardstick::of(graph, samples, kBatches, threads));
-  const double noise =
-      EW_TRY(yardstick.noise_of(EW_TRY(EW_TRY(Model::open(path)).to_graph(variant_import()))));
-  return -10 * std::log10(std::max(noise, 1e-30));
+Result<Graph> VariantSource::read(const Path& path) const {
+  return EW_TRY(Model::open(path)).to_graph(variant_import());
 }
 
 ImportOptions VariantSource::variant_import() const {

@@ -2,6 +2,7 @@
 
 #include "formats/model.h"
 #include "formats/onnx_writer.h"
+#include "measure/task_choice.h"
 #include "quant/coverage.h"
 #include "quant/recipes.h"
 
@@ -15,13 +16,17 @@ struct VariantSource {
   bool always_external = false;  // weights go to a file of their own, as they must past 2 GiB
 
   static Result<VariantSource> of(const Model& model, const ImportOptions& options);
+  ModelPorts ports() const {
+    return {graph.input_ports(), graph.output_ports(), metadata, ends_in_softmax(graph)};
+  }
+
   // Where the weights go, if they go apart.
   static Path data_path(const Path& model) { return model.string() + ".data"; }
 
   // Returns the size of the file or files.
   Result<int64_t> write(const Graph& variant, const Path& path) const;
-  // Of the outputs of a variant's file, on a few of the samples.
-  Result<double> sqnr_of(const Path& path, const CalibrationData& samples, int threads) const;
+  // A variant's file, read back.
+  Result<Graph> read(const Path& path) const;
   // How to read a variant's file with this graph's shapes. Pinned inputs and cuts are part of the file.
   ImportOptions variant_import() const;
 };

@@ -19,6 +19,7 @@ class ToolEngine : public Engine {
   ToolEngine(std::unique_ptr<Workbench> bench, Tool tool, const Artifact& artifact);
 
   const runner::Loaded& loaded() const override { return loaded_; }
+  bool is_resident() const final { return false; }
   using Engine::start;
   Awaited<runner::Timings> start(const runner::Schedule& schedule) final;
 

@@ -55,7 +55,7 @@ Result<Probes> Probes::random(const std::vector<Port>& inputs, int64_t count, co
     for (const Port& input : inputs) tensors.push_back(noise_for(input.type, noise, random));
     return tensors;
   };
-  return Probes{count, count, load};
+  return Probes{count, count, load, /*is_noise=*/true};
 }
 
 }  // namespace edgewise

@@ -5,7 +5,8 @@
 
 namespace edgewise {
 
-inline constexpr int64_t kDefaultProbes = 4;
+// A few inputs show whether an engine computes a model rightly. It takes more to judge a variant's loss.
+inline constexpr int64_t kFewProbes = 4, kVariantProbes = 32;
 
 struct Noise {
   uint64_t seed = 0;
@@ -16,8 +17,11 @@ struct Noise {
 struct Probes {
   int64_t inferences = 1, samples = 1;
   std::function<Result<std::vector<Tensor>>(int64_t inference)> load;
+  bool is_noise = false;
 
   static Probes given(const std::vector<Tensor>& inputs);
+  // At most so many of its first inferences.
+  Probes first(int64_t count) const { return {std::min(inferences, count), samples, load, is_noise}; }
   static Probes from(const ReadableSamples& samples);
   // Uniform, and the same on every platform.
   static Result<Probes> random(const std::vector<Port>& inputs, int64_t count, const Noise& noise);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "backends/backend.h"
 #include "graph/graph.h"
+#include "metrics/channel_errors.h"
 #include "metrics/similarity.h"
 #include "plan/plan.h"
 
@@ -16,15 +18,30 @@ inline std::span<const std::string_view> names_of(Precision /*unused*/) {
 
 Precision precision_of(const Graph& graph);
 Precision precision_of(const Plan& plan);
+// What its back end does to float32.
+inline Precision precision_of(const ArtifactFacts& artifact) {
+  return artifact.is_in_halves ? Precision::kFloat16 : Precision::kFloat32;
+}
 
-// Each member is the flag of that name.
+// The least of each SQNR of a ChannelSummary, in dB.
+struct ChannelThresholds {
+  double all, scores, each;
+};
+
+// `validate`, `quantize` and `sweep` all judge by these. Each member but the last is the flag of that name.
 struct Thresholds {
   std::optional<double> min_cosine, min_sqnr, max_scale_error, max_error;
+  bool has_default_sqnr = false;
 
   // These, with the usual ones for what they leave open.
   Thresholds completed_for(Precision precision) const;
+
+  // The rest need completed ones.
+  ChannelThresholds for_channels(ChannelSummary::Kind kind) const;
+  // How far the closest SQNR of the channels lies above its threshold, in dB.
+  double margin_of(const ChannelSummary& channels) const;
   // In words. An output passes where there are none.
-  std::vector<std::string> missed_by(const Similarity& output) const;
+  std::vector<std::string> missed_by(const Similarity& output, const ChannelSummary& channels) const;
 };
 
 }  // namespace edgewise

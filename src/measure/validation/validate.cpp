@@ -1,30 +1,106 @@
 #include "measure/validation/validate.h"
 
+#include <algorithm>
+
+#include "compiler/compile.h"
 #include "measure/infer.h"
 
 namespace edgewise {
+namespace {
 
-Result<std::vector<OutputCheck>> check_outputs(const Target& target, const Artifact& artifact,
-                                               const Reference& reference, const Probes& probes,
-                                               const Thresholds& thresholds, const Progress& progress) {
-  std::vector<OutputCheck> checks;
-  checks.reserve(artifact.outputs.size());
-  for (const Port& output : artifact.outputs) checks.push_back({output});
-  for (int64_t inference = 0; inference < probes.inferences; ++inference) {
-    progress("comparing outputs", inference, probes.inferences);
-    const std::vector<Tensor> inputs = EW_TRY(probes.load(inference));
-    const std::vector<Tensor> expected = EW_TRY(reference.run(inference, inputs));
-    const std::vector<Tensor> actual = EW_TRY(infer(target, artifact, inputs));
-    for (size_t i = 0; i < checks.size(); ++i) {
+// Compares one output with its reference, an inference at a time.
+struct OutputComparison {
+  Similarity similarity;
+  ChannelErrors errors;
+
+  void add(const Tensor& actual, const Tensor& expected) {
+    similarity.add(actual, expected);
+    errors.add(actual, expected);
+  }
+
+  OutputCheck check(const Port& port, const Thresholds& thresholds) const {
+    // Beyond this the margin says nothing more, and it may be infinite.
+    constexpr double kWideMarginDb = 20;
+    const auto margin_of = [&](const ChannelSummary& channels) {
+      return std::clamp(thresholds.margin_of(channels), -kWideMarginDb, kWideMarginDb);
+    };
+    std::vector<double> margins;
+    for (const ChannelSummary& part : errors.leave_one_out())
+      margins.push_back(part.is_centered ? margin_of(part) : NAN);
+    const ChannelSummary channels = errors.summary();
+    return {port,
+            similarity,
+            channels,
+            thresholds.for_channels(channels.kind).each,
+            jackknife(margin_of(channels), margins, -kWideMarginDb, kWideMarginDb),
+            thresholds.missed_by(similarity, channels)};
+  }
+};
+
+}  // namespace
+
+bool Validation::passed() const {
+  return std::ranges::all_of(outputs, [](const OutputCheck& output) { return output.misses.empty(); });
+}
+
+bool Validation::is_confirmed() const {
+  return passed() && !is_on_noise &&
+         std::ranges::all_of(outputs, [](const OutputCheck& output) { return output.margin_db.low >= 0; });
+}
+
+std::optional<int64_t> Validation::samples_needed() const {
+  int64_t most = kVariantProbes;
+  if (is_on_noise || samples < kVariantProbes / 2) return most;  // too few to go by
+  for (const OutputCheck& output : outputs) {
+    const std::optional<int64_t> needed = samples_to_reach(output.margin_db, samples, 0);
+    if (!needed) return std::nullopt;
+    most = std::max(most, *needed);
+  }
+  return most;
+}
+
+Result<Validation> validate_outputs(const Target& target, const ValidationJob& job,
+                                    const Progress& progress) {
+  const std::vector<Port>& ports = job.artifact.outputs;
+  std::optional<Reference> emulator;
+  if (job.emulated_fp16) emulator = EW_TRY(plan_reference(*job.emulated_fp16, job.artifact, best_isa()));
+
+  std::vector<OutputComparison> as_run(ports.size()), as_emulated(ports.size());
+  int64_t inference = 0;
+  const auto compare = [&](std::span<const Tensor> inputs, std::span<const Tensor> actual) -> Result<void> {
+    const std::vector<Tensor> expected = EW_TRY(job.reference.run(inference, inputs));
+    const std::vector<Tensor> emulated =
+        emulator ? EW_TRY(emulator->run(inference, inputs)) : std::vector<Tensor>();
+    for (size_t i = 0; i < ports.size(); ++i) {
       if (!are_shapes_alike(actual[i].shape(), expected[i].shape()))
-        return invalid("output '{}' is {}, and the reference's is {}", checks[i].port.name, actual[i].type(),
+        return invalid("output '{}' is {}, and the reference's is {}", ports[i].name, actual[i].type(),
                        expected[i].type());
-      checks[i].similarity.add(actual[i], expected[i]);
+      as_run[i].add(actual[i], expected[i]);
+      if (emulator) as_emulated[i].add(emulated[i], expected[i]);
+    }
+    progress("comparing outputs", ++inference, job.probes.inferences);
+    return {};
+  };
+  progress("comparing outputs", 0, job.probes.inferences);
+  EW_TRY(infer_each(target, job.artifact, job.probes.inferences, job.probes.load, compare));
+
+  Validation validation{job.probes.samples, job.probes.is_noise};
+  for (size_t i = 0; i < ports.size(); ++i) {
+    OutputCheck& check = validation.outputs.emplace_back(as_run[i].check(ports[i], job.thresholds));
+    if (!emulator || !check.misses.empty()) continue;
+    if (OutputCheck narrow = as_emulated[i].check(ports[i], job.thresholds); !narrow.misses.empty()) {
+      check = std::move(narrow);
+      check.is_of_emulated_fp16 = true;
+      for (std::string& miss : check.misses) miss.insert(0, "with float16 storage, as on Arm or a GPU, ");
     }
   }
-  progress("comparing outputs", probes.inferences, probes.inferences);
-  for (OutputCheck& check : checks) check.misses = thresholds.missed_by(check.similarity);
-  return checks;
+  return validation;
+}
+
+Result<std::optional<Plan>> plan_with_emulated_fp16(const Graph& graph) {
+  const auto is_fp16 = [&](const Node& node) { return graph.type(node.outputs[0]).dtype == DType::kFloat16; };
+  if (std::ranges::none_of(graph.nodes(), is_fp16)) return std::optional<Plan>();
+  return std::optional(EW_TRY(compile(graph, {.emulate_fp16 = true})));
 }
 
 }  // namespace edgewise

@@ -63,8 +63,8 @@ class Chart {
  public:
   Chart(const saved::Model& model, const saved::Group& group) : model_(model), group_(group) {
     for (const saved::Row& row : group.rows) {
-      if (row.status != "ok" || (is_timed_ ? !row.latency : !row.size_bytes)) continue;
-      const double x = is_timed_ ? row.latency->median : static_cast<double>(*row.size_bytes) / 1e6;
+      if (row.status != "ok" || (is_timed_ ? !row.latency : !row.artifact_bytes)) continue;
+      const double x = is_timed_ ? row.latency->median : static_cast<double>(*row.artifact_bytes) / 1e6;
       if (is_scored_ && row.change && row.score) {
         float_score_ = 100 * (row.score->value - row.change->value);
         points_.push_back({&row,
@@ -90,11 +90,19 @@ class Chart {
         R"(<figure class="chart"><p class="y-title">{0}</p><svg role="img" aria-label="{0}, against {1}">{2}{3}{4}{5}{6}</svg>)"
         R"(<p class="x-title">{1}</p><figcaption><span class="key best">recommended</span> <span class="key front">Pareto front</span> )"
         R"(<span class="key other">beaten, or emulated</span> {7}</figcaption></figure>)",
-        y_title, x_title, grid(), budgets(), front(), marks(), labels(),
-        is_scored_ ? "Bars are paired 95% intervals of the change from fp32." : "");
+        y_title, x_title, grid(), budgets(), front(), marks(), labels(), caption());
   }
 
  private:
+  std::string caption() const {
+    Sentences bars;
+    if (is_scored_) bars.push_back("the paired change from " + group_.rows[0].recipe);
+    if (std::ranges::any_of(
+            points_, [](const ChartPoint& point) { return point.row->latency_interval().has_value(); }))
+      bars.emplace_back("the median latency");
+    return bars.empty() ? "" : fmt::format("Bars are 95% intervals of {}.", in_a_sentence(bars, "and of"));
+  }
+
   void find_front() {
     std::ranges::stable_sort(points_, {},
                              [](const ChartPoint& point) { return std::pair(point.x, -point.y.value); });
@@ -193,6 +201,9 @@ class Chart {
       const double left = left_of(point->x);
       bars += line(point->row->is_recommended ? "interval best" : "interval", left, top_of(point->y.low),
                    left, top_of(point->y.high));
+      if (const std::optional<Estimate> ms = point->row->latency_interval())
+        bars += line(point->row->is_recommended ? "latency best" : "latency", left_of(ms->low),
+                     top_of(point->y.value), left_of(ms->high), top_of(point->y.value));
       dots += markup(
           R"(<circle class="{}" cx="{:.2f}%" cy="{:.2f}%" r="{}"><title>{}: {:.2f} at {:.3g}, {}</title></circle>)",
           kind, left, top_of(point->y.value), point->row->is_recommended ? 7 : 5, point->label,

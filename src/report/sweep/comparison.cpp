@@ -11,10 +11,12 @@ namespace {
 
 using Difference = Comparison::Difference;
 
-// How far a median may move by chance: the spread of the runs, or that of the rounds where it is larger.
-double wobble_of(const saved::Row& row) {
-  const auto [least, most] = std::ranges::minmax_element(row.round_medians);
-  return std::max(row.latency->p90 - row.latency->median, row.round_medians.empty() ? 0 : *most - *least);
+// A sweep with few rounds says little of their spread, so the spread of its runs stands in.
+Estimate median_with_interval(const saved::Row& row) {
+  constexpr size_t kEnoughRounds = 6;
+  if (row.round_medians.size() >= kEnoughRounds) return *row.latency_interval();
+  const double median = row.latency->median, spread = std::max(row.latency->p90 / median, 1.0);
+  return {median, median / spread, median * spread};
 }
 
 // Where each side has only one, their names do not matter: a model's next version is often called something
@@ -30,7 +32,8 @@ const Item* counterpart_of(const Item& item, const std::vector<Item>& ours, cons
 const saved::Row* same_variant_in(const saved::Group* group, const saved::Row& row) {
   if (!group) return nullptr;
   const auto found = std::ranges::find_if(group->rows, [&](const saved::Row& other) {
-    return other.recipe == row.recipe && other.backend == row.backend;
+    return (other.recipe == row.recipe || (other.is_baseline() && row.is_baseline())) &&
+           other.backend == row.backend;
   });
   return found == group->rows.end() ? nullptr : &*found;
 }
@@ -186,41 +189,56 @@ class Comparer {
            .is_worse = change->high < 0});
   }
 
-  template <class Words>
-  void compare_cost(const saved::Model& model, const saved::Row& row, const char* what,
-                    std::pair<double, double> values, double least_change, const Words& words) {
+  void compare_bytes(const saved::Model& model, const saved::Row& row, const char* what,
+                     std::pair<int64_t, int64_t> values, double least_change) {
     const auto [before, after] = values;
     if (std::abs(after - before) <= least_change) return;
     add(model, row,
         {.what = what,
-         .before = words(before),
-         .after = words(after),
-         .change = fmt::format("{:+.1f}%", 100 * (after / before - 1)),
+         .before = format_bytes(before),
+         .after = format_bytes(after),
+         .change = fmt::format("{:+.1f}%", 100.0 * (after - before) / before),
          .old_value = before,
          .new_value = after,
          .is_worse = after > before});
   }
 
-  // Other work on a device raises the median, but seldom the fastest run.
+  // The two sweeps were not interleaved, so their intervals cannot show a machine that was busy throughout
+  // one. That raises the median, but seldom the fastest run.
   void compare_latency(const char* what, const saved::Model& model, const saved::Row& was,
                        const saved::Row& is) {
     constexpr double kClockNoiseMs = 0.002;
     const Latency &before = *was.latency, &after = *is.latency;
-    const double share = tolerances_.latency / 100, fastest_shift = after.min - before.min;
-    if ((after.median - before.median) * fastest_shift <= 0 ||
+    const double share = tolerances_.latency / 100, shift = after.median - before.median,
+                 fastest_shift = after.min - before.min;
+    const Estimate speedup = independent_ratio(median_with_interval(was), median_with_interval(is));
+    if (!(is_faster(speedup) || is_slower(speedup)) ||
+        std::abs(shift) <= std::max(before.median * share, kClockNoiseMs) || shift * fastest_shift <= 0 ||
         std::abs(fastest_shift) <= before.min * share / 2)
       return;
-    compare_cost(model, is, what, {before.median, after.median},
-                 std::max({before.median * share, wobble_of(was) + wobble_of(is), kClockNoiseMs}),
-                 [](double ms) { return format_figure(ms) + " ms"; });
+    const auto in_percent = [](double ratio) { return 100 * (1 / ratio - 1); };
+    add(model, is,
+        {.what = what,
+         .before = format_figure(before.median) + " ms",
+         .after = format_figure(after.median) + " ms",
+         .change = fmt::format("{:+.1f}% [{:+.1f}, {:+.1f}]", in_percent(speedup.value),
+                               in_percent(speedup.high), in_percent(speedup.low)),
+         .old_value = before.median,
+         .new_value = after.median,
+         .is_worse = shift > 0,
+         .speedup = speedup});
+    if (!is.artifact_sha256.empty() && was.artifact_sha256 == is.artifact_sha256)
+      note(
+          "Where a file is the same in both sweeps, a change of its latency comes from the device or its "
+          "software");
   }
 
   void compare_costs(const saved::Model& model, const saved::Row& was, const saved::Row& is) {
     constexpr double kPageNoiseBytes = 1e6;
-    const auto in_bytes = [](double bytes) { return format_bytes(static_cast<int64_t>(bytes)); };
-    if (was.size_bytes && is.size_bytes)
-      compare_cost(model, is, "size", {*was.size_bytes, *is.size_bytes},
-                   *was.size_bytes * tolerances_.size / 100, in_bytes);
+    if (was.artifact_bytes && is.artifact_bytes)
+      compare_bytes(model, is, "size", {*was.artifact_bytes, *is.artifact_bytes},
+                    *was.artifact_bytes * tolerances_.size / 100);
+
     if (was.latency && !is.latency)
       add(model, is,
           {.what = "latency",
@@ -236,8 +254,8 @@ class Comparer {
       note(fmt::format("The threads or the instruction set of {} have changed", is.device));
     compare_latency("latency", model, was, is);
     if (was.memory_bytes && is.memory_bytes)
-      compare_cost(model, is, "memory", {*was.memory_bytes, *is.memory_bytes},
-                   std::max(*was.memory_bytes * tolerances_.memory / 100, kPageNoiseBytes), in_bytes);
+      compare_bytes(model, is, "memory", {*was.memory_bytes, *is.memory_bytes},
+                    std::max(*was.memory_bytes * tolerances_.memory / 100, kPageNoiseBytes));
   }
 
   const Tolerances& tolerances_;
@@ -288,6 +306,7 @@ std::string as_json(const Comparison& comparison) {
                 {"what", d.what},
                 {"old", d.old_value ? Json(*d.old_value) : Json(d.before)},
                 {"new", d.new_value ? Json(*d.new_value) : Json(d.after)},
+                {"speedup", d.speedup ? estimate_json(*d.speedup) : Json()},
                 {"verdict", verdict_on(d)}};
   };
   return json_document({{"variants", comparison.variants},

@@ -17,7 +17,8 @@ struct Comparison {
     std::string what;                   // see docs/reports.md
     std::string before, after, change;  // for people
     std::optional<double> old_value, new_value;
-    std::optional<bool> is_worse;  // empty where it is neither
+    std::optional<bool> is_worse;     // empty where it is neither
+    std::optional<Estimate> speedup;  // the old latency over the new
   };
 
   int64_t variants = 0;  // that both have

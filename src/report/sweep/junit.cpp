@@ -25,7 +25,9 @@ std::vector<TestCase> test_cases_of(const saved::Sweep& sweep, const saved::Mode
                                   advice.row                            ? ""
                                   : sweep.is_filtered && advice.is_open ? "skipped"
                                                                         : "failure",
-                                  findings.empty() ? advice.reason : findings, advice.reason}};
+                                  findings.empty() ? advice.reason : findings,
+                                  fmt::format("{}{}{}", advice.reason, advice.doubts.empty() ? "" : ". ",
+                                              fmt::join(advice.doubts, ". "))}};
   const saved::Grid grid = variant_grid(model, group);
   for (size_t i = 0; i < group.rows.size(); ++i) {
     const saved::Row& row = group.rows[i];
@@ -84,7 +86,5 @@ std::string junit_report(const saved::Sweep& sweep) {
 std::string junit_report(const Error& error) {
   return junit_file(suite_of("sweep", {{"it runs to its end", "failure", error.describe()}}));
 }
-
-bool is_junit_report(std::string_view file) { return file.starts_with(kJunitStart); }
 
 }  // namespace edgewise

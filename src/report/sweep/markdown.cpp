@@ -56,9 +56,10 @@ std::string markdown_report(const saved::Sweep& sweep) {
       const saved::Advice advice = advice_on(model, group);
       text += fmt::format("## {} on {}\n\n", markdown_text(model.name), markdown_text(group.device)) +
               markdown_list(model.findings);
-      if (advice.row) text += fmt::format("**Ship** {}. ", markdown_text(advice.row->artifact));
-      text += markdown_text(advice.reason) + ".\n\n" + markdown_table(variant_grid(model, group)) +
-              markdown_table(split_grid(group));
+      if (advice.row)
+        text += fmt::format("**{}** {}. ", advice.verdict(), markdown_text(advice.row->artifact));
+      text += markdown_text(advice.reason) + ".\n\n" + markdown_list(advice.doubts) +
+              markdown_table(variant_grid(model, group)) + markdown_table(split_grid(group));
       Sentences remarks = headings_of(model, group);
       append(remarks, model.remarks);
       append(remarks, remarks_of(group));

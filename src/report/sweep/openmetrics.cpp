@@ -33,11 +33,11 @@ Readings score_readings(const saved::Row& row) {
   return readings;
 }
 
-Readings change_readings(const saved::Row& row) {
-  if (!row.change) return {};
-  return {{metric_label("bound", "value"), row.change->value},
-          {metric_label("bound", "low"), row.change->low},
-          {metric_label("bound", "high"), row.change->high}};
+Readings bounds_of(const std::optional<Estimate>& estimate) {
+  if (!estimate) return {};
+  return {{metric_label("bound", "value"), estimate->value},
+          {metric_label("bound", "low"), estimate->low},
+          {metric_label("bound", "high"), estimate->high}};
 }
 
 constexpr Gauge kGauges[] = {
@@ -49,7 +49,11 @@ constexpr Gauge kGauges[] = {
      [](const saved::Row& r) {
        return Readings{{"", r.within_budget}};
      }},
-    {"recommended", "", "1 for the one to ship",
+    {"confirmed", "", "1 where the evidence confirms that",
+     [](const saved::Row& r) {
+       return Readings{{"", r.within_budget == true && !r.is_unconfirmed}};
+     }},
+    {"recommended", "", "1 for the winner",
      [](const saved::Row& r) {
        return Readings{{"", r.is_recommended}};
      }},
@@ -59,15 +63,17 @@ constexpr Gauge kGauges[] = {
      }},
     {"score_ratio", "ratio", "Accuracy, as a fraction of 1", score_readings},
     {"change_ratio", "ratio", "The headline figure minus the float model's, with its 95% interval",
-     change_readings},
+     [](const saved::Row& r) { return bounds_of(r.change); }},
+    {"speedup_ratio", "ratio", "Over the baseline on its device, with its 95% interval",
+     [](const saved::Row& r) { return bounds_of(r.speedup); }},
     {"latency_seconds", "seconds", "Of one inference", latency_readings},
     {"memory_bytes", "bytes", "The peak resident memory",
      [](const saved::Row& r) {
        return Readings{{"", r.memory_bytes}};
      }},
-    {"size_bytes", "bytes", "Of the ONNX file",
+    {"size_bytes", "bytes", "Of the file that ships",
      [](const saved::Row& r) {
-       return Readings{{"", r.size_bytes}};
+       return Readings{{"", r.artifact_bytes}};
      }},
 };
 

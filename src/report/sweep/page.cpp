@@ -29,16 +29,16 @@ Markup headline_figures(const saved::Model& model, const saved::Row& row, const 
   const auto add = [&](const std::string& title, const std::string& value, const std::string& beside) {
     code += markup("<div><dt>{}<dd>{}<small>{}</small></div>", title, value, &row == &baseline ? "" : beside);
   };
-  const auto against = [](const std::optional<int64_t>& bytes) {
-    return bytes ? "fp32: " + format_bytes(*bytes) : "";
+  const auto against = [&](const std::optional<int64_t>& bytes) {
+    return bytes ? baseline.recipe + ": " + format_bytes(*bytes) : "";
   };
   if (row.score)
     add(title_of(model.figure), percent(row.score->value), row.change ? points(*row.change) : "");
   if (!row.score && row.sqnr_db) add("SQNR", fmt::format("{:.1f} dB", *row.sqnr_db), "");
   if (row.latency)
     add("latency", format_figure(row.latency->median) + " ms",
-        baseline.latency ? "fp32: " + format_figure(baseline.latency->median) + " ms" : "");
-  if (row.size_bytes) add("size", format_bytes(*row.size_bytes), against(baseline.size_bytes));
+        baseline.latency ? baseline.recipe + ": " + format_figure(baseline.latency->median) + " ms" : "");
+  if (row.artifact_bytes) add("size", format_bytes(*row.artifact_bytes), against(baseline.artifact_bytes));
   if (row.memory_bytes) add("memory", format_bytes(*row.memory_bytes), against(baseline.memory_bytes));
   return markup(R"(<dl class="figures">{}</dl>)", code);
 }
@@ -50,9 +50,12 @@ Markup advice_card(const saved::Model& model, const saved::Group& group) {
   if (!advice.row)
     return markup(R"(<section class="advice none">{}<h2>Nothing to ship</h2>{}<p>{}.</p></section>)", subject,
                   remarks_list(model.findings), advice.reason);
+  Markup doubts;
+  for (const std::string& doubt : advice.doubts) doubts += markup("<p>{}.</p>", doubt);
   return markup(
-      R"(<section class="advice">{}<h2>Ship {}</h2><p>{}.</p>{}{}<p class="path"><code>{}</code></p></section>)",
-      subject, group.label_of(*advice.row), advice.reason, remarks_list(model.findings),
+      R"(<section class="advice{}">{}<h2>{} {}</h2><p>{}.</p>{}{}{}<p class="path"><code>{}</code></p></section>)",
+      advice.is_confirmed() ? "" : " unconfirmed", subject, advice.verdict(), group.label_of(*advice.row),
+      advice.reason, doubts, remarks_list(model.findings),
       headline_figures(model, *advice.row, group.rows[0]), advice.row->artifact);
 }
 
@@ -83,12 +86,14 @@ Markup group_section(const saved::Model& model, const saved::Group& group) {
   Markup setups, details;
   for (const std::string& heading : headings_of(model, group))
     setups += markup(R"(<p class="note">{}</p>)", heading);
-  if (const saved::Row* best = group.recommended()) details += details_of(model, group, *best);
+  const saved::Row* best = group.recommended();
+  if (best) details += details_of(model, group, *best);
   for (const saved::Row& row : group.rows)
     details += row.is_recommended ? Markup() : details_of(model, group, row);
   Sentences remarks = model.remarks;
   append(remarks, remarks_of(group));
-  return markup("<section><h3><bdi>{}</bdi> on <bdi>{}</bdi></h3>{}{}{}{}{}{}{}</section>\n", model.name,
+  return markup("<section{}><h3><bdi>{}</bdi> on <bdi>{}</bdi></h3>{}{}{}{}{}{}{}</section>\n",
+                best && best->is_unconfirmed ? markup(R"( class="unconfirmed")") : Markup(), model.name,
                 group.device, setups, chart_of(model, group), grid_table(variant_grid(model, group), &group),
                 grid_table(split_grid(group), nullptr), remarks_list(remarks),
                 details.code.empty() ? Markup() : markup("<h4>Inside each variant</h4>"), details);

@@ -6,13 +6,14 @@ namespace edgewise {
 namespace {
 
 constexpr ReportFormat kReportFormats[] = {
-    {"text", ".txt", terminal_report},
-    {"html", ".html", html_report},
-    {"markdown", ".md", markdown_report},
-    {"csv", ".csv", [](const saved::Sweep& sweep) { return as_csv(report_sheets(sweep)[0]); }},
-    {"xlsx", ".xlsx", nullptr},
-    {"junit", ".xml", junit_report},
-    {"openmetrics", ".prom", openmetrics_report},
+    {"text", ".txt", terminal_report, "\nResults are in"},
+    {"html", ".html", html_report, "<h1>edgewise report</h1>"},
+    {"markdown", ".md", markdown_report, "\nMeasured by edgewise "},
+    {"csv", ".csv", [](const saved::Sweep& sweep) { return as_csv(report_sheets(sweep)[0]); },
+     "model,recipe,device,backend,status,"},
+    {"xlsx", ".xlsx", nullptr, "xl/workbook.xml"},
+    {"junit", ".xml", junit_report, "<testsuites name=\"edgewise\">"},
+    {"openmetrics", ".prom", openmetrics_report, "# TYPE edgewise_ok "},
 };
 
 }  // namespace
@@ -26,6 +27,12 @@ Result<const ReportFormat*> report_format_of(const Path& file) {
   return invalid("{}: the format is not known", file.string())
       .hint("end the name in one of {}",
             join(kReportFormats, [](const ReportFormat& format) { return format.extension; }));
+}
+
+bool is_report(const Path& file) {
+  const Result<const ReportFormat*> format = report_format_of(file);
+  const Result<FileBytes> contents = FileBytes::open(file);
+  return format.ok() && contents.ok() && contents->text().find((*format)->mark) != std::string_view::npos;
 }
 
 Result<void> write_report(const saved::Sweep& sweep, const Path& file) {

@@ -9,6 +9,7 @@ namespace edgewise {
 struct ReportFormat {
   std::string_view name, extension;
   std::string (*text)(const saved::Sweep& sweep);  // null for a workbook
+  std::string_view mark;                           // text that every such file holds
 };
 
 std::span<const ReportFormat> report_formats();
@@ -16,13 +17,18 @@ std::span<const ReportFormat> report_formats();
 Result<const ReportFormat*> report_format_of(const Path& file);
 Result<void> write_report(const saved::Sweep& sweep, const Path& file);
 
+// Whether the file is a report in the format of its extension. Any workbook passes.
+bool is_report(const Path& file);
+// results.json or an error, without the user's images, and with each absolute path cut to its last name.
+std::string without_private_data(std::string_view json);
+
 // One file defines each.
 std::string terminal_report(const saved::Sweep& sweep);
 std::string html_report(const saved::Sweep& sweep);
 std::string markdown_report(const saved::Sweep& sweep);
 std::string junit_report(const saved::Sweep& sweep);
 std::string junit_report(const Error& error);  // of a sweep that stopped early
-bool is_junit_report(std::string_view file);
+
 std::string openmetrics_report(const saved::Sweep& sweep);
 // The variants first, and then their layers, their classes, and how they were measured.
 std::vector<Sheet> report_sheets(const saved::Sweep& sweep);

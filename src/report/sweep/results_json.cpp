@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+
 #include "report/json.h"
 #include "report/json_parts.h"
 #include "report/text_parts.h"
@@ -27,19 +28,6 @@ Json pairing_json(const Figure& figure) {
   std::string marks;
   for (const Figure::Outcome outcome : figure.outcomes) marks += "-01"[static_cast<int>(outcome)];
   return {{"hits", marks}};
-}
-
-Json validation_json(const Validation& validation) {
-  const auto output_json = [](const Validation::Output& output) {
-    return Json{{"name", output.name},
-                {"cosine", output.cosine},
-                {"sqnr_db", output.sqnr_db},
-                {"max_error", output.largest_error},
-                {"misses", output.misses}};
-  };
-  return {{"samples", validation.samples},
-          {"passed", validation.passed()},
-          {"outputs", json_list(validation.outputs, output_json)}};
 }
 
 Json layer_error_json(const LayerError& layer) {
@@ -82,13 +70,14 @@ Sentences remarks_on(const VariantResult& row) {
       remarks.push_back(coverage_text(*made->coverage));
     if (made->search) append(remarks, search_remarks(*made->search));
   }
-  if (row.validation && !row.validation->passed()) {
-    const Validation::Output& output =
-        *std::ranges::find_if(row.validation->outputs, [](const auto& one) { return !one.misses.empty(); });
-    remarks.push_back(
-        fmt::format("output '{}' is far from the float model's: {}", output.name, output.misses[0]));
+  if (row.validation && !row.validation->passed()) remarks.push_back(failure_text(*row.validation));
+  if (row.verdict && !row.verdict->within_budget && row.verdict->unconfirmed)
+    remarks.emplace_back("it is over the budget as measured, though its interval reaches it");
+
+  for (const std::string& warning : row.evaluation ? row.evaluation->warnings : Sentences()) {
+    // Settings that suit the float model are not to blame for a variant's low score.
+    remarks.push_back(row.making == 0 ? warning : warning.substr(0, warning.find("; check --")));
   }
-  if (row.evaluation) append(remarks, row.evaluation->warnings);
   if (row.speed) append(remarks, row.speed->warnings());
   if (row.is_timing_kept) remarks.emplace_back("the timing is kept from an earlier sweep");
   return remarks;
@@ -123,7 +112,9 @@ void add_budgets(Json& json, const VariantResult& row) {
                     {"size_bytes", limit(row.limits.size_bytes)}};
   json["within_budget"] = limit(row.within_budget());
   json["budgets_missed"] = row.budgets_missed();
-  json["unconfirmed"] = row.verdict && row.verdict->unconfirmed;
+  json["budgets_unconfirmed"] = row.budgets_unconfirmed();
+  json["unconfirmed"] = !row.budgets_unconfirmed().empty();
+  json["samples_needed"] = limit(row.samples_needed());
 }
 
 Json row_json(const ModelResults& model, const VariantResult& row) {
@@ -158,13 +149,45 @@ Json row_json(const ModelResults& model, const VariantResult& row) {
   return json;
 }
 
-Json choice_json(const VariantResult* best) {
+Json choice_json(const Recommendation& choice) {
+  const VariantResult* best = choice.variant;
   if (!best) return nullptr;
+  const auto tie_json = [](const VariantResult* row) {
+    return Json{{"recipe", row->recipe}, {"backend", row->backend}};
+  };
   return {{"recipe", best->recipe},
           {"device", best->device},
           {"backend", best->backend},
           {"artifact", best->artifact.string()},
-          {"model", best->model.string()}};
+          {"model", best->model.string()},
+          {"confirmed", best->is_confirmed()},
+          {"samples_needed", best->samples_needed() ? Json(*best->samples_needed()) : Json()},
+          {"tied_with", json_list(choice.tied, tie_json)}};
+}
+
+// What stands in for a score, where there is none.
+Sentences validation_remarks(const ModelResults& model) {
+  const auto validated = std::ranges::find_if(
+      model.variants, [](const VariantResult& row) { return row.validation.has_value(); });
+  if (model.variants[0].needs_score || validated == model.variants.end()) return {};
+  const Validation& validation = *validated->validation;
+  const auto output_text = [](const OutputCheck& output) {
+    const ChannelSummary& channels = output.channels;
+    return fmt::format("'{}' ({}{})", output.port.name, counted(channels.channels, "channel"),
+                       channels.is_centered ? "" : ", with too few values to judge each");
+  };
+  Sentences outputs;
+  for (const OutputCheck& output : validation.outputs) outputs.push_back(output_text(output));
+  return {model.method ? "The model is not known to classify or detect, so it has no score. Labels, --task "
+                         "classification or --decoder would give it one"
+                       : "Without --data, accuracy is not measured",
+          fmt::format("Variants are judged by validation on {} of {}: the SQNR against the float model, with "
+                      "each channel's mean removed, of {}",
+                      counted(validation.samples, "sample"),
+                      validation.is_on_noise ? "noise"
+                      : model.method         ? model.method->data.string()
+                                             : "the given inputs",
+                      few_of(outputs))};
 }
 
 Json summary_json(const ModelResults& model) {
@@ -173,13 +196,13 @@ Json summary_json(const ModelResults& model) {
   });
   const std::string figure = scored == model.variants.end() ? "" : scored->evaluation->headline().key;
   Sentences remarks = figure.empty() ? Sentences() : scoring_remarks(*model.method, *scored->evaluation);
-  if (!model.variants[0].needs_score)
-    remarks.emplace_back("Without --data, accuracy is not measured, and variants are judged by validation");
+  append(remarks, validation_remarks(model));
   append(remarks, calibration_remarks(model.calibration));
 
   Json best_on_each = Json::array();
   for (const std::span<const VariantResult> rows : model.by_device()) {
-    if (const VariantResult* best = model.recommended(rows)) best_on_each.push_back(choice_json(best));
+    if (const Recommendation best = model.recommended(rows); best.variant)
+      best_on_each.push_back(choice_json(best));
   }
   Json json{{"name", model.name}, {"model", model.model}, {"sha256", text_or_null(model.sha256)}};
   json.update(method_json(model.method.value_or(Method{})));
@@ -189,7 +212,8 @@ Json summary_json(const ModelResults& model) {
                {"calibration", calibration_json(model.calibration)},
                {"figure", text_or_null(figure)},
                {"max_drop", model.max_drop_points},
-               {"recommended", choice_json(model.recommended(model.variants))},
+               {"at_chance", model.is_baseline_at_chance},
+               {"recommended", choice_json(model.recommended())},
                {"recommended_by_device", best_on_each},
                {"remarks", remarks},
                {"findings", checkup_remarks(model.checkup, figure)}});
@@ -231,6 +255,7 @@ std::string as_json(const SweepResults& results) {
                {"started", results.started},
                {"complete", results.complete()},
                {"filtered", results.is_filtered},
+               {"left_out", {{"models", results.left_out.models}, {"devices", results.left_out.devices}}},
                {"notes", results.notes}});
   if (results.models.size() == 1) json.update(summary_json(results.models[0]));
   json.update({{"links", links_json(results.devices)}, {"link_remarks", link_remarks(results.devices)}});

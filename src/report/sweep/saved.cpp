@@ -150,9 +150,13 @@ void read_scores(const Field& field, const std::string& figure, Row& row) {
   row.from_quantization = change_at(field["loss_split"]["quantization"]);
   row.from_device = change_at(field["loss_split"]["device"]);
   for (const Field& output : field["validation"]["outputs"].items()) {
-    if (const std::optional<double> db = output["sqnr_db"].number())
-      row.sqnr_db = std::min(*db, row.sqnr_db.value_or(*db));
+    for (const std::optional<double> db :
+         {output["sqnr_db"].number(), output["channels"]["sqnr_db"].number()}) {
+      if (db) row.sqnr_db = std::min(*db, row.sqnr_db.value_or(*db));
+    }
   }
+
+  row.is_validated_on_noise = field["validation"]["on_noise"].flag() == true;
   for (const Field& one : field["classes"].items()) {
     const auto id = static_cast<int64_t>(one["id"].number().value_or(0));
     row.classes[id] = {one["name"] ? one["name"].text() : fmt::format("class {}", id),
@@ -183,6 +187,7 @@ Row read_row(const Field& field, const std::string& figure) {
   row.artifact_bytes = field["artifact_bytes"].count();
   row.model = field["model"].text();
   row.artifact = field["artifact"].text();
+  row.other_files = field["other_files"].texts();
   row.sha256 = field["sha256"].text();
   row.artifact_sha256 = field["artifact_sha256"].text();
   row.emulated_format = field["emulated_format"].text();
@@ -190,7 +195,9 @@ Row read_row(const Field& field, const std::string& figure) {
   row.remarks = field["remarks"].texts();
   row.within_budget = field["within_budget"].flag();
   row.budgets_missed = field["budgets_missed"].texts();
-  row.is_unconfirmed = field["unconfirmed"].flag() == true;
+  row.is_unconfirmed = field["unconfirmed"].flag() == true && row.within_budget == true;
+  row.budgets_unconfirmed = field["budgets_unconfirmed"].texts();
+  row.samples_needed = field["samples_needed"].count();
   row.max_latency_ms = field["limits"]["latency_ms"].number(0);
   row.max_memory_bytes = field["limits"]["memory_bytes"].count();
   row.max_size_bytes = field["limits"]["size_bytes"].count();
@@ -204,6 +211,9 @@ Row read_row(const Field& field, const std::string& figure) {
   row.load_ms = field["load_ms"].number(0);
   for (const Field& round : field["rounds"].items())
     row.round_medians.push_back(round["median_ms"].number(0).value_or(0));
+  if (const Field speedup = field["speedup"]; speedup["value"].number(0) > 0)
+    row.speedup = {*speedup["value"].number(), speedup["low"].number(0).value_or(0),
+                   speedup["high"].number(0).value_or(INFINITY)};
   row.layers = read_layers(field);
   return row;
 }
@@ -222,6 +232,8 @@ Model read_model(const Field& field) {
               field["max_drop"].number(0).value_or(0),
               static_cast<bool>(field["diagnosis"]["remedy"]),
               field["falls_short"].flag() == true,
+              field["at_chance"].flag() == true,
+              field["data"] && field["task"].text() != name_of(TaskKind::kNone),
               field["remarks"].texts(),
               field["findings"].texts()};
   for (const Field& one : field["thumbnails"].items()) {
@@ -241,12 +253,16 @@ void read_rows(const Field& root, Sweep& sweep) {
     return Identity{model, row["device"].text(), row["backend"].text(), row["recipe"].text()};
   };
   std::map<std::string, size_t> models;
-  std::set<Identity> recommended, seen;
+  std::set<Identity> recommended, tied, seen;
   for (const Field& field : root["models"].items()) {
     models.emplace(field["name"].text(), sweep.models.size());
     sweep.models.push_back(read_model(field));
-    for (const Field& choice : field["recommended_by_device"].items())
+    for (const Field& choice : field["recommended_by_device"].items()) {
       recommended.insert(identity_of(field["name"].text(), choice));
+      for (const Field& other : choice["tied_with"].items())
+        tied.insert(
+            {field["name"].text(), choice["device"].text(), other["backend"].text(), other["recipe"].text()});
+    }
   }
   for (const Field& field : root["results"].items()) {
     const auto found = models.find(field["model_name"].text());
@@ -256,6 +272,7 @@ void read_rows(const Field& root, Sweep& sweep) {
       return field.complain("the only row of its variant");
     Row row = read_row(field, model.figure);
     row.is_recommended = recommended.contains(identity_of(model.name, field));
+    row.is_tied = tied.contains(identity_of(model.name, field));
     auto group = std::ranges::find(model.groups, row.device, &Group::device);
     (group == model.groups.end() ? model.groups.emplace_back(Group{row.device}) : *group)
         .rows.push_back(std::move(row));
@@ -284,6 +301,11 @@ std::optional<double> Row::metric(std::string_view key) const {
   return found == metrics.end() || std::isnan(found->second) ? std::nullopt : std::optional(found->second);
 }
 
+std::optional<Estimate> Row::latency_interval() const {
+  if (!latency || round_medians.size() < 2) return std::nullopt;
+  return edgewise::latency_interval(latency->median, round_medians);
+}
+
 const Row* Group::recommended() const {
   const auto found = std::ranges::find_if(rows, &Row::is_recommended);
   return found == rows.end() ? nullptr : &*found;
@@ -309,16 +331,30 @@ Result<Sweep> Sweep::parse(std::string_view json) {
   if (root["schema"].number() > kSchema)
     return invalid("it has schema {}, and this version reads {}", root["schema"].one_line(), kSchema)
         .hint("use a later edgewise");
+  if (root["schema"] && root["error"])
+    return invalid("the last sweep there has no results: {}", root["error"]["message"].text())
+        .hint("run it again; results.previous.json has those of the last one that finished");
   if (!root["schema"] || !root["results"] || root["models"].items().empty())
     return invalid("it is not the results of a sweep").hint("give the results.json in a sweep's folder");
 
-  Sweep sweep{root["version"].text(), root["project"].text(),          root["file"].text(),
-              root["started"].text(), root["complete"].flag() == true, root["filtered"].flag() == true,
-              root["notes"].texts(),  root["link_remarks"].texts()};
+  Sweep sweep{root["version"].text(),
+              root["project"].text(),
+              root["file"].text(),
+              root["started"].text(),
+              root["complete"].flag() == true,
+              root["filtered"].flag() == true,
+              root["notes"].texts(),
+              root["link_remarks"].texts(),
+              {root["left_out"]["models"].texts(), root["left_out"]["devices"].texts()}};
   read_rows(root, sweep);
   for (const Field& job : root["jobs"].items()) ++sweep.jobs[job["status"].text()];
   if (fault) return *fault;
   return sweep;
+}
+
+bool is_error_record(std::string_view json) {
+  const Json document = is_shallow(json) ? Json::parse(json, nullptr, /*allow_exceptions=*/false) : Json();
+  return document.contains("schema") && document.contains("error");
 }
 
 Result<std::string> read_results_text(const Path& file) {

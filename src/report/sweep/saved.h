@@ -6,6 +6,7 @@
 #include "measure/speed.h"
 #include "metrics/figure.h"
 #include "report/layout.h"
+#include "sweep/results.h"
 
 namespace edgewise::saved {
 
@@ -46,11 +47,15 @@ struct Row {
   std::optional<int64_t> artifact_bytes;
   std::string model, artifact, sha256, artifact_sha256, emulated_format;
   std::optional<int64_t> size_bytes, memory_bytes, samples;
+  std::vector<std::string> other_files;
   Sentences remarks;
 
   std::optional<bool> within_budget;
   std::vector<std::string> budgets_missed;
   bool is_unconfirmed = false;
+  std::vector<std::string> budgets_unconfirmed;
+  std::optional<int64_t> samples_needed;
+  bool is_tied = false;  // in speed, with the recommended one
   std::optional<double> max_latency_ms;
   std::optional<int64_t> max_memory_bytes, max_size_bytes;
 
@@ -59,6 +64,7 @@ struct Row {
   std::string scores_hash;
   std::optional<Estimate> score, change, from_quantization, from_device;
   std::optional<double> sqnr_db;  // of the worst output
+  bool is_validated_on_noise = false;
   std::map<int64_t, Class> classes;
   std::optional<int64_t> changed_samples;
   std::vector<Sample> shown_samples;
@@ -66,9 +72,12 @@ struct Row {
   std::optional<Latency> latency;
   std::optional<double> load_ms;
   std::vector<double> round_medians;
+  std::optional<Estimate> speedup;
   std::vector<Layer> layers;
 
-  bool is_baseline() const { return recipe == "fp32"; }
+  bool is_baseline() const { return recipe == "fp32" || recipe == kOriginalRecipe; }
+  // Of the median. Empty where the rounds are too few to give one.
+  std::optional<Estimate> latency_interval() const;
   std::optional<double> metric(std::string_view key) const;
 };
 
@@ -92,7 +101,7 @@ struct Model {
   std::string preprocess, decoder;  // their keys and values, on one line
   std::string preprocess_json, decoder_json;
   double max_drop_points = 0;
-  bool has_remedy = false, falls_short = false;
+  bool has_remedy = false, falls_short = false, is_at_chance = false, has_metric = true;
   Sentences remarks, findings;
   std::vector<Group> groups;  // at least one
   std::map<int64_t, Thumbnail> thumbnails;
@@ -102,12 +111,16 @@ struct Sweep {
   std::string version, project, file, started;
   bool is_complete = false, is_filtered = false;
   Sentences notes, link_remarks;
+  LeftOut left_out;
   std::vector<Model> models;            // at least one
   std::map<std::string, int64_t> jobs;  // how many have each status
 
   // It trusts nothing. Errors name the place in the document.
   static Result<Sweep> parse(std::string_view json);
 };
+
+// Whether this is what a sweep leaves in place of its results when it stops before it has any.
+bool is_error_record(std::string_view json);
 
 // The text of a results file, as UTF-8.
 Result<std::string> read_results_text(const Path& file);

@@ -26,7 +26,8 @@ Sheet sheet_of_variants(const char* name, const std::vector<std::string>& more) 
 }
 
 std::vector<Cell> variant_figures(const saved::Model& model, const saved::Row& row) {
-  const Estimate none{NAN, NAN, NAN}, score = row.score.value_or(none), change = row.change.value_or(none);
+  const Estimate none{NAN, NAN, NAN}, score = row.score.value_or(none), change = row.change.value_or(none),
+                                      speedup = row.speedup.value_or(none);
   const Latency ms = row.latency.value_or(Latency{NAN, NAN, NAN, NAN});
   return {row.status,
           yes_or_no(row.is_recommended),
@@ -59,20 +60,52 @@ std::vector<Cell> variant_figures(const saved::Model& model, const saved::Row& r
           row.tool,
           yes_or_no(row.is_emulated),
           cell_of(row.artifact_bytes),
-          cell_of(row.build_seconds)};
+          cell_of(row.build_seconds),
+          speedup.value,
+          speedup.low,
+          std::isfinite(speedup.high) ? Cell(speedup.high) : Cell(),
+          cell_of(row.samples_needed)};
 }
 
 }  // namespace
 
 std::vector<Sheet> report_sheets(const saved::Sweep& sweep) {
-  Sheet variants = sheet_of_variants(
-      "variants",
-      {"status",         "recommended",    "within_budget",   "budgets_missed",  "unconfirmed", "figure",
-       "score",          "score_low",      "score_high",      "change",          "change_low",  "change_high",
-       "samples",        "sqnr_db",        "min_ms",          "median_ms",       "p90_ms",      "p99_ms",
-       "load_ms",        "peak_rss_bytes", "size_bytes",      "emulated_format", "cpu",         "isa",
-       "threads",        "artifact",       "artifact_sha256", "reason",          "tool",        "emulated",
-       "artifact_bytes", "build_seconds"});
+  Sheet variants = sheet_of_variants("variants", {"status",
+                                                  "recommended",
+                                                  "within_budget",
+                                                  "budgets_missed",
+                                                  "unconfirmed",
+                                                  "figure",
+                                                  "score",
+                                                  "score_low",
+                                                  "score_high",
+                                                  "change",
+                                                  "change_low",
+                                                  "change_high",
+                                                  "samples",
+                                                  "sqnr_db",
+                                                  "min_ms",
+                                                  "median_ms",
+                                                  "p90_ms",
+                                                  "p99_ms",
+                                                  "load_ms",
+                                                  "peak_rss_bytes",
+                                                  "size_bytes",
+                                                  "emulated_format",
+                                                  "cpu",
+                                                  "isa",
+                                                  "threads",
+                                                  "artifact",
+                                                  "artifact_sha256",
+                                                  "reason",
+                                                  "tool",
+                                                  "emulated",
+                                                  "artifact_bytes",
+                                                  "build_seconds",
+                                                  "speedup",
+                                                  "speedup_low",
+                                                  "speedup_high",
+                                                  "samples_needed"});
   Sheet metrics = sheet_of_variants("metrics", {"metric", "value"}),
         layers = sheet_of_variants("layers", {"layer", "op", "ms", "sqnr_db"}),
         classes = sheet_of_variants("classes", {"id", "class", "support", "recall_or_ap"}),

@@ -6,15 +6,27 @@
 namespace edgewise {
 namespace {
 
-std::string grid_text(const saved::Grid& grid) {
-  if (grid.rows.empty()) return "";
+Table table_of(const saved::Grid& grid) {
   Table table(grid.columns);
   for (const std::vector<saved::Grid::Cell>& row : grid.rows) {
     std::vector<std::string> cells(row.size());
     std::ranges::transform(row, cells.begin(), &saved::Grid::Cell::text);
     table.add(std::move(cells));
   }
-  return table.text() + "\n";
+  return table;
+}
+
+std::string grid_text(const saved::Grid& grid) {
+  return grid.rows.empty() ? "" : table_of(grid).text() + "\n";
+}
+
+saved::Grid widest_that_fits(const saved::Model& model, const saved::Group& group) {
+  using enum saved::Detail;
+  for (const saved::Detail detail : {kFull, kNoSpeedupInterval, kNoSecondMetric}) {
+    saved::Grid grid = variant_grid(model, group, detail);
+    if (table_of(grid).fits()) return grid;
+  }
+  return variant_grid(model, group, kNoSpeedup);
 }
 
 std::string closing_text(const saved::Sweep& sweep) {
@@ -24,18 +36,15 @@ std::string closing_text(const saved::Sweep& sweep) {
 }
 
 std::string group_text(const saved::Sweep& sweep, const saved::Model& model, const saved::Group& group) {
-  constexpr size_t kLongestWideLabel = 12;
-  const bool has_long_label = std::ranges::any_of(
-      group.rows, [&](const saved::Row& row) { return group.label_of(row).size() > kLongestWideLabel; });
   std::string text = paragraphs(headings_of(model, group));
   if (&group == model.groups.data()) text += paragraphs(model.remarks);
-  text += "\n" + grid_text(variant_grid(model, group, has_long_label)) + grid_text(split_grid(group)) +
+  text += "\n" + grid_text(widest_that_fits(model, group)) + grid_text(split_grid(group)) +
           paragraphs(remarks_of(group));
   if (&group == &model.groups.back() || model.has_remedy) text += paragraphs(model.findings);
   if (&group == &sweep.models.back().groups.back()) text += closing_text(sweep);
   const saved::Advice advice = advice_on(model, group);
-  return text + paragraph(advice.reason) +
-         (advice.row ? say("Ship {} or {}", advice.row->artifact, advice.row->model) : "");
+  return text + paragraph(advice.reason) + paragraphs(advice.doubts) +
+         (advice.row ? say("{} {}", advice.verdict(), advice.row->artifact) : "");
 }
 
 }  // namespace

@@ -65,10 +65,13 @@ Markup caption_of(const saved::Sample& sample) {
   return code;
 }
 
-Markup samples_part(const saved::Model& model, const saved::Row& row) {
+Markup samples_part(const saved::Model& model, const saved::Row& baseline, const saved::Row& row) {
+  const bool is_detector = !model.decoder.empty();
   if (row.changed_samples.value_or(0) == 0)
-    return row.changed_samples && !row.is_baseline() ? markup("<p>No sample's answer changed.</p>")
-                                                     : Markup();
+    return row.changed_samples && !row.is_baseline()
+               ? markup("<p>{}</p>",
+                        is_detector ? "No image gained or lost a box." : "No sample's answer changed.")
+               : Markup();
   Markup figures;
   bool has_boxes = false;
   for (const saved::Sample& sample : row.shown_samples) {
@@ -82,8 +85,9 @@ Markup samples_part(const saved::Model& model, const saved::Row& row) {
     figures += markup(R"(<figure>{}<figcaption>{}<small title="{}">{}</small></figcaption></figure>)",
                       picture, caption_of(sample), sample.name, shortened(sample.name, 24));
   }
-  return markup(R"(<h5>Answers that changed from fp32's: {} of {}</h5><div class="samples{}">{}</div>)",
-                *row.changed_samples, row.samples.value_or(0), has_boxes ? " wide" : "", figures);
+  return markup(R"(<h5>{} that changed from {}'s: {} of {}</h5><div class="samples{}">{}</div>)",
+                is_detector ? "Images with boxes" : "Answers", baseline.recipe, *row.changed_samples,
+                row.samples.value_or(0), has_boxes ? " wide" : "", figures);
 }
 
 Markup classes_part(const saved::Model& model, const saved::Row& baseline, const saved::Row& row) {
@@ -110,8 +114,8 @@ Markup classes_part(const saved::Model& model, const saved::Row& baseline, const
                    bar_of(loss.drop() / losses[0].drop(), "error"));
   }
   return markup(
-      R"(<h5>The classes that lost most {}</h5><div class="scroll"><table class="sortable classes"><thead><tr><th class="text">class<th>count<th>fp32<th>{}<th>change<tbody>{}</table></div>)",
-      model.figure == "ap" ? "AP" : "recall", row.recipe, rows);
+      R"(<h5>The classes that lost most {}</h5><div class="scroll"><table class="sortable classes"><thead><tr><th class="text">class<th>count<th>{}<th>{}<th>change<tbody>{}</table></div>)",
+      model.figure == "ap" ? "AP" : "recall", baseline.recipe, row.recipe, rows);
 }
 
 Markup layers_part(const saved::Row& row) {
@@ -146,8 +150,8 @@ Markup layers_part(const saved::Row& row) {
 }  // namespace
 
 Markup details_of(const saved::Model& model, const saved::Group& group, const saved::Row& row) {
-  const Markup parts =
-      markup("{}{}{}", samples_part(model, row), classes_part(model, group.rows[0], row), layers_part(row));
+  const Markup parts = markup("{}{}{}", samples_part(model, group.rows[0], row),
+                              classes_part(model, group.rows[0], row), layers_part(row));
   if (parts.code.empty()) return {};
   return markup(R"(<details{}><summary>{}</summary>{}<p class="note path">{}{}{}</p></details>)",
                 row.is_recommended ? " open" : "", group.label_of(row), parts, row.artifact,

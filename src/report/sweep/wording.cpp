@@ -3,14 +3,15 @@
 #include <algorithm>
 
 #include "base/text.h"
+
 #include "report/text_parts.h"
 
 namespace edgewise::saved {
 namespace {
 
-std::vector<std::string> figures_shown(const Model& model, bool must_be_narrow) {
+std::vector<std::string> figures_shown(const Model& model, Detail detail) {
   if (model.figure.empty()) return {};
-  if (must_be_narrow || model.figure == "agreement") return {model.figure};
+  if (detail >= Detail::kNoSecondMetric || model.figure == "agreement") return {model.figure};
   return {model.figure, model.figure == "ap" ? "ap50" : "top5"};
 }
 
@@ -23,6 +24,58 @@ Grid::Cell change_cell(const Row& row) {
              ? Grid::Cell{points(*row.change), row.change->value}
          : row.change ? Grid::Cell{"", 0}
                       : Grid::Cell{};
+}
+
+Grid::Cell speedup_cell(const Row& row, Detail detail) {
+  if (!row.speedup) return {};
+  const bool is_bare = detail != Detail::kFull || row.speedup->low == row.speedup->high;
+  return {is_bare ? fmt::format("{:.2f}", row.speedup->value) : ratio_text(*row.speedup), row.speedup->value};
+}
+
+Sentences doubts_about(const Model& model, const Group& group, const Row& row) {
+  const auto is_open = [&](std::string_view budget) {
+    return std::ranges::count(row.budgets_unconfirmed, budget) > 0;
+  };
+  const std::string remedy = row.samples_needed
+                                 ? fmt::format("About {} samples would settle it", *row.samples_needed)
+                                 : "More samples would narrow that, but it lies too near to say how many";
+  Sentences doubts;
+  if (row.is_validated_on_noise && is_open("validation")) {
+    doubts.push_back("It was validated on noise alone. " + remedy + ": give real ones with --data");
+  } else if (is_open("validation") && !is_open("accuracy")) {
+    doubts.push_back("The samples are too few to show that it keeps the thresholds. " + remedy);
+  } else if (is_open("accuracy") || !is_open("latency")) {
+    doubts.push_back(fmt::format("The interval of its change in {} crosses the budget. {}",
+                                 title_of(model.figure), remedy));
+  }
+  if (is_open("latency"))
+    doubts.emplace_back(
+        "The interval of its latency crosses the budget. A longer --duration would narrow it");
+  Sentences confirmed;
+  for (const Row& other : group.rows) {
+    if (other.status == "ok" && other.within_budget == true && !other.is_unconfirmed &&
+        other.emulated_format.empty())
+      confirmed.push_back(group.label_of(other));
+  }
+  if (!confirmed.empty()) doubts.push_back("Confirmed already: " + few_of(confirmed));
+  return doubts;
+}
+
+std::string speed_words(const Group& group, const Row& best) {
+  std::string words;
+  const auto baseline =
+      std::ranges::find_if(group.rows, [](const Row& row) { return row.is_baseline() && row.latency; });
+  if (best.speedup && baseline != group.rows.end() && &*baseline != &best)
+    words =
+        fmt::format(", at {} times the speed of {}", ratio_text(*best.speedup), group.label_of(*baseline));
+  Sentences tied;
+  for (const Row& row : group.rows) {
+    if (row.is_tied) tied.push_back(group.label_of(row));
+  }
+  if (!tied.empty())
+    words += fmt::format(
+        ". It ties in speed with {}, and a tie goes to the more accurate and then the smaller", few_of(tied));
+  return words;
 }
 
 Grid::Cell latency_cell(const Row& row) {
@@ -47,8 +100,12 @@ Sentences headings_of(const Model& model, const Group& group) {
 std::string decibels(double sqnr) { return sqnr >= kExactDb ? "exact" : fmt::format("{:.1f}", sqnr); }
 
 std::string standing_of(const Row& row) {
-  constexpr std::pair<std::string_view, const char*> kMisses[] = {
-      {"validation", "invalid"}, {"latency", "too slow"}, {"memory", "over memory"}, {"size", "too large"}};
+  constexpr std::pair<std::string_view, const char*> kMisses[] = {{"accuracy", "over"},
+                                                                  {"validation", "invalid"},
+                                                                  {"latency", "too slow"},
+                                                                  {"memory", "over memory"},
+                                                                  {"size", "too large"}};
+
   if (row.status != "ok") return row.status;
   if (!row.emulated_format.empty()) return "emulated";
   for (const auto& [budget, words] : kMisses) {
@@ -59,23 +116,25 @@ std::string standing_of(const Row& row) {
   return !row.within_budget ? "not judged" : *row.within_budget ? "within" : "over";
 }
 
-Grid variant_grid(const Model& model, const Group& group, bool must_be_narrow) {
-  const std::vector<std::string> figures = figures_shown(model, must_be_narrow);
+Grid variant_grid(const Model& model, const Group& group, Detail detail) {
+  const std::vector<std::string> figures = figures_shown(model, detail);
+  const bool has_speedups =
+      detail != Detail::kNoSpeedup &&
+      std::ranges::any_of(group.rows, [](const Row& row) { return row.speedup.has_value(); });
   Grid grid{{{"recipe", kLeft}, {"size"}}};
   for (const std::string& key : figures) grid.columns.push_back({title_of(key)});
-  grid.columns.insert(
-      grid.columns.end(),
-      {{model.data.empty() ? "SQNR dB" : "change [95%]"}, {"ms (p90)"}, {"memory"}, {"budget", kLeft}});
+  grid.columns.insert(grid.columns.end(), {{model.has_metric ? "change [95%]" : "SQNR dB"}, {"ms (p90)"}});
+  if (has_speedups) grid.columns.push_back({detail == Detail::kFull ? "speedup [95%]" : "speedup"});
+  grid.columns.insert(grid.columns.end(), {{"memory"}, {"budget", kLeft}});
   for (const Row& row : group.rows) {
     std::vector<Grid::Cell>& cells =
-        grid.rows.emplace_back(std::vector{Grid::Cell{group.label_of(row)}, bytes_cell(row.size_bytes)});
+        grid.rows.emplace_back(std::vector{Grid::Cell{group.label_of(row)}, bytes_cell(row.artifact_bytes)});
     for (const std::string& key : figures)
       cells.push_back({row.metrics.empty() ? "" : percent(row.metric(key).value_or(NAN)), row.metric(key)});
     const Grid::Cell sqnr{row.sqnr_db ? decibels(*row.sqnr_db) : "", row.sqnr_db};
-    cells.insert(cells.end(), {model.data.empty() ? sqnr : change_cell(row),
-                               latency_cell(row),
-                               bytes_cell(row.memory_bytes),
-                               {standing_of(row)}});
+    cells.insert(cells.end(), {model.has_metric ? change_cell(row) : sqnr, latency_cell(row)});
+    if (has_speedups) cells.push_back(speedup_cell(row, detail));
+    cells.insert(cells.end(), {bytes_cell(row.memory_bytes), {standing_of(row)}});
   }
   return grid;
 }
@@ -113,7 +172,7 @@ Sentences remarks_of(const Group& group) {
   for (std::string& remark : in_order) remark.insert(0, all_or(recipes[remark]));
   constexpr size_t kMostNamed = 8;
   if (!unresolved.empty())
-    in_order.push_back("The sample cannot resolve the gap between fp32 and " +
+    in_order.push_back("The sample cannot resolve the gap between " + group.rows[0].recipe + " and " +
                        (unresolved.size() > kMostNamed ? fmt::format("{} of the others", unresolved.size())
                                                        : in_a_sentence(unresolved, "or")));
   return in_order;
@@ -121,7 +180,7 @@ Sentences remarks_of(const Group& group) {
 
 std::string budgets_of(const Model& model, const Row& row) {
   const std::string figure = model.figure.empty() ? "accuracy" : title_of(model.figure);
-  Sentences budgets = {model.data.empty()
+  Sentences budgets = {!model.has_metric
                            ? "the thresholds of validation"
                            : fmt::format("{} {} drop of {:.3g} point{}",
                                          figure[0] == 'a' || figure[0] == 'A' ? "an" : "a", figure,
@@ -137,6 +196,8 @@ Advice advice_on(const Model& model, const Group& group) {
   if (model.has_remedy) return {nullptr, "Sweep again with those flags before you ship any of these"};
   if (model.falls_short)
     return {nullptr, "Nothing is recommended while the float model scores below what is expected"};
+  if (model.is_at_chance && !best)
+    return {nullptr, "Nothing is recommended while the float model scores no better than chance"};
   const bool is_open = std::ranges::any_of(
       group.rows, [](const Row& row) { return row.status == "ok" && !row.within_budget; });
   if (!best)
@@ -144,14 +205,10 @@ Advice advice_on(const Model& model, const Group& group) {
             "No variant is known to be within " + budgets_of(model, baseline) +
                 (is_open ? ", since not all of that was measured" : ""),
             is_open};
-  std::string reason = fmt::format("{} within {}: {}", best->latency ? "Fastest" : "Smallest",
-                                   budgets_of(model, *best), group.label_of(*best));
-  if (best != &baseline && baseline.latency && best->latency)
-    reason += fmt::format(", at {:.2f} times the speed of {}",
-                          baseline.latency->median / best->latency->median, group.label_of(baseline));
-  if (best->is_unconfirmed)
-    reason += " (unconfirmed: its interval crosses the budget, and more samples would narrow it)";
-  return {best, reason};
+  return {best,
+          fmt::format("{} within {}: {}{}", best->latency ? "Fastest" : "Smallest", budgets_of(model, *best),
+                      group.label_of(*best), speed_words(group, *best)),
+          false, best->is_unconfirmed ? doubts_about(model, group, *best) : Sentences()};
 }
 
 std::vector<std::pair<std::string, std::string>> provenance_of(const Sweep& sweep, const Model& model) {

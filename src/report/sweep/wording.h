@@ -17,15 +17,23 @@ struct Grid {
 };
 
 struct Advice {
-  const Row* row = nullptr;  // null where nothing should be shipped
+  const Row* row = nullptr;  // null where nothing is recommended
   std::string reason;
   bool is_open = false;  // what a budget is about was not measured
+  Sentences doubts;      // what the evidence leaves open about the row, and what would settle it
+
+  bool is_confirmed() const { return row && !row->is_unconfirmed; }
+  // What goes before the name of its file.
+  const char* verdict() const { return is_confirmed() ? "Ship" : "Likely winner, unconfirmed:"; }
 };
 
 // One for each back end.
 Sentences headings_of(const Model& model, const Group& group);
-// A line for each of the group's rows. The second figure is left out of one that `must_be_narrow`.
-Grid variant_grid(const Model& model, const Group& group, bool must_be_narrow = false);
+// From the widest to the narrowest. Each leaves out one thing more.
+enum class Detail { kFull, kNoSpeedupInterval, kNoSecondMetric, kNoSpeedup };
+
+// A line for each of the group's rows.
+Grid variant_grid(const Model& model, const Group& group, Detail detail = Detail::kFull);
 // It has no rows on this machine's own engine, where all of a change is the recipe's.
 Grid split_grid(const Group& group);
 // Each is made once, for all the recipes that it is true of.

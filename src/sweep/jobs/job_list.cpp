@@ -29,6 +29,14 @@ std::string time_in_utc() {
   return text;
 }
 
+bool is_job_log(const Path& file) {
+  const Result<FileBytes> log = FileBytes::open(file);
+  if (!log.ok() || file.extension() != ".log") return false;
+  const std::string_view rest = log->text().substr(std::min(time_in_utc().size(), log->text().size()));
+  return rest.starts_with(" step: ") || rest.starts_with(" skipped, ") || rest.starts_with(" failed: ") ||
+         rest.starts_with(" not needed");
+}
+
 std::string name_for_file(std::string_view text) {
   constexpr size_t kLongest = 60;
   std::string name(text.substr(0, kLongest));
@@ -63,6 +71,13 @@ std::vector<Job> JobList::snapshot() const {
     if (entry.log.empty() || !writes_logs_) jobs.back().log.clear();
   }
   return jobs;
+}
+
+std::vector<Path> JobList::log_files() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Path> files;
+  for (const Entry& entry : entries_) files.push_back(entry.job.log);
+  return files;
 }
 
 Job JobList::state_of(const Job& job) const {

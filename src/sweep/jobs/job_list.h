@@ -21,6 +21,7 @@ class JobList {
   // It keeps its address. `needs` may hold nulls, for stages that are left out.
   Job& add(Job job, std::initializer_list<const Job*> needs);
   std::vector<Job> snapshot() const;
+  std::vector<Path> log_files() const;  // of every job
   Job state_of(const Job& job) const;
   // Logs are held back until the sweep is known to be able to start.
   void start_writing_logs();
@@ -107,6 +108,9 @@ class JobList {
   bool writes_logs_ = false;
   mutable std::mutex mutex_;
 };
+
+// By its name and its first line.
+bool is_job_log(const Path& file);
 
 // As in ISO 8601.
 std::string time_in_utc();

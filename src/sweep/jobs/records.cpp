@@ -38,9 +38,13 @@ void carry_fields(Wire& wire, std::map<Numbers, double>& shares) {
 
 EW_CARRY(Coverage, weights, quantized_weights, quantized_macs, integer_macs)
 EW_CARRY(Estimate, value, low, high)
-EW_CARRY(Verdict, change, within_budget, unconfirmed)
+EW_CARRY(Verdict, change, within_budget, unconfirmed, samples_needed)
 EW_CARRY(RankedLayer, index, name, noise, cost, mac_share, is_raised)
-EW_CARRY(Search, layers, key, max_drop_points, searched, held_out, confirmations, verdict)
+EW_CARRY(Search, layers, key, max_drop_points, searched, held_out, confirmations, verdict, calibrated)
+
+EW_CARRY(ChannelSummary, kind, channels, is_centered, sqnr_db, scores_sqnr_db, worst_channel, worst_sqnr_db)
+EW_CARRY(OutputCheck, port, similarity, channels, min_channel_sqnr, margin_db, misses, is_of_emulated_fp16)
+EW_CARRY(Validation, samples, is_on_noise, outputs)
 
 EW_CARRY(Box, x, y, width, height)
 EW_CARRY(Object, box, area, category, is_crowd)
@@ -76,7 +80,8 @@ EW_CARRY(OperatorCost, op, layers, kernels, cost)
 EW_CARRY(Profile, layers, operators, total)
 EW_CARRY(Start, load_ms, first_run_ms, load, opencl)
 EW_CARRY(RoundCost, start, runs, median_ms, after)
-EW_CARRY(Speed, latency, runs, runs_per_second, peak_rss_bytes, starts, before, rounds, profile)
+EW_CARRY(Speed, latency, runs, runs_per_second, peak_rss_bytes, starts, before, rounds, profile,
+         baseline_rounds)
 
 #undef EW_CARRY
 

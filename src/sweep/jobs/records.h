@@ -29,22 +29,6 @@ struct Compiled {
   std::vector<std::pair<std::string, KeptFile>> companions;  // see Artifact
 };
 
-// A variant's outputs on a device, beside the float model's on this machine.
-struct Validation {
-  struct Output {
-    std::string name;
-    double cosine = 0, sqnr_db = 0, largest_error = 0;
-    std::vector<std::string> misses;
-  };
-
-  int64_t samples = 0;
-  std::vector<Output> outputs;
-
-  bool passed() const {
-    return std::ranges::all_of(outputs, [](const Output& output) { return output.misses.empty(); });
-  }
-};
-
 // The error that has built up by the end of a layer.
 struct LayerError {
   std::string name, op;
@@ -59,10 +43,6 @@ inline void carry_fields(Wire& wire, Quantized& q) {
   wire(q.model, q.weights, q.equalized, q.notes, q.coverage, q.search);
 }
 inline void carry_fields(Wire& wire, Compiled& c) { wire(c.artifact, c.facts, c.companions); }
-inline void carry_fields(Wire& wire, Validation::Output& o) {
-  wire(o.name, o.cosine, o.sqnr_db, o.largest_error, o.misses);
-}
-inline void carry_fields(Wire& wire, Validation& v) { wire(v.samples, v.outputs); }
 inline void carry_fields(Wire& wire, LayerError& l) { wire(l.name, l.op, l.sqnr_db, l.is_jump); }
 
 // In records.cpp.
@@ -72,6 +52,7 @@ void carry_fields(Wire& wire, Truth& truth);
 void carry_fields(Wire& wire, Evaluation& evaluation);
 void carry_fields(Wire& wire, FedChunk& chunk);
 void carry_fields(Wire& wire, Speed& speed);
+void carry_fields(Wire& wire, Validation& validation);
 
 }  // namespace runner
 

@@ -13,11 +13,10 @@
 namespace edgewise::project {
 
 Result<Document> Document::open(const Path& file) {
-  constexpr size_t kLargestFile = 256 << 10;
   Document document;
   document.file_ = file;
   document.root_ =
-      EW_TRY(parse_yaml(EW_TRY(FileBytes::open(file)).text(), kLargestFile).within("{}", file.string()));
+      EW_TRY(parse_yaml(EW_TRY(FileBytes::open(file)).text(), kMostProjectBytes).within("{}", file.string()));
   return document;
 }
 

@@ -7,6 +7,8 @@
 
 namespace edgewise::project {
 
+inline constexpr size_t kMostProjectBytes = 256 << 10;
+
 struct Entry {
   std::string key;
   YAML::Node at, value;  // the first is the key's own node

@@ -201,6 +201,14 @@ bool is_project_file(const Path& path) {
   return extension_of(path) == ".yaml" || extension_of(path) == ".yml";
 }
 
+Path output_folder_in(const Path& file) {
+  const Result<FileBytes> contents = FileBytes::open(file);
+  const Result<YAML::Node> root =
+      contents.ok() ? parse_yaml(contents->text(), kMostProjectBytes) : contents.error();
+  const YAML::Node folder = root.ok() ? member_of(*root, "output-dir") : YAML::Node();
+  return file.parent_path() / (folder.IsScalar() ? folder.Scalar() : "out");
+}
+
 std::string name_of_model(const std::string& place) {
   Path path = Path(public_name(place)).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();

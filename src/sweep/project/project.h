@@ -36,6 +36,8 @@ struct Project {
 };
 
 bool is_project_file(const Path& path);
+// The output folder that a project file names, or the usual one, whatever else is wrong with the file.
+Path output_folder_in(const Path& file);
 // For a model that has been given none: its file's, made safe.
 std::string name_of_model(const std::string& place);
 

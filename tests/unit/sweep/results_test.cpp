@@ -40,10 +40,14 @@ TEST(SweepResults, SplitsTheLossBetweenTheRecipeAndTheDevice) {
   EXPECT_TRUE(split.device.is_resolved());
 }
 
-VariantResult timed(const char* recipe, double ms, bool keeps_accuracy) {
+// Its rounds lie up to `spread` of the median to each side.
+VariantResult timed(const char* recipe, double ms, bool keeps_accuracy, double spread = 0) {
+  Speed speed{.latency = {.median = ms}};
+  for (int round = 0; round < 12; ++round)
+    speed.rounds.push_back({.median_ms = ms * (1 + spread * (round % 3 - 1))});
   return {.recipe = recipe,
           .verdict = Verdict{.within_budget = keeps_accuracy},
-          .speed = Speed{.latency = {.median = ms}},
+          .speed = speed,
           .is_finished = true};
 }
 
@@ -52,7 +56,28 @@ TEST(SweepResults, RecommendsTheFastestFinishedVariantWithinTheBudget) {
                           timed("pending", 1, true), timed("fp8", 1, true)};
   rows[3].is_finished = false;
   rows[4].compiled = Compiled{.facts = {.emulated_format = "float8"}};
-  EXPECT_EQ(best_of(rows)->recipe, "fast");
+  EXPECT_EQ(best_of(rows).variant->recipe, "fast");
+}
+
+TEST(SweepResults, ATieGoesToTheConfirmedThenTheMoreAccurateThenTheSmaller) {
+  VariantResult rows[] = {timed("slow", 4, true), timed("a", 3, true), timed("b", 3.05, true),
+                          timed("c", 3.3, true, 0.2)};
+  const auto winner = [&] { return best_of(rows).variant->recipe; };
+  for (VariantResult& row : rows) row.compiled = Compiled{{.bytes = row.recipe == "b" ? 10 : 20}};
+  EXPECT_EQ(best_of(rows).tied, (std::vector<const VariantResult*>{&rows[1], &rows[3]}));
+  EXPECT_EQ(winner(), "b");
+  rows[0].verdict = rows[3].verdict = Verdict::of({0.002, 0, 0.004}, 1);
+  EXPECT_EQ(winner(), "c");
+  rows[3].verdict = Verdict::of({0.002, -0.02, 0.02}, 1);
+  EXPECT_EQ(winner(), "b");
+}
+
+TEST(SweepResults, ALatencyWhoseIntervalCrossesItsLimitIsUnconfirmed) {
+  VariantResult row = timed("int8", 3, true, 0.1);
+  row.limits.latency_ms = 3.2;
+  EXPECT_EQ(row.budgets_unconfirmed(), std::vector<std::string_view>{"latency"});
+  row.limits.latency_ms = 3.4;
+  EXPECT_TRUE(row.is_confirmed());
 }
 
 TEST(SweepResults, ALimitThatWasNotMeasuredIsNotKept) {
@@ -63,7 +88,7 @@ TEST(SweepResults, ALimitThatWasNotMeasuredIsNotKept) {
   EXPECT_EQ(row.budgets_missed(), std::vector<std::string_view>{"latency"});
   row.speed.reset();
   EXPECT_EQ(row.within_budget(), std::nullopt);
-  EXPECT_EQ(best_of({&row, 1}), nullptr);
+  EXPECT_EQ(best_of({&row, 1}).variant, nullptr);
 }
 
 }  // namespace
