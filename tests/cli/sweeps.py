@@ -28,4 +28,4 @@ def hostile_sweep(edgewise):
     }
     project |= {"preprocess": "unit", "mean": -1000, "recipes": ["int8-max", "w8a16"], "runs": 3}
     (edgewise.folder / "edgewise.yaml").write_text(json.dumps(project))
-    return edgewise.json("sweep")
+    return edgewise.json("sweep", status=2)

@@ -83,7 +83,9 @@ def test_a_score_near_chance_is_diagnosed_unasked(edgewise, swatches):
         text = edgewise(*command, status=int(command[0] == "sweep")).stdout  # which recommends nothing
         (line,) = [line for line in text.splitlines() if line.startswith("  --")]
         assert shlex.split(line) == ["--preprocess", "unit"] and "Ship" not in text
-        assert edgewise.json(*command, "--no-diagnosis")["diagnosis"] is None
+        assert (
+            edgewise.json(*command, "--no-diagnosis", status=int(command[0] == "sweep"))["diagnosis"] is None
+        )
     assert edgewise.json(*command, "--expect", 50, status=1)["falls_short"]
 
 

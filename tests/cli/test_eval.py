@@ -85,7 +85,9 @@ def test_the_change_from_another_model_is_paired(edgewise, classifier, colours):
 def test_without_labels_the_figure_is_agreement(edgewise, classifier, colours):
     edgewise.save(colour_classifier(mixing=[[1, 0, 0], [0, 1, 1], [0, 0, 0]]), "no_blue.onnx")
     (colours / "labels.txt").unlink()
-    document = edgewise.json("eval", "no_blue.onnx", *UNIT, "--against", classifier)
+    command = ("eval", "no_blue.onnx", *UNIT, "--against", classifier)
+    assert "--task classification" in edgewise.fails(*command)
+    document = edgewise.json(*command, "--task", "classification")
     assert document["metrics"] == {"agreement": pytest.approx(2 / 3)}
     assert document["intervals"]["agreement"]["low"] < 0.6
 

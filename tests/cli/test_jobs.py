@@ -109,7 +109,7 @@ def relabel_one(folder):
         (touch_all, set()),
         (("--max-drop", 5, "--percentile", 90, "--block", 16, "--thumbnails", 1), set()),
         (relabel_one, {"evaluate"}),
-        (("--class-order", "1,0,2", "--no-diagnosis"), {"evaluate"}),
+        (("--class-order", "1,0,2", "--no-diagnosis", "--expect", 0), {"evaluate"}),
         (("--min-cosine", 0.5), {"validate"}),
         (("--isa", "scalar"), {"validate", "evaluate"}),
         (repaint_one, {"calibrate", "quantize", "compile", "validate", "evaluate"}),
@@ -138,7 +138,7 @@ def test_the_key_holds_the_programs_version(edgewise):
 
 def test_logs_are_kept_and_streamed(edgewise):
     (edgewise.folder / "out/model.fp16.ewp").mkdir(parents=True)
-    done = edgewise(*SWEEP, "-v", "--json")
+    done = edgewise(*SWEEP, "-v", "--json", status=2)
     jobs = json.loads(done.stdout)["jobs"]
     assert len({job["log"] for job in jobs}) == len(jobs)
     endings = {

@@ -101,7 +101,7 @@ def test_quantize_needs_samples_and_takes_them_from_flags(edgewise, deploy, colo
         "    quantize: 1\n",
     )
     (edgewise.folder / "input.bin").write_bytes(np.random.default_rng(0).random(192, np.float32).tobytes())
-    assert "--calib" in edgewise.json("sweep", file, *HERE)["results"][1]["reason"]
+    assert "--calib" in edgewise.json("sweep", file, *HERE, status=2)["results"][1]["reason"]
     rows = edgewise.json("sweep", file, *HERE, "--data", colours, "--preprocess", "unit")["results"]
     assert [(row["recipe"], row["metrics"]["top1"]) for row in rows] == [("fp32", 0.8), ("int8", 0.8)]
 

@@ -19,6 +19,7 @@ MODELS = {
     "models/squeezenet1_1_fp16": [((1, 3, 224, 224), -120, 130)],
     "models/superres_x3": [((1, 1, 224, 224), 0, 1)],
     "models/ultraface_slim_320": [((1, 3, 240, 320), -1, 1)],
+    "models/yolov5n_fp16": [((1, 3, 640, 640), 0, 1)],
     "models/yolox_nano": [((1, 3, 416, 416), 0, 255)],
 }
 
@@ -39,7 +40,8 @@ def test_float_model(edgewise, shared_data, name):
 
 def test_no_float_model_is_left_out(shared_data):
     names = {str(path.relative_to(shared_data).with_suffix("")) for path in shared_data.rglob("*.onnx")}
-    assert {name for name in names if not name.endswith(("_qdq", "_qoperator", "_custom_ops"))} == set(MODELS)
+    others = ("_qdq", "_qoperator", "_custom_ops", "_postprocessed")
+    assert {name for name in names if not any(word in name for word in others)} == set(MODELS)
 
 
 def test_custom_operators_are_refused_by_name(edgewise, shared_data):

@@ -274,6 +274,8 @@ def test_a_model_that_it_cannot_take_fails_no_sweep_that_has_other_results(edgew
         "--runs",
         1,
         "--no-diagnosis",
+        "--expect",
+        0,
     )
     sweep += ("--nvdla-runtime", StandIn.install("nvdla_runtime", edgewise.folder / "runtime").path)
     _, theirs = edgewise.json(*sweep, "--backend", "cpu,nvdla", "--report", "junit.xml")["results"]

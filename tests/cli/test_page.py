@@ -58,7 +58,7 @@ def swept(program, tmp_path_factory):
         2000,
     )
     ms = {"fp32": 5, "fp16": 4.5, "int8-max": 2, "int8": 2.05, "w4a8": 3, "fp8-max": 50, "int4-rtn": 5.2}
-    document = edgewise.json("sweep", DEMO, *data, "--recipes", ",".join(ms), "--runs", 3)
+    document = edgewise.json("sweep", DEMO, *data, "--recipes", ",".join(ms), "--runs", 12)
     for row in document["results"]:  # so that no test depends on a timing
         row["latency_ms"] = dict.fromkeys(row["latency_ms"], ms[row["recipe"]])
     (edgewise.folder / "out/results.json").write_text(json.dumps(document))
@@ -73,7 +73,8 @@ def test_the_recommendation_comes_first(browser, swept, width, scheme):
     edgewise, document = swept
     with opened(browser, edgewise, width, scheme) as page:
         page.screenshot(path=SCREENSHOTS / f"classifier-{width}-{scheme}.png", full_page=True)
-        assert page.locator("h2").inner_text() == f"Ship {document['recommended']['recipe']}"
+        verdict = "Ship" if document["recommended"]["confirmed"] else "Likely winner, unconfirmed:"
+        assert page.locator("h2").inner_text() == f"{verdict} {document['recommended']['recipe']}"
         path = page.locator(".advice code")
         assert path.inner_text() == document["recommended"]["artifact"] and path.bounding_box()["y"] < 600
         paper, ink = (
@@ -111,17 +112,34 @@ def test_the_chart_has_every_variant_and_the_true_front(browser, swept):
         }
         across = [float(dots[name].get_attribute("cx")[:-1]) for name in sorted(rows, key=rows.get)]
         assert across == sorted(across) and page.locator("line.interval").count() == len(rows)
+        assert page.locator("line.latency").count() == len(rows)
+
+
+def test_only_a_confirmed_winner_is_green(browser, edgewise, classifier, colours):
+    colours_seen = {}
+    for drop in (50, 1):
+        flags = ("--data", colours, "--preprocess", "unit", "--recipes", "int8", "--max-drop", drop)
+        document = edgewise.json("sweep", classifier, *flags, "--runs", 12)
+        document["models"][0]["recommended_by_device"][0]["recipe"] = "int8"
+        (edgewise.folder / "out/results.json").write_text(json.dumps(document))
+        edgewise("report", "-o", "out/report.html")
+        with opened(browser, edgewise) as page:
+            page.screenshot(path=SCREENSHOTS / f"budget-{drop}.png", full_page=True)
+            colour = page.evaluate("getComputedStyle(document.querySelector('.advice')).borderLeftColor")
+            red, green, _ = map(int, colour[4:-1].split(","))
+            colours_seen[page.locator("h2").inner_text()] = green > red
+    assert colours_seen == {"Ship int8": True, "Likely winner, unconfirmed: int8": False}
 
 
 def test_the_table_sorts_by_value(browser, swept):
     edgewise, document = swept
-    by_size = [row["recipe"] for row in sorted(document["results"], key=lambda row: row["size_bytes"])]
+    by_size = [row["recipe"] for row in sorted(document["results"], key=lambda row: row["artifact_bytes"])]
     with opened(browser, edgewise) as page:
         table = page.locator("table.variants")
         table.get_by_role("button", name="size").press("Enter")
         assert table.locator("td:first-child").all_inner_texts() == by_size
         table.get_by_role("button", name="size").click()
-        assert table.locator("td:first-child").first.inner_text() == "fp32"
+        assert table.locator("td:first-child").first.inner_text() == by_size[-1]
 
 
 def test_a_variant_unfolds_into_samples_classes_and_layers(browser, swept):

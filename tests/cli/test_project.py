@@ -107,10 +107,10 @@ def test_a_project_gives_what_its_flags_give(edgewise, write):
         "--mean",
         "0.1,0.2,0.3",
     )
-    by_flags = edgewise.json("sweep", "model.onnx", *flags, "--no-diagnosis")
+    by_flags = edgewise.json("sweep", "model.onnx", *flags, "--no-diagnosis", status=1)  # at chance
     text = PROJECT.replace(": model", ": ../model").replace(": colours", ": ../colours")
     by_file = edgewise.json(
-        "sweep", write(text + "bgr: yes\nmean: [0.1, 0.2, 0.3]\nno-diagnosis: true\n", "team/a.yml")
+        "sweep", write(text + "bgr: yes\nmean: [0.1, 0.2, 0.3]\nno-diagnosis: true\n", "team/a.yml"), status=1
     )
     assert by_file["preprocess"] == by_flags["preprocess"] and by_file["preprocess"]["bgr"]
     assert [row["scores_hash"] for row in by_file["results"]] == [

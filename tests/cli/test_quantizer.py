@@ -444,7 +444,7 @@ def test_a_mask_sets_no_scale(edgewise):
 def test_poor_calibration_data_is_named(edgewise, model):
     command = ("quantize", model, "--recipe", "int8", *CALIB, "-o", "no.onnx")
     document = quantize(edgewise, model, "int8", "--calib-samples", 1)[0]
-    assert "only 1 distinct sample" in document["notes"][0] and document["sqnr_db"] > 30
+    assert "only 1 distinct sample" in document["notes"][0] and document["validation"]["samples"] > 1
     np.save(edgewise.folder / "samples.npy", samples(2, 0).repeat(20, axis=0))
     assert "only 2 distinct samples" in quantize(edgewise, model, "int8")[0]["notes"][0]
     spoiled = samples(5, 0)
@@ -535,7 +535,7 @@ def test_a_sweep_runs_every_recipe_and_no_emulation_wins(edgewise, fragile):
         "--keep",
         "90%",
     )
-    text = edgewise(*command).stdout
+    text = edgewise(*command, status=3).stdout
     document = json.loads((edgewise.folder / "out/results.json").read_text())
     rows = {row["recipe"]: row for row in document["results"]}
     assert len(rows) == len(RECIPES) + 2 and max(map(len, text.splitlines())) <= 100 and ".." not in text

@@ -109,9 +109,9 @@ def test_nan_is_named(edgewise, colours):
         node("Conv", ["b", "w"], ["y"]),
     ]
     model = make_model(nodes, [IMAGE], [port("y", ["N", 3, 1, 1])], {"w": np.ones((3, 3, 8, 8), np.float32)})
-    results = edgewise.json("sweep", edgewise.save(model), "--data", colours, "--preprocess", "unit")[
-        "results"
-    ]
+    results = edgewise.json(
+        "sweep", edgewise.save(model), "--data", colours, "--preprocess", "unit", status=2
+    )["results"]
     assert results[0]["warnings"] == ["the model gave NaN scores for 30 of 30 samples"]
     assert "node 'root' is NaN" in results[2]["reason"]
 

@@ -43,9 +43,17 @@ def test_its_results_open_and_its_project_gives_all_their_keys(edgewise, release
     edgewise("report", "results", "-o", "page.html", "-o", "junit.xml")
     edgewise("compare", "results/results.json", "results/results.json")
     edgewise("package", "results", "-o", "app.tgz")
-    new = edgewise.json("sweep")
+    new = edgewise.json("sweep", "--expect", 0)  # its network is untrained
     assert keys_of(old) - keys_of(new) == set()
     assert new["results"][0]["metrics"]["top1"] == old["results"][0]["metrics"]["top1"]
+
+
+def test_a_sweep_takes_over_its_output_folder(edgewise, release):
+    edgewise("sweep", "--expect", 0, "--recipes", "int8", "-o", "results")
+    assert sorted(file.name for file in release.glob("results/*.ewp")) == [
+        "network.fp32.ewp",
+        "network.int8.ewp",
+    ]
 
 
 def test_its_flags_are_all_there(edgewise, release):

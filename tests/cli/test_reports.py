@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 import openpyxl
 import pytest
-from harness import Edgewise
+from harness import Edgewise, colour_classifier, write_colours
 from markdown_it import MarkdownIt
 from PIL import Image
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
@@ -39,7 +39,7 @@ def test_reports_need_nothing_but_the_results(edgewise, swept, document):
     text = edgewise("report").stdout
     assert text == swept[0]("report").stdout and "\x1b" not in text
     assert max(len(line) for line in text.splitlines() if re.match("fp32|int8-max ", line)) <= 100
-    assert " ".join(text.split()).endswith(f"Ship out/{MODEL}.fp32.ewp or out/{MODEL}.fp32.onnx")
+    assert " ".join(text.split()).endswith(f"Ship out/{MODEL}.fp32.ewp")
     assert edgewise("report", "--format", "html").stdout == (swept[0].folder / "out/report.html").read_text()
     (edgewise.folder / "saved.json").write_bytes(
         json.dumps(document).encode("utf-16")
@@ -201,11 +201,32 @@ def test_the_results_or_the_error_are_posted(edgewise, classifier, colours, coll
     )
     edgewise(*sweep, "--preprocess", "unit", "--dry-run")
     document = edgewise.json(*sweep, "--preprocess", "unit")
-    error = edgewise.fails(*sweep)
     edgewise("report", "--post", collector.url + "/204")
-    (headers, results), (_, failure), (_, again) = collector.posts
-    assert results == again == document and failure["error"] == {"status": 2, "message": error[7:-1]}
+    error = edgewise.fails(*sweep)
+    (headers, results), (_, again), (_, failure) = collector.posts
+    assert results["results"] == document["results"] and results == again
+    assert failure["error"] == {"status": 2, "message": error[7:-1]}
     assert (headers["Content-Type"], headers["Authorization"]) == ("application/json", "Bearer abc")
+
+
+def test_a_post_holds_no_image_and_no_absolute_path(edgewise, collector):
+    private = edgewise.folder / "Jo Private"
+    private.mkdir()
+    model = edgewise.save(colour_classifier(layer="/head/mix/Conv"), private / "model.onnx")
+    (write_colours(private / "colours") / "003.png").write_bytes(b"")
+    flags = ("--preprocess", "unit", "--mean=-1000", "--runs", 1, "-o", private / "out")
+    flags += ("--post", collector.url + "/200")
+    assert edgewise.json("sweep", model, "--data", private / "colours", *flags)["models"][0]["thumbnails"]
+    edgewise("report", private / "out", "--post", collector.url + "/200")
+    edgewise.fails("sweep", model, "--data", edgewise.folder / "missing", *flags)
+    for _, posted in collector.posts:
+        assert "Private" not in json.dumps(posted) and edgewise.folder.name not in json.dumps(posted)
+    posted = collector.posts[0][1]
+    assert posted["models"][0]["thumbnails"] == [] and posted["model"] == "model.onnx"
+    assert posted["results"][0]["skipped_samples"][0].startswith("003.png")
+    assert "/head/mix/Conv" in [layer["name"] for layer in posted["results"][0]["profile"]["layers"]]
+    (edgewise.folder / "posted.json").write_text(json.dumps(posted))
+    assert "Ship model.fp32.ewp" in edgewise("report", "posted.json").stdout
 
 
 @pytest.mark.parametrize("status", [302, 500])
@@ -264,7 +285,7 @@ def compare(edgewise, document):
             [],
         ),
         (lambda new: new["results"][0].update(peak_rss_bytes=10**10), [("memory", "worse")]),
-        (lambda new: new["results"][0].update(size_bytes=10**6), [("size", "worse")]),
+        (lambda new: new["results"][0].update(artifact_bytes=10**6), [("size", "worse")]),
         (lambda new: new["results"][1].update(status="failed"), [("status", "worse")]),
         (lambda new: new["results"][0].update(budgets_missed=["validation"]), [("budget", "worse")]),
         (lambda new: new["results"].pop(1), [("status", "worse")]),
@@ -280,6 +301,19 @@ def test_compare_shows_what_is_beyond_noise(edgewise, compare, change, expected)
     ] == status
     text = edgewise(*compare(change), status=status).stdout
     assert "\x1b" not in text and ("1 regression" in text) == bool(status)
+
+
+@pytest.mark.parametrize(("spread", "regressions"), [(0.01, 1), (0.5, 0)])
+def test_compare_goes_by_the_spread_of_the_rounds(edgewise, document, compare, spread, regressions):
+    def with_rounds(row, median):
+        with_latency(row, median * 0.5, median, median)
+        row["rounds"] = [{"median_ms": median * (1 + spread * (i % 3 - 1))} for i in range(12)]
+
+    with_rounds(document["results"][0], 10)
+    found = edgewise.json(*compare(lambda new: with_rounds(new["results"][0], 12.5)), status=regressions)
+    assert len(found["changes"]) == regressions
+    for change in found["changes"]:
+        assert change["speedup"] == pytest.approx({"value": 0.8, "low": 0.789, "high": 0.811}, abs=1e-3)
 
 
 def test_compare_has_tolerances(edgewise, compare):
@@ -304,7 +338,7 @@ def test_compare_finds_a_model_that_got_worse(edgewise, classifier, colours):
         "evaluate",
     )
     edgewise(*sweep)
-    edgewise(*sweep, "--bgr", "--no-diagnosis")
+    edgewise(*sweep, "--bgr", "--no-diagnosis", status=1)
     found = edgewise.json("compare", "out/results.previous.json", "out", status=1)
     assert (found["changes"][0]["old"], found["changes"][0]["what"]) == (
         0.8,

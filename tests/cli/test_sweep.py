@@ -41,8 +41,9 @@ def test_every_usual_recipe_gets_a_row_and_its_files(edgewise, classifier, colou
         onnx.checker.check_model(model, full_check=True)
         assert_close(reference(model, [x])[0], reference(classifier, [x])[0], tolerance=0.02)
         assert edgewise.json("eval", row["artifact"], *UNIT)["metrics"] == row["metrics"]
-    fastest = min(document["results"], key=lambda row: row["latency_ms"]["median"])
-    assert document["recommended"]["recipe"] == fastest["recipe"]
+        assert row["speedup"]["low"] <= row["speedup"]["value"] <= row["speedup"]["high"]
+        assert (row["runs"], len(row["rounds"])) == (20, 12)
+    assert rows(document)["fp32"]["speedup"] == {"value": 1, "low": 1, "high": 1}
     assert rows(document)["fp16"]["notes"]
 
 
@@ -51,7 +52,7 @@ def test_the_table_says_that_calibration_samples_were_scored(edgewise, classifie
     assert max(map(len, text.splitlines())) <= 100
     assert "not kept apart" in text and "overlap 12 " in text and "unconfirmed" in text
     assert "cannot resolve the gap between fp32 and int8-max" in text
-    assert text.splitlines()[-1].startswith("Ship out/model.")
+    assert text.splitlines()[-1].startswith(("Ship out/model.fp32.ewp", "Likely winner, unconfirmed: out/"))
     document = json.loads((edgewise.folder / "out/results.json").read_text())
     assert list(rows(document)) == ["fp32", "int8-max"]
     assert (document["calibration"]["samples"], document["calibration"]["overlap"]) == (12, 12)
@@ -100,7 +101,8 @@ def test_without_labels_variants_are_judged_by_agreement(edgewise, classifier, c
 
 def test_a_failed_variant_gets_a_row_and_the_others_go_on(edgewise, classifier, colours):
     (edgewise.folder / "out/model.fp16.ewp").mkdir(parents=True)
-    document = edgewise.json("sweep", classifier, *QUICK, "--recipes", "fp16,int8-max,fp16")
+    document = edgewise.json("sweep", classifier, *QUICK, "--recipes", "fp16,int8-max,fp16", status=2)
+    assert document["recommended"]
     assert [row["status"] for row in document["results"]] == ["ok", "failed", "ok"]
     assert "model.fp16.ewp" in rows(document)["fp16"]["reason"] and "metrics" not in rows(document)["fp16"]
 
@@ -114,9 +116,15 @@ def test_without_a_baseline_nothing_is_recommended(edgewise, classifier, colours
 
 def test_a_quantized_model_is_swept(edgewise, classifier, colours):
     edgewise("quantize", classifier, *INT8, "-o", "int8.onnx")
-    document = edgewise.json("sweep", "int8.onnx", *QUICK)
-    assert rows(document)["fp32"]["metrics"]["top1"] == 0.8
-    assert "quantized already" in rows(document)["fp32"]["notes"][0]
+    (row,) = edgewise.json("sweep", "int8.onnx", *QUICK)["results"]
+    assert (row["recipe"], row["artifact"], row["metrics"]["top1"]) == (
+        "original",
+        "out/int8.original.ewp",
+        0.8,
+    )
+    assert row["quantized"]["weights_by_type"] == {"int8": 1} and "fp32" not in edgewise("report").stdout
+    document = edgewise.json("sweep", "int8.onnx", *QUICK, "--recipes", "fp32,int8-max", status=2)
+    assert list(rows(document)) == ["original", "int8-max"]
     assert "quantized already" in rows(document)["int8-max"]["reason"]
 
 

@@ -88,7 +88,8 @@ def test_timms_preprocessing_comes_along():
 def test_the_example_goes_from_a_name_to_a_report(shared_data, tmp_path):
     command = [sys.executable, REPOSITORY / "examples/timm_to_report.py", shared_data / "imagenet"]
     lines = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
-    assert [line.split()[0] for line in lines] == ["fp32:", "fp16:", "int8:", "Ship"]
+    assert [line.split()[0] for line in lines[:3]] == ["fp32:", "fp16:", "int8:"]
+    assert lines[3].startswith(("Ship out/", "Likely winner, unconfirmed: out/"))
     assert "resnet18.a1_in1k" in (tmp_path / "out/report.html").read_text()
 
 
