@@ -26,7 +26,6 @@ bool is_empty_file(const Path& file) {
 }  // namespace
 
 void SweepOutput::describe(SweepRequest& request) const {
-  request.other_outputs.push_back(previous_file());
   request.is_report = [](const Path& file) {
     return is_report(file) || is_results_file(file) || is_empty_file(file);
   };
@@ -80,13 +79,16 @@ void SweepOutput::withdraw_earlier(const Error& reason, std::span<const Path> in
       !kept.find(previous_file()) && set_aside_finished().ok())
     (void)write_file(results_file(), as_json(reason));
 
-  std::vector<Path> reports = OutputFolder(folder_, is_report).files();
+  OutputFolder folder(folder_, is_report);
+  std::vector<Path> reports = folder.files();
   reports.insert(reports.end(), reports_.begin(), reports_.end());
   for (const Path& report : reports) {
-    if (!is_report(report)) continue;
+    if (!is_file(report) || !report_format_of(report).ok() || !folder.check({&report, 1}).ok()) continue;
     // A CI that publishes JUnit whatever happens must find a failure.
     if (extension_of(report) == ".xml") {
+      const bool is_listed = folder.has_list() && folder.claim({&report, 1}).ok();
       (void)write_file(report, junit_report(reason));
+      if (is_listed) (void)folder.settle();
     } else if (std::error_code ignored; !has_saved_) {
       std::filesystem::remove(report, ignored);
     }

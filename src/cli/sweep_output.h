@@ -11,7 +11,7 @@ class SweepOutput {
   SweepOutput(Path folder, std::vector<Path> reports)
       : folder_(std::move(folder)), reports_(std::move(reports)) {}
 
-  // Tells the request which files are a sweep's own, and which it is to write.
+  // Tells the request which files are a sweep's own.
   void describe(SweepRequest& request) const;
 
   // For a sweep without results: puts the reason in place of an earlier sweep's results, and removes its
@@ -26,8 +26,8 @@ class SweepOutput {
   std::optional<Error> unwritten;  // a report
 
  private:
-  Path results_file() const { return folder_ / "results.json"; }
-  Path previous_file() const { return folder_ / "results.previous.json"; }
+  Path results_file() const { return folder_ / kResultsName; }
+  Path previous_file() const { return folder_ / kPreviousResultsName; }
   Result<void> set_aside_finished() const;
   std::vector<Path> earlier_variants() const;
 

@@ -24,7 +24,9 @@ Result<std::unique_ptr<Task>> Task::of(const std::vector<Port>& outputs, const S
                                        const TaskOptions& options) {
   if (!options.decoder.name.empty()) return detector_task(outputs, supply, options);
   if (options.decoder != DecoderOptions{} || supply.dataset->truth.kind == Truth::Kind::kBoxes)
-    return invalid("boxes need a --decoder").hint("choose the model's own from {}", join(decoder_names()));
+    return invalid("boxes need a --decoder")
+        .hint("choose the model's own from {}; in a sweep, --task none goes by its outputs alone",
+              join(decoder_names()));
   return classifier_task(outputs, supply, options);
 }
 

@@ -25,6 +25,20 @@ bool has_matching_classes(ScoringOptions options, const ModelPorts& model, Suppl
   });
 }
 
+std::vector<std::string> outputs_unread_by(const Task& task, const std::vector<Port>& outputs) {
+  const Artifact any;
+  const runner::Wanted wanted = task.to_feed(any).wanted;
+  std::vector<std::string> names;
+  for (int64_t i = 0; i < std::ssize(outputs); ++i) {
+    const std::optional<Sieve>& sieve = wanted.sieve;
+    const bool is_read = sieve ? sieve->classes.output == i || sieve->box.output == i ||
+                                     (sieve->objectness.count > 0 && sieve->objectness.output == i)
+                               : wanted.includes(i);
+    if (!is_read) names.push_back(outputs[i].name);
+  }
+  return names;
+}
+
 // Null where the model has no task metric.
 Result<std::unique_ptr<Task>> choose_task(const ScoringOptions& options, const ModelPorts& model,
                                           const Supply& supply) {
@@ -73,6 +87,7 @@ Result<TestSet> TestSet::open(const ScoringOptions& options, const ModelPorts& m
     set.method.seed = options.seed;
   }
   if (task) set.method.task = task->decoder() ? TaskKind::kDetection : TaskKind::kClassification;
+  if (task) set.method.unscored_outputs = outputs_unread_by(*task, model.outputs);
   if (task && task->decoder()) set.method.decoder = *task->decoder();
   return set;
 }

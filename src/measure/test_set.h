@@ -25,6 +25,7 @@ struct Method {
   std::optional<Preprocess> preprocess;
   std::optional<Decoder> decoder;
   TaskKind task = TaskKind::kNone;
+  std::vector<std::string> unscored_outputs;  // of a model with a metric
 };
 
 struct TestSet {

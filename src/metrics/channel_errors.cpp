@@ -13,7 +13,7 @@ using Sums = ChannelErrors::Sums;
 
 constexpr size_t kInferenceGroups = 8;
 constexpr int64_t kMostChannels = 1 << 16;  // a longer axis is time, or space
-constexpr int64_t kFewChannels = 8;
+constexpr int64_t kFewChannels = 8, kSomeChannels = 64;
 constexpr double kLeastValuesToCenter = 8;
 
 // Calls visit(channel, index) for each element.
@@ -54,7 +54,12 @@ Layout layout_of(const Shape& shape, std::span<const float> expected) {
   Shape axes(shape.begin() + (shape.size() > 1 ? 1 : 0), shape.end());
   std::erase(axes, 1);
   const Layout last{axes.empty() ? 1 : axes.back()};
-  if (axes.size() <= 1 && last.channels <= kFewChannels) return {last.channels, 1, Kind::kValues};
+  if (axes.size() <= 1 && last.channels <= kMostChannels)
+    return {last.channels, 1,
+            last.channels <= kFewChannels    ? Kind::kValues
+            : last.channels <= kSomeChannels ? Kind::kVector
+                                             : Kind::kFeatures,
+            true};
   const Layout first{axes[0], std::accumulate(axes.begin() + 1, axes.end(), int64_t{1}, std::multiplies())};
   const auto spread = [&](const Layout& layout) {
     return layout.channels > kMostChannels ? -1 : spread_of_means(expected, layout.channels, layout.stride);
@@ -131,13 +136,13 @@ ChannelSummary ChannelErrors::summary_without(size_t group) const {
       all[channel].merge(groups_[i][channel]);
   }
   const double values = std::ranges::max(all, {}, &Sums::count).count;
-  ChannelSummary summary{
-      layout_.kind == Kind::kValues && is_distribution(all) ? Kind::kFeatures : layout_.kind,
-      layout_.channels, values >= kLeastValuesToCenter};
-  const bool rectified = is_rectified(all);
-  const auto is_score = [&](const Sums& c) {
-    return !rectified && c.least >= 0 && c.most <= 1 && c.most > 0;
-  };
+  ChannelSummary summary{layout_.is_vector && is_distribution(all) ? Kind::kFeatures : layout_.kind,
+                         layout_.channels, values >= kLeastValuesToCenter};
+  // Some of a vector's logits may stay within 0..1 by chance, and so may any channel with only a few values.
+  const auto is_within_one = [](const Sums& c) { return c.least >= 0 && c.most <= 1; };
+  const bool has_scores = summary.is_centered && !is_rectified(all) &&
+                          (!layout_.is_vector || std::ranges::all_of(all, is_within_one));
+  const auto is_score = [&](const Sums& c) { return has_scores && is_within_one(c); };
 
   Power whole, scores;
   std::vector<double> features;
@@ -151,19 +156,22 @@ ChannelSummary ChannelErrors::summary_without(size_t group) const {
   summary.scores_sqnr_db = scores.db();
   if (!summary.is_centered) return summary;
 
-  // A faint feature, or the score of a class that the samples hardly show, has a large relative error in any
-  // sound variant. The first is measured against a share of the median feature, and the second only with the
-  // other scores.
+  // A faint feature among many, or the score of a class that the samples hardly show, has a large relative
+  // error in any sound variant. The first is measured against a share of the median feature, and the second
+  // only with the other scores.
   constexpr double kShareOfMedian = 0.1, kActiveScore = 0.25;
+  std::erase(features, 0);
   std::ranges::sort(features);
-  const bool has_faint = !features.empty() && (rectified || layout_.channels > kFewChannels);
-  const double least_signal = has_faint ? kShareOfMedian * features[(features.size() - 1) / 2] : 0;
+  const double faint = features.empty() ? 0 : kShareOfMedian * features[(features.size() - 1) / 2];
+  const bool has_lone_values = summary.kind == Kind::kValues || summary.kind == Kind::kImage;
   for (int64_t index = 0; const Sums& channel : all) {
     Power power = Power::of(channel, true);
-    if (summary.kind == Kind::kFeatures && !is_score(channel))
-      power.signal = std::max(power.signal, least_signal);
-    const bool is_rare = summary.kind == Kind::kFeatures && is_score(channel) &&
-                         (channel.most < kActiveScore || values < layout_.channels);
+    const bool may_be_faint = !is_score(channel) && (channel.least == 0 || layout_.channels > kSomeChannels);
+    if (power.signal == 0 || (may_be_faint && !has_lone_values)) power.signal = std::max(power.signal, faint);
+    const bool is_seldom_on = values < layout_.channels && channel.sum / channel.count < channel.most / 4;
+    const bool is_rare =
+        !has_lone_values && is_score(channel) && (channel.most < kActiveScore || is_seldom_on);
+
     if (!is_rare && power.db() < summary.worst_sqnr_db)
       std::tie(summary.worst_channel, summary.worst_sqnr_db) = std::pair(index, power.db());
     ++index;

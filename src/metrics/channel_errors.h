@@ -21,6 +21,7 @@ struct ChannelSummary {
   enum class Kind {
     kFeatures,  // many values that are read together: logits, an embedding, a detector's head
     kValues,    // a few numbers, each read by itself: a regression, a probability
+    kVector,    // some dozens, which may be either
     kImage,     // one or three planes of pixels
   };
 
@@ -37,7 +38,7 @@ struct ChannelSummary {
 bool is_image_shape(const Shape& shape);
 
 inline std::span<const std::string_view> names_of(ChannelSummary::Kind /*unused*/) {
-  static constexpr std::string_view kNames[] = {"features", "values", "image"};
+  static constexpr std::string_view kNames[] = {"features", "values", "vector", "image"};
   return kNames;
 }
 
@@ -60,6 +61,7 @@ class ChannelErrors {
   struct Layout {
     int64_t channels = 1, stride = 1;
     ChannelSummary::Kind kind = ChannelSummary::Kind::kFeatures;
+    bool is_vector = false;  // a channel has one value in each sample
   };
 
  private:

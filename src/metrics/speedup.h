@@ -8,8 +8,8 @@
 
 namespace edgewise {
 
-// Two loads of one plan differ by up to about this much, since their memory lies elsewhere. A smaller gap is
-// a tie.
+// A smaller gap than this is a tie, however sure it is. It would not outlast a change of build or of room
+// temperature.
 inline constexpr double kTieRatio = 1.03;
 
 // The interval of the rounds' medians, scaled to lie around the `median` of all their runs.
@@ -22,11 +22,12 @@ Estimate paired_speedup(std::span<const double> baseline, std::span<const double
 // The ratio of two positive estimates that were measured apart.
 Estimate independent_ratio(const Estimate& numerator, const Estimate& denominator);
 
-inline bool is_faster(const Estimate& speedup) { return speedup.low > kTieRatio; }
-inline bool is_slower(const Estimate& speedup) { return speedup.high < 1 / kTieRatio; }
-// Whether more rounds could not turn a tie into a win for either side.
+inline bool is_faster(const Estimate& speedup) { return speedup.low > 1 && speedup.value > kTieRatio; }
+inline bool is_slower(const Estimate& speedup) { return speedup.high < 1 && speedup.value < 1 / kTieRatio; }
+// Whether the whole interval lies on one side of a tie, or within it, so that more rounds would change
+// nothing.
 inline bool is_settled(const Estimate& speedup) {
-  return is_faster(speedup) || is_slower(speedup) ||
+  return speedup.low > kTieRatio || speedup.high < 1 / kTieRatio ||
          (speedup.low >= 1 / kTieRatio && speedup.high <= kTieRatio);
 }
 

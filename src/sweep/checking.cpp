@@ -48,8 +48,25 @@ class Checker {
                       given.min_sqnr.value_or(NAN));
       ingredients.add("variant", plan_.makings[trial.making].quantized->model.key);
       samples_.describe_probes(ingredients);
+      if (needs_overflow_check(trial)) ingredients.add("overflow", samples_.scored_key());
     }
     return ingredients;
+  }
+
+  // Without a metric, validation has seen every sample already.
+  bool needs_overflow_check(const Trial& trial) const {
+    return samples_.has_metric() && plan_.makings[trial.making].recipe->scheme.weights == Numbers::kFloat16;
+  }
+
+  // It is the same for every device.
+  Result<std::vector<int64_t>> overflows_of(const Trial& trial, const Graph& variant) {
+    const std::lock_guard lock(overflows_mutex_);
+    if (overflows_) return *overflows_;
+    std::optional<Plan> emulated = EW_TRY(plan_with_emulated_fp16(variant));
+    if (!emulated) return std::vector<int64_t>();
+    return overflows_.emplace(
+        EW_TRY(count_fp16_overflows(std::move(*emulated), samples_.scored()->supply,
+                                    plan_.progress_of({trial.validate}, "float16 storage"))));
   }
 
   // Each is made by the first job that needs it.
@@ -139,6 +156,9 @@ class Checker {
             return reference->validate(target, *trial.build->artifact, variant, plan_.request.thresholds,
                                        plan_.progress_of({trial.validate}, trial.row->recipe));
           }));
+          if (needs_overflow_check(trial))
+            add_fp16_overflows(EW_TRY(overflows_of(trial, variant)),
+                               samples_.scored()->supply.dataset->size(), found);
           for (const OutputCheck& output : found.outputs)
             jobs_.log(*trial.validate,
                       fmt::format("output '{}': cosine {:.6f}, SQNR {:.1f} dB", output.port.name,
@@ -247,6 +267,8 @@ class Checker {
   const SweepSamples& samples_;
 
   int64_t feeds_ = 1;
+  std::mutex overflows_mutex_;
+  std::optional<std::vector<int64_t>> overflows_;
   std::once_flag has_probes_, has_reference_;
   std::optional<Result<Probes>> probes_;
   std::optional<Result<std::shared_ptr<FloatReference>>> reference_;

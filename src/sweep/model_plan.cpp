@@ -98,7 +98,8 @@ Result<void> ModelPlan::add_jobs() {
       const QuantTarget* layout = makings[making].layout;
       results.variants.push_back({std::string(recipe->name), place.board->name, place.backend->name,
                                   place.target, place.limits, has_metric(), needs_validation, making,
-                                  layout ? layout->name : ""});
+                                  layout ? layout->name : "",
+                                  results.method.value_or(Method{}).unscored_outputs});
     }
   }
 

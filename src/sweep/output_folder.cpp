@@ -79,16 +79,15 @@ OutputFolder::OutputFolder(Path folder, std::function<bool(const Path&)> is_reco
   const Result<FileBytes> list = FileBytes::open(folder_ / kListName);
   for (const std::string_view record : split(list.ok() ? list->text() : "", '\0')) {
     const size_t gap = record.find(' ');
-    // The list may have come with a stranger's folder, so it gives no say over any other.
-    const std::string name = gap == std::string_view::npos ? "" : name_of(folder_ / record.substr(gap + 1));
-    if (!name.empty()) known_hashes_.insert(hashes_[name] = record.substr(0, gap));
+    if (gap != std::string_view::npos)
+      known_hashes_.insert(hashes_[name_of(folder_ / record.substr(gap + 1))] = record.substr(0, gap));
   }
 }
 
 std::string OutputFolder::name_of(const Path& file) const {
   const Path place = resolved(file.parent_path() / ".") / file.filename(),
              name = place.lexically_relative(resolved(folder_ / "."));
-  return name.empty() || *name.begin() == ".." ? "" : name.string();
+  return name.empty() || *name.begin() == ".." ? place : name;
 }
 
 // A copy of one of our files over another holds nothing of the user's.
@@ -100,24 +99,27 @@ bool OutputFolder::is_listed(const Path& file) const {
 
 void OutputFolder::adopt(std::span<const Path> files) {
   for (const Path& file : files) {
-    if (const std::string name = name_of(file); !name.empty() && is_file(file))
-      known_hashes_.insert(hashes_[name] = hash_of_file(file));
+    if (is_file(file)) known_hashes_.insert(hashes_[name_of(file)] = hash_of_file(file));
   }
 }
 
 std::vector<Path> OutputFolder::files() const {
   std::vector<Path> files;
   for (const auto& entry : hashes_) {
-    if (const Path file = folder_ / entry.first; is_file(file) && is_listed(file)) files.push_back(file);
+    // The list may have come with a stranger's folder, so it never has a file elsewhere removed.
+    if (const Path file = folder_ / entry.first;
+        Path(entry.first).is_relative() && is_file(file) && is_listed(file))
+      files.push_back(file);
   }
   return files;
 }
 
 Result<void> OutputFolder::check(std::span<const Path> files) const {
   for (const Path& file : files) {
-    if (!is_file(resolved(file)) || is_listed(file) || is_recognized_(file)) continue;
+    const bool was_written = hashes_.contains(name_of(file));
+    if (!is_file(resolved(file)) || (was_written ? is_listed(file) : is_recognized_(file))) continue;
     return invalid("{}: writing here would overwrite a file that {}", file.string(),
-                   hashes_.contains(name_of(file)) ? "has changed since a sweep wrote it" : "no sweep wrote")
+                   was_written ? "has changed since a sweep wrote it" : "no sweep wrote")
         .hint("move or remove it, or write elsewhere");
   }
   return {};
@@ -125,10 +127,7 @@ Result<void> OutputFolder::check(std::span<const Path> files) const {
 
 Result<void> OutputFolder::claim(std::span<const Path> files) {
   EW_TRY(check(files));
-  for (const Path& file : files) {
-    if (const std::string name = name_of(file); !name.empty())
-      hashes_[*claimed_.insert(name).first] = kBeingWritten;
-  }
+  for (const Path& file : files) hashes_[*claimed_.insert(name_of(file)).first] = kBeingWritten;
   return save();
 }
 

@@ -37,7 +37,7 @@ class OutputFolder {
   bool has_list() const { return !hashes_.empty(); }
   // For files that a sweep is known to have written, though it kept no list.
   void adopt(std::span<const Path> files);
-  // Those on the list that are there, and unchanged.
+  // Those on the list that are in the folder, and unchanged.
   std::vector<Path> files() const;
 
   // Fails if one of these is there and is not ours to replace.
@@ -51,7 +51,7 @@ class OutputFolder {
   Result<void> settle();
 
  private:
-  // Empty for a file elsewhere.
+  // A path from the folder, or an absolute one for a report that lies elsewhere.
   std::string name_of(const Path& file) const;
   bool is_listed(const Path& file) const;
   Result<void> save() const;

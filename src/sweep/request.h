@@ -59,6 +59,9 @@ struct LeftOut {
   std::vector<std::string> models, devices;
 };
 
+inline constexpr const char* kResultsName = "results.json";
+inline constexpr const char* kPreviousResultsName = "results.previous.json";
+
 struct SweepRequest {
   Path project;                    // empty without one
   std::vector<std::string> notes;  // on that file
@@ -90,7 +93,8 @@ struct SweepRequest {
   Notice log = ignore_notice;  // hears each line of each job's log
 
   bool uses_cluster() const { return !cluster_arguments.empty() && !is_dry; }
-  Path results_file() const { return folder / "results.json"; }
+  Path results_file() const { return folder / kResultsName; }
+  Path previous_results_file() const { return folder / kPreviousResultsName; }
   bool wants(Stage stage) const {
     return stages.empty() || stages.contains(stage) || stage <= std::min(*stages.rbegin(), Stage::kSend);
   }

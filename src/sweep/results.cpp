@@ -21,11 +21,14 @@ bool is_accuracy_confirmed(const VariantResult& row) {
 }
 
 // Outputs may be far from the float model's and still give right answers, but only labels can show that. They
-// say nothing of float16 storage that the device did not use.
+// say nothing of another output, nor of float16 storage that the device did not use.
 bool is_validation_missed(const VariantResult& row) {
   if (!row.validation || row.validation->passed()) return false;
-  if (row.needs_validation || std::ranges::any_of(row.validation->outputs, &OutputCheck::is_of_emulated_fp16))
-    return true;
+  const auto is_beyond_the_score = [&](const OutputCheck& output) {
+    return !output.misses.empty() &&
+           (output.is_of_emulated_fp16 || std::ranges::count(row.unscored_outputs, output.port.name) > 0);
+  };
+  if (row.needs_validation || std::ranges::any_of(row.validation->outputs, is_beyond_the_score)) return true;
   if (row.verdict && !row.verdict->within_budget) return false;  // the score says it already
   return !is_accuracy_confirmed(row) || row.evaluation->headline().key == "agreement";
 }

@@ -30,6 +30,8 @@ struct VariantResult {
   size_t making = 0;        // which of the model's variants it runs; the baseline is 0
   std::string_view layout;  // the QuantTarget of that, if it has one
 
+  std::vector<std::string> unscored_outputs;
+
   Path model, artifact;
   std::optional<Quantized> quantized;
   std::optional<Compiled> compiled;

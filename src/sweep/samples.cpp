@@ -40,12 +40,17 @@ Result<SweepSamples> SweepSamples::open(const ModelRequest& request, const Impor
   if (usual.dataset && !usual.intake.preprocess && !samples.drawn_.intake.preprocess)
     EW_TRY(
         refuse_preprocessing(scoring.preprocess, samples.scored_ ? scoring.data.path : request.calibration));
-  if (samples.scored_ && !samples.has_metric()) {
+  // An output that no metric reads has only validation to judge it, so that gets all the samples.
+  if (samples.scored_ && (!samples.has_metric() || !samples.scored_->method.unscored_outputs.empty())) {
     samples.probed_ = usual;
   } else if (usual.dataset && source.samples.empty()) {
-    samples.probed_ = {samples.has_metric() ? at_most(usual.dataset, kVariantProbes) : usual.dataset,
+    constexpr int64_t kMostOfTrainingSet = 10'000;
+    samples.probed_ = {at_most(usual.dataset, samples.scored_ ? kVariantProbes : kMostOfTrainingSet),
                        usual.intake};
   }
+  if (samples.drawn_.dataset)
+    samples.drawn_.dataset = at_most(samples.drawn_.dataset, request.calibration_samples, scoring.seed);
+
   if (!calibrates) {
     samples.drawn_ = {};
     samples.is_saved_ = false;
@@ -67,7 +72,6 @@ Result<void> SweepSamples::draw_for_calibration(const ModelPorts& ports) {
     const DataSource source{.path = request_->calibration, .wants_labels = false, .prefers_training = true};
     drawn_ = EW_TRY(Supply::open(source, ports, scoring.preprocess, scoring.task.decoder.name));
   }
-  drawn_.dataset = at_most(drawn_.dataset, request_->calibration_samples, scoring.seed);
   return {};
 }
 

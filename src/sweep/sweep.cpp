@@ -90,11 +90,11 @@ class Sweep {
     return {};
   }
 
-  // The results, the reports and the logs.
+  // The reports and the logs.
   std::vector<Path> records() const {
     std::vector<Path> files = jobs_.log_files();
     files.insert(files.end(), request_.other_outputs.begin(), request_.other_outputs.end());
-    files.push_back(results_.file);
+
     return files;
   }
 
@@ -118,6 +118,7 @@ class Sweep {
       inputs_.add(model.samples->files());
     }
     for (const Path& output : outputs()) EW_TRY(protect(output));
+    for (const Path& output : results_files_) EW_TRY(protect(output));
     return {};
   }
 
@@ -126,6 +127,7 @@ class Sweep {
     folder_.emplace(request_.folder,
                     [this](const Path& file) { return is_job_log(file) || request_.is_report(file); });
     if (!folder_->has_list()) folder_->adopt(request_.earlier_variants());
+    EW_TRY(folder_->check(results_files_));
     if (request_.is_dry) return folder_->check(outputs());
     EW_TRY(folder_->claim(outputs()));
     jobs_.start_writing_logs();
@@ -191,6 +193,8 @@ class Sweep {
   SweepResults results_{request_.project, request_.results_file(), time_in_utc(),
                         request_.notes,   request_.is_filtered,    request_.left_out};
   std::deque<ModelPlan> models_;
+  // They are known by their contents alone, since even an edited one is kept as the previous.
+  const std::array<Path, 2> results_files_{request_.results_file(), request_.previous_results_file()};
   FileSet inputs_;
   Descriptor folder_lock_;
   std::optional<OutputFolder> folder_;

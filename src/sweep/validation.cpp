@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cpu.h"
 #include "base/cpu.h"
+#include "measure/task.h"
+#include "ops/convolution.h"
+#include "plan/plan_file.h"
 
 namespace edgewise {
 namespace {
@@ -41,6 +45,49 @@ Result<Validation> FloatReference::validate(const Target& target, const Artifact
   const std::optional<Plan> emulated = EW_TRY(plan_with_emulated_fp16(variant));
   return validate_outputs(
       target, {artifact, emulated, reference, probes_, thresholds.completed_for(precision)}, progress);
+}
+
+Result<std::vector<int64_t>> count_fp16_overflows(Plan emulated, const Supply& supply,
+                                                  const Progress& progress) {
+  // Storage alone is emulated, since sums in float16 take several times as long.
+  for (Plan::Step& step : emulated.steps) {
+    if (const auto* conv = step.op.as<ops::Conv>()) step.op = ops::Conv{conv->geometry, conv->clamp};
+  }
+  const Artifact artifact = EW_TRY(kCpuBackend.open_artifact(FileBytes::copy_of(serialize_plan(emulated))));
+  const auto digest = [](const SampleBatch& /*samples*/, const runner::Outputs& outputs) {
+    Bytes bytes;
+    for (const Tensor& output : outputs.tensors) {
+      const int64_t count =
+          std::ranges::count_if(output.to_vector<float>(), [](float value) { return !std::isfinite(value); });
+      append_to_digest(bytes, std::span(&count, 1));
+    }
+    return bytes;
+  };
+  const FedVariant variant{artifact, {}, digest};
+  Target host = EW_TRY(Target::host());
+  host.setup.load.use_cache = false;
+  Journal journal;
+  const Fed fed = EW_TRY(std::move(feed(host, {&variant, 1}, {supply, journal, progress}).variants[0]));
+  std::vector<int64_t> totals(artifact.outputs.size());
+  EW_TRY(fed.for_each_digest([&](std::span<const std::byte> counts) {
+    for (int64_t i = 0, count = 0; !counts.empty(); totals[i++] += count)
+      take_from_digest(counts, std::span(&count, 1));
+  }));
+  return totals;
+}
+
+void add_fp16_overflows(std::span<const int64_t> counts, int64_t samples, Validation& validation) {
+  for (size_t i = 0; i < counts.size(); ++i) {
+    OutputCheck& output = validation.outputs[i];
+    // An output such as a mask has infinities by design.
+    if (counts[i] == 0 || output.similarity.compared() < output.similarity.elements()) continue;
+    output.is_of_emulated_fp16 = true;
+    output.misses.insert(
+        output.misses.begin(),
+        fmt::format(
+            "with float16 storage, as on Arm or a GPU, {} values are NaN or infinite in all {} samples",
+            counts[i], samples));
+  }
 }
 
 Result<std::vector<LayerError>> layer_errors(const Graph& variant, const Graph& reference, Probes probes,

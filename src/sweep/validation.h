@@ -27,6 +27,12 @@ class FloatReference {
   int64_t kept_bytes_ = 0;
 };
 
+// For each output of a plan with float16 emulated, how many values are NaN or infinite over all the samples.
+// One sample in thousands may overflow, and a score with widened arithmetic does not show it.
+Result<std::vector<int64_t>> count_fp16_overflows(Plan emulated, const Supply& supply,
+                                                  const Progress& progress);
+void add_fp16_overflows(std::span<const int64_t> counts, int64_t samples, Validation& validation);
+
 // Integer steps give the same bits everywhere, so `host` can stand for every device.
 Result<std::vector<LayerError>> layer_errors(const Graph& variant, const Graph& reference, Probes probes,
                                              Target host, const Progress& progress);

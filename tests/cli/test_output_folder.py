@@ -27,12 +27,14 @@ def names_in(folder):
         ("model.onnx", *FLAGS, "--no-such-flag"),
         ("model.onnx", *FLAGS, "--post", "nowhere"),
         ("typo.yaml",),
+        ("broken.yaml",),
     ],
 )
 def test_a_sweep_that_fails_early_leaves_no_earlier_results(edgewise, mistake):
     (edgewise.folder / "typo.yaml").write_text("modles: model.onnx\noutput-dir: there\n")
+    (edgewise.folder / "broken.yaml").write_text("models: [model.onnx\noutput-dir: there\n")
     earlier = edgewise.json(*SWEEP, "-o", "there", "--report", "there/summary.md")
-    where = () if mistake == ("typo.yaml",) else ("-o", "there")
+    where = () if len(mistake) == 1 else ("-o", "there")
     for _ in range(2):
         cause = edgewise.fails("sweep", *mistake, *where)[7:20]
     for command in (
@@ -94,6 +96,19 @@ def test_a_file_of_the_users_is_never_replaced(edgewise, name, has_swept):
     for flags in (("--dry-run",), ()):
         assert name in edgewise.fails(*command, *flags)
     assert file.read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.md", "a.txt", "a.csv", "a.xml", "a.prom", "out/report.html"])
+def test_a_report_is_replaced_only_while_it_is_as_a_sweep_left_it(edgewise, name):
+    command, file = (*SWEEP, "--report", name), edgewise.folder / name
+    edgewise(*command)
+    edgewise.fails(*command, "--max-drop", "much")
+    edgewise(*command)
+    file.write_bytes(edited := file.read_bytes().replace(b"e", b"e ", 1) + b"my notes")
+    edgewise.fails(*command, "--max-drop", "much")
+    assert "has changed" in edgewise.fails(*command)
+    shutil.rmtree(edgewise.folder / "out" if name.startswith("a.") else edgewise.folder / "out/logs")
+    assert name in edgewise.fails(*command) and file.read_bytes() == edited
 
 
 def test_a_variant_that_quantize_wrote_is_the_users(edgewise):

@@ -119,8 +119,9 @@ def test_only_a_confirmed_winner_is_green(browser, edgewise, classifier, colours
     colours_seen = {}
     for drop in (50, 1):
         flags = ("--data", colours, "--preprocess", "unit", "--recipes", "int8", "--max-drop", drop)
+        shutil.rmtree(edgewise.folder / "out", ignore_errors=True)
         document = edgewise.json("sweep", classifier, *flags, "--runs", 12)
-        document["models"][0]["recommended_by_device"][0]["recipe"] = "int8"
+        document["models"][0]["recommended_by_device"][0].update(recipe="int8", tied_with=[])
         (edgewise.folder / "out/results.json").write_text(json.dumps(document))
         edgewise("report", "-o", "out/report.html")
         with opened(browser, edgewise) as page:

@@ -218,7 +218,7 @@ def test_a_post_holds_no_image_and_no_absolute_path(edgewise, collector):
     flags += ("--post", collector.url + "/200")
     assert edgewise.json("sweep", model, "--data", private / "colours", *flags)["models"][0]["thumbnails"]
     edgewise("report", private / "out", "--post", collector.url + "/200")
-    edgewise.fails("sweep", model, "--data", edgewise.folder / "missing", *flags)
+    edgewise.fails("sweep", model, "--data", edgewise.folder / "my data/Very Private/missing", *flags)
     for _, posted in collector.posts:
         assert "Private" not in json.dumps(posted) and edgewise.folder.name not in json.dumps(posted)
     posted = collector.posts[0][1]

@@ -40,7 +40,7 @@ def test_the_executorch_example_on_a_phone(edgewise, lab, monkeypatch):
     ours, theirs = rows["fp32", "cpu"], rows["fp32", "executorch"]
     assert theirs["metrics"]["top1"] == ours["metrics"]["top1"] > 0.8 and theirs["samples"] == 200
     assert theirs["runs"] == 5 and theirs["latency_ms"]["median"] > 0 and theirs["artifact"].endswith(".pte")
-    assert len(runner.calls("run")) == 3  # two chunks and a timing
+    assert len(runner.calls("run")) == 8  # two chunks, five rounds and a profile
 
 
 def test_one_command_for_each_inference_with_files_that_are_sent(edgewise, cache):

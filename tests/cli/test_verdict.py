@@ -10,7 +10,6 @@ import onnx
 import pytest
 from harness import REPOSITORY, colour_classifier, identity_model, make_model, port, write_colours
 from onnx import helper
-from PIL import Image
 
 node = helper.make_node
 REPORTED = REPOSITORY / "tests/reported"
@@ -176,6 +175,64 @@ def test_a_variant_that_fails_validation_needs_a_confirmed_score(edgewise, colou
     assert row["budgets_missed"] == missed
 
 
+def test_a_score_excuses_only_the_output_that_it_reads(edgewise, colours):
+    """The second output is the sum of the colours' means, which varies by less than an 8-bit step."""
+    model = colour_classifier()
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([[1], [1], [1]]), "sum"))
+    model.graph.node.append(node("MatMul", ["scores", "sum"], ["rating"]))
+    model.graph.output.append(port("rating", ["N", 1]))
+    flags = ("--mean=-150", "--recipes", "int8-max", "--max-drop", 20)
+    row = rows(edgewise.json("sweep", edgewise.save(model), *COLOURS, *flags))["int8-max"]
+    assert row["change"]["top1"]["low"] > -0.2 and row["budgets_missed"] == ["validation"]
+
+
+@pytest.mark.parametrize(("outputs", "squashed"), [(3, False), (12, False), (136, True)])
+def test_one_ruined_target_among_many_fails(edgewise, outputs, squashed):
+    weights = np.random.default_rng(0).standard_normal((64, outputs), np.float32) / 30
+    weights[:, 1] *= 1 if squashed else 0.01
+    nodes = [node("MatMul", ["x", "w"], ["z"]), node("Sigmoid" if squashed else "Identity", ["z"], ["y"])]
+    for name in ("model.onnx", "ruined.onnx"):
+        edgewise.save(
+            make_model(nodes, [port("x", [1, 64])], [port("y", [1, outputs])], {"w": weights}), name
+        )
+        weights[:, 1] = 0
+    flags = ("--against", "model.onnx", "--data", save_noise(edgewise, 100, 64))
+    assert "channel 1 of" in edgewise("validate", "ruined.onnx", *flags, status=1).stdout
+
+
+def test_copies_of_one_sample_confirm_nothing(edgewise):
+    np.save(
+        edgewise.folder / "same.npy", np.load(edgewise.folder / save_noise(edgewise, 1, 64)).repeat(64, 0)
+    )
+    flags = ("--data", "same.npy", "--recipes", "int8", "--max-size", "120kB", *QUICK)
+    assert not edgewise.json("sweep", edgewise.save(dense()), *flags)["recommended"]["confirmed"]
+
+
+def test_one_run_ranks_nothing(edgewise, classifier, colours):
+    text = edgewise("sweep", classifier, "--data", colours, "--preprocess", "unit", "--runs", 1).stdout
+    assert "Fastest" not in text and "too few or too noisy" in " ".join(text.split())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "preset"), [("mobilenet_v2_qdq", "imagenet"), ("squeezenet1_1_qoperator", "caffe")]
+)
+def test_a_quantized_classifier_is_valid(edgewise, shared_data, name, preset):
+    model = shared_data / f"models/{name}.onnx"
+    edgewise("validate", model)
+    flags = (
+        "--data",
+        shared_data / "imagenet",
+        "--limit",
+        100,
+        "--preprocess",
+        preset,
+        "--no-labels",
+        *QUICK,
+    )
+    assert edgewise.json("sweep", model, *flags)["recommended"]["recipe"] == "original"
+
+
 def test_the_size_is_that_of_the_file_that_ships(edgewise, classifier, colours):
     command = ("sweep", classifier, *COLOURS, "--recipes", "fp32")
     (row,) = edgewise.json(*command)["results"]
@@ -270,24 +327,20 @@ def test_float16_that_overflows_fails_on_any_cpu(edgewise, colours):
         (output,) = edgewise.json(*flags, "raw", status=1)["outputs"]
         assert "NaN or infinite" in output["misses"][0]
 
-    (dark := edgewise.folder / "dark").mkdir()
-    for index in range(20):
-        Image.new("RGB", (8, 8), (index, 0, 0)).save(dark / f"{index}.png")
-    flags = (
-        "--data",
-        colours,
-        "--calib",
-        dark,
-        "--preprocess",
-        "raw",
-        "--recipes",
-        "fp16",
-        "--max-drop",
-        20,
-        *QUICK,
+    # One bright image among 300, which calibration does not see.
+    pixels = (
+        np.random.default_rng(0).integers(0, 10, (300, 3, 8, 8))
+        + 15 * np.eye(3)[np.arange(300) % 3, :, None, None]
     )
-    document = edgewise.json("sweep", model, *flags)
-    assert not rows(document)["fp16"]["within_budget"] and document["recommended"]["recipe"] == "fp32"
+    np.save(edgewise.folder / "labels.npy", np.arange(300) % 3)
+    np.save(edgewise.folder / "dark.npy", np.float32(pixels))
+    pixels[123] *= 10
+    np.save(edgewise.folder / "mixed.npy", np.float32(pixels))
+    for data, missed in (("dark.npy", []), ("mixed.npy", ["validation"])):
+        flags = ("--data", data, "--labels", "labels.npy", "--calib", "dark.npy", "--recipes", "fp16", *QUICK)
+        assert (
+            rows(edgewise.json("sweep", model, *flags, "--max-drop", 20))["fp16"]["budgets_missed"] == missed
+        )
 
 
 def test_bench_pairs_its_models(edgewise, classifier):

@@ -50,11 +50,11 @@ ChannelThresholds Thresholds::for_channels(ChannelSummary::Kind kind) const {
   // coarse, but not lose half of its variance to noise. A value that is read by itself may be off by a tenth
   // of its deviation. In an image, 30 dB is a PSNR of about 41, which costs a typical restoration half a
   // decibel.
-  constexpr double kEach[] = {3, 20, 30};
+  constexpr double kEach[] = {3, 20, 10, 30};
   const ChannelThresholds usual{.all = 14, .scores = 10, .each = kEach[static_cast<int>(kind)]};
   if (has_default_sqnr) return usual;
   return {*min_sqnr, std::min(usual.scores, *min_sqnr),
-          kind == ChannelSummary::Kind::kFeatures ? std::min(usual.each, *min_sqnr) : *min_sqnr};
+          usual.each < usual.all ? std::min(usual.each, *min_sqnr) : *min_sqnr};
 }
 
 double Thresholds::margin_of(const ChannelSummary& channels) const {

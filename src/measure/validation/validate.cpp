@@ -1,12 +1,15 @@
 #include "measure/validation/validate.h"
 
 #include <algorithm>
+#include <set>
 
 #include "compiler/compile.h"
 #include "measure/infer.h"
 
 namespace edgewise {
 namespace {
+
+constexpr int64_t kLeastInferences = 8;
 
 // Compares one output with its reference, an inference at a time.
 struct OutputComparison {
@@ -44,13 +47,13 @@ bool Validation::passed() const {
 }
 
 bool Validation::is_confirmed() const {
-  return passed() && !is_on_noise &&
+  return passed() && !is_on_noise && distinct_inferences >= kLeastInferences &&
          std::ranges::all_of(outputs, [](const OutputCheck& output) { return output.margin_db.low >= 0; });
 }
 
 std::optional<int64_t> Validation::samples_needed() const {
   int64_t most = kVariantProbes;
-  if (is_on_noise || samples < kVariantProbes / 2) return most;  // too few to go by
+  if (is_on_noise || distinct_inferences < 2 * kLeastInferences) return most;  // too few to go by
   for (const OutputCheck& output : outputs) {
     const std::optional<int64_t> needed = samples_to_reach(output.margin_db, samples, 0);
     if (!needed) return std::nullopt;
@@ -66,6 +69,7 @@ Result<Validation> validate_outputs(const Target& target, const ValidationJob& j
   if (job.emulated_fp16) emulator = EW_TRY(plan_reference(*job.emulated_fp16, job.artifact, best_isa()));
 
   std::vector<OutputComparison> as_run(ports.size()), as_emulated(ports.size());
+  std::set<std::string> distinct;
   int64_t inference = 0;
   const auto compare = [&](std::span<const Tensor> inputs, std::span<const Tensor> actual) -> Result<void> {
     const std::vector<Tensor> expected = EW_TRY(job.reference.run(inference, inputs));
@@ -78,13 +82,16 @@ Result<Validation> validate_outputs(const Target& target, const ValidationJob& j
       as_run[i].add(actual[i], expected[i]);
       if (emulator) as_emulated[i].add(emulated[i], expected[i]);
     }
+    std::string identity;
+    for (const Tensor& input : inputs) identity += runner::Key::of(input.bytes()).name();
+    distinct.insert(std::move(identity));
     progress("comparing outputs", ++inference, job.probes.inferences);
     return {};
   };
   progress("comparing outputs", 0, job.probes.inferences);
   EW_TRY(infer_each(target, job.artifact, job.probes.inferences, job.probes.load, compare));
 
-  Validation validation{job.probes.samples, job.probes.is_noise};
+  Validation validation{job.probes.samples, job.probes.is_noise, {}, std::ssize(distinct)};
   for (size_t i = 0; i < ports.size(); ++i) {
     OutputCheck& check = validation.outputs.emplace_back(as_run[i].check(ports[i], job.thresholds));
     if (!emulator || !check.misses.empty()) continue;

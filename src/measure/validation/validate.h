@@ -20,9 +20,11 @@ struct Validation {
   int64_t samples = 0;
   bool is_on_noise = false;
   std::vector<OutputCheck> outputs;
+  int64_t distinct_inferences = 0;
 
   bool passed() const;
-  // Whether more samples like these would be unlikely to fail it. Noise confirms nothing.
+  // Whether more samples like these would be unlikely to fail it. Noise confirms nothing, and nor do a few
+  // inputs, however often they are repeated.
   bool is_confirmed() const;
   // About how many would confirm it. Empty where that is not known.
   std::optional<int64_t> samples_needed() const;

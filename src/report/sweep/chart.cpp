@@ -41,7 +41,7 @@ struct ChartAxis {
 
 // So many pixels to each side of a place that is given in percent.
 struct ChartArea {
-  static constexpr double kNarrowest = 270, kWidest = 880, kHeight = 300;
+  static constexpr double kNarrowest = 270, kWidest = 940, kHeight = 300;
 
   double x, y, left, top, right, bottom;
 

@@ -65,9 +65,6 @@ Markup suite_of(const std::string& name, const std::vector<TestCase>& cases) {
       std::ranges::count(cases, "skipped", &TestCase::outcome), lines);
 }
 
-constexpr std::string_view kJunitStart =
-    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"edgewise\">\n";
-
 std::string junit_file(const Markup& suites) {
   return fmt::format("{}{}</testsuites>\n", kJunitStart, suites.code);
 }

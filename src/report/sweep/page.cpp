@@ -118,12 +118,7 @@ std::string html_report(const saved::Sweep& sweep) {
     }
     sections += provenance_section(sweep, model);
   }
-  return markup(R"(<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
-<title>edgewise: {}</title>
+  return markup(R"({}{}</title>
 <link rel="icon" href="data:,">
 <style>{}</style>
 <main>
@@ -134,6 +129,7 @@ std::string html_report(const saved::Sweep& sweep) {
 <script>{}</script>
 </html>
 )",
+                Markup{std::string(kPageStart)},
                 join(sweep.models, [](const saved::Model& model) { return model.name; }), Markup{kPageStyle},
                 sweep.is_complete ? Markup() : markup(R"(<p class="lost">The sweep has not finished.</p>)"),
                 cards, sections, remarks_list(sweep.notes), Markup{kPageScript})

@@ -43,15 +43,22 @@ bool starts_path(const std::string& text, size_t at) {
          (at == 0 || std::string_view(" \t\n='\"([,").find(text[at - 1]) != std::string_view::npos);
 }
 
-// A known folder may have spaces in it. Any other path is taken to end at the first.
+// A path may have spaces in it, so it is taken to run on to the next punctuation or path. Cutting too much is
+// the lesser fault.
+size_t end_of_path(const std::string& text, size_t from) {
+  size_t end = text.find_first_of("\n\t'\"", from);
+  for (const char* stop : {": ", "; ", ", ", " /"}) end = std::min(end, text.find(stop, from));
+  return end;
+}
+
+// A known folder may have even punctuation in it.
 void cut_paths(std::string& text, const Folders& folders) {
   for (size_t at = 0; at < text.size(); ++at) {
     if (!starts_path(text, at)) continue;
     const auto known = std::ranges::find_if(
         folders, [&](const std::string& folder) { return text.compare(at, folder.size(), folder) == 0; });
     const size_t rest = at + (known == folders.end() ? 1 : known->size());
-    const std::string_view word =
-        std::string_view(text).substr(rest, text.find_first_of(" \t\n", rest) - rest);
+    const std::string_view word = std::string_view(text).substr(rest, end_of_path(text, rest) - rest);
     const size_t slash = word.size() < 2 ? std::string_view::npos : word.rfind('/', word.size() - 2);
     if (slash != std::string_view::npos || known != folders.end())
       text.erase(at, rest - at + (slash == std::string_view::npos ? 0 : slash + 1));

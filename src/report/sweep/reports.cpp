@@ -1,19 +1,20 @@
 #include "report/sweep/reports.h"
 
 #include "base/text.h"
+#include "data/text_file.h"
 
 namespace edgewise {
 namespace {
 
 constexpr ReportFormat kReportFormats[] = {
-    {"text", ".txt", terminal_report, "\nResults are in"},
-    {"html", ".html", html_report, "<h1>edgewise report</h1>"},
-    {"markdown", ".md", markdown_report, "\nMeasured by edgewise "},
+    {"text", ".txt", terminal_report},
+    {"html", ".html", html_report, kPageStart, "</html>"},
+    {"markdown", ".md", markdown_report, "## ", "Measured by edgewise "},
     {"csv", ".csv", [](const saved::Sweep& sweep) { return as_csv(report_sheets(sweep)[0]); },
      "model,recipe,device,backend,status,"},
-    {"xlsx", ".xlsx", nullptr, "xl/workbook.xml"},
-    {"junit", ".xml", junit_report, "<testsuites name=\"edgewise\">"},
-    {"openmetrics", ".prom", openmetrics_report, "# TYPE edgewise_ok "},
+    {"xlsx", ".xlsx", nullptr},
+    {"junit", ".xml", junit_report, kJunitStart, "</testsuites>"},
+    {"openmetrics", ".prom", openmetrics_report, "# TYPE edgewise_ok ", "# EOF"},
 };
 
 }  // namespace
@@ -32,7 +33,11 @@ Result<const ReportFormat*> report_format_of(const Path& file) {
 bool is_report(const Path& file) {
   const Result<const ReportFormat*> format = report_format_of(file);
   const Result<FileBytes> contents = FileBytes::open(file);
-  return format.ok() && contents.ok() && contents->text().find((*format)->mark) != std::string_view::npos;
+  if (!format.ok() || !contents.ok() || (*format)->start.empty() ||
+      !contents->text().starts_with((*format)->start))
+    return false;
+  const std::string_view text = trim_blanks(contents->text());
+  return text.substr(text.rfind('\n') + 1).starts_with((*format)->last_line);
 }
 
 Result<void> write_report(const saved::Sweep& sweep, const Path& file) {

@@ -152,8 +152,10 @@ Json row_json(const ModelResults& model, const VariantResult& row) {
 Json choice_json(const Recommendation& choice) {
   const VariantResult* best = choice.variant;
   if (!best) return nullptr;
-  const auto tie_json = [](const VariantResult* row) {
-    return Json{{"recipe", row->recipe}, {"backend", row->backend}};
+  const auto tie_json = [&](const VariantResult* row) {
+    return Json{{"recipe", row->recipe},
+                {"backend", row->backend},
+                {"speedup", estimate_json(row->speed->speedup_over(*best->speed))}};
   };
   return {{"recipe", best->recipe},
           {"device", best->device},
@@ -178,8 +180,8 @@ Sentences validation_remarks(const ModelResults& model) {
   };
   Sentences outputs;
   for (const OutputCheck& output : validation.outputs) outputs.push_back(output_text(output));
-  return {model.method ? "The model is not known to classify or detect, so it has no score. Labels, --task "
-                         "classification or --decoder would give it one"
+  return {model.method ? "The model has no task metric here. A classifier needs labels or --task "
+                         "classification, and a detector --decoder"
                        : "Without --data, accuracy is not measured",
           fmt::format("Variants are judged by validation on {} of {}: the SQNR against the float model, with "
                       "each channel's mean removed, of {}",
@@ -204,6 +206,11 @@ Json summary_json(const ModelResults& model) {
     if (const Recommendation best = model.recommended(rows); best.variant)
       best_on_each.push_back(choice_json(best));
   }
+  Sentences findings = checkup_remarks(model.checkup, figure);
+  if (figure == "agreement" && std::isnan(scored->evaluation->headline().value))
+    findings.emplace_back(
+        "The float model finds no confident box, so there is nothing to agree with; check --preprocess and "
+        "--decoder");
   Json json{{"name", model.name}, {"model", model.model}, {"sha256", text_or_null(model.sha256)}};
   json.update(method_json(model.method.value_or(Method{})));
   if (!model.method) json["data"] = nullptr;
@@ -216,7 +223,7 @@ Json summary_json(const ModelResults& model) {
                {"recommended", choice_json(model.recommended())},
                {"recommended_by_device", best_on_each},
                {"remarks", remarks},
-               {"findings", checkup_remarks(model.checkup, figure)}});
+               {"findings", findings}});
   return json;
 }
 

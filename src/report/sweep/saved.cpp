@@ -93,6 +93,13 @@ std::optional<Estimate> estimate_at(const Field& field, std::optional<double> va
 
 std::optional<Estimate> change_at(const Field& field) { return estimate_at(field, field["value"].number()); }
 
+// One without an upper bound has null there.
+std::optional<Estimate> speedup_at(const Field& field) {
+  const double value = field["value"].number(0).value_or(0);
+  if (value == 0) return std::nullopt;
+  return Estimate{value, field["low"].number(0).value_or(0), field["high"].number(0).value_or(INFINITY)};
+}
+
 std::vector<Layer> read_layers(const Field& row) {
   std::vector<Layer> layers;
   std::map<std::string, size_t> places;
@@ -211,9 +218,8 @@ Row read_row(const Field& field, const std::string& figure) {
   row.load_ms = field["load_ms"].number(0);
   for (const Field& round : field["rounds"].items())
     row.round_medians.push_back(round["median_ms"].number(0).value_or(0));
-  if (const Field speedup = field["speedup"]; speedup["value"].number(0) > 0)
-    row.speedup = {*speedup["value"].number(), speedup["low"].number(0).value_or(0),
-                   speedup["high"].number(0).value_or(INFINITY)};
+  row.speedup = speedup_at(field["speedup"]);
+
   row.layers = read_layers(field);
   return row;
 }
@@ -253,15 +259,16 @@ void read_rows(const Field& root, Sweep& sweep) {
     return Identity{model, row["device"].text(), row["backend"].text(), row["recipe"].text()};
   };
   std::map<std::string, size_t> models;
-  std::set<Identity> recommended, tied, seen;
+  std::set<Identity> recommended, seen;
+  std::map<Identity, std::optional<Estimate>> ties;
   for (const Field& field : root["models"].items()) {
     models.emplace(field["name"].text(), sweep.models.size());
     sweep.models.push_back(read_model(field));
     for (const Field& choice : field["recommended_by_device"].items()) {
       recommended.insert(identity_of(field["name"].text(), choice));
       for (const Field& other : choice["tied_with"].items())
-        tied.insert(
-            {field["name"].text(), choice["device"].text(), other["backend"].text(), other["recipe"].text()});
+        ties[{field["name"].text(), choice["device"].text(), other["backend"].text(),
+              other["recipe"].text()}] = speedup_at(other["speedup"]);
     }
   }
   for (const Field& field : root["results"].items()) {
@@ -272,7 +279,7 @@ void read_rows(const Field& root, Sweep& sweep) {
       return field.complain("the only row of its variant");
     Row row = read_row(field, model.figure);
     row.is_recommended = recommended.contains(identity_of(model.name, field));
-    row.is_tied = tied.contains(identity_of(model.name, field));
+    row.tie = ties[identity_of(model.name, field)];
     auto group = std::ranges::find(model.groups, row.device, &Group::device);
     (group == model.groups.end() ? model.groups.emplace_back(Group{row.device}) : *group)
         .rows.push_back(std::move(row));

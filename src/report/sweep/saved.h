@@ -55,7 +55,7 @@ struct Row {
   bool is_unconfirmed = false;
   std::vector<std::string> budgets_unconfirmed;
   std::optional<int64_t> samples_needed;
-  bool is_tied = false;  // in speed, with the recommended one
+  std::optional<Estimate> tie;  // its speedup over the recommended one, where the two tie
   std::optional<double> max_latency_ms;
   std::optional<int64_t> max_memory_bytes, max_size_bytes;
 

@@ -61,6 +61,13 @@ Sentences doubts_about(const Model& model, const Group& group, const Row& row) {
   return doubts;
 }
 
+// Whether a variant that ties with the winner may yet be much faster.
+bool is_ranking_open(const Group& group) {
+  constexpr double kMuchFaster = 1.1;
+  return std::ranges::any_of(group.rows,
+                             [](const Row& row) { return row.tie && row.tie->high > kMuchFaster; });
+}
+
 std::string speed_words(const Group& group, const Row& best) {
   std::string words;
   const auto baseline =
@@ -70,12 +77,13 @@ std::string speed_words(const Group& group, const Row& best) {
         fmt::format(", at {} times the speed of {}", ratio_text(*best.speedup), group.label_of(*baseline));
   Sentences tied;
   for (const Row& row : group.rows) {
-    if (row.is_tied) tied.push_back(group.label_of(row));
+    if (row.tie) tied.push_back(group.label_of(row));
   }
-  if (!tied.empty())
-    words += fmt::format(
-        ". It ties in speed with {}, and a tie goes to the more accurate and then the smaller", few_of(tied));
-  return words;
+  if (tied.empty()) return words;
+  return words +
+         (is_ranking_open(group) ? ". The timings are too few or too noisy to tell it from "
+                                 : ". It ties in speed with ") +
+         few_of(tied) + ", and a tie goes to the more accurate and then the smaller";
 }
 
 Grid::Cell latency_cell(const Row& row) {
@@ -200,14 +208,21 @@ Advice advice_on(const Model& model, const Group& group) {
     return {nullptr, "Nothing is recommended while the float model scores no better than chance"};
   const bool is_open = std::ranges::any_of(
       group.rows, [](const Row& row) { return row.status == "ok" && !row.within_budget; });
+  const bool is_any_invalid = model.has_metric && std::ranges::any_of(group.rows, [](const Row& row) {
+                                return std::ranges::count(row.budgets_missed, "validation") > 0;
+                              });
   if (!best)
     return {nullptr,
             "No variant is known to be within " + budgets_of(model, baseline) +
+                (is_any_invalid ? ", with valid outputs" : "") +
                 (is_open ? ", since not all of that was measured" : ""),
             is_open};
   return {best,
-          fmt::format("{} within {}: {}{}", best->latency ? "Fastest" : "Smallest", budgets_of(model, *best),
-                      group.label_of(*best), speed_words(group, *best)),
+          fmt::format("{} within {}: {}{}",
+                      !best->latency           ? "Smallest"
+                      : is_ranking_open(group) ? "Best"
+                                               : "Fastest",
+                      budgets_of(model, *best), group.label_of(*best), speed_words(group, *best)),
           false, best->is_unconfirmed ? doubts_about(model, group, *best) : Sentences()};
 }
 

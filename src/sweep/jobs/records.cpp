@@ -44,7 +44,7 @@ EW_CARRY(Search, layers, key, max_drop_points, searched, held_out, confirmations
 
 EW_CARRY(ChannelSummary, kind, channels, is_centered, sqnr_db, scores_sqnr_db, worst_channel, worst_sqnr_db)
 EW_CARRY(OutputCheck, port, similarity, channels, min_channel_sqnr, margin_db, misses, is_of_emulated_fp16)
-EW_CARRY(Validation, samples, is_on_noise, outputs)
+EW_CARRY(Validation, samples, is_on_noise, outputs, distinct_inferences)
 
 EW_CARRY(Box, x, y, width, height)
 EW_CARRY(Object, box, area, category, is_crowd)

@@ -5,6 +5,7 @@
 #include "base/spelling.h"
 #include "base/text.h"
 #include "data/preprocess.h"
+#include "data/text_file.h"
 #include "devices/address.h"
 #include "sweep/jobs/job_list.h"
 #include "sweep/project/document.h"
@@ -203,9 +204,14 @@ bool is_project_file(const Path& path) {
 
 Path output_folder_in(const Path& file) {
   const Result<FileBytes> contents = FileBytes::open(file);
-  const Result<YAML::Node> root =
-      contents.ok() ? parse_yaml(contents->text(), kMostProjectBytes) : contents.error();
-  const YAML::Node folder = root.ok() ? member_of(*root, "output-dir") : YAML::Node();
+  const std::string_view text = contents.ok() ? contents->text() : "";
+  std::optional<Result<YAML::Node>> root = parse_yaml(text, kMostProjectBytes);
+  // The key's own line may be sound where the file is not.
+  for (const std::string_view line : split_lines(root->ok() ? "" : text.substr(0, kMostProjectBytes))) {
+    if (line.starts_with("output-dir")) root.emplace(parse_yaml(line, kMostProjectBytes));
+  }
+
+  const YAML::Node folder = root->ok() ? member_of(**root, "output-dir") : YAML::Node();
   return file.parent_path() / (folder.IsScalar() ? folder.Scalar() : "out");
 }
 

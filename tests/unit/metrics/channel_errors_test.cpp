@@ -44,8 +44,8 @@ TEST(ChannelErrors, ALargeChannelHidesNoSmallOne) {
 
 TEST(ChannelErrors, AFaintFeatureIsMeasuredAgainstTheOthers) {
   const auto value = [](int64_t c, float x) { return c == 5 ? 1e-4F * x : x; };
-  EXPECT_NEAR(summary_of(1000, 64, value, [](int64_t, float x) { return 0.01F * x; }).worst_sqnr_db, 30, 1);
-  EXPECT_LT(summary_of(1000, 64, value, [](int64_t c, float x) { return c == 9 ? x : 0; }).worst_sqnr_db, 1);
+  EXPECT_NEAR(summary_of(1000, 128, value, [](int64_t, float x) { return 0.01F * x; }).worst_sqnr_db, 30, 1);
+  EXPECT_LT(summary_of(1000, 128, value, [](int64_t c, float x) { return c == 9 ? x : 0; }).worst_sqnr_db, 1);
 }
 
 TEST(ChannelErrors, AConstantOrAFewValuesKeepTheirMeans) {
