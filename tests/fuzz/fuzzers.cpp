@@ -112,7 +112,7 @@ void fuzz_images(Input bytes) {
   const auto interpolation = std::string(names_of(Interpolation{})[bytes.size() / 4 % 4]);
   const PreprocessOptions options{.preset = "unit", .fit = fit, .interpolation = interpolation, .exif = true};
   const Preprocess preprocess = promised(Preprocess::resolve(options, {1, 7, 9, 3}), "the options are sound");
-  std::vector<uint8_t> pixels(preprocess.image_bytes());
+  std::vector<uint8_t> pixels(preprocess.image_bytes() * (image->is_16_bit() ? 2 : 1));
   preprocess.apply(*image, pixels);
 }
 
