@@ -168,7 +168,7 @@ run_tests() {
   local preset=$1
   shift
   install_for_preset "$preset" "${UNIT_TEST_PACKAGES[@]}" "${OPENCL_PACKAGES[@]}" \
-    dataset-fashion-mnist fish groff-base oclgrind openssl python3-{dev,venv} zsh
+    dataset-fashion-mnist fish groff-base make oclgrind openssl python3-{dev,venv} strace zsh
   install_python requirements/test.txt
   say "Building the $preset preset with its tests"
   configure "$preset" -DEDGEWISE_TESTS=ON

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
 from harness import colour_classifier, snapshot
@@ -160,3 +161,19 @@ def test_a_variant_may_be_swept_where_it_lies(edgewise):
         "model.int8.onnx",
         "model.int8.original.onnx",
     }
+
+
+@pytest.mark.slow
+def test_start_up_is_linear_in_the_models(edgewise):
+    """Checking every output against every input made it quadratic. It counts system calls, not seconds."""
+
+    def file_calls(models):
+        names = ", ".join(f"m{index}: model.onnx" for index in range(models))
+        (edgewise.folder / "edgewise.yaml").write_text(
+            f"models: {{{names}}}\ndata: colours\npreprocess: unit\n"
+        )
+        trace = ["strace", "--follow-forks", "--trace=%file", "--output=calls"]
+        subprocess.run([*trace, *edgewise.command("sweep", "--dry-run")], cwd=edgewise.folder, check=True)
+        return (edgewise.folder / "calls").read_text().count("(")
+
+    assert file_calls(16) < 4.5 * file_calls(4)
