@@ -26,7 +26,7 @@ class Architecture:
 
 @dataclass(frozen=True)
 class Dot:
-    """One of the structs of that name in src/kernels/arm."""
+    """One of the structs of that name in src/engine/kernels/arm."""
 
     label: str
     mnemonic: str
@@ -79,7 +79,9 @@ def multiplications(loop: list[str], dot: Dot) -> list[str]:
 
 def tallest_tiles(architecture: Architecture) -> list[tuple[Dot, str, list[str]]]:
     """Each kernel's full tile, as its Dot, its size and its inner loop."""
-    folder = REPOSITORY / "build" / architecture.preset / "src/kernels/CMakeFiles/edgewise_kernels.dir/arm"
+    folder = (
+        REPOSITORY / "build" / architecture.preset / "src/engine/kernels/CMakeFiles/edgewise_kernels.dir/arm"
+    )
     command = [architecture.tools + "objdump", "--disassemble", "--demangle", "--no-show-raw-insn"]
     listing = subprocess.check_output([*command, folder / f"{architecture.preset}_gemm.cpp.o"], text=True)
     functions: dict[tuple[str, int], dict[int, str]] = {}

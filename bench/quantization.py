@@ -21,7 +21,7 @@ from PIL import Image
 PROGRAM, HUB, ZOO = (REPOSITORY / "build" / part for part in ("release/bin/edgewise", "hub", "zoo"))
 ORT_QUANTIZE = (sys.executable, Path(__file__).with_name("ort_quantize.py"))
 SQNR_SAMPLES = 100
-# The file under DATA or among the exports, its data set, and its preprocessing.
+# The file under DATA or among the exports, its dataset, and its preprocessing.
 MODELS: dict[str, tuple[str | Path, str, str]] = {
     "resnet8": ("models/resnet8_cifar10_nhwc.onnx", "cifar10", "raw"),
     "resnet20": ("cifar10/resnet20.onnx", "cifar10", "imagenet --resize 32"),

@@ -1,4 +1,12 @@
-# A module may use only those before it. Those up to `runner` go to the device.
+# The modules, as folders of src/. Each may use only those before it. Those up to `runner` go to the device.
 set(EDGEWISE_MODULES
-    base ops kernels plan runtime opencl embed runner
-    graph formats analysis compiler data metrics quant devices backends measure sweep package report cli)
+    base
+    engine/ops engine/kernels engine/plan engine/runtime engine/pipeline engine/opencl engine/api
+    runner
+    host
+    compiler/graph compiler/formats compiler/analysis compiler/emit compiler/quant
+    targets/devices targets/backends
+    evaluation/data evaluation/metrics evaluation/inference evaluation/tasks evaluation/validation evaluation/timing
+    workflow
+    report
+    cli)

@@ -6,7 +6,7 @@ add_custom_target(check_module_order ALL
   COMMENT "Checking the module order")
 
 # Defines the library edgewise_NAME from the .cpp files under the current folder, and, with tests on, the
-# program NAME_test from those under tests/unit/NAME.
+# program NAME_test from those in the same folder of tests/unit.
 #   COLD     little of a command's time is spent here, so it is lightly optimised, which halves its build
 #   USES     earlier modules
 #   LINKS    outside libraries
@@ -31,7 +31,8 @@ function(edgewise_module name)
     target_compile_options(edgewise_${name} PRIVATE -Og)
   endif()
 
-  file(GLOB tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/unit/${name}/*.cpp)
+  cmake_path(RELATIVE_PATH CMAKE_CURRENT_SOURCE_DIR BASE_DIRECTORY ${PROJECT_SOURCE_DIR}/src OUTPUT_VARIABLE folder)
+  file(GLOB tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/unit/${folder}/*.cpp)
   if(EDGEWISE_TESTS AND tests)
     add_executable(${name}_test ${tests})
     target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)

@@ -17,21 +17,34 @@ std::string Error::describe() const {
 }
 
 Error Error::with_place(const std::string& place) const {
-  return Error(Details{kind(), place + ": " + message(), remedy(), is_transient(), log()});
+  Details details = *details_;
+  details.message = place + ": " + message();
+  return Error(std::move(details));
 }
 
 Error Error::with_remedy(std::string remedy) const {
-  return Error(Details{kind(), message(), std::move(remedy), is_transient(), log()});
+  Details details = *details_;
+  details.remedy = std::move(remedy);
+  return Error(std::move(details));
+}
+
+Error Error::about(std::string_view option) const {
+  Details details = *details_;
+  if (details.option.empty()) details.option = option;
+  return Error(std::move(details));
 }
 
 Error Error::transient(bool is_transient) const {
-  return Error(Details{kind(), message(), remedy(), is_transient, log()});
+  Details details = *details_;
+  details.is_transient = is_transient;
+  return Error(std::move(details));
 }
 
 Error Error::with_log(std::string_view log) const {
   constexpr size_t kLongest = 32 << 10;
-  log.remove_prefix(log.size() - std::min(log.size(), kLongest));
-  return Error(Details{kind(), message(), remedy(), is_transient(), std::string(log)});
+  Details details = *details_;
+  details.log = log.substr(log.size() - std::min(log.size(), kLongest));
+  return Error(std::move(details));
 }
 
 Error format_error(ErrorKind kind, fmt::string_view format, fmt::format_args args) {

@@ -1,8 +1,8 @@
 #include "cli/console.h"
 #include "cli/model_flags.h"
 #include "cli/target_flags.h"
-#include "measure/interleave.h"
-#include "measure/parallel.h"
+#include "evaluation/timing/interleave.h"
+#include "host/parallel.h"
 
 namespace edgewise::cli {
 namespace {
@@ -84,11 +84,11 @@ class BenchCommand : public Command {
   // Fills in the rows from `first` on.
   void time(std::span<std::variant<BenchResults, Failed>> rows, size_t first,
             const Progress& progress) const {
-    std::vector<Contender> contenders;
-    contenders.reserve(rows.size());
+    std::vector<TimedModel> timed_models;
+    timed_models.reserve(rows.size());
     for (size_t i = 0; i < rows.size(); ++i)
-      contenders.push_back({std::get<BenchResults>(rows[i]).subject.target, artifacts_[first + i]});
-    const Result<std::vector<Result<Speed>>> speeds = measure(contenders, progress);
+      timed_models.push_back({std::get<BenchResults>(rows[i]).subject.target, artifacts_[first + i]});
+    const Result<std::vector<Result<Speed>>> speeds = measure(timed_models, progress);
     for (size_t i = 0; i < rows.size(); ++i) {
       auto& row = std::get<BenchResults>(rows[i]);
       const Result<Speed> speed = speeds.ok() ? (*speeds)[i] : speeds.error();
@@ -102,11 +102,11 @@ class BenchCommand : public Command {
     }
   }
 
-  Result<std::vector<Result<Speed>>> measure(std::span<const Contender> contenders,
+  Result<std::vector<Result<Speed>>> measure(std::span<const TimedModel> timed_models,
                                              const Progress& progress) const {
-    if (contenders.size() > 1 && !is_concurrent_)
-      return measure_interleaved(contenders, std::vector<TimingGoal>(contenders.size()), plan_, progress);
-    const std::vector<Speed> speeds = EW_TRY(measure_speeds(contenders, plan_, progress));
+    if (timed_models.size() > 1 && !is_concurrent_)
+      return measure_interleaved(timed_models, std::vector<TimingGoal>(timed_models.size()), plan_, progress);
+    const std::vector<Speed> speeds = EW_TRY(measure_speeds(timed_models, plan_, progress));
     return std::vector<Result<Speed>>(speeds.begin(), speeds.end());
   }
 

@@ -42,7 +42,7 @@ class CompileCommand : public Command {
       Fitting fitting{.extension = extension_of(output_)};
       if (backend.folds_pixels)
         fitting.normalization =
-            EW_TRY(picture_intake(results.artifact.inputs, preprocess_.options)).layout().normalization;
+            EW_TRY(image_input_spec(results.artifact.inputs, preprocess_.options)).layout().normalization;
       const Target target = EW_TRY(target_.open(console.notice())).front();
       results.tool = target.setup.tool;
       results.artifact = EW_TRY(fit_or_recall(results.artifact, target, fitting, console.notice())

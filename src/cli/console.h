@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/progress_bar.h"
 #include "report/json.h"
-#include "report/progress_bar.h"
 #include "report/sweep/comparison.h"
 #include "report/text.h"
 

@@ -1,7 +1,7 @@
-#include "backends/cpu.h"
-#include "backends/opencl.h"
 #include "cli/console.h"
 #include "cli/target_flags.h"
+#include "targets/backends/cpu.h"
+#include "targets/backends/opencl.h"
 
 namespace edgewise::cli {
 namespace {

@@ -1,12 +1,12 @@
-#include "backends/cpu.h"
 #include "cli/console.h"
 #include "cli/model_flags.h"
 #include "cli/output.h"
 #include "cli/shared_flags.h"
 #include "cli/target_flags.h"
-#include "measure/evaluate.h"
-#include "measure/parallel.h"
-#include "plan/plan_file.h"
+#include "engine/plan/plan_file.h"
+#include "evaluation/tasks/evaluate.h"
+#include "host/parallel.h"
+#include "targets/backends/cpu.h"
 
 namespace edgewise::cli {
 namespace {
@@ -82,24 +82,24 @@ class EvalCommand : public Command {
 
     Result<std::vector<Target>> reached = std::vector<Target>();
     const std::vector<SampleBatch> decoded =
-        Chunks{entrant.set.supply}.load_during([&] { reached = target_.open(console.notice()); });
+        Chunks{entrant.set.loader}.load_during([&] { reached = target_.open(console.notice()); });
     const std::vector<Target> targets = EW_TRY(std::move(reached));
     if (rival)
       comparison_.emplace(Scores::Comparison{rival->opened.path}).evaluation =
           EW_TRY(score_on_host(*rival, console).within("--against"));
 
-    const Fitting fitting{entrant.set.supply.intake.layout().normalization};
+    const Fitting fitting{entrant.set.loader.input_spec.layout().normalization};
     for (const Target& target : targets)
       fitted_.push_back(fit_or_recall(entrant.artifact, target, fitting, console.notice())
                             .within("{}", entrant.opened.path.string()));
-    std::deque<Journal> journals = journals_for("eval", entrant.opened.path, entrant.set.supply, targets);
+    std::deque<Journal> journals = journals_for("eval", entrant.opened.path, entrant.set.loader, targets);
     std::vector<Result<Evaluation>> evaluations(targets.size(), Evaluation{});
     in_parallel(targets.size(), [&](size_t i) {
-      const FeedOptions feed{entrant.set.supply, journals[i], console.progress(), std::ssize(targets),
-                             decoded};
+      const InferenceOptions inference{entrant.set.loader, journals[i], console.progress(),
+                                           std::ssize(targets), decoded};
       evaluations[i] =
           fitted_[i].ok()
-              ? std::move(evaluate_variants(targets[i], {&*fitted_[i], 1}, options_.task, feed)[0])
+              ? std::move(evaluate_variants(targets[i], {&*fitted_[i], 1}, options_.task, inference)[0])
               : fitted_[i].error();
     });
     const Outcome outcome = EW_TRY(report(entrant, targets, std::move(evaluations), console));
@@ -114,7 +114,7 @@ class EvalCommand : public Command {
     if (saved_detections_.empty()) {
       // This says why a model cannot be scored on its labels.
       if (entrant.set.whole->labelled() && !entrant.set.has_metric())
-        EW_TRY(Task::of(entrant.artifact.outputs, entrant.set.supply, options_.task));
+        EW_TRY(Task::of(entrant.artifact.outputs, entrant.set.loader, options_.task));
       if (entrant.set.whole->labelled() || rival)
         return entrant.set.has_metric() ? Result<void>() : lacks_task_metric();
       return invalid("{}: has no labels", options_.data.path.string())
@@ -131,10 +131,10 @@ class EvalCommand : public Command {
   Result<Evaluation> score_on_host(const Entrant& entrant, Console& console) const {
     const Target host = EW_TRY(Target::host());
     std::deque<Journal> journal =
-        journals_for("eval --against", entrant.opened.path, entrant.set.supply, {&host, 1});
+        journals_for("eval --against", entrant.opened.path, entrant.set.loader, {&host, 1});
     Evaluation evaluation =
         EW_TRY(std::move(evaluate_variants(host, {&entrant.artifact, 1}, options_.task,
-                                           {entrant.set.supply, journal[0], console.progress()})[0]));
+                                           {entrant.set.loader, journal[0], console.progress()})[0]));
     journal[0].discard();
     evaluation.score_against(evaluation);
     return evaluation;

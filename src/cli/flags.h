@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "backends/choices.h"
-#include "sweep/project/settings.h"
+#include "targets/backends/choices.h"
+#include "workflow/config/settings.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;

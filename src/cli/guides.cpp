@@ -1,5 +1,5 @@
 // The commands that describe the others, from the same declarations as their help.
-#include "report/guides.h"
+#include "cli/guides.h"
 
 #include "cli/console.h"
 

@@ -1,11 +1,11 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/output.h"
+#include "cli/project_files.h"
 #include "cli/sweep_flags.h"
-#include "data/readers/arrays.h"
-#include "devices/address.h"
-#include "formats/sources/download.h"
-#include "report/project_files.h"
+#include "compiler/formats/sources/download.h"
+#include "evaluation/data/readers/arrays.h"
+#include "targets/devices/address.h"
 
 namespace edgewise::cli {
 namespace {
@@ -78,7 +78,7 @@ class InitCommand : public Command {
   Result<void> describe_model() {
     const OpenedModel opened = EW_TRY(ModelFlags(ModelFlags::Takes::kOnnx).open(model_, *backends()[0]));
     project_.name = project::name_of_model(model_);
-    project_.needs_checksum = formats::is_address(model_);
+    project_.needs_checksum = is_url(model_);
     project_.path = project_.needs_checksum ? model_.substr(0, model_.find('#')) : from_project(model_);
     const Result<FileBytes> file = FileBytes::open(model_);
     project_.sha256 = project_.needs_checksum ? model_.substr(model_.rfind('=') + 1)

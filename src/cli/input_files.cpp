@@ -1,7 +1,7 @@
 #include "cli/input_files.h"
 
 #include "base/text.h"
-#include "formats/npy.h"
+#include "compiler/formats/npy.h"
 
 namespace edgewise::cli {
 namespace {

@@ -5,10 +5,10 @@
 #include "cli/console.h"
 #include "cli/model_flags.h"
 #include "cli/output.h"
-#include "compiler/compile.h"
-#include "data/text_file.h"
+#include "compiler/emit/compile.h"
+#include "engine/runtime/session.h"
+#include "host/text_file.h"
 #include "report/inspection.h"
-#include "runtime/session.h"
 
 namespace edgewise::cli {
 namespace {

@@ -5,10 +5,10 @@
 #include "base/environment.h"
 #include "base/text.h"
 #include "cli/console.h"
-#include "data/text_file.h"
-#include "devices/cluster.h"
-#include "devices/host_load.h"
-#include "devices/ssh.h"
+#include "host/text_file.h"
+#include "targets/devices/cluster.h"
+#include "targets/devices/host_load.h"
+#include "targets/devices/ssh.h"
 
 namespace edgewise::cli {
 namespace {

@@ -1,9 +1,9 @@
 #include "cli/model_flags.h"
 
-#include "backends/cpu.h"
 #include "base/text.h"
-#include "formats/npy.h"
-#include "report/progress_bar.h"
+#include "cli/progress_bar.h"
+#include "compiler/formats/npy.h"
+#include "targets/backends/cpu.h"
 
 namespace edgewise::cli {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "backends/backend.h"
 #include "cli/flags.h"
 #include "cli/values.h"
-#include "formats/sources.h"
+#include "compiler/formats/sources.h"
+#include "targets/backends/backend.h"
 
 namespace edgewise::cli {
 

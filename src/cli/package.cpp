@@ -5,8 +5,8 @@
 #include "cli/output.h"
 #include "cli/target_flags.h"
 #include "cli/winners.h"
-#include "devices/local.h"
 #include "runner/machine.h"
+#include "targets/devices/local.h"
 
 namespace edgewise::cli {
 namespace {

@@ -1,12 +1,12 @@
-#include "backends/cpu.h"
 #include "cli/console.h"
 #include "cli/model_flags.h"
 #include "cli/output.h"
 #include "cli/recipe_flags.h"
 #include "cli/shared_flags.h"
-#include "data/sampling.h"
-#include "sweep/validation.h"
-#include "sweep/variant.h"
+#include "evaluation/data/sampling.h"
+#include "targets/backends/cpu.h"
+#include "workflow/sweep/validation.h"
+#include "workflow/sweep/variant.h"
 
 namespace edgewise::cli {
 namespace {
@@ -117,12 +117,12 @@ class QuantizeCommand : public Command {
     const TestSet set = EW_TRY(TestSet::open(options, source_.ports()));
     if (!set.has_metric()) return lacks_task_metric().within("auto");
     EW_TRY(protect(files_read(*set.whole, options.preprocess, options.data.classes_file)));
-    sets_ = EW_TRY(SearchSets::of(set.supply, options.seed));
+    sets_ = EW_TRY(SearchSets::of(set.loader, options.seed));
     return {};
   }
 
   // Where one set serves for everything, calibration keeps off the half that confirms.
-  Result<Supply> open_samples() {
+  Result<DataLoader> open_samples() {
     const Path path = recipe_flags_.calibration;
     const ScoringOptions& scoring = scoring_options_;
     if (sets_ && (path.empty() || scoring.data.path.empty() || is_same_place(path, scoring.data.path)))
@@ -136,14 +136,14 @@ class QuantizeCommand : public Command {
     const bool is_used = !recipe_ || recipe_->uses_calibration() || !saved_.empty();
     const bool lacks_preprocessing =
         !is_used && scoring.preprocess.preset.empty() && scoring.task.decoder.name.empty();
-    const Supply all = EW_TRY(Supply::open(
+    const DataLoader all = EW_TRY(DataLoader::open(
         source, source_.ports(), lacks_preprocessing ? PreprocessOptions{"raw"} : scoring.preprocess,
         scoring.task.decoder.name));
 
-    if (!all.intake.preprocess && !sets_) EW_TRY(refuse_preprocessing(scoring.preprocess, path));
+    if (!all.input_spec.preprocess && !sets_) EW_TRY(refuse_preprocessing(scoring.preprocess, path));
     EW_TRY(protect(files_read(*all.dataset, scoring.preprocess, scoring.data.classes_file)));
-    if (!lacks_preprocessing || !all.intake.preprocess) validated_ = all;
-    return is_used ? all : Supply{};
+    if (!lacks_preprocessing || !all.input_spec.preprocess) validated_ = all;
+    return is_used ? all : DataLoader{};
   }
 
   Result<void> open_calibrator() {
@@ -156,14 +156,15 @@ class QuantizeCommand : public Command {
       results_.calibration = {.source = path, .samples = calibrator_->data().samples};
       return {};
     }
-    Supply supply = EW_TRY(open_samples());
-    if (!supply.dataset) return {};
-    supply.dataset = at_most(supply.dataset, recipe_flags_.calibration_samples(), scoring_options_.seed);
-    if (sets_) supply = sets_->without_held_out(supply);
-    const ReadableSamples samples = EW_TRY(read_calibration_samples(supply, options_.progress));
+    DataLoader loader = EW_TRY(open_samples());
+    if (!loader.dataset) return {};
+    loader.dataset = at_most(loader.dataset, recipe_flags_.calibration_samples(), scoring_options_.seed);
+    if (sets_) loader = sets_->without_held_out(loader);
+    const ReadableSamples samples = EW_TRY(read_calibration_samples(loader, options_.progress));
     options_.calibrator =
         &calibrator_.emplace(calibration_data(samples), Depth::kRanges, options_.threads, options_.progress);
-    results_.calibration = {path, supply.intake.preprocess, samples.supply.dataset->size(), samples.skipped};
+    results_.calibration = {path, loader.input_spec.preprocess, samples.loader.dataset->size(),
+                            samples.skipped};
     return {};
   }
 
@@ -197,15 +198,15 @@ class QuantizeCommand : public Command {
 
   // Just as `validate OUTPUT --against MODEL --data CALIB` would.
   Result<Validation> validate() const {
-    const Supply some{validated_.dataset ? at_most(validated_.dataset, kVariantProbes) : nullptr,
-                      validated_.intake};
-    Probes probes = some.dataset
-                        ? Probes::from(EW_TRY(ReadableSamples::of(some, "reading samples", ignore_progress)))
-                        : EW_TRY(Probes::random(source_.graph.input_ports(), kFewProbes, {}));
+    const DataLoader some{validated_.dataset ? at_most(validated_.dataset, kVariantTestInputs) : nullptr,
+                          validated_.input_spec};
+    TestInputs test_inputs =
+        some.dataset ? TestInputs::from(EW_TRY(ReadableSamples::of(some, "reading samples", ignore_progress)))
+                     : EW_TRY(TestInputs::random(source_.graph.input_ports(), kFewTestInputs, {}));
     const Graph written = EW_TRY(source_.read(output_));
     Target host = EW_TRY(Target::host());
     host.setup.load.use_cache = false;
-    return EW_TRY(FloatReference::of(source_.graph, std::move(probes)))
+    return EW_TRY(FloatReference::of(source_.graph, std::move(test_inputs)))
         ->validate(host, EW_TRY(plan_of(written)), written, {}, options_.progress);
   }
 
@@ -223,7 +224,7 @@ class QuantizeCommand : public Command {
   VariantSource source_;
   std::optional<SearchSets> sets_;
   std::optional<Calibrator> calibrator_;
-  Supply validated_;  // its data set may be null
+  DataLoader validated_;  // its dataset may be null
   QuantizeResults results_;
 };
 

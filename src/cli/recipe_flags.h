@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "measure/calibration.h"
-#include "sweep/budget.h"
+#include "evaluation/inference/calibration.h"
+#include "workflow/results/budget.h"
 
 namespace edgewise::cli {
 

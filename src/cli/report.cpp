@@ -3,7 +3,7 @@
 #include "cli/console.h"
 #include "cli/output.h"
 #include "cli/results_file.h"
-#include "formats/post.h"
+#include "host/post.h"
 #include "report/sweep/reports.h"
 
 namespace edgewise::cli {

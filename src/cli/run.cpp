@@ -2,8 +2,8 @@
 #include "cli/input_files.h"
 #include "cli/output.h"
 #include "cli/target_flags.h"
-#include "formats/npy.h"
-#include "measure/infer.h"
+#include "compiler/formats/npy.h"
+#include "evaluation/inference/infer.h"
 
 namespace edgewise::cli {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "measure/test_set.h"
+#include "evaluation/tasks/test_set.h"
 
 namespace edgewise::cli {
 

@@ -1,13 +1,13 @@
-#include "sweep/sweep.h"
+#include "workflow/sweep/sweep.h"
 
-#include "backends/cpu.h"
 #include "base/environment.h"
 #include "cli/console.h"
 #include "cli/sweep_flags.h"
 #include "cli/sweep_output.h"
-#include "formats/post.h"
+#include "host/post.h"
 #include "report/sweep/reports.h"
-#include "sweep/cluster.h"
+#include "targets/backends/cpu.h"
+#include "workflow/cluster/cluster.h"
 
 namespace edgewise::cli {
 namespace {
@@ -58,8 +58,8 @@ class SweepCommand : public Command {
   }
 
   Result<Outcome> run(Console& console) override {
-    if (const char* errand = environment_value(kErrandVariable)) {
-      EW_TRY(run_errand(EW_TRY(sweep_request(subject_, typed)), errand));
+    if (const char* remote_task = environment_value(kRemoteTaskVariable)) {
+      EW_TRY(run_remote_task(EW_TRY(sweep_request(subject_, typed)), remote_task));
       return Outcome::kDone;
     }
     if (flags_.post.empty()) return sweep(console);

@@ -5,8 +5,8 @@
 #include "cli/recipe_flags.h"
 #include "cli/shared_flags.h"
 #include "cli/target_flags.h"
-#include "sweep/project/project.h"
-#include "sweep/request.h"
+#include "workflow/config/project.h"
+#include "workflow/sweep/request.h"
 
 namespace edgewise::cli {
 

@@ -2,7 +2,7 @@
 
 #include "report/json.h"
 #include "report/sweep/reports.h"
-#include "sweep/output_folder.h"
+#include "workflow/sweep/output_folder.h"
 
 namespace edgewise::cli {
 namespace {

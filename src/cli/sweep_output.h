@@ -2,7 +2,7 @@
 // one's.
 #pragma once
 
-#include "sweep/sweep.h"
+#include "workflow/sweep/sweep.h"
 
 namespace edgewise::cli {
 

@@ -9,10 +9,10 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/sweep_flags.h"
-#include "data/readers/arrays.h"
-#include "devices/address.h"
+#include "evaluation/data/readers/arrays.h"
+#include "host/cache_folder.h"
 #include "report/sweep/reports.h"
-#include "sweep/cache_folder.h"
+#include "targets/devices/address.h"
 
 namespace edgewise::cli {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "backends/opencl.h"
 #include "base/text.h"
 #include "cli/sweep_flags.h"
 #include "cli/values.h"
+#include "targets/backends/opencl.h"
 
 namespace edgewise::cli {
 namespace {

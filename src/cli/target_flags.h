@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "devices/address.h"
-#include "measure/benchmark.h"
+#include "evaluation/timing/benchmark.h"
+#include "targets/devices/address.h"
 
 namespace edgewise::cli {
 

@@ -1,10 +1,10 @@
-#include "backends/cpu.h"
 #include "cli/console.h"
 #include "cli/input_files.h"
 #include "cli/shared_flags.h"
 #include "cli/target_flags.h"
-#include "data/sampling.h"
-#include "plan/plan_file.h"
+#include "engine/plan/plan_file.h"
+#include "evaluation/data/sampling.h"
+#include "targets/backends/cpu.h"
 
 namespace edgewise::cli {
 namespace {
@@ -58,8 +58,8 @@ class ValidateCommand : public Command {
     flags.text({"--labels", "FILE", "A label list that names the images of --data"}, labels_);
     flags.text({"--decoder", "NAME", "A detector's, for the preprocessing that goes with it"}, decoder_);
     flags.integer({"--samples,--limit", "N",
-                   fmt::format("Of --data or noise (default {}; {} of --data with --against)", kFewProbes,
-                               kVariantProbes)},
+                   fmt::format("Of --data or noise (default {}; {} of --data with --against)", kFewTestInputs,
+                               kVariantTestInputs)},
                   samples_, 1, 1'000'000);
     flags.integer({"--seed", "N", "Of that sample or noise (default 0)"}, seed_, 0);
     flags.numbers({"--input-range", "LOW,HIGH", "Of the noise (default -1,1)"}, range_);
@@ -87,9 +87,9 @@ class ValidateCommand : public Command {
     artifact_ = EW_TRY(opened.build(backend));
     EW_TRY(artifact_.check_outputs_fixed().within("{}", opened.path.string()));
     ours_ = EW_TRY(Network::of(std::move(opened)));
-    const Probes probes = EW_TRY(open_probes(files, console.progress()));
-    results_.inputs.samples = probes.samples;
-    results_.reference = EW_TRY(open_reference(probes));
+    const TestInputs test_inputs = EW_TRY(open_test_inputs(files, console.progress()));
+    results_.inputs.samples = test_inputs.samples;
+    results_.reference = EW_TRY(open_reference(test_inputs));
     if (!ours_.graph && !(theirs_ && theirs_->graph))
       EW_TRY(model_.suit_an_artifact().within("{}", ours_.opened.path.string()));
     if (layers_ && (!ours_.graph || (!against_.empty() && !(theirs_ && theirs_->graph))))
@@ -106,14 +106,15 @@ class ValidateCommand : public Command {
         std::max({EW_TRY(ours_.precision()), results_.reference.precision, precision_of(artifact_)});
     results_.thresholds = thresholds_.completed_for(results_.precision);
     const std::optional<Plan> emulated = EW_TRY(ours_.emulated_fp16());
-    results_.validation = EW_TRY(validate_outputs(
-        target, {artifact_, emulated, results_.reference, probes, results_.thresholds}, console.progress()));
+    results_.validation = EW_TRY(
+        validate_outputs(target, {artifact_, emulated, results_.reference, test_inputs, results_.thresholds},
+                         console.progress()));
     if (layers_) {
       const LayerJob job{*ours_.graph, ours_.opened.options.compile, theirs_ ? &*theirs_->graph : nullptr,
                          results_.precision};
-      results_.trace =
-          EW_TRY(trace_layers(target, job, probes.first(samples_.value_or(kFewProbes)), console.progress())
-                     .within("--layers"));
+      results_.trace = EW_TRY(
+          trace_layers(target, job, test_inputs.first(samples_.value_or(kFewTestInputs)), console.progress())
+              .within("--layers"));
     }
     EW_TRY(console.print(results_));
     return results_.validation.passed() ? Outcome::kDone : Outcome::kThresholdMissed;
@@ -142,33 +143,34 @@ class ValidateCommand : public Command {
     return {};
   }
 
-  Result<Probes> open_probes(const InputFiles& files, const Progress& progress) {
+  Result<TestInputs> open_test_inputs(const InputFiles& files, const Progress& progress) {
     ValidationResults::Inputs& record = results_.inputs;
     if (!inputs_.empty()) {
       for (const auto& file : files) record.files.push_back(file.second);
-      return Probes::given(EW_TRY(tensors_for(artifact_.inputs, files, ours_.opened.options.import.given)));
+      return TestInputs::given(
+          EW_TRY(tensors_for(artifact_.inputs, files, ours_.opened.options.import.given)));
     }
     const uint64_t seed = seed_.value_or(0);
     if (data_.empty()) {
       record.noise = {seed};
       if (!range_.empty()) record.noise->range = {range_[0], range_[1]};
-      return Probes::random(artifact_.inputs, samples_.value_or(kFewProbes), *record.noise);
+      return TestInputs::random(artifact_.inputs, samples_.value_or(kFewTestInputs), *record.noise);
     }
     const DataSource source{.path = data_, .labels = labels_, .wants_labels = false};
-    Supply supply =
-        EW_TRY(Supply::open(source, {artifact_.inputs, artifact_.outputs}, preprocess_.options, decoder_));
-    if (!supply.intake.preprocess) EW_TRY(refuse_preprocessing(preprocess_.options, data_));
+    DataLoader loader = EW_TRY(
+        DataLoader::open(source, {artifact_.inputs, artifact_.outputs}, preprocess_.options, decoder_));
+    if (!loader.input_spec.preprocess) EW_TRY(refuse_preprocessing(preprocess_.options, data_));
     if (!is_against_saved())
-      supply.dataset =
-          at_most(supply.dataset, samples_.value_or(against_.empty() ? kFewProbes : kVariantProbes), seed);
-    const ReadableSamples samples = EW_TRY(ReadableSamples::of(supply, "reading samples", progress));
-    record = {.data = data_, .preprocess = supply.intake.preprocess, .skipped = samples.skipped};
-    return Probes::from(samples);
+      loader.dataset = at_most(
+          loader.dataset, samples_.value_or(against_.empty() ? kFewTestInputs : kVariantTestInputs), seed);
+    const ReadableSamples samples = EW_TRY(ReadableSamples::of(loader, "reading samples", progress));
+    record = {.data = data_, .preprocess = loader.input_spec.preprocess, .skipped = samples.skipped};
+    return TestInputs::from(samples);
   }
 
-  Result<Reference> open_reference(const Probes& probes) {
+  Result<Reference> open_reference(const TestInputs& test_inputs) {
     if (is_against_onnxruntime()) return open_onnxruntime();
-    if (is_against_saved()) return saved_reference(against_, artifact_, probes.inferences);
+    if (is_against_saved()) return saved_reference(against_, artifact_, test_inputs.inferences);
     if (!against_.empty()) theirs_ = EW_TRY(open_other_model().within("--against"));
     const Network& network = theirs_ ? *theirs_ : ours_;
     // Against itself, the kernels are what is checked, so the reference must share none of them.

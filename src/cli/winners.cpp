@@ -1,7 +1,7 @@
 #include "cli/winners.h"
 
 #include "base/text.h"
-#include "formats/sources/cache.h"
+#include "host/sha256.h"
 #include "report/sweep/wording.h"
 
 namespace edgewise::cli {
@@ -60,7 +60,7 @@ Result<package::Model> winner_of(const saved::Model& swept, const Path& folder, 
   // The folder may have moved, and a later sweep may have written there.
   const Path path = read.emplace_back(folder / Path(row.artifact).filename());
   const FileBytes file = EW_TRY(FileBytes::open(path));
-  if (EW_TRY(formats::sha256_of(file.text())) != row.artifact_sha256)
+  if (EW_TRY(sha256_of(file.text())) != row.artifact_sha256)
     return invalid("{} is not the file that was measured", path.string()).hint("run the sweep again");
 
   package::Model model{

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/results_file.h"
-#include "package/package.h"
+#include "workflow/package/package.h"
 
 namespace edgewise::cli {
 

@@ -1,4 +1,4 @@
-edgewise_module(report USES analysis package sweep LINKS nlohmann_json::nlohmann_json)
+edgewise_module(report USES analysis workflow)
 
 # libxlsxwriter is loaded on demand, under the name that its file has here.
 find_library(XLSXWRITER xlsxwriter REQUIRED)

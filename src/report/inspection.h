@@ -1,7 +1,7 @@
 // What `inspect` has to tell, and its forms.
 #pragma once
 
-#include "analysis/inspection.h"
+#include "compiler/analysis/inspection.h"
 #include "report/sheet.h"
 
 namespace edgewise {

@@ -1,7 +1,7 @@
 #include <set>
 
-#include "analysis/layer.h"
 #include "base/text.h"
+#include "compiler/analysis/layer.h"
 #include "report/inspection.h"
 
 namespace edgewise {

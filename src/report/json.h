@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "report/results.h"
+#include "workflow/results/commands.h"
 
 namespace edgewise {
 

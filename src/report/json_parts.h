@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/json_document.h"
-#include "report/results.h"
+#include "workflow/results/commands.h"
 
 namespace edgewise {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "formats/caffe/layer.h"
-#include "formats/onnx/operators.h"
+#include "compiler/formats/caffe/layer.h"
+#include "compiler/formats/onnx/operators.h"
 #include "report/layout.h"
 
 namespace edgewise {

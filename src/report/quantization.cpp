@@ -46,7 +46,7 @@ Json search_json(const Search& search) {
                 {"sqnr_db", decibels_below(layer.noise)},
                 {"cost", layer.cost},
                 {"macs", layer.mac_share},
-                {"raised", layer.is_raised}};
+                {"raised", layer.is_float}};
   };
   return {{"figure", search.key},
           {"max_drop", search.max_drop_points},
@@ -76,7 +76,7 @@ std::string coverage_text(const Coverage& coverage) {
 std::vector<std::string> search_remarks(const Search& search) {
   std::vector<std::string> raised;
   for (const RankedLayer& layer : search.layers) {
-    if (layer.is_raised) raised.push_back(layer.name);
+    if (layer.is_float) raised.push_back(layer.name);
   }
   const Verdict& verdict = search.verdict;
   const std::string tries = search.confirmations > 1 ? fmt::format(", at try {}", search.confirmations) : "";

@@ -15,13 +15,13 @@ Json decoder_json(const std::optional<Decoder>& decoder) {
   return json;
 }
 
-Json metrics_json(const Scorecard& card) {
+Json metrics_json(const MetricSet& card) {
   Json json = Json::object();
-  for (const Figure& figure : card.figures) json[std::string(figure.key)] = figure.value;
+  for (const Metric& figure : card.figures) json[std::string(figure.key)] = figure.value;
   return json;
 }
 
-Json class_json(const ClassFigures& figures) {
+Json class_json(const ClassMetrics& figures) {
   Json json{{"id", figures.id}, {"name", text_or_null(figures.name)}, {"support", figures.support}};
   for (const auto& [key, value] : figures.values) json[std::string(key)] = value;
   return json;
@@ -61,7 +61,7 @@ Json evaluation_json(const Evaluation& evaluation) {
   Json json = samples_json(evaluation.samples, evaluation.skipped);
   json["metrics"] = metrics_json(evaluation.card);
   json["intervals"] = Json::object();
-  for (const Figure& figure : evaluation.card.figures) {
+  for (const Metric& figure : evaluation.card.figures) {
     if (const std::optional<Estimate> estimate = figure.estimate())
       json["intervals"][std::string(figure.key)] = {{"low", estimate->low}, {"high", estimate->high}};
   }
@@ -130,7 +130,7 @@ std::string as_coco_results(const DetectorOutput& output) {
   std::string text = "[";
   for (const Detection& found : output.detections) {
     text += fmt::format(R"({}{{"image_id": {}, "category_id": {}, "bbox": [{}, {}, {}, {}], "score": {}}})",
-                        text.size() > 1 ? ",\n" : "\n", image_ids[found.scene],
+                        text.size() > 1 ? ",\n" : "\n", image_ids[found.image],
                         output.category_ids[found.category], found.box.x, found.box.y, found.box.width,
                         found.box.height, found.score);
   }

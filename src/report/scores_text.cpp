@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "devices/remote_shell.h"
 #include "report/text.h"
 #include "report/text_parts.h"
+#include "targets/devices/remote_shell.h"
 
 namespace edgewise {
 namespace {
@@ -19,7 +19,7 @@ std::string figures_text(const Scores& scores) {
   std::vector<Table::Column> columns = {{"metric", kLeft}, {"value"}, {"95% interval"}};
   if (scores.against) columns.insert(columns.end(), {{"change [95%]"}, {"", kLeft}});
   Table table(columns);
-  for (const Figure& figure : scores.evaluation.card.figures) {
+  for (const Metric& figure : scores.evaluation.card.figures) {
     const std::optional<Estimate> estimate = figure.estimate();
     std::vector<std::string> cells = {
         title_of(figure.key), percent(figure.value),
@@ -34,11 +34,11 @@ std::string figures_text(const Scores& scores) {
   return table.text();
 }
 
-std::string classes_text(const Scorecard& card) {
+std::string classes_text(const MetricSet& card) {
   std::vector<Table::Column> columns = {{"class", kLeft}, {"count"}};
   for (const auto& value : card.classes[0].values) columns.push_back({title_of(value.first)});
   Table table(columns);
-  for (const ClassFigures& figures : card.classes) {
+  for (const ClassMetrics& figures : card.classes) {
     std::vector<std::string> cells = {class_label(figures.id, figures.name), std::to_string(figures.support)};
     for (const auto& value : figures.values) cells.push_back(percent(value.second));
     table.add(std::move(cells));
@@ -47,7 +47,7 @@ std::string classes_text(const Scorecard& card) {
 }
 
 // A pair that occurs once is no pattern.
-std::string confusions_text(const Scorecard& card, size_t most) {
+std::string confusions_text(const MetricSet& card, size_t most) {
   if (card.confusions.empty() || card.confusions[0].samples < 2) return "";
   Table table({{"label", kLeft}, {"taken for", kLeft}, {"samples"}});
   for (const Confusion& pair : std::span(card.confusions).first(std::min(most, card.confusions.size()))) {
@@ -60,7 +60,7 @@ std::string confusions_text(const Scorecard& card, size_t most) {
 
 std::string scores_text(const Scores& scores) {
   constexpr size_t kUsualPairs = 5;
-  const Scorecard& card = scores.evaluation.card;
+  const MetricSet& card = scores.evaluation.card;
   std::string text = paragraphs(scoring_remarks(scores.method, scores.evaluation)) +
                      each_after("Warning", scores.evaluation.warnings);
   if (card.figures.empty()) return text;

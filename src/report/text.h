@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "report/results.h"
+#include "workflow/results/commands.h"
 
 namespace edgewise {
 

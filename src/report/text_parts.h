@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/layout.h"
-#include "report/results.h"
+#include "workflow/results/commands.h"
 
 namespace edgewise {
 

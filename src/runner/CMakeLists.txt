@@ -1,4 +1,4 @@
-edgewise_module(runner COLD USES runtime EXCLUDE "^main\\.cpp$|^dynamic/")
+edgewise_module(runner COLD USES runtime pipeline EXCLUDE "^main\\.cpp$|^dynamic/")
 
 add_executable(edgewise-runner main.cpp)
 target_link_libraries(edgewise-runner PRIVATE edgewise_runner)

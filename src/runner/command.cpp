@@ -99,7 +99,7 @@ int replace_process(std::vector<std::string> words) {
   return errno;
 }
 
-Result<Executed> execute(const Command& command, const Pulse& pulse) {
+Result<Executed> execute(const Command& command, const Heartbeat& heartbeat) {
   const ProcessGroup group(EW_TRY(Pipe::open()));
   const Descriptor nothing = EW_TRY(Pipe::open()).reader;  // a board may lack /dev/null
   Pipe output = EW_TRY(Pipe::open());
@@ -118,7 +118,7 @@ Result<Executed> execute(const Command& command, const Pulse& pulse) {
 
   Transcript transcript;
   rusage usage{};
-  for (; wait4(tool, &executed.status, WNOHANG, &usage) == 0; pulse()) {
+  for (; wait4(tool, &executed.status, WNOHANG, &usage) == 0; heartbeat()) {
     if (watch.seconds() > command.most_seconds) {
       executed.ending = Executed::Ending::kTimedOut;
       kill(tool, SIGKILL);  // it may have left the group

@@ -5,8 +5,8 @@
 
 namespace edgewise::runner {
 
-// It waits, and calls `pulse` meanwhile. All that the program starts ends with it, or with this process.
-Result<Executed> execute(const Command& command, const Pulse& pulse);
+// It waits, and calls `heartbeat` meanwhile. All that the program starts ends with it, or with this process.
+Result<Executed> execute(const Command& command, const Heartbeat& heartbeat);
 
 // Replaces this process. Returns the errno where it cannot.
 int replace_process(std::vector<std::string> words);

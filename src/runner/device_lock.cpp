@@ -82,8 +82,8 @@ std::string DeviceLock::blocker(int64_t first, int64_t count, const std::string&
   return "";
 }
 
-Result<Turn> DeviceLock::try_to_take(const Lock& request) {
-  if (request.need == Need::kNothing) return Turn{.is_granted = true};
+Result<Lease> DeviceLock::try_to_take(const Lock& request) {
+  if (request.need == Need::kNothing) return Lease{.is_granted = true};
   const bool is_sole = request.need == Need::kAll;
   if (!file_.is_open()) file_ = EW_TRY(open_lock_file());
   const std::string& holder = request.holder;
@@ -93,10 +93,10 @@ Result<Turn> DeviceLock::try_to_take(const Lock& request) {
       if (!EW_TRY(take_slots(slot, is_sole ? kSlots : 1, holder))) continue;
       struct flock gate = slots(F_UNLCK, kGate, 1);
       fcntl(file_.get(), F_SETLK, &gate);
-      return Turn{.is_granted = true};
+      return Lease{.is_granted = true};
     }
   }
-  return Turn{.holder = inside.empty() ? at_gate : inside};
+  return Lease{.holder = inside.empty() ? at_gate : inside};
 }
 
 }  // namespace edgewise::runner

@@ -13,7 +13,7 @@ namespace edgewise::runner {
 class DeviceLock {
  public:
   // Never waits. Where the lock is not granted, the turn names who is in the way.
-  Result<Turn> try_to_take(const Lock& request);
+  Result<Lease> try_to_take(const Lock& request);
   // Also leaves the queue.
   void release() { file_ = Descriptor(); }
 

@@ -28,17 +28,17 @@ Result<void> place_threads(int64_t threads, const std::vector<int>& cores) {
 }
 
 Frame Engine::reply_to(const Frame& request, const Descriptor& file) {
-  const auto in_workshop = [&](const auto& r) { return workshop_.handle(r, file); };
+  const auto in_tool_server = [&](const auto& r) { return tool_server_.handle(r, file); };
   switch (request.kind) {
     case MessageKind::kLoad: return answer<Load>(request, [&](const Load& r) { return load(r, file); });
     case MessageKind::kRun: return answer<Run>(request, [&](const Run& r) { return run(r, file); });
     case MessageKind::kBenchmark:
       return answer<Benchmark>(request, [&](const Benchmark& r) { return benchmark(r.schedule); });
-    case MessageKind::kPut: return answer<Put>(request, in_workshop);
-    case MessageKind::kStage: return answer<Stage>(request, in_workshop);
-    case MessageKind::kExecute: return answer<Execute>(request, in_workshop);
-    case MessageKind::kGather: return answer<Gather>(request, in_workshop);
-    case MessageKind::kFetch: return answer<Fetch>(request, in_workshop);
+    case MessageKind::kPut: return answer<Put>(request, in_tool_server);
+    case MessageKind::kStage: return answer<Stage>(request, in_tool_server);
+    case MessageKind::kExecute: return answer<Execute>(request, in_tool_server);
+    case MessageKind::kGather: return answer<Gather>(request, in_tool_server);
+    case MessageKind::kFetch: return answer<Fetch>(request, in_tool_server);
     default:
       return failure_frame(request.request, device_failure("that needs the dynamically linked runner"));
   }
@@ -57,7 +57,7 @@ Result<Loaded> Engine::load(const Load& request, const Descriptor& file) {
   LoadReport report;
   Session session =
       EW_TRY(load_session(EW_TRY(FileBytes::map(file)), {static_cast<int>(request.threads), request.isa},
-                          request.options, report, cache_, pulse_));
+                          request.options, report, cache_, heartbeat_));
   Loaded loaded{watch.seconds(), session.steps(), report, peak_rss_bytes() + session.working_bytes()};
   adopt(std::make_unique<SessionExecutor<Session>>(std::move(session)));
   return loaded;
@@ -73,7 +73,7 @@ Result<Outputs> Engine::run(const Run& request, const Descriptor& file) {
   for (int64_t inference = 0; inference < request.samples.inferences(); ++inference) {
     for (size_t i = 0; i < executor.inputs().size(); ++i) samples.fill(inference, i, executor.input(i));
     EW_TRY(executor.run({}));
-    pulse_();
+    heartbeat_();
     if (request.wanted.keeps_shapes) return shaped_outputs(executor);
     for (size_t i = 0; i < outputs.size(); ++i) {
       outputs[i] = executor.output(i);
@@ -86,7 +86,7 @@ Result<Outputs> Engine::run(const Run& request, const Descriptor& file) {
 }
 
 Result<Timings> Engine::benchmark(const Schedule& schedule) {
-  return time_runs(*EW_TRY(loaded()), schedule, pulse_);
+  return time_runs(*EW_TRY(loaded()), schedule, heartbeat_);
 }
 
 }  // namespace edgewise::runner

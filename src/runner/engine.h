@@ -2,15 +2,17 @@
 
 #include "runner/executor.h"
 #include "runner/frames.h"
-#include "runner/workshop.h"
+#include "runner/tool_server.h"
 
 namespace edgewise::runner {
 
 // Answers the requests of one engine: a Load and then Runs and Benchmarks, or those of tool_messages.h.
 class Engine {
  public:
-  Engine(CachePlace cache, Path store, Pulse pulse)
-      : cache_(std::move(cache)), pulse_(pulse), workshop_(std::move(store), std::move(pulse)) {}
+  Engine(CachePlace cache, Path store, Heartbeat heartbeat)
+      : cache_(std::move(cache)),
+        heartbeat_(heartbeat),
+        tool_server_(std::move(store), std::move(heartbeat)) {}
 
   // `file` is the stored one that the request names, if any. The failure is transient if, and only if, that
   // file is damaged.
@@ -26,8 +28,8 @@ class Engine {
   Result<Timings> benchmark(const Schedule& schedule);
 
   CachePlace cache_;
-  Pulse pulse_;
-  Workshop workshop_;
+  Heartbeat heartbeat_;
+  ToolServer tool_server_;
   std::unique_ptr<Executor> executor_;
 };
 

@@ -36,14 +36,14 @@ Result<std::optional<Frame>> FrameReader::advance(size_t count, int64_t tensor_b
 
 Frame failure_frame(uint64_t request, const Error& error) {
   return {MessageKind::kFailure, request,
-          Wire::encode(Failure{static_cast<int64_t>(error.kind()), error.message(), error.remedy(),
-                               error.is_transient(), error.log()})};
+          Serializer::encode(Failure{static_cast<int64_t>(error.kind()), error.message(), error.remedy(),
+                                     error.is_transient(), error.log()})};
 }
 
 Error failure_in(const Frame& frame) {
   constexpr size_t kLongestText = 2000;
   if (frame.kind != MessageKind::kFailure) return device_failure("a request came in place of a reply");
-  const Result<Failure> failure = Wire::decode<Failure>(frame.payload);
+  const Result<Failure> failure = Serializer::decode<Failure>(frame.payload);
   if (!failure.ok()) return failure.error();
   ErrorKind kind = ErrorKind::kDevice;
   for (const ErrorKind known : {ErrorKind::kInvalid, ErrorKind::kUnsupported}) {

@@ -43,13 +43,13 @@ Error failure_in(const Frame& frame);
 template <class Reply>
 Frame reply_frame(uint64_t request, Result<Reply> reply) {
   if (!reply.ok()) return failure_frame(request, reply.error());
-  return {MessageKind::kReply, request, Wire::encode(reply.take())};
+  return {MessageKind::kReply, request, Serializer::encode(reply.take())};
 }
 
 template <class Reply>
 Result<Reply> reply_in(const Frame& frame) {
   if (frame.kind != MessageKind::kReply) return failure_in(frame);
-  return Wire::decode<Reply>(frame.payload);
+  return Serializer::decode<Reply>(frame.payload);
 }
 
 // Answers a request with what handle(request) gives. The standard library reports a lack of memory or of
@@ -57,7 +57,7 @@ Result<Reply> reply_in(const Frame& frame) {
 template <class Request, class Handle>
 Frame answer(const Frame& frame, const Handle& handle) {
   try {
-    const Result<Request> request = Wire::decode<Request>(frame.payload);
+    const Result<Request> request = Serializer::decode<Request>(frame.payload);
     return reply_frame<typename Request::Reply>(frame.request,
                                                 request.ok() ? handle(*request) : request.error());
   } catch (const std::bad_alloc&) {

@@ -12,8 +12,8 @@ namespace {
 
 // A stored runner has the name of its hash. This lets a board's shell ask whether it runs there and is whole.
 bool is_whole(const char* path) {
-  using edgewise::runner::Key;
-  const std::optional<Key> key = Key::of_file(edgewise::Descriptor(open(path, O_RDONLY | O_CLOEXEC)));
+  using edgewise::Hash;
+  const std::optional<Hash> key = Hash::of_file(edgewise::Descriptor(open(path, O_RDONLY | O_CLOEXEC)));
   return key && std::string_view(path).find(key->name()) != std::string_view::npos;
 }
 

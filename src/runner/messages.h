@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "runner/wire.h"
+#include "runner/engine_fields.h"
 
 namespace edgewise::runner {
 
@@ -60,11 +60,11 @@ struct Failure {
   std::string message, remedy;
   bool is_transient = false;
   std::string log;
-  void fields(Wire& wire) { wire(kind, message, remedy, is_transient, log); }
+  void fields(Serializer& visit) { visit(kind, message, remedy, is_transient, log); }
 };
 
 struct Done {
-  void fields(Wire& /*wire*/) {}
+  void fields(Serializer& /*visit*/) {}
 };
 
 // The connection
@@ -77,7 +77,7 @@ struct Machine {
   int64_t memory_bytes = 0;
   bool is_android = false;
 
-  void fields(Wire& wire) { wire(cpu, soc, abi, cores, big_cores, isas, memory_bytes, is_android); }
+  void fields(Serializer& visit) { visit(cpu, soc, abi, cores, big_cores, isas, memory_bytes, is_android); }
   bool is_sound() const {
     return big_cores >= 1 && big_cores <= std::ssize(cores) && !isas.empty() && is_size(memory_bytes);
   }
@@ -91,8 +91,8 @@ struct Hello {
   double step_seconds = 600;    // for one load, or one inference
   std::string folder;           // our own on the device. Without one, files are held in memory
   int64_t store_limit = 0;
-  Key runner;  // the store never drops this file
-  void fields(Wire& wire) { wire(silence_seconds, step_seconds, folder, store_limit, runner); }
+  Hash runner;  // the store never drops this file
+  void fields(Serializer& visit) { visit(silence_seconds, step_seconds, folder, store_limit, runner); }
 };
 
 // Often enough that several in a row must go missing.
@@ -100,13 +100,13 @@ inline double seconds_between_heartbeats(double silence_seconds) {
   return std::min(silence_seconds / 5, 1.0);
 }
 
-struct Turn {
+struct Lease {
   bool is_granted = false;
   std::string holder;  // of the lock, if not
   // If so: what the store could hold once emptied, and what engines may take.
   int64_t store_bytes = 0, memory_bytes = 0;
 
-  void fields(Wire& wire) { wire(is_granted, holder, store_bytes, memory_bytes); }
+  void fields(Serializer& visit) { visit(is_granted, holder, store_bytes, memory_bytes); }
   bool is_sound() const { return is_size(store_bytes) && is_size(memory_bytes); }
 };
 
@@ -121,16 +121,16 @@ inline std::span<const std::string_view> names_of(Need /*unused*/) {
 // Asks once for the device's lock. The host repeats it until it is granted.
 struct Lock {
   static constexpr MessageKind kKind = MessageKind::kLock;
-  using Reply = Turn;
+  using Reply = Lease;
   Need need = Need::kShare;
   std::string holder;  // for others to be told. It is the same on a host's later connections
-  void fields(Wire& wire) { wire(need, holder); }
+  void fields(Serializer& visit) { visit(need, holder); }
 };
 
 struct Unlock {
   static constexpr MessageKind kKind = MessageKind::kUnlock;
   using Reply = Done;
-  void fields(Wire& /*wire*/) {}
+  void fields(Serializer& /*visit*/) {}
 };
 
 // The store
@@ -139,7 +139,7 @@ struct Holding {
   int64_t bytes = 0;  // how much of the file the device has
   bool is_in_memory = false;
 
-  void fields(Wire& wire) { wire(bytes, is_in_memory); }
+  void fields(Serializer& visit) { visit(bytes, is_in_memory); }
   bool is_sound() const { return is_size(bytes); }
 };
 
@@ -147,22 +147,22 @@ struct Holding {
 struct Offer {
   static constexpr MessageKind kKind = MessageKind::kOffer;
   using Reply = Holding;
-  Key key;
+  Hash key;
   int64_t bytes = 0;
-  void fields(Wire& wire) { wire(key, bytes); }
+  void fields(Serializer& visit) { visit(key, bytes); }
 };
 
 struct Part {
   static constexpr MessageKind kKind = MessageKind::kPart;
   using Reply = Done;
   std::string bytes;
-  void fields(Wire& wire) { wire(bytes); }
+  void fields(Serializer& visit) { visit(bytes); }
 };
 
 struct Removed {
   int64_t files = 0, bytes = 0;
 
-  void fields(Wire& wire) { wire(files, bytes); }
+  void fields(Serializer& visit) { visit(files, bytes); }
   bool is_sound() const { return is_size(files) && is_size(bytes); }
 };
 
@@ -171,7 +171,7 @@ struct Clean {
   static constexpr MessageKind kKind = MessageKind::kClean;
   using Reply = Removed;
   std::vector<std::string> folders;
-  void fields(Wire& wire) { wire(folders); }
+  void fields(Serializer& visit) { visit(folders); }
 };
 
 // Engines. The host numbers them. Their requests are done one at a time, in order.
@@ -183,7 +183,7 @@ struct Loaded {
   int64_t memory_bytes = 0;  // about what it will take once it has run
   std::optional<opencl::Statistics> opencl;
 
-  void fields(Wire& wire) { wire(seconds, steps, report, memory_bytes, opencl); }
+  void fields(Serializer& visit) { visit(seconds, steps, report, memory_bytes, opencl); }
   bool is_sound() const {
     if (opencl && !(is_size(opencl->device_bytes) && is_duration(opencl->longest_launch_seconds)))
       return false;
@@ -197,12 +197,12 @@ struct Load {
   static constexpr MessageKind kKind = MessageKind::kLoad;
   using Reply = Loaded;
   int64_t engine = 0;
-  Key plan;
+  Hash plan;
   int64_t threads = 1;
   Isa isa = Isa::kScalar;
   std::vector<int> cores;  // to keep to; none to prefer the big ones
   LoadOptions options;
-  void fields(Wire& wire) { wire(engine, plan, threads, isa, cores, options); }
+  void fields(Serializer& visit) { visit(engine, plan, threads, isa, cores, options); }
 };
 
 // Ends an engine at once, whatever it is doing.
@@ -210,15 +210,15 @@ struct Unload {
   static constexpr MessageKind kKind = MessageKind::kUnload;
   using Reply = Done;
   int64_t engine = 0;
-  void fields(Wire& wire) { wire(engine); }
+  void fields(Serializer& visit) { visit(engine); }
 };
 
 // A stored file of samples, one after another.
 struct Samples {
-  Key key;
+  Hash key;
   int64_t count = 1;
   SampleLayout layout;
-  void fields(Wire& wire) { wire(key, count, layout.batch, layout.normalization); }
+  void fields(Serializer& visit) { visit(key, count, layout.batch, layout.normalization); }
 
   bool is_sound() const { return count >= 1 && is_size(count) && layout.batch >= 1 && is_size(layout.batch); }
   int64_t inferences() const { return divide_up(count, layout.batch); }
@@ -226,20 +226,20 @@ struct Samples {
 
 // What is worth sending back. By default, every output is.
 struct Wanted {
-  std::optional<int64_t> output;  // this one alone
-  std::optional<Sieve> sieve;     // or just what passes this
-  bool keeps_shapes = false;      // for one inference, where the data decides them
-  void fields(Wire& wire) { wire(output, sieve, keeps_shapes); }
+  std::optional<int64_t> output;    // this one alone
+  std::optional<PreNmsTopK> top_k;  // or just what passes this
+  bool keeps_shapes = false;        // for one inference, where the data decides them
+  void fields(Serializer& visit) { visit(output, top_k, keeps_shapes); }
 
   bool includes(size_t index) const {
-    return !sieve && output.value_or(index) == static_cast<int64_t>(index);
+    return !top_k && output.value_or(index) == static_cast<int64_t>(index);
   }
 };
 
 struct Outputs {
   std::vector<Tensor> tensors;                     // each has a row for each inference
   std::vector<std::vector<Candidate>> candidates;  // for each sample, where there is a sieve
-  void fields(Wire& wire) { wire(tensors, candidates); }
+  void fields(Serializer& visit) { visit(tensors, candidates); }
 };
 
 struct Run {
@@ -248,7 +248,7 @@ struct Run {
   int64_t engine = 0;
   Samples samples;
   Wanted wanted;
-  void fields(Wire& wire) { wire(engine, samples, wanted); }
+  void fields(Serializer& visit) { visit(engine, samples, wanted); }
 };
 
 // Of the tensors in the reply, from a model with these outputs.
@@ -269,7 +269,7 @@ struct Reading {
   std::optional<double> megahertz, top_megahertz;  // of the fastest core that the engine may use
   bool is_cooled = false;                          // the system is holding the clock down
 
-  void fields(Wire& wire) { wire(celsius, megahertz, top_megahertz, is_cooled); }
+  void fields(Serializer& visit) { visit(celsius, megahertz, top_megahertz, is_cooled); }
   bool is_sound() const {
     return celsius.value_or(0) > -274 && celsius.value_or(0) < 1000 && is_duration(megahertz.value_or(0)) &&
            is_duration(top_megahertz.value_or(0));
@@ -282,7 +282,7 @@ struct Round {
   std::vector<double> run_seconds;  // evenly spaced ones, where all rounds' would pass kMaxRuns
   Reading after;
 
-  void fields(Wire& wire) { wire(runs, seconds, run_seconds, after); }
+  void fields(Serializer& visit) { visit(runs, seconds, run_seconds, after); }
   bool is_sound() const {
     return !run_seconds.empty() && runs >= std::ssize(run_seconds) && runs < int64_t{1} << 40 &&
            is_duration(seconds) && std::all_of(run_seconds.begin(), run_seconds.end(), is_duration);
@@ -296,7 +296,7 @@ struct Timings {
   std::vector<Round> rounds;
   std::vector<double> step_seconds;  // means over further runs, since reading the clock slows a run
 
-  void fields(Wire& wire) { wire(first_run_seconds, peak_rss_bytes, before, rounds, step_seconds); }
+  void fields(Serializer& visit) { visit(first_run_seconds, peak_rss_bytes, before, rounds, step_seconds); }
   bool is_sound() const {
     return is_duration(first_run_seconds) && is_size(peak_rss_bytes) &&
            std::all_of(step_seconds.begin(), step_seconds.end(), is_duration);
@@ -312,8 +312,8 @@ struct Schedule {
   bool is_sustained = false;  // a round that overruns takes its time from the next ones
   bool profile = false;
   bool is_concurrent = false;  // it runs beside the other engines' that say so
-  void fields(Wire& wire) {
-    wire(warmup_runs, rounds, least_runs, least_seconds, is_sustained, profile, is_concurrent);
+  void fields(Serializer& visit) {
+    visit(warmup_runs, rounds, least_runs, least_seconds, is_sustained, profile, is_concurrent);
   }
 };
 
@@ -323,7 +323,7 @@ struct Benchmark {
   using Reply = Timings;
   int64_t engine = 0;
   Schedule schedule;
-  void fields(Wire& wire) { wire(engine, schedule); }
+  void fields(Serializer& visit) { visit(engine, schedule); }
 };
 
 }  // namespace edgewise::runner

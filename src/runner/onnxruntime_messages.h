@@ -10,7 +10,7 @@ struct OnnxLibrary {
   std::vector<std::string> providers;  // that are built in, less "ExecutionProvider"
   std::string plugin;                  // its path, if one was asked for and found
   std::string stamp;                   // changes where either file does
-  void fields(Wire& wire) { wire(path, version, providers, plugin, stamp); }
+  void fields(Serializer& visit) { visit(path, version, providers, plugin, stamp); }
 };
 
 // Loads the library, which LoadOnnx then uses.
@@ -21,19 +21,19 @@ struct FindLibrary {
   std::string library;  // a file or a folder; empty to search
   // A provider's library: its path, or else the Python package and the name that it has beside ONNX Runtime.
   std::string plugin, plugin_package, plugin_name;
-  void fields(Wire& wire) { wire(engine, library, plugin, plugin_package, plugin_name); }
+  void fields(Serializer& visit) { visit(engine, library, plugin, plugin_package, plugin_name); }
 };
 
 // Where a node runs.
 struct PlacedNode {
   std::string name, op, provider;
-  void fields(Wire& wire) { wire(name, op, provider); }
+  void fields(Serializer& visit) { visit(name, op, provider); }
 };
 
 struct LoadedOnnx {
   Loaded loaded;
   std::optional<std::vector<PlacedNode>> nodes;  // ONNX Runtime tells them from 1.24 on
-  void fields(Wire& wire) { wire(loaded, nodes); }
+  void fields(Serializer& visit) { visit(loaded, nodes); }
 };
 
 struct LoadOnnx {
@@ -51,9 +51,9 @@ struct LoadOnnx {
   std::string allocator;  // a provider's, for the inputs and outputs
   std::string profile;    // the start of the name of a file for ONNX Runtime's own profile
 
-  void fields(Wire& wire) {
-    wire(engine, model, inputs, outputs, has_open_outputs, threads, cores, providers, provider_options,
-         session_options, allocator, profile);
+  void fields(Serializer& visit) {
+    visit(engine, model, inputs, outputs, has_open_outputs, threads, cores, providers, provider_options,
+          session_options, allocator, profile);
   }
 };
 
@@ -62,7 +62,7 @@ struct EndSession {
   static constexpr MessageKind kKind = MessageKind::kEndSession;
   using Reply = Done;
   int64_t engine = 0;
-  void fields(Wire& wire) { wire(engine); }
+  void fields(Serializer& visit) { visit(engine); }
 };
 
 }  // namespace edgewise::runner

@@ -8,13 +8,13 @@ namespace edgewise::opencl {
 
 // The host itself refuses a fallback, and only for the user's model: not for the plans that it makes to look
 // inside.
-inline void carry_fields(runner::Wire& wire, Options& o) {
-  wire(o.library, o.device, o.precision, o.reading, o.launch_seconds, o.checks_bounds);
+inline void serialize(Serializer& visit, Options& o) {
+  visit(o.library, o.device, o.precision, o.reading, o.launch_seconds, o.checks_bounds);
 }
 
-inline void carry_fields(runner::Wire& wire, DeviceInfo& d) {
-  wire(d.name, d.platform, d.version, d.driver, d.kind, d.compute_units, d.vector_width, d.memory_bytes,
-       d.largest_buffer, d.largest_image, d.largest_group, d.largest_sides);
+inline void serialize(Serializer& visit, DeviceInfo& d) {
+  visit(d.name, d.platform, d.version, d.driver, d.kind, d.compute_units, d.vector_width, d.memory_bytes,
+        d.largest_buffer, d.largest_image, d.largest_group, d.largest_sides);
 }
 
 }  // namespace edgewise::opencl
@@ -25,7 +25,7 @@ struct OpenclDevices {
   std::vector<opencl::DeviceInfo> all;
   int64_t chosen = 0;
 
-  void fields(Wire& wire) { wire(all, chosen); }
+  void fields(Serializer& visit) { visit(all, chosen); }
   bool is_sound() const {
     return chosen >= 0 && chosen < std::ssize(all) &&
            std::all_of(all.begin(), all.end(), [](const auto& one) { return is_size(one.memory_bytes); });
@@ -37,7 +37,7 @@ struct FindOpencl {
   using Reply = OpenclDevices;
   int64_t engine = 0;
   opencl::Options options;
-  void fields(Wire& wire) { wire(engine, options); }
+  void fields(Serializer& visit) { visit(engine, options); }
 };
 
 struct LoadOpencl {
@@ -46,13 +46,13 @@ struct LoadOpencl {
   int64_t engine = 0;
   Load load;  // its threads are for the steps on the CPU
   opencl::Options options;
-  void fields(Wire& wire) { wire(engine, load, options); }
+  void fields(Serializer& visit) { visit(engine, load, options); }
 };
 
 struct OpenclCaches {
   NamedTexts files;  // of those devices that have one
 
-  void fields(Wire& wire) { wire(files); }
+  void fields(Serializer& visit) { visit(files); }
   bool is_sound() const {
     return std::all_of(files.begin(), files.end(),
                        [](const auto& file) { return runtime::is_cache_file(file.first); });
@@ -64,7 +64,7 @@ struct FetchOpenclCaches {
   using Reply = OpenclCaches;
   int64_t engine = 0;
   std::string library;
-  void fields(Wire& wire) { wire(engine, library); }
+  void fields(Serializer& visit) { visit(engine, library); }
 };
 
 }  // namespace edgewise::runner

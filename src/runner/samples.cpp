@@ -4,8 +4,8 @@
 
 namespace edgewise::runner {
 
-Result<void> check_stored(const Descriptor& file, const Key& key) {
-  if (Key::of_file(file) == key) return {};
+Result<void> check_stored(const Descriptor& file, const Hash& key) {
+  if (Hash::of_file(file) == key) return {};
   return device_failure("a file stored on the device is damaged").hint("check its disk").transient();
 }
 
@@ -14,9 +14,9 @@ Result<StoredSamples> StoredSamples::open(const Samples& samples, const Descript
   EW_TRY(check_stored(file, samples.key));
   StoredSamples stored;
   stored.bytes_ = EW_TRY(FileBytes::map(file));
-  stored.feeder_ = EW_TRY(Feeder::create(inputs, samples.layout));
+  stored.input_writer_ = EW_TRY(InputWriter::create(inputs, samples.layout));
   stored.batch_ = samples.layout.batch;
-  const int64_t each = stored.feeder_.sample_bytes(), size = std::ssize(stored.bytes_.bytes());
+  const int64_t each = stored.input_writer_.sample_bytes(), size = std::ssize(stored.bytes_.bytes());
   if (saturating_multiply(samples.count, each) == size) return stored;
   return invalid("expected {} samples of {} bytes, got {} bytes", samples.count, each, size);
 }
@@ -37,7 +37,7 @@ void fill_with_noise(std::span<std::byte> input, DType dtype) {
 
 Result<OutputCollector> OutputCollector::create(const std::vector<Port>& outputs, const Wanted& wanted,
                                                 int64_t samples, int64_t batch) {
-  if (wanted.sieve) EW_TRY(wanted.sieve->check(outputs, batch));
+  if (wanted.top_k) EW_TRY(wanted.top_k->check(outputs, batch));
   OutputCollector collector;
   std::tie(collector.ports_, collector.wanted_, collector.samples_, collector.batch_) =
       std::tie(outputs, wanted, samples, batch);
@@ -47,7 +47,7 @@ Result<OutputCollector> OutputCollector::create(const std::vector<Port>& outputs
 }
 
 void OutputCollector::add(std::span<const std::span<const std::byte>> outputs) {
-  if (wanted_.sieve) sift(outputs);
+  if (wanted_.top_k) select(outputs);
   auto tensor = reply_.tensors.begin();
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::span<const std::byte> row = outputs[i];
@@ -57,7 +57,7 @@ void OutputCollector::add(std::span<const std::span<const std::byte>> outputs) {
   ++inferences_;
 }
 
-void OutputCollector::sift(std::span<const std::span<const std::byte>> outputs) {
+void OutputCollector::select(std::span<const std::span<const std::byte>> outputs) {
   std::vector<Tensor> widened;
   std::vector<std::span<const float>> whole;
   for (const Port& output : ports_) {
@@ -72,7 +72,7 @@ void OutputCollector::sift(std::span<const std::span<const std::byte>> outputs) 
   for (int64_t slot = 0; slot < std::min(batch_, samples_ - inferences_ * batch_); ++slot) {
     std::vector<std::span<const float>> shares = whole;
     for (std::span<const float>& share : shares) share = share.subspan(slot * (share.size() / batch_));
-    reply_.candidates.push_back(wanted_.sieve->sift(shares));
+    reply_.candidates.push_back(wanted_.top_k->select(shares));
   }
 }
 

@@ -6,7 +6,7 @@
 namespace edgewise::runner {
 
 // The failure is transient, since the host will send the file again.
-Result<void> check_stored(const Descriptor& file, const Key& key);
+Result<void> check_stored(const Descriptor& file, const Hash& key);
 
 class StoredSamples {
  public:
@@ -15,12 +15,13 @@ class StoredSamples {
 
   // `inference` must be one of the samples'.
   void fill(int64_t inference, size_t index, std::span<std::byte> input) const {
-    feeder_.fill(bytes_.bytes().subspan(inference * batch_ * feeder_.sample_bytes()), index, input);
+    input_writer_.fill(bytes_.bytes().subspan(inference * batch_ * input_writer_.sample_bytes()), index,
+                       input);
   }
 
  private:
   FileBytes bytes_;
-  Feeder feeder_;
+  InputWriter input_writer_;
   int64_t batch_ = 1;
 };
 
@@ -37,7 +38,7 @@ class OutputCollector {
   Outputs finish() { return std::move(reply_); }
 
  private:
-  void sift(std::span<const std::span<const std::byte>> outputs);
+  void select(std::span<const std::span<const std::byte>> outputs);
 
   std::vector<Port> ports_;
   Wanted wanted_;

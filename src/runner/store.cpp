@@ -21,11 +21,11 @@ constexpr std::string_view kUnfinished = ".part";
 // Of files that nothing is using. A few chunks of samples fit.
 constexpr int64_t kMostBytesInMemory = 16 << 20;
 
-std::string unfinished_name(const Key& key) { return key.name().append(kUnfinished); }
+std::string unfinished_name(const Hash& key) { return key.name().append(kUnfinished); }
 
 // Nothing for a file that is not ours.
-std::optional<Key> key_in(std::string_view name) {
-  return Key::parse(name.ends_with(kUnfinished) ? name.substr(0, name.find('.')) : name);
+std::optional<Hash> key_in(std::string_view name) {
+  return Hash::parse(name.ends_with(kUnfinished) ? name.substr(0, name.find('.')) : name);
 }
 
 template <class Entries>
@@ -53,7 +53,7 @@ void Store::survey() {
   for (const auto& [second, nanosecond, name, bytes] : files) on_disk_[name] = {bytes, ++uses_};
 }
 
-int64_t Store::trim(const Key& kept) {
+int64_t Store::trim(const Hash& kept) {
   survey();
   const auto found = on_disk_.find(kept.name());
   const int64_t kept_bytes = found == on_disk_.end() ? 0 : found->second.bytes;
@@ -76,7 +76,7 @@ void Store::erase(Entries& entries, const std::string& name) {
 }
 
 // Drops that many bytes. If it cannot, it drops nothing from the disk, where files are worth keeping.
-bool Store::shrink(Entries& entries, int64_t bytes, const std::set<Key>& kept) {
+bool Store::shrink(Entries& entries, int64_t bytes, const std::set<Hash>& kept) {
   if (bytes <= 0) return true;
   std::vector<std::pair<int64_t, std::string>> by_age;
   int64_t droppable = 0;
@@ -94,7 +94,7 @@ bool Store::shrink(Entries& entries, int64_t bytes, const std::set<Key>& kept) {
   return bytes <= 0;
 }
 
-Result<Holding> Store::offer(const Offer& offer, const std::set<Key>& in_use) {
+Result<Holding> Store::offer(const Offer& offer, const std::set<Hash>& in_use) {
   upload_.reset();
   if (const Result<Descriptor> file = open(offer.key); file.ok()) {
     if (lseek(file->get(), 0, SEEK_END) == offer.bytes)
@@ -108,7 +108,7 @@ Result<Holding> Store::offer(const Offer& offer, const std::set<Key>& in_use) {
   return holding;
 }
 
-std::optional<Store::Upload> Store::start_on_disk(const Offer& offer, std::set<Key> kept) {
+std::optional<Store::Upload> Store::start_on_disk(const Offer& offer, std::set<Hash> kept) {
   std::error_code error;
   if (folder_.empty() || has_failed_ || !fs::is_directory(fs::symlink_status(folder_, error)))
     return std::nullopt;
@@ -127,7 +127,7 @@ std::optional<Store::Upload> Store::start_on_disk(const Offer& offer, std::set<K
   return Upload{offer, received, std::move(file), false};
 }
 
-Result<Store::Upload> Store::start_in_memory(const Offer& offer, const std::set<Key>& kept) {
+Result<Store::Upload> Store::start_in_memory(const Offer& offer, const std::set<Hash>& kept) {
   shrink(in_memory_, bytes_in(in_memory_) + offer.bytes - kMostBytesInMemory, kept);
   // Android declares memfd_create() only from version 11.
   Descriptor file(static_cast<int>(syscall(SYS_memfd_create, "edgewise", MFD_CLOEXEC)));
@@ -166,7 +166,7 @@ Error Store::abandon_upload() {
   return error.transient();
 }
 
-Result<Descriptor> Store::open(const Key& key) {
+Result<Descriptor> Store::open(const Hash& key) {
   Descriptor file;
   if (const auto held = in_memory_.find(key.name()); held != in_memory_.end()) {
     held->second.used = ++uses_;
@@ -182,7 +182,7 @@ Result<Descriptor> Store::open(const Key& key) {
   return device_failure("a stored file has gone from the device").transient();
 }
 
-void Store::drop(const Key& key) {
+void Store::drop(const Hash& key) {
   erase(in_memory_, key.name());
   erase(on_disk_, key.name());
 }

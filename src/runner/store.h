@@ -17,15 +17,15 @@ class Store {
 
   // Looks at the folder again, since other hosts share it, and brings it within the limit. Returns how much
   // it could hold beside `kept`, which stays.
-  int64_t trim(const Key& kept);
+  int64_t trim(const Hash& kept);
 
   // To make room it drops the files that were used longest ago, but none of `in_use`.
-  Result<Holding> offer(const Offer& offer, const std::set<Key>& in_use);
+  Result<Holding> offer(const Offer& offer, const std::set<Hash>& in_use);
   Result<void> append(std::span<const std::byte> part);
 
   // A missing file is a transient error, since the host will send it again.
-  Result<Descriptor> open(const Key& key);
-  void drop(const Key& key);
+  Result<Descriptor> open(const Hash& key);
+  void drop(const Hash& key);
   // Empties the folder of what has the name of a stored file, and then removes it if nothing else is there.
   // Returns the files' sizes.
   std::vector<int64_t> clean();
@@ -47,9 +47,9 @@ class Store {
   void survey();
   int64_t spare_bytes() const;
   void erase(Entries& entries, const std::string& name);
-  bool shrink(Entries& entries, int64_t bytes, const std::set<Key>& kept);
-  std::optional<Upload> start_on_disk(const Offer& offer, std::set<Key> kept);
-  Result<Upload> start_in_memory(const Offer& offer, const std::set<Key>& kept);
+  bool shrink(Entries& entries, int64_t bytes, const std::set<Hash>& kept);
+  std::optional<Upload> start_on_disk(const Offer& offer, std::set<Hash> kept);
+  Result<Upload> start_in_memory(const Offer& offer, const std::set<Hash>& kept);
   Error abandon_upload();
 
   Path folder_;

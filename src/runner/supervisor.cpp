@@ -7,13 +7,13 @@
 #include <list>
 
 #include "base/private_files.h"
+#include "engine/runtime/cache_file.h"
 #include "runner/device_lock.h"
 #include "runner/machine.h"
 #include "runner/onnxruntime_messages.h"
 #include "runner/opencl_messages.h"
 #include "runner/store.h"
 #include "runner/worker.h"
-#include "runtime/cache_file.h"
 
 namespace edgewise::runner {
 namespace {
@@ -49,14 +49,14 @@ class Supervisor {
 
  private:
   struct EngineSlot {
-    Key plan;
+    Hash plan;
     std::unique_ptr<Worker> worker;
     std::optional<Error> ending;
   };
   struct Job {
     int64_t engine;
     Frame request;
-    std::optional<Key> key;
+    std::optional<Hash> key;
     Descriptor file;  // opened as the request comes, so that the store cannot lose it meanwhile
     bool is_concurrent = false, is_running = false;
   };
@@ -69,7 +69,7 @@ class Supervisor {
   template <class Request>
   void answer_later(Frame frame) {
     const uint64_t number = frame.request;
-    const Result<Request> request = Wire::decode<Request>(frame.payload);
+    const Result<Request> request = Serializer::decode<Request>(frame.payload);
     Result<Job> job = request.ok() ? job_for(*request) : request.error();
     if (!job.ok()) return host_.post(failure_frame(number, job.error()));
     job->request = std::move(frame);
@@ -122,8 +122,8 @@ class Supervisor {
     return describe_machine();
   }
 
-  Result<Turn> handle(const Lock& request) {
-    Turn turn = EW_TRY(lock_.try_to_take(request));
+  Result<Lease> handle(const Lock& request) {
+    Lease turn = EW_TRY(lock_.try_to_take(request));
     if (!turn.is_granted) return turn;
     turn.store_bytes = store_->trim(settings_.runner);
     turn.memory_bytes = available_memory_bytes();
@@ -136,7 +136,7 @@ class Supervisor {
   }
 
   Result<Holding> handle(const Offer& request) {
-    std::set<Key> in_use = {settings_.runner};
+    std::set<Hash> in_use = {settings_.runner};
     for (const auto& [number, engine] : engines_) in_use.insert(engine.plan);
     for (const Job& job : jobs_) in_use.insert(job.key.value_or(settings_.runner));
     return store_->offer(request, in_use);
@@ -170,14 +170,14 @@ class Supervisor {
     return Done{};
   }
 
-  Result<Job> job_for(int64_t engine, const std::optional<Key>& key) {
+  Result<Job> job_for(int64_t engine, const std::optional<Hash>& key) {
     if (!engines_.contains(engine)) return device_failure("no plan is loaded");
     Descriptor file;
     if (key) file = EW_TRY(store_->open(*key));
     return Job{.engine = engine, .key = key, .file = std::move(file)};
   }
 
-  Result<void> start_engine(int64_t engine, const Key& plan, std::unique_ptr<WorkFolder> folder) {
+  Result<void> start_engine(int64_t engine, const Hash& plan, std::unique_ptr<WorkFolder> folder) {
     if (engines_.contains(engine)) return device_failure("engine {} is loaded already", engine);
     std::unique_ptr<Worker> worker = EW_TRY(Worker::start(workers_, std::move(folder)));
     engines_[engine] = {plan, std::move(worker)};
@@ -195,7 +195,7 @@ class Supervisor {
   }
 
   // Without a folder of its own, an engine would empty whichever this process is in.
-  Result<Job> job_in_folder(int64_t engine, const std::optional<Key>& key) {
+  Result<Job> job_in_folder(int64_t engine, const std::optional<Hash>& key) {
     if (engines_.contains(engine) && engines_.at(engine).worker->has_folder()) return job_for(engine, key);
     return device_failure("engine {} has no folder", engine);
   }

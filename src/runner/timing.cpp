@@ -11,13 +11,13 @@ namespace {
 
 class Timer {
  public:
-  Timer(Executor& executor, const Pulse& pulse) : executor_(executor), pulse_(pulse) {}
+  Timer(Executor& executor, const Heartbeat& heartbeat) : executor_(executor), heartbeat_(heartbeat) {}
 
   Result<double> run(std::span<double> step_seconds = {}) {
     const Stopwatch watch;
     EW_TRY(executor_.run(step_seconds));
     const double seconds = watch.seconds();
-    pulse_();
+    heartbeat_();
     return seconds;
   }
 
@@ -50,17 +50,17 @@ class Timer {
 
  private:
   Executor& executor_;
-  const Pulse& pulse_;
+  const Heartbeat& heartbeat_;
 };
 
 }  // namespace
 
-Result<Timings> time_runs(Executor& executor, const Schedule& schedule, const Pulse& pulse) {
+Result<Timings> time_runs(Executor& executor, const Schedule& schedule, const Heartbeat& heartbeat) {
   if (schedule.rounds < 0 || schedule.rounds > kMaxRounds || schedule.least_runs < 1)
     return invalid("a benchmark has up to {} rounds, of at least one run", kMaxRounds);
   for (size_t i = 0; i < executor.inputs().size(); ++i)
     fill_with_noise(executor.input(i), executor.inputs()[i].type.dtype);
-  Timer timer(executor, pulse);
+  Timer timer(executor, heartbeat);
   Timings timings;
   for (int64_t run = 0; run < schedule.warmup_runs; ++run) {
     const double seconds = EW_TRY(timer.run());

@@ -5,7 +5,7 @@
 
 namespace edgewise::runner {
 
-// `pulse` is called after every run.
-Result<Timings> time_runs(Executor& executor, const Schedule& schedule, const Pulse& pulse);
+// `heartbeat` is called after every run.
+Result<Timings> time_runs(Executor& executor, const Schedule& schedule, const Heartbeat& heartbeat);
 
 }  // namespace edgewise::runner

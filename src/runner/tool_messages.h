@@ -16,7 +16,7 @@ struct Open {
   static constexpr MessageKind kKind = MessageKind::kOpen;
   using Reply = Done;
   int64_t engine = 0;
-  void fields(Wire& wire) { wire(engine); }
+  void fields(Serializer& visit) { visit(engine); }
 };
 
 // Gives a stored file a name in the folder, which it keeps through every Stage.
@@ -25,8 +25,8 @@ struct Put {
   using Reply = Done;
   int64_t engine = 0;
   std::string name;
-  Key file;
-  void fields(Wire& wire) { wire(engine, name, file); }
+  Hash file;
+  void fields(Serializer& visit) { visit(engine, name, file); }
 };
 
 // Empties the folder, so that no command's result can pass for the next one's, and writes that one's files.
@@ -40,14 +40,14 @@ struct Stage {
   TensorFiles input_files;
   std::optional<Samples> samples;
   int64_t first_inference = 0;
-  void fields(Wire& wire) { wire(engine, files, inputs, input_files, samples, first_inference); }
+  void fields(Serializer& visit) { visit(engine, files, inputs, input_files, samples, first_inference); }
 };
 
 struct Command {
   std::vector<std::string> words;  // no shell reads them
   NamedTexts search_paths;         // each goes before its variable's own value, and ends in the separator
   double most_seconds = 0;
-  void fields(Wire& wire) { wire(words, search_paths, most_seconds); }
+  void fields(Serializer& visit) { visit(words, search_paths, most_seconds); }
   bool is_sound() const { return !words.empty(); }
 };
 
@@ -61,7 +61,7 @@ struct Executed {
   int64_t peak_rss_bytes = 0;
   Reading before, after;
 
-  void fields(Wire& wire) { wire(ending, status, log, seconds, peak_rss_bytes, before, after); }
+  void fields(Serializer& visit) { visit(ending, status, log, seconds, peak_rss_bytes, before, after); }
   bool is_sound() const { return is_duration(seconds) && is_size(peak_rss_bytes); }
 };
 
@@ -75,7 +75,7 @@ struct Execute {
   using Reply = Executed;
   int64_t engine = 0;
   Command command;
-  void fields(Wire& wire) { wire(engine, command); }
+  void fields(Serializer& visit) { visit(engine, command); }
 };
 
 // In the next two, the last part of a name is a pattern of fnmatch's, which one file must match.
@@ -89,7 +89,7 @@ struct Gather {
   TensorFiles output_files;
   int64_t samples = 1, batch = 1;
   Wanted wanted;
-  void fields(Wire& wire) { wire(engine, outputs, output_files, samples, batch, wanted); }
+  void fields(Serializer& visit) { visit(engine, outputs, output_files, samples, batch, wanted); }
   bool is_sound() const {
     return samples >= 1 && is_size(samples) && batch >= 1 && is_size(batch) &&
            std::ssize(output_files) == divide_up(samples, batch);
@@ -100,7 +100,7 @@ inline constexpr int64_t kMaxFetchedBytes = INT32_MAX;
 
 struct Fetched {
   std::string bytes;
-  void fields(Wire& wire) { wire(bytes); }
+  void fields(Serializer& visit) { visit(bytes); }
 };
 
 struct Fetch {
@@ -109,7 +109,7 @@ struct Fetch {
   int64_t engine = 0;
   std::string name;
   int64_t most_bytes = kMaxFetchedBytes;
-  void fields(Wire& wire) { wire(engine, name, most_bytes); }
+  void fields(Serializer& visit) { visit(engine, name, most_bytes); }
 };
 
 // What such a program prints goes to this file, and from there into its failures.
@@ -121,7 +121,7 @@ struct Become {
   using Reply = Done;
   int64_t engine = 0;
   std::vector<std::string> words;
-  void fields(Wire& wire) { wire(engine, words); }
+  void fields(Serializer& visit) { visit(engine, words); }
   bool is_sound() const { return !words.empty(); }
 };
 

@@ -56,7 +56,7 @@ class FileLetter {
       .msg_iov = &body_, .msg_iovlen = 1, .msg_control = control_, .msg_controllen = sizeof control_};
 };
 
-double seconds_between_pulses(double step_seconds) { return std::min(step_seconds / 20, 1.0); }
+double heartbeat_seconds(double step_seconds) { return std::min(step_seconds / 20, 1.0); }
 
 // $EDGEWISE_CACHE may be a relative path, and an engine with a folder moves into that.
 CachePlace wherever_it_works(CachePlace place) {
@@ -76,7 +76,7 @@ CachePlace wherever_it_works(CachePlace place) {
   dup2(STDERR_FILENO, STDOUT_FILENO);
   close_all_but({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, stream.get(), files.get()});
   WorkerLink link(std::move(stream), std::move(files), settings.step_seconds, cache);
-  Engine engine(cache, settings.store, [&] { link.pulse(); });
+  Engine engine(cache, settings.store, [&] { link.heartbeat(); });
   link.serve([&](const Frame& request, const Descriptor& file) { return engine.reply_to(request, file); });
 }
 
@@ -119,7 +119,7 @@ int Worker::stop() {
 void Worker::give(Frame request, const Descriptor& file) {
   FileLetter::send(files_, file);
   channel_.post(std::move(request));
-  since_pulse_ = {};
+  since_heartbeat_ = {};
 }
 
 Error Worker::with_its_log(const Error& error) const {
@@ -138,10 +138,10 @@ Result<std::optional<Frame>> Worker::collect() {
     if (was_killed) return error.hint("the device may be out of memory").transient();
     return folder_ ? error : error.hint("if this repeats, please report it").transient();
   }
-  if (*reply && (*reply)->kind == MessageKind::kHeartbeat) reply->reset(), since_pulse_ = {};
+  if (*reply && (*reply)->kind == MessageKind::kHeartbeat) reply->reset(), since_heartbeat_ = {};
   if (*reply && (*reply)->kind == MessageKind::kFailure)
     return std::optional(failure_frame((*reply)->request, with_its_log(failure_in(**reply))));
-  if (*reply || since_pulse_.seconds() <= step_seconds_ + seconds_between_pulses(step_seconds_)) return reply;
+  if (*reply || since_heartbeat_.seconds() <= step_seconds_ + heartbeat_seconds(step_seconds_)) return reply;
   stop();
   return with_its_log(device_failure("one load or inference took more than {:g} s", step_seconds_))
       .hint("if the device is just slow, raise --step-limit");
@@ -179,8 +179,8 @@ Error WorkerLink::become(const Become& request, uint64_t number) const {
       .hint("it needs Linux with glibc");
 }
 
-void WorkerLink::pulse() {
-  channel_.keep_alive(seconds_between_pulses(step_seconds_));
+void WorkerLink::heartbeat() {
+  channel_.keep_alive(heartbeat_seconds(step_seconds_));
   (void)channel_.flush();
 }
 

@@ -48,7 +48,7 @@ class Worker {
   Descriptor files_;  // a socket that carries open files
   double step_seconds_;
   std::unique_ptr<WorkFolder> folder_;
-  Stopwatch since_pulse_;
+  Stopwatch since_heartbeat_;
 };
 
 // The forked process's end of that.
@@ -63,7 +63,7 @@ class WorkerLink {
   const CachePlace& cache() const { return cache_; }
 
   // Shows that a long request is getting on.
-  void pulse();
+  void heartbeat();
   // Never returns, so it never runs the destructors of what it shares with its parent.
   [[noreturn]] void serve(const Answer& answer_request);
 

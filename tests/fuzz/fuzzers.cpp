@@ -9,25 +9,25 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "backends/tools/reports.h"
-#include "compiler/compile.h"
-#include "data/batch.h"
-#include "data/coco.h"
-#include "data/preprocess_file.h"
-#include "formats/caffe/caffe.h"
-#include "formats/model.h"
-#include "formats/npy.h"
-#include "formats/onnx_writer.h"
-#include "measure/speed.h"
-#include "metrics/detection.h"
+#include "compiler/emit/compile.h"
+#include "compiler/formats/caffe/caffe.h"
+#include "compiler/formats/model.h"
+#include "compiler/formats/npy.h"
+#include "compiler/formats/onnx_writer.h"
+#include "engine/plan/file_header.h"
+#include "engine/plan/plan_file.h"
+#include "engine/runtime/session.h"
+#include "evaluation/data/batch.h"
+#include "evaluation/data/coco.h"
+#include "evaluation/data/preprocess_file.h"
+#include "evaluation/metrics/detection.h"
+#include "evaluation/timing/speed.h"
 #include "onnx_mutator.h"
-#include "plan/file_header.h"
-#include "plan/plan_file.h"
 #include "report/sweep/comparison.h"
 #include "report/sweep/reports.h"
 #include "runner/frames.h"
-#include "runtime/session.h"
-#include "sweep/project/project.h"
+#include "targets/backends/tools/reports.h"
+#include "workflow/config/project.h"
 
 namespace edgewise {
 namespace {
@@ -123,7 +123,7 @@ void try_dataset(DataSource source) {
     (void)(*dataset)->load(i);
 }
 
-// The input is tried as every kind of file that a data set has, in a folder with two pictures.
+// The input is tried as every kind of file that a dataset has, in a folder with two pictures.
 void fuzz_datasets(Input bytes) {
   static const Path folder = std::filesystem::absolute(fmt::format("build/fuzz/scratch/{}", getpid()));
   const auto put = [](const char* name, Input contents) {
@@ -139,7 +139,7 @@ void fuzz_datasets(Input bytes) {
   try_dataset({folder});
   try_dataset({put("set.yaml", bytes)});
   (void)read_preprocess_file(file, {1, 8, 8, 3});
-  const Truth one{.scenes = {{1, 0, 0, {{{0, 0, 9, 9}, 81}}}}, .category_ids = {1}};
+  const GroundTruth one{.images = {{1, 0, 0, {{{0, 0, 9, 9}, 81}}}}, .category_ids = {1}};
   if (const Result<CocoResults> results = read_coco_results(file, one); results.ok())
     score_detector(one, results->detections);
   if (const Result<CocoAnnotations> coco = read_coco_annotations(file); coco.ok())
@@ -180,7 +180,7 @@ void fuzz_replies(Input bytes) {
     if (!read.ok()) return;
     const Frame frame = read.take().value_or(Frame{});
     if (frame.kind == MessageKind::kHeartbeat) continue;
-    read_as_each<Machine, Turn, Holding, Removed, Done, Outputs, Executed, Fetched, OnnxLibrary, LoadedOnnx>(
+    read_as_each<Machine, Lease, Holding, Removed, Done, Outputs, Executed, Fetched, OnnxLibrary, LoadedOnnx>(
         frame);
     if (Result<Loaded> load = reply_in<Loaded>(frame); load.ok()) loaded = load.take();
     Result<Timings> timings = reply_in<Timings>(frame);

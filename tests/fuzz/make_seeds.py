@@ -13,12 +13,11 @@ import numpy as np
 import onnx
 from PIL import Image
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "cli"))
-import test_caffe
-import test_pictures
+sys.path.insert(0, str(Path(__file__).parents[1] / "e2e/support"))
+import caffe_files
+import images
 from harness import REPOSITORY, Edgewise, colour_classifier, write_colours
-from random_graphs import RandomGraph
-from test_engine import quantized_layer
+from random_graphs import RandomGraph, quantized_layer
 
 LARGEST_SEED = 6000
 NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
@@ -56,10 +55,10 @@ def write_models_and_plans(program, folder):
 
 
 def write_caffe_models(folder):
-    for index, (kind, rest, blobs, _) in enumerate(test_caffe.LAYERS):
-        prototxt = test_caffe.INPUT + test_caffe.layer(kind, rest)
+    for index, (kind, rest, blobs, _) in enumerate(caffe_files.LAYERS):
+        prototxt = caffe_files.INPUT + caffe_files.layer(kind, rest)
         (folder / f"caffe/{index}").write_bytes(
-            prototxt.encode() + b"\0" + test_caffe.caffemodel({"it": blobs})
+            prototxt.encode() + b"\0" + caffe_files.caffemodel({"it": blobs})
         )
 
 
@@ -73,8 +72,8 @@ def write_arrays(folder):
 def write_images(folder):
     exif = Image.Exif()
     exif[0x0112] = 6
-    for index, (kind, mode, options) in enumerate(test_pictures.KINDS):
-        image = test_pictures.photograph(9, 11).convert(mode)
+    for index, (kind, mode, options) in enumerate(images.KINDS):
+        image = images.photograph(9, 11).convert(mode)
         image.save(folder / f"images/{index}", kind, exif=exif, **options)
     (folder / "images/text").write_text("P3 # comment\n2 1 15\n1 2 3 4 5 6\n")
 
@@ -87,7 +86,7 @@ def write_datasets(folder):
         {"images": images, "categories": [{"id": 1}], "annotations": [box]},
         {"id2label": {"0": "cat"}},
     ]
-    documents += [settings for settings, _ in test_pictures.FILES.values()]
+    documents += [settings for settings, _ in images.FILES.values()]
     texts = ["a.png 0\nb.png 1", "file;label\r\na.png;cat\r\n", "0\n1", "0 cat\n1 dog", "0 0.5 0.5 0.1 0.1"]
     texts += ["val: .\nnames: [cat, dog]", "preset: raw\nmean: [1, 2, 3]", *map(json.dumps, documents)]
     for index, text in enumerate(texts):

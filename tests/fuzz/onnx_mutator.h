@@ -8,7 +8,7 @@
 #include <cstring>
 #include <random>
 
-#include "formats/onnx/operators.h"
+#include "compiler/formats/onnx/operators.h"
 
 namespace edgewise {
 

@@ -2,9 +2,9 @@
 // oracle on any CPU. qemu emulates neither extension.
 #define EDGEWISE_SIMDE "simde/intrinsics.h"
 
-#include "kernels/x86/avx512_gemm.cpp"
-#include "kernels/x86/avx512_vnni_gemm.cpp"
-#include "kernels/x86/avx_vnni_gemm.cpp"
+#include "engine/kernels/x86/avx512_gemm.cpp"
+#include "engine/kernels/x86/avx512_vnni_gemm.cpp"
+#include "engine/kernels/x86/avx_vnni_gemm.cpp"
 #include "support/gemm_oracle.h"
 
 namespace edgewise::testing {

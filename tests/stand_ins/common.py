@@ -1,5 +1,5 @@
 """What the stand-ins for vendors' programs share. Each refuses what its original does, and computes its
-outputs from the files that it is given. tests/cli/vendors.py writes their settings."""
+outputs from the files that it is given. tests/e2e/support/vendors.py writes their settings."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-// The contract of kernels/gemm.h as plain sums, for all four kinds of input.
+// The contract of engine/kernels/gemm.h as plain sums, for all four kinds of input.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/gemm.h"
+#include "engine/kernels/gemm.h"
 #include "support/guarded.h"
 
 namespace edgewise::testing {

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "ops/all.h"
-#include "runtime/session.h"
+#include "engine/ops/all.h"
+#include "engine/runtime/session.h"
 #include "support/guarded.h"
 #include "support/results.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ops/all.h"
-#include "plan/plan.h"
+#include "engine/ops/all.h"
+#include "engine/plan/plan.h"
 
 namespace edgewise::testing {
 

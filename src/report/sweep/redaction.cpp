@@ -17,8 +17,8 @@ bool is_from_the_model(const Json& object, std::string_view key) {
 }
 
 // Calls visit(text) for each text that may hold a path.
-template <class Visit>
-void for_each_text(Json& value, const Visit& visit) {
+template <class DeviceSession>
+void for_each_text(Json& value, const DeviceSession& visit) {
   if (value.is_string()) return visit(value.get_ref<std::string&>());
   if (!value.is_structured()) return;
   for (const auto& member : value.items()) {

@@ -1,7 +1,7 @@
 #include "report/sweep/reports.h"
 
 #include "base/text.h"
-#include "data/text_file.h"
+#include "host/text_file.h"
 
 namespace edgewise {
 namespace {

@@ -23,10 +23,10 @@ std::string base64_of(std::span<const std::byte> bytes) {
 }
 
 // What `compare` needs to pair the headline figure with another sweep's.
-Json pairing_json(const Figure& figure) {
+Json pairing_json(const Metric& figure) {
   if (figure.outcomes.empty()) return {{"left_out", figure.left_out}};
   std::string marks;
-  for (const Figure::Outcome outcome : figure.outcomes) marks += "-01"[static_cast<int>(outcome)];
+  for (const Metric::Outcome outcome : figure.outcomes) marks += "-01"[static_cast<int>(outcome)];
   return {{"hits", marks}};
 }
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "data/text_file.h"
+#include "host/text_file.h"
 #include "report/json_document.h"
 
 namespace edgewise::saved {
@@ -146,9 +146,9 @@ void read_scores(const Field& field, const std::string& figure, Row& row) {
     row.metrics.emplace_back(key, value.number().value_or(NAN));
   row.figure = {figure, row.metric(figure).value_or(NAN)};
   for (const char mark : field["pairing"]["hits"].text())
-    row.figure.outcomes.push_back(mark == '1'   ? Figure::Outcome::kHit
-                                  : mark == '0' ? Figure::Outcome::kMiss
-                                                : Figure::Outcome::kSkipped);
+    row.figure.outcomes.push_back(mark == '1'   ? Metric::Outcome::kHit
+                                  : mark == '0' ? Metric::Outcome::kMiss
+                                                : Metric::Outcome::kSkipped);
   for (const Field& value : field["pairing"]["left_out"].items())
     row.figure.left_out.push_back(value.number().value_or(NAN));
   row.scores_hash = field["scores_hash"].text();

@@ -3,10 +3,10 @@
 
 #include <map>
 
-#include "measure/speed.h"
-#include "metrics/figure.h"
+#include "evaluation/metrics/metric.h"
+#include "evaluation/timing/speed.h"
 #include "report/layout.h"
-#include "sweep/results.h"
+#include "workflow/results/results.h"
 
 namespace edgewise::saved {
 
@@ -60,7 +60,7 @@ struct Row {
   std::optional<int64_t> max_memory_bytes, max_size_bytes;
 
   std::vector<std::pair<std::string, double>> metrics;
-  Figure figure;  // the headline one
+  Metric figure;  // the headline one
   std::string scores_hash;
   std::optional<Estimate> score, change, from_quantization, from_device;
   std::optional<double> sqnr_db;  // of the worst output

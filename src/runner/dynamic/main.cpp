@@ -14,8 +14,8 @@ namespace {
 
 class DynamicEngine {
  public:
-  DynamicEngine(const CachePlace& cache, const Pulse& pulse)
-      : cache_(cache), pulse_(pulse), engine_(cache, {}, pulse) {}
+  DynamicEngine(const CachePlace& cache, const Heartbeat& heartbeat)
+      : cache_(cache), heartbeat_(heartbeat), engine_(cache, {}, heartbeat) {}
 
   Frame reply_to(const Frame& request, const Descriptor& file) {
     const auto here = [&](const auto& r) { return handle(r); };
@@ -23,7 +23,7 @@ class DynamicEngine {
       case MessageKind::kFindOpencl: return answer<FindOpencl>(request, find_opencl);
       case MessageKind::kLoadOpencl:
         return answer<LoadOpencl>(
-            request, [&](const auto& r) { return load_opencl(r, file, cache_, pulse_, engine_); });
+            request, [&](const auto& r) { return load_opencl(r, file, cache_, heartbeat_, engine_); });
       case MessageKind::kFetchOpenclCaches: return answer<FetchOpenclCaches>(request, here);
 #ifdef EDGEWISE_HAS_ONNXRUNTIME
       case MessageKind::kFindLibrary: return answer<FindLibrary>(request, here);
@@ -67,7 +67,7 @@ class DynamicEngine {
 #endif
 
   CachePlace cache_;
-  Pulse pulse_;
+  Heartbeat heartbeat_;
   Engine engine_;
 };
 
@@ -82,7 +82,7 @@ int main(int argc, char** argv) {
     std::fputs("edgewise-dynamic " EDGEWISE_VERSION " is started by edgewise\n", stderr);
     return static_cast<int>(ErrorKind::kInvalid);
   }
-  runner::DynamicEngine engine(link->cache(), [&] { link->pulse(); });
+  runner::DynamicEngine engine(link->cache(), [&] { link->heartbeat(); });
   link->serve(
       [&](const runner::Frame& request, const Descriptor& file) { return engine.reply_to(request, file); });
 }

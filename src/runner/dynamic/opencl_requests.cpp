@@ -1,10 +1,10 @@
 #include "runner/dynamic/opencl_requests.h"
 
 #include "base/stopwatch.h"
-#include "opencl/cache.h"
-#include "opencl/context.h"
-#include "opencl/session.h"
-#include "plan/plan_file.h"
+#include "engine/opencl/cache.h"
+#include "engine/opencl/context.h"
+#include "engine/opencl/session.h"
+#include "engine/plan/plan_file.h"
 #include "runner/machine.h"
 #include "runner/samples.h"
 
@@ -17,14 +17,14 @@ Result<OpenclDevices> find_opencl(const FindOpencl& request) {
 }
 
 Result<Loaded> load_opencl(const LoadOpencl& request, const Descriptor& file, const CachePlace& cache,
-                           const Pulse& pulse, Engine& engine) {
+                           const Heartbeat& heartbeat, Engine& engine) {
   const Load& load = request.load;
   EW_TRY(place_threads(load.threads, load.cores));
   EW_TRY(check_stored(file, load.plan));
   const Stopwatch watch;
   const Plan plan = EW_TRY(parse_plan(EW_TRY(FileBytes::map(file))));
   opencl::Session session = EW_TRY(opencl::Session::create(
-      plan, {request.options, {static_cast<int>(load.threads), load.isa}, load.options, cache, pulse}));
+      plan, {request.options, {static_cast<int>(load.threads), load.isa}, load.options, cache, heartbeat}));
   Loaded loaded{watch.seconds(), session.steps(), session.report(), peak_rss_bytes(), session.statistics()};
   engine.adopt(std::make_unique<SessionExecutor<opencl::Session>>(std::move(session)));
   return loaded;

@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "devices/address.h"
 #include "report/json.h"
 #include "report/layout.h"
 #include "support/results.h"
+#include "targets/devices/address.h"
 
 namespace edgewise {
 namespace {

@@ -13,9 +13,9 @@ class StoreOfThree : public ::testing::Test {
   static constexpr int64_t kBytes = 100;
 
   static std::string contents(char fill) { return std::string(kBytes, fill); }
-  static Key key(char fill) { return Key::of(bytes_of(contents(fill))); }
+  static Hash key(char fill) { return Hash::of(bytes_of(contents(fill))); }
 
-  Holding put(char fill, const std::set<Key>& in_use = {}) {
+  Holding put(char fill, const std::set<Hash>& in_use = {}) {
     const Holding held = must(store_.offer({key(fill), kBytes}, in_use));
     if (held.bytes < kBytes) must(store_.append(bytes_of(contents(fill).substr(held.bytes))));
     return held;
@@ -42,7 +42,7 @@ TEST_F(StoreOfThree, KeepsWhatIsInUseAndHoldsTheRestInMemory) {
   for (const char fill : {'a', 'b', 'c'}) put(fill);
   EXPECT_TRUE(put('d', {key('a'), key('b'), key('c')}).is_in_memory);
   EXPECT_EQ(on_disk(), "abc");
-  EXPECT_EQ(Key::of_file(must(store_.open(key('d')))), key('d'));
+  EXPECT_EQ(Hash::of_file(must(store_.open(key('d')))), key('d'));
 }
 
 TEST_F(StoreOfThree, MeetsALowerLimit) {
@@ -58,7 +58,7 @@ TEST_F(StoreOfThree, TakesUpAnUploadThatWasCut) {
   EXPECT_EQ(store_.trim({}), 3 * kBytes);
   EXPECT_FALSE(store_.open(key('a')).ok());
   EXPECT_EQ(put('a').bytes, 30);
-  EXPECT_EQ(Key::of_file(must(store_.open(key('a')))), key('a'));
+  EXPECT_EQ(Hash::of_file(must(store_.open(key('a')))), key('a'));
 }
 
 }  // namespace

@@ -1,1 +1,0 @@
-edgewise_module(compiler COLD USES base graph ops plan)

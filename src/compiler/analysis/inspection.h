@@ -1,0 +1,27 @@
+#pragma once
+
+#include "compiler/analysis/engine.h"
+#include "compiler/analysis/findings.h"
+#include "compiler/analysis/target.h"
+
+namespace edgewise {
+
+// All that we can tell about a model without running it. It holds none of the weights' elements.
+struct Inspection {
+  std::string name;
+  int64_t file_bytes = 0;  // with external data
+  Survey survey;
+  std::vector<analysis::Weight> weights;
+  analysis::Counts counts;
+  std::vector<analysis::Finding> findings;
+  std::optional<analysis::TargetCheck> target;
+
+  // Whether there is no finding, and the target, if any, is known to fit.
+  bool is_clean() const { return findings.empty() && (!target || target->fits == Survey::Support::kYes); }
+};
+
+// `target` may be null. `trial` is called only for a target that asks about our engine, as it takes time.
+Result<Inspection> inspect(const Model& model, const ImportOptions& options,
+                           const analysis::TargetProfile* target, const analysis::EngineTrial& trial);
+
+}  // namespace edgewise

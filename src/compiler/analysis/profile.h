@@ -1,0 +1,56 @@
+// What an accelerator takes, as data. docs/inspect.md describes the file, and targets/ holds ours.
+#pragma once
+
+#include <cmath>
+
+#include "compiler/analysis/facts.h"
+
+namespace edgewise::analysis {
+
+struct Condition {
+  const Fact* fact;
+  // One of these, or where there are none, within the bounds.
+  Numbers numbers;
+  std::vector<std::string> words;
+  double min = -HUGE_VAL, max = HUGE_VAL;
+};
+
+// One form of an operator. Where all its conditions hold, the node gets this answer.
+struct Case {
+  std::vector<Condition> conditions;
+  Survey::Support answer = Survey::Support::kYes;
+  std::string remark;
+};
+
+struct MemoryLimit {
+  std::string name;
+  int64_t bytes = 0;
+  int64_t bits = 8;  // of each weight and activation on the device
+  bool holds_activations = true;
+};
+
+struct TargetProfile {
+  enum class Others { kNo, kUnknown, kEngine };
+
+  std::string name, summary;
+  std::vector<std::string> notes;
+  std::vector<MemoryLimit> memory;
+  std::map<std::string, std::vector<Case>, std::less<>> operators;  // the first case that holds decides
+  Others others = Others::kNo;                                      // for the operators that are not listed
+};
+
+inline std::span<const std::string_view> names_of(TargetProfile::Others /*unused*/) {
+  static constexpr std::string_view kNames[] = {"no", "unknown", "engine"};
+  return kNames;
+}
+
+// Errors give the line.
+Result<TargetProfile> parse_target_profile(const std::string& yaml);
+
+struct BuiltInProfile {
+  std::string_view name, yaml;
+};
+
+std::span<const BuiltInProfile> built_in_profiles();
+
+}  // namespace edgewise::analysis

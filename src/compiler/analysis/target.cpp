@@ -1,0 +1,107 @@
+#include "compiler/analysis/target.h"
+
+#include <algorithm>
+
+namespace edgewise::analysis {
+namespace {
+
+using Support = Survey::Support;
+
+Support worse_of(Support a, Support b) { return a == Support::kYes || b == Support::kNo ? b : a; }
+
+std::string requirement(const Condition& condition) {
+  if (!condition.words.empty()) return fmt::format("{}", fmt::join(condition.words, " or "));
+  if (!condition.numbers.empty()) return fmt::format("{:g}", fmt::join(condition.numbers, " or "));
+  if (std::isinf(condition.min)) return fmt::format("at most {:g}", condition.max);
+  if (std::isinf(condition.max)) return fmt::format("at least {:g}", condition.min);
+  return fmt::format("{:g} to {:g}", condition.min, condition.max);
+}
+
+Verdict test_condition(const Condition& condition, const Layer& layer) {
+  const std::string_view name = condition.fact->name;
+  const std::optional<FactValue> value = condition.fact->of(layer);
+  if (!value) return {Support::kUnknown, fmt::format("{} is not known", name)};
+  const auto is_among = [](const auto& list, const auto& item) {
+    return std::find(list.begin(), list.end(), item) != list.end();
+  };
+  const auto refusal = [&](const std::string& found) {
+    return Verdict{Support::kNo,
+                   fmt::format("{} is {}, and must be {}", name, found, requirement(condition))};
+  };
+  if (!condition.words.empty() && !is_among(condition.words, value->word)) return refusal(value->word);
+  for (const double number : value->numbers) {
+    const bool holds = condition.numbers.empty() ? number >= condition.min && number <= condition.max
+                                                 : is_among(condition.numbers, number);
+    if (!holds) return refusal(fmt::format("{:g}", number));
+  }
+  return {};
+}
+
+// Where no case holds, the reason comes from the one that the node misses most narrowly.
+Verdict test_cases(const std::vector<Case>& cases, const Layer& layer) {
+  std::vector<std::string> nearest;
+  for (const Case& form : cases) {
+    std::vector<std::string> misses;
+    std::optional<Verdict> doubt;
+    for (const Condition& condition : form.conditions) {
+      Verdict verdict = test_condition(condition, layer);
+      if (verdict.answer == Support::kNo) misses.push_back(verdict.reason);
+      if (verdict.answer == Support::kUnknown) doubt = verdict;
+    }
+    if (misses.empty() && doubt) return *doubt;
+    if (misses.empty())
+      return {form.answer, (form.answer == Support::kUnknown ? "unverified: " : "") + form.remark};
+    if (form.answer != Support::kNo && (nearest.empty() || misses.size() < nearest.size())) nearest = misses;
+  }
+  if (nearest.empty()) return {Support::kNo, "the profile lists no form of it that is taken"};
+  return {Support::kNo, fmt::format("{}{}", cases.size() > 1 ? "in the nearest listed form, " : "",
+                                    fmt::join(nearest, "; "))};
+}
+
+std::optional<Verdict> judge_node(const Layer& layer, const TargetProfile& profile) {
+  const Survey::Node& node = layer.node();
+  const bool is_engine = profile.others == TargetProfile::Others::kEngine;
+  // Compilers fold constants, but read a weight's quantization nodes as they stand.
+  if (node.is_static && !is_quantize(node) && !is_dequantize(node) && !(is_engine && node.reason))
+    return std::nullopt;
+  if (const auto row = profile.operators.find(node.op); row != profile.operators.end())
+    return test_cases(row->second, layer);
+  if (is_engine) return Verdict{node.support, node.reason ? node.reason->describe() : ""};
+  if (profile.others == TargetProfile::Others::kNo) return Verdict{Support::kNo, "not on the target's list"};
+  return Verdict{Support::kUnknown, "the profile does not cover it"};
+}
+
+MemoryCheck check_memory(const Counts& counts, const MemoryLimit& limit) {
+  Total needed = counts.parameters;
+  if (limit.holds_activations) {
+    needed.add(counts.peak_activation_elements.value);
+    needed.is_partial |= counts.peak_activation_elements.is_partial;
+  }
+  needed.value = divide_up(needed.value * limit.bits, 8);
+  return {limit, needed,
+          needed.value > limit.bytes ? Support::kNo
+          : needed.is_partial        ? Support::kUnknown
+                                     : Support::kYes};
+}
+
+}  // namespace
+
+TargetCheck check_target(const Survey& survey, const Counts& counts, const TargetProfile& profile) {
+  TargetCheck check{profile.name, profile.summary, profile.notes};
+  for (const Survey::Node& node : survey.nodes) {
+    const std::optional<Verdict>& verdict = check.verdicts.emplace_back(judge_node({survey, node}, profile));
+    if (!verdict) continue;
+    const bool is_taken = verdict->answer == Support::kYes;
+    ++(is_taken ? check.taken : verdict->answer == Support::kNo ? check.refused : check.unknown);
+    if (is_taken && !node.is_static)
+      check.taken_macs = saturating_add(check.taken_macs, node.macs.value_or(0));
+    check.fits = worse_of(check.fits, verdict->answer);
+  }
+  for (const MemoryLimit& limit : profile.memory) {
+    check.memory.push_back(check_memory(counts, limit));
+    check.fits = worse_of(check.fits, check.memory.back().fits);
+  }
+  return check;
+}
+
+}  // namespace edgewise::analysis

@@ -1,0 +1,34 @@
+// Holds a model against a target's profile.
+#pragma once
+
+#include "compiler/analysis/counts.h"
+#include "compiler/analysis/profile.h"
+
+namespace edgewise::analysis {
+
+struct Verdict {
+  Survey::Support answer = Survey::Support::kYes;
+  std::string reason;  // or, for a node that is taken, perhaps a caveat
+};
+
+struct MemoryCheck {
+  MemoryLimit limit;
+  Total needed;  // in bytes; an estimate
+  Survey::Support fits;
+};
+
+struct TargetCheck {
+  std::string name, summary;
+  std::vector<std::string> notes;
+  // One for each of the survey's nodes. Empty for one that is worked out before the target sees the model.
+  std::vector<std::optional<Verdict>> verdicts;
+  int64_t taken = 0, refused = 0, unknown = 0;
+  int64_t taken_macs = 0;
+  std::vector<MemoryCheck> memory;
+  // Whether it takes every node, and fits every limit.
+  Survey::Support fits = Survey::Support::kYes;
+};
+
+TargetCheck check_target(const Survey& survey, const Counts& counts, const TargetProfile& profile);
+
+}  // namespace edgewise::analysis

@@ -1,0 +1,1 @@
+edgewise_module(emit COLD USES base graph ops plan)

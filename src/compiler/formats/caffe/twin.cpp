@@ -1,0 +1,48 @@
+#include <algorithm>
+#include <cctype>
+
+#include "base/text.h"
+#include "compiler/formats/caffe/caffe.h"
+
+namespace edgewise::caffe {
+namespace {
+
+constexpr std::string_view kNetwork = ".prototxt", kWeights = ".caffemodel";
+
+// The file of the same stem, or else the only one of its kind.
+Result<Path> find_twin(const Path& path, std::string_view extension) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(path.has_parent_path() ? path.parent_path() : ".", error),
+       end;
+       !error && entry != end; entry.increment(error)) {
+    const Path name = entry->path().filename();
+    if (extension_of(name) != extension) continue;
+    if (name.stem() == path.stem()) return path.parent_path() / name;
+    if (!name.string().starts_with('.')) names.push_back(name.string());  // macOS leaves hidden copies
+  }
+  if (names.size() == 1) return path.parent_path() / names[0];
+  std::sort(names.begin(), names.end());
+  const Error failure = names.empty()
+                            ? invalid("a Caffe model is two files, and no {} lies beside this one", extension)
+                            : invalid("any of these could belong to it: {}", join(names));
+  return failure.hint("put the right one beside it as {}{}", path.stem().string(), extension);
+}
+
+}  // namespace
+
+bool is_caffe_file(const Path& path) {
+  return extension_of(path) == kNetwork || extension_of(path) == kWeights;
+}
+
+Result<Path> translate_with_twin(const Path& path, std::string_view contents, const Path& weights,
+                                 onnx::ModelProto& model) {
+  const bool is_network = !weights.empty() || extension_of(path) == kNetwork;
+  Path twin = !weights.empty() ? weights : EW_TRY(find_twin(path, is_network ? kWeights : kNetwork));
+  const FileBytes other = EW_TRY(FileBytes::open(twin));
+  EW_TRY((is_network ? translate(contents, other.text(), model) : translate(other.text(), contents, model))
+             .within("read with {}", twin.filename().string()));
+  return twin;
+}
+
+}  // namespace edgewise::caffe

@@ -1,0 +1,33 @@
+// What a file says about its tensors' types, which stands in where they cannot be inferred.
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/formats/onnx/source.h"
+#include "compiler/formats/survey.h"
+
+namespace edgewise::formats {
+
+class DeclaredTypes {
+ public:
+  // Takes in the graph's subgraphs too.
+  explicit DeclaredTypes(const onnx::GraphProto& graph) { add(graph); }
+
+  // Gives the input's symbolic dimensions these sizes, wherever their names stand.
+  void bind(const onnx::ValueInfoProto& input, const Shape& shape);
+  // With as much of its dtype and shape as is declared.
+  Survey::Value value(const std::string& name) const;
+  std::vector<std::string> dimensions(const std::string& name) const;
+
+ private:
+  void add(const onnx::GraphProto& graph);
+  const onnx::TypeProto::Tensor* find(const std::string& name) const;
+
+  std::unordered_map<std::string_view, const onnx::TypeProto*> types_;  // null where branches disagree
+  std::map<std::string, int64_t> sizes_;
+};
+
+// For a weight whose elements we cannot read.
+Survey::Value unread_weight(const std::string& name, const onnx::TensorProto& tensor);
+
+}  // namespace edgewise::formats

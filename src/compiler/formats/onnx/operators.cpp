@@ -1,0 +1,35 @@
+#include "compiler/formats/onnx/operators.h"
+
+#include <algorithm>
+
+namespace edgewise::formats {
+
+OnnxOperators onnx_operators() {
+  static const std::vector<OnnxOperator> all = [] {
+    std::vector<OnnxOperator> rows;
+    for (const OnnxOperators family :
+         {activation_operators(),    attention_operators(),     conv_transpose_operators(),
+          einsum_operators(),        elementwise_operators(),   indexing_operators(),
+          integer_operators(),       line_operators(),          linear_operators(),
+          loss_operators(),          mask_operators(),          movement_operators(),
+          normalization_operators(), packed_weight_operators(), pooling_operators(),
+          quantization_operators(),  recurrent_operators(),     reduction_operators(),
+          resize_operators(),        sampling_operators(),      shape_operators(),
+          signal_operators()}) {
+      rows.insert(rows.end(), family.begin(), family.end());
+    }
+    std::sort(rows.begin(), rows.end(),
+              [](const OnnxOperator& a, const OnnxOperator& b) { return a.name < b.name; });
+    return rows;
+  }();
+  return all;
+}
+
+const OnnxOperator* find_onnx_operator(std::string_view name) {
+  const OnnxOperators all = onnx_operators();
+  const auto row = std::lower_bound(all.begin(), all.end(), name,
+                                    [](const OnnxOperator& a, std::string_view b) { return a.name < b; });
+  return row != all.end() && row->name == name ? &*row : nullptr;
+}
+
+}  // namespace edgewise::formats

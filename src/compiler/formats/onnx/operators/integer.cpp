@@ -1,0 +1,118 @@
+// Dynamic quantization: a grid that is chosen during the run, and exact int32 sums of levels.
+#include "compiler/formats/onnx/operators.h"
+#include "compiler/formats/onnx/operators/builders.h"
+#include "compiler/formats/onnx/operators/windows.h"
+#include "engine/ops/checks.h"
+
+namespace edgewise::formats {
+namespace {
+
+using ops::BinaryKind;
+
+Result<ValueIds> lower_dynamic_quantize(OnnxNode& n) {
+  EW_TRY(ops::expect_dtype(n.type(), DType::kFloat32));
+  const Operand zero = n.number(0, n.input());
+  const auto bound = [&](ops::ReduceKind kind, BinaryKind with_zero) {
+    const Operand extreme = n.add(ops::Reduce{kind, ops::identity_order(n.rank())}, {n.input()});
+    return n.binary(with_zero, n.reshape(extreme, {}), zero);
+  };
+  const Operand low = bound(ops::ReduceKind::kMin, BinaryKind::kMin);
+  const Operand range = n.subtract(bound(ops::ReduceKind::kMax, BinaryKind::kMax), low);
+  const Operand usable = choose(n, n.binary(BinaryKind::kEqual, range, zero), n.number(1, range), range);
+  const ValueId scale = EW_TRY(n.divide(usable, n.number(255, range)));
+  const ValueId zero_point =
+      EW_TRY(n.add(ops::Quantize{}, {n.subtract(zero, low), scale, filled(n, 0, {DType::kUint8})}));
+  const ValueId levels = EW_TRY(n.add(ops::Quantize{}, {n.input(), scale, zero_point}));
+  return ValueIds{levels, scale, zero_point};
+}
+
+// Inputs 0 and 1 hold levels, and 2 and 3 their zero points.
+Result<void> check_levels(OnnxNode& n) {
+  for (const size_t i : {0, 1}) {
+    const DType dtype = n.type(i).dtype;
+    if (dtype != DType::kInt8 && dtype != DType::kUint8)
+      return invalid("it takes 8-bit integers, not {}", dtype);
+    if (n.has(i + 2)) EW_TRY(ops::expect_dtype(n.type(i + 2), dtype));
+  }
+  return {};
+}
+
+// An input less its zero point, which is single or lies along `axis`.
+Operand centred_input(OnnxNode& n, size_t index, int64_t axis, DType dtype) {
+  Operand wide = n.cast(n.input(index), dtype);
+  if (!n.has(index + 2)) return wide;
+  Operand zero_point = n.cast(n.input(index + 2), dtype);
+  if (n.type(index + 2).elements() == 1) {
+    zero_point = n.reshape(zero_point, {});
+  } else if (n.rank(index + 2) == 1) {
+    zero_point = n.along_axis(zero_point, axis, n.rank(index));
+  }
+  return n.reshape(n.subtract(wide, zero_point), n.shape(index));
+}
+
+// Adds 128 to signed levels.
+Operand unsigned_levels(OnnxNode& n, const Operand& x) {
+  if (n.type().dtype == DType::kUint8) return x;
+  const Operand bits = n.cast(x, DType::kUint8);
+  return n.binary(BinaryKind::kXor, bits, n.number(128, bits));
+}
+
+Operand input_zero_point(OnnxNode& n) { return unsigned_levels(n, scalar_input(n, 2, 0, n.type().dtype)); }
+
+// The sums of (x - zero point) * weights, without padding. The step needs its zero point now, so it runs
+// with 0, and what the real one would have taken away is subtracted afterwards.
+Operand integer_layer(OnnxNode& n, const ops::ConvGeometry& geometry, const Operand& x,
+                      const Operand& weights) {
+  const TensorType& type = n.graph().type(EW_TRY(weights));
+  const Operand unused = filled(n, 0, {DType::kFloat32, {type.shape[0]}});
+  const ValueId sums =
+      EW_TRY(n.add(ops::QuantizedConv{geometry, 0, DType::kInt32}, {x, weights, unused, unused}));
+  const Operand rows =
+      n.cast(n.reshape(weights, {type.shape[0], type.extent(1, type.rank())}), DType::kInt32);
+  const Operand totals = n.add(ops::Reduce{ops::ReduceKind::kSum, {1}}, {rows});
+  const Operand excess = n.multiply(totals, n.cast(input_zero_point(n), DType::kInt32));
+  const TensorType& result = n.graph().type(sums);
+  return n.subtract(sums, n.along_axis(excess, geometry.channel_axis(result, type), result.rank()));
+}
+
+Operand lower_matmul_integer(OnnxNode& n) {
+  EW_TRY(check_levels(n));
+  const bool has_weights = n.rank(1) == 2 && n.type(1).elements() > 0 && n.graph().constant(n.input(1)) &&
+                           (!n.has(3) || n.graph().constant(n.input(3)));
+  if (has_weights && (!n.has(2) || n.type(2).elements() == 1)) {
+    const Operand weights = n.transpose(centred_input(n, 1, -1, DType::kInt16), {1, 0});
+    return integer_layer(n, {}, unsigned_levels(n, n.input()), weights);
+  }
+  const Operand a = centred_input(n, 0, -2, DType::kInt32), b = centred_input(n, 1, -1, DType::kInt32);
+  return matrix_product(n, a, b);
+}
+
+Operand lower_conv_integer(OnnxNode& n) {
+  EW_TRY(check_levels(n));
+  if (n.rank() < 3 || n.rank(1) != n.rank())
+    return invalid("weights {} do not fit input {}", n.type(1), n.type());
+  EW_TRY(n.constant(1));
+  if (n.has(3)) EW_TRY(n.constant(3));
+  ops::Window window = EW_TRY(read_window(n, n.shape(), {n.shape(1).begin() + 2, n.shape(1).end()}));
+  Operand x = with_two_axes(n, unsigned_levels(n, n.input()));
+  if (window.is_padded()) {
+    const ops::Pad pad{{0, 0, window.rows.pad_before, window.columns.pad_before},
+                       {0, 0, window.rows.pad_after, window.columns.pad_after}};
+    x = n.add(pad, {x, input_zero_point(n)});
+    for (ops::Slide* slide : {&window.rows, &window.columns}) slide->pad_before = slide->pad_after = 0;
+  }
+  const Operand weights = with_two_axes(n, centred_input(n, 1, 0, DType::kInt16));
+  return with_rank(n, integer_layer(n, {window, n.integer("group", 1)}, x, weights), n.rank());
+}
+
+constexpr OnnxOperator kIntegers[] = {
+    {"ConvInteger", {2, 4}, lower_conv_integer, "1-D and 2-D, with weights known at compile time"},
+    {"DynamicQuantizeLinear", {1, 1}, lower_dynamic_quantize},
+    {"MatMulInteger", {2, 4}, lower_matmul_integer},
+};
+
+}  // namespace
+
+OnnxOperators integer_operators() { return kIntegers; }
+
+}  // namespace edgewise::formats

@@ -1,0 +1,334 @@
+// An import that notes down each node, and puts stand-ins for the outputs of those that it cannot lower.
+#include <algorithm>
+#include <unordered_set>
+
+#include "compiler/formats/onnx/declared.h"
+#include "compiler/formats/onnx/importer.h"
+#include "compiler/formats/onnx/inputs.h"
+#include "compiler/formats/onnx/operators.h"
+#include "compiler/formats/onnx/operators/windows.h"
+
+namespace edgewise {
+namespace formats {
+namespace {
+
+constexpr size_t kMostSurveyedNodes = 200'000;
+constexpr int kLongestAttribute = 256;
+
+std::optional<Survey::Attribute> plain_attribute(const onnx::AttributeProto& attribute) {
+  if (attribute.ints_size() + attribute.floats_size() + std::ssize(attribute.s()) > kLongestAttribute)
+    return std::nullopt;
+  const auto list = [](const auto& numbers) {
+    return Survey::Attribute{.numbers = {numbers.begin(), numbers.end()}, .is_list = true};
+  };
+  switch (attribute.type()) {
+    case onnx::AttributeProto::INT: return Survey::Attribute{{static_cast<double>(attribute.i())}};
+    case onnx::AttributeProto::FLOAT: return Survey::Attribute{{attribute.f()}};
+    case onnx::AttributeProto::INTS: return list(attribute.ints());
+    case onnx::AttributeProto::FLOATS: return list(attribute.floats());
+    case onnx::AttributeProto::STRING: return Survey::Attribute{.text = attribute.s()};
+    default: return std::nullopt;
+  }
+}
+
+bool has_subgraph(const onnx::NodeProto& node) {
+  return std::any_of(node.attribute().begin(), node.attribute().end(),
+                     [](const onnx::AttributeProto& attribute) { return attribute.has_g(); });
+}
+
+const onnx::TensorProto* find_initializer(const std::string& name, const Scope& scope) {
+  const auto found = scope.initializers.find(name);
+  if (found != scope.initializers.end()) return found->second;
+  return scope.outer ? find_initializer(name, *scope.outer) : nullptr;
+}
+
+class Surveyor : public Importer {
+ public:
+  Surveyor(const std::shared_ptr<const Model::Source>& source, const ImportOptions& options)
+      : Importer(source, options), model_(source->proto), declared_(model_.graph()) {}
+
+  Result<Survey> survey() {
+    survey_.lowered = EW_TRY(run());
+    for (const NamedValue& output : survey_.lowered.outputs()) add_model_output(output);
+    survey_.ir_version = model_.ir_version();
+    survey_.opset = standard_opset(model_.opset_import());
+    for (const onnx::OperatorSetIdProto& import : model_.opset_import()) {
+      if (!is_standard(import.domain())) survey_.other_opsets[import.domain()] = import.version();
+    }
+    survey_.producer = model_.producer_name();
+    if (!model_.producer_version().empty()) survey_.producer += " " + model_.producer_version();
+    if (const int64_t unused = model_.graph().node_size() - outermost_nodes_; unused > 0)
+      survey_.notes.push_back(fmt::format("nodes that lead to no output are left out ({})", unused));
+    return std::move(survey_);
+  }
+
+ private:
+  Result<void> refuse_unknown_operators(const Nodes& /*nodes*/) const override { return {}; }
+
+  Result<void> add_inputs(Scope& scope) override {
+    EW_TRY(check_input_names(model_.graph(), options()));
+    const std::vector<const onnx::ValueInfoProto*> inputs = real_inputs(model_.graph());
+    const std::vector<Result<ResolvedInput>> resolved = EW_TRY(resolve_each_input(inputs, options()));
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const std::string& name = inputs[i]->name();
+      const ValueId value = EW_TRY(add_input(*inputs[i], resolved[i]));
+      if (!scope.values.emplace(name, value).second) return invalid("two inputs are called '{}'", name);
+      survey_.inputs.push_back(port(name, record(graph(), value, name)));
+    }
+    return {};
+  }
+
+  void add_model_output(const NamedValue& output) {
+    const size_t index = record(survey_.lowered, output.value, output.name);
+    survey_.outputs.push_back(port(output.name, index));
+    const Result<void> is_held = narrow_values().refuse(survey_.lowered, output.value);
+    if (const std::optional<size_t> producer = survey_.values[index].producer; producer && !is_held.ok()) {
+      survey_.nodes[*producer].support = Survey::Support::kNo;
+      survey_.nodes[*producer].reason = is_held.error();
+    }
+  }
+
+  Result<ValueId> add_input(const onnx::ValueInfoProto& input, const Result<ResolvedInput>& resolved) {
+    if (resolved.ok()) {
+      declared_.bind(input, resolved->type.shape);
+      if (resolved->pinned) return graph().add_constant(*resolved->pinned);
+      return graph().add_input(input.name(), resolved->type);
+    }
+    if (resolved.error().kind() == ErrorKind::kInvalid && !is_left_open(input, options()))
+      return resolved.error();
+    survey_.notes.push_back(resolved.error().describe());
+    return stand_in(declared_.value(input.name()));
+  }
+
+  Result<void> import_node(const onnx::NodeProto& proto, Scope& scope) override {
+    outermost_nodes_ += scope.depth == 0;
+    if (survey_.nodes.size() >= kMostSurveyedNodes)
+      return invalid("the graph grows past the limit of {} nodes", kMostSurveyedNodes);
+    Survey::Node node = EW_TRY(read_node(proto, scope));
+    const std::string outer_place = std::exchange(place_, node.name + "/");
+    const bool is_call = function_for(proto) != nullptr;
+    calls_ += is_call;
+    const Result<void> lowered =
+        is_call ? Importer::import_node(proto, scope) : try_lowering(proto, scope, node);
+    calls_ -= is_call;
+    place_ = outer_place;
+    if (!lowered.ok()) return lowered.error();
+    EW_TRY(add_outputs(proto, scope, node, is_call));
+    if (!is_call) survey_.nodes.push_back(std::move(node));
+    return {};
+  }
+
+  Result<Survey::Node> read_node(const onnx::NodeProto& proto, const Scope& scope) {
+    Survey::Node node{place_ + display_name(proto), qualified_name(proto.domain(), proto.op_type())};
+    int64_t copied = std::ssize(node.name) + std::ssize(node.op);
+    for (const std::string& name : proto.input()) {
+      node.inputs.push_back({name, EW_TRY(read_input(name, scope))});
+      copied += std::ssize(name);
+    }
+    for (const std::string& name : proto.output()) copied += std::ssize(name);
+    const OnnxNode::Description description = EW_TRY(describe(proto, scope));
+    for (const auto& [name, attribute] : description.attributes) {
+      const std::optional<Survey::Attribute> plain = plain_attribute(*attribute);
+      if (!plain) continue;
+      node.attributes.emplace(name, *plain);
+      copied += std::ssize(name) + 8 * std::ssize(plain->numbers);
+    }
+    EW_TRY(spend(copied >> 7));  // each call of a function copies all this again
+    return node;
+  }
+
+  Result<std::optional<size_t>> read_input(const std::string& name, const Scope& scope) {
+    Result<std::optional<ValueId>> found = look_up(name, scope);
+    const onnx::TensorProto* weight = find_initializer(name, scope);
+    if (!found.ok() && found.error().kind() == ErrorKind::kUnsupported && weight) {
+      const auto [unread, is_new] = unread_weights_.emplace(weight, 0);
+      if (is_new) unread->second = EW_TRY(stand_in(unread_weight(name, *weight)));
+      found = scope.values[weight->name()] = unread->second;
+    }
+    const std::optional<ValueId> value = EW_TRY(found);
+    if (!value) return std::optional<size_t>();
+    const bool is_new = !indices_.contains(*value);
+    const size_t index = record(graph(), *value, name);
+    if (is_new) survey_.values[index].is_stored = true;  // all others are recorded where they are made
+    return std::optional(index);
+  }
+
+  Result<void> try_lowering(const onnx::NodeProto& proto, Scope& scope, Survey::Node& node) {
+    const size_t first_step = graph().nodes().size(), first_inner = survey_.nodes.size();
+    EW_TRY(judge(proto, scope, node));
+    if (node.support == Survey::Support::kYes) {
+      node.macs = 0;
+      node.first_step = first_step;
+      node.end_step = has_subgraph(proto) ? first_step : graph().nodes().size();  // its nodes have their own
+      for (size_t i = node.first_step; i < node.end_step; ++i)
+        node.macs = saturating_add(*node.macs, graph().macs(graph().nodes()[i]));
+    } else if (survey_.nodes.size() == first_inner) {
+      for (const onnx::AttributeProto& attribute : proto.attribute()) {
+        if (attribute.has_g()) EW_TRY(list_subgraph(attribute.g(), scope));
+      }
+    }
+    return {};
+  }
+
+  // Lowers the node, or notes why not.
+  Result<void> judge(const onnx::NodeProto& proto, Scope& scope, Survey::Node& node) {
+    const auto mark = [&](Survey::Support support, const Error& reason) {
+      node.support = support;
+      node.reason = reason;
+      return Result<void>();
+    };
+    if (!find_onnx_operator(node.op))
+      return mark(Survey::Support::kNo, unsupported("no such operator in edgewise"));
+    for (const Survey::Use& input : node.inputs) {
+      if (!input.value || !opaque_.contains(*input.value)) continue;
+      const Survey::Value& value = survey_.values[*input.value];
+      if (DType dtype{}; value.dtype.empty() || parse_name(value.dtype, dtype))
+        return mark(Survey::Support::kUnknown, unsupported("the shape of an input is not known"));
+      return mark(Survey::Support::kNo, unsupported("elements of type {} are not supported", value.dtype));
+    }
+    forget_inputs_to_pin();
+    const Result<void> lowered = Importer::import_node(proto, scope);
+    if (lowered.ok()) return {};
+    if (inputs_to_pin().contains(""))  // a stand-in
+      return mark(Survey::Support::kUnknown,
+                  unsupported("it needs values that an earlier node did not give"));
+    // A stand-in's declared shape may be what is wrong, and a faulty BatchNormalization makes a finding.
+    if (lowered.error().kind() == ErrorKind::kInvalid && !has_guessed_ && node.op != "BatchNormalization")
+      return lowered.error();
+    return mark(Survey::Support::kNo, lowered.error());
+  }
+
+  // For a body that runs an unknown number of times.
+  Result<void> list_subgraph(const onnx::GraphProto& body, const Scope& outer) {
+    has_guessed_ = true;
+    EW_TRY(spend(body.input_size() + std::ssize(outer.arguments)));
+    Scope scope{.outer = &outer, .depth = outer.depth, .opset = outer.opset, .arguments = outer.arguments};
+    for (const onnx::ValueInfoProto* input : real_inputs(body))
+      scope.values[input->name()] = EW_TRY(stand_in(declared_value(input->name())));
+    const size_t first = survey_.nodes.size();
+    EW_TRY(import_subgraph(body, scope, std::vector<bool>(body.output_size(), true)));
+    for (size_t i = first; i < survey_.nodes.size(); ++i) {
+      survey_.nodes[i].runs_once = false;
+      if (survey_.nodes[i].macs != 0) survey_.nodes[i].macs.reset();
+    }
+    return {};
+  }
+
+  Result<void> add_outputs(const onnx::NodeProto& proto, Scope& scope, Survey::Node& node, bool is_call) {
+    const size_t first_new = survey_.values.size();
+    bool is_folded = true;
+    for (const std::string& name : proto.output()) {
+      Survey::Use& output = node.outputs.emplace_back(Survey::Use{name});
+      const bool is_lowered = node.support == Survey::Support::kYes;
+      if (name.empty() || (is_lowered && !scope.values.contains(name))) continue;
+      std::optional<ValueId>& value = scope.values[name];
+      const auto is_opaque = [&] { return indices_.contains(*value) && opaque_.contains(indices_[*value]); };
+      if (!value || (is_opaque() && declared_value(name).shape)) {
+        value = EW_TRY(stand_in(guess_output(proto, scope, node, name)));
+      }
+      output.value = record(graph(), *value, name);
+      is_folded &= survey_.values[*output.value].is_static;
+    }
+    if (is_call) return {};
+    const auto is_static = [&](const Survey::Use& use) {
+      return !use.value || survey_.values[*use.value].is_static;
+    };
+    node.is_static =
+        is_folded || (!node.inputs.empty() && !has_subgraph(proto) && !node.op.starts_with("Random") &&
+                      std::all_of(node.inputs.begin(), node.inputs.end(), is_static));
+    for (size_t i = first_new; i < survey_.values.size(); ++i) {
+      survey_.values[i].producer = survey_.nodes.size();
+      survey_.values[i].is_static |= node.is_static;
+      survey_.values[i].is_stored = node.op == "Constant";
+    }
+    return {};
+  }
+
+  Survey::Value guess_output(const onnx::NodeProto& proto, const Scope& scope, const Survey::Node& node,
+                             const std::string& name) {
+    if (node.op == "Constant" && proto.attribute_size() == 1 && proto.attribute(0).has_t())
+      return unread_weight(name, proto.attribute(0).t());
+    Survey::Value value = declared_value(name);
+    if (value.shape || (node.op != "Conv" && node.op != "com.microsoft.FusedConv")) return value;
+    const Result<TensorType> type = convolution_type(proto, scope);
+    return type.ok() ? Survey::Value{name, std::string(name_of(type->dtype)), type->shape} : value;
+  }
+
+  // For one that we cannot run, such as a 3-D one. Few files declare it, and most of the MACs hang on it.
+  Result<TensorType> convolution_type(const onnx::NodeProto& proto, const Scope& scope) {
+    OnnxNode n(*this, scope, EW_TRY(describe(proto, scope)));
+    if (!n.has(0) || !n.has(1) || n.rank() < 3 || n.rank(1) != n.rank()) return invalid("it has no window");
+    const Shape& weights = n.shape(1);
+    const std::vector<ops::Slide> slides =
+        EW_TRY(read_slides(n, n.shape(), {weights.begin() + 2, weights.end()}));
+    TensorType type{n.type().dtype, {n.shape()[0], weights[0]}};
+    for (size_t i = 0; i < slides.size(); ++i)
+      type.shape.push_back(EW_TRY(slides[i].positions(n.shape()[2 + i])));
+    EW_TRY(type.check());
+    return type;
+  }
+
+  // The names in a function's body are its own, and nothing is declared about them.
+  Survey::Value declared_value(const std::string& name) const {
+    return calls_ > 0 ? Survey::Value{name} : declared_.value(name);
+  }
+
+  // A nameless input of the lowered graph. Nothing is lowered from one whose type the graph cannot hold.
+  Result<ValueId> stand_in(Survey::Value described) {
+    DType dtype{};
+    const bool is_typed = described.shape && parse_name(described.dtype, dtype);
+    const ValueId value = EW_TRY(graph().add_input("", {dtype, is_typed ? *described.shape : Shape{}}));
+    has_guessed_ |= is_typed;
+    if (!is_typed) opaque_.insert(survey_.values.size());
+    indices_[value] = survey_.values.size();
+    survey_.values.push_back(std::move(described));
+    return value;
+  }
+
+  size_t record(const Graph& lowered, ValueId value, const std::string& name) {
+    const auto [entry, is_new] = indices_.emplace(value, survey_.values.size());
+    if (is_new) {
+      const Tensor* constant = lowered.constant(value);
+      survey_.values.push_back({.name = name,
+                                .dtype = std::string(narrow_values().type_name(lowered, value)),
+                                .shape = lowered.shape(value),
+                                .constant = constant ? std::optional(*constant) : std::nullopt,
+                                .is_static = constant != nullptr});
+    }
+    return entry->second;
+  }
+
+  Survey::Port port(const std::string& name, size_t value) const {
+    return {{name, value}, declared_.dimensions(name)};
+  }
+
+  const onnx::ModelProto& model_;
+  DeclaredTypes declared_;
+  Survey survey_;
+  std::unordered_map<ValueId, size_t> indices_;  // into the survey's values
+  std::unordered_set<size_t> opaque_;
+  std::unordered_map<const onnx::TensorProto*, ValueId> unread_weights_;
+  std::string place_;
+  int64_t calls_ = 0, outermost_nodes_ = 0;
+  bool has_guessed_ = false;
+};
+
+}  // namespace
+}  // namespace formats
+
+std::optional<int64_t> Survey::Value::elements() const {
+  return shape ? std::optional(product(*shape)) : std::nullopt;
+}
+
+std::optional<int64_t> Survey::Value::bytes() const {
+  // The first number in a type's name is its width: "bfloat16", "float8e5m2".
+  const size_t digits = dtype.find_first_of("0123456789");
+  if (!shape || (digits == std::string::npos && dtype != "bool")) return std::nullopt;
+  return divide_up(product(*shape) * (dtype == "bool" ? 8 : std::stoi(dtype.substr(digits))), 8);
+}
+
+Result<Survey> survey_model(const Model& model, const ImportOptions& options) {
+  return formats::Surveyor(model.shared_source(), options).survey().within("{}", model.name());
+}
+
+}  // namespace edgewise

@@ -1,0 +1,62 @@
+#include <algorithm>
+#include <limits>
+
+#include "compiler/formats/onnx/writer/writer.h"
+
+namespace edgewise::formats {
+
+Written write(OnnxWriter& w, const ops::Reshape& op) {
+  Shape shape = op.shape;
+  if (w.result().elements() == 0) {
+    w.need_opset(14);
+    return one(w.add("Reshape", {w.input(), w.list(shape)}, {{"allowzero", int64_t{1}}}));
+  }
+  if (w.open_batch() && !shape.empty()) shape[0] = -1;
+  return one(w.add("Reshape", {w.input(), w.list(shape)}));
+}
+
+Written write(OnnxWriter& w, const ops::Transpose& op) {
+  return one(w.add("Transpose", {w.input()}, {{"perm", op.order}}));
+}
+
+// Whole axes go unmentioned, so that an open batch stays open.
+Written write(OnnxWriter& w, const ops::Slice& op) {
+  Shape starts, ends, axes, steps;
+  for (int64_t axis = 0; axis < w.type().rank(); ++axis) {
+    if (op.shape[axis] == w.type().shape[axis] && op.steps[axis] > 0) continue;
+    const int64_t end = op.starts[axis] + op.shape[axis] * op.steps[axis];
+    starts.push_back(op.starts[axis]);
+    ends.push_back(end < 0 ? -std::numeric_limits<int64_t>::max() : end);
+    axes.push_back(axis);
+    steps.push_back(op.steps[axis]);
+  }
+  if (axes.empty()) return one(w.add("Identity", {w.input()}));
+  return one(w.add("Slice", {w.input(), w.list(starts), w.list(ends), w.list(axes), w.list(steps)}));
+}
+
+Written write(OnnxWriter& w, const ops::Expand& op) {
+  Shape shape = op.shape;
+  if (w.open_batch() && w.type().rank() == w.result().rank() && !shape.empty() &&
+      shape[0] == w.type().shape[0])
+    shape[0] = 1;
+  return one(w.add("Expand", {w.input(), w.list(shape)}));
+}
+
+Written write(OnnxWriter& w, const ops::Concat& op) {
+  OnnxWriter::Names inputs;
+  for (size_t i = 0; i < w.node().inputs.size(); ++i) inputs.push_back(w.input(i));
+  return one(w.add("Concat", inputs, {{"axis", op.axis}}));
+}
+
+Written write(OnnxWriter& w, const ops::Pad& op) {
+  if (op.mode == ops::PadMode::kWrap) w.need_opset(19);
+  Shape pads = op.before;
+  pads.insert(pads.end(), op.after.begin(), op.after.end());
+  return one(w.add("Pad", {w.input(0), w.list(pads), w.input(1)}, {{"mode", std::string(name_of(op.mode))}}));
+}
+
+Written write(OnnxWriter& w, const ops::Gather& op) {
+  return one(w.add("Gather", {w.input(0), w.input(1)}, {{"axis", op.axis}}));
+}
+
+}  // namespace edgewise::formats

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "engine/ops/movement.h"
+#include "engine/ops/pool.h"
+#include "engine/ops/resample.h"
+
+namespace edgewise {
+
+// Whether the operator only picks among the elements of its first input. Rounding to a grid keeps their
+// order, so a maximum picks the same one either side of it.
+inline bool only_picks(const Op& op) {
+  if (const auto* pool = op.as<ops::Pool>()) return pool->kind == ops::PoolKind::kMax;
+  if (const auto* resize = op.as<ops::Resize>()) {
+    return resize->method.interpolation == ops::Interpolation::kNearest &&
+           resize->method.coordinates != ops::Coordinates::kCrop;
+  }
+  return op.is<ops::Reshape>() || op.is<ops::Transpose>() || op.is<ops::Slice>() || op.is<ops::Gather>();
+}
+
+}  // namespace edgewise

@@ -1,0 +1,138 @@
+#include "engine/ops/movement.h"
+
+#include <algorithm>
+
+#include "compiler/graph/rules/rules.h"
+#include "engine/ops/convolution.h"
+#include "engine/ops/elementwise.h"
+#include "engine/ops/reduce.h"
+
+namespace edgewise::rules {
+namespace {
+
+bool keeps_element_order(const ops::Transpose& transpose, const Shape& input) {
+  Axes moved = transpose.order;
+  std::erase_if(moved, [&](int64_t axis) { return input[axis] == 1; });
+  return std::is_sorted(moved.begin(), moved.end());
+}
+
+// Given that the output has the input's type.
+bool does_nothing(const Op& op) {
+  if (const auto* slice = op.as<ops::Slice>()) {
+    return std::all_of(slice->steps.begin(), slice->steps.end(), [](int64_t step) { return step > 0; });
+  }
+  if (const auto* unary = op.as<ops::Unary>()) {
+    return unary->kind == ops::UnaryKind::kClamp && ops::Clamp{unary->alpha, unary->beta}.is_open();
+  }
+  return op.is<ops::Reshape>() || op.is<ops::Expand>() || op.is<ops::Cast>() || op.is<ops::Pad>() ||
+         op.is<ops::Concat>() || op.is<ops::Reduce>();
+}
+
+// Whether it is a layer with constant weights for all the channels on its input's last axis.
+bool mixes_last_axis(const Graph& graph, const Node& node) {
+  const ops::ConvGeometry* geometry = nullptr;
+  if (const auto* conv = node.op.as<ops::Conv>()) geometry = &conv->geometry;
+  if (const auto* conv = node.op.as<ops::QuantizedConv>()) geometry = &conv->geometry;
+  if (!geometry || geometry->groups != 1 || !graph.constant(node.inputs[1])) return false;
+  const TensorType& input = graph.type(node.inputs[0]);
+  return geometry->channel_axis(input, graph.type(node.inputs[1])) == input.rank() - 1;
+}
+
+}  // namespace
+
+Rewrite drop_identity(Rewriter& r, const Node& node) {
+  const ValueId input = node.inputs[0];
+  if (r.type(input) == r.result() && does_nothing(node.op)) return input;
+  const auto* transpose = node.op.as<ops::Transpose>();
+  if (!transpose || !keeps_element_order(*transpose, r.type(input).shape)) return kNoMatch;
+  return r.add(ops::Reshape{r.result().shape}, {input});
+}
+
+// Two reshapes, transposes or slices in a row are one.
+Rewrite merge_movements(Rewriter& r, const Node& node) {
+  const ValueId input = node.inputs[0];
+  if (const auto first = r.producer<ops::Reshape>(input); first && node.op.is<ops::Reshape>()) {
+    return r.add(node.op, {first.input()});
+  }
+  if (const auto first = r.producer<ops::Transpose>(input); first && node.op.is<ops::Transpose>()) {
+    return r.add(ops::Transpose{ops::permuted(first->order, node.op.as<ops::Transpose>()->order)},
+                 {first.input()});
+  }
+  const auto first = r.producer<ops::Slice>(input);
+  if (!first || !node.op.is<ops::Slice>() || r.result().elements() == 0) return kNoMatch;
+  ops::Slice both = *node.op.as<ops::Slice>();
+  for (size_t axis = 0; axis < both.shape.size(); ++axis) {
+    both.starts[axis] = first->starts[axis] + both.starts[axis] * first->steps[axis];
+    both.steps[axis] = both.shape[axis] > 1 ? both.steps[axis] * first->steps[axis] : 1;
+  }
+  return r.add(both, {first.input()});
+}
+
+// One fixed index is a slice, which needs no copy.
+Rewrite gather_to_slice(Rewriter& r, const Node& node) {
+  const auto* gather = node.op.as<ops::Gather>();
+  const Tensor* indices = gather ? r.constant(node.inputs[1]) : nullptr;
+  if (!indices || indices->elements() != 1 || r.result().elements() == 0) return kNoMatch;
+  const Shape& shape = r.type(node.inputs[0]).shape;
+  const int64_t index = indices->values<int64_t>()[0], size = shape[gather->axis];
+  if (index < -size || index >= size) return kNoMatch;
+  const auto slice = ops::Slice::along(shape, gather->axis, index < 0 ? index + size : index, 1);
+  return r.add(ops::Reshape{r.result().shape}, {EW_TRY(r.add(slice, {node.inputs[0]}))});
+}
+
+// Where only whole layers read a channel shuffle, or a picture flattened in another order, their weights can
+// change places once and for all.
+Rewrite fold_shuffle_into_weights(Rewriter& r, const Node& node) {
+  constexpr int64_t kMostWeights = int64_t{1} << 24;  // beside more, the shuffle takes no time to speak of
+  if (!mixes_last_axis(r.graph(), node)) return kNoMatch;
+  const auto merge = r.producer<ops::Reshape>(node.inputs[0]);
+  const auto shuffle =
+      merge ? r.private_producer<ops::Transpose>(merge.input()) : Match<ops::Transpose>(nullptr);
+  const TensorType& weights = r.type(node.inputs[1]);
+  if (!shuffle || weights.elements() > kMostWeights) return kNoMatch;
+
+  // The weights as [outputs, the axes that became the channels, taps], and the order that undoes the shuffle.
+  const TensorType& shuffled = r.type(merge.input());
+  int64_t first = shuffled.rank();
+  while (first > 0 && shuffled.extent(first, shuffled.rank()) < weights.shape[1]) --first;
+  Shape split(shuffled.shape.begin() + first, shuffled.shape.end());
+  if (product(split) != weights.shape[1] || std::ssize(split) + 2 > kMaxRank) return kNoMatch;
+  const Axes undone = ops::inverse_order(shuffle->order);
+  Axes order = {0};
+  for (int64_t axis = 0; axis < shuffled.rank(); ++axis) {
+    if (axis < first && undone[axis] != axis) return kNoMatch;
+    if (axis >= first) order.push_back(undone[axis] - first + 1);
+  }
+  if (!r.all_readers_of_first_input(mixes_last_axis)) return kNoMatch;
+  order.push_back(std::ssize(order));
+  split.insert(split.begin(), weights.shape[0]);
+  split.push_back(weights.extent(2, weights.rank()));
+
+  ValueIds inputs = node.inputs;
+  inputs[0] = EW_TRY(r.add(*merge.op, {shuffle.input()}, merge.node));
+  for (const Op& op : {Op(ops::Reshape{split}), Op(ops::Transpose{order}), Op(ops::Reshape{weights.shape})})
+    inputs[1] = EW_TRY(r.add(op, {inputs[1]}));
+  return r.add(node.op, inputs);
+}
+
+// Joining two halves and shuffling them in two groups takes their channels in turn, which is one Concat.
+Rewrite interleave_halves(Rewriter& r, const Node& node) {
+  const auto* transpose = node.op.as<ops::Transpose>();
+  const auto split = r.private_producer<ops::Reshape>(node.inputs[0]);
+  if (!transpose || !split || r.result().rank() < 2 || r.result().shape.back() != 2) return kNoMatch;
+  const int64_t last = r.result().rank() - 1;
+  Axes swap = ops::identity_order(last + 1);
+  std::swap(swap[last - 1], swap[last]);
+  const auto concat = r.private_producer<ops::Concat>(split.input());
+  if (transpose->order != swap || !concat || concat.node->inputs.size() != 2) return kNoMatch;
+  const TensorType& half = r.type(concat.input(0));
+  if (half != r.type(concat.input(1)) || half.extent(concat->axis, half.rank()) != split->shape.back())
+    return kNoMatch;
+  ops::Reshape column{r.result().shape};
+  column.shape.back() = 1;
+  ValueIds halves = concat.node->inputs;
+  for (ValueId& input : halves) input = EW_TRY(r.add(column, {input}));
+  return r.add(ops::Concat{last}, halves, concat.node);
+}
+
+}  // namespace edgewise::rules

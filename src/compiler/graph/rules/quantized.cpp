@@ -1,0 +1,204 @@
+// Rules that move Quantize up and Dequantize down, until only arithmetic stands between the two.
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/graph/picking.h"
+#include "compiler/graph/rules/rules.h"
+#include "engine/ops/all.h"
+#include "engine/runtime/session.h"
+
+namespace edgewise::rules {
+namespace {
+
+// The 256 levels in order, each with the bits of `flipped` inverted.
+Tensor all_levels(uint8_t flipped = 0) {
+  std::vector<uint8_t> levels(256);
+  for (int level = 0; level < 256; ++level) levels[level] = level ^ flipped;
+  return Tensor::list(levels);
+}
+
+bool has_constant_inputs(const Rewriter& r, const Node& node) {
+  return std::all_of(node.inputs.begin(), node.inputs.end(),
+                     [&](ValueId input) { return r.constant(input); });
+}
+
+// A Quantize or Dequantize with the same single scale and zero point as `model`, on an operand of any rank.
+Rewrite add_like(Rewriter& r, const Node& model, ValueId operand) {
+  const ValueId scale = r.add_constant(r.constant(model.inputs[1])->reshaped({}));
+  const ValueId zero_point = r.add_constant(r.constant(model.inputs[2])->reshaped({}));
+  return r.add(model.op, {operand, scale, zero_point}, &model);
+}
+
+// Constant weights may have a scale for each channel, which has to move with them.
+Rewrite move_quantized_weights(Rewriter& r, const Node& node, const Node& dequantize) {
+  const Shape& from = r.type(dequantize.inputs[0]).shape;
+  const Shape& to = r.result().shape;
+  Shape scale = r.type(dequantize.inputs[1]).shape;
+  scale.insert(scale.begin(), from.size() - scale.size(), 1);
+  ops::Reshape reshape{scale};
+  if (node.op.is<ops::Reshape>()) {
+    const int64_t count = product(scale);
+    if (count != 1 && (to.empty() || scale[0] != count || to[0] != count)) return kNoMatch;
+    reshape.shape.assign(to.size(), 1);
+    if (count != 1) reshape.shape[0] = count;
+  }
+  ValueIds inputs = {EW_TRY(r.add(node.op, {dequantize.inputs[0]}))};
+  for (const size_t parameter : {1, 2}) {
+    const ValueId value = EW_TRY(r.add(reshape, {dequantize.inputs[parameter]}));
+    inputs.push_back(node.op.is<ops::Reshape>() ? value : EW_TRY(r.add(node.op, {value})));
+  }
+  return r.add(ops::Dequantize{}, inputs, &dequantize);
+}
+
+// What a value is for each level of the one quantized tensor that it is an element-wise function of.
+class Tabulator {
+ public:
+  explicit Tabulator(const Rewriter& r) : r_(r) {}
+  ValueId source() const { return source_; }
+
+  std::optional<Tensor> table_of(const Node& node) {
+    if (--nodes_left_ < 0) return std::nullopt;
+    std::vector<Tensor> operands;
+    for (const ValueId input : node.inputs) {
+      std::optional<Tensor> operand =
+          operands.empty() && node.op.is<ops::Dequantize>() ? levels_of(input) : table_of(input);
+      if (!operand) return std::nullopt;
+      operands.push_back(*operand);
+    }
+    return applied(node.op, operands);
+  }
+
+ private:
+  static std::optional<Tensor> applied(const Op& op, const std::vector<Tensor>& operands) {
+    const Result<std::vector<Tensor>> results = evaluate(op, operands);
+    return results.ok() ? std::optional((*results)[0]) : std::nullopt;
+  }
+
+  std::optional<Tensor> levels_of(ValueId value) {
+    if (r_.constant(value)) return table_of(value);
+    if (r_.type(value) != TensorType{DType::kUint8, r_.result().shape}) return std::nullopt;
+    // Other tools round a gate before they multiply by it, which makes a table within the table.
+    if (const auto inner = r_.producer<ops::Lookup>(value); inner && r_.constant(inner.input(1)) &&
+                                                            r_.type(inner.input()).dtype == DType::kUint8 &&
+                                                            --nodes_left_ > 0) {
+      const std::optional<Tensor> levels = levels_of(inner.input());
+      return levels ? applied(inner.node->op, {*levels, *r_.constant(inner.input(1))}) : std::nullopt;
+    }
+    if (source_ == kNoValue) source_ = value;
+    return source_ == value ? std::optional(all_levels()) : std::nullopt;
+  }
+
+  std::optional<Tensor> table_of(ValueId value) {
+    if (const Tensor* constant = r_.constant(value)) {
+      return constant->elements() == 1 ? std::optional(constant->reshaped({})) : std::nullopt;
+    }
+    const Node* node = r_.graph().producer(value);
+    if (!node || !(node->op.is<ops::Unary>() || node->op.is<ops::Binary>() || node->op.is<ops::Dequantize>()))
+      return std::nullopt;
+    return table_of(*node);
+  }
+
+  const Rewriter& r_;
+  ValueId source_ = kNoValue;
+  int nodes_left_ = 32;
+};
+
+}  // namespace
+
+std::optional<Grid> Grid::of(const Rewriter& r, const Node* node, std::string_view op_name) {
+  if (!node || node->op.name() != op_name) return std::nullopt;
+  const Tensor *scale = r.constant(node->inputs[1]), *zero_point = r.constant(node->inputs[2]);
+  if (!scale || !zero_point || scale->elements() != 1 || zero_point->dtype() != DType::kUint8)
+    return std::nullopt;
+  const float step = scale->to_vector<float>()[0];
+  if (!std::isnormal(step) || step < 0) return std::nullopt;
+  return Grid{step, zero_point->values<uint8_t>()[0], node->inputs[0]};
+}
+
+Rewrite dequantize_constant(Rewriter& r, const Node& node) {
+  if (!node.op.is<ops::Dequantize>() || !has_constant_inputs(r, node)) return kNoMatch;
+  const Tensor operands[] = {*r.constant(node.inputs[0]), *r.constant(node.inputs[1]),
+                             *r.constant(node.inputs[2])};
+  return r.add_constant(EW_TRY(evaluate(node.op, operands))[0]);
+}
+
+// Integer steps take their bias as a float, so a bias need not be on any particular grid.
+Rewrite dequantize_bias(Rewriter& r, const Node& node) {
+  const TensorType& levels = r.type(node.inputs[0]);
+  return levels.dtype == DType::kInt32 || levels.rank() < 2 ? dequantize_constant(r, node) : kNoMatch;
+}
+
+// Signed activations become unsigned ones with a table that flips the top bit. Where a Quantize meets its
+// Dequantize, the two tables cancel.
+Rewrite prefer_unsigned(Rewriter& r, const Node& node) {
+  const bool quantizes = node.op.is<ops::Quantize>();
+  if ((!quantizes && !node.op.is<ops::Dequantize>()) || r.constant(node.inputs[0])) return kNoMatch;
+  const Tensor* zero_point = r.constant(node.inputs[2]);
+  if (!zero_point || zero_point->dtype() != DType::kInt8 || zero_point->elements() != 1) return kNoMatch;
+  const auto shifted = static_cast<uint8_t>(zero_point->values<int8_t>()[0] + 128);
+  ValueIds inputs = node.inputs;
+  inputs[2] = r.add_constant(Tensor::of<uint8_t>(zero_point->shape(), {shifted}));
+  const ValueId flip = r.add_constant(all_levels(0x80).converted(quantizes ? DType::kInt8 : DType::kUint8));
+  if (quantizes) {
+    const ValueId levels = EW_TRY(r.add(node.op, inputs));
+    return r.add(ops::Lookup{}, {levels, flip});
+  }
+  inputs[0] = EW_TRY(r.add(ops::Lookup{}, {inputs[0], flip}));
+  return r.add(node.op, inputs);
+}
+
+Rewrite sink_dequantize(Rewriter& r, const Node& node) {
+  const Node* dequantize = r.graph().producer(node.inputs[0]);
+  if (!dequantize || !dequantize->op.is<ops::Dequantize>()) return kNoMatch;
+  if (has_constant_inputs(r, *dequantize) && (node.op.is<ops::Reshape>() || node.op.is<ops::Transpose>())) {
+    return move_quantized_weights(r, node, *dequantize);
+  }
+  const std::optional<Grid> grid = Grid::of(r, dequantize, ops::Dequantize::kName);
+  if (!grid) return kNoMatch;
+  ValueIds inputs = node.inputs;
+  inputs[0] = grid->operand;
+  if (node.op.is<ops::Pad>()) {
+    const Tensor* fill = r.constant(inputs[1]);
+    if (!fill || fill->to_vector<float>()[0] != 0) return kNoMatch;
+    inputs[1] = r.add_constant(Tensor::scalar(static_cast<uint8_t>(grid->zero_point)));
+  } else if (!only_picks(node.op)) {
+    return kNoMatch;
+  }
+  return add_like(r, *dequantize, EW_TRY(r.add(node.op, inputs)));
+}
+
+Rewrite hoist_quantize(Rewriter& r, const Node& node) {
+  if (!Grid::of(r, &node, ops::Quantize::kName)) return kNoMatch;
+  const Node* mover = r.private_producer(node.inputs[0]);
+  if (!mover) return kNoMatch;
+  const bool moves_all = mover->op.is<ops::Concat>() || mover->op.is<ops::Pad>();
+  // Above a Slice or a Gather there would be more to quantize.
+  if (!moves_all && (!only_picks(mover->op) || mover->op.is<ops::Slice>() || mover->op.is<ops::Gather>()))
+    return kNoMatch;
+  ValueIds inputs = mover->inputs;
+  for (ValueId& input : inputs) input = EW_TRY(add_like(r, node, input));
+  return r.add(mover->op, inputs, mover);
+}
+
+// An activation, or a change of grid, between a Dequantize and a Quantize.
+Rewrite tabulate(Rewriter& r, const Node& node) {
+  if (!Grid::of(r, &node, ops::Quantize::kName)) return kNoMatch;
+  Tabulator tabulator(r);
+  const std::optional<Tensor> table = tabulator.table_of(node);
+  if (!table || tabulator.source() == kNoValue) return kNoMatch;
+  return r.add(ops::Lookup{}, {tabulator.source(), r.add_constant(*table)},
+               r.graph().producer(node.inputs[0]));
+}
+
+Rewrite merge_lookups(Rewriter& r, const Node& node) {
+  const Tensor* table = node.op.is<ops::Lookup>() ? r.constant(node.inputs[1]) : nullptr;
+  if (!table) return kNoMatch;
+  if (const auto first = r.producer<ops::Lookup>(node.inputs[0]); first && r.constant(first.input(1))) {
+    const ValueId both = EW_TRY(r.add(ops::Lookup{}, {first.input(1), node.inputs[1]}));
+    return r.add(ops::Lookup{}, {first.input(), both}, first.node);
+  }
+  const bool is_identity = table->to_vector<uint8_t>() == all_levels().to_vector<uint8_t>();
+  return is_identity && r.type(node.inputs[0]) == r.result() ? node.inputs[0] : kNoMatch;
+}
+
+}  // namespace edgewise::rules

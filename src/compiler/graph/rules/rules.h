@@ -1,0 +1,73 @@
+#pragma once
+
+#include "compiler/graph/rewriter.h"
+#include "engine/ops/clamp.h"
+
+namespace edgewise::rules {
+
+// movement.cpp
+Rewrite drop_identity(Rewriter& r, const Node& node);
+Rewrite merge_movements(Rewriter& r, const Node& node);
+Rewrite gather_to_slice(Rewriter& r, const Node& node);
+Rewrite fold_shuffle_into_weights(Rewriter& r, const Node& node);
+Rewrite interleave_halves(Rewriter& r, const Node& node);
+
+// affine.cpp
+Rewrite fold_affine_into_producer(Rewriter& r, const Node& node);
+Rewrite fold_affine_into_reader(Rewriter& r, const Node& node);
+Rewrite affine_to_depthwise(Rewriter& r, const Node& node);
+Rewrite fuse_clamp(Rewriter& r, const Node& node);
+Rewrite fuse_residual(Rewriter& r, const Node& node);
+
+// windows.cpp
+Rewrite fold_pad_into_conv(Rewriter& r, const Node& node);
+Rewrite fold_pad_into_max_pool(Rewriter& r, const Node& node);
+Rewrite mean_to_pool(Rewriter& r, const Node& node);
+
+// activations.cpp
+Rewrite find_gated_activation(Rewriter& r, const Node& node);
+Rewrite merge_scalar_maps(Rewriter& r, const Node& node);
+
+// normalization.cpp
+Rewrite find_normalization(Rewriter& r, const Node& node);
+Rewrite find_group_normalization(Rewriter& r, const Node& node);
+
+// attention.cpp
+Rewrite find_attention(Rewriter& r, const Node& node);
+
+// levels.cpp: these move Quantize and Dequantize, and change no result.
+Rewrite dequantize_bias(Rewriter& r, const Node& node);
+Rewrite dequantize_constant(Rewriter& r, const Node& node);
+Rewrite prefer_unsigned(Rewriter& r, const Node& node);
+Rewrite sink_dequantize(Rewriter& r, const Node& node);
+Rewrite hoist_quantize(Rewriter& r, const Node& node);
+Rewrite tabulate(Rewriter& r, const Node& node);
+Rewrite merge_lookups(Rewriter& r, const Node& node);
+
+// integer.cpp: these make integer steps, each within one level of what it replaces.
+Rewrite integer_conv(Rewriter& r, const Node& node);
+Rewrite round_in_conv(Rewriter& r, const Node& node);
+Rewrite integer_add(Rewriter& r, const Node& node);
+Rewrite integer_multiply(Rewriter& r, const Node& node);
+Rewrite integer_average(Rewriter& r, const Node& node);
+Rewrite fuse_integer_residual(Rewriter& r, const Node& node);
+
+// scaled_weights.cpp
+Rewrite keep_weights_quantized(Rewriter& r, const Node& node);
+
+// What the value's producer promises of it.
+ops::Clamp bounds_of(const Rewriter& r, ValueId value);
+
+// The constant's values for each index of `axis`, where it varies along no other axis of a tensor of `shape`.
+std::optional<std::vector<float>> per_channel(const Tensor* constant, const Shape& shape, int64_t axis);
+
+// The grid of a Quantize or Dequantize node whose levels are uint8, with one positive scale.
+struct Grid {
+  float scale;
+  int64_t zero_point;
+  ValueId operand;  // the node's first input
+
+  static std::optional<Grid> of(const Rewriter& r, const Node* node, std::string_view op_name);
+};
+
+}  // namespace edgewise::rules

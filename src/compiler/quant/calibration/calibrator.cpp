@@ -1,0 +1,37 @@
+#include "compiler/quant/calibration/calibrator.h"
+
+namespace edgewise {
+namespace {
+
+Hash fingerprint_of(const Graph& graph) {
+  std::string text;
+  for (ValueId value = 0; value < graph.value_count(); ++value) {
+    const Tensor* constant = graph.constant(value);
+    text += fmt::format("{} {};", graph.type(value), constant ? Hash::of(constant->bytes()).name() : "");
+  }
+  for (const Node& node : graph.nodes()) {
+    text += fmt::format("{} {}", node.op.name(), fmt::join(node.inputs, ","));
+    for (const Attribute& attribute : node.op.attributes())
+      text += fmt::format(" {} {} {}", fmt::join(attribute.integers, ","), fmt::join(attribute.floats, ","),
+                          attribute.word);
+  }
+  return Hash::of(bytes_of(text));
+}
+
+}  // namespace
+
+Result<const Statistics*> Calibrator::statistics_of(const Graph& graph, Depth depth) {
+  const Hash key = fingerprint_of(graph);
+  const auto found = known_.find(key);
+  if (found != known_.end() && found->second.depth >= depth && found->second.fits(graph))
+    return &found->second;
+  if (data_.batches == 0) {
+    return invalid("{}: it was saved for another model or shape", file_.string())
+        .hint("calibrate again, with samples for --calib");
+  }
+  // Recipes derive their other graphs' moments from those of the first.
+  if (known_.empty()) depth = std::max(depth, least_);
+  return &(known_[key] = EW_TRY(Statistics::gather(graph, data_, depth, threads_, progress_)));
+}
+
+}  // namespace edgewise

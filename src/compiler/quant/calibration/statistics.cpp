@@ -1,0 +1,139 @@
+#include "compiler/quant/calibration/statistics.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "base/text.h"
+#include "base/thread_pool.h"
+#include "compiler/emit/compile.h"
+#include "compiler/graph/copier.h"
+#include "compiler/quant/calibration/tallies.h"
+#include "compiler/quant/recipes.h"
+#include "engine/ops/movement.h"
+#include "engine/runtime/session.h"
+
+namespace edgewise {
+namespace {
+
+const Axes kChannelsLast = {0, 2, 3, 1};
+
+Shape channels_last(const Shape& s) { return {s[0], s[2], s[3], s[1]}; }
+
+// A graph whose outputs are the activations. Pictures are channels last, as the engine has them, so none is
+// moved.
+struct ProbedGraph {
+  Graph graph;
+  std::vector<size_t> of_values, of_layers;  // which output each is
+  ValueIds values;
+
+  static Result<ProbedGraph> of(const Graph& graph, const std::vector<Layer>& layers) {
+    Copier copier(graph);
+    for (const Node* node : copier.live_nodes()) EW_TRY(copier.copy(*node));
+    std::map<std::pair<ValueId, bool>, size_t> outputs;
+    const auto probe = [&](ValueId value, bool is_image) -> Result<size_t> {
+      const auto [entry, is_new] = outputs.try_emplace({value, is_image}, outputs.size());
+      if (is_new)
+        copier.to().add_output(
+            "", is_image ? EW_TRY(copier.to().add(ops::Transpose{kChannelsLast}, {copier(value)}))
+                         : copier(value));
+      return entry->second;
+    };
+    ProbedGraph probed;
+    for (const Layer& layer : layers)
+      probed.of_layers.push_back(EW_TRY(probe(layer.input(), !layer.is_dense())));
+    for (ValueId value = 0; value < graph.value_count(); ++value) {
+      if (!is_activation(graph, value) || copier.old_uses(value) == 0) continue;
+      probed.values.push_back(value);
+      probed.of_values.push_back(
+          EW_TRY(probe(value, graph.type(value).rank() == 4 && !outputs.contains({value, false}))));
+    }
+    probed.graph = std::move(copier.to());
+    return probed;
+  }
+};
+
+Result<void> check_inputs(const Graph& graph, const std::vector<Tensor>& inputs, int64_t batch) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!is_float(inputs[i].dtype()) ||
+        std::ranges::all_of(inputs[i].to_vector<float>(), [](float x) { return std::isfinite(x); }))
+      continue;
+    return invalid("input '{}' is NaN or infinite in calibration batch {}, counting from 0",
+                   graph.inputs()[i].name, batch)
+        .hint("mend or remove that sample");
+  }
+  return {};
+}
+
+}  // namespace
+
+int64_t Moments::segment_length(int64_t columns) {
+  constexpr int64_t kLongest = 9 * kLongestBlock;
+  return round_up(divide_up(columns, divide_up(columns, kLongest)), kLongestBlock);
+}
+
+Result<Statistics> Statistics::gather(const Graph& graph, const CalibrationData& data, Depth depth,
+                                      int threads, const Progress& progress) {
+  const std::vector<Layer> layers = layers_of(graph);
+  const ProbedGraph probed = EW_TRY(ProbedGraph::of(graph, layers));
+  Statistics statistics{depth, data.samples, std::vector<Histogram>(graph.value_count())};
+  if (probed.values.empty()) return statistics;
+  Session session = EW_TRY(Session::create(EW_TRY(compile(probed.graph)), {.threads = threads}));
+
+  std::vector<HistogramTally> histograms(probed.values.size());
+  std::vector<LayerTally> tallies;
+  for (const Layer& layer : layers) {
+    const Shape &input = graph.shape(layer.input()), &output = graph.shape(layer.output());
+    tallies.emplace_back(layer, layer.is_dense() ? input : channels_last(input),
+                         layer.is_dense() ? output : channels_last(output), depth, data.batches);
+  }
+  const auto output = [&](size_t index) {
+    return std::span(reinterpret_cast<const float*>(session.output(index).data()),
+                     session.output(index).size() / sizeof(float));
+  };
+  ThreadPool pool(threads);
+  constexpr size_t kEnoughDistinct = 128;
+  std::set<std::string> distinct;
+  for (int64_t batch = 0; batch < data.batches; ++batch) {
+    const std::vector<Tensor> inputs = EW_TRY(data.load(batch));
+    EW_TRY(check_inputs(graph, inputs, batch));
+    for (size_t i = 0; i < inputs.size(); ++i) std::ranges::copy(inputs[i].bytes(), session.input(i).begin());
+    if (distinct.size() < kEnoughDistinct)
+      distinct.insert(join(inputs, [](const Tensor& input) { return Hash::of(input.bytes()).name(); }));
+    EW_TRY(session.run());
+    pool.for_each(std::ssize(histograms),
+                  [&](int64_t i, int /*thread*/) { histograms[i].add(output(probed.of_values[i])); });
+    pool.for_each(std::ssize(tallies),
+                  [&](int64_t i, int /*thread*/) { tallies[i].add(output(probed.of_layers[i]), batch); });
+    progress("calibrating", batch + 1, data.batches);
+  }
+  for (size_t i = 0; i < histograms.size(); ++i) statistics.values[probed.values[i]] = histograms[i].close();
+  if (distinct.size() < kEnoughDistinct)
+    statistics.samples = data.samples * std::ssize(distinct) / data.batches;
+  statistics.layers.resize(tallies.size());
+  pool.for_each(std::ssize(tallies),
+                [&](int64_t i, int /*thread*/) { statistics.layers[i] = tallies[i].close(); });
+  return statistics;
+}
+
+bool Statistics::fits(const Graph& graph) const {
+  const auto suits = [this](const LayerStatistics& seen, const Layer& layer) {
+    const size_t channels = layer.channels();
+    if (seen.peaks.size() != channels || seen.means.size() != channels ||
+        seen.mean_magnitudes.size() != channels || seen.mean_squares.size() != channels)
+      return false;
+    if (depth == Depth::kRanges) return true;
+    const int64_t length = Moments::segment_length(layer.columns()),
+                  count = divide_up(layer.columns(), length);
+    const Moments& moments = seen.moments;
+    bool fits = std::ssize(moments.segments) == count * layer.geometry.groups &&
+                std::ssize(moments.means) == layer.channels() * layer.taps();
+    for (int64_t i = 0; fits && i < std::ssize(moments.segments); ++i)
+      fits = moments.segments[i].rows == std::min(length, layer.columns() - i % count * length);
+    return fits && moments.patches > 0;
+  };
+  return values.size() == graph.value_count() && std::ranges::equal(layers, layers_of(graph), suits);
+}
+
+}  // namespace edgewise

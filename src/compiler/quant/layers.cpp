@@ -1,0 +1,49 @@
+#include "compiler/quant/layers.h"
+
+#include "engine/ops/elementwise.h"
+
+namespace edgewise {
+
+bool is_activation(const Graph& graph, ValueId value) {
+  return !graph.constant(value) && graph.type(value).dtype == DType::kFloat32 &&
+         graph.type(value).elements() > 0;
+}
+
+std::optional<Layer> Layer::of(const Graph& graph, const Node& node) {
+  const auto* conv = node.op.as<ops::Conv>();
+  if (!conv || !is_activation(graph, node.inputs[ops::Conv::kInput]) ||
+      !is_activation(graph, node.outputs[0]))
+    return std::nullopt;
+  const Tensor *weights = graph.constant(node.inputs[ops::Conv::kWeights]),
+               *bias = graph.constant(node.inputs[ops::Conv::kBias]);
+  return weights && bias ? std::optional(Layer{&node, conv->geometry, *weights, *bias}) : std::nullopt;
+}
+
+Tensor Layer::scaled_weights(std::span<const float> output_gains, std::span<const float> input_gains) const {
+  Tensor scaled = Tensor::of(weights.shape(), weights.to_vector<float>());
+  float* weight = scaled.values<float>().data();
+  for (int64_t row = 0, length = taps(); row < rows(); ++row) {
+    for (int64_t c = first_channel(row), end = c + weights.shape()[1]; c < end; ++c) {
+      const float factor =
+          (output_gains.empty() ? 1 : output_gains[row]) / (input_gains.empty() ? 1 : input_gains[c]);
+      for (int64_t tap = 0; tap < length; ++tap) *weight++ *= factor;
+    }
+  }
+  return scaled;
+}
+
+Result<ValueId> Layer::add_input_gains(Graph& graph, ValueId value, const std::vector<float>& gains) const {
+  if (gains.empty()) return value;
+  const Shape shape = is_dense() ? Shape{channels()} : Shape{channels(), 1, 1};
+  return graph.add(ops::Binary{ops::BinaryKind::kMul}, {value, graph.add_constant(Tensor::of(shape, gains))});
+}
+
+std::vector<Layer> layers_of(const Graph& graph) {
+  std::vector<Layer> layers;
+  for (const Node& node : graph.nodes()) {
+    if (const std::optional<Layer> layer = Layer::of(graph, node)) layers.push_back(*layer);
+  }
+  return layers;
+}
+
+}  // namespace edgewise

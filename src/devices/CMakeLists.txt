@@ -1,2 +1,0 @@
-find_package(yaml-cpp REQUIRED)
-edgewise_module(devices COLD USES runner data LINKS yaml-cpp)

@@ -1,0 +1,19 @@
+// What each element-wise operator means, on the widest type of its family. Narrower types widen, apply these
+// and narrow again, which rounds or wraps as their own arithmetic would.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/ops/elementwise.h"
+
+namespace edgewise::kernels::scalar {
+
+double apply(const ops::Unary& op, double x);
+int64_t apply(const ops::Unary& op, int64_t x);
+uint64_t apply(const ops::Unary& op, uint64_t x);
+
+double apply(const ops::Binary& op, double a, double b);
+int64_t apply(const ops::Binary& op, int64_t a, int64_t b);
+uint64_t apply(const ops::Binary& op, uint64_t a, uint64_t b);
+
+}  // namespace edgewise::kernels::scalar

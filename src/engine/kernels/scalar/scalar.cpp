@@ -1,0 +1,319 @@
+// The plain kernels: the oracle for every other set, and the fallback on any CPU.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "engine/kernels/kernels.h"
+#include "engine/kernels/scalar/functions.h"
+
+namespace edgewise::kernels::scalar {
+namespace {
+
+constexpr int64_t kPanel = 16;
+
+// Integer sums accumulate as unsigned, where overflow wraps.
+template <class Input, class Accumulator>
+void gemm(const GemmArguments<Input>& g) {
+  using Sum = SumOf<Input>;
+  for (int64_t row = 0; row < g.rows; ++row) {
+    std::array<Accumulator, kPanel> sums;
+    std::copy_n(g.initial + row * g.initial_stride, kPanel, sums.begin());
+    const Input* weights = g.weights;
+    for (const Segment& segment : std::span(g.segments, g.segment_count)) {
+      const Input* x = g.input + g.row_offsets[row] + segment.offset;
+      for (int64_t k = 0; k < segment.length; ++k, weights += kPanel) {
+        for (int64_t column = 0; column < kPanel; ++column) sums[column] += x[k] * weights[column];
+      }
+    }
+    for (int64_t column = 0; column < g.columns; ++column) {
+      Sum sum = sums[column];
+      if constexpr (std::is_floating_point_v<Sum>)
+        sum = g.clamp(g.residual ? sum + g.residual[row * g.residual_stride + column] : sum);
+      g.output[row * g.output_stride + column] = sum;
+    }
+  }
+}
+
+// The product of two halves is exact in a float, so rounding each sum gives a fused multiply-add in halves.
+void gemm_f16(const GemmArguments<Half>& g) {
+  for (int64_t row = 0; row < g.rows; ++row) {
+    std::array<float, kPanel> sums{};
+    const Half* weights = g.weights;
+    for (const Segment& segment : std::span(g.segments, g.segment_count)) {
+      for (const Half x : std::span(g.input + g.row_offsets[row] + segment.offset, segment.length)) {
+        for (float& sum : sums)
+          sum = static_cast<float>(Half(sum + static_cast<float>(x) * static_cast<float>(*weights++)));
+      }
+    }
+    for (int64_t column = 0; column < g.columns; ++column) {
+      const float sum = g.initial[row * g.initial_stride + column] + sums[column];
+      g.output[row * g.output_stride + column] =
+          g.clamp(g.residual ? sum + g.residual[row * g.residual_stride + column] : sum);
+    }
+  }
+}
+
+void depthwise(const DepthwiseRow<float>& d) {
+  for (int64_t x = 0; x < d.output_width; ++x) {
+    float* sums = d.output + x * d.output_pitch;
+    std::copy_n(d.bias, d.channels, sums);
+    for (int64_t row = 0; row < d.tap_rows; ++row) {
+      for (int64_t tap = 0; tap < d.tap_columns; ++tap) {
+        const int64_t column = x * d.stride - d.pad_before + tap * d.dilation;
+        if (column < 0 || column >= d.input_width) continue;
+        const float* input = d.rows[row] + column * d.input_pitch;
+        const float* weights = d.weights + (row * d.tap_columns + tap) * d.weight_pitch;
+        for (int64_t c = 0; c < d.channels; ++c) sums[c] += input[c] * weights[c];
+      }
+    }
+    std::transform(sums, sums + d.channels, sums, d.clamp);
+  }
+}
+
+template <class Input, class Output, class Combine>
+void pool(const PoolRun<Input, Output>& p, Output initial, Combine combine) {
+  for (int64_t pixel = 0; pixel < p.pixels; ++pixel) {
+    Output* results = p.output + pixel * p.output_pitch;
+    std::fill_n(results, p.channels, initial);
+    for (int64_t row = 0; row < p.tap_rows; ++row) {
+      for (int64_t column = 0; column < p.tap_columns; ++column) {
+        const Input* tap = p.rows[row] + p.offset + pixel * p.pixel_stride + column * p.column_stride;
+        std::transform(results, results + p.channels, tap, results, combine);
+      }
+    }
+  }
+}
+
+void max_pool_f32(const PoolRun<float, float>& run) {
+  pool(run, -INFINITY, [](float a, float b) { return a > b || std::isnan(a) ? a : b; });
+}
+
+void max_pool_u8(const PoolRun<uint8_t, uint8_t>& run) {
+  pool(run, uint8_t{0}, [](uint8_t a, uint8_t b) { return std::max(a, b); });
+}
+
+void average_pool_f32(const PoolRun<float, float>& p, float factor) {
+  for (int64_t pixel = 0; pixel < p.pixels; ++pixel) {
+    for (int64_t c = 0; c < p.channels; ++c) {
+      float sum = 0;
+      for (int64_t row = 0; row < p.tap_rows; ++row) {
+        const float* taps = p.rows[row] + p.offset + pixel * p.pixel_stride + c;
+        float row_sum = 0;
+        for (int64_t column = 0; column < p.tap_columns; ++column) row_sum += taps[column * p.column_stride];
+        sum += row_sum;
+      }
+      p.output[pixel * p.output_pitch + c] = sum * factor;
+    }
+  }
+}
+
+void sum_pool_u8(const PoolRun<uint8_t, int32_t>& run, int32_t initial) { pool(run, initial, std::plus()); }
+
+void unary(const ops::Unary& op, const float* x, float* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[i] = static_cast<float>(apply(op, double{x[i]}));
+}
+
+void binary(const ops::Binary& op, const BinaryRun& run) {
+  for (int64_t i = 0; i < run.count; ++i) {
+    run.output[i] =
+        static_cast<float>(apply(op, double{run.a[i * run.a_step]}, double{run.b[i * run.b_step]}));
+  }
+}
+
+void softmax(const float* x, float* y, int64_t count) {
+  const float largest = *std::max_element(x, x + count);
+  double sum = 0;
+  for (int64_t i = 0; i < count; ++i) sum += y[i] = std::exp(x[i] - largest);
+  for (int64_t i = 0; i < count; ++i) y[i] = static_cast<float>(y[i] / sum);
+}
+
+void normalize_lines(const LineNormalization& n) {
+  const auto count = static_cast<double>(n.channels);
+  for (int64_t line = 0; line < n.lines; ++line) {
+    const std::span<const float> x(n.input + line * n.channels, n.channels);
+    const double mean = n.centred ? std::accumulate(x.begin(), x.end(), 0.0) / count : 0;
+    double squares = 0;
+    for (const float value : x) squares += (value - mean) * (value - mean);
+    const double factor = 1 / std::sqrt(squares / count + n.epsilon);
+    for (int64_t c = 0; c < n.channels; ++c)
+      n.output[line * n.channels + c] =
+          n.clamp(static_cast<float>((x[c] - mean) * factor * n.gains[c] + n.bias[c]));
+  }
+}
+
+void add_column_moments(const float* x, const Columns& columns, double* sums, double* squares) {
+  for (int64_t row = 0; row < columns.rows; ++row) {
+    for (int64_t c = 0; c < columns.count; ++c) {
+      const double value = x[row * columns.stride + c];
+      sums[c] += value;
+      squares[c] += value * value;
+    }
+  }
+}
+
+void scale_columns(const ColumnScaling& s) {
+  for (int64_t row = 0; row < s.columns.rows; ++row) {
+    for (int64_t c = 0; c < s.columns.count; ++c) {
+      const int64_t at = row * s.columns.stride + c;
+      s.output[at] = s.clamp((s.input[at] - s.means[c]) * s.gains[c] + s.bias[c]);
+    }
+  }
+}
+
+float copy_with_max_abs(const Block<float, float>& b) {
+  float largest = 0;
+  for (int64_t row = 0; row < b.rows; ++row) {
+    for (int64_t c = 0; c < b.columns; ++c) {
+      const float x = b.to[row * b.to_stride + c] = b.from[row * b.from_stride + c];
+      if (std::abs(x) > largest || std::isnan(x)) largest = std::abs(x);
+    }
+  }
+  return largest;
+}
+
+void to_half(const float* x, Half* y, int64_t count) {
+  convert(x, DType::kFloat32, y, DType::kFloat16, count);
+}
+
+void from_half(const Half* x, float* y, int64_t count) {
+  convert(x, DType::kFloat16, y, DType::kFloat32, count);
+}
+
+uint8_t round_to_level(float x, const ops::Rounding& rounding) {
+  const float bounded = std::isnan(x) ? rounding.clamp.low : rounding.clamp(x);
+  return static_cast<uint8_t>(std::lrint(bounded) + rounding.zero_point);
+}
+
+uint8_t add_levels(const ops::QuantizedAdd& op, uint8_t a, uint8_t b) {
+  const float sum =
+      static_cast<float>(a - op.a_zero) * op.a_scale + static_cast<float>(b - op.b_zero) * op.b_scale;
+  return round_to_level(sum, op.rounding);
+}
+
+void quantize(const float* x, uint8_t* q, int64_t count, float scale, const ops::Rounding& rounding) {
+  for (int64_t i = 0; i < count; ++i) q[i] = round_to_level(x[i] / scale, rounding);
+}
+
+void dequantize(const uint8_t* q, float* x, int64_t count, float scale, int32_t zero_point) {
+  for (int64_t i = 0; i < count; ++i) x[i] = static_cast<float>(q[i] - zero_point) * scale;
+}
+
+template <class T>
+void centre(const Block<uint8_t, T>& b, int32_t zero_point) {
+  for (int64_t row = 0; row < b.rows; ++row) {
+    for (int64_t c = 0; c < b.columns; ++c)
+      b.to[row * b.to_stride + c] = static_cast<T>(b.from[row * b.from_stride + c] - zero_point);
+  }
+}
+
+void scale_levels(const Block<int8_t, float>& b, const float* zeros, const float* scales) {
+  for (int64_t row = 0; row < b.rows; ++row) {
+    for (int64_t c = 0; c < b.columns; ++c)
+      b.to[row * b.to_stride + c] =
+          (static_cast<float>(b.from[row * b.from_stride + c]) - zeros[c]) * scales[c];
+  }
+}
+
+void widen_bytes(const int8_t* x, int16_t* y, int64_t count) { std::copy_n(x, count, y); }
+
+template <class T>
+void widen_nibbles(const uint8_t* x, T* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[i] = static_cast<T>((((x[i / 2] >> (i % 2 * 4)) & 15) ^ 8) - 8);
+}
+
+template <class T>
+void interleave(const T* a, const T* b, T* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[2 * i] = a[i], y[2 * i + 1] = b[i];
+}
+
+template <class T>
+void interleave_three(const T* a, const T* b, const T* c, T* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[3 * i] = a[i], y[3 * i + 1] = b[i], y[3 * i + 2] = c[i];
+}
+
+void pick_columns(const Block<float, float>& b, int64_t /*width*/, const int32_t* picks) {
+  for (int64_t row = 0; row < b.rows; ++row) {
+    for (int64_t c = 0; c < b.columns; ++c)
+      b.to[row * b.to_stride + c] = b.from[row * b.from_stride + picks[c]];
+  }
+}
+
+void lookup(const uint8_t* table, const uint8_t* x, uint8_t* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[i] = table[x[i]];
+}
+
+void multiply_u8(const ops::QuantizedMul& op, const uint8_t* a, const uint8_t* b, uint8_t* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i)
+    y[i] =
+        round_to_level(static_cast<float>((a[i] - op.a_zero) * (b[i] - op.b_zero)) * op.scale, op.rounding);
+}
+
+void add_u8(const ops::QuantizedAdd& op, const uint8_t* a, const uint8_t* b, uint8_t* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[i] = add_levels(op, a[i], b[i]);
+}
+
+template <class Sum>
+void requantize(const Requantization<Sum>& r) {
+  for (int64_t row = 0; row < r.rows; ++row) {
+    for (int64_t column = 0; column < r.columns; ++column) {
+      const float real =
+          static_cast<float>(r.sums[row * r.sums_stride + column]) * r.scales[column] + r.offsets[column];
+      const int64_t at = row * r.output_stride + column, other = row * r.residual_stride + column;
+      if (r.real_output) {
+        r.real_output[at] = r.rounding.clamp(r.real_residual ? real + r.real_residual[other] : real);
+      } else {
+        const uint8_t level = round_to_level(real, r.rounding);
+        r.output[at] = r.residual ? add_levels(r.add, level, r.residual[other]) : level;
+      }
+    }
+  }
+}
+
+constexpr GemmKernel<float> kGemmF32[] = {{1, kPanel, 1, gemm<float, float>}};
+constexpr GemmKernel<Half> kGemmF16[] = {{1, kPanel, 1, gemm_f16}};
+constexpr GemmKernel<int16_t> kGemmI16[] = {{1, kPanel, 1, gemm<int16_t, uint32_t>}};
+
+}  // namespace
+}  // namespace edgewise::kernels::scalar
+
+namespace edgewise::kernels {
+
+constinit const Kernels kScalarKernels = {
+    .isa = Isa::kScalar,
+    .gemm_f32 = scalar::kGemmF32,
+    .gemm_i16 = scalar::kGemmI16,
+    .gemm_f16_or_emulated = scalar::kGemmF16,
+    .depthwise = scalar::depthwise,
+    .max_pool_f32 = scalar::max_pool_f32,
+    .max_pool_u8 = scalar::max_pool_u8,
+    .average_pool_f32 = scalar::average_pool_f32,
+    .sum_pool_u8 = scalar::sum_pool_u8,
+    .unary = scalar::unary,
+    .binary = scalar::binary,
+    .softmax = scalar::softmax,
+    .normalize_lines = scalar::normalize_lines,
+    .add_column_moments = scalar::add_column_moments,
+    .scale_columns = scalar::scale_columns,
+    .copy_with_max_abs = scalar::copy_with_max_abs,
+    .to_half = scalar::to_half,
+    .from_half = scalar::from_half,
+    .quantize = scalar::quantize,
+    .dequantize = scalar::dequantize,
+    .centre_i16 = scalar::centre<int16_t>,
+    .centre_f32 = scalar::centre<float>,
+    .widen_bytes = scalar::widen_bytes,
+    .nibbles_to_i8 = scalar::widen_nibbles<int8_t>,
+    .nibbles_to_i16 = scalar::widen_nibbles<int16_t>,
+    .scale_levels = scalar::scale_levels,
+    .pick_columns = scalar::pick_columns,
+    .interleave_8 = {scalar::interleave<uint8_t>, scalar::interleave_three<uint8_t>},
+    .interleave_32 = {scalar::interleave<uint32_t>, scalar::interleave_three<uint32_t>},
+    .lookup = scalar::lookup,
+    .add_u8 = scalar::add_u8,
+    .multiply_u8 = scalar::multiply_u8,
+    .requantize_i32 = scalar::requantize<int32_t>,
+    .requantize_f32 = scalar::requantize<float>,
+};
+
+}  // namespace edgewise::kernels

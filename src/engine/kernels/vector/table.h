@@ -1,0 +1,54 @@
+#pragma once
+
+#include "engine/kernels/vector/bytes.h"
+#include "engine/kernels/vector/depthwise_dots.h"
+#include "engine/kernels/vector/elementwise.h"
+#include "engine/kernels/vector/emulated_fp16.h"
+#include "engine/kernels/vector/normalize.h"
+#include "engine/kernels/vector/pool.h"
+#include "engine/kernels/vector/quantization.h"
+#include "engine/kernels/vector/widening.h"
+#include "engine/kernels/vector/winograd.h"
+
+namespace edgewise::kernels::HWY_NAMESPACE {
+
+// All but the matrix kernels.
+constexpr Kernels vector_kernels() {
+  return {
+      .gemm_f16_or_emulated = kEmulatedGemmF16,
+      .winograd_f32 = kWinogradF32,
+      .winograd_i16 = kWinogradI16,
+      .depthwise = depthwise<Fma>,
+      .max_pool_f32 = max_pool_f32,
+      .max_pool_u8 = max_pool_u8,
+      .average_pool_f32 = average_pool_f32,
+      .sum_pool_u8 = sum_pool_u8,
+      .unary = unary,
+      .binary = binary,
+      .softmax = softmax,
+      .normalize_lines = normalize_lines,
+      .add_column_moments = add_column_moments,
+      .scale_columns = scale_columns,
+      .copy_with_max_abs = copy_with_max_abs,
+      .to_half = to_half,
+      .from_half = from_half,
+      .quantize = quantize,
+      .dequantize = dequantize,
+      .centre_i16 = centre_i16,
+      .centre_f32 = centre_f32,
+      .widen_bytes = widen_bytes,
+      .nibbles_to_i8 = widen_nibbles<int8_t>,
+      .nibbles_to_i16 = widen_nibbles<int16_t>,
+      .scale_levels = scale_levels,
+      .pick_columns = pick_columns,
+      .interleave_8 = kInterleavers<uint8_t>,
+      .interleave_32 = kInterleavers<uint32_t>,
+      .lookup = lookup,
+      .add_u8 = add_u8,
+      .multiply_u8 = multiply_u8,
+      .requantize_i32 = Requantizer<int32_t>::run,
+      .requantize_f32 = Requantizer<float>::run,
+  };
+}
+
+}  // namespace edgewise::kernels::HWY_NAMESPACE

@@ -1,0 +1,143 @@
+// The x86 matrix kernels: 32 bits of each row's inputs are broadcast against a panel of weights.
+#pragma once
+
+#include <cstring>
+
+#include "engine/kernels/tiling.h"
+#include "engine/kernels/x86/registers.h"
+
+namespace edgewise::kernels::x86 {
+
+template <class Dot, int kRows, int kVectors>
+struct BroadcastTile {
+  using R = typename Dot::Register;
+  using Input = typename Dot::Input;
+  using Sum = SumOf<Input>;
+  using Vector = decltype(R::splat(Sum{}));
+  using Sums = Vector[kRows][kVectors];
+
+  static EW_INLINE Vector broadcast(const Input* input) {
+    Sum lane;
+    std::memcpy(&lane, input, sizeof lane);
+    return R::splat(lane);
+  }
+
+  static EW_INLINE void multiply(const ArgumentsOf<Dot>& g, int64_t first_row, Prefetcher& ahead,
+                                 Sums& sums) {
+    constexpr int kStep = R::kLanes * Dot::kDepth;
+    const Input* rows[kRows];
+    EW_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = g.input + g.row_offsets[first_row + r];
+    const WeightOf<Input>* weights = g.weights;
+    uintptr_t upcoming = ahead.next;
+    const uintptr_t pace = ahead.pace();
+    // As a do-while loop, this makes GCC 12 spill the sums.
+    for (const Segment* segment = g.segments; segment != g.segments + g.segment_count; ++segment) {
+      const int64_t end = segment->offset + segment->length;
+      int64_t k = segment->offset;
+      do {
+        Vector w[kVectors];
+        EW_UNROLL for (int v = 0; v < kVectors; ++v) w[v] = R::load(weights + v * kStep);
+        weights += kVectors * kStep;
+        Prefetcher::fetch(upcoming);
+        upcoming += pace;
+        EW_UNROLL for (int r = 0; r < kRows; ++r) {
+          const Vector x = broadcast(rows[r] + k);
+          EW_UNROLL for (int v = 0; v < kVectors; ++v) Dot::accumulate(sums[r][v], x, w[v]);
+        }
+        k += Dot::kDepth;
+      } while (k != end);
+    }
+    ahead.next = upcoming;
+  }
+
+  // `mask` is absent for a whole vector.
+  template <class... Mask>
+  static EW_INLINE void finish(const ArgumentsOf<Dot>& g, int64_t first_row, int v, Sums& sums,
+                               Mask... mask) {
+    if constexpr (std::is_floating_point_v<Sum>) {
+      if (const float* residual = g.residual) {
+        residual += first_row * g.residual_stride + v * R::kLanes;
+        EW_UNROLL for (int r = 0; r < kRows; ++r) {
+          sums[r][v] = R::add(sums[r][v], R::load(residual + r * g.residual_stride, mask...));
+        }
+      }
+      const Vector low = R::splat(g.clamp.low), high = R::splat(g.clamp.high);
+      EW_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = R::clamp(sums[r][v], low, high);
+    }
+    const int64_t stride = g.output_stride;
+    Sum* output = g.output + first_row * stride + v * R::kLanes;
+    EW_UNROLL for (int r = 0; r < kRows; ++r) R::store(sums[r][v], output + r * stride, mask...);
+  }
+
+  static EW_NOINLINE void run(const ArgumentsOf<Dot>& g, int64_t first_row, int64_t tiles,
+                              Prefetcher& ahead) {
+    for (; tiles > 0; --tiles, first_row += kRows) {
+      Sums sums;
+      EW_UNROLL for (int r = 0; r < kRows; ++r) {
+        const Sum* initial = g.initial + (first_row + r) * g.initial_stride;
+        EW_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = R::load(initial + v * R::kLanes);
+      }
+      multiply(g, first_row, ahead, sums);
+      EW_UNROLL for (int v = 0; v < kVectors; ++v) {
+        const int left = static_cast<int>(g.columns) - v * R::kLanes;
+        if (left >= R::kLanes) {
+          finish(g, first_row, v, sums);
+        } else if (left > 0) {
+          finish(g, first_row, v, sums, R::first(left));
+        }
+      }
+    }
+  }
+};
+
+template <class Dot, class R, class In>
+struct BroadcastDot : DotDefaults {
+  using Register = R;
+  using Input = In;
+  static constexpr int kDepth = 4 / sizeof(In), kColumns = R::kLanes;
+  template <int kRows, int kVectors>
+  using Tile = BroadcastTile<Dot, kRows, kVectors>;
+};
+
+template <class R>
+struct Fmadd : BroadcastDot<Fmadd<R>, R, float> {
+  static EW_INLINE void accumulate(auto& sum, auto x, auto w) { sum = R::fmadd(x, w, sum); }
+};
+
+// Pairs of 16-bit products, summed in 32 bits.
+template <class R>
+struct Maddwd : BroadcastDot<Maddwd<R>, R, int16_t> {
+  static EW_INLINE void accumulate(auto& sum, auto x, auto w) {
+    sum = R::add(sum, R::maddwd(x, w));
+    pin(sum);
+  }
+};
+
+// Pairs of 8-bit products are summed in 16 bits, with saturation, and then widened by a product with ones.
+template <class R>
+struct Maddubsw : BroadcastDot<Maddubsw<R>, R, uint8_t> {
+  static constexpr bool kNeedsSmallPairs = true;
+  static EW_INLINE void accumulate(auto& sum, auto x, auto w) {
+    sum = R::add(sum, R::maddwd(R::maddubsw(x, w), R::splat(0x00010001)));
+    pin(sum);
+  }
+};
+
+// VNNI does either job in one instruction, and without saturation.
+template <class R>
+struct Dpwssd : BroadcastDot<Dpwssd<R>, R, int16_t> {
+  static EW_INLINE void accumulate(auto& sum, auto x, auto w) {
+    sum = R::dpwssd(sum, x, w);
+    pin(sum);
+  }
+};
+
+template <class R>
+struct Dpbusd : BroadcastDot<Dpbusd<R>, R, uint8_t> {
+  static EW_INLINE void accumulate(auto& sum, auto x, auto w) {
+    sum = R::dpbusd(sum, x, w);
+    pin(sum);
+  }
+};
+
+}  // namespace edgewise::kernels::x86

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/opencl/api.h"
+#include "engine/opencl/options.h"
+
+namespace edgewise::opencl {
+
+// The devices of every platform, which users name by their place in this list. There is at least one.
+struct Installation {
+  Api api;
+  std::vector<cl_device_id> ids;
+  std::vector<DeviceInfo> devices;
+
+  static Result<Installation> find(const std::string& library);
+  // As Options::device says.
+  Result<size_t> choose(const std::string& wanted) const;
+};
+
+// One device, ready for work.
+struct Context {
+  Api api;
+  cl_device_id id = nullptr;
+  DeviceInfo device;
+  Owned<cl_context> handle;
+  // Both are in order. Timing events slows some drivers down, so it has a queue of its own.
+  Owned<cl_command_queue> queue, timed_queue;
+
+  static Result<Context> open(const Options& options);
+};
+
+}  // namespace edgewise::opencl

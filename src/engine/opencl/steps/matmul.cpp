@@ -1,0 +1,84 @@
+// Products of two tensors that only a run knows.
+#include "engine/opencl/steps/lines.h"
+#include "engine/opencl/steps/strides.h"
+
+namespace edgewise::opencl {
+namespace {
+
+constexpr int64_t kRowChoices[] = {4, 8};
+
+struct Product {
+  Operand a, b, y;
+  std::optional<Operand> mask;
+  float scale = 1;
+
+  Launch launch(int64_t rows_at_once, int64_t width) const {
+    const size_t rank = y.shape.size();
+    const Shape batch(y.shape.begin(), y.shape.end() - 2);
+    const Operand added = mask.value_or(a);
+    std::array<Shape, 4> strides;
+    Shape pitches;
+    for (const Operand* operand : {&a, &b, &added, &y}) {
+      Shape& own = strides[pitches.size()] =
+          runtime::broadcast_strides(operand->shape, operand->strides, rank);
+      pitches.push_back(own[rank - 2]);
+    }
+    const int64_t rows = y.shape[rank - 2], columns = y.shape.back();
+    Launch launch("matmul", width,
+                  {divide_up(columns, width), product(batch) * divide_up(rows, rows_at_once)});
+    launch.define("ROWS", rows_at_once)
+        .define_if(columns < width, "IS_NARROW")
+        .define_if(mask.has_value(), "HAS_MASK");
+    launch.tensor("a", a).tensor("b", b).tensor("mask", added).tensor("y", y);
+    const runtime::Walk<4> walk(batch, strides);
+    add_axes(launch, std::span(walk.axes()));
+    return launch.int_vector(pitches).ints({product(batch), rows, a.shape.back(), columns}).floats({scale});
+  }
+};
+
+template <class T>
+void swap_last_two(std::vector<T>& values) {
+  std::swap(values[values.size() - 2], values.back());
+}
+
+}  // namespace
+
+Ways ways_of(const ops::MatMul& /*op*/, const Step& step) {
+  const Product product{step.inputs[0], step.inputs[1], step.output};
+  Ways ways;
+  for (const int64_t width : step.widths(step.output.shape.back())) {
+    for (const int64_t rows : kRowChoices)
+      ways.push_back({fmt::format("matmul_{}x{}", rows, width), {product.launch(rows, width)}});
+  }
+  return ways;
+}
+
+// The keys are transposed, so that both products read whole vectors. Scores are float32 at any precision.
+Ways ways_of(const ops::Attention& op, const Step& step) {
+  using ops::Attention;
+  Operand keys = step.inputs[Attention::kKeys];
+  swap_last_two(keys.shape);
+  swap_last_two(keys.strides);
+  Shape shape = step.output.shape;
+  const int64_t length = shape.back() = keys.shape.back();
+  const Operand turned = Operand::dense({keys.storage, keys.shape});
+  const Operand scores = Operand::dense({DType::kFloat32, shape}),
+                shares = Operand::dense({DType::kFloat32, shape});
+  Product scoring{step.inputs[Attention::kQueries], turned, scores, {}, op.scale};
+  if (step.inputs.size() > Attention::kMask) scoring.mask = step.inputs[Attention::kMask];
+  const Product mixing{shares, step.inputs[Attention::kValues], step.output};
+
+  const int64_t width = step.widths(length)[0], value_width = step.widths(step.output.shape.back())[0];
+  Ways ways;
+  for (const int64_t lanes : lane_choices(length / width, step.device)) {
+    for (const int64_t rows : kRowChoices) {
+      ways.push_back(
+          {fmt::format("attention_{}x{}", rows, width),
+           {copy_launch(keys, turned, width), scoring.launch(rows, width),
+            softmax_launch(scores, shares, false, width, lanes), mixing.launch(rows, value_width)}});
+    }
+  }
+  return ways;
+}
+
+}  // namespace edgewise::opencl

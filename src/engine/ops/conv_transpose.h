@@ -1,0 +1,27 @@
+#pragma once
+
+#include "engine/ops/convolution.h"
+
+namespace edgewise::ops {
+
+// x, weights and bias. Each input pixel adds a window's worth to the output, so the window slides over the
+// output, and its padding is cut from that. Weights are [inputs, outputs of a group, rows, columns].
+struct ConvTranspose {
+  static constexpr std::string_view kName = "ConvTranspose";
+  static constexpr Arity kInputs{3, 3};
+  enum Input { kInput, kWeights, kBias };
+  ConvGeometry geometry;
+  int64_t extra_rows = 0, extra_columns = 0;  // at the output's far edges
+
+  void fields(FieldVisitor& visit) {
+    geometry.fields(visit);
+    visit("extra_rows", extra_rows);
+    visit("extra_columns", extra_columns);
+  }
+  Result<TensorType> infer(const TensorTypes& inputs) const;
+  int64_t macs(const TensorTypes& inputs, const TensorType& /*output*/) const {
+    return saturating_multiply(inputs[kInput].elements(), inputs[kWeights].extent(1, 4));
+  }
+};
+
+}  // namespace edgewise::ops

@@ -1,0 +1,91 @@
+#pragma once
+
+#include "engine/ops/quantization.h"
+#include "engine/ops/window.h"
+
+namespace edgewise::ops {
+
+// Weights are [outputs, inputs of a group, rows, columns] in either layout. Weights of [outputs, inputs] make
+// a dense layer, which works on the last axis of an input of any rank and has no window, layout or groups.
+struct ConvGeometry {
+  Window window;
+  int64_t groups = 1;
+  Layout layout = Layout::kChannelsFirst;
+
+  void fields(FieldVisitor& visit);
+  Result<Shape> output_shape(const TensorType& input, const TensorType& weights) const;
+  // The output's axis of channels.
+  int64_t channel_axis(const TensorType& output, const TensorType& weights) const {
+    return weights.rank() == 2 || layout == Layout::kChannelsLast ? output.rank() - 1 : 1;
+  }
+};
+
+int64_t convolution_macs(const TensorType& weights, const TensorType& output);
+
+// x, weights, bias and perhaps a residual: clamp(x * weights + bias + residual).
+struct Conv {
+  static constexpr std::string_view kName = "Conv";
+  static constexpr Arity kInputs{3, 4};
+  enum Input { kInput, kWeights, kBias, kResidual };
+  ConvGeometry geometry;
+  Clamp clamp;
+  bool in_halves = false;      // the model computes this layer in float16, so a CPU that can may do the same
+  bool emulates_fp16 = false;  // with in_halves: every CPU sums in float16, as one with such kernels does
+
+  void fields(FieldVisitor& visit) {
+    geometry.fields(visit);
+    visit("clamp", clamp);
+    visit("in_halves", in_halves);
+    // Only plans made for validation have it, so those that ship need no runtime that knows it.
+    if (emulates_fp16 || visit.is_reading()) visit("emulates_fp16", emulates_fp16);
+  }
+  Result<TensorType> infer(const TensorTypes& inputs) const;
+  int64_t macs(const TensorTypes& inputs, const TensorType& output) const {
+    return convolution_macs(inputs[kWeights], output);
+  }
+};
+
+// x (uint8), weights (int8, or int16 within 9 bits), scales and offsets (float32, one for each output
+// channel) and perhaps a residual of the output's type. With sum = (x - input_zero) * weights, modulo 2^32,
+// and real = float(sum) * scale + offset, the output is, by its type:
+//   int32    sum
+//   float32  rounding.clamp(real + residual)
+//   uint8    rounding(real), and then `add` of that and the residual where there is one
+struct QuantizedConv {
+  static constexpr std::string_view kName = "QuantizedConv";
+  static constexpr Arity kInputs{4, 5};
+  enum Input { kInput, kWeights, kScales, kOffsets, kResidual };
+  ConvGeometry geometry;
+  int64_t input_zero = 0;
+  DType output = DType::kUint8;
+  Rounding rounding;
+  QuantizedAdd add;
+
+  void fields(FieldVisitor& visit);
+  Result<TensorType> infer(const TensorTypes& inputs) const;
+  int64_t macs(const TensorTypes& inputs, const TensorType& result) const {
+    return convolution_macs(inputs[kWeights], result);
+  }
+};
+
+// A float32 dense layer whose weights stay small: x, levels (int8, [outputs, inputs]), zeros and scales
+// (float32, [outputs, blocks]), bias and perhaps a residual. Each `block` inputs have weights of (level -
+// zero) * scale.
+struct ScaledDense {
+  static constexpr std::string_view kName = "ScaledDense";
+  static constexpr Arity kInputs{5, 6};
+  enum Input { kInput, kLevels, kZeros, kScales, kBias, kResidual };
+  int64_t block = 1;
+  Clamp clamp;
+
+  void fields(FieldVisitor& visit) {
+    visit("block", block);
+    visit("clamp", clamp);
+  }
+  Result<TensorType> infer(const TensorTypes& inputs) const;
+  int64_t macs(const TensorTypes& inputs, const TensorType& output) const {
+    return convolution_macs(inputs[kLevels], output);
+  }
+};
+
+}  // namespace edgewise::ops

@@ -1,0 +1,77 @@
+// The integer arithmetic. Activations are uint8. A step forms an exact integer sum, scales it in float32 with
+// each multiplication and addition rounded on its own (no FMA), and ends in Rounding.
+#pragma once
+
+#include "engine/ops/clamp.h"
+#include "engine/ops/op.h"
+
+namespace edgewise::ops {
+
+// The one way from a real number of levels to uint8: round(clamp(x)) + zero_point, with ties to even.
+struct Rounding {
+  Clamp clamp{0, 255};
+  int64_t zero_point = 0;
+
+  // Saturates at the ends of uint8, and at `bounds` (in levels from the zero point) where they are tighter.
+  static Rounding to_uint8(int64_t zero_point, const Clamp& bounds = {});
+  void fields(FieldVisitor& visit) {
+    visit("clamp", clamp);
+    visit("zero_point", zero_point);
+  }
+  // That every result is a uint8.
+  Result<void> check() const;
+};
+
+Result<void> check_zero_point(int64_t zero_point);
+
+// x, scale, zero point: saturate(round(x / scale) + zero point), in the zero point's type. The last two have
+// one shape, which broadcasts to that of x.
+struct Quantize {
+  static constexpr std::string_view kName = "Quantize";
+  static constexpr Arity kInputs{3, 3};
+  void fields(FieldVisitor& /*visit*/) {}
+  Result<TensorType> infer(const TensorTypes& inputs) const;
+};
+
+// q, scale, zero point: (q - zero point) * scale, in the scale's type.
+struct Dequantize {
+  static constexpr std::string_view kName = "Dequantize";
+  static constexpr Arity kInputs{3, 3};
+  void fields(FieldVisitor& /*visit*/) {}
+  Result<TensorType> infer(const TensorTypes& inputs) const;
+};
+
+// a, b, of one shape: rounding((a - a_zero) * a_scale + (b - b_zero) * b_scale).
+struct QuantizedAdd {
+  static constexpr std::string_view kName = "QuantizedAdd";
+  static constexpr Arity kInputs{2, 2};
+  int64_t a_zero = 0, b_zero = 0;
+  float a_scale = 1, b_scale = 1;
+  Rounding rounding;
+
+  void fields(FieldVisitor& visit);
+  Result<TensorType> infer(const TensorTypes& inputs) const;
+};
+
+// a, b, broadcast: rounding(float((a - a_zero) * (b - b_zero)) * scale).
+struct QuantizedMul {
+  static constexpr std::string_view kName = "QuantizedMul";
+  static constexpr Arity kInputs{2, 2};
+  int64_t a_zero = 0, b_zero = 0;
+  float scale = 1;
+  Rounding rounding;
+
+  void fields(FieldVisitor& visit);
+  Result<TensorType> infer(const TensorTypes& inputs) const;
+};
+
+// x, table: table[x], where the bits of an 8-bit x index 256 8-bit entries. Any function of one quantized
+// value is such a table.
+struct Lookup {
+  static constexpr std::string_view kName = "Lookup";
+  static constexpr Arity kInputs{2, 2};
+  void fields(FieldVisitor& /*visit*/) {}
+  Result<TensorType> infer(const TensorTypes& inputs) const;
+};
+
+}  // namespace edgewise::ops

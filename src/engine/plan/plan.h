@@ -1,0 +1,51 @@
+// A plan is a model ready to run: fused steps on fixed shapes, with weights in a layout that suits no CPU in
+// particular. docs/plan-format.md describes the file.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "base/tensor.h"
+#include "engine/ops/op.h"
+
+namespace edgewise {
+
+using TensorId = uint32_t;  // an index into Plan::tensors
+
+struct Plan {
+  struct Value {
+    TensorType type;
+    std::optional<Tensor> constant;
+  };
+  struct Step {
+    std::string name;  // of the model's layer
+    Op op;
+    std::vector<TensorId> inputs, outputs;
+  };
+  struct Binding {
+    std::string name;
+    TensorId tensor;
+  };
+
+  std::vector<Value> tensors;
+  std::vector<Step> steps;  // in the order that they run
+  std::vector<Binding> inputs, outputs;
+  // How running the plan differs from the letter of its model, in words for the user.
+  std::vector<std::string> notes;
+  // The file that the constants lie in, if they do.
+  FileBytes source;
+  // A hash of that file, or 0.
+  uint64_t fingerprint = 0;
+
+  TensorTypes types_of(const std::vector<TensorId>& ids) const;
+  std::vector<Port> input_ports() const;
+  std::vector<Port> output_ports() const;
+};
+
+// Proves that running the plan stays inside its tensors: each is written once and before it is read, and each
+// step's outputs are what its shape rule gives.
+Result<void> verify(const Plan& plan);
+
+}  // namespace edgewise

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "engine/plan/plan.h"
+
+namespace edgewise {
+
+// Whether these first bytes of a file are a plan's.
+bool is_plan_file(std::span<const std::byte> bytes);
+
+// The same plan always gives the same bytes.
+std::vector<std::byte> serialize_plan(const Plan& plan);
+
+// Checks the checksums and verifies the plan. Its constants are views of `file`. Errors do not name the file.
+Result<Plan> parse_plan(const FileBytes& file);
+
+// Its two halves, for a load that may turn out to need none of the weights.
+Result<Plan> parse_plan_description(const FileBytes& file);
+Result<void> check_plan_weights(const FileBytes& file);
+
+}  // namespace edgewise

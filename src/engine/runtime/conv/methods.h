@@ -1,0 +1,51 @@
+// The ways to compute a convolution. Each estimates its cost, and steps/convolution.cpp picks among them.
+#pragma once
+
+#include <cmath>
+
+#include "engine/runtime/conv/problem.h"
+
+namespace edgewise::runtime {
+
+// What is known of a convolution's weights.
+struct ConvWeights {
+  const Tensor* values;  // null where only a run knows them
+  int64_t bits;          // enough to hold any of them
+};
+
+struct ConvMethod {
+  double cost;  // in the time of a float multiply-accumulate
+  // `stretch` scales the bands that the method would choose.
+  std::function<Routine(double stretch)> prepare;
+};
+
+using ConvMethods = std::vector<ConvMethod>;
+
+// For one weight that is used in `products` (of float time) and must come from memory. The two mostly
+// overlap.
+inline double cost_of_weight(const StepContext& step, double products, double bytes) {
+  // Memory is about as quick under wide vectors as under narrow ones.
+  const bool is_wide = step.kernels.gemm_f32[0].nr > 32;
+  const bool is_split = splits_its_vectors() && is_wide == cpu_supports(Isa::kAvx512);
+  const double cost_of_byte = (is_wide ? 4.4 : 2.2) / (is_split ? 2 : 1);
+  return std::hypot(products, bytes * cost_of_byte);
+}
+
+// These keep references to their arguments.
+template <class Input>
+ConvMethod gemm_method(const ConvOf<Input>& op, const ConvProblem& problem, const ConvWeights& weights,
+                       std::span<const kernels::GemmKernel<Input>> gemm, const StepContext& step);
+// Adds none where Winograd's method does not apply. Integer weights must be int8.
+void add_winograd_methods(const ops::Conv& op, const ConvProblem& problem, const ConvWeights& weights,
+                          const StepContext& step, ConvMethods& methods);
+void add_winograd_methods(const ops::QuantizedConv& op, const ConvProblem& problem,
+                          const ConvWeights& weights, const StepContext& step, ConvMethods& methods);
+// For thin groups too. The weights must be constant. Levels need sums below 2^24.
+ConvMethod depthwise_method(const ops::Conv& op, const ConvProblem& problem, const StepContext& step);
+ConvMethod depthwise_method(const ops::QuantizedConv& op, const ConvProblem& problem,
+                            const StepContext& step);
+// For a depthwise layer with int8 weights, where the kernels have `depthwise_dots`.
+ConvMethod depthwise_dot_method(const ops::QuantizedConv& op, const ConvProblem& problem,
+                                const StepContext& step);
+
+}  // namespace edgewise::runtime

@@ -1,0 +1,18 @@
+// What can be proved of a quantized convolution's weights, which must be constant. Each answer goes through
+// the step's store, so a later load need not read the weights for it.
+#pragma once
+
+#include "engine/runtime/routine.h"
+
+namespace edgewise::runtime {
+
+// 4, 8 or 16: enough for every weight.
+int64_t integer_weight_bits(const StepContext& step);
+
+// A bound on the magnitude of any output's sum, whatever the input.
+int64_t largest_integer_sum(const ops::QuantizedConv& op, const StepContext& step);
+
+// Whether int8 weights suit a kernel that `needs_small_pairs`.
+bool has_small_pairs(const StepContext& step);
+
+}  // namespace edgewise::runtime

@@ -1,0 +1,52 @@
+// The inside of a session: a routine for each step, chains of them, and the memory that they work on.
+#pragma once
+
+#include "engine/runtime/arena.h"
+#include "engine/runtime/chain.h"
+#include "engine/runtime/session.h"
+
+namespace edgewise::runtime {
+
+class Program {
+ public:
+  explicit Program(int threads) : pool_(threads) {}
+
+  // Once, on a verified plan.
+  Result<void> build(const Plan& plan, const kernels::Kernels& kernels, std::span<const int64_t> choices,
+                     WeightStore& store);
+  // `step_seconds` is empty, or has an element for each step.
+  Result<void> run(std::span<double> step_seconds);
+
+  std::vector<Port> inputs, outputs;
+  std::vector<StepInfo> infos;
+  std::vector<std::byte*> input_data, output_data;
+  int64_t working_bytes = 0;
+
+ private:
+  struct Step {
+    Routine routine;
+    std::vector<std::byte*> inputs, outputs;
+  };
+  // A lone step, or a chain from that step.
+  struct Task {
+    size_t step;
+    std::optional<Chain> chain;
+    std::vector<Chain::Operands> operands;
+  };
+
+  Result<void> prepare(const Plan& plan, const Views& views, const kernels::Kernels& kernels,
+                       std::span<const int64_t> choices, WeightStore& store);
+  std::vector<Stage> form_chains(const Plan& plan, const Views& views);
+  Result<void> allocate_memory(int64_t arena_bytes);
+  void bind(const Plan& plan, const Views& views, const ArenaLayout& layout, WeightStore& store);
+  static void run_chain(const Task& task, const Call& call, std::span<double> step_seconds);
+
+  ThreadPool pool_;
+  std::vector<Step> steps_;
+  std::vector<Task> tasks_;
+  std::vector<Tensor> constants_;  // those that a run reads
+  std::shared_ptr<std::byte> arena_, workspace_, scratch_;
+  int64_t scratch_stride_ = 0;
+};
+
+}  // namespace edgewise::runtime

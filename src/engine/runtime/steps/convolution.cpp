@@ -1,0 +1,76 @@
+// Picks, for each convolution, one of the methods in conv/.
+#include "engine/runtime/conv/methods.h"
+#include "engine/runtime/conv/weight_bounds.h"
+
+namespace edgewise::runtime {
+namespace {
+
+// The choices are the methods that could well be quickest, and then the first of them with other bands.
+Routine prepare_chosen(ConvMethods methods, const StepContext& step) {
+  constexpr double kStretches[] = {2, 0.5}, kHopelessCost = 1.7;
+  std::stable_sort(methods.begin(), methods.end(),
+                   [](const auto& a, const auto& b) { return a.cost < b.cost; });
+  while (methods.back().cost > kHopelessCost * methods.front().cost) methods.pop_back();
+  const size_t choices = methods.size() + std::size(kStretches),
+               choice = static_cast<size_t>(step.choice) % choices;
+  Routine routine = choice < methods.size() ? methods[choice].prepare(1)
+                                            : methods[0].prepare(kStretches[choice - methods.size()]);
+  routine.choices = static_cast<int64_t>(choices);
+  return routine;
+}
+
+// Zipping pays for several rows, and takes every column under a window, whether or not a tap lies there.
+bool suits_depthwise_dots(const ConvProblem& p) {
+  const ops::Slide& columns = p.window.columns;
+  return p.is_depthwise() && p.window.rows.size > 1 && columns.dilation <= 2 &&
+         columns.stride <= columns.size;
+}
+
+}  // namespace
+
+Result<Routine> prepare(const ops::Conv& op, const StepContext& step) {
+  EW_TRY(step.expect_float32());
+  const ConvProblem problem = EW_TRY(ConvProblem::of(op.geometry, ops::Conv::kResidual, step));
+  const DType dtype = step.inputs[ops::Conv::kWeights].dtype;
+  const ConvWeights weights{step.constants[ops::Conv::kWeights], 8 * size_of(dtype)};
+  if (!weights.values && dtype != DType::kFloat32) return unsupported("its weights must be float32");
+  if (weights.values && problem.is_depthwise())
+    return prepare_chosen({depthwise_method(op, problem, step)}, step);
+
+  const bool may_sum_in_halves = op.in_halves && dtype == DType::kFloat16 && step.constants[ops::Conv::kBias];
+  if (may_sum_in_halves && op.emulates_fp16)
+    return prepare_chosen({gemm_method<Half>(op, problem, weights, step.kernels.gemm_f16_or_emulated, step)},
+                          step);
+
+  ConvMethods methods = {gemm_method<float>(op, problem, weights, step.kernels.gemm_f32, step)};
+  if (weights.values) add_winograd_methods(op, problem, weights, step, methods);
+  if (weights.values && problem.has_thin_groups()) methods.push_back(depthwise_method(op, problem, step));
+  if (may_sum_in_halves && !step.kernels.gemm_f16.empty())
+    methods.push_back(gemm_method<Half>(op, problem, weights, step.kernels.gemm_f16, step));
+  return prepare_chosen(std::move(methods), step);
+}
+
+Result<Routine> prepare(const ops::QuantizedConv& op, const StepContext& step) {
+  const ConvProblem problem = EW_TRY(ConvProblem::of(op.geometry, ops::QuantizedConv::kResidual, step));
+  if (!step.constants[ops::QuantizedConv::kWeights]) return unsupported("its weights must be constant");
+  const ConvWeights weights{step.constants[ops::QuantizedConv::kWeights], integer_weight_bits(step)};
+  ConvMethods methods;
+  if ((problem.is_depthwise() || problem.has_thin_groups()) && op.output != DType::kInt32) {
+    if (largest_integer_sum(op, step) <= 1 << 24) methods.push_back(depthwise_method(op, problem, step));
+    if (suits_depthwise_dots(problem) && weights.bits <= 8 && step.kernels.depthwise_dots)
+      methods.push_back(depthwise_dot_method(op, problem, step));
+    if (problem.is_depthwise() && !methods.empty()) return prepare_chosen(std::move(methods), step);
+  }
+
+  methods.push_back(gemm_method<int16_t>(op, problem, weights, step.kernels.gemm_i16, step));
+  if (weights.bits > 8) return prepare_chosen(std::move(methods), step);
+  add_winograd_methods(op, problem, weights, step, methods);
+  if (const auto bytes = step.kernels.gemm_u8;
+      !bytes.empty() && (!bytes[0].needs_small_pairs || has_small_pairs(step))) {
+    methods.push_back(gemm_method<uint8_t>(op, problem, weights, bytes, step));
+    if (bytes[0].needs_small_pairs && has_one_vector_multiplier()) methods.back().cost *= 2;
+  }
+  return prepare_chosen(std::move(methods), step);
+}
+
+}  // namespace edgewise::runtime

@@ -1,0 +1,101 @@
+#include "engine/runtime/elementwise.h"
+#include "engine/kernels/scalar/functions.h"
+#include "engine/runtime/any_type.h"
+#include "engine/runtime/walk.h"
+
+namespace edgewise::runtime {
+namespace {
+
+bool is_all_float32(const StepContext& step) {
+  return step.inputs[0].dtype == DType::kFloat32 && step.outputs[0].dtype == DType::kFloat32;
+}
+
+template <class Wide>
+Routine unary_of_any_type(const ops::Unary& op, const StepContext& step) {
+  const DType dtype = step.inputs[0].dtype, result = step.outputs[0].dtype;
+  return elementwise_routine("unary_any", step, 1, [=](const ElementRun& run) {
+    for_each_chunk(run.count, [&](int64_t done, int64_t count) {
+      WideChunk<Wide> x;
+      x.load(run.operand(0), dtype, done, count);
+      for (int64_t i = 0; i < count; ++i) x.values[i] = kernels::scalar::apply(op, x.values[i]);
+      x.store(run.output(), result, done, count);
+    });
+  });
+}
+
+template <class Wide>
+Routine binary_of_any_type(const ops::Binary& op, const StepContext& step) {
+  const DType dtype = step.inputs[0].dtype, result = step.outputs[0].dtype;
+  return elementwise_routine("binary_any", step, 2, [=](const ElementRun& run) {
+    for_each_chunk(run.count, [&](int64_t done, int64_t count) {
+      WideChunk<Wide> a, b;
+      a.load(run.operand(0), dtype, done * run.steps[0], count, run.steps[0]);
+      b.load(run.operand(1), dtype, done * run.steps[1], count, run.steps[1]);
+      for (int64_t i = 0; i < count; ++i) a.values[i] = kernels::scalar::apply(op, a.values[i], b.values[i]);
+      a.store(run.output(), result, done, count);
+    });
+  });
+}
+
+template <class From, class To>
+Routine cast_with(void (*kernel)(const From*, To*, int64_t), const StepContext& step) {
+  return {step.kernel_name("cast"), [kernel, count = step.inputs[0].elements()](const Call& call) {
+            call.for_ranges(count, 1, [&](int64_t first, int64_t last) {
+              kernel(call.input<From>(0) + first, call.output<To>() + first, last - first);
+            });
+          }};
+}
+
+}  // namespace
+
+Result<Routine> prepare(const ops::Unary& op, const StepContext& step) {
+  if (!is_all_float32(step)) {
+    return with_wide_type(step.inputs[0].dtype,
+                          [&](auto wide) { return unary_of_any_type<decltype(wide)>(op, step); });
+  }
+  const auto apply = [op, kernel = step.kernels.unary](const ElementRun& run) {
+    kernel(op, run.operand<float>(0), run.output<float>(), run.count);
+  };
+  return elementwise_routine(step.kernel_name(name_of(op.kind)), step, 1, apply);
+}
+
+Result<Routine> prepare(const ops::Binary& op, const StepContext& step) {
+  if (!is_all_float32(step)) {
+    return with_wide_type(step.inputs[0].dtype,
+                          [&](auto wide) { return binary_of_any_type<decltype(wide)>(op, step); });
+  }
+  const auto apply = [op, kernel = step.kernels.binary](const ElementRun& run) {
+    kernel(op, {run.operand<float>(0), run.steps[0], run.operand<float>(1), run.steps[1], run.output<float>(),
+                run.count});
+  };
+  return elementwise_routine(step.kernel_name(name_of(op.kind)), step, 2, apply);
+}
+
+Result<Routine> prepare(const ops::Select& /*op*/, const StepContext& step) {
+  const auto walk = Walk<3>::broadcasting(step.outputs[0].shape, step.inputs);
+  return with_same_size(step.outputs[0].dtype, [&](auto zero) {
+    using T = decltype(zero);
+    return Routine{"select", [walk](const Call& call) {
+                     const auto* condition = call.input<uint8_t>(0);
+                     const T *a = call.input<T>(1), *b = call.input<T>(2);
+                     T* output = call.output<T>();
+                     walk.for_each_element(0, walk.elements(), [=](int64_t element, const auto& offsets) {
+                       output[element] = condition[offsets[0]] ? a[offsets[1]] : b[offsets[2]];
+                     });
+                   }};
+  });
+}
+
+Result<Routine> prepare(const ops::Cast& op, const StepContext& step) {
+  const std::pair types{step.inputs[0].dtype, op.to};
+  if (types == std::pair{DType::kFloat32, DType::kFloat16}) return cast_with(step.kernels.to_half, step);
+  if (types == std::pair{DType::kFloat16, DType::kFloat32}) return cast_with(step.kernels.from_half, step);
+  return Routine{"cast_any", [to = op.to, from = step.inputs[0]](const Call& call) {
+                   call.for_ranges(from.elements(), 1, [&](int64_t first, int64_t last) {
+                     convert(call.input(0) + first * size_of(from.dtype), from.dtype,
+                             call.output() + first * size_of(to), to, last - first);
+                   });
+                 }};
+}
+
+}  // namespace edgewise::runtime

@@ -1,0 +1,88 @@
+// From a decoded image to the pixels that a model sees. Those are normalised afterwards
+// (engine/pipeline/pixels.h).
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/pipeline/pixels.h"
+#include "evaluation/data/image/resize.h"
+
+namespace edgewise {
+
+enum class Fit { kCrop, kStretch, kLetterbox, kSquash };
+enum class Anchor { kCenter, kTopLeft };
+enum class Rounding { kDown, kNearest };
+
+inline std::span<const std::string_view> names_of(Fit /*unused*/) {
+  static constexpr std::string_view kNames[] = {"crop", "stretch", "letterbox", "squash"};
+  return kNames;
+}
+inline std::span<const std::string_view> names_of(Anchor /*unused*/) {
+  static constexpr std::string_view kNames[] = {"center", "top-left"};
+  return kNames;
+}
+inline std::span<const std::string_view> names_of(Rounding /*unused*/) {
+  static constexpr std::string_view kNames[] = {"down", "nearest"};
+  return kNames;
+}
+
+// What the user asked for, unchecked: each member is the flag of that name. Empty leaves it to the preset.
+struct PreprocessOptions {
+  std::string preset;  // --preprocess: a name or a file
+  std::optional<int64_t> resize;
+  // --mean and --std: one value, or one for each channel in the model's order. They are on the preset's
+  // scale: 0..1 for imagenet, inception and unit, and 0..255 for caffe and raw.
+  std::vector<float> mean, deviation;
+  std::optional<bool> bgr;
+  std::string fit;
+  std::optional<int64_t> pad;
+  std::string anchor;
+  std::string interpolation;
+  std::string rounding;
+  std::optional<bool> exif;
+
+  // These, with `defaults` for what they leave open.
+  PreprocessOptions over(const PreprocessOptions& defaults) const;
+  bool operator==(const PreprocessOptions&) const = default;
+};
+
+// Where an image went in the model's input: input = image * scale + offset, in pixels.
+struct Framing {
+  int64_t width = 0, height = 0;  // of the image
+  double x_scale = 1, y_scale = 1, x_offset = 0, y_offset = 0;
+};
+
+// Everything that decides a model's input, with nothing left to a default. Results record it.
+struct Preprocess {
+  std::string preset;
+  int64_t height = 0, width = 0, channels = 0;
+  Fit fit = Fit::kStretch;
+  int64_t resize = 0;  // the short side before a crop or a squash; 0 for the other fits
+  int64_t pad = 0;     // the pixel value around a letterbox
+  Anchor anchor = Anchor::kCenter;
+  Interpolation interpolation = Interpolation::kBilinear;
+  Rounding rounding = Rounding::kDown;  // of a crop's offset and a letterbox's size
+  bool exif = false;                    // images are first turned upright
+  Normalization normalization;
+
+  // Flags win over a file, that over `defaults`, which are a decoder's, and those over a preset.
+  static Result<Preprocess> resolve(const PreprocessOptions& options, const ImageInput& input,
+                                    const PreprocessOptions& defaults = {});
+
+  int64_t image_bytes() const { return height * width * channels; }
+  // Fills `pixels` with rows of gray or interleaved RGB, at the image's depth: image_bytes() of them, or
+  // twice that for 16 bits. Normalization applies `bgr`.
+  Framing apply(const Image& image, std::span<uint8_t> pixels) const;
+  // Whether any setting is for pixels of 0..255, as all but those of a plain `raw` are.
+  bool assumes_8_bit_range() const;
+  // One line that holds every member, for people and for cache keys.
+  std::string describe() const;
+};
+
+std::vector<std::string_view> preprocess_presets();
+bool is_preprocess_preset(std::string_view name);
+
+}  // namespace edgewise

@@ -1,0 +1,117 @@
+#include "evaluation/data/readers/arrays.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace edgewise {
+namespace {
+
+// The array is the samples one after another, or a lone one.
+Result<int64_t> count_rows(const TensorType& array, const Port& input) {
+  const int64_t rows = array.elements() / std::max<int64_t>(input.type.elements(), 1);
+  Shape expected = input.type.shape;
+  expected.insert(expected.begin(), rows);
+  if (rows > 0 && without_ones(array.shape) == without_ones(expected)) return rows;
+  return invalid("an array of {} is not rows of {}, which input '{}' takes", format_shape(array.shape),
+                 format_shape(input.type.shape), input.name)
+      .hint("save a row for each sample, with the axes in the model's order; --shape sets an open size");
+}
+
+Result<void> check_conversion(DType from, const Port& input) {
+  const DType to = input.type.dtype;
+  if (is_float(from) ? is_float(to) : !is_float(to) || from != DType::kUint8) return {};
+  return invalid("it holds {}, and input '{}' takes {}", from, input.name, to)
+      .hint("{}", is_float(from) ? "save it with that type" : "if these are pixels, give --preprocess");
+}
+
+}  // namespace
+
+Result<std::vector<NpyArray>> arrays_for(const std::vector<Port>& ports, std::span<const NamedArray> arrays) {
+  const auto named = [&](const Port& port) {
+    return std::ranges::find(arrays, port.name, &NamedArray::name);
+  };
+  const auto is_named = [&](const Port& port) { return named(port) != arrays.end(); };
+  const bool by_name = std::ranges::all_of(ports, is_named);
+  // numpy.savez calls them arr_0, arr_1 and so on. Other names might be in any order.
+  const bool by_order = arrays.size() == ports.size() &&
+                        (ports.size() == 1 || std::ranges::all_of(arrays, [](const NamedArray& a) {
+                           return a.name.starts_with("arr_");
+                         }));
+  if (!by_name && !by_order) {
+    return invalid("it is not clear which of its arrays ({}) are for {}",
+                   join(arrays, [](const NamedArray& a) { return a.name; }),
+                   join(ports, [](const Port& port) { return "'" + port.name + "'"; }))
+        .hint("save an .npz file with those names, or pick one array as FILE.npz:NAME");
+  }
+  std::vector<NpyArray> chosen;
+  for (const Port& port : ports) {
+    const Result<NpyArray>& array = (by_name ? *named(port) : arrays[chosen.size()]).array;
+    if (!array.ok()) return array.error();
+    chosen.push_back(*array);
+  }
+  return chosen;
+}
+
+Result<ArrayRows> ArrayRows::of(std::span<const NamedArray> arrays, const DataSource& source) {
+  ArrayRows rows;
+  rows.inputs_ = source.inputs;
+  if (source.inputs.empty()) return invalid("the model has no inputs");
+  rows.arrays_ = EW_TRY(arrays_for(source.inputs, arrays));
+  if (source.has_preprocessing && rows.arrays_.size() == 1 && rows.arrays_[0].type.dtype == DType::kUint8) {
+    EW_TRY(rows.take_images());
+    return rows;
+  }
+  for (size_t i = 0; i < rows.arrays_.size(); ++i) {
+    EW_TRY(check_conversion(rows.arrays_[i].type.dtype, source.inputs[i]));
+    const int64_t count = EW_TRY(count_rows(rows.arrays_[i].type, source.inputs[i]));
+    if (i > 0 && count != rows.size_)
+      return invalid("it has {} rows for '{}' and {} for '{}'", rows.size_, source.inputs[0].name, count,
+                     source.inputs[i].name);
+    rows.size_ = count;
+  }
+  return rows;
+}
+
+Result<void> ArrayRows::take_images() {
+  Shape shape = arrays_[0].type.shape;
+  const auto is_channels = [](int64_t size) { return size == 1 || size == 3; };
+  if (shape.size() == 2 || (shape.size() == 3 && is_channels(shape[2]))) shape.insert(shape.begin(), 1);
+  if (shape.size() == 3) shape.push_back(1);
+  if (shape.size() != 4 || product(shape) == 0 || !(is_channels(shape[3]) || is_channels(shape[1]))) {
+    return invalid("an array of {} is not pictures", format_shape(arrays_[0].type.shape))
+        .hint("save them as NxHxW, NxHxWxC or NxCxHxW, with 1 or 3 channels");
+  }
+  size_ = shape[0];
+  picture_ = is_channels(shape[3]) ? ImageShape{shape[1], shape[2], shape[3], false}
+                                   : ImageShape{shape[2], shape[3], shape[1], true};
+  return {};
+}
+
+Result<Sample> ArrayRows::load(int64_t row) const {
+  const auto row_of = [&](const NpyArray& array) {
+    const int64_t length = array.type.elements() / size_;
+    return array.part(row * length, length);
+  };
+  if (picture_) {
+    Image image = EW_TRY(Image::blank(picture_->height, picture_->width, picture_->channels));
+    const Tensor stored = row_of(arrays_[0]);
+    const std::span<const uint8_t> from = stored.values<uint8_t>();
+    const int64_t area = image.height * image.width;
+    if (!picture_->is_planar) image.pixels.assign(from.begin(), from.end());
+    for (int64_t c = 0; c < image.channels && picture_->is_planar; ++c) {
+      for (int64_t i = 0; i < area; ++i) image.pixels[i * image.channels + c] = from[c * area + i];
+    }
+    return Sample(std::move(image));
+  }
+  Bytes elements;
+  for (size_t i = 0; i < arrays_.size(); ++i) {
+    const Tensor stored = row_of(arrays_[i]), converted = stored.converted(inputs_[i].type.dtype);
+    if (!is_float(converted.dtype()) && converted.to_vector<int64_t>() != stored.to_vector<int64_t>())
+      return invalid("it holds a number that input '{}' ({}) cannot", inputs_[i].name, converted.dtype());
+    elements.insert(elements.end(), converted.bytes().begin(), converted.bytes().end());
+  }
+  return Sample(std::move(elements));
+}
+
+}  // namespace edgewise

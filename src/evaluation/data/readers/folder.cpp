@@ -1,0 +1,199 @@
+// Files of one sample each, labelled by a list, by their folders, by their names, or not at all.
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "evaluation/data/readers/label_list.h"
+#include "evaluation/data/readers/sample_files.h"
+#include "evaluation/data/readers/unmatched.h"
+#include "host/text_file.h"
+
+namespace edgewise {
+namespace {
+
+using Names = std::vector<std::string>;
+
+Opened open_listed(const OpenedSource& source, const Path& folder, const Path& list_path) {
+  const FileBytes file = EW_TRY(FileBytes::open(list_path));
+  LabelList list = EW_TRY(parse_label_list(file.text(), folder).within("{}", list_path.string()));
+  const bool is_labelled = source.wants_labels && list.labels.size() > 0;
+  std::vector<std::string> warnings;
+  if (is_labelled)
+    warnings = compare_with_folder(
+        list.files, folder, source.is_folder ? Search::kWholeFolder : Search::kBesideListed, list_path);
+  std::unique_ptr<Dataset> dataset =
+      EW_TRY(open_sample_files(source, folder, std::move(list.files), {list_path}));
+  dataset->warnings = std::move(warnings);
+  if (is_labelled)
+    dataset->truth = EW_TRY(list.labels.resolve(source.classes).within("{}", list_path.string()));
+  return dataset;
+}
+
+// A table that leaves out the files' extensions has two columns.
+bool names_files(const Path& labels) {
+  const Result<FileBytes> file = FileBytes::open(labels);
+  const Result<std::string> text = file.ok() ? decode_text(file->text()) : file.error();
+  if (!text.ok()) return ArrayPath::of(labels).key.empty() && !(file.ok() && holds_arrays(*file));
+  const std::vector<std::string_view> lines = split_lines(trim_blanks(*text));
+  return lines.empty() || mentions_sample_file(*text) ||
+         lines.back().find_first_of(ListColumns::kSeparators) != std::string_view::npos ||
+         (lines.back().find(' ') != std::string_view::npos &&
+          parse_class_index(lines.back().substr(lines.back().rfind(' ') + 1)));
+}
+
+// What stands before the first, or after the last, of the marks that divide a file's name.
+std::string part_of_name(const std::string& file, bool is_first) {
+  const std::string stem = Path(file).stem();
+  constexpr std::string_view kMarks = "_-. ";
+  const size_t mark = is_first ? stem.find_first_of(kMarks) : stem.find_last_of(kMarks);
+  return mark == std::string::npos ? "" : is_first ? stem.substr(0, mark) : stem.substr(mark + 1);
+}
+
+Result<LabelTexts> labels_in_names(const Names& files, const std::string& place) {
+  if (place != "first" && place != "last")
+    return invalid("unknown --label-in-name '{}'", place).hint("choose first or last");
+  LabelTexts labels;
+  for (const std::string& file : files) {
+    const std::string label = part_of_name(file, place == "first");
+    if (!is_label(label))
+      return invalid("the name '{}' holds no label", file).hint("name files as in 12_3.jpg");
+    labels.add(label);
+  }
+  return labels;
+}
+
+// Where every name is two numbers, as in 12_3.jpg, one counts the files and the other, which repeats, is the
+// class.
+Result<std::string> place_of_label(const Names& files) {
+  std::set<std::string> firsts, lasts;
+  for (const std::string& file : files) {
+    const std::string first = part_of_name(file, true), last = part_of_name(file, false);
+    if (!parse_class_index(first) || !parse_class_index(last) ||
+        Path(file).stem() != fmt::format("{}_{}", first, last))
+      return std::string();
+    firsts.insert(first);
+    lasts.insert(last);
+  }
+  if ((firsts.size() == files.size()) != (lasts.size() == files.size()))
+    return std::string(firsts.size() == files.size() ? "last" : "first");
+  return invalid("either number in a name such as '{}' could be the class", files[0])
+      .hint("say which with --label-in-name first or last, or give --no-labels");
+}
+
+// A folder without samples still counts, or the classes after it would be misnumbered.
+Result<GroundTruth> labels_of_folders(const Names& files, const OpenedSource& source, Names& warnings) {
+  LabelTexts labels;
+  std::set<std::string> empty;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(source.path, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (is_folder(entry->path()) && !name.starts_with('.') && name != "__MACOSX") empty.insert(name);
+  }
+  for (const std::string& name : empty) labels.declare(name);
+  for (const std::string& file : files) {
+    const size_t slash = file.find('/');
+    if (slash == std::string::npos)
+      return invalid("'{}' lies beside the classes' folders, so its class is unknown", file)
+          .hint("move it, or give --labels or --no-labels");
+    labels.add(file.substr(0, slash));
+    empty.erase(file.substr(0, slash));
+  }
+  Tally without_samples;
+  for (const std::string& name : empty) without_samples.add(name);
+  without_samples.warn(warnings, "class folder holds no sample", "class folders hold no sample");
+  GroundTruth truth = EW_TRY(labels.resolve(source.classes));
+  if (truth.names.empty()) truth.are_labels_names = true;
+  return truth;
+}
+
+// Labels that go by their place follow the files' names. Some programs list 10.png before 2.png, and some
+// after.
+Result<GroundTruth> labels_by_place(const Names& files, const OpenedSource& source) {
+  const auto is_before_by_number = [](const std::string& a, const std::string& b) {
+    return strverscmp(a.c_str(), b.c_str()) < 0;
+  };
+  const auto turn = std::ranges::is_sorted_until(files, is_before_by_number);
+  if (turn == files.end()) return read_labels_in_order(source, std::ssize(files));
+  return invalid("{}: names no files, so it is not known whether '{}' comes before '{}'",
+                 source.labels.string(), turn[-1], *turn)
+      .hint("put each file's name before its label");
+}
+
+// The truth is empty where nothing suggests labels.
+Result<GroundTruth> labels_without_list(const Names& files, const OpenedSource& source, Names& warnings) {
+  if (!source.label_in_name.empty())
+    return EW_TRY(labels_in_names(files, source.label_in_name)).resolve(source.classes);
+  const auto top_folder = [](const std::string& file) { return file.substr(0, file.find('/') + 1); };
+  const bool has_several = std::ranges::any_of(
+      files, [&](const std::string& file) { return top_folder(file) != top_folder(files[0]); });
+  if (has_several || (!top_folder(files[0]).empty() && !source.classes_file.empty()))
+    return labels_of_folders(files, source, warnings);
+  const std::string place = EW_TRY(place_of_label(files));
+  return place.empty() ? Result(GroundTruth{})
+                       : EW_TRY(labels_in_names(files, place)).resolve(source.classes);
+}
+
+// Some tools leave the classes' names in a labels.txt beside their folders.
+std::optional<ClassList> list_of_folders(const Path& file) {
+  const Result<ClassList> classes = ClassList::read(file);
+  if (!classes.ok()) return std::nullopt;
+  int64_t folders = 0;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(file.parent_path(), error), end; !error && entry != end;
+       entry.increment(error))
+    folders += is_folder(entry->path()) && classes->index_of(entry->path().filename().native()).ok();
+  return folders > 1 ? std::optional(*classes) : std::nullopt;
+}
+
+bool has_folders(const Path& folder) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (entry->is_directory(error)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Opened open_folder(const OpenedSource& given) {
+  OpenedSource source = given;
+  for (const char* name : {"labels.txt", "labels.csv"}) {
+    const bool is_open = source.labels.empty() && source.label_in_name.empty();
+    if (!is_open || !is_file(source.path / name)) continue;
+    if (const std::optional<ClassList> classes =
+            has_folders(source.path) ? list_of_folders(source.path / name) : std::nullopt) {
+      if (source.classes.empty()) source.classes = *classes;
+    } else if (names_files(source.path / name)) {
+      source.labels = source.path / name;
+    }
+  }
+  if (!source.labels.empty() && names_files(source.labels))
+    return open_listed(source, source.path, source.labels);
+  Names files = EW_TRY(find_sample_files(source.path));
+  std::erase_if(files, [&](const std::string& file) { return source.path / file == source.labels; });
+  GroundTruth truth;
+  Names warnings;
+  if (source.wants_labels) {
+    truth = EW_TRY(source.labels.empty()
+                       ? labels_without_list(files, source, warnings).within("{}", source.path.string())
+                       : labels_by_place(files, source));
+  }
+  if (files.empty()) return invalid("{}: the folder holds no samples", source.path.string());
+  std::unique_ptr<Dataset> dataset =
+      EW_TRY(open_sample_files(source, source.path, std::move(files), {source.labels}));
+  dataset->truth = std::move(truth);
+  dataset->warnings = std::move(warnings);
+  return dataset;
+}
+
+bool is_sample_list(const OpenedSource& source) {
+  return !source.file.text().empty() && is_text_file(source.file.text());
+}
+
+Opened open_sample_list(const OpenedSource& source) {
+  return open_listed(source, source.path.parent_path(), source.path);
+}
+
+}  // namespace edgewise

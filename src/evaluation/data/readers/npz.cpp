@@ -1,0 +1,134 @@
+// An .npz file is a ZIP archive of .npy files.
+#include <fcntl.h>
+#include <minizip/unzip.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "base/environment.h"
+#include "base/private_files.h"
+#include "base/text.h"
+#include "evaluation/data/readers/arrays.h"
+
+namespace edgewise {
+namespace {
+
+Error damaged_archive() {
+  return invalid("the .npz file is truncated or damaged").hint("copy or save it again");
+}
+
+// minizip's file functions, on bytes that are mapped already.
+struct ZipCursor {
+  std::span<const std::byte> bytes;
+  uint64_t at = 0;
+
+  static ZipCursor& of(void* stream) { return *static_cast<ZipCursor*>(stream); }
+
+  zlib_filefunc64_def functions() {
+    zlib_filefunc64_def all{.opaque = this};
+    all.zopen64_file = [](void* self, const void* /*name*/, int /*mode*/) { return self; };
+    all.ztell64_file = [](void* self, void* /*stream*/) -> ZPOS64_T { return of(self).at; };
+    all.zclose_file = all.zerror_file = [](void* /*self*/, void* /*stream*/) { return 0; };
+    all.zseek64_file = [](void* self, void* /*stream*/, ZPOS64_T offset, int origin) {
+      ZipCursor& cursor = of(self);
+      cursor.at = offset + (origin == ZLIB_FILEFUNC_SEEK_SET   ? 0
+                            : origin == ZLIB_FILEFUNC_SEEK_CUR ? cursor.at
+                                                               : cursor.bytes.size());
+      return cursor.at <= cursor.bytes.size() ? 0L : -1L;
+    };
+    all.zread_file = [](void* self, void* /*stream*/, void* to, uLong size) -> uLong {
+      ZipCursor& cursor = of(self);
+      if (cursor.at >= cursor.bytes.size()) return 0;
+      size = std::min<uint64_t>(size, cursor.bytes.size() - cursor.at);
+      std::memcpy(to, &cursor.bytes[cursor.at], size);
+      cursor.at += size;
+      return size;
+    };
+    return all;
+  }
+};
+
+// It has no name, so it goes when it is closed. /tmp is the last choice, since that is often memory.
+Descriptor nameless_file() {
+  const Result<Path> cache = cache_folder("unpacked");
+  std::error_code ignored;
+  if (cache.ok()) create_private_folders(*cache);
+  for (const Path& folder : {cache.ok() ? *cache : Path(), std::filesystem::temp_directory_path(ignored)}) {
+    std::string name = folder / "edgewise-XXXXXX";
+    Descriptor file(folder.empty() ? -1 : mkostemp(name.data(), O_CLOEXEC));
+    if (file.is_open() && unlink(name.c_str()) == 0) return file;
+  }
+  return {};
+}
+
+Result<FileBytes> unpack_member(unzFile archive, uint64_t size) {
+  Bytes block(std::min<uint64_t>(size + 1, 4 << 20));
+  const bool is_small = size < block.size();
+  const Descriptor file = is_small ? Descriptor() : nameless_file();
+  int count = 0;
+  while ((count = unzReadCurrentFile(archive, block.data(), block.size())) > 0 && !is_small) {
+    if (file.write_all(std::span(block).first(count))) continue;
+    return invalid("cannot unpack {} bytes: {}", size, std::strerror(errno))
+        .hint("set EDGEWISE_CACHE to a folder with room, or save with numpy.savez");
+  }
+  if (count < 0 || unzCloseCurrentFile(archive) != UNZ_OK) return damaged_archive();
+  return is_small ? FileBytes::copy_of(std::span(block).first(count)) : FileBytes::map(file);
+}
+
+Result<NpyArray> read_member(unzFile archive, const unz_file_info64& member, const FileBytes& file) {
+  if (unzOpenCurrentFile(archive) != UNZ_OK) return damaged_archive();
+  if (member.compression_method != 0) {
+    const FileBytes unpacked = EW_TRY(unpack_member(archive, member.uncompressed_size));
+    return NpyArray::in(unpacked, unpacked.bytes());
+  }
+  const uint64_t start = unzGetCurrentFileZStreamPos64(archive), size = file.bytes().size();
+  if (start > size || member.uncompressed_size > size - start) return damaged_archive();
+  return NpyArray::in(file, file.bytes().subspan(start, member.uncompressed_size));
+}
+
+}  // namespace
+
+ArrayPath ArrayPath::of(const Path& path) {
+  const size_t mark = path.native().rfind(".npz:");
+  if (mark == std::string::npos || is_file(path)) return {path};
+  return {path.native().substr(0, mark + 4), path.native().substr(mark + 5)};
+}
+
+bool holds_arrays(const FileBytes& file) {
+  constexpr size_t kFirstNameAt = 30;
+  const std::string_view start = file.text().substr(0, 1024);
+  return is_npy(file.bytes()) ||
+         (start.starts_with("PK\3\4") && start.find(".npy", kFirstNameAt) != std::string_view::npos);
+}
+
+Result<std::vector<NamedArray>> read_arrays(const FileBytes& file, const std::string& key) {
+  std::vector<NamedArray> arrays;
+  if (!file.text().starts_with("PK")) {
+    const NpyArray array = EW_TRY(NpyArray::in(file, file.bytes()));
+    return std::vector<NamedArray>{{"", array}};
+  }
+  ZipCursor cursor{file.bytes()};
+  zlib_filefunc64_def functions = cursor.functions();
+  const std::unique_ptr<void, decltype(&unzClose)> archive(unzOpen2_64("", &functions), unzClose);
+  if (!archive) return damaged_archive();
+  std::vector<std::string> names;
+  for (int status = unzGoToFirstFile(archive.get()); status != UNZ_END_OF_LIST_OF_FILE;
+       status = unzGoToNextFile(archive.get())) {
+    unz_file_info64 member{};
+    char name[1024] = {};
+    if (status != UNZ_OK || unzGetCurrentFileInfo64(archive.get(), &member, name, sizeof name - 1, nullptr, 0,
+                                                    nullptr, 0) != UNZ_OK)
+      return damaged_archive();
+    const std::string_view whole = name;
+    names.emplace_back(whole.substr(0, whole.size() - (whole.ends_with(".npy") ? 4 : 0)));
+    if (key.empty() || key == names.back())
+      arrays.push_back(
+          {names.back(), read_member(archive.get(), member, file).within("array '{}'", names.back())});
+  }
+  file.evict(file.bytes());
+  if (arrays.empty()) return invalid("it has no array '{}'", key).hint("its arrays are: {}", join(names));
+  return arrays;
+}
+
+}  // namespace edgewise

@@ -1,0 +1,1 @@
+edgewise_module(inference COLD USES metrics quant backends)

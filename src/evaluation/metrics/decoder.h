@@ -1,0 +1,98 @@
+// From a detector's outputs to boxes on the image.
+#pragma once
+
+#include <functional>
+
+#include "engine/pipeline/pre_nms_top_k.h"
+#include "evaluation/data/ground_truth.h"
+#include "evaluation/data/preprocess.h"
+
+namespace edgewise {
+
+// What the user asked for, unchecked: each member is the flag of that name.
+struct DecoderOptions {
+  std::string name;  // --decoder
+  std::optional<double> score_threshold, nms_iou;
+  std::optional<int64_t> max_detections;
+  std::string box_format;
+  bool box_fractions = false;
+
+  bool operator==(const DecoderOptions&) const = default;
+};
+
+// Which of the decoded boxes are kept.
+struct Selection {
+  enum class Clip { kNever, kBeforeNms, kAfterNms };
+
+  double score_threshold = 0;
+  double nms_iou = 1;  // 1 suppresses nothing
+  int64_t max_detections = 100;
+  Clip clip = Clip::kNever;
+};
+
+// What comes back from a device for one picture: a sieve's candidates, or else its share of each output.
+struct Findings {
+  std::span<const Candidate> candidates;
+  std::vector<std::span<const float>> outputs;
+};
+
+// A box in the pixels of the model's input, or in fractions of it: see Heads::may_give_fractions.
+struct Proposal {
+  float left, top, right, bottom, score;
+  int32_t class_index;
+};
+
+// What a kind of decoder makes of one model's outputs.
+struct Heads {
+  int64_t classes = 0;  // 0 where the outputs do not show it
+  std::optional<PreNmsTopK> top_k;
+  std::function<std::vector<Proposal>(const Findings&)> decode;
+  bool is_suppressed = false;  // the model has done its own NMS
+  // Exporters give the same head in pixels or in fractions of the input, and only the values show which.
+  bool may_give_fractions = false;
+};
+
+// Tells whether a model's boxes are fractions of its input. It takes those of every image, since the one
+// small box of an image may fit both readings.
+class BoxUnits {
+ public:
+  void add(std::span<const Proposal> boxes);
+  bool are_fractions() const;
+
+ private:
+  int64_t boxes_ = 0, outside_ = 0;
+};
+
+struct Sighting {
+  Box box;  // on the image
+  float score;
+  int32_t class_index;
+};
+
+struct Decoder {
+  DecoderOptions options;
+  Selection selection;
+  Heads heads;
+  ImageInput input;
+
+  // Refuses outputs that are not what the decoder reads.
+  static Result<Decoder> bind(const DecoderOptions& options, const ImageInput& input,
+                              const std::vector<Port>& outputs);
+
+  // The boxes that pass the threshold and NMS, best first. Neither step depends on their units.
+  std::vector<Proposal> select(const Findings& findings, const Framing& framing) const;
+  // Maps what select() gave onto the image.
+  std::vector<Sighting> to_image(std::vector<Proposal> proposals, const Framing& framing,
+                                 bool are_fractions) const;
+  // For people and for cache keys.
+  std::string describe() const;
+};
+
+// How the name starts of a function that the Python package was given.
+inline constexpr std::string_view kPythonDecoder = "python:";
+
+std::vector<std::string_view> decoder_names();
+// The preprocessing that the decoder's models were trained with. It is empty for an empty name.
+Result<PreprocessOptions> decoder_preprocessing(std::string_view name);
+
+}  // namespace edgewise

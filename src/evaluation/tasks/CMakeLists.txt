@@ -1,0 +1,5 @@
+edgewise_module(tasks COLD USES inference)
+
+if(TARGET tasks_test)
+  add_dependencies(tasks_test edgewise-runner)
+endif()

@@ -1,0 +1,253 @@
+#include "evaluation/tasks/diagnose.h"
+
+#include <algorithm>
+
+#include "evaluation/data/sampling.h"
+
+namespace edgewise {
+namespace {
+
+// Every setting meets the first sample, and the best few the second.
+constexpr int64_t kFirstSample = 48, kSecondSample = 400;
+constexpr size_t kFinalists = 3;
+
+// The options that give `preprocess` with nothing left to a default.
+PreprocessOptions spelled_out(const Preprocess& preprocess) {
+  const Normalization& values = preprocess.normalization;
+  const auto list = [&](const std::array<float, 3>& all) {
+    return std::vector(all.begin(), all.begin() + preprocess.channels);
+  };
+  return {preprocess.preset,
+          preprocess.resize > 0 ? std::optional(preprocess.resize) : std::nullopt,
+          list(values.mean),
+          list(values.deviation),
+          values.bgr,
+          std::string(name_of(preprocess.fit)),
+          preprocess.fit == Fit::kLetterbox ? std::optional(preprocess.pad) : std::nullopt,
+          std::string(name_of(preprocess.anchor)),
+          std::string(name_of(preprocess.interpolation)),
+          std::string(name_of(preprocess.rounding)),
+          preprocess.exif};
+}
+
+std::vector<std::string> flags_of(const PreprocessOptions& options) {
+  std::vector<std::string> words;
+  const auto add = [&](const char* flag, const std::string& value) {
+    if (!value.empty()) words.insert(words.end(), {flag, value});
+  };
+  const auto toggle = [&](const std::string& flag, std::optional<bool> value) {
+    if (value) words.push_back(*value ? flag : flag + "=false");
+  };
+  add("--preprocess", options.preset);
+  toggle("--bgr", options.bgr);
+  add("--mean", fmt::to_string(fmt::join(options.mean, ",")));
+  add("--std", fmt::to_string(fmt::join(options.deviation, ",")));
+  add("--fit", options.fit);
+  add("--resize", options.resize ? std::to_string(*options.resize) : "");
+  add("--pad", options.pad ? std::to_string(*options.pad) : "");
+  add("--anchor", options.anchor);
+  add("--interpolation", options.interpolation);
+  add("--rounding", options.rounding);
+  toggle("--exif", options.exif);
+  return words;
+}
+
+std::vector<std::string> differences(const Preprocess& wrong, const Preprocess& right) {
+  Normalization before = wrong.normalization;
+  const Normalization& after = right.normalization;
+  std::vector<std::string> causes;
+  if (before.bgr != after.bgr) {
+    causes.emplace_back("the channel order");
+    std::ranges::reverse(before.mean);
+    std::ranges::reverse(before.deviation);
+  }
+  if (before.divisor != after.divisor) causes.emplace_back("the pixel scale");
+  if (before.mean != after.mean || before.deviation != after.deviation)
+    causes.emplace_back("the mean or deviation");
+  if (wrong.fit != right.fit || wrong.resize != right.resize) causes.emplace_back("the resizing");
+  return causes;
+}
+
+class Doctor {
+ public:
+  Doctor(const Target& target, const Artifact& artifact, const DataLoader& loader, const TaskOptions& task,
+         const Progress& progress)
+      : target_(target), artifact_(artifact), loader_(loader), task_(task), progress_(progress) {}
+
+  Result<Diagnosis> run() {
+    std::vector<InputSpec> input_specs = usual_input_specs();
+    std::vector<Trial> trials = EW_TRY(try_all(input_specs, kFirstSample));
+    input_specs = {loader_.input_spec};
+    for (size_t i = 0; i < trials.size() && input_specs.size() <= kFinalists; ++i)
+      add_new(input_specs, trials[i].input_spec);
+    for (size_t i = 0, finalists = input_specs.size(); i < finalists && input_specs[i].preprocess; ++i)
+      add_resizings(input_specs, Preprocess(*input_specs[i].preprocess), i <= 1);
+    const int64_t tried = std::ssize(trials);
+    trials = EW_TRY(try_all(input_specs, kSecondSample));
+
+    const Trial &best = trials[0], &given = *std::ranges::find(trials, 0, &Trial::changes);
+    Diagnosis diagnosis{given.evaluation.samples, tried};
+    const std::optional<Estimate> gain = best.evaluation.headline().change_from(given.evaluation.headline());
+    if (gain && gain->low > 0 && !best.evaluation.is_near_chance) diagnosis.remedy = remedy_of(best, given);
+    return diagnosis;
+  }
+
+ private:
+  struct Trial {
+    InputSpec input_spec;
+    Evaluation evaluation;
+    int changes;  // from what was given
+
+    // A change has to earn its place.
+    double merit() const { return std::fmax(evaluation.headline().value, 0) - 0.005 * changes; }
+  };
+
+  Result<InputSpec> input_spec_with(const PreprocessOptions& options) const {
+    InputSpec input_spec =
+        EW_TRY(image_input_spec(*loader_.dataset, loader_.input_spec.inputs, options, task_.decoder.name));
+    input_spec.class_names = loader_.input_spec.class_names;
+    return input_spec;
+  }
+
+  static void add_new(std::vector<InputSpec>& input_specs, const Result<InputSpec>& input_spec) {
+    if (input_spec.ok() && std::ranges::count(input_specs, input_spec->describe(), &InputSpec::describe) == 0)
+      input_specs.push_back(*input_spec);
+  }
+
+  // The wrong preset may have brought the wrong resizing with it, and small pictures are often not cropped at
+  // all.
+  void add_resizings(std::vector<InputSpec>& input_specs, const Preprocess& preprocess,
+                     bool is_likely) const {
+    PreprocessOptions options = spelled_out(preprocess);
+    options = {
+        .preset = options.preset, .mean = options.mean, .deviation = options.deviation, .bgr = options.bgr};
+    add_new(input_specs, input_spec_with(options));
+    options.fit = "stretch";
+    if (is_likely) add_new(input_specs, input_spec_with(options));
+  }
+
+  // Where the preset changes, its own resizing is the least change.
+  int changes_to(const Preprocess& preprocess) const {
+    const Preprocess& given = *loader_.input_spec.preprocess;
+    std::vector<std::string> causes = differences(given, preprocess);
+    if (preprocess.preset == given.preset) return std::max<int>(causes.size(), 1);
+    const Result<InputSpec> usual = input_spec_with({.preset = preprocess.preset});
+    std::erase(causes, "the resizing");
+    return static_cast<int>(causes.size()) + (usual.ok() && usual->preprocess->fit == preprocess.fit ? 1 : 4);
+  }
+
+  // What was given, that in the other channel order, and each preset's values in both orders.
+  std::vector<InputSpec> usual_input_specs() const {
+    std::vector<InputSpec> input_specs = {loader_.input_spec};
+    if (!loader_.input_spec.preprocess) return input_specs;
+    PreprocessOptions options = spelled_out(*loader_.input_spec.preprocess);
+    options.bgr = !*options.bgr;
+    std::ranges::reverse(options.mean);
+    std::ranges::reverse(options.deviation);
+    add_new(input_specs, input_spec_with(options));
+    options.mean = options.deviation = {};
+    for (const std::string_view preset : preprocess_presets()) {
+      options.preset = preset;
+      for (const bool bgr : {false, true}) {
+        options.bgr = bgr;
+        add_new(input_specs, input_spec_with(options));
+      }
+    }
+    // 16-bit photographs, for a model that takes 0..255.
+    options.preset = "caffe";
+    options.mean = {0};
+    options.bgr = loader_.input_spec.preprocess->normalization.bgr;
+    if (loader_.input_spec.keeps_16_bit_range) add_new(input_specs, input_spec_with(options));
+    return input_specs;
+  }
+
+  // Each under every mapping, best first. The first intake is the one that was given.
+  Result<std::vector<Trial>> try_all(const std::vector<InputSpec>& input_specs, int64_t samples) const {
+    const DatasetPtr sample = at_most(loader_.dataset, samples, /*seed=*/samples);
+    std::vector<Trial> trials;
+    for (size_t i = 0; i < input_specs.size(); ++i) {
+      progress_("trying the usual mistakes", static_cast<int64_t>(i), std::ssize(input_specs));
+      const DataLoader loader{sample, input_specs[i]};
+      const std::unique_ptr<Task> task = EW_TRY(Task::of(artifact_.outputs, loader, task_));
+      const InferenceJob variant = task->inference_job(artifact_);
+      Journal journal;
+      const Predictions fed =
+          EW_TRY(std::move(run_inference(target_, {&variant, 1}, {loader, journal}).variants[0]));
+      const int changes = i == 0 ? 0 : changes_to(*input_specs[i].preprocess);
+      const Evaluation as_given = EW_TRY(task->score(fed, task_.mapping));
+      trials.push_back({input_specs[i], as_given, changes});
+      for (const ClassMapping& mapping : task->other_mappings(as_given)) {
+        // An order that is fitted to the answers can stand in for other mistakes, so it comes last.
+        if (Result<Evaluation> other = task->score(fed, mapping); other.ok())
+          trials.push_back(
+              {input_specs[i], other.take(), changes + (mapping.class_order.size() > 1 ? 4 : 1)});
+      }
+    }
+    progress_("trying the usual mistakes", std::ssize(input_specs), std::ssize(input_specs));
+    std::ranges::stable_sort(trials, std::greater(), &Trial::merit);
+    return trials;
+  }
+
+  // Without the flags that only repeat a default.
+  PreprocessOptions shortest_options(const InputSpec& input_spec) const {
+    PreprocessOptions options = spelled_out(*input_spec.preprocess);
+    const auto drop = [&](auto member) {
+      PreprocessOptions shorter = options;
+      shorter.*member = {};
+      if (const Result<InputSpec> same = input_spec_with(shorter);
+          same.ok() && same->describe() == input_spec.describe())
+        options = shorter;
+    };
+    using Options = PreprocessOptions;
+    for (const auto member : {&Options::mean, &Options::deviation}) drop(member);
+    for (const auto member : {&Options::bgr, &Options::exif}) drop(member);
+    for (const auto member : {&Options::resize, &Options::pad}) drop(member);
+    for (const auto member : {&Options::anchor, &Options::interpolation, &Options::rounding, &Options::fit})
+      drop(member);
+    return options;
+  }
+
+  Remedy remedy_of(const Trial& best, const Trial& given) const {
+    Remedy remedy{.before = given.evaluation.headline().value, .after = best.evaluation.headline().value};
+    if (best.input_spec.describe() != given.input_spec.describe()) {
+      remedy.causes = differences(*given.input_spec.preprocess, *best.input_spec.preprocess);
+      if (remedy.causes.empty() && best.input_spec.keeps_16_bit_range != given.input_spec.keeps_16_bit_range)
+        remedy.causes.emplace_back("the pixel scale");
+      remedy.preprocess_flags = flags_of(shortest_options(best.input_spec));
+    }
+    const ClassMapping &wrong = given.evaluation.mapping, &right = best.evaluation.mapping;
+    const bool overrules_names = right == ClassMapping{0} && wrong == ClassMapping{};
+    if (right.class_order != wrong.class_order || overrules_names)
+      remedy.causes.emplace_back("the class order");
+    if (right.class_ids != wrong.class_ids && right.class_order.empty())
+      remedy.causes.emplace_back("the numbering of the categories");
+    if (right.label_offset.value_or(0) != wrong.label_offset.value_or(0))
+      remedy.causes.emplace_back("a shift of the labels");
+    if (right != wrong) remedy.class_flags = right.flags();
+    return remedy;
+  }
+
+  const Target& target_;
+  const Artifact& artifact_;
+  const DataLoader& loader_;
+  const TaskOptions& task_;
+  const Progress& progress_;
+};
+
+}  // namespace
+
+Checkup Checkup::of(const Evaluation& evaluation, std::optional<double> expected) {
+  constexpr double kRounding = 1e-9;
+  return {expected, expected && !(evaluation.headline().value >= *expected - kRounding)};
+}
+
+Result<Checkup> check_up(const Patient& patient, const ScoringOptions& options, const Progress& progress) {
+  const DataLoader whole{patient.set.whole, patient.set.loader.input_spec};
+  Checkup checkup = Checkup::of(patient.evaluation, options.expected);
+  if (options.diagnoses && patient.set.whole->labelled() &&
+      (checkup.falls_short || patient.evaluation.is_near_chance))
+    checkup.diagnosis = EW_TRY(Doctor(patient.target, patient.artifact, whole, options.task, progress).run());
+  return checkup;
+}
+
+}  // namespace edgewise

@@ -1,0 +1,1 @@
+edgewise_module(timing COLD USES inference)

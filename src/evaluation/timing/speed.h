@@ -1,0 +1,98 @@
+// What timing finds.
+#pragma once
+
+#include "evaluation/metrics/speedup.h"
+#include "runner/messages.h"
+
+namespace edgewise {
+
+// Milliseconds. Percentiles interpolate between runs, as NumPy's do.
+struct Latency {
+  double min = 0, median = 0, p90 = 0, p99 = 0;
+
+  // Every run does the same work, so a long tail means that something else was using the device.
+  bool is_noisy() const { return p90 > 1.5 * median; }
+
+  // `seconds` must not be empty.
+  static Latency of(std::vector<double> seconds);
+};
+
+struct Cost {
+  double ms = 0;
+  int64_t macs = 0;
+
+  double gmacs_per_second() const { return ms > 0 ? static_cast<double>(macs) / ms / 1e6 : 0; }
+};
+
+struct LayerCost {
+  std::string name, op, kernel;
+  bool is_chained = false;
+  Cost cost;
+};
+
+struct OperatorCost {
+  std::string op;
+  int64_t layers = 0;
+  std::vector<std::string> kernels;
+  Cost cost;
+};
+
+struct Profile {
+  std::vector<LayerCost> layers;        // in the order that they run
+  std::vector<OperatorCost> operators;  // slowest first
+  Cost total;
+
+  static Profile of(std::span<const StepInfo> steps, std::span<const double> seconds);
+};
+
+// One load of the engine, in a fresh process.
+struct Start {
+  double load_ms = 0, first_run_ms = 0;  // NaN where a vendor's tool does not say
+  LoadReport load;
+  std::optional<opencl::Statistics> opencl;
+};
+
+struct RoundCost {
+  int64_t start = 0;  // which of the engine's starts it belongs to
+  int64_t runs = 0;
+  double median_ms = 0;
+  runner::Reading after;
+};
+
+struct Speed {
+  Latency latency;  // over all rounds
+  int64_t runs = 0;
+  double runs_per_second = 0;
+  int64_t peak_rss_bytes = 0;
+  std::vector<Start> starts;
+  runner::Reading before;
+  std::vector<RoundCost> rounds;
+  std::optional<Profile> profile;
+  std::vector<double> baseline_rounds;  // the medians of a baseline that was interleaved with it, in ms
+
+  // From each start's reports. Each must have a round.
+  static Speed of(std::span<const runner::Loaded> loads, std::span<const runner::Timings> timings);
+
+  std::vector<double> round_medians() const;
+  Estimate median_interval() const { return latency_interval(latency.median, round_medians()); }
+  // Over the baseline, where there was one.
+  std::optional<Estimate> speedup() const;
+  // Paired where the two were interleaved, and otherwise by way of their baselines.
+  Estimate speedup_over(const Speed& other) const;
+
+  // Of one part of the readings.
+  struct Range {
+    double first, last, least, most;
+  };
+  std::optional<Range> range_of(std::optional<double> runner::Reading::*part) const;
+  // The evidence that the board slowed itself down, if any.
+  std::optional<std::string> throttling() const;
+  bool is_noisy() const;
+  // Why the figures may not be those of the board at its best.
+  std::vector<std::string> warnings() const;
+};
+
+// The indices of those that the fastest is not shown to beat, itself included. There must be one.
+std::vector<size_t> tied_for_fastest(std::span<const Speed* const> speeds);
+
+}  // namespace edgewise

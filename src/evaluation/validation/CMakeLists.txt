@@ -1,0 +1,1 @@
+edgewise_module(validation COLD USES inference)

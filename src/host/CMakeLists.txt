@@ -1,0 +1,5 @@
+find_package(nlohmann_json REQUIRED GLOBAL)
+find_package(yaml-cpp REQUIRED)
+find_package(ZLIB REQUIRED GLOBAL)
+edgewise_module(host COLD USES runner LINKS nlohmann_json::nlohmann_json yaml-cpp ZLIB::ZLIB)
+target_compile_definitions(edgewise_host PUBLIC ZLIB_CONST)

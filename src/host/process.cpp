@@ -1,0 +1,150 @@
+#include "host/process.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "base/environment.h"
+#include "base/text.h"
+#include "host/text_file.h"
+#include "runner/worker.h"
+
+namespace edgewise {
+namespace {
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
+  return pointers;
+}
+
+void inherit_other_variables(std::vector<std::string>& variables) {
+  const std::vector<std::string> chosen = variables;
+  for (char** entry = environ; *entry; ++entry) {
+    const std::string_view variable = *entry, name = variable.substr(0, variable.find('=') + 1);
+    if (std::ranges::none_of(chosen, [&](const std::string& other) { return other.starts_with(name); }))
+      variables.emplace_back(variable);
+  }
+}
+
+}  // namespace
+
+Launch Launch::with(const std::vector<std::string>& more_words) const {
+  Launch longer = *this;
+  longer.words.insert(longer.words.end(), more_words.begin(), more_words.end());
+  return longer;
+}
+
+Result<std::unique_ptr<Process>> Process::start(Launch launch) {
+  std::signal(SIGPIPE, SIG_IGN);  // writing to a process that has died must be an error, and not our own end
+  Pipe in = EW_TRY(Pipe::open());
+  Pipe out = EW_TRY(Pipe::open());
+  Pipe errors = EW_TRY(Pipe::open());
+  fcntl(in.writer.get(), F_SETPIPE_SZ, 1 << 20);  // uploads then wake each end less often
+  inherit_other_variables(launch.variables);
+
+  auto process = std::make_unique<Process>();
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, in.reader.get(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, out.writer.get(), STDOUT_FILENO);
+  if (!launch.shares_stderr) posix_spawn_file_actions_adddup2(&actions, errors.writer.get(), STDERR_FILENO);
+  pid_t id = 0;
+  const int failure = posix_spawnp(&id, launch.words[0].c_str(), &actions, nullptr,
+                                   pointers_to(launch.words).data(), pointers_to(launch.variables).data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (failure != 0) return device_failure("cannot start {}: {}", launch.words[0], std::strerror(failure));
+  process->id_ = id;
+  process->input = std::move(in.writer);
+  process->output = std::move(out.reader);
+  process->errors_ = std::move(errors.reader);
+  for (const Descriptor* end : {&process->input, &process->output, &process->errors_}) end->never_block();
+  return process;
+}
+
+void Process::watch_errors(std::vector<pollfd>& events) const {
+  if (errors_.is_open()) events.push_back({.fd = errors_.get(), .events = POLLIN});
+}
+
+void Process::read_errors() {
+  constexpr size_t kKept = 4096;
+  if (errors_.is_open() && !read_available(errors_, error_text_)) errors_ = Descriptor();
+  if (error_text_.size() > kKept) error_text_.erase(0, error_text_.size() - kKept);
+}
+
+std::string Process::last_words() const {
+  constexpr size_t kLongest = 300;
+  std::string words;
+  const std::vector<std::string_view> lines = split_lines(error_text_);
+  for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
+    const std::string_view text = trim_blanks(*line);
+    if (!words.empty() && words.size() + text.size() > kLongest) break;
+    if (!text.empty())
+      words = fmt::format("{}{}{}", text.substr(0, kLongest), words.empty() ? "" : " ", words);
+  }
+  return words;
+}
+
+std::optional<int> Process::stop(double patience_seconds) {
+  const pid_t id = std::exchange(id_, 0);
+  if (id == 0) return std::nullopt;
+  input = Descriptor();  // a runner takes this as the order to exit
+  output = Descriptor();
+  for (const Stopwatch watch; watch.seconds() < patience_seconds;) {
+    int status = 0;
+    const pid_t ended = waitpid(id, &status, WNOHANG);
+    read_errors();
+    if (ended != 0) return ended == id ? std::optional(status) : std::nullopt;
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+  kill(id, SIGKILL);
+  waitpid(id, nullptr, 0);
+  return std::nullopt;
+}
+
+bool read_available(const Descriptor& stream, std::string& text) {
+  char block[1 << 16];
+  const ssize_t count = read(stream.get(), block, sizeof block);
+  if (count > 0) text.append(block, count);
+  return count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR));
+}
+
+Result<std::string> output_of(const Launch& launch, double most_seconds) {
+  constexpr size_t kLongestOutput = 1 << 20;
+  const std::unique_ptr<Process> process = EW_TRY(Process::start(launch));
+  process->input = Descriptor();
+  std::string text;
+  for (const Stopwatch watch; read_available(process->output, text); process->read_errors()) {
+    if (text.size() > kLongestOutput) return device_failure("{} prints without end", launch.words[0]);
+    if (watch.seconds() > most_seconds) {
+      process->stop(0);
+      return device_failure("{} gave no answer in {:g} s", launch.words[0], most_seconds);
+    }
+    std::vector<pollfd> events = {{.fd = process->output.get(), .events = POLLIN}};
+    process->watch_errors(events);
+    runner::wait_for(events, most_seconds - watch.seconds());
+  }
+  const int status = process->stop().value_or(0);
+  if (status == 0) return text;
+  const std::string words = process->last_words();
+  return device_failure("{} {}{}{}", launch.words[0], runner::describe_ending(status),
+                        words.empty() ? "" : ": ", words);
+}
+
+std::optional<Path> find_on_path(std::string_view program) {
+  const char* path = environment_value("PATH");
+  std::error_code ignored;
+  for (const Path folder : split(path ? path : "", ':')) {
+    if (access((folder / program).c_str(), X_OK) == 0)
+      return std::filesystem::absolute(folder / program, ignored);
+  }
+  return std::nullopt;
+}
+
+}  // namespace edgewise

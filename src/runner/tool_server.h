@@ -1,0 +1,30 @@
+#pragma once
+
+#include <set>
+
+#include "runner/tool_messages.h"
+
+namespace edgewise::runner {
+
+// Answers the requests of tool_messages.h in this process's working folder, which must be a WorkFolder.
+class ToolServer {
+ public:
+  // `store` is the folder of the stored files, if they have one.
+  ToolServer(Path store, Heartbeat heartbeat) : store_(std::move(store)), heartbeat_(std::move(heartbeat)) {}
+
+  // `file` is the stored one that the request names, if any.
+  Result<Done> handle(const Put& request, const Descriptor& file);
+  Result<Done> handle(const Stage& request, const Descriptor& file) const;
+  Result<Executed> handle(const Execute& request, const Descriptor& file) const;
+  static Result<Outputs> handle(const Gather& request, const Descriptor& file);
+  static Result<Fetched> handle(const Fetch& request, const Descriptor& file);
+
+ private:
+  Result<void> empty_folder() const;
+
+  Path store_;
+  Heartbeat heartbeat_;
+  std::set<std::string> kept_;
+};
+
+}  // namespace edgewise::runner

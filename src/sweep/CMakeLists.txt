@@ -1,1 +1,0 @@
-edgewise_module(sweep COLD USES measure)

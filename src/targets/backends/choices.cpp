@@ -1,0 +1,53 @@
+#include "targets/backends/choices.h"
+
+#include "base/text.h"
+
+namespace edgewise {
+
+std::vector<std::string> BackendChoices::all(std::string_view name) const {
+  std::vector<std::string> values;
+  for (const auto& [option, value] : given) {
+    if (option == name) values.push_back(value);
+  }
+  return values;
+}
+
+std::string BackendChoices::text(std::string_view name, std::string_view otherwise) const {
+  return has(name) ? all(name).back() : std::string(otherwise);
+}
+
+Result<runner::NamedTexts> BackendChoices::assignments(std::string_view name) const {
+  runner::NamedTexts pairs;
+  for (const std::string& value : all(name)) {
+    const size_t sign = value.find('=');
+    if (sign == 0 || sign == std::string::npos)
+      return invalid("--{}: expected KEY=VALUE, got '{}'", name, value);
+    pairs.emplace_back(value.substr(0, sign), value.substr(sign + 1));
+  }
+  return pairs;
+}
+
+Result<BackendChoices> BackendChoices::among(std::span<const BackendOption> options) const {
+  BackendChoices kept;
+  for (const auto& [name, value] : given) {
+    const auto option = std::ranges::find(options, name, &BackendOption::name);
+    if (option == options.end()) continue;
+    const std::vector<std::string_view> choices = split(option->choices, ' ');
+    if (!option->choices.empty() && std::ranges::count(choices, value) == 0)
+      return invalid("--{}: unknown value '{}'", name, value).hint("choose from: {}", join(choices));
+    kept.given.emplace_back(name, value);
+  }
+  return kept;
+}
+
+std::string BackendChoices::describe() const {
+  return join(given, [](const auto& choice) { return fmt::format("{} {:?}", choice.first, choice.second); });
+}
+
+std::string program_path(const std::string& given, bool is_remote) {
+  if (given.find('/') == std::string::npos || given.starts_with('/') || given.starts_with("~/")) return given;
+  std::error_code ignored;
+  return is_remote ? "~/" + given : std::filesystem::absolute(given, ignored).lexically_normal().string();
+}
+
+}  // namespace edgewise

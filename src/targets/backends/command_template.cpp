@@ -1,0 +1,270 @@
+#include "targets/backends/command_template.h"
+
+#include <fmt/format.h>
+#include <regex.h>
+
+#include "base/text.h"
+#include "host/text_file.h"
+#include "targets/backends/onnx_artifact.h"
+#include "targets/backends/tools/tool_engine.h"
+
+namespace edgewise {
+namespace {
+
+constexpr const char* kListName = "input_list.txt";
+
+using Placeholders = std::map<std::string, std::string, std::less<>>;
+
+// A word in braces is a placeholder. Other braces, as a shell or JSON has them, are left alone.
+Result<std::string> filled(std::string_view text, const Placeholders& values) {
+  std::string whole;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const size_t end = text[at] == '{' ? text.find_first_not_of("abcdefghijklmnopqrstuvwxyz", at + 1) : at;
+    if (end == std::string_view::npos || end <= at + 1 || text[end] != '}' || whole.ends_with('$')) {
+      whole += text[at];
+      continue;
+    }
+    const auto value = values.find(text.substr(at + 1, end - at - 1));
+    if (value == values.end())
+      return invalid("unknown placeholder {}", text.substr(at, end + 1 - at))
+          .hint("it takes {}", join(values, [](const auto& known) { return "{" + known.first + "}"; }));
+    whole += value->second;
+    at = end;
+  }
+  return whole;
+}
+
+Result<std::vector<std::string>> filled(std::vector<std::string> words, const Placeholders& values) {
+  for (std::string& word : words) word = EW_TRY(filled(word, values));
+  return words;
+}
+
+class LatencyPattern {
+ public:
+  explicit LatencyPattern(const std::string& pattern)
+      : is_compiled_(regcomp(&regex_, pattern.c_str(), REG_EXTENDED) == 0) {}
+  LatencyPattern(const LatencyPattern&) = delete;
+  LatencyPattern& operator=(const LatencyPattern&) = delete;
+  ~LatencyPattern() {
+    if (is_compiled_) regfree(&regex_);
+  }
+
+  bool has_one_group() const { return is_compiled_ && regex_.re_nsub == 1; }
+
+  // One for each line that matches. NaN where the group is no number.
+  std::vector<double> numbers_in(std::string_view log) const {
+    std::vector<double> numbers;
+    for (const std::string_view line : split_lines(log)) {
+      regmatch_t groups[2];
+      if (regexec(&regex_, std::string(line).c_str(), 2, groups, 0) != 0 || groups[1].rm_so < 0) continue;
+      numbers.push_back(parse_number<double>(line.substr(groups[1].rm_so, groups[1].rm_eo - groups[1].rm_so))
+                            .value_or(NAN));
+    }
+    return numbers;
+  }
+
+ private:
+  regex_t regex_{};
+  bool is_compiled_;
+};
+
+// With all but {sample} and {index} filled in.
+struct FilledTemplate : CommandTemplate {
+  std::string artifact;
+  bool takes_list = false;
+  double seconds_in_unit = 0;
+
+  std::string file_for(const std::string& pattern, int64_t sample, size_t index) const {
+    return *filled(pattern, {{"sample", std::to_string(sample)}, {"index", std::to_string(index)}});
+  }
+};
+
+class TemplateEngine : public RawFileEngine {
+ public:
+  TemplateEngine(std::unique_ptr<RemoteFolder> bench, Tool tool, const Artifact& artifact,
+                 FilledTemplate commands)
+      : RawFileEngine(std::move(bench), std::move(tool), artifact), commands_(std::move(commands)) {}
+
+ private:
+  bool takes_lists() const override { return commands_.takes_list; }
+
+  Call call_for(int64_t inferences) const override {
+    Call call{{commands_.run.begin() + 1, commands_.run.end()}};
+    std::string list;
+    for (int64_t sample = 0; sample < inferences; ++sample) {
+      std::vector<std::string>&inputs = call.inputs.emplace_back(), &outputs = call.outputs.emplace_back();
+      while (inputs.size() < inputs_.size())
+        inputs.push_back(commands_.file_for(commands_.input, sample, inputs.size()));
+      while (outputs.size() < outputs_.size())
+        outputs.push_back(commands_.file_for(commands_.output, sample, outputs.size()));
+      list += fmt::format("{}\n", fmt::join(inputs, " "));
+      for (const Path output : outputs) {
+        if (output.has_parent_path()) call.files.emplace_back(output.parent_path().string() + "/", "");
+      }
+    }
+    if (commands_.takes_list) call.files.emplace_back(kListName, list);
+    return call;
+  }
+
+  Result<Lap> time(const Lack& lack) const override {
+    constexpr int64_t kRunsForTime = 20;
+    const int64_t inferences = std::min(
+        lack.warmup_runs + std::max(lack.runs, lack.seconds > 0 ? kRunsForTime : 1), most_inferences());
+    const Call call = call_for(inferences);
+    Lap lap{EW_TRY(run_on_noise(call))};
+    // A time counts only where there is a whole result. None of that need come back.
+    const runner::Gather last{0, outputs_, {call.outputs.back()}, 1, 1, {.output = -1}};
+    EW_TRY(tool_.blame(bench_->post(last)(), lap.run));
+    lap.seconds = LatencyPattern(commands_.latency).numbers_in(lap.run.log);
+    for (double& time : lap.seconds) time *= commands_.seconds_in_unit;
+    if (lap.seconds.empty())
+      return tool_.blame(device_failure("no line of its output matches `latency`"), lap.run);
+    if (std::ssize(lap.seconds) > inferences)
+      return tool_.blame(device_failure("`latency` matches more lines ({}) than there were inferences ({})",
+                                        lap.seconds.size(), inferences),
+                         lap.run);
+    if (std::ssize(lap.seconds) == inferences)
+      lap.seconds.erase(lap.seconds.begin(),
+                        lap.seconds.begin() + std::min(lack.warmup_runs, inferences - 1));
+    return lap;
+  }
+
+  FilledTemplate commands_;
+};
+
+class TemplateDriver : public Driver {
+ public:
+  TemplateDriver(FilledTemplate commands, double step_seconds)
+      : commands_(std::move(commands)), step_seconds_(step_seconds) {}
+
+  Result<Artifact> fit(const Artifact& built, const Target& /*target*/,
+                       const Fitting& fitting) const override {
+    EW_TRY(built.check_outputs_fixed());
+    for (const auto& [pattern, ports] :
+         {std::pair(&commands_.input, &built.inputs), {&commands_.output, &built.outputs}}) {
+      if (ports->size() > 1 && pattern->find("{index}") == std::string::npos)
+        return invalid("runner '{}': '{}' needs {{index}} for a model with {} such tensors", commands_.name,
+                       *pattern, ports->size());
+    }
+    if (commands_.build.empty()) return built;
+    const Compilation job{
+        {{kOnnxName, built.file}}, {commands_.build.begin() + 1, commands_.build.end()}, commands_.artifact};
+    const Product product = EW_TRY(compile_with(tool_for(commands_.build[0], "build"), job,
+                                                *EW_TRY(this_machine()), Access::kShared, fitting.log));
+    Artifact artifact = built;
+    artifact.file = product.file;
+    artifact.build_seconds = product.run.seconds;
+    return artifact;
+  }
+
+  Result<std::unique_ptr<Engine>> load(const Artifact& artifact, Connection& link,
+                                       const EngineSetup& /*setup*/) const override {
+    std::unique_ptr<RemoteFolder> bench = EW_TRY(RemoteFolder::open(link));
+    for (const Path& file : commands_.send)
+      EW_TRY(bench->put(file.filename(), EW_TRY(FileBytes::open(file)).bytes(), Blob::Kind::kRunner));
+    EW_TRY(bench->put(commands_.artifact, artifact.file.bytes()));
+    return std::unique_ptr<Engine>(std::make_unique<TemplateEngine>(
+        std::move(bench), tool_for(commands_.run[0], "run"), artifact, commands_));
+  }
+
+ private:
+  Tool tool_for(const std::string& program, std::string_view key) const {
+    return {.path = program,
+            .remedy = fmt::format("check `{}` of runner '{}'", key, commands_.name),
+            .step_seconds = step_seconds_,
+            .label = fmt::format("`{}` of {}", key, commands_.name)};
+  }
+
+  FilledTemplate commands_;
+  double step_seconds_;
+};
+
+// The commands, and the contents of the files that they name in the project or send.
+Result<std::string> stamp_of(const FilledTemplate& commands) {
+  std::string text =
+      fmt::format("{:?} {:?} {:?} {:?} {:?} {}", fmt::join(commands.build, " "), fmt::join(commands.run, " "),
+                  commands.input, commands.output, commands.latency, commands.latency_unit);
+  std::vector<Path> files = commands.send;
+  for (const std::vector<std::string>* words : {&commands.build, &commands.run}) {
+    for (const std::string& word : *words) {
+      const std::string folder = commands.project;
+      // A word may be a whole script for a shell.
+      for (size_t at = word.find(folder); at != std::string::npos; at = word.find(folder, at + 1)) {
+        for (const size_t end : {word.find_first_of(" \n'\";&|)", at + folder.size()), word.size()}) {
+          if (const Path file = word.substr(at, end - at); is_file(file)) files.push_back(file);
+        }
+      }
+    }
+  }
+  for (const Path& file : files) text += Hash::of(EW_TRY(FileBytes::open(file)).bytes()).name();
+  return Hash::of(bytes_of(text)).name();
+}
+
+// The contents of the device's program, and of its first argument, which may be a script.
+Result<std::string> stamp_on(Device& device, const FilledTemplate& commands) {
+  const char* script = R"sh(for f in "$(command -v "$1")" "$2"; do [ -f "$f" ] && md5sum < "$f"; done)sh";
+  const std::vector<std::string>& run = commands.run;
+  return EW_TRY(try_tool(device, {.path = "sh", .step_seconds = device.step_limit()},
+                         {"-c", script, "sh", run[0], run.size() > 1 ? run[1] : ""}))
+      .log;
+}
+
+Result<void> check_file_pattern(const std::string& pattern, bool takes_list) {
+  const Path name = EW_TRY(filled(pattern, {{"sample", "0"}, {"index", "0"}}));
+  if (name.is_absolute() || !name.has_filename() || std::ranges::count(name, "..") > 0)
+    return invalid("'{}' is not a file inside the command's folder", pattern);
+  if (takes_list && pattern.find("{sample}") == std::string::npos)
+    return invalid("with {{list}}, it needs {{sample}}");
+  return {};
+}
+
+Result<FilledTemplate> fill_in(CommandTemplate given) {
+  FilledTemplate commands{std::move(given)};
+  if (commands.run.empty()) return invalid("run: it is missing");
+  if (commands.extension.empty()) commands.extension = commands.build.empty() ? ".onnx" : ".bin";
+  if (!commands.extension.starts_with('.')) commands.extension.insert(0, ".");
+  if (commands.extension.find('/') != std::string::npos) return invalid("extension: it cannot have a slash");
+  commands.artifact = "artifact" + commands.extension;
+  commands.takes_list = std::ranges::any_of(
+      commands.run, [](const std::string& word) { return word.find("{list}") != std::string::npos; });
+  const Placeholders common = {{"artifact", commands.artifact}, {"project", commands.project}};
+  Placeholders for_build = common, for_run = common;
+  for_build["model"] = kOnnxName;
+  for_run["list"] = kListName;
+  commands.build = EW_TRY(filled(commands.build, for_build).within("build"));
+  commands.run = EW_TRY(filled(commands.run, for_run).within("run"));
+  EW_TRY(check_file_pattern(commands.input, commands.takes_list).within("input"));
+  EW_TRY(check_file_pattern(commands.output, commands.takes_list).within("output"));
+  if (commands.input == commands.output) return invalid("output: it must differ from `input`");
+  if (!commands.latency.empty() && !LatencyPattern(commands.latency).has_one_group())
+    return invalid("latency: '{}' is not a regular expression with one group", commands.latency)
+        .hint("write it as 'took ([0-9.]+) ms'");
+  const std::map<std::string, double> units = {{"s", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"ns", 1e-9}};
+  if (!units.contains(commands.latency_unit)) return invalid("latency-unit: expected s, ms, us or ns");
+  commands.seconds_in_unit = units.at(commands.latency_unit);
+  return commands;
+}
+
+}  // namespace
+
+Result<std::shared_ptr<const Backend>> backend_from(CommandTemplate commands) {
+  const FilledTemplate whole = EW_TRY(fill_in(std::move(commands)));
+  const auto probe = [whole](Device& device, const EngineRequest& /*request*/,
+                             EngineSetup& setup) -> Result<void> {
+    setup.tool = "a runner of the project";
+    setup.stamp = EW_TRY(stamp_of(whole));
+    setup.stamp += Hash::of(bytes_of(EW_TRY(stamp_on(device, whole)))).name();
+    if (whole.latency.empty()) setup.untimed = fmt::format("runner '{}' has no `latency`", whole.name);
+    leave_threads_to_tool(setup);
+    setup.driver = std::make_shared<TemplateDriver>(whole, device.step_limit());
+    return {};
+  };
+  return std::make_shared<const Backend>(
+      Backend{.name = whole.name,
+              .extension = whole.extension,
+              .layout = [target = whole.target](const BackendChoices& /*choices*/) { return target; },
+              .build = build_onnx,
+              .probe = probe});
+}
+
+}  // namespace edgewise

@@ -1,0 +1,23 @@
+// A back end that a project file describes: any vendor's runner that reads and writes raw tensor files.
+#pragma once
+
+#include "targets/backends/backend.h"
+
+namespace edgewise {
+
+// docs/backends.md says what each key means, and which {placeholders} it takes.
+struct CommandTemplate {
+  std::string name;
+  Path project;                    // the file's folder
+  std::vector<std::string> build;  // empty to run the ONNX file itself
+  std::string extension, target = "cpu";
+  std::vector<Path> send;
+  std::vector<std::string> run;
+  std::string input = "input_{sample}_{index}.raw", output = "output_{sample}_{index}.raw";
+  std::string latency, latency_unit = "ms";
+};
+
+// Refuses a template that could not work. The error starts with the key.
+Result<std::shared_ptr<const Backend>> backend_from(CommandTemplate commands);
+
+}  // namespace edgewise

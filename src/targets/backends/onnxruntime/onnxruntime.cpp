@@ -1,0 +1,136 @@
+#include "targets/backends/onnxruntime/onnxruntime.h"
+
+#include "base/text.h"
+#include "engine/ops/convolution.h"
+#include "targets/backends/onnx_artifact.h"
+#include "targets/backends/onnxruntime/onnx_engine.h"
+
+namespace edgewise {
+namespace {
+
+constexpr BackendOption kOnnxRuntimeOptions[] = {
+    {"provider", "A,B", "ONNX Runtime's providers, such as cuda or tensorrt (default cpu)",
+     BackendOption::Kind::kCommaList},
+    kProviderOption,
+    kPluginOption,
+    kSessionOption,
+    kLibraryOption,
+    kFallbackOption};
+
+// Its kernels take the weights with the input channels innermost, and two neighbours at a time.
+bool has_pair_that_saturates(const Tensor& weights) {
+  constexpr int kLargestPair = INT16_MAX / UINT8_MAX;
+  const int64_t channels = weights.shape()[1], columns = weights.elements() / weights.shape()[0],
+                taps = columns / channels;
+  const std::span<const int8_t> levels = weights.values<int8_t>();
+  for (int64_t row = 0; row < weights.elements(); row += columns) {
+    const auto at = [&](int64_t k) { return levels[row + k % channels * taps + k / channels]; };
+    for (int64_t k = 0; k + 1 < columns; k += 2) {
+      if (std::abs(at(k) + at(k + 1)) > kLargestPair) return true;
+    }
+  }
+  return false;
+}
+
+int64_t layers_that_saturate(const Graph& graph) {
+  return std::ranges::count_if(graph.nodes(), [&](const Node& node) {
+    if (!node.op.is<ops::Conv>() && !node.op.is<ops::QuantizedConv>()) return false;
+    const Node* source = graph.producer(node.inputs[1]);
+    const Tensor* weights =
+        graph.constant(source && source->op.is<ops::Dequantize>() ? source->inputs[0] : node.inputs[1]);
+    if (!weights || weights->dtype() != DType::kInt8 || weights->elements() == 0) return false;
+    const auto* conv = node.op.as<ops::Conv>();
+    const bool is_depthwise =
+        conv && conv->geometry.groups == weights->shape()[0] && weights->shape()[1] == 1;
+    return !is_depthwise && has_pair_that_saturates(*weights);
+  });
+}
+
+// x86 without VNNI adds pairs of products in 16 bits, unless the session is told otherwise.
+bool adds_pairs_in_16_bits(const runner::Machine& machine, const runner::LoadOnnx& session) {
+  const runner::NamedTexts::value_type precise{"session.x64quantprecision", "1"};
+  return std::ranges::count(machine.isas, Isa::kAvx2) > 0 &&
+         std::ranges::count(machine.isas, Isa::kAvxVnni) == 0 &&
+         std::ranges::count(machine.isas, Isa::kAvx512Vnni) == 0 &&
+         std::ranges::count(session.session_options, precise) == 0;
+}
+
+class OnnxRuntimeDriver : public Driver {
+ public:
+  explicit OnnxRuntimeDriver(OnnxInstallation installation) : installation_(std::move(installation)) {}
+
+  Result<Artifact> fit(const Artifact& built, const Target& target,
+                       const Fitting& /*fitting*/) const override {
+    Artifact artifact = built;
+    if (installation_.session.providers[0] == "Tensorrt" &&
+        std::ranges::count(installation_.session.provider_options, "trt_engine_cache_path",
+                           &runner::NamedTexts::value_type::first) == 0)
+      artifact.notes.emplace_back(
+          "its provider builds another engine at each load; --backend tensorrt measures one");
+    if (!installation_.is_on_cpu()) {
+      EW_TRY(target.device->visit(Access::kShared, [&](const DeviceSession& visit) -> Result<void> {
+        const auto engine = EW_TRY(OnnxEngine::load(visit.link, installation_, built, target.setup));
+        const auto is_allowed = [&](const runner::PlacedNode& /*node*/) {
+          return installation_.allows_fallback || installation_.session.providers.back() == "CPU";
+        };
+        return enter_placement(EW_TRY(engine->placement()), join(installation_.session.providers), is_allowed,
+                               artifact);
+      }));
+    } else if (adds_pairs_in_16_bits(target.device->machine(), installation_.session)) {
+      const Result<Graph> graph = EW_TRY(model_in(built)).to_graph();
+      if (const int64_t layers = graph.ok() ? layers_that_saturate(*graph) : 0; layers > 0)
+        artifact.notes.push_back(
+            fmt::format("without VNNI, ONNX Runtime's int8 kernels can saturate in {} of its layers; "
+                        "quantize with --target "
+                        "onnxruntime, or give --session-option session.x64quantprecision=1",
+                        layers));
+    }
+    return artifact;
+  }
+
+  Result<std::unique_ptr<Engine>> load(const Artifact& artifact, Connection& link,
+                                       const EngineSetup& setup) const override {
+    return std::unique_ptr<Engine>(
+        EW_TRY(OnnxEngine::load(link, installation_, artifact, setup, profile_nodes)));
+  }
+
+ private:
+  OnnxInstallation installation_;
+};
+
+std::vector<std::string> providers_in(const BackendChoices& choices) {
+  return choices.has("provider") ? choices.all("provider") : std::vector<std::string>{"cpu"};
+}
+
+std::string layout_for_provider(const BackendChoices& choices) {
+  const std::string first = lower_case(providers_in(choices)[0]);
+  return first.find("tensorrt") != std::string::npos ? "tensorrt"
+         : first.starts_with("qnn")                  ? "qnn"
+                                                     : "onnxruntime";
+}
+
+Result<void> probe_onnxruntime(Device& device, const EngineRequest& /*request*/, EngineSetup& setup) {
+  const bool is_on_cpu = lower_case(providers_in(setup.choices)[0]).starts_with("cpu");
+  if (is_on_cpu && providers_in(setup.choices).size() > 1)
+    return invalid("--provider: cpu takes every node, so it can only be the last");
+  for (const BackendOption& option : {kPluginOption, kProviderOption}) {
+    if (is_on_cpu && setup.choices.has(option.name))
+      return invalid("--{} needs a --provider other than cpu", option.name);
+  }
+  OnnxInstallation installation = EW_TRY(OnnxInstallation::find(device, setup.choices));
+  EW_TRY(installation.choose_providers(providers_in(setup.choices)));
+  installation.describe_in(setup, device);
+  setup.driver = std::make_shared<OnnxRuntimeDriver>(std::move(installation));
+  return {};
+}
+
+}  // namespace
+
+const Backend kOnnxRuntimeBackend{.name = "onnxruntime",
+                                  .extension = ".onnx",
+                                  .options = kOnnxRuntimeOptions,
+                                  .layout = layout_for_provider,
+                                  .build = build_onnx,
+                                  .probe = probe_onnxruntime};
+
+}  // namespace edgewise

@@ -1,0 +1,126 @@
+#include "targets/backends/qnn/net_run.h"
+
+#include "base/text.h"
+#include "targets/backends/tools/reports.h"
+
+namespace edgewise {
+namespace {
+
+constexpr const char *kContextName = "context.bin", *kInputList = "inputs.txt";
+
+constexpr const char* kExtensions = R"({"backend_extensions":
+  {"shared_library_path": "libQnnHtpNetRunExtensions.so", "config_file_path": "htp.json"}})";
+
+// Versions differ in whether they make a tensor's name safe, and in whether they mark floats as native.
+std::string result_pattern(int64_t inference, std::string name) {
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return !std::isalnum(c) && c != '_'; }, '?');
+  return fmt::format("output/Result_{}/?(_){}?(_native).raw", inference, name);
+}
+
+class NetRunEngine : public RawFileEngine {
+ public:
+  NetRunEngine(std::unique_ptr<RemoteFolder> bench, const NetRun& net_run, const Artifact& artifact)
+      : RawFileEngine(std::move(bench), net_run.tool, artifact), net_run_(net_run) {}
+
+ private:
+  bool takes_lists() const override { return true; }
+
+  Call call_for(int64_t inferences) const override {
+    Call call{{"--backend", "libQnnHtp.so", "--retrieve_context", kContextName, "--input_list", kInputList,
+               "--output_dir", "output", "--use_native_input_files", "--use_native_output_files"}};
+    if (net_run_.shares_buffers) call.arguments.emplace_back("--shared_buffer");
+    // On the HTP, --perf_profile has given way to this.
+    call.arguments.insert(call.arguments.end(), {"--config_file", "extensions.json"});
+    call.files = {{"extensions.json", kExtensions},
+                  {"htp.json", fmt::format(R"({{"devices": [{{"cores": [{{"perf_profile": "{}"}}]}}]}})",
+                                           net_run_.performance_mode)}};
+    std::string list;
+    for (int64_t inference = 0; inference < inferences; ++inference) {
+      std::vector<std::string>& files = call.inputs.emplace_back();
+      for (const Port& input : inputs_) {
+        files.push_back(fmt::format("input_{}_{}.raw", inference, files.size()));
+        list += inputs_.size() == 1 ? files.back() : fmt::format("{}:={}", input.name, files.back());
+        list += files.size() == inputs_.size() ? '\n' : ' ';
+      }
+      std::vector<std::string>& results = call.outputs.emplace_back();
+      for (const Port& output : outputs_) results.push_back(result_pattern(inference, output.name));
+    }
+    call.files.emplace_back(kInputList, list);
+    return call;
+  }
+
+  Result<QnnProfile> profile_of(int64_t runs, const char* level, runner::Executed& run) const {
+    Call call = call_for(1);
+    call.arguments.insert(call.arguments.end(), {"--num_inferences", std::to_string(runs),
+                                                 "--keep_num_outputs", "1", "--profiling_level", level});
+    run = EW_TRY(run_on_noise(call));
+    Tool viewer = tool_;
+    viewer.path = Path(tool_.path).replace_filename("qnn-profile-viewer");
+    viewer.last_word.clear();
+    viewer.remedy = "put it beside qnn-net-run";
+    const runner::Executed view = EW_TRY(
+        bench_->run(viewer, {"--input_log", "output/qnn-profiling-data_0.log", "--output", "profile.csv"})());
+    const std::string csv = EW_TRY(viewer.blame(bench_->fetch("profile.csv")(), view));
+    QnnProfile profile = EW_TRY(viewer.blame(QnnProfile::read(csv), view));
+    if (std::ssize(profile.run_seconds) == runs) return profile;
+    return tool_.blame(
+        device_failure("its profile has {} of {} inferences", profile.run_seconds.size(), runs), run);
+  }
+
+  // It takes a count and no duration.
+  Result<Lap> time(const Lack& lack) const override {
+    constexpr int64_t kRunsForTime = 50, kMostRuns = 1000;
+    const int64_t runs = std::clamp<int64_t>(lack.runs, lack.seconds > 0 ? kRunsForTime : 1, kMostRuns);
+    Lap lap;
+    const QnnProfile profile = EW_TRY(profile_of(lack.warmup_runs + runs, "basic", lap.run));
+    lap.seconds.assign(profile.run_seconds.begin() + lack.warmup_runs, profile.run_seconds.end());
+    lap.load_seconds = profile.load_seconds;
+    lap.first_run_seconds = profile.run_seconds[0];
+    return lap;
+  }
+
+  Result<TimedSteps> profile(double run_seconds) const override {
+    constexpr int64_t kRuns = 5;
+    runner::Executed run;
+    return EW_TRY(profile_of(kRuns, "detailed", run)).shares_of(run_seconds);
+  }
+
+  NetRun net_run_;
+};
+
+}  // namespace
+
+Result<NetRun> NetRun::find(Device& device, const std::string& path) {
+  NetRun found{{path.empty() ? "/data/local/tmp/qnn-net-run" : program_path(path, device.is_remote()),
+                "push it there with the SDK's libraries, or name it with --qnn-net-run",
+                device.step_limit()}};
+  if (const std::string folder = Path(found.tool.path).parent_path(); !folder.empty())
+    found.tool.search_paths = {
+        {"LD_LIBRARY_PATH", folder + ":"},
+        {"ADSP_LIBRARY_PATH", folder + ";/vendor/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp;"}};
+  const runner::Executed run = EW_TRY(try_tool(device, found.tool, {"--version"}));
+  // As in "QNN SDK v2.37.0.250724175447_124859".
+  const size_t at = run.log.find(" v2.");
+  if (at == std::string::npos) {
+    EW_TRY(found.tool.check(run));
+    return found.tool.blame(device_failure("its version is not 2, which is all that we know"), run);
+  }
+  found.version = run.log.substr(at + 2, run.log.find_first_of(" \r\n", at + 2) - at - 2).substr(0, 60);
+  found.tool.last_word = "Finished Executing Graphs";
+  return found;
+}
+
+Result<std::unique_ptr<Engine>> NetRun::load(const Artifact& artifact, const FileBytes& context,
+                                             Connection& link) const {
+  for (const Port& input : artifact.inputs) {
+    if (artifact.inputs.size() > 1 && input.name.find_first_of(" \t\r\n") != std::string::npos)
+      return unsupported("qnn-net-run's input list cannot hold the name '{}'", input.name)
+          .hint("rename that input");
+  }
+  std::unique_ptr<RemoteFolder> bench = EW_TRY(RemoteFolder::open(link));
+  EW_TRY(bench->put(kContextName, context.bytes()));
+  return std::unique_ptr<Engine>(std::make_unique<NetRunEngine>(std::move(bench), *this, artifact));
+}
+
+}  // namespace edgewise

@@ -1,0 +1,21 @@
+// The QNN SDK's qnn-net-run, for a phone, where we have no dynamically linked runner.
+#pragma once
+
+#include "targets/backends/tools/tool_engine.h"
+
+namespace edgewise {
+
+struct NetRun {
+  Tool tool;
+  std::string version;
+  std::string performance_mode;
+  bool shares_buffers = false;
+
+  // `path` may be empty. The SDK's libraries and qnn-profile-viewer lie beside the program.
+  static Result<NetRun> find(Device& device, const std::string& path);
+
+  Result<std::unique_ptr<Engine>> load(const Artifact& artifact, const FileBytes& context,
+                                       Connection& link) const;
+};
+
+}  // namespace edgewise

@@ -1,0 +1,223 @@
+#include "targets/backends/qnn/qnn.h"
+
+#include <fnmatch.h>
+
+#include "base/text.h"
+#include "compiler/formats/other_engines.h"
+#include "targets/backends/onnx_artifact.h"
+#include "targets/backends/onnxruntime/onnx_engine.h"
+#include "targets/backends/qnn/net_run.h"
+#include "targets/backends/tools/reports.h"
+
+namespace edgewise {
+namespace {
+
+constexpr BackendOption kQnnOptions[] = {
+    {"qnn-soc", "NAME", "The SoC to compile for, as SM8650 or QNN's number for it"},
+    {"qnn-performance", "MODE", "burst (default), sustained_high_performance, balanced and so on",
+     BackendOption::Kind::kText,
+     "burst sustained_high_performance high_performance balanced low_balanced high_power_saver power_saver "
+     "low_power_saver extreme_power_saver default"},
+    {"qnn-shared-buffers", "", "Keep inputs and outputs in memory that the HTP shares",
+     BackendOption::Kind::kToggle},
+    {"qnn-net-run", "PROGRAM", "On the device; default over adb: /data/local/tmp/qnn-net-run"},
+    {"keep-on-cpu", "A,B", "Nodes to keep off the HTP, by name or pattern", BackendOption::Kind::kCommaList},
+    {"keep-on-cpu-types", "A,B", "The same, by ONNX operator", BackendOption::Kind::kCommaList},
+    kProviderOption,
+    kPluginOption,
+    kSessionOption,
+    kLibraryOption,
+    kFallbackOption};
+
+constexpr const char* kBareContext = ".bin";
+
+// The plugin compiles for some other SoC where it does not know the name, and only logs that.
+Result<std::string> soc_number(const std::string& name) {
+  constexpr std::pair<std::string_view, int> kSocs[] = {
+      {"SM8350", 30}, {"SM8450", 36},  {"SM8475", 42},  {"SM8550", 43},  {"SM8650", 57}, {"SM8750", 69},
+      {"SM8850", 87}, {"QCM6490", 93}, {"QCS6490", 93}, {"QCS9100", 77}, {"SA8295", 39}};
+  for (const auto& [known, number] : kSocs) {
+    if (lower_case(known) == lower_case(name)) return std::to_string(number);
+  }
+  if (parse_number<uint16_t>(name) > 0) return name;
+  return invalid("--qnn-soc: unknown SoC '{}'", name)
+      .hint("give its soc_model number, or one of {}",
+            join(kSocs, [](const auto& soc) { return soc.first; }));
+}
+
+// The plugin has no way to decline a node by its name, but it declines any whose shapes it cannot know.
+// Returns the names of those nodes.
+Result<std::set<std::string>> keep_off_the_htp(const BackendChoices& choices, Artifact& artifact) {
+  if (!choices.has("keep-on-cpu") && !choices.has("keep-on-cpu-types")) return std::set<std::string>();
+  const Model model = EW_TRY(model_in(artifact));
+  const Survey survey = EW_TRY(survey_model(model));
+  std::vector<const Survey::Node*> kept;
+  std::set<std::string> names;
+  for (const bool by_type : {false, true}) {
+    const char* flag = by_type ? "keep-on-cpu-types" : "keep-on-cpu";
+    for (const std::string& pattern : choices.all(flag)) {
+      const size_t before = kept.size();
+      for (const Survey::Node& node : survey.nodes) {
+        const std::string& word = by_type ? node.op : node.name;
+        if (node.is_static || (word != pattern && fnmatch(pattern.c_str(), word.c_str(), 0) != 0)) continue;
+        kept.push_back(&node);
+        names.insert(node.name);
+      }
+      if (kept.size() == before)
+        return invalid("--{}: no node matches '{}'", flag, pattern).hint("`edgewise inspect` lists them");
+    }
+  }
+  artifact.file = FileBytes::copy_of(bytes_of(EW_TRY(with_sizes_hidden(model, survey, kept))));
+  return names;
+}
+
+Result<TimedSteps> profile_on_htp(Connection& link, OnnxInstallation installation, const Artifact& artifact,
+                                  const EngineSetup& setup, double run_seconds) {
+  constexpr int64_t kRuns = 5;
+  // Cycles cannot be set beside the time of nodes on the CPU.
+  if (!artifact.companions.contains(kBareContext))
+    return profile_nodes(link, installation, artifact, setup, run_seconds);
+  runner::NamedTexts& options = installation.session.provider_options;
+  std::erase_if(options, [](const auto& option) { return option.first.starts_with("profiling_"); });
+  options.insert(options.end(), {{"profiling_level", "detailed"}, {"profiling_file_path", "profile.csv"}});
+  const std::unique_ptr<OnnxEngine> engine = EW_TRY(OnnxEngine::load(link, installation, artifact, setup));
+  return EW_TRY(QnnProfile::read(EW_TRY(engine->finish(kRuns, "profile.csv")))).shares_of(run_seconds);
+}
+
+class QnnDriver : public Driver {
+ public:
+  QnnDriver(OnnxInstallation plugin, std::optional<NetRun> net_run)
+      : plugin_(std::move(plugin)), net_run_(std::move(net_run)) {}
+
+  Result<Artifact> fit(const Artifact& built, const Target& target, const Fitting& fitting) const override {
+    EW_TRY(built.check_outputs_fixed());
+    if (net_run_ && !target.setup.choices.has("qnn-soc"))
+      return invalid("a context binary for qnn-net-run is compiled here, for one SoC")
+          .hint("name it with --qnn-soc");
+    Artifact artifact = built;
+    artifact.is_fp16 = true;
+    if (!operator_types(EW_TRY(model_in(built))).contains("QuantizeLinear"))
+      artifact.notes.emplace_back(
+          target.setup.is_emulated && !target.setup.choices.has("qnn-soc")
+              ? "an HTP computes floats in 16 bits, which the emulator imitates only with --qnn-soc"
+              : "the HTP computes floats in 16 bits");
+    const std::set<std::string> kept = EW_TRY(keep_off_the_htp(target.setup.choices, artifact));
+    const std::shared_ptr<Device> compiler = net_run_ ? EW_TRY(this_machine()) : target.device;
+    artifact = EW_TRY(compiler->fetch<Artifact>(Access::kShared, [&](const DeviceSession& visit) {
+      return compile_context(visit.link, artifact, kept, target.setup.choices.has("qnn-soc"));
+    }));
+    if (const std::optional<CompiledContext> context = compiled_context(EW_TRY(model_in(artifact)))) {
+      fitting.log("compiled by QNN " + context->sdk_version);
+      artifact.companions[kBareContext] = FileBytes::copy_of(bytes_of(context->bytes));
+    } else if (net_run_ || fitting.extension == kBareContext) {
+      return unsupported("a bare context binary needs the whole model on the HTP")
+          .hint("cut it with --outputs, or run it through ONNX Runtime");
+    }
+    if (fitting.extension == kBareContext)
+      artifact.file = std::exchange(artifact.companions, {}).at(kBareContext);
+    return artifact;
+  }
+
+  Result<std::unique_ptr<Engine>> load(const Artifact& artifact, Connection& link,
+                                       const EngineSetup& setup) const override {
+    if (net_run_) return net_run_->load(artifact, artifact.companions.at(kBareContext), link);
+    OnnxInstallation plugin = plugin_;
+    if (setup.choices.has("qnn-shared-buffers")) {
+      plugin.add_provider_options({{"enable_htp_shared_memory_allocator", "1"}});
+      plugin.session.allocator = "QnnHtpShared";
+    }
+    return std::unique_ptr<Engine>(EW_TRY(OnnxEngine::load(link, plugin, artifact, setup, profile_on_htp)));
+  }
+
+ private:
+  Result<Artifact> compile_context(Connection& link, Artifact artifact, const std::set<std::string>& kept,
+                                   bool is_for_named_soc) const {
+    OnnxInstallation plugin = plugin_;
+    runner::NamedTexts& session = plugin.session.session_options;
+    session.insert(session.end(), {{"ep.context_enable", "1"},
+                                   {"ep.context_embed_mode", "1"},
+                                   {"ep.context_file_path", "context.onnx"}});
+    if (is_for_named_soc) plugin.add_provider_options({{"enable_htp_prepare_only", "1"}});
+    const std::unique_ptr<OnnxEngine> engine = EW_TRY(OnnxEngine::load(link, plugin, artifact, {}));
+    const std::vector<runner::PlacedNode> nodes = EW_TRY(engine->placement());
+    for (const runner::PlacedNode& node : nodes) {
+      if (!node.name.empty() && kept.contains(node.name) && node.provider != "CPU")
+        return unsupported("node '{}' cannot be kept off the HTP", node.name);
+    }
+    if (std::ranges::count(nodes, "CPU", &runner::PlacedNode::provider) == std::ssize(nodes))
+      return unsupported("QNN takes none of its nodes")
+          .hint("check --qnn-soc and any --provider-option")
+          .with_log(engine->log());
+    const auto may_be_on_cpu = [&](const runner::PlacedNode& node) {
+      const bool is_conversion =
+          node.op == "Reshape" || node.op == "Transpose" || node.op.ends_with("uantizeLinear");
+      return plugin.allows_fallback || kept.contains(node.name) || (!kept.empty() && is_conversion);
+    };
+    EW_TRY(enter_placement(nodes, "QNN", may_be_on_cpu, artifact));
+    artifact.build_seconds = engine->loaded().seconds;
+    artifact.file = FileBytes::copy_of(bytes_of(EW_TRY(engine->finish(0, "context.onnx"))));
+    return artifact;
+  }
+
+  OnnxInstallation plugin_;  // on this machine where there is a `net_run_`
+  std::optional<NetRun> net_run_;
+};
+
+Result<OnnxInstallation> find_qnn_plugin(Device& device, const BackendChoices& choices) {
+  const std::string soc = choices.has("qnn-soc") ? EW_TRY(soc_number(choices.text("qnn-soc"))) : "";
+  OnnxInstallation plugin =
+      EW_TRY(OnnxInstallation::find(device, choices, "onnxruntime_qnn", "libonnxruntime_providers_qnn.so"));
+  if (!plugin.choose_providers({"QNN"}).ok())
+    return device_failure("ONNX Runtime {} ({}) has no QNN plugin beside it", plugin.library.version,
+                          plugin.library.path)
+        .hint("pip install onnxruntime-qnn, or name the plugin with --provider-library");
+  if (std::ranges::none_of(plugin.session.provider_options,
+                           [](const auto& option) { return option.first.starts_with("backend_"); }))
+    plugin.add_provider_options(
+        {{"backend_path", Path(plugin.library.plugin).replace_filename("libQnnHtp.so")}});
+  // Otherwise the first and last conversions would be the CPU's.
+  plugin.add_provider_options({{"offload_graph_io_quantization", "0"},
+                               {"htp_performance_mode", choices.text("qnn-performance", "burst")}});
+  if (!soc.empty()) plugin.add_provider_options({{"soc_model", soc}});
+  return plugin;
+}
+
+Result<void> probe_net_run(Device& device, EngineSetup& setup) {
+  const BackendChoices& choices = setup.choices;
+  NetRun net_run = EW_TRY(NetRun::find(device, choices.text("qnn-net-run")));
+  net_run.performance_mode = choices.text("qnn-performance", "burst");
+  net_run.shares_buffers = choices.has("qnn-shared-buffers");
+  OnnxInstallation plugin =
+      EW_TRY(find_qnn_plugin(*EW_TRY(this_machine()), choices).within("this machine, which compiles for it"));
+  setup.tool = "qnn-net-run " + net_run.version;
+  setup.stamp = fmt::format("{} {}", plugin.library.path, plugin.library.stamp);
+  leave_threads_to_tool(setup);
+  setup.driver = std::make_shared<QnnDriver>(std::move(plugin), std::move(net_run));
+  return {};
+}
+
+Result<void> probe_qnn(Device& device, const EngineRequest& request, EngineSetup& setup) {
+  const BackendChoices& choices = setup.choices;
+  if (choices.has("qnn-net-run") || (device.is_over_adb() && !choices.has(kLibraryOption.name)))
+    return probe_net_run(device, setup);
+  OnnxInstallation plugin = EW_TRY(find_qnn_plugin(device, choices));
+  plugin.describe_in(setup, device);
+  if (setup.is_emulated && request.only_builds && !choices.has("qnn-soc"))
+    return invalid("it has no HTP to compile for").hint("name the SoC with --qnn-soc");
+  if (setup.is_emulated && !request.only_builds && choices.has("qnn-shared-buffers"))
+    return device_failure("QNN's emulator has no shared memory").hint("leave out --qnn-shared-buffers");
+  setup.driver = std::make_shared<QnnDriver>(std::move(plugin), std::nullopt);
+  return {};
+}
+
+}  // namespace
+
+const Backend kQnnBackend{.name = "qnn",
+                          .extension = ".onnx",
+                          .options = kQnnOptions,
+                          .layout = [](const BackendChoices& /*choices*/) { return "qnn"; },
+                          .build = build_onnx,
+                          .probe = probe_qnn,
+                          .optional_companion = kBareContext};
+
+}  // namespace edgewise

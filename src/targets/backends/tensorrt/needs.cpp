@@ -1,0 +1,65 @@
+#include "targets/backends/tensorrt/needs.h"
+
+#include <algorithm>
+
+namespace edgewise {
+namespace {
+
+Result<void> check_conversion(const Survey& survey, const Survey::Node& node, TensorRtNeeds& needs) {
+  const auto value_of = [&](const std::vector<Survey::Use>& uses, size_t index) {
+    return index < uses.size() && uses[index].value ? survey.values[*uses[index].value] : Survey::Value{};
+  };
+  const Survey::Value data = value_of(node.inputs, 0), scale = value_of(node.inputs, 1),
+                      zero = value_of(node.inputs, 2);
+  const std::string levels = node.op == "QuantizeLinear" ? value_of(node.outputs, 0).dtype : data.dtype;
+  if (levels == "int32") return unsupported("its bias is in int32, and TensorRT wants it in float");
+  if (levels.starts_with("uint") || levels == "int16")
+    return unsupported("its levels are {}, and TensorRT's are signed and of 8 bits at most", levels);
+  if (zero.constant &&
+      std::ranges::any_of(zero.constant->bytes(), [](std::byte b) { return b != std::byte{0}; }))
+    return unsupported("it has a zero point, and TensorRT is symmetric");
+  if (!data.is_static && scale.elements() > 1) return unsupported("TensorRT has one scale for an activation");
+  needs.int8 |= levels == "int8";
+  needs.int4 |= levels == "int4";
+  needs.float8 |= levels.starts_with("float8");
+  return {};
+}
+
+Result<void> check_ports(const Survey& survey, const TensorRtVersion& version) {
+  for (const std::vector<Survey::Port>* ports : {&survey.inputs, &survey.outputs}) {
+    for (const Survey::Port& port : *ports) {
+      // It would narrow them, and then read their files wrongly without a word.
+      const std::string dtype = port.value ? survey.values[*port.value].dtype : "";
+      if (dtype == "float64" || (dtype == "int64" && version.major < 10))
+        return unsupported("'{}' is {}, which TensorRT {} lacks", port.name, dtype, version.major)
+            .hint("export the model with 32-bit inputs and outputs");
+      if (ports == &survey.inputs && port.name.find_first_of(",'") != std::string::npos)
+        return unsupported("trtexec's flags cannot hold the name '{}'", port.name).hint("rename that input");
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<TensorRtNeeds> TensorRtNeeds::of(const Survey& survey, const TensorRtVersion& version) {
+  EW_TRY(check_ports(survey, version));
+  TensorRtNeeds needs{.float16 = std::ranges::count(survey.values, "float16", &Survey::Value::dtype) > 0};
+  for (const Survey::Node& node : survey.nodes) {
+    Result<void> taken;
+    if (node.op == "QuantizeLinear" || node.op == "DequantizeLinear")
+      taken = check_conversion(survey, node, needs);
+    if (node.op.find("QLinear") != std::string::npos || node.op.ends_with("Integer") ||
+        node.op == "DynamicQuantizeLinear")
+      taken = unsupported("TensorRT has no {}", node.op);
+    if (!taken.ok())
+      return taken.error()
+          .within("node '{}'", node.name)
+          .hint("quantize the float model with --target tensorrt");
+  }
+  if (needs.float8 && version.major < 10) return unsupported("8-bit floats need TensorRT 10");
+  if (needs.int4 && !version.is_at_least(10, 1)) return unsupported("4-bit weights need TensorRT 10.1");
+  return needs;
+}
+
+}  // namespace edgewise

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "compiler/formats/survey.h"
+
+namespace edgewise {
+
+struct TensorRtVersion {
+  int major = 0, minor = 0, patch = 0;
+
+  bool is_at_least(int other_major, int other_minor) const {
+    return std::pair(major, minor) >= std::pair(other_major, other_minor);
+  }
+};
+
+// The kinds of number that a model has, beside float32.
+struct TensorRtNeeds {
+  bool float16 = false, int8 = false, float8 = false, int4 = false;
+
+  // Refuses, with the node and the reason, what that version is known not to take.
+  static Result<TensorRtNeeds> of(const Survey& survey, const TensorRtVersion& version);
+};
+
+}  // namespace edgewise

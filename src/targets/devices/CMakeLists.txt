@@ -1,0 +1,1 @@
+edgewise_module(devices COLD USES host)

@@ -1,0 +1,72 @@
+#include "targets/devices/host_load.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <random>
+#include <thread>
+
+#include "base/stopwatch.h"
+#include "runner/device_lock.h"
+#include "targets/devices/settings.h"
+
+namespace edgewise {
+namespace {
+
+// The kernel keeps such locks by process, so there can be only one.
+struct HostShare {
+  runner::DeviceLock lock;
+  int loads = 0;
+  Notice notice;
+
+  static HostShare& get() {
+    static HostShare share;
+    return share;
+  }
+
+  void take() {
+    const runner::Lock request{runner::Need::kShare, describe_holder()};
+    bool has_told = false;
+    for (const Stopwatch waited; waited.seconds() < DeviceSettings{}.lock_wait;) {
+      const Result<runner::Lease> turn = lock.try_to_take(request);
+      if (turn.ok() && turn->is_granted) return;
+      if (!turn.ok()) break;
+      if (waited.seconds() > 2 && !turn->holder.empty() && !std::exchange(has_told, true))
+        notice(fmt::format("waiting for {}, which is timing on this machine", turn->holder));
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    }
+    lock.release();
+  }
+};
+
+}  // namespace
+
+HostLoad::HostLoad(const Notice& notice, bool is_heavy) : is_heavy_(is_heavy) {
+  HostShare& share = HostShare::get();
+  if (!is_heavy || share.loads++ > 0) return;
+  share.notice = notice;
+  share.take();
+}
+
+HostLoad::~HostLoad() {
+  if (HostShare& share = HostShare::get(); is_heavy_ && --share.loads == 0) share.lock.release();
+}
+
+HostLoad::Pause::Pause() {
+  if (HostShare& share = HostShare::get(); share.loads > 0) share.lock.release();
+}
+
+HostLoad::Pause::~Pause() {
+  if (HostShare& share = HostShare::get(); share.loads > 0) share.take();
+}
+
+// The random part tells one device's runners from any other's.
+std::string describe_holder() {
+  std::array<char, 65> host{};
+  gethostname(host.data(), host.size() - 1);
+  const passwd* user = getpwuid(geteuid());
+  return fmt::format("{}@{} (process {}, {:08x})", user ? user->pw_name : std::to_string(geteuid()),
+                     host.data(), getpid(), std::random_device()());
+}
+
+}  // namespace edgewise

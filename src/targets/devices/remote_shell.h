@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+
+#include "host/process.h"
+
+namespace edgewise {
+
+// One word for a POSIX shell, whatever the text holds.
+std::string shell_word(std::string_view text);
+
+// A conversation with a `sh` that reads its commands from a process's stdin. Whatever login shell started it
+// sees no text of ours. Each answer ends with a mark that no banner holds, which also tells a finished
+// command from a lost link: adb exits with 0 for both.
+class RemoteShell {
+ public:
+  struct Answer {
+    bool succeeded = false;
+    std::string text;  // stdout and stderr
+  };
+
+  // Skips what the board prints at login, which may take `login_seconds`.
+  static Result<RemoteShell> open(const Launch& launch, double login_seconds, double silence_seconds);
+
+  // `script` is one line, and reads no input.
+  Result<Answer> ask(std::string_view script);
+  // Appends to the file that the shell's word names.
+  Result<Answer> append(std::string_view file, std::span<const std::byte> bytes);
+  // Runs a last command, which then has the streams to itself.
+  Result<std::unique_ptr<Process>> hand_over(std::string_view command);
+
+ private:
+  RemoteShell(std::unique_ptr<Process> process, double silence_seconds);
+
+  std::string print_mark() const;
+  // Sends the text, and waits for a mark.
+  Result<Answer> exchange(std::string_view text);
+  Result<Answer> append_piece(std::string_view file, std::span<const std::byte> piece);
+  Error lost();
+
+  std::unique_ptr<Process> process_;
+  double silence_seconds_;
+  std::string mark_, received_;
+  bool has_head_ = false;
+};
+
+}  // namespace edgewise

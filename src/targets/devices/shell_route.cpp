@@ -1,0 +1,181 @@
+#include "targets/devices/shell_route.h"
+
+#include <algorithm>
+
+#include "base/shape.h"
+#include "base/text.h"
+#include "host/text_file.h"
+#include "targets/devices/local.h"
+
+namespace edgewise {
+namespace {
+
+// `enter` goes into our folder, unless that is a link or another account's, as it may be in /tmp.
+constexpr std::string_view kPreamble =
+    R"sh(umask 077; unset CDPATH; start=$PWD; own=edgewise-$(id -u 2>&-); draft=; )sh"
+    R"sh(trap '[ -z "$draft" ] || rm -f "$draft"' EXIT; trap exit HUP INT PIPE TERM; )sh"
+    R"sh(enter() { cd "$start"; [ ! -L "$1/$own" ] && [ -O "$1/$own" ] && cd "$1/$own" && [ ! -L store ]; })sh";
+
+struct Board {
+  std::string abi, soc;  // the ABI is empty where we have no runner for it
+  std::string kernel_abi;
+};
+
+Result<Board> probe_board(RemoteShell& shell) {
+  const RemoteShell::Answer answer = EW_TRY(shell.ask(
+      R"sh(echo "$(uname -m 2>&-)|$(getprop ro.product.cpu.abi 2>&-)|$(getprop ro.board.platform 2>&-)")sh"));
+  std::vector<std::string_view> fields = split(trim_blanks(answer.text), '|');
+  fields.resize(3);
+  const std::string_view machine = fields[0].empty() ? fields[1] : fields[0];
+  return Board{std::string(abi_named(machine)), std::string(fields[2].substr(0, 100)),
+               std::string(machine.substr(0, 100))};
+}
+
+// A folder that ours may go in.
+struct Home {
+  std::string name, word;
+  bool may_be_made = false;
+};
+
+// Those that outlast a reboot come first.
+std::vector<Home> homes_for(const std::string& chosen) {
+  if (chosen == "~" || chosen.starts_with("~/"))
+    return {{chosen, "\"$HOME\"" + shell_word(chosen.substr(1)), true}};
+  if (!chosen.empty()) return {{chosen, shell_word(chosen.starts_with('/') ? chosen : "./" + chosen), true}};
+  return {{"/data/local/tmp", "/data/local/tmp"},
+          {"~/.cache", "\"${XDG_CACHE_HOME:-${HOME:-.}/.cache}\"", true},
+          {"/var/tmp", "/var/tmp"},
+          {"$TMPDIR", "\"${TMPDIR:-}\""},
+          {"/tmp", "/tmp"},
+          {"/dev/shm", "/dev/shm"}};
+}
+
+// Leaves the shell in a folder whose store has a runner that works.
+class Installer {
+ public:
+  Installer(RemoteShell& shell, FileBytes file, const DeviceSettings& settings)
+      : shell_(shell),
+        file_(std::move(file)),
+        key_(Hash::of(file_.bytes())),
+        homes_(homes_for(settings.folder)) {
+    for (const std::string& word : settings.launcher) launcher_ += shell_word(word) + " ";
+  }
+
+  const Hash& key() const { return key_; }
+  std::string command() const { return launcher_ + path(); }
+
+  Result<bool> find() const {
+    std::string script = "false";
+    for (const Home& home : homes_)
+      script += fmt::format(" || {{ enter {} && [ -f {} ] && {}; }}", home.word, path(), check(path()));
+    return EW_TRY(shell_.ask(script)).succeeded;
+  }
+
+  // The one that the shell is in, and then all that exist.
+  Result<std::vector<std::string>> folders() const {
+    std::string script = "pwd";
+    for (const Home& home : homes_) script += fmt::format("; (enter {} && pwd) 2>&-", home.word);
+    const std::string text = EW_TRY(shell_.ask(script)).text;
+    const std::vector<std::string_view> lines = split_lines(text);
+    if (lines.empty()) return device_failure("the device's shell does not say where it is");
+    return std::vector<std::string>(lines.begin(), lines.end());
+  }
+
+  Result<void> install(Traffic& traffic) const {
+    std::vector<std::string> problems;
+    for (const Home& home : homes_) {
+      if (!home.may_be_made && !EW_TRY(shell_.ask(fmt::format("[ -d {} ]", home.word))).succeeded) continue;
+      const std::string problem = EW_TRY(install_in(home, traffic));
+      if (problem.empty()) return {};
+      problems.push_back(fmt::format("{} {}", home.name, problem));
+      // rmdir takes only empty folders.
+      EW_TRY(shell_.ask(fmt::format(
+          R"sh(enter {} && {{ rm -f "$draft"; rmdir store; cd .. && rmdir "$own"; }})sh", home.word)));
+    }
+    return device_failure("no folder on the device will hold the runner: {}", join(problems))
+        .hint("name one with --device-dir; it needs {} MB and must allow programs to run",
+              divide_up(std::ssize(file_.bytes()), 1'000'000));
+  }
+
+ private:
+  std::string path() const { return "./store/" + key_.name(); }
+  // The pipe keeps a damaged program from reading our commands.
+  std::string check(std::string_view file) const {
+    return fmt::format("true | {0}{1} --check {1}", launcher_, file);
+  }
+
+  // Returns what is wrong with the folder, or nothing.
+  Result<std::string> install_in(const Home& home, Traffic& traffic) const {
+    const auto fails = [&](const std::string& script) -> Result<bool> {
+      return !EW_TRY(shell_.ask(script)).succeeded;
+    };
+    if (EW_TRY(fails(fmt::format(R"sh(cd "$start"; mkdir -p {}/"$own")sh", home.word))))
+      return std::string("cannot be written");
+    if (EW_TRY(fails("enter " + home.word))) return std::string("has a folder of that name that is not ours");
+    if (EW_TRY(fails(fmt::format(R"sh(draft=$PWD/store/{}.$$.part; mkdir -p store && echo exit > "$draft")sh",
+                                 key_.name()))))
+      return std::string("is full or read-only");
+    // Only 126 means a refusal. Without /proc, busybox fails in another way to run a script.
+    if (EW_TRY(fails(R"sh(chmod 700 "$draft" && { "$draft"; [ $? != 126 ]; } && true > "$draft")sh")))
+      return std::string("is noexec");
+    traffic.runner_bytes += std::ssize(file_.bytes());
+    if (!EW_TRY(shell_.append("\"$draft\"", file_.bytes())).succeeded) return std::string("is full");
+    const RemoteShell::Answer run = EW_TRY(shell_.ask(check("\"$draft\"")));
+    if (!run.succeeded) {
+      const std::string_view text = trim_blanks(run.text);
+      return device_failure("the runner does not run there{}{}", text.empty() ? "" : ": ",
+                            text.substr(0, 300))
+          .hint("check --abi and --launcher");
+    }
+    return std::string(EW_TRY(fails(fmt::format(R"sh(mv -f "$draft" {} && draft=)sh", path()))) ? "is full"
+                                                                                                : "");
+  }
+
+  RemoteShell& shell_;
+  FileBytes file_;
+  Hash key_;
+  std::vector<Home> homes_;
+  std::string launcher_;
+};
+
+bool is_emulation(const Board& board, std::string_view abi, const std::vector<std::string>& launcher) {
+  const bool is_foreign = !board.abi.empty() && (board.abi == "x86_64") != (abi == "x86_64");
+  return is_foreign || std::ranges::any_of(launcher, [](const std::string& word) {
+           return Path(word).filename().string().starts_with("qemu");
+         });
+}
+
+}  // namespace
+
+Result<StartedRunner> ShellRoute::start(Traffic& traffic) {
+  Result<RemoteShell> shell = open_shell();
+  if (!shell.ok()) return shell.error().transient(was_reached_ && shell.error().is_transient());
+  was_reached_ = true;
+  EW_TRY(shell->ask(kPreamble));
+  const Board board = EW_TRY(probe_board(*shell));
+  const std::string abi = settings_.abi.empty() ? board.abi : settings_.abi;
+  if (abi.empty()) {
+    return device_failure("there is no runner for its processor, '{}'", board.kernel_abi)
+        .hint("if it can run x86_64, aarch64 or armv7 programs, name that with --abi");
+  }
+
+  const Path file = EW_TRY(runner_for(abi));
+  const Installer installer(*shell, EW_TRY(FileBytes::open(file)), settings_);
+  const bool is_there = std::exchange(trusts_stored_runner_, false) && EW_TRY(installer.find());
+  if (!is_there) EW_TRY(installer.install(traffic));
+  trusts_stored_runner_ = true;
+
+  std::vector<std::string> folders = EW_TRY(installer.folders());
+  const std::string folder = folders[0];
+  std::erase(folders, folder);
+  std::unique_ptr<Process> process = EW_TRY(shell->hand_over(installer.command()));
+  return StartedRunner{std::move(process),
+                       installer.key(),
+                       folder,
+                       folders,
+                       board.soc,
+                       is_emulation(board, abi, settings_.launcher),
+                       settings_.launcher};
+}
+
+}  // namespace edgewise

@@ -1,0 +1,43 @@
+// What is done to each model before it is packaged.
+#include "engine/plan/plan_file.h"
+#include "evaluation/timing/benchmark.h"
+#include "targets/backends/opencl.h"
+#include "workflow/package/package.h"
+
+namespace edgewise::package {
+
+std::vector<std::string> Model::options() const {
+  std::vector<std::string> all = {"backend=" + backend->name, fmt::format("threads={}", threads)};
+  for (const auto& [option, value] : choices.given) {
+    // That is a path on the device that tunes, and no property of the model.
+    if (option != kOpenclLibraryOption.name)
+      all.push_back(value.empty() ? option : fmt::format("{}={}", option, value));
+  }
+  return all;
+}
+
+Result<void> obfuscate(Model& model) {
+  Plan plan = EW_TRY(parse_plan_description(model.plan.file));
+  for (size_t i = 0; i < plan.steps.size(); ++i) plan.steps[i].name = std::to_string(i);
+  plan.notes.clear();
+  model.plan.file = FileBytes::copy_of(serialize_plan(plan));
+  return {};
+}
+
+Result<void> tune(Model& model, const std::shared_ptr<Device>& device, EngineRequest request) {
+  request.threads = model.threads;
+  request.choices = model.choices;
+  request.load.tune = request.load.reports_tuning = true;
+  const Target target = EW_TRY(Target::on(device, *model.backend, request));
+  EW_TRY(check_can_be_timed(target));
+  const Tuning tuning =
+      EW_TRY(device->fetch<Tuning>(Access::kSole, [&](const DeviceSession& visit) -> Result<Tuning> {
+        return EW_TRY(target.load(model.plan, visit))->loaded().report.tuning;
+      }));
+  if (tuning.empty()) return {};
+  model.tuning.insert(model.tuning.end(), tuning.begin(), tuning.end());
+  model.tuned_for.push_back(target.setup.tool.empty() ? target.setup.cpu : target.setup.tool);
+  return {};
+}
+
+}  // namespace edgewise::package

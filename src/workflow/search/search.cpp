@@ -1,0 +1,232 @@
+#include "workflow/search/search.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "evaluation/data/sampling.h"
+#include "evaluation/inference/calibration.h"
+#include "evaluation/tasks/evaluate.h"
+
+namespace edgewise {
+namespace {
+
+// Past this share of the work, a layer is raised only for a loss that the samples show to be real.
+constexpr double kShareOnSuspicion = 0.1;
+constexpr int kMostConfirmations = 3;
+constexpr size_t kMostToPrune = 8;
+
+using Choice = std::vector<size_t>;  // places in the ranking
+
+// Scores choices on one half of the samples. Integer steps give the same bits on every CPU, so it uses this
+// one.
+class Examiner {
+ public:
+  Examiner(const SearchJob& job, const DataLoader& loader, const Target& host)
+      : job_(job), loader_(loader), host_(host) {}
+
+  Result<void> score_float(const Graph& graph) {
+    float_ = EW_TRY(score(graph, "scoring the float model"));
+    float_.score_against(float_);
+    if (!float_.headline().estimate())
+      return invalid("half of the samples cannot define {}", float_.headline().key)
+          .hint("give more with --data");
+    return {};
+  }
+
+  const Evaluation& of_float() const { return float_; }
+  double max_drop_points() const { return job_.budget.points_from(float_.headline().value); }
+
+  Result<Verdict> verdict_on(const Choice& choice,
+                             const std::function<Result<Variant>(const Choice&)>& build) {
+    if (verdicts_.contains(choice)) return verdicts_.at(choice);
+    Evaluation evaluation =
+        EW_TRY(score(EW_TRY(build(choice)).graph, fmt::format("trying {} in float", choice.size())));
+    evaluation.score_against(float_);
+    return verdicts_[choice] = Verdict::between(float_, evaluation, max_drop_points()).value_or(Verdict{});
+  }
+
+ private:
+  Result<Evaluation> score(const Graph& graph, const std::string& activity) const {
+    const Artifact artifact = EW_TRY(plan_of(graph));
+    Journal journal;
+    const Progress progress = [&](std::string_view, int64_t done, int64_t total) {
+      job_.options.progress(activity, done, total);
+    };
+    return std::move(evaluate_variants(host_, {&artifact, 1}, job_.task, {loader_, journal, progress})[0]);
+  }
+
+  const SearchJob& job_;
+  const DataLoader& loader_;
+  const Target& host_;
+  Evaluation float_;
+  std::map<Choice, Verdict> verdicts_;
+};
+
+bool keeps_budget(const Verdict& verdict) { return verdict.within_budget; }
+bool may_keep_budget(const Verdict& verdict) {
+  return verdict.within_budget || !verdict.change.is_resolved();
+}
+
+class Searcher {
+ public:
+  Searcher(const SearchJob& job, Quantizer& quantizer, const Target& host)
+      : job_(job),
+        quantizer_(quantizer),
+        host_(host),
+        searched_(job, job.sets.searched, host),
+        held_out_(job, job.sets.held_out, host) {}
+
+  Result<Found> run() {
+    for (Examiner* examiner : {&searched_, &held_out_}) EW_TRY(examiner->score_float(quantizer_.graph()));
+    Choice choice;
+    if (!keeps_budget(EW_TRY(judge(searched_, choice)))) {
+      EW_TRY(rank());
+      choice = EW_TRY(shortest(choice, all_but(choice), may_keep_budget));
+      choice = EW_TRY(shortest(choice, cheap_beside(choice), keeps_budget));
+      choice = EW_TRY(pruned(choice));
+    }
+    Search search{.key = held_out_.of_float().headline().key,
+                  .max_drop_points = held_out_.max_drop_points(),
+                  .searched = searched_.of_float().samples,
+                  .held_out = held_out_.of_float().samples,
+                  .calibrated = job_.options.calibrator->data().samples};
+    while (true) {
+      search.verdict = EW_TRY(judge(held_out_, choice));
+      if (++search.confirmations == kMostConfirmations || keeps_budget(search.verdict)) break;
+      EW_TRY(rank());
+      const Choice more = may_keep_budget(search.verdict) ? cheap_beside(choice) : all_but(choice);
+      if (more.empty()) break;
+      choice = with_first(choice, more,
+                          std::min(more.size(), std::max(2 * choice.size(), ranking_.size() / 8 + 1)));
+    }
+    for (const size_t place : choice) ranking_[place].is_float = true;
+    search.layers = ranking_;
+    Variant variant = EW_TRY(build(choice));
+    return Found{std::move(variant), std::move(search)};
+  }
+
+ private:
+  Result<void> rank() {
+    if (!ranking_.empty()) return {};
+    constexpr int64_t kMostSamples = 32;
+    const DataLoader& searched = job_.sets.searched;
+    const DataLoader few{at_most(searched.dataset, kMostSamples * searched.input_spec.batch),
+                         searched.input_spec};
+    const CalibrationData samples =
+        calibration_data(EW_TRY(ReadableSamples::of(few, "reading samples", ignore_progress)));
+    ranking_ = EW_TRY(rank_layers(quantizer_, samples,
+                                  job_.target.device->is_emulated() ? host_ : job_.target, job_.options));
+    return {};
+  }
+
+  Result<Variant> build(const Choice& choice) {
+    std::vector<size_t> raised;
+    for (const size_t place : choice) raised.push_back(ranking_[place].index);
+    return quantizer_.build(raised);
+  }
+
+  Result<Verdict> judge(Examiner& examiner, const Choice& choice) {
+    return examiner.verdict_on(choice, [this](const Choice& wanted) { return build(wanted); });
+  }
+
+  // The other layers in order, less the last, since a model with none quantized is no variant.
+  Choice all_but(const Choice& choice) const {
+    Choice others(ranking_.size());
+    std::iota(others.begin(), others.end(), 0);
+    std::erase_if(others, [&](size_t place) { return std::ranges::count(choice, place) > 0; });
+    others.pop_back();
+    return others;
+  }
+
+  Choice cheap_beside(const Choice& choice) const {
+    double share = 0;
+    for (const size_t place : choice) share += ranking_[place].mac_share;
+    Choice cheap;
+    for (const size_t place : all_but(choice)) {
+      if (share + ranking_[place].mac_share > kShareOnSuspicion) continue;
+      share += ranking_[place].mac_share;
+      cheap.push_back(place);
+    }
+    return cheap;
+  }
+
+  static Choice with_first(Choice choice, const Choice& more, size_t count) {
+    choice.insert(choice.end(), more.begin(), more.begin() + static_cast<int64_t>(count));
+    return choice;
+  }
+
+  // Adds as few of `more` as will pass, by doubling and then halving, or else all.
+  Result<Choice> shortest(const Choice& choice, const Choice& more, bool (*passes)(const Verdict&)) {
+    size_t too_few = 0, enough = 0;
+    while (!passes(EW_TRY(judge(searched_, with_first(choice, more, enough))))) {
+      if (enough == more.size()) return with_first(choice, more, enough);
+      too_few = enough;
+      enough = std::min(std::max<size_t>(2 * enough, 1), more.size());
+    }
+    while (too_few + 1 < enough) {
+      const size_t middle = (too_few + enough) / 2;
+      (passes(EW_TRY(judge(searched_, with_first(choice, more, middle)))) ? enough : too_few) = middle;
+    }
+    return with_first(choice, more, enough);
+  }
+
+  // Cheap layers rank high, and may have been raised only on the way to the one that mattered.
+  Result<Choice> pruned(Choice choice) {
+    if (choice.size() > kMostToPrune || !keeps_budget(EW_TRY(judge(searched_, choice)))) return choice;
+    for (const size_t place : Choice(choice.rbegin(), choice.rend())) {
+      Choice fewer = choice;
+      std::erase(fewer, place);
+      if (keeps_budget(EW_TRY(judge(searched_, fewer)))) choice = fewer;
+    }
+    return choice;
+  }
+
+  const SearchJob& job_;
+  Quantizer& quantizer_;
+  const Target& host_;
+  Examiner searched_, held_out_;
+  std::vector<RankedLayer> ranking_;  // made when it is first needed
+};
+
+}  // namespace
+
+Result<SearchSets> SearchSets::of(const DataLoader& loader, uint64_t seed) {
+  const int64_t size = loader.dataset->size();
+  if (size < 2)
+    return invalid("auto needs samples to search on and others to confirm on, and there is only one")
+        .hint("give some hundreds with --data");
+  const std::vector<int64_t> searched = stratified_indices(*loader.dataset, size / 2, seed);
+  return SearchSets{{subset(loader.dataset, searched), loader.input_spec},
+                    {subset(loader.dataset, other_indices(size, searched)), loader.input_spec}};
+}
+
+DataLoader SearchSets::without_held_out(const DataLoader& calibration) const {
+  ThreadPool pool(available_cores());
+  const auto hashes_of = [&](const Dataset& dataset) {
+    std::vector<std::optional<uint64_t>> hashes(dataset.size());
+    pool.for_each(dataset.size(), [&](int64_t i, int /*thread*/) {
+      if (const Result<Sample> sample = dataset.load(i); sample.ok()) hashes[i] = content_hash(*sample);
+    });
+    return hashes;
+  };
+  std::vector<std::optional<uint64_t>> held = hashes_of(*held_out.dataset);
+  std::ranges::sort(held);
+  std::vector<int64_t> others;
+  for (int64_t i = 0; const std::optional<uint64_t>& hash : hashes_of(*calibration.dataset)) {
+    if (!hash || !std::ranges::binary_search(held, hash)) others.push_back(i);
+    ++i;
+  }
+  if (others.empty()) return {at_most(searched.dataset, calibration.dataset->size()), searched.input_spec};
+  return std::ssize(others) == calibration.dataset->size()
+             ? calibration
+             : DataLoader{subset(calibration.dataset, std::move(others)), calibration.input_spec};
+}
+
+Result<Found> search_for_budget(const SearchJob& job) {
+  EW_TRY(check_suits(job.recipe, *job.options.target));
+  const Target host = EW_TRY(Target::host());
+  Quantizer quantizer = EW_TRY(Quantizer::prepare(job.model, job.recipe.scheme, job.options));
+  return Searcher(job, quantizer, host).run();
+}
+
+}  // namespace edgewise

@@ -1,0 +1,102 @@
+#include "workflow/search/sensitivity.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/environment.h"
+#include "base/private_files.h"
+#include "base/text.h"
+#include "engine/plan/plan_file.h"
+#include "evaluation/timing/benchmark.h"
+#include "targets/backends/cpu.h"
+#include "workflow/sweep/variant.h"
+
+namespace edgewise {
+namespace {
+
+// A layer's time includes that of the conversions that are named after it.
+double milliseconds_of(const Profile& profile, const RankedLayer& layer) {
+  double ms = 0;
+  for (const LayerCost& step : profile.layers) ms += step.name == layer.name ? step.cost.ms : 0;
+  return ms > 0 ? ms : layer.mac_share * profile.total.ms;
+}
+
+// Each is a power of two, so that noise in the timings seldom changes the order.
+Result<std::vector<int>> time_layers(const Artifact& in_float, const Artifact& in_integers,
+                                     const std::vector<RankedLayer>& layers, Target target,
+                                     const Progress& progress) {
+  target.setup.threads = 1;
+  target.setup.load.tune = false;
+  const TimingPlan plan{.schedule = {.least_seconds = 0.3, .profile = true}};
+  const Profile slow = *EW_TRY(measure_speed({target, in_float}, plan, progress)).profile;
+  const Profile quick = *EW_TRY(measure_speed({target, in_integers}, plan, progress)).profile;
+  std::vector<int> exponents;
+  for (const RankedLayer& layer : layers) {
+    // Even where float is no slower, it breaks a chain of integer steps.
+    constexpr double kLeastShareOfFloat = 0.25, kNegligible = 1e-3;
+    const double ms = milliseconds_of(slow, layer),
+                 added = std::max(ms - milliseconds_of(quick, layer), kLeastShareOfFloat * ms);
+    exponents.push_back(
+        static_cast<int>(std::lrint(std::log2(std::fmax(added / quick.total.ms, kNegligible)))));
+  }
+  return exponents;
+}
+
+// Timings are kept, so that a second search finds what the first did.
+Result<void> measure_costs(Quantizer& quantizer, std::vector<RankedLayer>& layers, const Target& target,
+                           const Progress& progress) {
+  const Artifact in_integers = EW_TRY(plan_of(EW_TRY(quantizer.build()).graph));
+  const std::string identity =
+      fmt::format("{} {} {} {}", EDGEWISE_VERSION, Hash::of(in_integers.file.bytes()).name(),
+                  target.setup.cpu, name_of(target.setup.isa));
+  const Result<Path> folder = cache_folder("costs");
+  const Path path = folder.ok() ? *folder / Hash::of(bytes_of(identity)).name() : Path();
+  std::vector<int> exponents;
+  if (const Result<FileBytes> file = FileBytes::open(path); file.ok()) {
+    for (const std::string_view word : split(file->text(), ' ')) {
+      if (const std::optional<int> exponent = parse_number<int>(word)) exponents.push_back(*exponent);
+    }
+  }
+  if (exponents.size() != layers.size()) {
+    exponents =
+        EW_TRY(time_layers(EW_TRY(plan_of(quantizer.graph())), in_integers, layers, target, progress));
+    if (folder.ok()) (void)write_private_file(path, fmt::to_string(fmt::join(exponents, " ")));
+  }
+  for (size_t i = 0; i < layers.size(); ++i) layers[i].cost = std::ldexp(1, exponents[i]);
+  return {};
+}
+
+}  // namespace
+
+Result<Artifact> plan_of(const Graph& graph) {
+  return kCpuBackend.open_artifact(FileBytes::copy_of(serialize_plan(EW_TRY(compile(graph)))));
+}
+
+Result<std::vector<RankedLayer>> rank_layers(Quantizer& quantizer, const CalibrationData& samples,
+                                             const Target& target, const RecipeOptions& options) {
+  std::vector<RankedLayer> layers;
+  double macs = 0;
+  for (const Layer& layer : quantizer.layers()) {
+    layers.push_back({.index = layers.size(),
+                      .name = layer.node->name,
+                      .mac_share = static_cast<double>(quantizer.graph().macs(*layer.node))});
+    macs += layers.back().mac_share;
+  }
+  for (RankedLayer& layer : layers) layer.mac_share /= macs;
+  EW_TRY(measure_costs(quantizer, layers, target, options.progress));
+
+  // Each layer costs a run of the whole model on each sample.
+  constexpr double kWorkInAll = 6e11;
+  const auto batches = static_cast<int64_t>(std::clamp(kWorkInAll / macs / layers.size(), 4.0, 32.0));
+  const ReferenceOutputs reference_outputs =
+      EW_TRY(ReferenceOutputs::of(quantizer.graph(), samples, batches, options.threads));
+  for (RankedLayer& layer : layers) {
+    layer.noise = EW_TRY(reference_outputs.noise_of(EW_TRY(quantizer.isolate(layer.index))));
+    options.progress("ranking the layers", static_cast<int64_t>(layer.index) + 1, std::ssize(layers));
+  }
+  std::ranges::stable_sort(layers, std::greater(),
+                           [](const RankedLayer& layer) { return layer.noise / layer.cost; });
+  return layers;
+}
+
+}  // namespace edgewise

@@ -1,0 +1,62 @@
+#include "engine/plan/file_header.h"
+#include "engine/plan/plan_file.h"
+#include "support/results.h"
+#include "support/small_plan.h"
+
+namespace edgewise::testing {
+namespace {
+
+Result<Plan> reparse(std::span<const std::byte> bytes) { return parse_plan(FileBytes::copy_of(bytes)); }
+
+TEST(PlanFile, ComesBackAsItWasWritten) {
+  const std::vector<std::byte> bytes = serialize_plan(small_plan());
+  const Plan plan = must(reparse(bytes));
+  EXPECT_EQ(serialize_plan(plan), bytes);
+  EXPECT_EQ(plan.steps[0].op.as<ops::Conv>()->clamp, ops::Clamp{.low = 0});
+  EXPECT_THAT(plan.tensors[2].constant->to_vector<float>(), ::testing::ElementsAre(1, 2, -3, 4));
+  EXPECT_THAT(plan.notes, ::testing::ElementsAre("a note"));
+}
+
+TEST(PlanFile, AnyChangedByteOrLengthIsRefused) {
+  std::vector<std::byte> bytes = serialize_plan(small_plan());
+  for (size_t i = 0; i < bytes.size(); i += i < 200 || i + 200 > bytes.size() ? 1 : 37) {
+    bytes[i] ^= std::byte{0x80};
+    EXPECT_FALSE(reparse(bytes).ok()) << "byte " << i;
+    bytes[i] ^= std::byte{0x80};
+    EXPECT_FALSE(reparse(std::span(bytes).first(i)).ok()) << "length " << i;
+  }
+}
+
+TEST(PlanFile, ALaterVersionIsNamed) {
+  std::vector<std::byte> bytes = serialize_plan(small_plan());
+  bytes[offsetof(PlanHeader, version)] = std::byte{2};
+  EXPECT_TRUE(is_unsupported(reparse(bytes), "format version 2"));
+}
+
+TEST(PlanFile, GoodChecksumsDoNotSaveAStepThatLeavesItsTensors) {
+  const auto broken = [](auto damage) {
+    Plan plan = small_plan();
+    damage(plan);
+    return reparse(serialize_plan(plan));
+  };
+  EXPECT_TRUE(is_invalid(broken([](Plan& p) { p.tensors[4].type.shape = {2, 2}; }), "do not have the types"));
+  EXPECT_TRUE(is_invalid(broken([](Plan& p) { p.tensors[0].type.shape = {3, 9}; }), "do not fit"));
+  EXPECT_TRUE(is_invalid(broken([](Plan& p) { std::swap(p.steps[0], p.steps[1]); }), "before it is written"));
+  EXPECT_TRUE(is_invalid(broken([](Plan& p) { p.steps[0].outputs = {2}; }), "written twice"));
+  EXPECT_TRUE(is_invalid(broken([](Plan& p) { p.steps[0].inputs = {0}; }), "cannot take 1 inputs"));
+  EXPECT_TRUE(is_invalid(broken([](Plan& p) { p.outputs[0].tensor = 99; }), "tensor 99"));
+  EXPECT_TRUE(
+      is_invalid(broken([](Plan& p) { p.tensors[3].type.shape = {1 << 20}; }), "outside the weights"));
+}
+
+TEST(Attributes, AMissingOneKeepsItsDefaultAndAnUnknownOneIsRefused) {
+  const Op op = must(Op::parse("Pool", {{"window.rows.size", {3}}, {.name = "kind", .word = "average"}}));
+  EXPECT_EQ(op.as<ops::Pool>()->kind, ops::PoolKind::kAverage);
+  EXPECT_EQ(op.as<ops::Pool>()->geometry.window, (ops::Window{{.size = 3}}));
+  EXPECT_TRUE(is_unsupported(Op::parse("Pool", {{"novelty", {1}}}), "attribute"));
+  EXPECT_TRUE(is_unsupported(Op::parse("Pool", {{.name = "kind", .word = "median"}}), "'kind'"));
+  EXPECT_TRUE(is_unsupported(Op::parse("Novelty", {}), "'Novelty'"));
+}
+
+}  // namespace
+}  // namespace edgewise::testing

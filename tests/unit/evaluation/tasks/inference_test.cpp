@@ -1,0 +1,68 @@
+#include "evaluation/inference/inference.h"
+
+#include "engine/ops/all.h"
+#include "engine/plan/plan_file.h"
+#include "support/results.h"
+#include "support/temporary_folder.h"
+#include "targets/backends/cpu.h"
+#include "targets/devices/address.h"
+
+namespace edgewise {
+namespace {
+
+using testing::must;
+
+constexpr int64_t kSide = 2, kImages = 301;
+
+// Gray pictures whose pixels are all their number, modulo 256.
+class Numbers : public Dataset {
+ public:
+  int64_t size() const override { return kImages; }
+  std::string name(int64_t index) const override { return std::to_string(index); }
+  Result<Sample> load(int64_t index) const override {
+    return Sample(Image{kSide, kSide, 1, std::vector<uint8_t>(kSide * kSide, static_cast<uint8_t>(index))});
+  }
+  std::vector<Path> files() const override { return {}; }
+};
+
+// Adds `term` to a batch of two pictures.
+Artifact adding(float term) {
+  const TensorType batch{DType::kFloat32, {2, 1, kSide, kSide}};
+  const Tensor constant = Tensor::scalar(term);
+  const Plan plan{.tensors = {{batch}, {constant.type(), constant}, {batch}},
+                  .steps = {{"add", ops::Binary{}, {0, 1}, {2}}},
+                  .inputs = {{"x", 0}},
+                  .outputs = {{"y", 2}}};
+  return must(kCpuBackend.open_artifact(FileBytes::copy_of(serialize_plan(plan))));
+}
+
+TEST(Feed, SendsTheSamplesOnceForTwelveVariants) {
+  const testing::TemporaryFolder cache;
+  setenv("EDGEWISE_CACHE", cache.path().c_str(), 1);
+  const Target target = must(Target::on(must(open_devices("local", {}, {}))[0], kCpuBackend, {.threads = 1}));
+  std::deque<Artifact> artifacts;
+  std::vector<InferenceJob> variants;
+  for (int term = 0; term < 12; ++term) {
+    const auto check = [term](const SampleBatch& pictures, const runner::Outputs& outputs) {
+      for (int64_t i = 0; i < pictures.size(); ++i)
+        EXPECT_EQ(outputs.tensors[0].values<float>()[i * kSide * kSide], pictures.indices[i] % 256 + term);
+      return Bytes(pictures.size());
+    };
+    variants.push_back({artifacts.emplace_back(adding(static_cast<float>(term))), {}, check});
+  }
+  const DataLoader loader{std::make_shared<Numbers>(),
+                          must(image_input_spec(artifacts[0].inputs, {.preset = "raw"}))};
+  Journal journal("test");
+  const InferenceResults fed = run_inference(target, variants, {loader, journal});
+
+  for (const Result<Predictions>& variant : fed.variants) {
+    int64_t pictures = 0;
+    must(must(variant).for_each_digest([&](const Bytes& digest) { pictures += std::ssize(digest); }));
+    EXPECT_EQ(pictures, kImages);
+  }
+  EXPECT_EQ(fed.variants.size(), 12);
+  EXPECT_EQ(target.device->traffic().sample_bytes, kImages * kSide * kSide);
+}
+
+}  // namespace
+}  // namespace edgewise
