@@ -35,8 +35,8 @@ class [[nodiscard]] Error {
   // Whether doing the same again may well succeed, as after a dropped link.
   bool is_transient() const { return details_->is_transient; }
   // The option whose value caused it, if that is known. A project file's line is found by it.
- const std::string& option() const { return details_->option; }
-// Message and remedy on one line, without control characters.
+  const std::string& option() const { return details_->option; }
+  // Message and remedy on one line, without control characters.
   std::string describe() const;
 
   // The same error, inside a larger place: a node, a file.
@@ -50,8 +50,8 @@ class [[nodiscard]] Error {
     return with_remedy(fmt::vformat(remedy, fmt::make_format_args(args...)));
   }
   // The same error, caused by an option, named without its dashes. The first that is given stays.
-Error about(std::string_view option) const;
-Error transient(bool is_transient = true) const;
+  Error about(std::string_view option) const;
+  Error transient(bool is_transient = true) const;
   // It keeps the end of a long one.
   Error with_log(std::string_view log) const;
 
@@ -60,7 +60,8 @@ Error transient(bool is_transient = true) const;
     ErrorKind kind;
     std::string message, remedy;
     bool is_transient = false;
-    std::string log, option; };
+    std::string log, option;
+  };
   explicit Error(Details details);
   Error with_place(const std::string& place) const;
   Error with_remedy(std::string remedy) const;
@@ -105,13 +106,14 @@ class [[nodiscard]] Result {
   template <class... Args>
   Result within(fmt::format_string<Args...> place, Args&&... args) && {
     if (error_) error_ = error_->within(place, std::forward<Args>(args)...);
-    return std::move(*this); }
-Result about(std::string_view option) && {
-if (error_) error_ = error_->about(option);
-return std::move(*this);
-}
+    return std::move(*this);
+  }
+  Result about(std::string_view option) && {
+    if (error_) error_ = error_->about(option);
+    return std::move(*this);
+  }
 
-private:
+ private:
   std::optional<T> value_;
   std::optional<Error> error_;
 };
@@ -129,13 +131,14 @@ class [[nodiscard]] Result<void> {
   template <class... Args>
   Result within(fmt::format_string<Args...> place, Args&&... args) && {
     if (error_) error_ = error_->within(place, std::forward<Args>(args)...);
-    return std::move(*this); }
-Result about(std::string_view option) && {
-if (error_) error_ = error_->about(option);
-return std::move(*this);
-}
+    return std::move(*this);
+  }
+  Result about(std::string_view option) && {
+    if (error_) error_ = error_->about(option);
+    return std::move(*this);
+  }
 
-private:
+ private:
   std::optional<Error> error_;
 };
 

@@ -96,7 +96,7 @@ class EvalCommand : public Command {
     std::vector<Result<Evaluation>> evaluations(targets.size(), Evaluation{});
     in_parallel(targets.size(), [&](size_t i) {
       const InferenceOptions inference{entrant.set.loader, journals[i], console.progress(),
-                                           std::ssize(targets), decoded};
+                                       std::ssize(targets), decoded};
       evaluations[i] =
           fitted_[i].ok()
               ? std::move(evaluate_variants(targets[i], {&*fitted_[i], 1}, options_.task, inference)[0])

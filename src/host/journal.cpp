@@ -13,22 +13,21 @@ namespace edgewise {
 namespace {
 
 namespace fs = std::filesystem;
-using Hash;
 
 constexpr std::string_view kJournalFormat =
     "2";  // a part of the file's name, so no other format is ever read
 
 // The result follows it.
 struct JournalRecord {
-  Key checksum;  // of the rest, and the result
-  Key part;
+  Hash checksum;  // of the rest, and the result
+  Hash part;
   uint64_t bytes;
 };
 
 bool is_whole_record(std::span<const std::byte> record) {
-  Key checksum;
+  Hash checksum;
   std::memcpy(&checksum, record.data(), sizeof checksum);
-  return Key::of(record.subspan(sizeof checksum)) == checksum;
+  return Hash::of(record.subspan(sizeof checksum)) == checksum;
 }
 
 void remove_abandoned_journals(const Path& folder) {
@@ -36,7 +35,7 @@ void remove_abandoned_journals(const Path& folder) {
   std::error_code error, ignored;
   for (fs::directory_iterator file(folder, error); !error && file != fs::directory_iterator();
        file.increment(error)) {
-    if (Key::parse(file->path().filename().string()) && file->last_write_time(ignored) < long_ago)
+    if (Hash::parse(file->path().filename().string()) && file->last_write_time(ignored) < long_ago)
       fs::remove(file->path(), ignored);
   }
 }
@@ -47,7 +46,7 @@ Journal::Journal(std::string_view job) {
   const Result<Path> folder = cache_folder("unfinished");
   if (!folder.ok()) return;
   remove_abandoned_journals(*folder);
-  path_ = *folder / Key::of(bytes_of(fmt::format("{} {} {}", kJournalFormat, EDGEWISE_VERSION, job))).name();
+  path_ = *folder / Hash::of(bytes_of(fmt::format("{} {} {}", kJournalFormat, EDGEWISE_VERSION, job))).name();
   const Result<FileBytes> file = FileBytes::open(path_);
   if (!file.ok()) return;
   // New records would be out of reach behind a torn one. Another process may be using the file, so it is
@@ -80,12 +79,12 @@ void Journal::open_file() {
   file_ = Descriptor(open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
 }
 
-void Journal::write(const Key& part, std::span<const std::byte> result) {
+void Journal::write(const Hash& part, std::span<const std::byte> result) {
   JournalRecord record{.part = part, .bytes = result.size()};
   Bytes whole(sizeof record);
   std::memcpy(whole.data(), &record, sizeof record);
   whole.insert(whole.end(), result.begin(), result.end());
-  record.checksum = Key::of(std::span(whole).subspan(sizeof record.checksum));
+  record.checksum = Hash::of(std::span(whole).subspan(sizeof record.checksum));
   std::memcpy(whole.data(), &record, sizeof record);
 
   const std::lock_guard lock(mutex_);
@@ -98,7 +97,7 @@ void Journal::write(const Key& part, std::span<const std::byte> result) {
   }
 }
 
-Result<Bytes> Journal::read(const Key& part) const {
+Result<Bytes> Journal::read(const Hash& part) const {
   const std::lock_guard lock(mutex_);
   if (unwritten_.contains(part)) return unwritten_.at(part);
   const Place place = written_.contains(part) ? written_.at(part) : earlier_.at(part);

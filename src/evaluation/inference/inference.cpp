@@ -11,8 +11,6 @@
 namespace edgewise {
 namespace {
 
-using Hash;
-
 // What all the boards of a feed have in common.
 struct FeedJob {
   const Target& target;
@@ -52,7 +50,7 @@ class BoardFeed {
   };
   struct StartedRun {
     Member* member;
-    Key part;
+    Hash part;
     Awaited<runner::Outputs> outputs;
   };
   struct Flight {
@@ -139,7 +137,7 @@ class BoardFeed {
     const std::string identity = identity_of(blob, samples);
     for (Member& member : group_) {
       if (!wants(member, flight.chunk)) continue;
-      const Key part = Key::of(bytes_of(job_.identities[member.variant] + identity));
+      const Hash part = Hash::of(bytes_of(job_.identities[member.variant] + identity));
       if (samples.size() == 0) job_.options.journal.write(part, {});
       if (samples.size() == 0 || job_.options.journal.had(part)) {
         job_.ledger.enter(member.variant, flight.chunk, part, samples.size());
@@ -209,7 +207,7 @@ void enter_those_done_elsewhere(FeedJob& job) {
     for (size_t variant = 0; variant < job.variants.size(); ++variant) {
       const std::optional<ChunkPredictions> done = job.options.done_elsewhere(variant, chunk);
       if (!done) continue;
-      const Key part = Key::of(done->digest);
+      const Hash part = Hash::of(done->digest);
       if (!job.options.journal.had(part)) job.options.journal.write(part, done->digest);
       job.ledger.enter_skipped(chunk, done->skipped);
       job.ledger.enter(variant, chunk, part);
@@ -220,7 +218,7 @@ void enter_those_done_elsewhere(FeedJob& job) {
 }  // namespace
 
 Result<void> Predictions::for_each_digest(const std::function<void(const Bytes& digest)>& visit) const {
-  for (const Key& part : parts) visit(EW_TRY(journal->read(part)));
+  for (const Hash& part : parts) visit(EW_TRY(journal->read(part)));
   return {};
 }
 

@@ -19,7 +19,6 @@
 namespace edgewise {
 namespace {
 
-
 Hash own_build() { return CacheKey("errand").key(); }
 
 Hash key_of_chunk(const RemoteTask::Variant& variant, int64_t chunk) {

@@ -1,7 +1,6 @@
 // libarchive would do this too, but loading it and its own libraries would slow the start of every command.
 #include "workflow/package/tarball.h"
 
-#define ZLIB_CONST
 #include <zlib.h>
 
 #include <array>

@@ -1,7 +1,7 @@
 // Each function takes its type apart whole, so that a new member fails the build until it is carried too.
 #include "workflow/results/records.h"
 
-namespace edgewise::runner {
+namespace edgewise {
 
 #define EW_CARRY(Type, ...)                        \
   void serialize(Serializer& visit, Type& whole) { \
@@ -85,4 +85,4 @@ EW_CARRY(Speed, latency, runs, runs_per_second, peak_rss_bytes, starts, before, 
 
 #undef EW_CARRY
 
-}  // namespace edgewise::runner
+}  // namespace edgewise

@@ -36,8 +36,6 @@ struct LayerError {
   bool is_jump = false;  // see LayerTrace
 };
 
-namespace runner {
-
 inline void serialize(Serializer& visit, KeptFile& f) { visit(f.key, f.bytes, f.sha256); }
 inline void serialize(Serializer& visit, Quantized& q) {
   visit(q.model, q.weights, q.equalized, q.notes, q.coverage, q.search);
@@ -53,7 +51,5 @@ void serialize(Serializer& visit, Evaluation& evaluation);
 void serialize(Serializer& visit, ChunkPredictions& chunk);
 void serialize(Serializer& visit, Speed& speed);
 void serialize(Serializer& visit, Validation& validation);
-
-}  // namespace runner
 
 }  // namespace edgewise

@@ -11,7 +11,6 @@
 namespace edgewise {
 namespace {
 
-
 Hash key_of_samples(const Dataset& dataset, const Progress& progress) {
   constexpr int64_t kSamplesPerReport = 1024;
   std::vector<uint64_t> hashes(dataset.size());

@@ -12,7 +12,6 @@
 namespace edgewise {
 namespace {
 
-
 std::string with_checksum(const ModelFile& file) {
   const bool needs_it = is_url(file.place) && !file.sha256.empty();
   return needs_it ? file.place.substr(0, file.place.find('#')) + "#sha256=" + file.sha256 : file.place;

@@ -30,7 +30,7 @@ Result<std::string> checksum_in(std::string_view address) {
 
 // Variants are named after the model's file, so it keeps its name as far as that is harmless.
 std::string cached_name(std::string_view address) {
-  std::string name = public_part(address);
+  std::string name = public_name(address);
   name.erase(0, name.rfind('/') + 1);
   const auto is_odd = [](unsigned char c) { return !std::isalnum(c) && c != '.' && c != '-'; };
   std::replace_if(name.begin(), name.end(), is_odd, '_');
