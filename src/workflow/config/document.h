@@ -1,4 +1,4 @@
-// A YAML file whose every complaint has its line and column.
+// A YAML file whose errors give the line and column.
 #pragma once
 
 #include <yaml-cpp/yaml.h>
@@ -7,7 +7,7 @@
 
 namespace edgewise::project {
 
-inline constexpr size_t kMostProjectBytes = 256 << 10;
+inline constexpr size_t kMaxProjectBytes = 256 << 10;
 
 struct Entry {
   std::string key;
@@ -19,8 +19,8 @@ class Document {
   static Result<Document> open(const Path& file);
 
   const YAML::Node& root() const { return root_; }
-  std::string place_of(const YAML::Node& node) const;
-  Error blame(const YAML::Node& node, const Error& error) const { return error.within("{}", place_of(node)); }
+  std::string location_of(const YAML::Node& node) const;
+  Error locate(const YAML::Node& node, const Error& error) const { return error.within("{}", location_of(node)); }
 
   // In order, with those that `<<` merges in. A null has none.
   Result<std::vector<Entry>> entries_of(const Entry& mapping) const { return entries_of(mapping, 0); }

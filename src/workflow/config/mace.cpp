@@ -15,7 +15,7 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-constexpr std::pair<std::string_view, std::string_view> kIdleMaceKeys[] = {
+constexpr std::pair<std::string_view, std::string_view> kIgnoredMaceKeys[] = {
     {"library_name, embed_model_data, model_graph_format, model_data_format, obfuscate, output_aliases",
      "`edgewise package` makes the library, from the sweep's results"},
     {"vlog_level", "each job has a log"},
@@ -71,13 +71,13 @@ class MaceReader {
     if (models) {
       for (const Entry& model : EW_TRY(document_.entries_of(*models))) EW_TRY(read_model(model));
     }
-    if (project_.models.empty()) return document_.blame(document_.root(), invalid("it names no model"));
+    if (project_.models.empty()) return document_.locate(document_.root(), invalid("it names no model"));
     socs_ = EW_TRY(texts(top.take("target_socs")));
     if (std::erase(socs_, "random") > 0) ignore("target_socs: random", "every phone is used");
     if (std::erase(socs_, "all") > 0) socs_.clear();
     if (abis) EW_TRY(choose_devices(*abis, devices_file));
     ignore_the_rest(top);
-    for (const auto& [reason, keys] : idle_)
+    for (const auto& [reason, keys] : ignored_)
       project_.notes.push_back(fmt::format("No effect: {} ({})", join(keys), reason));
     return std::move(project_);
   }
@@ -88,14 +88,14 @@ class MaceReader {
   }
 
   void ignore(const std::string& key, std::string_view reason) {
-    Texts& keys = idle_[std::string(reason)];
+    Texts& keys = ignored_[std::string(reason)];
     if (std::ranges::count(keys, key) == 0) keys.push_back(key);
   }
 
   void ignore_the_rest(const MaceKeys& keys) {
     Texts known = keys.asked();
     std::map<std::string_view, std::string_view> reasons;
-    for (const auto& [names, reason] : kIdleMaceKeys) {
+    for (const auto& [names, reason] : kIgnoredMaceKeys) {
       for (const std::string_view name : split(names, ',')) reasons[name] = reason;
     }
     for (const auto& reason : reasons) known.emplace_back(reason.first);
@@ -109,15 +109,15 @@ class MaceReader {
   }
 
   // MACE looks from the folder that it is run in.
-  std::string locate(std::string place) {
-    if (place.starts_with("http://")) {
+  std::string find_file(std::string path) {
+    if (path.starts_with("http://")) {
       if (project_.notes.empty())
         project_.notes.emplace_back("Addresses that start with http are fetched over https");
-      place.insert(4, "s");
+      path.insert(4, "s");
     }
     std::error_code unknown;
-    const std::string beside = document_.resolve(place);
-    return !std::filesystem::exists(beside, unknown) && std::filesystem::exists(place, unknown) ? place
+    const std::string beside = document_.resolve(path);
+    return !std::filesystem::exists(beside, unknown) && std::filesystem::exists(path, unknown) ? path
                                                                                                 : beside;
   }
 
@@ -126,7 +126,7 @@ class MaceReader {
     if (!path && keys.take(kind + "_sha256_checksum"))
       ignore(kind + "_sha256_checksum", "there is no such file to check");
     if (!path) return ModelFile{};
-    ModelFile file{locate(EW_TRY(document_.text_of(*path)))};
+    ModelFile file{find_file(EW_TRY(document_.text_of(*path)))};
     if (const std::optional<Entry> checksum = keys.take(kind + "_sha256_checksum"))
       file.sha256 = EW_TRY(document_.checksum_of(*checksum));
     return file;
@@ -141,21 +141,21 @@ class MaceReader {
       for (const std::string_view size : split(text, ','))
         shape.push_back(parse_number<int64_t>(size).value_or(-1));
       if (!TensorType{DType::kFloat32, shape}.check().ok())
-        return document_.blame(item.value,
+        return document_.locate(item.value,
                                invalid("'{}' is not a shape", text).hint("write it as 1,224,224,3"));
     }
     return shapes;
   }
 
-  Result<std::vector<ForeignPorts::Entry>> read_ports(MaceKeys& keys, const std::string& side) const {
-    std::vector<ForeignPorts::Entry> ports;
+  Result<std::vector<DeclaredPort>> read_ports(MaceKeys& keys, const std::string& side) const {
+    std::vector<DeclaredPort> ports;
     for (const std::string& name : EW_TRY(texts(keys.take(side + "_tensors", side + "_nodes"))))
       ports.push_back({name});
     const std::optional<Entry> entry = keys.take(side + "_shapes");
     if (!entry) return ports;
     const std::vector<Shape> shapes = EW_TRY(read_shapes(*entry));
     if (shapes.size() != ports.size())
-      return document_.blame(entry->at,
+      return document_.locate(entry->at,
                              invalid("it has {} shapes, for {} {}s", shapes.size(), ports.size(), side)
                                  .hint("write each on a line of its own, as `- 1,224,224,3`"));
     for (size_t i = 0; i < ports.size(); ++i) ports[i].shape = shapes[i];
@@ -163,7 +163,7 @@ class MaceReader {
   }
 
   Result<void> read_inputs(MaceKeys& keys, Project::Model& model) {
-    std::vector<ForeignPorts::Entry>& inputs = model.source.ports.inputs = EW_TRY(read_ports(keys, "input"));
+    std::vector<DeclaredPort>& inputs = model.source.inputs = EW_TRY(read_ports(keys, "input"));
     const std::optional<Entry> layouts = keys.take("input_data_formats");
     const Texts formats = EW_TRY(texts(layouts)),
                 samples = EW_TRY(texts(keys.take("validation_inputs_data")));
@@ -172,21 +172,21 @@ class MaceReader {
     for (const std::string& format : formats) {
       static const Texts kFormats = {"NHWC", "NCHW", "NONE"};
       if (std::ranges::count(kFormats, format) == 0)
-        return document_.blame(
+        return document_.locate(
             layouts->value,
             invalid("unknown data format '{}'", format).hint("choose from: {}", join(kFormats)));
     }
     if (std::ranges::any_of(samples, is_url)) {
       ignore("validation_inputs_data", "an address without a checksum is not fetched");
     } else if (samples.size() == inputs.size()) {
-      for (size_t i = 0; i < inputs.size(); ++i) inputs[i].sample = locate(samples[i]);
+      for (size_t i = 0; i < inputs.size(); ++i) inputs[i].sample = find_file(samples[i]);
     } else if (!samples.empty()) {
       ignore("validation_inputs_data", "it has not one file for each input");
     }
     if (const std::optional<Entry> ranges = keys.take("input_ranges")) {
       Texts each = EW_TRY(texts(ranges));
       if (each.size() == 2 && each[0].find(',') == std::string::npos) each = {each[0] + "," + each[1]};
-      if (!each.empty()) model.settings.push_back({"input-range", {each[0]}, document_.place_of(ranges->at)});
+      if (!each.empty()) model.settings.push_back({"input-range", {each[0]}, document_.location_of(ranges->at)});
       if (std::set(each.begin(), each.end()).size() > 1)
         ignore("input_ranges after the first", "all inputs get the same noise");
     }
@@ -203,7 +203,7 @@ class MaceReader {
     for (const std::string_view one : split(runtimes, '+')) {
       static const Texts kRuntimes = {"cpu", "neon", "gpu", "dsp", "hta", "apu", "htp"};
       if (std::ranges::count(kRuntimes, one) == 0)
-        return document_.blame(
+        return document_.locate(
             runtime->value,
             invalid("unknown runtime '{}'", one).hint("did you mean '{}'?", nearest_name(one, kRuntimes)));
       const std::string backend = one == "cpu" || one == "neon" ? "cpu"
@@ -219,8 +219,8 @@ class MaceReader {
     }
     if (!data_type.starts_with("fp16_") && data_type != "fp32_fp32")
       ignore("data_type: " + data_type, "no recipe makes it");
-    model.settings.push_back({"backend", {backends.begin(), backends.end()}, model.place});
-    model.settings.push_back({"recipes", {recipes.begin(), recipes.end()}, model.place});
+    model.settings.push_back({"backend", {backends.begin(), backends.end()}, model.location});
+    model.settings.push_back({"recipes", {recipes.begin(), recipes.end()}, model.location});
     EW_TRY(read_opencl(keys, model, backends.contains("opencl")));
     const std::string first(runtimes.starts_with("neon") ? "cpu" : split(runtimes, '+')[0]);
     return read_threshold(
@@ -236,13 +236,13 @@ class MaceReader {
       if (entry && !runs_on_gpu) ignore(entry->key, "the runtime is not gpu");
     }
     if (runs_on_gpu && limit && EW_TRY(document_.toggle_of(*limit)))
-      model.settings.push_back({"launch-limit", {"1"}, document_.place_of(limit->at)});
+      model.settings.push_back({"launch-limit", {"1"}, document_.location_of(limit->at)});
     if (!runs_on_gpu || !memory) return {};
     const std::string kind = EW_TRY(document_.text_of(*memory));
     if (kind != "image" && kind != "buffer")
-      return document_.blame(memory->value,
+      return document_.locate(memory->value,
                              invalid("unknown cl_mem_type '{}'", kind).hint("choose image or buffer"));
-    model.settings.push_back({"opencl-memory", {kind + "s"}, document_.place_of(memory->at)});
+    model.settings.push_back({"opencl-memory", {kind + "s"}, document_.location_of(memory->at)});
     return {};
   }
 
@@ -257,7 +257,7 @@ class MaceReader {
         continue;
       }
       const std::string cosine = EW_TRY(document_.text_of(entry));
-      model.settings.push_back({"min-cosine", {cosine}, document_.place_of(entry.at)});
+      model.settings.push_back({"min-cosine", {cosine}, document_.location_of(entry.at)});
     }
     return {};
   }
@@ -265,8 +265,8 @@ class MaceReader {
   Result<void> read_model(const Entry& named) {
     EW_TRY(document_.check_model_name(named));
     if (!model_names_.insert(lower_case(named.key)).second)
-      return document_.blame(named.at, invalid("two models' names differ only by case"));
-    Project::Model model{.source = {named.key}, .place = document_.place_of(named.at)};
+      return document_.locate(named.at, invalid("two models' names differ only by case"));
+    Project::Model model{.source = {named.key}, .location = document_.location_of(named.at)};
     MaceKeys keys;
     EW_TRY(keys.add(document_, named));
     if (const std::optional<Entry> subgraphs = keys.take("subgraphs")) {
@@ -281,27 +281,27 @@ class MaceReader {
     model.source.file = EW_TRY(read_file(keys, "model"));
     model.source.weights = EW_TRY(read_file(keys, "weight"));
     EW_TRY(read_inputs(keys, model));
-    model.source.ports.outputs = EW_TRY(read_ports(keys, "output"));
+    model.source.outputs = EW_TRY(read_ports(keys, "output"));
     EW_TRY(read_execution(keys, model));
-    if (model.source.file.place.empty())
-      return document_.blame(named.at, invalid("the model has no `model_file_path`"));
+    if (model.source.file.path.empty())
+      return document_.locate(named.at, invalid("the model has no `model_file_path`"));
     ignore_the_rest(keys);
     project_.models.push_back(std::move(model));
     return {};
   }
 
-  void add_phones(const std::string& abi, const std::string& place) {
+  void add_phones(const std::string& abi, const std::string& location) {
     for (const std::string& soc : socs_.empty() ? Texts{""} : socs_) {
       Project::Device& device = project_.devices.emplace_back(Project::Device{
-          soc.empty() ? abi : fmt::format("{}-{}", abi, soc), "adb://*", {{"abi", {abi}, place}}, place});
-      if (!soc.empty()) device.settings.push_back({"soc", {soc}, place});
+          soc.empty() ? abi : fmt::format("{}-{}", abi, soc), "adb://*", {{"abi", {abi}, location}}, location});
+      if (!soc.empty()) device.settings.push_back({"soc", {soc}, location});
     }
   }
 
   // Those of the file that have one of the ABIs, and one of the SoCs if any are named.
   Result<void> add_boards(const Document& file, const Texts& abis) {
     const YAML::Node boards = member_of(file.root(), "devices");
-    if (!boards.IsMap()) return file.blame(file.root(), invalid("expected boards under `devices:`"));
+    if (!boards.IsMap()) return file.locate(file.root(), invalid("expected boards under `devices:`"));
     for (const Entry& board : EW_TRY(file.entries_of({"devices", boards, boards}))) {
       MaceKeys keys;
       EW_TRY(keys.add(file, board));
@@ -314,7 +314,7 @@ class MaceReader {
                   user = EW_TRY(texts_at(keys.take("username")));
       if (host.size() != 1 || user.size() > 1 || board.key == "local" ||
           board.key.find_first_of(":?") != std::string::npos)
-        return file.blame(board.at,
+        return file.locate(board.at,
                           invalid("a board needs a plain name, one `address` and at most one `username`"));
       if (keys.take("models")) ignore("a board's models", "the board says what it is");
       if (keys.take("password")) ignore("password", "ssh asks, or --password-env names a variable");
@@ -325,30 +325,30 @@ class MaceReader {
         return std::ranges::count(own_abis, abi_named(abi), abi_named) == 0;
       });
       for (const std::string& abi : shared) {
-        const std::string place = file.place_of(board.at);
+        const std::string location = file.location_of(board.at);
         project_.devices.push_back({shared.size() > 1 ? board.key + "-" + abi : board.key,
                                     fmt::format("ssh://{}{}", user.empty() ? "" : user[0] + "@", host[0]),
-                                    {{"abi", {abi}, place}},
-                                    place});
+                                    {{"abi", {abi}, location}},
+                                    location});
       }
     }
     return {};
   }
 
   Result<void> choose_devices(const Entry& entry, const Path& devices_file) {
-    const std::string place = document_.place_of(entry.at);
+    const std::string location = document_.location_of(entry.at);
     Texts linux_abis;
     for (const Entry& item : EW_TRY(document_.items_of(entry))) {
       static const Texts kAbis = {"host", "armeabi-v7a", "arm64-v8a", "arm64", "armhf"};
       const std::string abi = EW_TRY(document_.text_of(item));
       if (abi == "host") {
-        project_.devices.push_back({.name = "local", .place = place});
+        project_.devices.push_back({.name = "local", .location = location});
       } else if (abi_named(abi).empty()) {
-        return document_.blame(
+        return document_.locate(
             item.value,
             invalid("unknown ABI '{}'", abi).hint("did you mean '{}'?", nearest_name(abi, kAbis)));
       } else if (abi == "armeabi-v7a" || abi == "arm64-v8a") {
-        add_phones(abi, place);
+        add_phones(abi, location);
       } else {
         linux_abis.push_back(abi);
       }
@@ -362,7 +362,7 @@ class MaceReader {
       ignore("target_socs", "the only device is this machine");
     if (linux_abis.empty() || project_.devices.size() > others) return {};
     ignore("target_abis: " + join(linux_abis), "no board of --device-yml has it");
-    project_.lack_of_devices = document_.blame(
+    project_.no_devices_error = document_.locate(
         entry.at, invalid("no board is known that has {}{}", join(linux_abis),
                           socs_.empty() ? "" : " and " + join(socs_))
                       .hint("name MACE's file of boards with --device-yml, or one with --device"));
@@ -373,7 +373,7 @@ class MaceReader {
   Project project_;
   Texts socs_;
   std::set<std::string> model_names_;
-  std::map<std::string, Texts> idle_;  // the keys without an effect, by the reason
+  std::map<std::string, Texts> ignored_;  // the keys without an effect, by the reason
 };
 
 }  // namespace

@@ -1,44 +1,60 @@
-// A file that describes a sweep: one of ours, or a deployment file of MACE's.
+// A file that describes a sweep: a project file, or a deployment file of MACE's.
 #pragma once
 
+#include "host/options.h"
 #include "targets/backends/backend.h"
-#include "workflow/config/settings.h"
-#include "workflow/sweep/source.h"
+#include "targets/devices/named_devices.h"
+#include "workflow/config/model_source.h"
 
 namespace edgewise::project {
 
 inline constexpr int kFormat = 1;
-inline constexpr std::string_view kUsualName = "edgewise.yaml";
+inline constexpr std::string_view kDefaultName = "edgewise.yaml";
+
+// Where a key stands. One at the top holds for all models and devices.
+enum class Level { kTop, kModel, kDevice };
+
+// The sweep's options that are keys there.
+std::vector<const Option*> options_at(Level level);
 
 struct Project {
   struct Model {
-    ModelSource source;  // but for its `import`
+    ModelSource source;
     Settings settings;
-    std::string place;
+    std::string location;
   };
   struct Device {
     std::string name;
-    std::string address;  // empty where the name is an address, or one from the user's file of devices
+    std::string address;  // empty where the name is an address, or is in the user's devices file
     Settings settings;
-    std::string place;
+    std::string location;
   };
 
   Settings settings;
   std::vector<Model> models;
   std::vector<Device> devices;
   OtherBackends runners;
-  std::optional<Error> lack_of_devices;  // where having none does not mean this machine
+  std::optional<Error> no_devices_error;  // set where having no device does not mean this machine
   std::vector<std::string> notes;
 
-  // `mace_devices` is MACE's file of ssh boards, or empty. It checks the keys and the form of their values.
-  static Result<Project> read(const Path& file, std::span<const FlagKind> kinds,
-                              const Path& mace_devices = {});
+  // Checks every key and value. `mace_devices` is MACE's file of ssh boards, or empty.
+  static Result<Project> read(const Path& file, const Path& mace_devices = {});
+  // The project in the current folder, whose devices and runners single commands may name. Without such a
+  // file it is empty.
+  static Result<Project> read_default();
+
+  Result<std::vector<NamedDevice>> named_devices() const;
 };
 
 bool is_project_file(const Path& path);
-// The output folder that a project file names, or the usual one, whatever else is wrong with the file.
+
+// The output folder that a project file names, or the default one, whatever else is wrong with the file.
 Path output_folder_in(const Path& file);
-// For a model that has been given none: its file's, made safe.
-std::string name_of_model(const std::string& place);
+
+// A model's default name: that of its file, made safe.
+std::string name_of_model(const std::string& path_or_url);
+
+// JSON Schema, draft 7, which editors know best.
+std::string json_schema();
 
 }  // namespace edgewise::project

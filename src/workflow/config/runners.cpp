@@ -37,11 +37,11 @@ Result<void> read_runner_key(const Document& document, const Entry& entry, Comma
   std::vector<std::string> keys = {"build", "run", "send"};
   for (const auto& [key, text] : texts) keys.push_back(key);
   if (std::ranges::count(keys, entry.key) == 0)
-    return document.blame(
+    return document.locate(
         entry.at,
         invalid("unknown key '{}'", entry.key).hint("did you mean '{}'?", nearest_name(entry.key, keys)));
   if (entry.value.IsNull()) return {};
-  const std::string place = fmt::format("{}: {}", document.place_of(entry.at), entry.key);
+  const std::string place = fmt::format("{}: {}", document.location_of(entry.at), entry.key);
   if (texts.contains(entry.key)) {
     *texts.at(entry.key) = EW_TRY(document.text_of(entry));
     EW_TRY(find_quant_target(commands.target).within("{}", place));
@@ -65,15 +65,15 @@ Result<OtherBackends> read_runners(const Document& document, const Entry& sectio
   for (const Entry& named : EW_TRY(document.entries_of(section))) {
     const auto is_plain = [](unsigned char c) { return std::isalnum(c) || c == '-' || c == '_'; };
     if (named.key.empty() || !std::ranges::all_of(named.key, is_plain))
-      return document.blame(named.at, invalid("a runner's name has only letters, digits, - and _"));
+      return document.locate(named.at, invalid("a runner's name has only letters, digits, - and _"));
     if (find_backend(named.key).ok())
-      return document.blame(
-          named.at, invalid("'{}' is a back end of ours", named.key).hint("give the runner another name"));
+      return document.locate(
+          named.at, invalid("'{}' is a built-in back end", named.key).hint("give the runner another name"));
     CommandTemplate commands{named.key, folder};
     for (const Entry& entry : EW_TRY(document.entries_of(named)))
       EW_TRY(read_runner_key(document, entry, commands));
     runners.push_back(EW_TRY(
-        backend_from(std::move(commands)).within("{}: runner '{}'", document.place_of(named.at), named.key)));
+        backend_from(std::move(commands)).within("{}: runner '{}'", document.location_of(named.at), named.key)));
   }
   return runners;
 }

@@ -7,9 +7,6 @@ namespace edgewise {
 
 inline constexpr std::string_view kProjectSchemaName = "edgewise.schema.json";
 
-// JSON Schema, draft 7, which editors know best.
-std::string project_schema(std::span<const project::FlagKind> kinds);
-
 // Paths are from the folder of the file to be written.
 struct NewProject {
   struct Input {

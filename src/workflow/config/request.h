@@ -1,0 +1,48 @@
+// What a sweep is asked to do, from its flags and its project file.
+#pragma once
+
+#include <set>
+
+#include "targets/devices/named_devices.h"
+#include "workflow/config/config.h"
+#include "workflow/config/model_source.h"
+#include "workflow/results/job.h"
+
+namespace edgewise {
+
+struct DeviceRequest {
+  std::string address;  // or a name
+  DeviceChoices choices;
+  std::string location;  // in the project file, if it is from there
+};
+
+struct ModelRequest {
+  ModelSource source;
+  Config config;
+  std::vector<Config> on_device;  // the same under each device's own settings
+};
+
+struct SweepRequest {
+  Path project;  // empty without one
+  std::vector<std::string> notes;
+  Config config;  // the top of the project file, under the flags
+  std::vector<ModelRequest> models;
+  std::vector<DeviceRequest> devices;
+  std::vector<NamedDevice> named_devices;
+  OtherBackends runners;
+  Path folder;
+
+  // What --only selects. No stages mean all.
+  std::set<Stage> stages;
+  LeftOut left_out;
+
+  // `subject` is a model, a project file, or empty for the default project.
+  static Result<SweepRequest> from(const std::string& subject, const Settings& flags);
+
+  bool is_filtered() const { return !config.sweep.only.empty(); }
+};
+
+// Where that sweep would write, as far as can be told if its request is refused. Empty without a subject.
+std::optional<Path> output_folder_of(const std::string& subject, const Settings& flags);
+
+}  // namespace edgewise

@@ -1,0 +1,103 @@
+#include "workflow/steps/calibrate.h"
+
+#include "evaluation/data/sampling.h"
+#include "evaluation/inference/calibration.h"
+#include "compiler/quant/float_recipes.h"
+#include "workflow/steps/samples.h"
+
+namespace edgewise {
+namespace {
+
+CacheKey calibration_key(const ImportedModel& model, const CalibrationSet& set, Depth depth) {
+  CacheKey key("calibrate");
+  set.describe(key.add("model", model.key).add("moments", "{}", depth == Depth::kMoments));
+  return key;
+}
+
+}  // namespace
+
+Result<CalibrationSet> CalibrationSet::open(const Config& config, const ModelPorts& ports, const TestSet* scored) {
+  const ScoringOptions& scoring = config.scoring;
+  const Path& given = config.quantize.calibration;
+  CalibrationSet set;
+  set.path_ = given.empty() ? scoring.data.path : given;
+  set.is_saved_ = Calibrator::is_saved(given);
+  set.max_samples_ = config.quantize.calibration_samples;
+  set.seed_ = scoring.seed;
+  if (set.is_saved_ || set.path_.empty()) return set;
+
+  if (given.empty()) {
+    // Holding samples back would make the score differ from `eval`'s, so only those that --limit leaves over
+    // are preferred. Any overlap is reported.
+    std::vector<int64_t> unscored = other_indices(scored->whole->size(), scored->chosen);
+    set.is_scored_data_ = std::ssize(unscored) < set.max_samples_;
+    set.pool_ = {set.is_scored_data_ ? scored->whole : subset(scored->whole, std::move(unscored)), scored->loader.input_spec};
+  } else {
+    // With nothing to score, --labels is a list that names the calibration images.
+    const DataSource source{.path = given, .labels = scored ? Path() : scoring.data.labels, .wants_labels = false, .prefers_training = true};
+    set.pool_ = EW_TRY(DataLoader::open(source, ports, scoring.preprocess, scoring.task.decoder.name).about("calib"));
+    std::error_code unknown;
+    set.is_scored_data_ = scored && std::filesystem::equivalent(given, scoring.data.path, unknown) && set.pool_.dataset->size() == scored->whole->size();
+  }
+  set.drawn_ = {at_most(set.pool_.dataset, set.max_samples_, set.seed_), set.pool_.input_spec};
+  return set;
+}
+
+void CalibrationSet::exclude_held_out(const SearchSets& sets) {
+  if (is_saved_ || std::exchange(excludes_held_out_, true)) return;
+  DataLoader samples = drawn_;
+  if (is_scored_data_) samples.dataset = at_most(sets.searched.dataset, max_samples_, seed_);
+  samples = sets.without_held_out(samples);
+  if (samples.dataset == drawn_.dataset) return;
+  drawn_ = std::move(samples);
+  readable_.reset();
+  calibrator_.reset();
+}
+
+Result<void> CalibrationSet::hash(const Progress& progress) {
+  if (is_saved_) key_ = Hash::of(EW_TRY(FileBytes::open(path_)).bytes());
+  if (drawn_.dataset) key_ = hash_samples(*drawn_.dataset, progress);
+  return {};
+}
+
+void CalibrationSet::describe(CacheKey& key) const {
+  if (exists()) key.add("calibration", "{}, {}", key_.name(), is_saved_ ? "saved" : drawn_.input_spec.describe());
+}
+
+Result<CalibrationSummary> CalibrationSet::read(const Progress& progress) {
+  if (is_saved_) {
+    if (!calibrator_) calibrator_ = std::make_shared<Calibrator>(EW_TRY(Calibrator::load(path_).about("calib")));
+    return CalibrationSummary{.source = path_, .samples = calibrator_->data().samples};
+  }
+  if (!readable_) readable_ = EW_TRY(ReadableSamples::of(drawn_, "reading calibration samples", progress).about("calib"));
+  return CalibrationSummary{.source = path_, .preprocess = drawn_.input_spec.preprocess, .samples = readable_->loader.dataset->size(), .skipped = readable_->skipped};
+}
+
+Result<Calibrator*> CalibrationSet::calibrator(int threads, const Progress& progress) {
+  EW_TRY(read(progress));
+  if (!calibrator_) calibrator_ = std::make_shared<Calibrator>(calibration_data(*readable_), Depth::kRanges, threads, progress);
+  return calibrator_.get();
+}
+
+bool is_calibration_cached(const StepCache& cache, const ImportedModel& model, const CalibrationSet& set, Depth depth) {
+  return cache.read(calibration_key(model, set, depth).key()) || cache.read(calibration_key(model, set, Depth::kMoments).key());
+}
+
+void calibrate(Step& step, const ImportedModel& model, CalibrationSet& set, Depth depth, int threads) {
+  const auto load = [&](const Hash& statistics) {
+    const std::optional<FileBytes> file = step.cache().read_file(statistics);
+    if (!file || step.is_dry()) return file.has_value();
+    const Result<Calibrator*> calibrator = set.calibrator(threads, step.progress());
+    return calibrator.ok() && (*calibrator)->learn(file->bytes()).ok();
+  };
+  // Statistics with moments hold the ranges too.
+  for (const Depth enough : {depth, Depth::kMoments}) step.recall<Hash>(calibration_key(model, set, enough), load);
+
+  step.run<Hash>(calibration_key(model, set, depth), [&]() -> Result<Hash> {
+    Calibrator& calibrator = *EW_TRY(set.calibrator(threads, step.progress()));
+    EW_TRY(calibrator.statistics_of(EW_TRY(float_baseline(model.graph)), depth));
+    return step.cache().write_file(calibrator.serialize());
+  });
+}
+
+}  // namespace edgewise

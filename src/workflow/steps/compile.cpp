@@ -1,0 +1,103 @@
+#include "workflow/steps/compile.h"
+
+#include <fmt/format.h>
+
+#include "host/cache_folder.h"
+#include "workflow/steps/cached_file.h"
+
+namespace edgewise {
+namespace {
+
+CacheKey compile_key(const CompileJob& job) {
+  const Backend& backend = *job.slot.backend;
+  CacheKey key("compile");
+  add_model(key, job.files, job.inputs, job.options.import);
+  key.add("rewrites", "{}", job.options.compile.rewrite).add("back end", "{}", job.slot.description);
+  if (!backend.runs_plans) key.add("device", "{}", job.slot.device.identity);
+  if (backend.runs_plans && !backend.options.empty()) key.add("flags", "{}", job.slot.engine.choices.describe());
+  if (const std::optional<Normalization>& n = job.request.normalization; n && backend.folds_normalization)
+    key.add("normalization", "over {}, mean {}, deviation {}, bgr {}", n->divisor, fmt::join(n->mean, ","), fmt::join(n->deviation, ","), n->bgr);
+  if (const std::string& extension = job.request.extension; !extension.empty() && extension != backend.extension) key.add("format", "{}", extension);
+  return key;
+}
+
+// Empty if a file is neither at `path` nor in the cache.
+std::optional<Artifact> load_artifact(const Compiled& record, const Path& path, const StepCache& cache) {
+  std::optional<FileBytes> file = file_with_contents(record.artifact, path);
+  if (!file && !(file = cache.read_file(record.artifact.key))) return std::nullopt;
+  Artifact artifact{record.facts, *file};
+  for (const auto& [extension, sidecar] : record.sidecars) {
+    if (!(file = cache.read_file(sidecar.key))) return std::nullopt;
+    artifact.sidecars[extension] = *file;
+  }
+  return artifact;
+}
+
+Result<Artifact> build_artifact(Step& step, const CompileJob& job) {
+  const Backend& backend = *job.slot.backend;
+  const Artifact imported = EW_TRY(job.import());
+  if (backend.runs_plans) return Target::portable(backend, job.slot.engine.choices).compile(imported);
+  step.progress()("building for " + backend.name, 0, 1);
+  return on_any_replica<Artifact>(*job.slot.target, [&](const Target& target) { return target.compile(imported, job.request); });
+}
+
+Result<void> install_artifact(const CompileJob& job, Artifact& artifact) {
+  if (!job.write) return {};
+  EW_TRY(job.write(artifact));
+  artifact.file = EW_TRY(FileBytes::open(job.path));
+  return {};
+}
+
+}  // namespace
+
+std::optional<CompiledArtifact> compile(Step& step, const CompileJob& job) {
+  const CacheKey key = compile_key(job);
+  std::optional<Artifact> artifact;
+  std::optional<Compiled> record = step.recall<Compiled>(key, [&](const Compiled& cached) {
+    artifact = load_artifact(cached, job.path, step.cache());
+    return artifact && (step.is_dry() || install_artifact(job, *artifact).ok());
+  });
+  const auto build = [&]() -> Result<Compiled> {
+    artifact = EW_TRY(build_artifact(step, job));
+    for (const std::string& note : artifact->notes) step.log(note);
+    EW_TRY(install_artifact(job, *artifact));
+    Compiled built{cache_file(artifact->file, step.cache()), *artifact};
+    for (const auto& [extension, file] : artifact->sidecars) built.sidecars.emplace_back(extension, cache_file(file, step.cache()));
+    return built;
+  };
+  if (!record) record = step.run<Compiled>(key, build);
+  return record ? std::optional(CompiledArtifact{*record, *artifact}) : std::nullopt;
+}
+
+Result<Artifact> compile_for(const Target& target, const OpenedModel& model, const Artifact& imported, const CompileRequest& request, const Observer& observer) {
+  // Importing has done all the slow work of a plan.
+  if (target.backend->runs_plans || !target.load_options.use_cache) return target.compile(imported, request).within("{}", model.path.string());
+
+  StepList steps({}, EW_TRY(cache_limit()), observer);
+  Step& step = steps.add({Stage::kCompile});
+  const std::optional<CompiledArtifact> compiled = compile(step, {EW_TRY(model.file_hashes()), imported.inputs, model.options, [&] { return imported; }, TargetSlot::of(target), request});
+  EW_TRY(step.status().within("{}", model.path.string()));
+  steps.cache().trim();
+  Artifact artifact = compiled->artifact;
+  if (artifact.build_seconds && step.job().status == JobStatus::kCached) artifact.notes.emplace_back("it was built earlier, and --no-cache builds it again");
+  return artifact;
+}
+
+Result<void> write_artifact(const Backend& backend, const Artifact& artifact, const Path& path,
+                            std::span<const Path> inputs) {
+  std::map<Path, FileBytes> files;
+  for (const auto& [extension, file] : artifact.sidecars) files[sidecar_path(path, extension)] = file;
+  files[path] = artifact.file;
+  for (const auto& [place, file] : files) EW_TRY(refuse_overwrite(place, inputs));
+  for (const auto& [place, file] : files) {
+    const Result<FileBytes> there = FileBytes::open(place);
+    if (!there.ok() || there->text() != file.text()) EW_TRY(write_file(place, file.bytes()));
+  }
+  const Path stale = sidecar_path(path, backend.optional_sidecar);
+  if (std::error_code ignored; !backend.optional_sidecar.empty() && !files.contains(stale) &&
+                               is_file(stale) && refuse_overwrite(stale, inputs).ok())
+    std::filesystem::remove(stale, ignored);
+  return {};
+}
+
+}  // namespace edgewise

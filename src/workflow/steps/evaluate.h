@@ -1,0 +1,30 @@
+// The evaluate step: scores artifacts on a dataset.
+#pragma once
+
+#include "evaluation/tasks/evaluate.h"
+
+namespace edgewise {
+
+struct EvaluateJob {
+  const DataLoader& loader;
+  const TaskOptions& task;
+  Progress progress;
+
+  // Names the journal on disk from which an interrupted evaluation resumes. Empty to keep none.
+  std::string name;
+  bool is_fresh = false;  // do not resume
+
+  // See InferenceOptions.
+  int64_t concurrent_targets = 1;
+  std::span<const SampleBatch> decoded;
+  std::function<std::optional<ChunkPredictions>(size_t artifact, int64_t chunk)> done_elsewhere;
+};
+
+// The artifacts take the same inputs, so the samples are decoded and sent once for all of them.
+std::vector<Result<Evaluation>> evaluate(const Target& target, std::span<const Artifact> artifacts, const EvaluateJob& job);
+
+inline Result<Evaluation> evaluate(const Target& target, const Artifact& artifact, const EvaluateJob& job) {
+  return std::move(evaluate(target, {&artifact, 1}, job)[0]);
+}
+
+}  // namespace edgewise

@@ -1,0 +1,193 @@
+#include "workflow/steps/step.h"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "host/file_names.h"
+#include "host/text_file.h"
+
+namespace edgewise {
+namespace {
+
+std::vector<std::string> words_of(const Job& job) {
+  std::vector<std::string> words = {job.model, job.recipe, job.device, job.backend,
+                                    std::string(name_of(job.stage))};
+  std::erase(words, "");
+  return words;
+}
+
+}  // namespace
+
+std::string time_in_utc() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
+
+bool is_job_log(const Path& file) {
+  const Result<FileBytes> log = FileBytes::open(file);
+  if (!log.ok() || file.extension() != ".log") return false;
+  const std::string_view rest = log->text().substr(std::min(time_in_utc().size(), log->text().size()));
+  return rest.starts_with(" step: ") || rest.starts_with(" skipped, ") || rest.starts_with(" failed: ") ||
+         rest.starts_with(" not needed");
+}
+
+Job Step::job() const {
+  const std::lock_guard lock(list_.mutex_);
+  return job_;
+}
+
+bool Step::is_dry() const { return list_.policy_.is_dry; }
+
+StepCache& Step::cache() const { return list_.cache_; }
+
+Progress Step::progress() { return list_.progress_of({this}, label_); }
+
+void Step::log(std::string_view text) {
+  const std::lock_guard lock(list_.mutex_);
+  append(text);
+  write_log();
+}
+
+Bytes Step::read_cached(const CacheKey& key) const {
+  return job().is_pending() && !list_.policy_.is_fresh ? cache().read(key.key()).value_or(Bytes()) : Bytes();
+}
+
+bool Step::begin(const CacheKey& key) {
+  const std::lock_guard lock(list_.mutex_);
+  if (!job_.is_due() || is_dry()) return false;
+  key_ = key.key();
+  running_.emplace();
+  for (const std::string& line : key.lines()) append(line);
+  append("key: " + key_.name());
+  write_log();
+  return true;
+}
+
+std::string Step::succeed() {
+  const std::lock_guard lock(list_.mutex_);
+  job_.status = JobStatus::kDone;
+  job_.seconds = std::exchange(running_, {})->seconds();
+  append(fmt::format("done in {:.2f} s", job_.seconds));
+  write_log();
+  return log_;
+}
+
+void Step::fail(const Error& error) {
+  const std::lock_guard lock(list_.mutex_);
+  if (job_.failure) return;
+  job_.status = JobStatus::kFailed;
+  job_.failure = error;
+  if (running_) job_.seconds = std::exchange(running_, {})->seconds();
+  append(error.log());
+  append("failed: " + error.describe());
+  write_log();
+  skip_dependents();
+}
+
+Result<void> Step::status() const {
+  const Job now = job();
+  return now.failure ? *now.failure : Result<void>();
+}
+
+void Step::mark_cached(std::string_view reason, const std::string& earlier_log) {
+  const std::lock_guard lock(list_.mutex_);
+  if (!job_.is_pending()) return;
+  job_.status = job_.nodes.empty() ? JobStatus::kCached : JobStatus::kDone;
+  log_.insert(0, earlier_log);
+  if (job_.nodes.empty()) append(reason);
+  write_log();
+}
+
+void Step::credit(const std::string& node, double seconds) {
+  const std::lock_guard lock(list_.mutex_);
+  job_.nodes.insert(node);
+  if (!running_) job_.seconds += seconds;
+  append(fmt::format("node {} worked on it for {:.2f} s", node, seconds));
+}
+
+void Step::skip_dependents() {
+  for (Step* next : dependents_) {
+    if (!next->job_.is_due()) continue;
+    next->job_.status = JobStatus::kSkipped;
+    next->job_.failure = job_.failure;
+    next->append(fmt::format("skipped, since {} did not succeed", name_of(job_.stage)));
+    next->write_log();
+    next->skip_dependents();
+  }
+}
+
+void Step::append(std::string_view text) {
+  for (const std::string_view line : split_lines(text)) {
+    if (line.empty()) continue;
+    log_ += fmt::format("{} {}\n", time_in_utc(), printable(line));
+    if (!is_dry()) list_.observer_.log(fmt::format("[{}] {}", fmt::join(words_of(job_), " "), line));
+  }
+}
+
+// A log that cannot be written is no reason to lose a result.
+void Step::write_log() const {
+  const std::span<const std::byte> bytes = bytes_of(log_);
+  if (list_.writes_logs_ && !bytes.empty()) (void)write_file(job_.log, {&bytes, 1}, Durability::kDisposable);
+}
+
+Step& StepList::add(Job job, std::initializer_list<Step*> needs, std::string label) {
+  job.is_left_out = !policy_.wants(job.stage);
+  std::vector<std::string> words = words_of(job);
+  for (std::string& word : words) word = name_for_file(word);
+  job.log = policy_.log_folder / fmt::format("{}.log", fmt::join(words, "."));
+
+  const std::lock_guard lock(mutex_);
+  Step& step = steps_.emplace_back(*this, std::move(job), std::move(label));
+  for (Step* need : needs) {
+    if (!need || need->job_.is_advisory || need->job_.is_left_out) continue;
+    need->dependents_.push_back(&step);
+    if (need->job_.failure) need->skip_dependents();
+  }
+  return step;
+}
+
+std::vector<Job> StepList::jobs() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Job> jobs;
+  for (const Step& step : steps_) {
+    if (step.job_.is_left_out && !step.job_.has_result()) continue;
+    jobs.push_back(step.job_);
+    if (step.log_.empty() || !writes_logs_) jobs.back().log.clear();
+  }
+  return jobs;
+}
+
+std::vector<Path> StepList::log_files() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Path> files;
+  for (const Step& step : steps_) files.push_back(step.job_.log);
+  return files;
+}
+
+void StepList::start_writing_logs() {
+  const std::lock_guard lock(mutex_);
+  writes_logs_ = true;
+  for (const Step& step : steps_) step.write_log();
+}
+
+void StepList::log_on(std::string_view device, std::string_view line) {
+  const std::lock_guard lock(mutex_);
+  for (Step& step : steps_) {
+    if (!step.running_ || step.job_.device != device) continue;
+    step.append(line);
+    step.write_log();
+  }
+}
+
+Progress StepList::progress_of(std::vector<Step*> steps, std::string label) {
+  if (!label.empty()) label += ": ";
+  return [this, steps = std::move(steps), label](std::string_view activity, int64_t done, int64_t total) {
+    for (Step* step : steps) {
+      const std::lock_guard lock(mutex_);
+      if (step->activity_ == activity) continue;
+      step->append(step->activity_ = activity);
+      step->write_log();
+    }
+    observer_.progress(label + std::string(activity), done, total);
+  };
+}
+
+}  // namespace edgewise
