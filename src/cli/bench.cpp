@@ -34,7 +34,7 @@ class BenchCommand : public Command {
     const std::vector<std::shared_ptr<Device>> devices = EW_TRY(target_.open_devices(console.notice()));
     for (const std::shared_ptr<Device>& device : devices) {
       for (const Entrant& entrant : entrants_) {
-        const Target target = EW_TRY(Target::on(device, *entrant.backend, entrant.request));
+        const Target target = EW_TRY(Target::probe(device, *entrant.backend, entrant.request));
         EW_TRY(check_can_be_timed(target));
         artifacts_.push_back(EW_TRY(fit_or_recall(entrant.artifact, target, {}, console.notice())
                                         .within("{}", entrant.path.string())));
@@ -75,7 +75,7 @@ class BenchCommand : public Command {
   Result<Entrant> prepare(size_t index) const {
     const Backend* backend = EW_TRY(target_.backend(index, paths_.size()));
     EngineRequest request = EW_TRY(target_.request(index, paths_.size()));
-    if (is_concurrent_) request.sharers = std::ssize(paths_);
+    if (is_concurrent_) request.concurrent_engines = std::ssize(paths_);
     const OpenedModel opened = EW_TRY(model_.open(paths_[index], *backend));
     Artifact artifact = EW_TRY(opened.build(*backend));
     return Entrant{opened.path, backend, std::move(request), std::move(artifact)};

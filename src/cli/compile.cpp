@@ -25,26 +25,26 @@ class CompileCommand : public Command {
 
   Result<Outcome> run(Console& console) override {
     const Backend& backend = *EW_TRY(target_.backend());
-    if (backend.is_portable() && target_.names_a_device())
+    if (backend.runs_plans && target_.names_a_device())
       return invalid("a plan suits every device").hint("leave out --device");
-    if (!backend.folds_pixels && preprocess_.options != PreprocessOptions{})
+    if (!backend.folds_normalization && preprocess_.options != PreprocessOptions{})
       return invalid("--backend {} keeps no preprocessing in its artifact", backend.name)
           .hint("leave out --preprocess and its flags");
     const OpenedModel opened = EW_TRY(model_.open(backend));
     EW_TRY(check_output(output_, opened.files));
     CompileResults results{opened.path, output_, backend.name};
     results.artifact = EW_TRY(opened.build(backend));
-    if (backend.suit) {
+    if (backend.runs_plans) {
       const BackendChoices choices = EW_TRY(target_.request()).choices;
-      results.artifact = EW_TRY(backend.suit(results.artifact, choices).within("{}", opened.path.string()));
-    }
-    if (!backend.is_portable()) {
-      Fitting fitting{.extension = extension_of(output_)};
-      if (backend.folds_pixels)
+      results.artifact = EW_TRY(
+          Target::portable(backend, choices).compile(results.artifact).within("{}", opened.path.string()));
+    } else {
+      CompileRequest fitting{.extension = extension_of(output_)};
+      if (backend.folds_normalization)
         fitting.normalization =
             EW_TRY(image_input_spec(results.artifact.inputs, preprocess_.options)).layout().normalization;
       const Target target = EW_TRY(target_.open(console.notice())).front();
-      results.tool = target.setup.tool;
+      results.tool = target.tool;
       results.artifact = EW_TRY(fit_or_recall(results.artifact, target, fitting, console.notice())
                                     .within("{}", opened.path.string()));
     }

@@ -1,7 +1,6 @@
 #include "cli/console.h"
 #include "cli/target_flags.h"
-#include "targets/backends/cpu.h"
-#include "targets/backends/opencl.h"
+#include "targets/backends/backend.h"
 
 namespace edgewise::cli {
 namespace {
@@ -17,9 +16,11 @@ class DevicesCommand : public Command {
     flags.repeated({"--device", "DEVICE", "Default: this machine, the named devices, and those of adb"},
                    devices_.addresses);
     flags.toggle("--clean", "Remove all that edgewise keeps on each --device", cleans_);
-    flags.text({"--fetch-cache", "DIR", "Copy each --device's OpenCL programs and tuning into this folder"},
+    flags.text({"--fetch-cache", "DIR", "Copy each --device's GPU programs and tuning into this folder"},
                cache_folder_);
-    flags.backend_option(kOpenclLibraryOption, choices_);
+    for (const Backend* backend : backends()) {
+      for (const BackendOption& option : backend->discovery_options) flags.backend_option(option, choices_);
+    }
     devices_.declare_options(flags);
   }
 
@@ -48,24 +49,29 @@ class DevicesCommand : public Command {
   Result<DeviceList::Entry> entry_for(const std::shared_ptr<Device>& device) const {
     DeviceList::Entry entry{device->name(), device};
     for (const Backend* backend : backends()) {
-      if (cleans_ && backend != &kCpuBackend) continue;
-      if (backend == &kOpenclBackend) EW_TRY(add_opencl(*device, entry));
-      if (backend == &kOpenclBackend ? !entry.opencl.empty() : Target::on(device, *backend, {}).ok())
-        entry.backends.push_back(backend->name);
+      if (backend->lists_accelerators) entry.accelerators[backend->name] = {};
+      if (cleans_ && !backend->is_reference()) continue;
+      if (EW_TRY(is_usable(*backend, device, entry))) entry.backends.push_back(backend->name);
     }
-    if (!cache_folder_.empty())
-      entry.fetched =
-          EW_TRY(fetch_opencl_caches(*device, choices_, cache_folder_).within("device '{}'", device->name()));
+    for (const Backend* backend : cache_folder_.empty() ? backends().first(0) : backends()) {
+      const std::vector<Path> files = EW_TRY(
+          backend->fetch_caches(*device, choices_, cache_folder_).within("device '{}'", device->name()));
+      entry.fetched.insert(entry.fetched.end(), files.begin(), files.end());
+    }
+
     if (cleans_) entry.removed = EW_TRY(device->clean().within("device '{}'", device->name()));
     return entry;
   }
 
-  // Most devices have no OpenCL, but a library that the user names must work.
-  Result<void> add_opencl(Device& device, DeviceList::Entry& entry) const {
-    Result<std::vector<opencl::DeviceInfo>> found = list_opencl_devices(device, choices_);
-    if (!found.ok() && !choices_.given.empty()) return found.error().within("device '{}'", device.name());
-    if (found.ok()) entry.opencl = found.take();
-    return {};
+  // Most devices have no accelerator, but a library that the user names must work.
+  Result<bool> is_usable(const Backend& backend, const std::shared_ptr<Device>& device,
+                         DeviceList::Entry& entry) const {
+    if (!backend.lists_accelerators) return Target::probe(device, backend, {}).ok();
+    const BackendChoices own = EW_TRY(choices_.among(backend.discovery_options));
+    const Result<std::vector<Description>> found = backend.accelerators(*device, own);
+    if (!found.ok() && !own.given.empty()) return found.error().within("device '{}'", device->name());
+    if (found.ok()) entry.accelerators[backend.name] = *found;
+    return found.ok();
   }
 
   DeviceFlags devices_;

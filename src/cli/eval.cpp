@@ -6,7 +6,7 @@
 #include "engine/plan/plan_file.h"
 #include "evaluation/tasks/evaluate.h"
 #include "host/parallel.h"
-#include "targets/backends/cpu.h"
+#include "targets/backends/backend.h"
 
 namespace edgewise::cli {
 namespace {
@@ -33,7 +33,7 @@ struct Entrant {
     Artifact artifact = EW_TRY(opened.build(backend));
     EW_TRY(artifact.check_outputs_fixed().within("{}", opened.path.string()));
     const bool has_softmax =
-        backend.is_portable() && ends_in_softmax(EW_TRY(parse_plan_description(artifact.file)));
+        backend.runs_plans && ends_in_softmax(EW_TRY(parse_plan_description(artifact.file)));
     TestSet set = EW_TRY(TestSet::open(options, {artifact.inputs, artifact.outputs, metadata, has_softmax}));
     if (!set.method.preprocess) EW_TRY(refuse_preprocessing(options.preprocess, options.data.path));
     return Entrant{std::move(opened), std::move(artifact), std::move(set)};
@@ -70,13 +70,13 @@ class EvalCommand : public Command {
     const Backend& backend = *EW_TRY(target_.backend());
     const OpenedModel opened = EW_TRY(model_.open(backend));
     std::optional<OpenedModel> other;
-    if (!against_.empty()) other = EW_TRY(model_.open(against_, kCpuBackend));
+    if (!against_.empty()) other = EW_TRY(model_.open(against_, reference_backend()));
     Entrant entrant =
         EW_TRY(Entrant::of(opened, backend, options_, metadata_of(opened, other ? &*other : nullptr)));
     std::optional<Entrant> rival;
     if (other)
-      rival = EW_TRY(
-          Entrant::of(*other, kCpuBackend, options_, metadata_of(*other, &opened)).within("--against"));
+      rival = EW_TRY(Entrant::of(*other, reference_backend(), options_, metadata_of(*other, &opened))
+                         .within("--against"));
     if (rival && !entrant.set.has_metric()) entrant.set.method.task = rival->set.method.task;
     EW_TRY(check_request(entrant, rival));
 
@@ -88,7 +88,7 @@ class EvalCommand : public Command {
       comparison_.emplace(Scores::Comparison{rival->opened.path}).evaluation =
           EW_TRY(score_on_host(*rival, console).within("--against"));
 
-    const Fitting fitting{entrant.set.loader.input_spec.layout().normalization};
+    const CompileRequest fitting{entrant.set.loader.input_spec.layout().normalization};
     for (const Target& target : targets)
       fitted_.push_back(fit_or_recall(entrant.artifact, target, fitting, console.notice())
                             .within("{}", entrant.opened.path.string()));
@@ -96,7 +96,7 @@ class EvalCommand : public Command {
     std::vector<Result<Evaluation>> evaluations(targets.size(), Evaluation{});
     in_parallel(targets.size(), [&](size_t i) {
       const InferenceOptions inference{entrant.set.loader, journals[i], console.progress(),
-                                           std::ssize(targets), decoded};
+                                       std::ssize(targets), decoded};
       evaluations[i] =
           fitted_[i].ok()
               ? std::move(evaluate_variants(targets[i], {&*fitted_[i], 1}, options_.task, inference)[0])
@@ -143,11 +143,11 @@ class EvalCommand : public Command {
   // Diagnosis tries dozens of guesses, so it does that on our CPU engine, where it can.
   Result<Checkup> examine(const Entrant& entrant, const Target& target, const Evaluation& evaluation,
                           const Progress& progress) const {
-    if (target.backend == &kCpuBackend)
+    if (target.backend->is_reference())
       return check_up({target, entrant.artifact, entrant.set, evaluation}, options_, progress);
     const Checkup checkup = Checkup::of(evaluation, options_.expected);
     if (!checkup.falls_short && !evaluation.is_near_chance) return checkup;
-    const Result<Artifact> plan = entrant.opened.build(kCpuBackend);
+    const Result<Artifact> plan = entrant.opened.build(reference_backend());
     if (!plan.ok()) return checkup;
     const Target host = EW_TRY(Target::host());
     return check_up({host, *plan, entrant.set, evaluation}, options_, progress);

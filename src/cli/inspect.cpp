@@ -107,7 +107,7 @@ class InspectCommand : public Command {
   }
 
   Result<Inspection> inspect_one(const std::string& given) {
-    const OpenedModel opened = EW_TRY(model_.open(given, *EW_TRY(find_backend("cpu"))));
+    const OpenedModel opened = EW_TRY(model_.open(given, reference_backend()));
     inputs_.insert(inputs_.end(), opened.files.begin(), opened.files.end());
     return inspect(*opened.model, opened.options.import, profile_ ? &*profile_ : nullptr, compile_and_load);
   }

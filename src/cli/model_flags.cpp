@@ -3,7 +3,8 @@
 #include "base/text.h"
 #include "cli/progress_bar.h"
 #include "compiler/formats/npy.h"
-#include "targets/backends/cpu.h"
+#include "engine/plan/plan_file.h"
+#include "targets/backends/backend.h"
 
 namespace edgewise::cli {
 namespace {
@@ -52,7 +53,7 @@ std::vector<std::string> OpenedModel::input_names() const {
 
 Result<Artifact> OpenedModel::build(const Backend& backend) const {
   if (artifact) return *artifact;
-  return backend.build(*model, options);
+  return backend.import_model(*model, options);
 }
 
 void ModelFlags::declare_path(Flags& flags, bool required) {
@@ -80,9 +81,9 @@ Result<OpenedModel> ModelFlags::open(const std::string& given, const Backend& ba
   const LocatedModel located = EW_TRY(locate_model(given, ProgressBar().callback()));
   // A file that cannot be read is left to Model::open to explain.
   const Result<FileBytes> file = FileBytes::open(located.file);
-  if (file.ok() && backend.is_portable() && backend.is_artifact(file->bytes()))
-    return open_artifact(backend, *file, located).within("{}", located.name);
-  if (file.ok() && kCpuBackend.is_artifact(file->bytes()))
+  if (file.ok() && backend.runs_plans && is_plan_file(file->bytes()))
+    return open_artifact(*file, located).within("{}", located.name);
+  if (file.ok() && is_plan_file(file->bytes()))
     return invalid("{}: is a plan, which --backend {} cannot run", located.name, backend.name)
         .hint("{}", kGiveTheSource);
 
@@ -109,11 +110,10 @@ Result<void> ModelFlags::suit_an_artifact() const {
       .hint("{}", kGiveTheSource);
 }
 
-Result<OpenedModel> ModelFlags::open_artifact(const Backend& backend, const FileBytes& file,
-                                              const LocatedModel& located) const {
+Result<OpenedModel> ModelFlags::open_artifact(const FileBytes& file, const LocatedModel& located) const {
   if (takes_ == Takes::kOnnx) return invalid("is a compiled plan").hint("{}", kGiveTheSource);
   if (takes_ == Takes::kOnnxOrArtifact) EW_TRY(suit_an_artifact());
-  Artifact artifact = EW_TRY(backend.open_artifact(file));
+  Artifact artifact = EW_TRY(open_plan(file));
   return OpenedModel{.path = located.name, .artifact = std::move(artifact), .files = {located.file}};
 }
 

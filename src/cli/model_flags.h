@@ -12,7 +12,7 @@ struct OpenedModel {
   Path path;                         // as the user knows it, which may be an address
   std::optional<Model> model;        // this,
   std::optional<Artifact> artifact;  // or this
-  BuildOptions options;
+  ModelOptions options;
   std::vector<Path> files;  // all that was read
 
   std::vector<std::string> input_names() const;
@@ -42,8 +42,7 @@ class ModelFlags {
   Result<ImportOptions> import_options(const Model& model, std::vector<Path>& read) const;
 
  private:
-  Result<OpenedModel> open_artifact(const Backend& backend, const FileBytes& file,
-                                    const LocatedModel& located) const;
+  Result<OpenedModel> open_artifact(const FileBytes& file, const LocatedModel& located) const;
 
   Takes takes_;
   std::string path_;

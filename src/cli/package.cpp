@@ -61,7 +61,7 @@ class PackageCommand : public Command {
       return invalid("--device is for --tune").hint("use --arch to choose a CPU");
     if (!engine_.load.tune && (!engine_.pinned_cores.empty() || !engine_.load.use_cache))
       return invalid("--cores and --no-cache are for --tune");
-    if (const Backend* backend = EW_TRY(target_.backend()); !backend->is_portable())
+    if (const Backend* backend = EW_TRY(target_.backend()); !backend->runs_plans)
       return unsupported("a package holds plans, which {} cannot run", backend->name)
           .hint("use `edgewise compile` for its artifact");
     request_.embeds_weights = weights_ == "embedded";
@@ -113,7 +113,7 @@ class PackageCommand : public Command {
     std::erase_if(choices, [&](const auto& choice) { return engine_.choices.has(choice.first); });
     choices.insert(choices.end(), engine_.choices.given.begin(), engine_.choices.given.end());
     model.choices = EW_TRY(model.choices.among(model.backend->options));
-    if (model.backend->suit) model.plan = EW_TRY(model.backend->suit(model.plan, model.choices));
+    model.plan = EW_TRY(Target::portable(*model.backend, model.choices).compile(model.plan));
     return obfuscates_ ? package::obfuscate(model) : Result<void>();
   }
 

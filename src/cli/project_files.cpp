@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "report/json_document.h"
+#include "targets/backends/backend.h"
 
 namespace edgewise {
 namespace {
@@ -165,7 +166,7 @@ format: {}
 {}{}{}{}# limit: 1000                    # score a seeded sample of the data
 
 # recipes: [fp16, int8-max, int8]   # or `all`; `edgewise quantize --list` describes them
-backends: [cpu]                  # or onnxruntime, qnn, tensorrt or nvdla
+backends: [{}]                  # any of {}
 
 devices:
 {}  # pi: ssh://pi@raspberrypi
@@ -184,8 +185,8 @@ output-dir: out
       key_line("data", project.data, "val/", "labelled samples to score"),
       key_line("calib", project.calibration, "train/", "other samples, to calibrate on"),
       key_line("preprocess", project.preprocess, "imagenet", "or inception, caffe, unit, raw, or a file"),
-      key_line("decoder", project.decoder, "yolov8", "for a detector"),
-      devices.empty() ? "  local:\n" : devices);
+      key_line("decoder", project.decoder, "yolov8", "for a detector"), reference_backend().name,
+      join(backend_names()), devices.empty() ? "  local:\n" : devices);
 }
 
 }  // namespace edgewise

@@ -4,7 +4,7 @@
 #include "cli/recipe_flags.h"
 #include "cli/shared_flags.h"
 #include "evaluation/data/sampling.h"
-#include "targets/backends/cpu.h"
+#include "targets/backends/backend.h"
 #include "workflow/sweep/validation.h"
 #include "workflow/sweep/variant.h"
 
@@ -51,7 +51,7 @@ class QuantizeCommand : public Command {
     scoring_options_ = scoring_.options();
     EW_TRY(read_flags());
     options_.progress = console.progress();
-    const OpenedModel opened = EW_TRY(model_.open(kCpuBackend));
+    const OpenedModel opened = EW_TRY(model_.open(reference_backend()));
     EW_TRY(protect(opened.files));
     source_ = EW_TRY(VariantSource::of(*opened.model, opened.options.import));
     source_.always_external = recipe_flags_.external_data;
@@ -205,7 +205,7 @@ class QuantizeCommand : public Command {
                      : EW_TRY(TestInputs::random(source_.graph.input_ports(), kFewTestInputs, {}));
     const Graph written = EW_TRY(source_.read(output_));
     Target host = EW_TRY(Target::host());
-    host.setup.load.use_cache = false;
+    host.load_options.use_cache = false;
     return EW_TRY(FloatReference::of(source_.graph, std::move(test_inputs)))
         ->validate(host, EW_TRY(plan_of(written)), written, {}, options_.progress);
   }

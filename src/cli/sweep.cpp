@@ -6,7 +6,7 @@
 #include "cli/sweep_output.h"
 #include "host/post.h"
 #include "report/sweep/reports.h"
-#include "targets/backends/cpu.h"
+#include "targets/backends/backend.h"
 #include "workflow/cluster/cluster.h"
 
 namespace edgewise::cli {
@@ -19,7 +19,7 @@ Result<void> check_failures(std::span<const VariantResult> rows, const std::stri
   for (const bool is_baseline : {true, false}) {
     for (const VariantResult& row : rows) {
       if (!row.failure || (row.making == 0) != is_baseline) continue;
-      const bool is_on_cpu = row.backend == kCpuBackend.name;
+      const bool is_on_cpu = row.backend == reference_backend().name;
       if (has_results && !is_on_cpu && row.failure->kind() == ErrorKind::kUnsupported) continue;
       return row.failure->within("the {}{}, {}{}, failed", is_baseline ? "baseline" : "variant", place,
                                  row.recipe, is_on_cpu ? "" : " on " + row.backend);

@@ -87,7 +87,7 @@ Result<ModelRequest> SweepFlags::model_request() const {
   return request;
 }
 
-Result<RunRequest> SweepFlags::run_request(const OtherBackends& runners) const {
+Result<RunRequest> SweepFlags::run_request(const CustomBackends& runners) const {
   RunRequest run{.limits = limits};
   run.backends = EW_TRY(target.backends(runners));
   run.engine = EW_TRY(target.request());

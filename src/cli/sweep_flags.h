@@ -30,7 +30,7 @@ struct SweepFlags {
 
   // These leave open what the flags do not say: the model's source and its runs.
   Result<ModelRequest> model_request() const;
-  Result<RunRequest> run_request(const OtherBackends& runners) const;
+  Result<RunRequest> run_request(const CustomBackends& runners) const;
 };
 
 // `subject` is a model, a project file, or empty for the usual one. The reports are its `other_outputs`.
@@ -42,6 +42,6 @@ std::optional<Path> output_folder_of(const std::string& subject, const project::
 
 // None where the current folder has no such file.
 Result<std::vector<NamedDevice>> devices_of_usual_project();
-Result<OtherBackends> runners_of_usual_project();
+Result<CustomBackends> runners_of_usual_project();
 
 }  // namespace edgewise::cli

@@ -241,8 +241,8 @@ Result<std::vector<NamedDevice>> devices_of_usual_project() {
   return devices;
 }
 
-Result<OtherBackends> runners_of_usual_project() {
-  if (!is_file(project::kUsualName)) return OtherBackends();
+Result<CustomBackends> runners_of_usual_project() {
+  if (!is_file(project::kUsualName)) return CustomBackends();
   return EW_TRY(Project::read(project::kUsualName, SweepFlags::kinds())).runners;
 }
 

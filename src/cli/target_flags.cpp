@@ -1,11 +1,12 @@
 #include "cli/target_flags.h"
 
+#include <fmt/format.h>
 #include <set>
 
 #include "base/text.h"
 #include "cli/sweep_flags.h"
 #include "cli/values.h"
-#include "targets/backends/opencl.h"
+#include "targets/backends/backend.h"
 
 namespace edgewise::cli {
 namespace {
@@ -71,10 +72,14 @@ void TargetFlags::declare(Flags& flags, Takes takes) {
       devices_.addresses);
   if (takes == Takes::kDevicesThatMayShare)
     flags.toggle("--share-data", "Deal the samples among the devices, which must be identical", shares_data_);
-  flags.comma_list({"--backend", "NAME",
-                    is_for_plans ? "cpu or opencl; default: a winner's own, or cpu"
-                                 : "cpu (default), opencl, onnxruntime, qnn, tensorrt, nvdla or your own"},
-                   backends_);
+  std::vector<std::string> names = backend_names(is_for_plans);
+  if (!is_for_plans) names[0] += " (default)";
+  flags.comma_list(
+      {"--backend", "NAME",
+       is_for_plans ? fmt::format("{}; default: a winner's own, or {}", fmt::join(names, " or "), names[0])
+                    : join(names) + " or your own"},
+      backends_);
+
   flags.among(names_in(edgewise::backends(), &Backend::name));
   if (takes != Takes::kOneToBuildFor) {
     flags.integer(
@@ -91,10 +96,7 @@ void TargetFlags::declare(Flags& flags, Takes takes) {
   }
   flags.toggle("--no-cache", "Pack the weights or build the engine afresh, and do not keep that", no_cache_);
   flags.group("Other back ends");
-  for (const BackendOption& option :
-       is_for_plans ? std::vector(kOpenclBackend.options.begin(), kOpenclBackend.options.end())
-                    : backend_options())
-    flags.backend_option(option, choices_);
+  for (const BackendOption& option : backend_options(is_for_plans)) flags.backend_option(option, choices_);
   devices_.declare_options(flags);
 }
 
@@ -111,15 +113,17 @@ Result<const Backend*> TargetFlags::backend(size_t model, size_t models) const {
       return invalid("--{} is for --backend {}", choice.first,
                      (*std::ranges::find_if(edgewise::backends(), takes_it))->name);
   }
-  if ((tune_ || !isa_.empty()) && std::ranges::none_of(all, &Backend::is_portable))
-    return invalid("--isa and --tune are for --backend cpu and opencl");
-  return find_backend(backends_.empty() ? "cpu" : EW_TRY(value_for("--backend", backends_, model, models)),
-                      runners_);
+  if ((tune_ || !isa_.empty()) && std::ranges::none_of(all, &Backend::runs_plans))
+    return invalid("--isa and --tune are for --backend {}", fmt::join(backend_names(true), " and "));
+  return find_backend(
+      backends_.empty() ? reference_backend().name : EW_TRY(value_for("--backend", backends_, model, models)),
+      runners_);
 }
 
-Result<std::vector<const Backend*>> TargetFlags::backends(const OtherBackends& others) const {
+Result<std::vector<const Backend*>> TargetFlags::backends(const CustomBackends& others) const {
   std::vector<const Backend*> all;
-  for (const std::string& name : backends_.empty() ? std::vector<std::string>{"cpu"} : backends_) {
+  for (const std::string& name :
+       backends_.empty() ? std::vector<std::string>{reference_backend().name} : backends_) {
     const Backend* backend = EW_TRY(find_backend(name, others));
     if (std::ranges::count(all, backend) == 0) all.push_back(backend);
   }
@@ -130,7 +134,7 @@ Result<EngineRequest> TargetFlags::request(size_t model, size_t models) const {
   EngineRequest request{.threads = threads_,
                         .load = {.use_cache = !no_cache_, .tune = tune_},
                         .choices = choices_,
-                        .only_builds = takes_ == Takes::kOneToBuildFor};
+                        .compile_only = takes_ == Takes::kOneToBuildFor};
   if (!isa_.empty() && !parse_name(isa_, request.isa.emplace()))
     return invalid("--isa: unknown instruction set '{}'", isa_)
         .hint("choose from: {}", join(names_of(Isa{})));
@@ -155,9 +159,9 @@ Result<std::vector<Target>> TargetFlags::open(const Notice& notice) const {
   std::vector<Target> targets;
   for (const std::shared_ptr<Device>& device : EW_TRY(open_devices(notice))) {
     if (shares_data_ && !targets.empty()) {
-      EW_TRY(targets[0].add_twin(device));
+      EW_TRY(targets[0].add_replica(device));
     } else {
-      targets.push_back(EW_TRY(Target::on(device, chosen, wanted)));
+      targets.push_back(EW_TRY(Target::probe(device, chosen, wanted)));
     }
   }
   return targets;

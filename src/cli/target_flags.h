@@ -31,7 +31,7 @@ class TargetFlags {
   // takes.
   Result<const Backend*> backend(size_t model = 0, size_t models = 1) const;
   // For a command that runs one model on each.
-  Result<std::vector<const Backend*>> backends(const OtherBackends& others) const;
+  Result<std::vector<const Backend*>> backends(const CustomBackends& others) const;
   const DeviceFlags& devices() const { return devices_; }
   bool shares_data() const { return shares_data_; }
   Result<EngineRequest> request(size_t model = 0, size_t models = 1) const;
@@ -49,7 +49,7 @@ class TargetFlags {
   DeviceFlags devices_;
   std::vector<std::string> backends_, cores_;
   BackendChoices choices_;
-  mutable OtherBackends runners_;  // read when one is asked for
+  mutable CustomBackends runners_;  // read when one is asked for
   std::string isa_;
   std::optional<int64_t> threads_;
   bool tune_ = false, no_cache_ = false, shares_data_ = false;

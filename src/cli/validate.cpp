@@ -4,7 +4,7 @@
 #include "cli/target_flags.h"
 #include "engine/plan/plan_file.h"
 #include "evaluation/data/sampling.h"
-#include "targets/backends/cpu.h"
+#include "targets/backends/backend.h"
 
 namespace edgewise::cli {
 namespace {
@@ -82,7 +82,7 @@ class ValidateCommand : public Command {
     const Backend& backend = *EW_TRY(target_.backend());
     OpenedModel opened = EW_TRY(model_.open(backend));
     const InputFiles files = EW_TRY(read_input_files(inputs_, opened));
-    if (layers_ && !backend.is_portable())
+    if (layers_ && !backend.runs_plans)
       return invalid("--layers follows our own plan, so it cannot look into --backend {}", backend.name);
     artifact_ = EW_TRY(opened.build(backend));
     EW_TRY(artifact_.check_outputs_fixed().within("{}", opened.path.string()));
@@ -97,7 +97,7 @@ class ValidateCommand : public Command {
           .hint("give ONNX or Caffe models, not a plan, ONNX Runtime or saved outputs");
 
     const Target target = EW_TRY(target_.open(console.notice())).front();
-    Fitting fitting;
+    CompileRequest fitting;
     if (results_.inputs.preprocess) fitting.normalization = results_.inputs.preprocess->normalization;
     artifact_ = EW_TRY(
         fit_or_recall(artifact_, target, fitting, console.notice()).within("{}", ours_.opened.path.string()));
@@ -187,7 +187,7 @@ class ValidateCommand : public Command {
 
   // Its open sizes become those of the model that is checked.
   Result<Network> open_other_model() const {
-    OpenedModel other = EW_TRY(model_.open(against_, kCpuBackend));
+    OpenedModel other = EW_TRY(model_.open(against_, reference_backend()));
     if (!other.model) return Network::of(std::move(other));
     ImportOptions& import = other.options.import;
     std::vector<Port> open_inputs;

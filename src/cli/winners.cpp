@@ -54,7 +54,7 @@ Result<package::Model> winner_of(const saved::Model& swept, const Path& folder, 
                                  std::vector<Path>& read) {
   const saved::Row& row = *EW_TRY(winning_row(swept, device));
   const Result<const Backend*> backend = find_backend(row.backend);
-  if (!backend.ok() || !(*backend)->is_portable())
+  if (!backend.ok() || !(*backend)->runs_plans)
     return unsupported("its winner runs on {}, which only its vendor's library can", row.backend)
         .hint("ship {} with that library, or name a plan to package", row.artifact);
   // The folder may have moved, and a later sweep may have written there.
@@ -65,7 +65,7 @@ Result<package::Model> winner_of(const saved::Model& swept, const Path& folder, 
 
   package::Model model{
       .name = package::model_name_from(swept.name),
-      .plan = EW_TRY((*backend)->open_artifact(file).within("{}", path.string())),
+      .plan = EW_TRY(open_plan(file).within("{}", path.string())),
       .backend = *backend,
       .threads = std::clamp<int64_t>(row.threads, 1, runner::kMaxThreads),
       .recipe = row.recipe,

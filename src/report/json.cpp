@@ -34,15 +34,7 @@ Json start_json(const Start& start) {
   Json json{
       {"load_ms", start.load_ms}, {"first_run_ms", start.first_run_ms}, {"cache", name_of(start.load.cache)}};
   if (start.load.cache == CacheUse::kUnavailable) json["cache_problem"] = start.load.cache_problem;
-  if (const std::optional<opencl::Statistics>& s = start.opencl) {
-    json["opencl"] = {{"programs_compiled", s->programs_compiled},
-                      {"programs_cached", s->programs_cached},
-                      {"programs_rejected", s->programs_rejected},
-                      {"launches", s->launches},
-                      {"device_bytes", s->device_bytes},
-                      {"longest_launch_ms",
-                       s->longest_launch_seconds > 0 ? Json(1e3 * s->longest_launch_seconds) : Json()}};
-  }
+  for (const auto& [key, statistics] : start.backend.statistics) json[key] = Json::parse(statistics.json);
   return json;
 }
 
@@ -79,18 +71,6 @@ Json rows_json(const Several<Results>& several) {
   });
 }
 
-Json opencl_json(const opencl::DeviceInfo& device) {
-  return {{"name", device.name},
-          {"kind", name_of(device.kind)},
-          {"platform", device.platform},
-          {"version", device.version},
-          {"driver", device.driver},
-          {"compute_units", device.compute_units},
-          {"memory_bytes", device.memory_bytes},
-          {"largest_work_group", device.largest_group},
-          {"images", device.largest_image > 0}};
-}
-
 Json device_json(const DeviceList::Entry& entry) {
   Json json{{"name", entry.name}, {"status", entry.device.ok() ? "ok" : "failed"}};
   if (!entry.device.ok()) {
@@ -106,10 +86,10 @@ Json device_json(const DeviceList::Entry& entry) {
                {"big_cores", machine.big_cores},
                {"memory_bytes", machine.memory_bytes},
                {"features", json_list(machine.isas, name_of<Isa>)},
-               {"backends", entry.backends},
-               {"opencl", json_list(entry.opencl, opencl_json)},
-               {"emulated", device.is_emulated()},
-               {"folder", text_or_null(device.folder())}});
+               {"backends", entry.backends}});
+  for (const auto& [backend, accelerators] : entry.accelerators)
+    json[backend] = json_list(accelerators, [](const Description& one) { return Json::parse(one.json); });
+  json.update({{"emulated", device.is_emulated()}, {"folder", text_or_null(device.folder())}});
   if (!entry.fetched.empty())
     json["fetched"] = json_list(entry.fetched, [](const Path& path) { return path.string(); });
   if (entry.removed) json["removed"] = {{"files", entry.removed->files}, {"bytes", entry.removed->bytes}};
@@ -205,15 +185,13 @@ std::string as_json(const RunResults& results) {
 
 std::string as_json(const CompileResults& results) {
   const Artifact& artifact = results.artifact;
-  const auto path_of = [&](const auto& other) {
-    return companion_path(results.output, other.first).string();
-  };
+  const auto path_of = [&](const auto& other) { return sidecar_path(results.output, other.first).string(); };
   Json json{{"model", results.model.string()},
             {"backend", results.backend},
             {"tool", text_or_null(results.tool)},
             {"output", results.output.string()},
             {"size_bytes", artifact.file.bytes().size()},
-            {"other_files", json_list(artifact.companions, path_of)},
+            {"other_files", json_list(artifact.sidecars, path_of)},
             {"inputs", json_list(artifact.inputs, port_json)},
             {"outputs", json_list(artifact.outputs, port_json)},
             {"notes", artifact.notes}};

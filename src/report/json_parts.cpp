@@ -9,30 +9,30 @@ Json port_json(const Port& port) {
 Json target_json(const Target& target) {
   return {{"device", target.device->name()},
           {"backend", target.backend->name},
-          {"cpu", target.setup.cpu},
-          {"cores", target.setup.cores},
-          {"tool", text_or_null(target.setup.tool)},
-          {"backend_flags", json_list(target.setup.choices.given,
+          {"cpu", target.cpu},
+          {"cores", target.cores},
+          {"tool", text_or_null(target.tool)},
+          {"backend_flags", json_list(target.choices.given,
                                       [](const auto& flag) {
                                         return flag.second.empty()
                                                    ? "--" + flag.first
                                                    : fmt::format("--{}={}", flag.first, flag.second);
                                       })},
-          {"threads", target.setup.threads > 0 ? Json(target.setup.threads) : Json()},
-          {"isa", target.setup.tool.empty() ? Json(name_of(target.setup.isa)) : Json()},
-          {"pinned_cores", target.setup.pinned_cores},
+          {"threads", target.threads > 0 ? Json(target.threads) : Json()},
+          {"isa", target.tool.empty() ? Json(name_of(target.isa)) : Json()},
+          {"pinned_cores", target.pinned_cores},
           {"abi", target.device->machine().abi},
           {"soc", text_or_null(target.device->machine().soc)},
-          {"emulated", target.setup.is_emulated},
-          {"shared_with", json_list(target.twins, [](const auto& twin) { return twin->name(); })}};
+          {"emulated", target.is_emulated},
+          {"shared_with", json_list(target.replicas, [](const auto& twin) { return twin->name(); })}};
 }
 
-Json fitting_json(const ArtifactFacts& artifact) {
+Json fitting_json(const ArtifactInfo& artifact) {
   Json json = Json::object();
   if (artifact.build_seconds) json["build_seconds"] = *artifact.build_seconds;
   double macs = 0;
-  for (const auto& place : artifact.macs_by_place) macs += static_cast<double>(place.second);
-  for (const auto& [place, own] : artifact.macs_by_place)
+  for (const auto& place : artifact.macs_by_processor) macs += static_cast<double>(place.second);
+  for (const auto& [place, own] : artifact.macs_by_processor)
     json["mac_share"][place] = macs > 0 ? Json(own / macs) : Json();
   if (artifact.placement.empty()) return json;
   json["placement"] = json_list(artifact.placement, [](const runner::PlacedNode& node) {
@@ -66,7 +66,7 @@ Json subject_json(const Subject& subject) {
   json.update(target_json(subject.target));
   json["notes"] = subject.artifact.notes;
   json.update(fitting_json(subject.artifact));
-  json["links"] = links_json(subject.target.boards());
+  json["links"] = links_json(subject.target.devices());
   return json;
 }
 

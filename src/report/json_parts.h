@@ -12,7 +12,7 @@ inline Json number_or_null(const std::optional<double>& number) { return number 
 Json port_json(const Port& port);
 Json target_json(const Target& target);
 // What a vendor's compiler did, if any.
-Json fitting_json(const ArtifactFacts& artifact);
+Json fitting_json(const ArtifactInfo& artifact);
 Json failure_json(const Error& error);
 Json links_json(std::vector<std::shared_ptr<Device>> devices);
 Json subject_json(const Subject& subject);

@@ -72,21 +72,6 @@ std::string shortened(std::string_view text, int64_t columns) {
   return safe.replace(0, kept, kMark);
 }
 
-std::string format_figure(double value) {
-  return fmt::format("{:.{}f}", value, value >= 99.95 ? 0 : value >= 9.995 ? 1 : value >= 0.9995 ? 2 : 3);
-}
-
-std::string format_bytes(int64_t bytes) {
-  if (bytes < 1000) return fmt::format("{} B", bytes);
-  double size = static_cast<double>(bytes) / 1000;
-  std::string_view prefixes = "kMGTPE";
-  while (size >= 999.5) {
-    size /= 1000;
-    prefixes.remove_prefix(1);
-  }
-  return fmt::format("{} {}B", format_figure(size), prefixes[0]);
-}
-
 Table::Table(std::vector<Column> columns) : columns_(std::move(columns)), rows_(1) {
   for (const Column& column : columns_) rows_[0].push_back(column.title);
 }

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "host/units.h"
+
 namespace edgewise {
 
 inline constexpr int64_t kTerminalColumns = 100;
@@ -29,17 +31,8 @@ std::string say(fmt::format_string<Args...> format, Args&&... args) {
   return paragraph(fmt::vformat(format, fmt::make_format_args(args...)));
 }
 
-inline std::string counted(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 // Printable text of at most `columns`. It keeps the end, where layers' names differ.
 std::string shortened(std::string_view text, int64_t columns);
-
-// "1.25 MB", in powers of 1000.
-std::string format_bytes(int64_t bytes);
-// Three significant digits, down to thousandths, and never an exponent.
-std::string format_figure(double value);
 
 class Table {
  public:

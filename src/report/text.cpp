@@ -32,13 +32,7 @@ std::string starts_text(std::span<const Start> starts) {
   std::string text =
       say("load     {} ms (cache {}{}), then {} ms for the first run", format_figure(first.load_ms),
           name_of(first.load.cache), first.load.is_tuned ? ", tuned" : "", format_figure(first.first_run_ms));
-  if (const std::optional<opencl::Statistics>& s = first.opencl) {
-    text += say("OpenCL   {} launches{}, {} on the device; {} compiled, {} cached", s->launches,
-                s->longest_launch_seconds > 0
-                    ? fmt::format(" of up to {} ms", format_figure(1e3 * s->longest_launch_seconds))
-                    : "",
-                format_bytes(s->device_bytes), counted(s->programs_compiled, "program"), s->programs_cached);
-  }
+  for (const auto& [key, statistics] : first.backend.statistics) text += say("{}", statistics.text);
   if (starts.size() == 1) return text;
   const auto range = [&](double Start::*part) {
     const auto [least, most] = std::ranges::minmax(starts.subspan(1), {}, part);
@@ -134,9 +128,9 @@ std::string as_text(const DeviceList& list) {
                   format_bytes(machine.memory_bytes));
       text +=
           say("features  {}", join(machine.isas, name_of<Isa>)) + say("back ends {}", join(entry.backends));
-      for (size_t number = 0; const opencl::DeviceInfo& gpu : entry.opencl)
-        text += say("OpenCL {}  {} ({}), {}, {} of memory, driver {}", number++, gpu.name, name_of(gpu.kind),
-                    counted(gpu.compute_units, "unit"), format_bytes(gpu.memory_bytes), gpu.driver);
+      for (const auto& [backend, accelerators] : entry.accelerators) {
+        for (const Description& accelerator : accelerators) text += say("{}", accelerator.text);
+      }
       if (!device.folder().empty()) text += say("folder    {}", device.folder());
     }
     for (const Path& file : entry.fetched) text += say("fetched   {}", file.string());
@@ -160,7 +154,7 @@ std::string as_text(const Readiness& readiness) {
 }
 
 std::string as_text(const RunResults& results) {
-  std::string text = paragraphs(link_remarks(results.subject.target.boards())) +
+  std::string text = paragraphs(link_remarks(results.subject.target.devices())) +
                      each_after("Note", results.subject.artifact.notes);
   for (const RunResults::Output& output : results.outputs) {
     text += say("Wrote {}: '{}', {}", output.file.string(), output.port.name, output.port.type);
@@ -172,8 +166,8 @@ std::string as_text(const CompileResults& results) {
   const Artifact& artifact = results.artifact;
   std::string text =
       say("Wrote {} ({})", results.output.string(), format_bytes(std::ssize(artifact.file.bytes())));
-  for (const auto& [extension, file] : artifact.companions)
-    text += say("Wrote {} ({})", companion_path(results.output, extension).string(),
+  for (const auto& [extension, file] : artifact.sidecars)
+    text += say("Wrote {} ({})", sidecar_path(results.output, extension).string(),
                 format_bytes(std::ssize(file.bytes())));
   if (artifact.build_seconds)
     text += say("Built by {} in {} s", results.tool, format_figure(*artifact.build_seconds));

@@ -29,21 +29,20 @@ std::string ratio_text(const Estimate& ratio) {
 }
 
 std::string setup_text(const Target& target) {
-  const EngineSetup& setup = target.setup;
-  const std::string cores = join(setup.pinned_cores, [](int core) { return std::to_string(core); });
-  const bool is_tool_emulated = setup.is_emulated && !target.device->is_emulated();
+  const std::string cores = join(target.pinned_cores, [](int core) { return std::to_string(core); });
+  const bool is_tool_emulated = target.is_emulated && !target.device->is_emulated();
   return fmt::format("{} ({}{}), {} back end, {}{}{}",
-                     join(target.boards(), [](const auto& board) { return board->name(); }), setup.cpu,
+                     join(target.devices(), [](const auto& board) { return board->name(); }), target.cpu,
                      target.device->is_emulated() ? ", emulated" : "", target.backend->name,
-                     setup.tool.empty() ? std::string(name_of(setup.isa))
-                                        : setup.tool + (is_tool_emulated ? " (emulated)" : ""),
-                     setup.threads > 0 ? ", " + counted(setup.threads, "thread") : "",
+                     target.tool.empty() ? std::string(name_of(target.isa))
+                                         : target.tool + (is_tool_emulated ? " (emulated)" : ""),
+                     target.threads > 0 ? ", " + counted(target.threads, "thread") : "",
                      cores.empty() ? "" : " pinned to core " + cores);
 }
 
 std::string subject_text(const Subject& subject) {
   return say("{} on {}", subject.model.filename().string(), setup_text(subject.target)) +
-         each_after("Note", subject.artifact.notes) + paragraphs(link_remarks(subject.target.boards()));
+         each_after("Note", subject.artifact.notes) + paragraphs(link_remarks(subject.target.devices()));
 }
 
 Sentences link_remarks(std::span<const std::shared_ptr<Device>> devices) {

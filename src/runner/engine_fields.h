@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/serializer.h"
-#include "engine/opencl/options.h"
 #include "engine/pipeline/input_writer.h"
 #include "engine/pipeline/pre_nms_top_k.h"
 #include "engine/runtime/loader.h"
@@ -13,10 +12,6 @@ inline void serialize(Serializer& visit, StepInfo& s) { visit(s.name, s.op, s.ke
 inline void serialize(Serializer& visit, LoadOptions& o) { visit(o.use_cache, o.tune, o.reports_tuning); }
 inline void serialize(Serializer& visit, LoadReport& r) {
   visit(r.cache, r.cache_problem, r.is_tuned, r.tuning);
-}
-inline void serialize(Serializer& visit, opencl::Statistics& s) {
-  visit(s.programs_compiled, s.programs_cached, s.programs_rejected, s.launches, s.device_bytes,
-        s.longest_launch_seconds, s.misses_its_limit);
 }
 inline void serialize(Serializer& visit, Normalization& n) { visit(n.divisor, n.mean, n.deviation, n.bgr); }
 inline void serialize(Serializer& visit, Columns& c) {

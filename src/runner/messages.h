@@ -181,12 +181,9 @@ struct Loaded {
   std::vector<StepInfo> steps;
   LoadReport report;
   int64_t memory_bytes = 0;  // about what it will take once it has run
-  std::optional<opencl::Statistics> opencl;
 
-  void fields(Serializer& visit) { visit(seconds, steps, report, memory_bytes, opencl); }
+  void fields(Serializer& visit) { visit(seconds, steps, report, memory_bytes); }
   bool is_sound() const {
-    if (opencl && !(is_size(opencl->device_bytes) && is_duration(opencl->longest_launch_seconds)))
-      return false;
     return is_duration(seconds) && is_size(memory_bytes) &&
            std::all_of(steps.begin(), steps.end(), [](const StepInfo& step) { return step.macs >= 0; });
   }

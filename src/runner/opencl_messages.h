@@ -2,6 +2,7 @@
 // and Benchmarks.
 #pragma once
 
+#include "engine/opencl/options.h"
 #include "runner/tool_messages.h"
 
 namespace edgewise::opencl {
@@ -15,6 +16,11 @@ inline void serialize(Serializer& visit, Options& o) {
 inline void serialize(Serializer& visit, DeviceInfo& d) {
   visit(d.name, d.platform, d.version, d.driver, d.kind, d.compute_units, d.vector_width, d.memory_bytes,
         d.largest_buffer, d.largest_image, d.largest_group, d.largest_sides);
+}
+
+inline void serialize(Serializer& visit, Statistics& s) {
+  visit(s.programs_compiled, s.programs_cached, s.programs_rejected, s.launches, s.device_bytes,
+        s.longest_launch_seconds, s.misses_its_limit);
 }
 
 }  // namespace edgewise::opencl
@@ -40,9 +46,19 @@ struct FindOpencl {
   void fields(Serializer& visit) { visit(engine, options); }
 };
 
+struct LoadedOpencl {
+  Loaded loaded;
+  opencl::Statistics statistics;
+
+  void fields(Serializer& visit) { visit(loaded, statistics); }
+  bool is_sound() const {
+    return is_size(statistics.device_bytes) && is_duration(statistics.longest_launch_seconds);
+  }
+};
+
 struct LoadOpencl {
   static constexpr MessageKind kKind = MessageKind::kLoadOpencl;
-  using Reply = Loaded;
+  using Reply = LoadedOpencl;
   int64_t engine = 0;
   Load load;  // its threads are for the steps on the CPU
   opencl::Options options;

@@ -26,7 +26,7 @@
 #include "report/sweep/comparison.h"
 #include "report/sweep/reports.h"
 #include "runner/frames.h"
-#include "targets/backends/tools/reports.h"
+#include "targets/backends/common/reports.h"
 #include "workflow/config/project.h"
 
 namespace edgewise {
@@ -171,7 +171,7 @@ void read_as_each(const runner::Frame& frame) {
 void fuzz_replies(Input bytes) {
   using namespace runner;
   FrameReader reader;
-  Loaded loaded;
+  LoadInfo loaded;
   while (!bytes.empty()) {
     const size_t count = std::min({reader.room().size(), bytes.size(), 1 + bytes.size() % 97});
     std::copy_n(bytes.begin(), count, reader.room().begin());
@@ -182,7 +182,7 @@ void fuzz_replies(Input bytes) {
     if (frame.kind == MessageKind::kHeartbeat) continue;
     read_as_each<Machine, Lease, Holding, Removed, Done, Outputs, Executed, Fetched, OnnxLibrary, LoadedOnnx>(
         frame);
-    if (Result<Loaded> load = reply_in<Loaded>(frame); load.ok()) loaded = load.take();
+    if (Result<Loaded> load = reply_in<Loaded>(frame); load.ok()) loaded = {load.take()};
     Result<Timings> timings = reply_in<Timings>(frame);
     if (!timings.ok() || timings->rounds.empty()) continue;
     timings->step_seconds.resize(loaded.steps.size());  // the back end refuses other counts

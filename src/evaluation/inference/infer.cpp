@@ -38,14 +38,14 @@ Result<std::vector<Tensor>> infer(const Target& target, const Artifact& artifact
   Bytes elements;
   append_elements(elements, inputs);
   const Blob sample(Blob::Kind::kSamples, elements);
-  std::vector<Tensor> outputs = EW_TRY(target.device->fetch<std::vector<Tensor>>(
+  std::vector<Tensor> outputs = EW_TRY(target.device->with_session(
       Access::kShared, [&](const DeviceSession& visit) -> Result<std::vector<Tensor>> {
         const std::unique_ptr<Engine> engine = EW_TRY(target.load(artifact, visit));
         EW_TRY(visit.link.store(sample));
-        return EW_TRY(engine->start({sample.key}, elements, {.keeps_shapes = artifact.has_open_outputs})())
+        return EW_TRY(engine->start({sample.key}, elements, {.keeps_shapes = artifact.has_dynamic_outputs})())
             .tensors;
       }));
-  for (size_t i = 0; i < outputs.size() && !artifact.has_open_outputs; ++i)
+  for (size_t i = 0; i < outputs.size() && !artifact.has_dynamic_outputs; ++i)
     outputs[i] = outputs[i].reshaped(artifact.outputs[i].type.shape);
   return outputs;
 }
@@ -55,7 +55,7 @@ Result<void> infer_each(const Target& target, const Artifact& artifact, int64_t 
                         const std::function<Result<void>(std::span<const Tensor> inputs,
                                                          std::span<const Tensor> outputs)>& take) {
   int64_t done = 0;  // it outlasts a lost link
-  return target.device->visit(Access::kShared, [&](const DeviceSession& visit) -> Result<void> {
+  return target.device->with_session(Access::kShared, [&](const DeviceSession& visit) -> Result<void> {
     const std::unique_ptr<Engine> engine = EW_TRY(target.load(artifact, visit));
     while (done < inferences) {
       std::vector<std::vector<Tensor>> inputs(std::min(inferences_in_request(artifact), inferences - done));

@@ -32,7 +32,7 @@ class BoardFeed {
         visit_(visit),
         share_(share),
         pool_(std::max<int>(
-            available_cores() / static_cast<int>(job.options.feeds * job.target.boards().size()), 1)) {}
+            available_cores() / static_cast<int>(job.options.feeds * job.target.devices().size()), 1)) {}
 
   // Its errors are those of the link.
   Result<void> run() {
@@ -63,7 +63,7 @@ class BoardFeed {
 
   Result<void> blame(size_t variant, const Error& error) {
     if (visit_.link.is_broken()) return error;
-    if (error.is_transient()) board_.tell(error.message() + "; trying again");
+    if (error.is_transient()) board_.notify(error.message() + "; trying again");
     job_.ledger.blame(variant, error);
     return {};
   }
@@ -74,7 +74,7 @@ class BoardFeed {
 
   // Loads the variants that have work left, as many as fit beside the chunks that are under way.
   Result<void> load_group() {
-    DeviceCapacity capacity(visit_.turn,
+    DeviceCapacity capacity(visit_.lease,
                             3 * job_.chunks.length() * job_.options.loader.input_spec.sample_bytes());
     for (size_t variant = 0; variant < job_.variants.size(); ++variant) {
       const Artifact& artifact = job_.variants[variant].artifact;
@@ -185,7 +185,7 @@ std::vector<std::shared_ptr<Device>> deal_chunks(FeedJob& job,
   std::vector<Result<void>> outcomes(boards.size());
   in_parallel(boards.size(), [&](size_t i) {
     if (shares[i].empty()) return;
-    outcomes[i] = boards[i]->visit(Access::kShared, [&](const DeviceSession& visit) {
+    outcomes[i] = boards[i]->with_session(Access::kShared, [&](const DeviceSession& visit) {
       return BoardFeed(job, *boards[i], visit, shares[i]).run();
     });
   });
@@ -198,7 +198,7 @@ std::vector<std::shared_ptr<Device>> deal_chunks(FeedJob& job,
     if (survivors.empty()) {
       job.ledger.fail_unfinished(outcomes[i].error().within("device '{}'", boards[i]->name()));
     } else {
-      boards[i]->tell(outcomes[i].error().message() + "; the other boards take its share");
+      boards[i]->notify(outcomes[i].error().message() + "; the other boards take its share");
     }
   }
   return survivors;
@@ -230,12 +230,12 @@ InferenceResults run_inference(const Target& target, std::span<const InferenceJo
   FeedJob job{target, variants, options};
   for (const InferenceJob& variant : variants) {
     job.identities.push_back(fmt::format("{} {} {} {} {} {} {} {} ", variant.artifact.key().name(),
-                                         target.device->place(), target.device->runner_key().name(),
-                                         target.describe(), target.setup.cpu, name_of(target.setup.isa),
+                                         target.device->base_name(), target.device->runner_key().name(),
+                                         target.describe(), target.cpu, name_of(target.isa),
                                          options.loader.input_spec.describe(), variant.settings));
   }
   if (options.done_elsewhere) enter_those_done_elsewhere(job);
-  for (auto boards = target.boards(); !job.ledger.chunks_left().empty();) boards = deal_chunks(job, boards);
+  for (auto boards = target.devices(); !job.ledger.chunks_left().empty();) boards = deal_chunks(job, boards);
   return job.ledger.close(options.journal);
 }
 
@@ -243,7 +243,7 @@ std::deque<Journal> journals_for(std::string_view command, const Path& model, co
                                  std::span<const Target> targets) {
   std::deque<Journal> journals;
   for (const Target& target : targets) {
-    journals.emplace_back(fmt::format("{} {} {} {} {} {} {}", command, target.device->place(),
+    journals.emplace_back(fmt::format("{} {} {} {} {} {} {}", command, target.device->base_name(),
                                       target.backend->name, model.string(), loader.dataset->name(0),
                                       loader.dataset->size(), loader.input_spec.describe()));
   }

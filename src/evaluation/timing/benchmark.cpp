@@ -37,13 +37,12 @@ void TimingPlan::sustain(double seconds) {
 }
 
 Result<void> check_can_be_timed(const Target& target) {
-  const EngineSetup& setup = target.setup;
-  if (setup.untimed.empty()) return {};
+  if (target.why_not_timed.empty()) return {};
   const std::string& device = target.device->name();
   const Error error = target.device->is_emulated()
                           ? invalid("device '{}' is emulated, so it is never timed", device)
-                          : invalid("device '{}': {}, so it is never timed", device, setup.untimed);
-  return setup.is_emulated ? error.hint("use run or eval there, and bench on real hardware") : error;
+                          : invalid("device '{}': {}, so it is never timed", device, target.why_not_timed);
+  return target.is_emulated ? error.hint("use run or eval there, and bench on real hardware") : error;
 }
 
 Result<std::vector<Speed>> measure_speeds(std::span<const TimedModel> timed_models, const TimingPlan& plan,
@@ -51,10 +50,10 @@ Result<std::vector<Speed>> measure_speeds(std::span<const TimedModel> timed_mode
   Device& device = *timed_models[0].target.device;
   for (const TimedModel& timed_model : timed_models) EW_TRY(check_can_be_timed(timed_model.target));
   // For each contender, what its finished starts found. They outlast a lost link.
-  std::vector<std::vector<runner::Loaded>> loads(timed_models.size());
+  std::vector<std::vector<LoadInfo>> loads(timed_models.size());
   std::vector<std::vector<runner::Timings>> timings(timed_models.size());
   const int64_t starts = plan.restarts + 1;
-  EW_TRY(device.visit(Access::kSole, [&](const DeviceSession& visit) -> Result<void> {
+  EW_TRY(device.with_session(Access::kExclusive, [&](const DeviceSession& visit) -> Result<void> {
     while (std::ssize(loads[0]) < starts) {
       progress("timing", std::ssize(loads[0]), starts);
       Engines engines;

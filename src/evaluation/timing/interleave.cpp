@@ -12,9 +12,7 @@ namespace {
 // Another engine's idle threads may spin for tens of milliseconds, which must not reach the median of the
 // next round.
 double shortest_round(std::span<const TimedModel> timed_models) {
-  const auto is_ours = [](const TimedModel& timed_model) {
-    return timed_model.target.backend->is_portable();
-  };
+  const auto is_ours = [](const TimedModel& timed_model) { return timed_model.target.backend->runs_plans; };
   return std::ranges::all_of(timed_models, is_ours) ? 0.025 : 0.25;
 }
 
@@ -64,7 +62,7 @@ class InterleavedTiming {
     std::unique_ptr<Engine> engine;
     bool is_warm = false;
     // One of each for each load.
-    std::vector<runner::Loaded> loads;
+    std::vector<LoadInfo> loads;
     std::vector<runner::Timings> timings;
     std::optional<Profile> profile;
     int64_t retries = 0;
@@ -73,7 +71,7 @@ class InterleavedTiming {
 
   void unload_all(const DeviceSession& visit) {
     for (Variant& variant : variants_) variant.engine.reset();
-    capacity_.emplace(visit.turn);
+    capacity_.emplace(visit.lease);
   }
 
   // Variants that do not fit together take turns at being loaded.
@@ -122,7 +120,7 @@ class InterleavedTiming {
     unload_all(visit);
     if (had_company && !std::exchange(loads_one_at_a_time_, true)) return {};
     if (error.is_transient() && ++variant.retries < kMostTries) {
-      variant.timed_model.target.device->tell(error.message() + "; trying again");
+      variant.timed_model.target.device->notify(error.message() + "; trying again");
       return {};
     }
     variant.failure =
@@ -192,8 +190,8 @@ Result<std::vector<Result<Speed>>> measure_interleaved(std::span<const TimedMode
                                                        const Progress& progress) {
   for (const TimedModel& timed_model : timed_models) EW_TRY(check_can_be_timed(timed_model.target));
   InterleavedTiming timing(timed_models, std::move(goals), plan, progress);
-  EW_TRY(timed_models[0].target.device->visit(Access::kSole,
-                                              [&](const DeviceSession& visit) { return timing.run(visit); }));
+  EW_TRY(timed_models[0].target.device->with_session(
+      Access::kExclusive, [&](const DeviceSession& visit) { return timing.run(visit); }));
   return timing.speeds();
 }
 

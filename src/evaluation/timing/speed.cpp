@@ -46,13 +46,13 @@ Profile Profile::of(std::span<const StepInfo> steps, std::span<const double> sec
   return profile;
 }
 
-Speed Speed::of(std::span<const runner::Loaded> loads, std::span<const runner::Timings> timings) {
+Speed Speed::of(std::span<const LoadInfo> loads, std::span<const runner::Timings> timings) {
   Speed speed{.before = timings[0].before};
   std::vector<double> run_seconds;
   double seconds = 0;
   for (size_t start = 0; start < loads.size(); ++start) {
     speed.starts.push_back({1e3 * loads[start].seconds, 1e3 * timings[start].first_run_seconds,
-                            loads[start].report, loads[start].opencl});
+                            loads[start].report, loads[start].backend});
     speed.peak_rss_bytes = std::max(speed.peak_rss_bytes, timings[start].peak_rss_bytes);
     for (const runner::Round& round : timings[start].rounds) {
       speed.rounds.push_back(
@@ -150,14 +150,7 @@ std::vector<std::string> Speed::warnings() const {
                     clock->most, top->most));
   }
   if (is_noisy()) found.emplace_back("the timings are noisy; stop other work on the device");
-  const Start& first = starts[0];
-  if (first.load.cache == CacheUse::kUnavailable)
-    found.push_back((first.opencl ? "the programs and tuning could not be cached, so every load makes them: "
-                                  : "the packed weights could not be cached, so every load packs them: ") +
-                    first.load.cache_problem);
-  if (first.opencl && first.opencl->misses_its_limit)
-    found.push_back(fmt::format("a launch of {:.3g} ms misses --launch-limit, and cannot be split further",
-                                1e3 * first.opencl->longest_launch_seconds));
+  found.insert(found.end(), starts[0].backend.warnings.begin(), starts[0].backend.warnings.end());
   return found;
 }
 

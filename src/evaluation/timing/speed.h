@@ -2,7 +2,7 @@
 #pragma once
 
 #include "evaluation/metrics/speedup.h"
-#include "runner/messages.h"
+#include "targets/backends/engine.h"
 
 namespace edgewise {
 
@@ -49,7 +49,7 @@ struct Profile {
 struct Start {
   double load_ms = 0, first_run_ms = 0;  // NaN where a vendor's tool does not say
   LoadReport load;
-  std::optional<opencl::Statistics> opencl;
+  BackendReport backend;
 };
 
 struct RoundCost {
@@ -71,7 +71,7 @@ struct Speed {
   std::vector<double> baseline_rounds;  // the medians of a baseline that was interleaved with it, in ms
 
   // From each start's reports. Each must have a round.
-  static Speed of(std::span<const runner::Loaded> loads, std::span<const runner::Timings> timings);
+  static Speed of(std::span<const LoadInfo> loads, std::span<const runner::Timings> timings);
 
   std::vector<double> round_medians() const;
   Estimate median_interval() const { return latency_interval(latency.median, round_medians()); }

@@ -8,7 +8,7 @@
 #include "engine/plan/plan_file.h"
 #include "engine/runtime/session.h"
 #include "evaluation/inference/infer.h"
-#include "targets/backends/cpu.h"
+#include "targets/backends/backend.h"
 
 namespace edgewise {
 namespace {
@@ -143,8 +143,7 @@ class LayerTracer {
   Result<LayerTrace> run(const Target& target, const TestInputs& test_inputs, const Progress& progress) {
     if (ours_.taps.empty() || theirs_.taps.empty())
       return LayerTrace{.steps_without_counterpart = std::ssize(ours_.plan.steps)};
-    const Artifact artifact =
-        EW_TRY(kCpuBackend.open_artifact(FileBytes::copy_of(serialize_plan(ours_.plan))));
+    const Artifact artifact = EW_TRY(open_plan(FileBytes::copy_of(serialize_plan(ours_.plan))));
     const Reference reference = EW_TRY(
         plan_reference(theirs_.plan, {{artifact.inputs, theirs_.plan.output_ports()}}, job_.reference_isa));
     for (int64_t i = 0; i < test_inputs.inferences; ++i) {

@@ -19,7 +19,7 @@ inline std::span<const std::string_view> names_of(Precision /*unused*/) {
 Precision precision_of(const Graph& graph);
 Precision precision_of(const Plan& plan);
 // What its back end does to float32.
-inline Precision precision_of(const ArtifactFacts& artifact) {
+inline Precision precision_of(const ArtifactInfo& artifact) {
   return artifact.is_fp16 ? Precision::kFloat16 : Precision::kFloat32;
 }
 

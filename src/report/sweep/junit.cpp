@@ -7,6 +7,7 @@
 #include "report/sweep/markup.h"
 #include "report/sweep/reports.h"
 #include "report/sweep/wording.h"
+#include "targets/backends/backend.h"
 
 namespace edgewise {
 namespace {
@@ -39,7 +40,7 @@ std::vector<TestCase> test_cases_of(const saved::Sweep& sweep, const saved::Mode
     const std::string message = row.status == "failed" ? row.reason
                                 : row.status != "ok"   ? "it has not finished"
                                                      : "it misses the budget for " + join(row.budgets_missed);
-    const bool is_declined = row.is_unsupported && row.backend != "cpu";
+    const bool is_declined = row.is_unsupported && row.backend != reference_backend().name;
     cases.push_back({group.label_of(row),
                      is_declined                  ? "skipped"
                      : row.status != "ok"         ? "failure"

@@ -93,10 +93,8 @@ void add_files(Json& json, const VariantResult& row) {
                  {"artifact_bytes", compiled->artifact.bytes},
                  {"artifact_sha256", text_or_null(compiled->artifact.sha256)}});
   if (row.compiled) {
-    const auto path_of = [&](const auto& other) {
-      return companion_path(row.artifact, other.first).string();
-    };
-    json["other_files"] = json_list(row.compiled->companions, path_of);
+    const auto path_of = [&](const auto& other) { return sidecar_path(row.artifact, other.first).string(); };
+    json["other_files"] = json_list(row.compiled->sidecars, path_of);
     json.update(fitting_json(row.compiled->facts));
   }
   json["target"] = text_or_null(std::string(row.layout));

@@ -16,8 +16,8 @@ Result<OpenclDevices> find_opencl(const FindOpencl& request) {
   return OpenclDevices{found.devices, static_cast<int64_t>(chosen)};
 }
 
-Result<Loaded> load_opencl(const LoadOpencl& request, const Descriptor& file, const CachePlace& cache,
-                           const Heartbeat& heartbeat, Engine& engine) {
+Result<LoadedOpencl> load_opencl(const LoadOpencl& request, const Descriptor& file, const CachePlace& cache,
+                                 const Heartbeat& heartbeat, Engine& engine) {
   const Load& load = request.load;
   EW_TRY(place_threads(load.threads, load.cores));
   EW_TRY(check_stored(file, load.plan));
@@ -25,7 +25,8 @@ Result<Loaded> load_opencl(const LoadOpencl& request, const Descriptor& file, co
   const Plan plan = EW_TRY(parse_plan(EW_TRY(FileBytes::map(file))));
   opencl::Session session = EW_TRY(opencl::Session::create(
       plan, {request.options, {static_cast<int>(load.threads), load.isa}, load.options, cache, heartbeat}));
-  Loaded loaded{watch.seconds(), session.steps(), session.report(), peak_rss_bytes(), session.statistics()};
+  LoadedOpencl loaded{{watch.seconds(), session.steps(), session.report(), peak_rss_bytes()},
+                      session.statistics()};
   engine.adopt(std::make_unique<SessionExecutor<opencl::Session>>(std::move(session)));
   return loaded;
 }

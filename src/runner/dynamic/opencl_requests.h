@@ -8,8 +8,8 @@ namespace edgewise::runner {
 Result<OpenclDevices> find_opencl(const FindOpencl& request);
 
 // The engine adopts the session.
-Result<Loaded> load_opencl(const LoadOpencl& request, const Descriptor& file, const CachePlace& cache,
-                           const Heartbeat& heartbeat, Engine& engine);
+Result<LoadedOpencl> load_opencl(const LoadOpencl& request, const Descriptor& file, const CachePlace& cache,
+                                 const Heartbeat& heartbeat, Engine& engine);
 
 Result<OpenclCaches> fetch_opencl_caches(const FetchOpenclCaches& request, const CachePlace& cache);
 

@@ -1,180 +1,140 @@
-// A back end turns a model into an artifact, and runs that artifact on a device.
+// A Backend probes a device, which gives a Target. It compiles an Artifact for that target, and loads the
+// artifact there as an Engine.
 #pragma once
 
+#include <any>
 #include <memory>
-#include <optional>
-#include <string>
-#include <vector>
 
-#include "compiler/emit/compile.h"
-#include "compiler/formats/model.h"
-#include "runner/onnxruntime_messages.h"
+#include "targets/backends/artifact.h"
 #include "targets/backends/choices.h"
+#include "targets/backends/engine.h"
 #include "targets/devices/device.h"
 
 namespace edgewise {
-
-// All that is known of an artifact, but its files.
-struct ArtifactFacts {
-  std::vector<Port> inputs, outputs;
-  std::vector<std::string> notes;  // how running it differs from the letter of its model
-  // Numbers that the engine only imitates, so that its timing says nothing of hardware that has them.
-  std::string emulated_format;
-  bool has_open_outputs = false;              // the data decides their shapes
-  bool is_fp16 = false;                       // float32 runs as float16
-  std::optional<double> build_seconds;        // of a vendor's compiler
-  std::vector<runner::PlacedNode> placement;  // where another provider than the CPU's was asked for
-  Bytes details;                              // the back end's own
-  std::vector<std::pair<std::string, int64_t>> macs_by_place;  // where steps may fall back to the CPU
-
-  void fields(Serializer& visit) {
-    visit(inputs, outputs, notes, emulated_format, has_open_outputs, is_fp16, build_seconds, placement,
-          details, macs_by_place);
-  }
-};
-
-// What a back end runs: for `cpu`, a plan file.
-struct Artifact : ArtifactFacts {
-  FileBytes file;
-  std::map<std::string, FileBytes> companions;  // other files that its making gave, by their extensions
-
-  // Of all that decides its outputs.
-  Hash key() const;
-  // For work that needs fixed shapes.
-  Result<void> check_outputs_fixed() const;
-};
-
-struct BuildOptions {
-  ImportOptions import;
-  CompileOptions compile;
-};
 
 // What the user asked of the engine. The back end chooses the rest.
 struct EngineRequest {
   std::optional<int64_t> threads;
   std::optional<Isa> isa;
   std::vector<int> pinned_cores;
-  int64_t sharers = 1;  // engines that will run at once
+  int64_t concurrent_engines = 1;
   LoadOptions load;
   BackendChoices choices;
-  bool only_builds = false;  // so the device need not be able to run the artifact
+  bool compile_only = false;  // the device need not be able to run the artifact
 };
-
-class Driver;
-
-// What the engine will run on, and how.
-struct EngineSetup {
-  std::string cpu;
-  int64_t cores = 1, threads = 1;  // no threads where they are not ours to choose
-  Isa isa = Isa::kScalar;
-  std::vector<int> pinned_cores;
-  LoadOptions load;
-  BackendChoices choices;  // those of this back end
-  std::shared_ptr<const Driver> driver;
-
-  std::string tool;          // someone else's that does the work, with its version
-  std::string stamp;         // whatever else tells one installation of that from another
-  bool is_emulated = false;  // the device is, or the accelerator
-  std::string untimed;       // why it cannot be timed, if it cannot
-};
-
-// An artifact that is loaded on a device. Results have the types that the artifact promises.
-class Engine {
- public:
-  virtual ~Engine() = default;
-
-  virtual const runner::Loaded& loaded() const = 0;
-  // If not, each request starts a process, which must warm up afresh.
-  virtual bool is_resident() const { return true; }
-  // The samples must be in the device's store, and `bytes` are the same ones here. Runs are done in the order
-  // that they were started, and may be started before earlier ones are awaited.
-  virtual Awaited<runner::Outputs> start(const runner::Samples& samples, std::span<const std::byte> bytes,
-                                         const runner::Wanted& wanted) = 0;
-  // The engine must outlive the wait. It may add to loaded().
-  virtual Awaited<runner::Timings> start(const runner::Schedule& schedule) = 0;
-};
-
-struct Target;
 
 // What a vendor's compiler may need, beside the model.
-struct Fitting {
-  std::optional<Normalization> normalization;  // of the pictures that it will be given
+struct CompileRequest {
+  std::optional<Normalization> normalization;  // of the images that the model will be given
   std::string extension;                       // of the file that the user asked for, if any
   Notice log = ignore_notice;
 };
 
-// A back end as it was found on one kind of device.
-class Driver {
- public:
-  virtual ~Driver() = default;
-
-  // Makes what was built on this machine into what the target runs.
-  virtual Result<Artifact> fit(const Artifact& built, const Target& /*target*/,
-                               const Fitting& /*fitting*/) const {
-    return built;
-  }
-  virtual Result<std::unique_ptr<Engine>> load(const Artifact& artifact, Connection& link,
-                                               const EngineSetup& setup) const = 0;
-};
-
-struct Backend {
+struct BackendTraits {
   std::string name;
   std::string extension;  // of its artifacts' files
   std::span<const BackendOption> options;
-  // The QuantTarget that suits it.
-  std::function<std::string(const BackendChoices& choices)> layout;
-  // It needs no device.
-  Result<Artifact> (*build)(const Model& model, const BuildOptions& options) = nullptr;
-  // Null where an artifact does not say enough of itself to be run without its model.
-  bool (*is_artifact)(std::span<const std::byte> file) = nullptr;
-  // Errors do not name the file.
-  Result<Artifact> (*open_artifact)(const FileBytes& file) = nullptr;
-  // For a portable one: adds what its options mean for an artifact, whose file stays as it is.
-  Result<Artifact> (*suit)(const Artifact& built, const BackendChoices& choices) = nullptr;
-  // Completes the setup, or refuses a request that the device cannot meet.
-  std::function<Result<void>(Device& device, const EngineRequest& request, EngineSetup& setup)> probe;
-  std::string optional_companion;  // the extension of a file that only some of its artifacts have
-  bool folds_pixels = false;       // the normalisation is part of its artifacts
-
-  // If not, its artifacts are fitted to each device.
-  bool is_portable() const { return is_artifact != nullptr; }
+  // Plans are portable, and are compiled without a device. Any other artifact is compiled for one target,
+  // which is slow.
+  bool runs_plans = false;
+  bool folds_normalization = false;  // its artifacts contain the input normalization
+  std::string optional_sidecar;      // the extension of a file that only some of its artifacts have
+  bool lists_accelerators = false;   // see Backend::accelerators()
+  // The options that accelerators() and fetch_caches() take. They describe a device, and not a model.
+  std::span<const BackendOption> discovery_options;
 };
 
-std::span<const Backend* const> backends();
-// The options of all of them, each once.
-std::vector<BackendOption> backend_options();
+struct Target;
 
-// Those that a project file adds.
-using OtherBackends = std::vector<std::shared_ptr<const Backend>>;
-Result<const Backend*> find_backend(std::string_view name, const OtherBackends& others = {});
+class Backend : public BackendTraits {
+ public:
+  explicit Backend(BackendTraits traits) : BackendTraits(std::move(traits)) {}
+  virtual ~Backend() = default;
+
+  // Our CPU engine is the default back end, and the reference that the others are compared with.
+  bool is_reference() const;
+  // The name of the QuantTarget whose QDQ layout suits this back end.
+  virtual std::string quant_target(const BackendChoices& /*choices*/) const { return name; }
+
+  // Gives compile()'s input, with the model's ports, and reaches no device.
+  Result<Artifact> import_model(const Model& model, const ModelOptions& model_options) const {
+    return runs_plans ? plan_artifact(model, model_options) : onnx_artifact(model, model_options);
+  }
+
+  // Callers use these three through Target. probe() finds the back end's software on the target's device and
+  // completes the target, or refuses a request that the device cannot meet.
+  virtual Result<void> probe(Target& target, const EngineRequest& request) const = 0;
+  virtual Result<Artifact> compile(const Target& target, Artifact artifact,
+                                   const CompileRequest& request) const = 0;
+  virtual Result<std::unique_ptr<Engine>> load(const Target& target, const Artifact& artifact,
+                                               Connection& link) const = 0;
+
+  // For `edgewise devices`: the device's GPUs or NPUs that this back end can use.
+  virtual Result<std::vector<Description>> accelerators(Device& /*device*/,
+                                                        const BackendChoices& /*choices*/) const {
+    return std::vector<Description>();
+  }
+  // Copies the accelerators' compiled programs and tuning into a folder on the host, and gives the files.
+  virtual Result<std::vector<Path>> fetch_caches(Device& /*device*/, const BackendChoices& /*choices*/,
+                                                 const Path& /*folder*/) const {
+    return std::vector<Path>();
+  }
+};
+
+// The built-in back ends, with the reference first.
+std::span<const Backend* const> backends();
+inline const Backend& reference_backend() { return *backends()[0]; }
+// Their options, each once. `plans_only` leaves out the back ends that do not run plans.
+std::vector<BackendOption> backend_options(bool plans_only = false);
+std::vector<std::string> backend_names(bool plans_only = false);
+
+// The back ends that a project file defines.
+using CustomBackends = std::vector<std::shared_ptr<const Backend>>;
+Result<const Backend*> find_backend(std::string_view name, const CustomBackends& custom = {});
 
 // A back end on a device that is known to have it.
 struct Target {
-  std::shared_ptr<Device> device;
   const Backend* backend = nullptr;
-  EngineSetup setup;
-  std::vector<std::shared_ptr<Device>> twins;  // identical boards, which take shares of a dataset
+  BackendChoices choices;  // only those of this back end
+  std::shared_ptr<Device> device;
+  std::vector<std::shared_ptr<Device>> replicas;  // identical devices, which take shards of a dataset
 
-  static Result<Target> on(const std::shared_ptr<Device>& device, const Backend& backend,
-                           const EngineRequest& request);
+  std::string cpu;
+  int64_t cores = 1, threads = 1;  // `threads` is 0 where a vendor's runtime chooses
+  Isa isa = Isa::kScalar;
+  std::vector<int> pinned_cores;
+  LoadOptions load_options;
 
-  // Our own engine on this machine, at its best: what other targets are measured against.
+  std::string tool;           // the vendor's runtime or the GPU that does the work, with its version
+  std::string fingerprint;    // whatever else tells one installation of the tool from another
+  bool is_emulated = false;   // the device or its accelerator
+  std::string why_not_timed;  // empty if the target can be timed
+  std::any installation;      // what probe() found, for the same back end's compile() and load()
+
+  static Result<Target> probe(const std::shared_ptr<Device>& device, const Backend& backend,
+                              const EngineRequest& request);
+  // The reference back end on this machine, with its best instruction set.
   static Result<Target> host();
   bool is_like_host() const;
+  // For a back end that runs plans: a target with no device, which can compile but not load.
+  static Target portable(const Backend& backend, const BackendChoices& choices) {
+    return {&backend, choices};
+  }
 
-  // Refuses a board whose results could differ from this one's.
-  Result<void> add_twin(const std::shared_ptr<Device>& twin);
-  // The device, and then its twins.
-  std::vector<std::shared_ptr<Device>> boards() const;
+  // Refuses a device whose results could differ from this target's.
+  Result<void> add_replica(const std::shared_ptr<Device>& replica);
+  // The device, and then its replicas.
+  std::vector<std::shared_ptr<Device>> devices() const;
 
-  // All that its outputs depend on, but the device and the artifact.
+  // All that the outputs depend on, except the device and the artifact.
   std::string describe() const;
 
-  Result<Artifact> fit(const Artifact& built, const Fitting& fitting) const {
-    return backend->suit ? backend->suit(built, setup.choices) : setup.driver->fit(built, *this, fitting);
+  // `imported` is from Backend::import_model() or open_plan(). A plan's file stays as it is.
+  Result<Artifact> compile(const Artifact& imported, const CompileRequest& request = {}) const {
+    return backend->compile(*this, imported, request);
   }
-  Result<std::unique_ptr<Engine>> load(const Artifact& artifact, const DeviceSession& visit) const {
-    return setup.driver->load(artifact, visit.link, setup);
+  Result<std::unique_ptr<Engine>> load(const Artifact& artifact, const DeviceSession& session) const {
+    return backend->load(*this, artifact, session.link);
   }
 };
 

@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "host/text_file.h"
-#include "targets/backends/onnx_artifact.h"
-#include "targets/backends/tools/tool_engine.h"
+#include "targets/backends/common/tool_engine.h"
+#include "targets/devices/address.h"
 
 namespace edgewise {
 namespace {
@@ -132,53 +132,6 @@ class TemplateEngine : public RawFileEngine {
   FilledTemplate commands_;
 };
 
-class TemplateDriver : public Driver {
- public:
-  TemplateDriver(FilledTemplate commands, double step_seconds)
-      : commands_(std::move(commands)), step_seconds_(step_seconds) {}
-
-  Result<Artifact> fit(const Artifact& built, const Target& /*target*/,
-                       const Fitting& fitting) const override {
-    EW_TRY(built.check_outputs_fixed());
-    for (const auto& [pattern, ports] :
-         {std::pair(&commands_.input, &built.inputs), {&commands_.output, &built.outputs}}) {
-      if (ports->size() > 1 && pattern->find("{index}") == std::string::npos)
-        return invalid("runner '{}': '{}' needs {{index}} for a model with {} such tensors", commands_.name,
-                       *pattern, ports->size());
-    }
-    if (commands_.build.empty()) return built;
-    const Compilation job{
-        {{kOnnxName, built.file}}, {commands_.build.begin() + 1, commands_.build.end()}, commands_.artifact};
-    const Product product = EW_TRY(compile_with(tool_for(commands_.build[0], "build"), job,
-                                                *EW_TRY(this_machine()), Access::kShared, fitting.log));
-    Artifact artifact = built;
-    artifact.file = product.file;
-    artifact.build_seconds = product.run.seconds;
-    return artifact;
-  }
-
-  Result<std::unique_ptr<Engine>> load(const Artifact& artifact, Connection& link,
-                                       const EngineSetup& /*setup*/) const override {
-    std::unique_ptr<RemoteFolder> bench = EW_TRY(RemoteFolder::open(link));
-    for (const Path& file : commands_.send)
-      EW_TRY(bench->put(file.filename(), EW_TRY(FileBytes::open(file)).bytes(), Blob::Kind::kRunner));
-    EW_TRY(bench->put(commands_.artifact, artifact.file.bytes()));
-    return std::unique_ptr<Engine>(std::make_unique<TemplateEngine>(
-        std::move(bench), tool_for(commands_.run[0], "run"), artifact, commands_));
-  }
-
- private:
-  Tool tool_for(const std::string& program, std::string_view key) const {
-    return {.path = program,
-            .remedy = fmt::format("check `{}` of runner '{}'", key, commands_.name),
-            .step_seconds = step_seconds_,
-            .label = fmt::format("`{}` of {}", key, commands_.name)};
-  }
-
-  FilledTemplate commands_;
-  double step_seconds_;
-};
-
 // The commands, and the contents of the files that they name in the project or send.
 Result<std::string> stamp_of(const FilledTemplate& commands) {
   std::string text =
@@ -245,26 +198,68 @@ Result<FilledTemplate> fill_in(CommandTemplate given) {
   return commands;
 }
 
+class TemplateBackend : public Backend {
+ public:
+  explicit TemplateBackend(FilledTemplate commands)
+      : Backend({commands.name, commands.extension}), commands_(std::move(commands)) {}
+
+  std::string quant_target(const BackendChoices& /*choices*/) const override { return commands_.target; }
+
+  Result<void> probe(Target& target, const EngineRequest& /*request*/) const override {
+    target.tool = "a runner of the project";
+    target.fingerprint = EW_TRY(stamp_of(commands_));
+    target.fingerprint += Hash::of(bytes_of(EW_TRY(stamp_on(*target.device, commands_)))).name();
+    if (commands_.latency.empty()) target.why_not_timed = fmt::format("runner '{}' has no `latency`", name);
+    leave_threads_to_tool(target);
+    return {};
+  }
+
+  Result<Artifact> compile(const Target& target, Artifact artifact,
+                           const CompileRequest& request) const override {
+    EW_TRY(artifact.check_outputs_fixed());
+    for (const auto& [pattern, ports] :
+         {std::pair(&commands_.input, &artifact.inputs), {&commands_.output, &artifact.outputs}}) {
+      if (ports->size() > 1 && pattern->find("{index}") == std::string::npos)
+        return invalid("runner '{}': '{}' needs {{index}} for a model with {} such tensors", commands_.name,
+                       *pattern, ports->size());
+    }
+    if (commands_.build.empty()) return artifact;
+    const Compilation job{{{kOnnxName, artifact.file}},
+                          {commands_.build.begin() + 1, commands_.build.end()},
+                          commands_.artifact};
+    const Product product = EW_TRY(compile_with(tool_for(target, commands_.build[0], "build"), job,
+                                                *EW_TRY(open_local_device()), Access::kShared, request.log));
+    artifact.file = product.file;
+    artifact.build_seconds = product.run.seconds;
+    return artifact;
+  }
+
+  Result<std::unique_ptr<Engine>> load(const Target& target, const Artifact& artifact,
+                                       Connection& link) const override {
+    std::unique_ptr<RemoteFolder> bench = EW_TRY(RemoteFolder::open(link));
+    for (const Path& file : commands_.send)
+      EW_TRY(bench->put(file.filename(), EW_TRY(FileBytes::open(file)).bytes(), Blob::Kind::kRunner));
+    EW_TRY(bench->put(commands_.artifact, artifact.file.bytes()));
+    return std::unique_ptr<Engine>(std::make_unique<TemplateEngine>(
+        std::move(bench), tool_for(target, commands_.run[0], "run"), artifact, commands_));
+  }
+
+ private:
+  Tool tool_for(const Target& target, const std::string& program, std::string_view key) const {
+    return {.path = program,
+            .remedy = fmt::format("check `{}` of runner '{}'", key, commands_.name),
+            .step_seconds = target.device->step_limit(),
+            .label = fmt::format("`{}` of {}", key, commands_.name)};
+  }
+
+  FilledTemplate commands_;
+};
+
 }  // namespace
 
 Result<std::shared_ptr<const Backend>> backend_from(CommandTemplate commands) {
-  const FilledTemplate whole = EW_TRY(fill_in(std::move(commands)));
-  const auto probe = [whole](Device& device, const EngineRequest& /*request*/,
-                             EngineSetup& setup) -> Result<void> {
-    setup.tool = "a runner of the project";
-    setup.stamp = EW_TRY(stamp_of(whole));
-    setup.stamp += Hash::of(bytes_of(EW_TRY(stamp_on(device, whole)))).name();
-    if (whole.latency.empty()) setup.untimed = fmt::format("runner '{}' has no `latency`", whole.name);
-    leave_threads_to_tool(setup);
-    setup.driver = std::make_shared<TemplateDriver>(whole, device.step_limit());
-    return {};
-  };
-  return std::make_shared<const Backend>(
-      Backend{.name = whole.name,
-              .extension = whole.extension,
-              .layout = [target = whole.target](const BackendChoices& /*choices*/) { return target; },
-              .build = build_onnx,
-              .probe = probe});
+  return std::shared_ptr<const Backend>(
+      std::make_shared<TemplateBackend>(EW_TRY(fill_in(std::move(commands)))));
 }
 
 }  // namespace edgewise

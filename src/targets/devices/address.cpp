@@ -123,7 +123,8 @@ Result<std::vector<std::shared_ptr<Device>>> open_devices(const std::string& add
       EW_TRY(kind.routes(to.address.substr(kind.scheme.size()), settings).within("device '{}'", address));
   std::vector<std::shared_ptr<Device>> devices;
   for (NamedRoute& route : routes) {
-    route.whereabouts = fmt::format("{} {} {}", to.address, route.name, fmt::join(settings.launcher, " "));
+    route.resolved_address =
+        fmt::format("{} {} {}", to.address, route.name, fmt::join(settings.launcher, " "));
     if (to.address != bare && names_several(to.address)) route.name = fmt::format("{} {}", bare, route.name);
     if (route.name.empty()) route.name = address;
     devices.push_back(EW_TRY(Device::open(route, settings, notice)));

@@ -13,6 +13,11 @@ Result<std::vector<std::shared_ptr<Device>>> open_devices(const std::string& add
                                                           const DeviceChoices& flags, const Notice& notice,
                                                           std::span<const NamedDevice> project = {});
 
+// The host itself.
+inline Result<std::shared_ptr<Device>> open_local_device() {
+  return EW_TRY(open_devices("local", {}, ignore_notice))[0];
+}
+
 // What a name stands for, without its options. It checks those, and reaches nothing.
 Result<std::string> address_behind(const std::string& address, const DeviceChoices& flags,
                                    std::span<const NamedDevice> project);

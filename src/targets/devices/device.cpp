@@ -11,7 +11,7 @@ void pause_for(double seconds) { std::this_thread::sleep_for(std::chrono::durati
 
 Device::Device(const NamedRoute& route, DeviceSettings settings, Notice notice)
     : name_(route.name),
-      whereabouts_(route.whereabouts),
+      resolved_address_(route.resolved_address),
       route_(route.route),
       settings_(std::move(settings)),
       notice_(std::move(notice)),
@@ -71,7 +71,7 @@ Result<void> Device::persist(const std::function<Result<void>()>& attempt) {
       const Error error = outcome.error().within("after {} tries", misses ? misses : faults).transient(false);
       return is_lost ? loss_.emplace(error) : error;
     }
-    if (misses <= 1) tell(outcome.error().message() + (is_lost ? "; reconnecting" : "; trying again"));
+    if (misses <= 1) notify(outcome.error().message() + (is_lost ? "; reconnecting" : "; trying again"));
     pause_for(std::min(0.05 * misses * misses, 3.0));
   }
   return *loss_;
@@ -79,7 +79,7 @@ Result<void> Device::persist(const std::function<Result<void>()>& attempt) {
 
 Result<runner::Lease> Device::acquire_lease(Access access) {
   constexpr double kSecondsBetweenTries = 0.1;
-  const bool is_sole = access == Access::kSole;
+  const bool is_sole = access == Access::kExclusive;
   // On this machine, the host's own process holds the share: see HostLoad.
   if (access == Access::kNone || (!is_sole && !is_remote()))
     return link_->call(runner::Lock{.need = runner::Need::kNothing});
@@ -95,13 +95,14 @@ Result<runner::Lease> Device::acquire_lease(Access access) {
           .hint("try later, or raise --lock-wait");
     }
     if (!turn.holder.empty() && std::exchange(told, turn.holder) != turn.holder)
-      tell("waiting for " + turn.holder);
+      notify("waiting for " + turn.holder);
   }
 }
 
-Result<void> Device::visit(Access access, const std::function<Result<void>(const DeviceSession&)>& work) {
+Result<void> Device::run_session(Access access,
+                                 const std::function<Result<void>(const DeviceSession&)>& work) {
   std::optional<HostLoad::Pause> pause;
-  if (access == Access::kSole) pause.emplace();
+  if (access == Access::kExclusive) pause.emplace();
   return persist([&]() -> Result<void> {
     EW_TRY(connect());
     const Result<runner::Lease> turn = acquire_lease(access);
@@ -112,8 +113,8 @@ Result<void> Device::visit(Access access, const std::function<Result<void>(const
 }
 
 Result<runner::Removed> Device::clean() {
-  return fetch<runner::Removed>(
-      Access::kSole, [&](const DeviceSession& on) { return on.link.call(runner::Clean{folders_}); });
+  return with_session(Access::kExclusive,
+                      [&](const DeviceSession& on) { return on.link.call(runner::Clean{folders_}); });
 }
 
 }  // namespace edgewise

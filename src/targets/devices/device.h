@@ -9,14 +9,14 @@ namespace edgewise {
 // The device, for as long as its lock is held.
 struct DeviceSession {
   Connection& link;
-  runner::Lease turn;
+  runner::Lease lease;
   ProgressCounter& progress_counter;  // work that is kept says so here, and earns further tries
 };
 
 enum class Access {
   kNone,    // for a question, which need not wait for anyone
   kShared,  // with anything but a timing
-  kSole,
+  kExclusive,
 };
 
 // One thread at a time may use it.
@@ -30,8 +30,8 @@ class Device {
 
   const std::string& name() const { return name_; }
   // Without the options of its address.
-  std::string place() const { return name_.substr(0, name_.find('?')); }
-  const std::string& whereabouts() const { return whereabouts_; }
+  std::string base_name() const { return name_.substr(0, name_.find('?')); }
+  const std::string& resolved_address() const { return resolved_address_; }
   bool is_remote() const { return route_->is_remote(); }
   // An emulator's results are its CPU's, but its times and memory are not.
   bool is_emulated() const { return is_emulated_; }
@@ -47,32 +47,30 @@ class Device {
   // Fails once the device has been given up.
   Result<void> check_not_lost() const { return loss_ ? loss_->within("device '{}'", name_) : Result<void>(); }
   // Passes a remark about this device to the user.
-  void tell(std::string_view remark) const { notice_(fmt::format("{}: {}", name_, remark)); }
+  void notify(std::string_view remark) const { notice_(fmt::format("{}: {}", name_, remark)); }
 
   // Takes the lock and does the work. After a transient failure it reconnects if need be, and calls `work`
   // again, which should keep what it has finished. Engines must not outlive the call that made them.
-  Result<void> visit(Access access, const std::function<Result<void>(const DeviceSession&)>& work);
-
-  // The same, for work that gives a value.
-  template <class T>
-  Result<T> fetch(Access access, const std::function<Result<T>(const DeviceSession&)>& work) {
-    std::optional<T> value;
-    EW_TRY(visit(access, [&](const DeviceSession& on) -> Result<void> {
-      value = EW_TRY(work(on));
+  template <class Work>
+  std::invoke_result_t<Work, const DeviceSession&> with_session(Access access, const Work& work) {
+    std::optional<std::invoke_result_t<Work, const DeviceSession&>> result;
+    EW_TRY(run_session(access, [&](const DeviceSession& session) -> Result<void> {
+      if (!result.emplace(work(session)).ok()) return result->error();
       return {};
     }));
-    return std::move(*value);
+    return std::move(*result);
   }
 
   // Removes all that we keep there.
   Result<runner::Removed> clean();
 
  private:
+  Result<void> run_session(Access access, const std::function<Result<void>(const DeviceSession&)>& work);
   Result<void> connect();
   Result<runner::Lease> acquire_lease(Access access);
   Result<void> persist(const std::function<Result<void>()>& attempt);
 
-  std::string name_, whereabouts_;
+  std::string name_, resolved_address_;
   std::shared_ptr<Route> route_;
   DeviceSettings settings_;
   Notice notice_;

@@ -40,7 +40,7 @@ class Route {
 struct NamedRoute {
   std::string name;  // empty for the address as the user wrote it
   std::shared_ptr<Route> route;
-  std::string whereabouts;  // what the name stands for, which tells two boards of one name apart
+  std::string resolved_address;  // what the name stands for, which tells two boards of one name apart
 };
 
 // Such an option changes what is measured, so it is never just ignored.

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "evaluation/tasks/task.h"
 #include "host/python.h"
-#include "targets/backends/cpu.h"
+#include "targets/backends/backend.h"
 #include "targets/devices/address.h"
 #include "targets/devices/host_load.h"
 #include "workflow/results/records.h"
@@ -18,7 +18,6 @@
 
 namespace edgewise {
 namespace {
-
 
 Hash own_build() { return CacheKey("errand").key(); }
 
@@ -56,7 +55,7 @@ Result<void> score_shard(ModelPlan& plan, const RemoteTask& remote_task,
   for (const RemoteTask::Variant& variant : remote_task.variants) {
     const std::optional<FileBytes> file = plan.sweep.cache.read_file(variant.artifact);
     if (!file) return device_failure("the cache has lost a plan").hint("raise EDGEWISE_CACHE_LIMIT");
-    const Artifact& artifact = artifacts.emplace_back(EW_TRY(kCpuBackend.open_artifact(*file)));
+    const Artifact& artifact = artifacts.emplace_back(EW_TRY(open_plan(*file)));
     variants.push_back(
         tasks.emplace_back(EW_TRY(Task::of(artifact.outputs, loader, plan.request.scoring.task)))
             ->inference_job(artifact));
@@ -69,7 +68,8 @@ Result<void> score_shard(ModelPlan& plan, const RemoteTask& remote_task,
                : std::optional(ChunkPredictions{});
   };
   const InferenceResults fed = run_inference(
-      EW_TRY(Target::on(device, kCpuBackend, {remote_task.threads, remote_task.isa})), variants, options);
+      EW_TRY(Target::probe(device, reference_backend(), {remote_task.threads, remote_task.isa})), variants,
+      options);
   for (size_t i = 0; i < variants.size(); ++i) {
     if (!fed.variants[i].ok()) return fed.variants[i].error();
     for (int64_t chunk = remote_task.first_chunk; chunk < remote_task.end_chunk; ++chunk) {
@@ -136,15 +136,16 @@ Result<void> delegate(ModelPlan& plan, std::vector<Delegation> delegations) {
 Result<void> delegate_scoring(ModelPlan& plan, std::span<const SharedScoring> variants) {
   // Each shard starts a process and loads the plans, so it should be worth that.
   constexpr int64_t kMostShards = 256, kLeastChunks = 16;
-  const EngineSetup& setup = plan.host->target->setup;
+  const Target& target = *plan.host->target;
   // A tuning holds for one machine, and a Python function lives in one process.
-  if (setup.load.tune || plan.request.scoring.task.decoder.name.starts_with(kPythonDecoder)) return {};
+  if (target.load_options.tune || plan.request.scoring.task.decoder.name.starts_with(kPythonDecoder))
+    return {};
   const int64_t chunks = Chunks{plan.samples->scored()->loader}.count(),
                 length = std::max(divide_up(chunks, kMostShards), kLeastChunks);
   std::vector<Delegation> shards;
   for (int64_t first = 0; first < chunks; first += length) {
     Delegation shard{
-        {RemoteTask::Kind::kScore, 0, first, std::min(first + length, chunks), setup.threads, setup.isa}};
+        {RemoteTask::Kind::kScore, 0, first, std::min(first + length, chunks), target.threads, target.isa}};
     for (const auto& [job, variant] : variants) {
       if (scored_on_cluster(plan.sweep.cache, variant, shard.remote_task.end_chunk - 1)) continue;
       shard.remote_task.variants.push_back(variant);

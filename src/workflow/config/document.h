@@ -47,7 +47,7 @@ class Document {
 };
 
 // In runners.cpp.
-Result<OtherBackends> read_runners(const Document& document, const Entry& section);
+Result<CustomBackends> read_runners(const Document& document, const Entry& section);
 
 // In mace.cpp.
 bool is_mace_file(const Document& document);

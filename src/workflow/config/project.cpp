@@ -163,7 +163,7 @@ class ProjectReader {
     if (key.kind->type != FlagKind::Type::kList && key.kind->type != FlagKind::Type::kNumbers)
       EW_TRY(document_.text_of(entry));
     Names choices = key.kind->choices;
-    for (const auto& runner : key.kind->flag == "backend" ? project_.runners : OtherBackends())
+    for (const auto& runner : key.kind->flag == "backend" ? project_.runners : CustomBackends())
       choices.push_back(runner->name);
     for (const Entry& item : EW_TRY(document_.items_of(entry))) EW_TRY(check_choice(item, choices));
     return document_.texts_of(entry);

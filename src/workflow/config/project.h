@@ -26,7 +26,7 @@ struct Project {
   Settings settings;
   std::vector<Model> models;
   std::vector<Device> devices;
-  OtherBackends runners;
+  CustomBackends runners;
   std::optional<Error> lack_of_devices;  // where having none does not mean this machine
   std::vector<std::string> notes;
 

@@ -58,8 +58,8 @@ Result<void> read_runner_key(const Document& document, const Entry& entry, Comma
 
 }  // namespace
 
-Result<OtherBackends> read_runners(const Document& document, const Entry& section) {
-  OtherBackends runners;
+Result<CustomBackends> read_runners(const Document& document, const Entry& section) {
+  CustomBackends runners;
   std::error_code ignored;
   const Path folder = std::filesystem::absolute(document.file(), ignored).lexically_normal().parent_path();
   for (const Entry& named : EW_TRY(document.entries_of(section))) {

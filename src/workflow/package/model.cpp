@@ -1,7 +1,7 @@
 // What is done to each model before it is packaged.
 #include "engine/plan/plan_file.h"
 #include "evaluation/timing/benchmark.h"
-#include "targets/backends/opencl.h"
+#include "targets/backends/backend.h"
 #include "workflow/package/package.h"
 
 namespace edgewise::package {
@@ -9,8 +9,8 @@ namespace edgewise::package {
 std::vector<std::string> Model::options() const {
   std::vector<std::string> all = {"backend=" + backend->name, fmt::format("threads={}", threads)};
   for (const auto& [option, value] : choices.given) {
-    // That is a path on the device that tunes, and no property of the model.
-    if (option != kOpenclLibraryOption.name)
+    // A library's path belongs to the device that tunes, and not to the model.
+    if (std::ranges::count(backend->discovery_options, option, &BackendOption::name) == 0)
       all.push_back(value.empty() ? option : fmt::format("{}={}", option, value));
   }
   return all;
@@ -28,15 +28,15 @@ Result<void> tune(Model& model, const std::shared_ptr<Device>& device, EngineReq
   request.threads = model.threads;
   request.choices = model.choices;
   request.load.tune = request.load.reports_tuning = true;
-  const Target target = EW_TRY(Target::on(device, *model.backend, request));
+  const Target target = EW_TRY(Target::probe(device, *model.backend, request));
   EW_TRY(check_can_be_timed(target));
   const Tuning tuning =
-      EW_TRY(device->fetch<Tuning>(Access::kSole, [&](const DeviceSession& visit) -> Result<Tuning> {
+      EW_TRY(device->with_session(Access::kExclusive, [&](const DeviceSession& visit) -> Result<Tuning> {
         return EW_TRY(target.load(model.plan, visit))->loaded().report.tuning;
       }));
   if (tuning.empty()) return {};
   model.tuning.insert(model.tuning.end(), tuning.begin(), tuning.end());
-  model.tuned_for.push_back(target.setup.tool.empty() ? target.setup.cpu : target.setup.tool);
+  model.tuned_for.push_back(target.tool.empty() ? target.cpu : target.tool);
   return {};
 }
 

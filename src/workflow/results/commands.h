@@ -17,7 +17,7 @@ namespace edgewise {
 struct Subject {
   Path model;
   Target target;
-  ArtifactFacts artifact;
+  ArtifactInfo artifact;
 };
 
 struct Scores {
@@ -117,7 +117,7 @@ struct DeviceList {
     Result<std::shared_ptr<Device>> device;
     std::vector<std::string_view> backends;
     std::optional<runner::Removed> removed;
-    std::vector<opencl::DeviceInfo> opencl;
+    std::map<std::string, std::vector<Description>> accelerators;  // by back end
     std::vector<Path> fetched;
   };
   std::vector<Entry> entries;

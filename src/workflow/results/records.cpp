@@ -78,7 +78,7 @@ EW_CARRY(Cost, ms, macs)
 EW_CARRY(LayerCost, name, op, kernel, is_chained, cost)
 EW_CARRY(OperatorCost, op, layers, kernels, cost)
 EW_CARRY(Profile, layers, operators, total)
-EW_CARRY(Start, load_ms, first_run_ms, load, opencl)
+EW_CARRY(Start, load_ms, first_run_ms, load, backend)
 EW_CARRY(RoundCost, start, runs, median_ms, after)
 EW_CARRY(Speed, latency, runs, runs_per_second, peak_rss_bytes, starts, before, rounds, profile,
          baseline_rounds)

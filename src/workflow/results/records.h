@@ -25,8 +25,8 @@ struct Quantized {
 
 struct Compiled {
   KeptFile artifact;
-  ArtifactFacts facts;
-  std::vector<std::pair<std::string, KeptFile>> companions;  // see Artifact
+  ArtifactInfo facts;
+  std::vector<std::pair<std::string, KeptFile>> sidecars;  // see Artifact
 };
 
 // The error that has built up by the end of a layer.
@@ -42,7 +42,7 @@ inline void serialize(Serializer& visit, KeptFile& f) { visit(f.key, f.bytes, f.
 inline void serialize(Serializer& visit, Quantized& q) {
   visit(q.model, q.weights, q.equalized, q.notes, q.coverage, q.search);
 }
-inline void serialize(Serializer& visit, Compiled& c) { visit(c.artifact, c.facts, c.companions); }
+inline void serialize(Serializer& visit, Compiled& c) { visit(c.artifact, c.facts, c.sidecars); }
 inline void serialize(Serializer& visit, LayerError& l) { visit(l.name, l.op, l.sqnr_db, l.is_jump); }
 
 // In records.cpp.

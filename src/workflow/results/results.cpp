@@ -4,7 +4,7 @@
 #include <set>
 
 #include "evaluation/metrics/classification.h"
-#include "targets/backends/cpu.h"
+#include "targets/backends/backend.h"
 
 namespace edgewise {
 namespace {
@@ -90,7 +90,7 @@ std::vector<std::string_view> VariantResult::budgets_unconfirmed() const {
   if (within_budget() != true) return open;
   if (needs_score && !is_accuracy_confirmed(*this)) open.emplace_back("accuracy");
   // The float model on our own engine has lost nothing that samples could show.
-  const bool is_lossless = making == 0 && backend == kCpuBackend.name;
+  const bool is_lossless = making == 0 && backend == reference_backend().name;
   if (needs_validation && !is_lossless && !validation->is_confirmed()) open.emplace_back("validation");
   if (limits.latency_ms && speed->median_interval().high > *limits.latency_ms) open.emplace_back("latency");
   return open;

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "engine/plan/plan_file.h"
 #include "evaluation/timing/benchmark.h"
-#include "targets/backends/cpu.h"
+#include "targets/backends/backend.h"
 #include "workflow/sweep/variant.h"
 
 namespace edgewise {
@@ -25,8 +25,8 @@ double milliseconds_of(const Profile& profile, const RankedLayer& layer) {
 Result<std::vector<int>> time_layers(const Artifact& in_float, const Artifact& in_integers,
                                      const std::vector<RankedLayer>& layers, Target target,
                                      const Progress& progress) {
-  target.setup.threads = 1;
-  target.setup.load.tune = false;
+  target.threads = 1;
+  target.load_options.tune = false;
   const TimingPlan plan{.schedule = {.least_seconds = 0.3, .profile = true}};
   const Profile slow = *EW_TRY(measure_speed({target, in_float}, plan, progress)).profile;
   const Profile quick = *EW_TRY(measure_speed({target, in_integers}, plan, progress)).profile;
@@ -47,8 +47,8 @@ Result<void> measure_costs(Quantizer& quantizer, std::vector<RankedLayer>& layer
                            const Progress& progress) {
   const Artifact in_integers = EW_TRY(plan_of(EW_TRY(quantizer.build()).graph));
   const std::string identity =
-      fmt::format("{} {} {} {}", EDGEWISE_VERSION, Hash::of(in_integers.file.bytes()).name(),
-                  target.setup.cpu, name_of(target.setup.isa));
+      fmt::format("{} {} {} {}", EDGEWISE_VERSION, Hash::of(in_integers.file.bytes()).name(), target.cpu,
+                  name_of(target.isa));
   const Result<Path> folder = cache_folder("costs");
   const Path path = folder.ok() ? *folder / Hash::of(bytes_of(identity)).name() : Path();
   std::vector<int> exponents;
@@ -69,7 +69,7 @@ Result<void> measure_costs(Quantizer& quantizer, std::vector<RankedLayer>& layer
 }  // namespace
 
 Result<Artifact> plan_of(const Graph& graph) {
-  return kCpuBackend.open_artifact(FileBytes::copy_of(serialize_plan(EW_TRY(compile(graph)))));
+  return open_plan(FileBytes::copy_of(serialize_plan(EW_TRY(compile(graph)))));
 }
 
 Result<std::vector<RankedLayer>> rank_layers(Quantizer& quantizer, const CalibrationData& samples,

@@ -10,15 +10,15 @@ Compiled keep_artifact(const Artifact& artifact, StepCache& cache);
 // Nothing where the cache has lost a part.
 std::optional<Artifact> recall_artifact(const Compiled& kept, const StepCache& cache);
 
-void describe_fitting(const Backend& backend, const Fitting& fitting, CacheKey& cache_key);
+void describe_fitting(const Backend& backend, const CompileRequest& fitting, CacheKey& cache_key);
 
 // Target::fit(), for a command other than `sweep`.
-Result<Artifact> fit_or_recall(const Artifact& built, const Target& target, const Fitting& fitting,
+Result<Artifact> fit_or_recall(const Artifact& built, const Target& target, const CompileRequest& fitting,
                                const Notice& notice);
 
 // Where an artifact's other files go: under its whole name, so that they replace none of the user's own.
 // Caffe's weights must have their network's stem.
-inline Path companion_path(Path artifact, const std::string& extension) {
+inline Path sidecar_path(Path artifact, const std::string& extension) {
   return extension_of(artifact) == ".prototxt" ? artifact.replace_extension(extension)
                                                : artifact += extension;
 }

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "targets/backends/cpu.h"
+#include "targets/backends/backend.h"
 #include "targets/devices/address.h"
 
 namespace edgewise {
@@ -53,7 +53,7 @@ Board Board::of(const std::shared_ptr<Device>& device) {
   const runner::Machine& machine = device->machine();
   // The address is hashed, since logs get passed around.
   const std::string identity = fmt::format(
-      "{} ({}, {}, cores {}, runner {})", Hash::of(bytes_of(device->whereabouts())).name(), machine.cpu,
+      "{} ({}, {}, cores {}, runner {})", Hash::of(bytes_of(device->resolved_address())).name(), machine.cpu,
       name_of(machine.isas.back()), fmt::join(machine.cores, ","), device->runner_key().name());
   return {{device->name(), identity, device->is_remote(), device->is_emulated(), machine.isas.back()},
           0,
@@ -78,21 +78,21 @@ Result<Place> Place::of(const Board& board, const Backend& backend, const RunReq
     if (remembered.ok()) place.facts = *remembered;
     return place;
   }
-  Result<Target> target = Target::on(board.devices[0], backend, run.engine);
+  Result<Target> target = Target::probe(board.devices[0], backend, run.engine);
   if (!target.ok() && target.error().kind() == ErrorKind::kInvalid) return run.locate(target.error());
   if (!target.ok()) {
     place.failure = target.error();
     return place;
   }
-  for (size_t twin = 1; twin < board.devices.size(); ++twin) EW_TRY(target->add_twin(board.devices[twin]));
-  place.facts = {target->describe(), target->setup.untimed.empty()};
+  for (size_t twin = 1; twin < board.devices.size(); ++twin) EW_TRY(target->add_replica(board.devices[twin]));
+  place.facts = {target->describe(), target->why_not_timed.empty()};
   if (board.is_remote || board.is_emulated) cache.write(memory, Serializer::encode(place.facts));
   place.target = target.take();
   return place;
 }
 
 bool Place::is_like_host() const {
-  return backend == &kCpuBackend && !board->is_remote && !board->is_emulated &&
+  return backend->is_reference() && !board->is_remote && !board->is_emulated &&
          engine.isa.value_or(board->best_isa) == board->best_isa;
 }
 

@@ -56,8 +56,8 @@ template <class T>
 Result<T> on_any_board(Target target, const std::function<Result<T>(const Target&)>& work) {
   for (size_t twin = 0;; ++twin) {
     Result<T> result = work(target);
-    if (result.ok() || target.device->check_not_lost().ok() || twin == target.twins.size()) return result;
-    target.device = target.twins[twin];
+    if (result.ok() || target.device->check_not_lost().ok() || twin == target.replicas.size()) return result;
+    target.device = target.replicas[twin];
   }
 }
 

@@ -139,8 +139,8 @@ class Checker {
       const Blob blob(Blob::Kind::kModel, trial.build->artifact->file.bytes());
       return on_any_board<bool>(*trial.place->target, [&](const Target& target) -> Result<bool> {
         const int64_t before = target.device->traffic().model_bytes;
-        EW_TRY(target.device->visit(Access::kShared,
-                                    [&](const DeviceSession& visit) { return visit.link.store(blob); }));
+        EW_TRY(target.device->with_session(
+            Access::kShared, [&](const DeviceSession& visit) { return visit.link.store(blob); }));
         jobs_.log(*trial.send, fmt::format("sent {} bytes", target.device->traffic().model_bytes - before));
         return true;
       });

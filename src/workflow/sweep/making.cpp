@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "compiler/quant/float_recipes.h"
-#include "targets/backends/cpu.h"
+#include "targets/backends/backend.h"
 #include "targets/devices/host_load.h"
 #include "workflow/cluster/cluster.h"
 #include "workflow/sweep/artifacts.h"
@@ -120,7 +120,7 @@ class Maker {
   // The first place that can be timed, where `auto` measures its costs.
   const Place& costing_place() const {
     const Place& first = plan_.places[0];
-    return first.failure || first.board->is_emulated || first.backend != &kCpuBackend ? *plan_.host : first;
+    return first.failure || first.board->is_emulated || !first.backend->is_reference() ? *plan_.host : first;
   }
 
   RecipeOptions options_for(const Making& making) const {
@@ -227,7 +227,7 @@ class Maker {
         });
   }
 
-  Fitting fitting_for(const Job& job) const {
+  CompileRequest fitting_for(const Job& job) const {
     return {.normalization = samples_.normalization(),
             .log = [this, &job](const std::string& text) { jobs_.log(job, text); }};
   }
@@ -235,8 +235,8 @@ class Maker {
   // From the file, so that what is measured is what the user will ship.
   Result<void> lay_out(Artifact artifact, ModelPlan::Build& build) const {
     if (is_dry()) return {};
-    for (const auto& companion : artifact.companions)
-      EW_TRY(plan_.sweep.claim(companion_path(build.path, companion.first)));
+    for (const auto& companion : artifact.sidecars)
+      EW_TRY(plan_.sweep.claim(sidecar_path(build.path, companion.first)));
     EW_TRY(write_artifact(*build.place->backend, artifact, build.path, source_.files));
     artifact.file = EW_TRY(FileBytes::open(build.path));
     build.artifact = std::move(artifact);
@@ -246,13 +246,14 @@ class Maker {
   Result<Compiled> build_afresh(const Making& making, ModelPlan::Build& build) {
     const Place& place = *build.place;
 
-    Artifact artifact =
-        EW_TRY(place.backend->build(EW_TRY(Model::open(making.path)), {source_.variants.variant_import()}));
-    if (place.backend->suit) artifact = EW_TRY(place.backend->suit(artifact, place.engine.choices));
-    if (!place.backend->is_portable())
+    Artifact artifact = EW_TRY(
+        place.backend->import_model(EW_TRY(Model::open(making.path)), {source_.variants.variant_import()}));
+    if (place.backend->runs_plans)
+      artifact = EW_TRY(Target::portable(*place.backend, place.engine.choices).compile(artifact));
+    else
       artifact = EW_TRY(on_any_board<Artifact>(*place.target, [&](const Target& target) {
         plan_.progress_of({build.compile}, making.recipe->name)("building for " + place.backend->name, 0, 1);
-        return target.fit(artifact, fitting_for(*build.compile));
+        return target.compile(artifact, fitting_for(*build.compile));
       }));
     for (const std::string& note : artifact.notes) jobs_.log(*build.compile, note);
     EW_TRY(lay_out(artifact, build));
@@ -267,11 +268,12 @@ class Maker {
         .add("back end", "{}", place.facts.engine)
         .add("variant", making.quantized->model.key);
     if (making.quantized->weights) cache_key.add("weights", making.quantized->weights->key);
-    if (!place.backend->is_portable()) cache_key.add("device", "{}", place.board->identity);
-    if (place.backend->suit) cache_key.add("flags", "{}", place.engine.choices.describe());
+    if (!place.backend->runs_plans) cache_key.add("device", "{}", place.board->identity);
+    if (place.backend->runs_plans && !place.backend->options.empty())
+      cache_key.add("flags", "{}", place.engine.choices.describe());
     describe_fitting(*place.backend, fitting_for(*build.compile), cache_key);
     build.compiled = jobs_.recall<Compiled>(*build.compile, cache_key, [&](const Compiled& kept) {
-      if (kept.companions.empty() && restore(kept.artifact, build.path)) {
+      if (kept.sidecars.empty() && restore(kept.artifact, build.path)) {
         const Result<FileBytes> file = FileBytes::open(build.path);
         if (file.ok() && !is_dry()) build.artifact = {kept.facts, *file};
         return file.ok() || is_dry();

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/quant/float_recipes.h"
-#include "targets/backends/cpu.h"
+#include "targets/backends/backend.h"
 #include "workflow/sweep/artifacts.h"
 
 namespace edgewise {
@@ -49,8 +49,9 @@ bool ModelPlan::has_metric() const {
 Result<size_t> ModelPlan::making_for(const Recipe& recipe, const Place& place) {
   const QuantTarget* layout = nullptr;
   if (recipe.scheme.weights > Numbers::kFloat16)
-    layout = request.has_target ? request.recipe.target
-                                : EW_TRY(find_quant_target(place.backend->layout(place.engine.choices)));
+    layout = request.has_target
+                 ? request.recipe.target
+                 : EW_TRY(find_quant_target(place.backend->quant_target(place.engine.choices)));
   const size_t index =
       std::ranges::find_if(makings,
                            [&](const Making& m) { return m.recipe == &recipe && m.layout == layout; }) -
@@ -85,7 +86,7 @@ Result<void> ModelPlan::choose_places(const std::deque<Board>& boards, const Boa
     }
   }
   places_with_rows = places.size();
-  if (!host) host = &places.emplace_back(EW_TRY(Place::of(host_board, kCpuBackend, {}, sweep.cache)));
+  if (!host) host = &places.emplace_back(EW_TRY(Place::of(host_board, reference_backend(), {}, sweep.cache)));
   return {};
 }
 
@@ -151,23 +152,24 @@ void ModelPlan::add_making_jobs(Making& making) {
 
 ModelPlan::Build& ModelPlan::build_for(Making& making, const Place& place) {
   const Backend& backend = *place.backend;
-  bool is_shared = backend.is_portable();
+  bool is_shared = backend.runs_plans;
   for (Build& build : making.builds) {
-    if (!backend.is_portable() || build.place->backend != &backend) continue;
-    if (!backend.suit || build.place->engine.choices.given == place.engine.choices.given) return build;
+    if (!backend.runs_plans || build.place->backend != &backend) continue;
+    if (backend.options.empty() || build.place->engine.choices.given == place.engine.choices.given)
+      return build;
     is_shared = false;
   }
   const std::string device = is_shared ? "" : place.board->name,
-                    recipe = backend.is_portable() ? label_of(making) : std::string(making.recipe->name);
+                    recipe = backend.runs_plans ? label_of(making) : std::string(making.recipe->name);
   std::string stem = fmt::format("{}.{}", results.name, recipe);
-  if (!backend.is_portable() && device != "local") stem += "." + name_for_file(device);
-  if (!backend.is_portable() && backend.extension != "." + backend.name) stem += "." + backend.name;
+  if (!backend.runs_plans && device != "local") stem += "." + name_for_file(device);
+  if (!backend.runs_plans && backend.extension != "." + backend.name) stem += "." + backend.name;
   Build& build = making.builds.emplace_back(
       Build{.place = &place, .path = sweep.request.folder / (stem + backend.extension)});
   if (!sweep.request.wants(Stage::kCompile)) return build;
   build.compile =
       &sweep.jobs.add({Stage::kCompile, results.name, recipe, device, backend.name}, {making.quantize});
-  if (!backend.is_portable() && place.failure) sweep.jobs.fail(*build.compile, *place.failure);
+  if (!backend.runs_plans && place.failure) sweep.jobs.fail(*build.compile, *place.failure);
   return build;
 }
 
@@ -187,8 +189,8 @@ void ModelPlan::add_trial(const Trial& wanted) {
     return &job;
   };
   // Another back end sends what it needs as it loads.
-  trial.send = add(Stage::kSend, place.board->is_remote && place.backend->is_portable() &&
-                                     sweep.request.wants(Stage::kSend));
+  trial.send = add(Stage::kSend,
+                   place.board->is_remote && place.backend->runs_plans && sweep.request.wants(Stage::kSend));
   trial.validate = add(Stage::kValidate, row != nullptr, row && !row->needs_validation);
   trial.evaluate = add(Stage::kEvaluate, has_metric());
   trial.benchmark = add(Stage::kBenchmark, row && place.facts.is_timed);
@@ -201,8 +203,8 @@ std::vector<Path> ModelPlan::files_planned() const {
     for (const Build& build : making.builds) {
       if (!build.compile) continue;
       files.push_back(build.path);
-      if (const std::string& extension = build.place->backend->optional_companion; !extension.empty())
-        files.push_back(companion_path(build.path, extension));
+      if (const std::string& extension = build.place->backend->optional_sidecar; !extension.empty())
+        files.push_back(sidecar_path(build.path, extension));
     }
   }
   return files;
@@ -220,8 +222,8 @@ std::vector<Path> ModelPlan::files_made(const OutputFolder& folder) const {
         files.push_back(build.path);
       if (!build.compiled) continue;
       files.push_back(build.path);
-      for (const auto& companion : build.compiled->companions)
-        files.push_back(companion_path(build.path, companion.first));
+      for (const auto& companion : build.compiled->sidecars)
+        files.push_back(sidecar_path(build.path, companion.first));
     }
   }
   return files;
@@ -247,7 +249,7 @@ void ModelPlan::refresh_rows() {
     if (build.compiled && !row.compiled)
       std::tie(row.artifact, row.compiled) = std::tie(build.path, build.compiled);
     if (row.target && row.notes.empty() && !row.target->device->is_emulated() && !trial.place->facts.is_timed)
-      row.notes.push_back(row.target->setup.untimed + ", so it is not timed");
+      row.notes.push_back(row.target->why_not_timed + ", so it is not timed");
     if (row.layer_errors.empty()) row.layer_errors = making.layer_errors;
 
     row.is_finished = true;

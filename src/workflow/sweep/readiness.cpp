@@ -72,12 +72,11 @@ void Readiness::check_installation(const char* workbook_library) {
 
 void Readiness::check_device(const std::shared_ptr<Device>& device, const BackendChoices& choices) {
   for (const Backend* backend : backends()) {
-    const Result<Target> target = Target::on(device, *backend, {.choices = choices});
-    const auto detail = [](const EngineSetup& setup) {
-      return setup.tool.empty() ? fmt::format("{}, with {}", setup.cpu, name_of(setup.isa)) : setup.tool;
+    const Result<Target> target = Target::probe(device, *backend, {.choices = choices});
+    const auto detail = [](const Target& found) {
+      return found.tool.empty() ? fmt::format("{}, with {}", found.cpu, name_of(found.isa)) : found.tool;
     };
-    checks.push_back(
-        {device->name(), backend->name, if_ok(target, target.ok() ? detail(target->setup) : "")});
+    checks.push_back({device->name(), backend->name, if_ok(target, target.ok() ? detail(*target) : "")});
   }
 }
 

@@ -68,10 +68,10 @@ struct SweepRequest {
   std::vector<ModelRequest> models;
   std::vector<DeviceRequest> devices;
   std::vector<NamedDevice> named_devices;
-  OtherBackends other_backends;  // which runs may point to
-  bool shares_data = false;      // the devices are identical, and count as one
-  std::set<Stage> stages;        // empty for all. What they need is added
-  bool is_filtered = false;      // some models, devices or stages are left out
+  CustomBackends other_backends;  // which runs may point to
+  bool shares_data = false;       // the devices are identical, and count as one
+  std::set<Stage> stages;         // empty for all. What they need is added
+  bool is_filtered = false;       // some models, devices or stages are left out
   LeftOut left_out;
 
   Path folder;

@@ -5,13 +5,13 @@
 #include "base/text.h"
 #include "compiler/formats/sources/download.h"
 #include "engine/ops/movement.h"
+#include "engine/plan/plan_file.h"
 #include "engine/runtime/session.h"
 #include "host/sha256.h"
 #include "targets/backends/backend.h"
 
 namespace edgewise {
 namespace {
-
 
 std::string with_checksum(const ModelFile& file) {
   const bool needs_it = is_url(file.place) && !file.sha256.empty();
@@ -142,7 +142,7 @@ Result<Hash> key_of(const Model& model, const ImportOptions& options) {
 Result<void> refuse_artifact(const LocatedModel& located) {
   const Result<FileBytes> file = FileBytes::open(located.file);
   for (const Backend* backend : backends()) {
-    if (file.ok() && backend->is_portable() && backend->is_artifact(file->bytes()))
+    if (file.ok() && backend->runs_plans && is_plan_file(file->bytes()))
       return invalid("{}: is a compiled plan", located.name)
           .hint("give the ONNX file that it was compiled from");
   }

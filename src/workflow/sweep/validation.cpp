@@ -7,7 +7,7 @@
 #include "engine/ops/convolution.h"
 #include "engine/plan/plan_file.h"
 #include "evaluation/tasks/task.h"
-#include "targets/backends/cpu.h"
+#include "targets/backends/backend.h"
 
 namespace edgewise {
 namespace {
@@ -53,7 +53,7 @@ Result<std::vector<int64_t>> count_fp16_overflows(Plan emulated, const DataLoade
   for (Plan::Step& step : emulated.steps) {
     if (const auto* conv = step.op.as<ops::Conv>()) step.op = ops::Conv{conv->geometry, conv->clamp};
   }
-  const Artifact artifact = EW_TRY(kCpuBackend.open_artifact(FileBytes::copy_of(serialize_plan(emulated))));
+  const Artifact artifact = EW_TRY(open_plan(FileBytes::copy_of(serialize_plan(emulated))));
   const auto digest = [](const SampleBatch& /*samples*/, const runner::Outputs& outputs) {
     Bytes bytes;
     for (const Tensor& output : outputs.tensors) {
@@ -65,7 +65,7 @@ Result<std::vector<int64_t>> count_fp16_overflows(Plan emulated, const DataLoade
   };
   const InferenceJob variant{artifact, {}, digest};
   Target host = EW_TRY(Target::host());
-  host.setup.load.use_cache = false;
+  host.load_options.use_cache = false;
   Journal journal;
   const Predictions fed =
       EW_TRY(std::move(run_inference(host, {&variant, 1}, {loader, journal, progress}).variants[0]));
@@ -100,7 +100,7 @@ Result<std::vector<LayerError>> layer_errors(const Graph& variant, const Graph& 
   if (bytes > kMostBytes)
     return invalid("their values come to over 1 GiB; validate --layers has no such limit");
   test_inputs.inferences = std::min(test_inputs.inferences, kMostInferences);
-  host.setup.load = {.use_cache = false};
+  host.load_options = {.use_cache = false};
   const LayerTrace trace = EW_TRY(trace_layers(
       host, {variant, {}, &reference, precision_of(variant), best_isa()}, test_inputs, progress));
   std::vector<LayerError> errors;

@@ -5,9 +5,9 @@
 #include "engine/ops/reduce.h"
 #include "evaluation/data/image/image.h"
 #include "runner/samples.h"
+#include "targets/backends/common/reports.h"
 #include "targets/backends/nvdla/export.h"
-#include "targets/backends/onnx_artifact.h"
-#include "targets/backends/tools/reports.h"
+#include "targets/devices/address.h"
 
 namespace edgewise {
 namespace {
@@ -128,76 +128,8 @@ class NvdlaEngine : public ToolEngine {
   ImageInput form_;
 };
 
-class NvdlaDriver : public Driver {
- public:
-  NvdlaDriver(Tool compiler, Tool runtime) : compiler_(std::move(compiler)), runtime_(std::move(runtime)) {}
-
-  Result<Artifact> fit(const Artifact& built, const Target& target, const Fitting& fitting) const override {
-    const Normalization normalization = fitting.normalization.value_or(Normalization{});
-    const nvdla::Export exported =
-        EW_TRY(nvdla::export_network(EW_TRY(EW_TRY(model_in(built)).to_graph()), normalization,
-                                     target.setup.choices.text("nvdla-config", "nv_full")));
-    Artifact artifact = built;
-    artifact.is_fp16 = true;
-    artifact.details =
-        Serializer::encode(LoadableFacts{normalization, exported.output_scale, exported.lacks_softmax});
-    if (exported.lacks_softmax)
-      artifact.notes.emplace_back(
-          "its last Softmax is left to the application, since NVDLA's runtime waits up to 0.5 s for one");
-    artifact.companions = {{".prototxt", FileBytes::copy_of(bytes_of(exported.network.prototxt))},
-                           {".caffemodel", FileBytes::copy_of(bytes_of(exported.network.caffemodel))}};
-    if (!exported.table.empty())
-      artifact.companions[kTableExtension] = FileBytes::copy_of(bytes_of(exported.table));
-    artifact.notes.emplace_back(exported.table.empty() ? "NVDLA computes floats in 16 bits"
-                                                       : "in int8, NVDLA's runtime keeps 7 bits of a pixel");
-    const bool is_colour = EW_TRY(ImageInput::of(built.inputs[0])).channels == 3;
-    if (fitting.extension == ".prototxt") {
-      artifact.file = artifact.companions.extract(".prototxt").mapped();
-      return artifact;
-    }
-    if (is_colour)
-      artifact.notes.emplace_back("NVDLA's runtime reads colour only as JPEG, so pictures go at quality 100");
-    EW_TRY(compile(artifact, target.setup.choices, is_colour, fitting.log));
-    return artifact;
-  }
-
-  Result<std::unique_ptr<Engine>> load(const Artifact& artifact, Connection& link,
-                                       const EngineSetup& /*setup*/) const override {
-    const auto facts = EW_TRY(Serializer::decode<LoadableFacts>(artifact.details));
-    const ImageInput form = EW_TRY(ImageInput::of(artifact.inputs[0]));
-    std::unique_ptr<RemoteFolder> bench = EW_TRY(RemoteFolder::open(link));
-    EW_TRY(bench->put(kLoadableName, artifact.file.bytes()));
-    return std::unique_ptr<Engine>(
-        std::make_unique<NvdlaEngine>(std::move(bench), runtime_, artifact, facts, form));
-  }
-
- private:
-  // The compiler lowers the case of a path and gives -o to a shell, so it gets plain names and no -o. Its
-  // fast-math profile fails on many residual sums.
-  Result<void> compile(Artifact& artifact, const BackendChoices& choices, bool is_colour,
-                       const Notice& log) const {
-    const bool is_int8 = artifact.companions.contains(kTableExtension);
-    const std::string profile = choices.text("nvdla-profile", is_int8 ? "performance" : "default");
-    Compilation job{
-        .arguments = {"--prototxt", "net.prototxt", "--caffemodel", "net.caffemodel", "--profile", profile,
-                      "--configtarget", choices.text("nvdla-config", "nv_full"), "--informat",
-                      is_colour ? "nhwc" : "nchw", "--cprecision", is_int8 ? "int8" : "fp16"},
-        .product = profile + ".nvdla"};
-    if (is_int8)
-      job.arguments.insert(job.arguments.end(), {"--calibtable", std::string("net") + kTableExtension,
-                                                 "--quantizationMode", "per-filter"});
-    for (const auto& [extension, file] : artifact.companions)
-      job.sources.emplace_back("net" + extension, file);
-    const Product loadable =
-        EW_TRY(compile_with(compiler_, job, *EW_TRY(this_machine()), Access::kShared, log));
-    if (loadable.file.text().size() < 8 || loadable.file.text().substr(4, 4) != "NVDA")
-      return compiler_.blame(device_failure("what it wrote is no loadable"), loadable.run);
-    artifact.file = loadable.file;
-    artifact.build_seconds = loadable.run.seconds;
-    return {};
-  }
-
-  Tool compiler_, runtime_;
+struct NvdlaTools {
+  Tool compiler, runtime;
 };
 
 // Each ships with its library beside it.
@@ -208,39 +140,112 @@ Tool nvdla_tool(const std::string& path, std::string remedy, std::string last_wo
   return tool;
 }
 
-Result<void> probe_nvdla(Device& device, const EngineRequest& request, EngineSetup& setup) {
-  const std::string named = setup.choices.text("nvdla-compiler");
-  const Path file = named.empty() ? find_on_path("nvdla_compiler").value_or("nvdla_compiler")
-                                  : std::filesystem::absolute(named);
-  const Tool compiler = nvdla_tool(file, "put it on this machine's PATH, or name it with --nvdla-compiler",
-                                   "closing wisdom context", device);
-  const Tool runtime =
-      nvdla_tool(program_path(setup.choices.text("nvdla-runtime", "nvdla_runtime"), device.is_remote()),
-                 "install it there, or name it with --nvdla-runtime", "Test pass", device);
-  // Neither has a version, so the compiler is known by its file and the runtime by its usage.
-  if (!request.only_builds) {
-    const runner::Executed run = EW_TRY(try_tool(device, runtime, {"-h"}));
-    if (run.ending != runner::Executed::Ending::kOwn) return runtime.check(run);
-    if (run.log.find("--loadable") == std::string::npos)
-      return runtime.blame(device_failure("its usage is not that of a version that we know"), run);
+class NvdlaBackend : public Backend {
+ public:
+  NvdlaBackend()
+      : Backend({.name = "nvdla",
+                 .extension = ".nvdla",
+                 .options = kNvdlaOptions,
+                 .folds_normalization = true,
+                 .optional_sidecar = kTableExtension}) {}
+
+  Result<void> probe(Target& target, const EngineRequest& request) const override {
+    Device& device = *target.device;
+    const std::string named = target.choices.text("nvdla-compiler");
+    const Path file = named.empty() ? find_on_path("nvdla_compiler").value_or("nvdla_compiler")
+                                    : std::filesystem::absolute(named);
+    const Tool compiler = nvdla_tool(file, "put it on this machine's PATH, or name it with --nvdla-compiler",
+                                     "closing wisdom context", device);
+    const Tool runtime =
+        nvdla_tool(program_path(target.choices.text("nvdla-runtime", "nvdla_runtime"), device.is_remote()),
+                   "install it there, or name it with --nvdla-runtime", "Test pass", device);
+    // Neither has a version, so the compiler is known by its file and the runtime by its usage.
+    if (!request.compile_only) {
+      const runner::Executed run = EW_TRY(try_tool(device, runtime, {"-h"}));
+      if (run.ending != runner::Executed::Ending::kOwn) return runtime.check(run);
+      if (run.log.find("--loadable") == std::string::npos)
+        return runtime.blame(device_failure("its usage is not that of a version that we know"), run);
+    }
+    if (const Result<FileBytes> program = FileBytes::open(file); program.ok())
+      target.fingerprint = Hash::of(program->bytes()).name();
+    target.tool = "NVDLA " + target.choices.text("nvdla-config", "nv_full");
+    leave_threads_to_tool(target);
+    target.installation = NvdlaTools{compiler, runtime};
+    return {};
   }
-  if (const Result<FileBytes> program = FileBytes::open(file); program.ok())
-    setup.stamp = Hash::of(program->bytes()).name();
-  setup.tool = "NVDLA " + setup.choices.text("nvdla-config", "nv_full");
-  leave_threads_to_tool(setup);
-  setup.driver = std::make_shared<NvdlaDriver>(compiler, runtime);
-  return {};
-}
+
+  Result<Artifact> compile(const Target& target, Artifact artifact,
+                           const CompileRequest& request) const override {
+    const Normalization normalization = request.normalization.value_or(Normalization{});
+    const nvdla::Export exported =
+        EW_TRY(nvdla::export_network(EW_TRY(EW_TRY(model_in(artifact)).to_graph()), normalization,
+                                     target.choices.text("nvdla-config", "nv_full")));
+    artifact.is_fp16 = true;
+    artifact.details =
+        Serializer::encode(LoadableFacts{normalization, exported.output_scale, exported.lacks_softmax});
+    if (exported.lacks_softmax)
+      artifact.notes.emplace_back(
+          "its last Softmax is left to the application, since NVDLA's runtime waits up to 0.5 s for one");
+    artifact.sidecars = {{".prototxt", FileBytes::copy_of(bytes_of(exported.network.prototxt))},
+                         {".caffemodel", FileBytes::copy_of(bytes_of(exported.network.caffemodel))}};
+    if (!exported.table.empty())
+      artifact.sidecars[kTableExtension] = FileBytes::copy_of(bytes_of(exported.table));
+    artifact.notes.emplace_back(exported.table.empty() ? "NVDLA computes floats in 16 bits"
+                                                       : "in int8, NVDLA's runtime keeps 7 bits of a pixel");
+    const bool is_colour = EW_TRY(ImageInput::of(artifact.inputs[0])).channels == 3;
+    if (request.extension == ".prototxt") {
+      artifact.file = artifact.sidecars.extract(".prototxt").mapped();
+      return artifact;
+    }
+    if (is_colour)
+      artifact.notes.emplace_back("NVDLA's runtime reads colour only as JPEG, so pictures go at quality 100");
+    EW_TRY(run_compiler(std::any_cast<const NvdlaTools&>(target.installation).compiler, artifact,
+                        target.choices, is_colour, request.log));
+    return artifact;
+  }
+
+  Result<std::unique_ptr<Engine>> load(const Target& target, const Artifact& artifact,
+                                       Connection& link) const override {
+    const auto facts = EW_TRY(Serializer::decode<LoadableFacts>(artifact.details));
+    const ImageInput form = EW_TRY(ImageInput::of(artifact.inputs[0]));
+    std::unique_ptr<RemoteFolder> bench = EW_TRY(RemoteFolder::open(link));
+    EW_TRY(bench->put(kLoadableName, artifact.file.bytes()));
+    return std::unique_ptr<Engine>(std::make_unique<NvdlaEngine>(
+        std::move(bench), std::any_cast<const NvdlaTools&>(target.installation).runtime, artifact, facts,
+        form));
+  }
+
+ private:
+  // The compiler lowers the case of a path and gives -o to a shell, so it gets plain names and no -o. Its
+  // fast-math profile fails on many residual sums.
+  static Result<void> run_compiler(const Tool& compiler, Artifact& artifact, const BackendChoices& choices,
+                                   bool is_colour, const Notice& log) {
+    const bool is_int8 = artifact.sidecars.contains(kTableExtension);
+    const std::string profile = choices.text("nvdla-profile", is_int8 ? "performance" : "default");
+    Compilation job{
+        .arguments = {"--prototxt", "net.prototxt", "--caffemodel", "net.caffemodel", "--profile", profile,
+                      "--configtarget", choices.text("nvdla-config", "nv_full"), "--informat",
+                      is_colour ? "nhwc" : "nchw", "--cprecision", is_int8 ? "int8" : "fp16"},
+        .product = profile + ".nvdla"};
+    if (is_int8)
+      job.arguments.insert(job.arguments.end(), {"--calibtable", std::string("net") + kTableExtension,
+                                                 "--quantizationMode", "per-filter"});
+    for (const auto& [suffix, file] : artifact.sidecars) job.sources.emplace_back("net" + suffix, file);
+    const Product loadable =
+        EW_TRY(compile_with(compiler, job, *EW_TRY(open_local_device()), Access::kShared, log));
+    if (loadable.file.text().size() < 8 || loadable.file.text().substr(4, 4) != "NVDA")
+      return compiler.blame(device_failure("what it wrote is no loadable"), loadable.run);
+    artifact.file = loadable.file;
+    artifact.build_seconds = loadable.run.seconds;
+    return {};
+  }
+};
 
 }  // namespace
 
-const Backend kNvdlaBackend{.name = "nvdla",
-                            .extension = ".nvdla",
-                            .options = kNvdlaOptions,
-                            .layout = [](const BackendChoices& /*choices*/) { return "nvdla"; },
-                            .build = build_onnx,
-                            .probe = probe_nvdla,
-                            .optional_companion = kTableExtension,
-                            .folds_pixels = true};
+const Backend& nvdla_backend() {
+  static const NvdlaBackend backend;
+  return backend;
+}
 
 }  // namespace edgewise

@@ -4,7 +4,7 @@
 
 namespace edgewise {
 
-// NVDLA's open-source compiler, on this machine, and its runtime, on the device.
-extern const Backend kNvdlaBackend;
+// NVDLA's open-source compiler, on the host, and its runtime, on the device.
+const Backend& nvdla_backend();
 
 }  // namespace edgewise

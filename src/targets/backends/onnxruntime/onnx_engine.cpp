@@ -1,8 +1,7 @@
 #include "targets/backends/onnxruntime/onnx_engine.h"
 
 #include "base/text.h"
-#include "targets/backends/onnx_artifact.h"
-#include "targets/backends/tools/reports.h"
+#include "targets/backends/common/reports.h"
 
 namespace edgewise {
 namespace {
@@ -34,8 +33,8 @@ Result<OnnxInstallation> OnnxInstallation::find(Device& device, const BackendCho
   found.search = {0, library_path(choices.text(kLibraryOption.name), device.is_remote()),
                   library_path(choices.text(kPluginOption.name), device.is_remote()), plugin_package,
                   plugin_name};
-  EW_TRY(device.visit(Access::kNone, [&](const DeviceSession& visit) -> Result<void> {
-    EW_TRY(start_dynamic_runner(visit.link, found, found.library));
+  EW_TRY(device.with_session(Access::kNone, [&](const DeviceSession& session) -> Result<void> {
+    EW_TRY(start_dynamic_runner(session.link, found, found.library));
     return {};
   }));
   found.search = {0, found.library.path, found.library.plugin};
@@ -64,32 +63,34 @@ void OnnxInstallation::add_provider_options(const runner::NamedTexts& options) {
   }
 }
 
-void OnnxInstallation::describe_in(EngineSetup& setup, const Device& device) const {
-  setup.tool = fmt::format("ONNX Runtime {} on {}", library.version, join(session.providers));
-  setup.stamp = fmt::format("{} {}", library.path, library.stamp);
+void OnnxInstallation::describe_in(Target& target, const Device& device) const {
+  target.tool = fmt::format("ONNX Runtime {} on {}", library.version, join(session.providers));
+  target.fingerprint = fmt::format("{} {}", library.path, library.stamp);
   if (lower_case(session.providers[0]) != "qnn" || device.machine().abi != "x86_64") return;
-  setup.is_emulated = true;
-  setup.untimed = "QNN's accelerator is emulated on x86";
+  target.is_emulated = true;
+  target.why_not_timed = "QNN's accelerator is emulated on x86";
 }
 
 Result<std::unique_ptr<OnnxEngine>> OnnxEngine::load(Connection& link, const OnnxInstallation& installation,
-                                                     const Artifact& artifact, const EngineSetup& setup,
+                                                     const Artifact& artifact, const Target& target,
                                                      Profiler profiler) {
   auto engine = std::make_unique<OnnxEngine>();
-  std::tie(engine->installation_, engine->artifact_, engine->setup_, engine->profiler_) =
-      std::tie(installation, artifact, setup, profiler);
+  std::tie(engine->installation_, engine->artifact_, engine->target_, engine->profiler_) =
+      std::tie(installation, artifact, target, profiler);
   engine->bench_ = EW_TRY(start_dynamic_runner(link, installation, engine->installation_.library));
   EW_TRY(engine->bench_->put(kOnnxName, artifact.file.bytes()));
   runner::LoadOnnx request = installation.session;
   request.model = kOnnxName;
   std::tie(request.inputs, request.outputs, request.has_open_outputs, request.threads, request.cores) =
-      std::tie(artifact.inputs, artifact.outputs, artifact.has_open_outputs, setup.threads,
-               setup.pinned_cores);
+      std::tie(artifact.inputs, artifact.outputs, artifact.has_dynamic_outputs, target.threads,
+               target.pinned_cores);
   // What was all on the accelerator when it was fitted must still be.
   if (!artifact.placement.empty() &&
       std::ranges::count(artifact.placement, "CPU", &runner::PlacedNode::provider) == 0)
     request.session_options.emplace_back("session.disable_cpu_ep_fallback", "1");
-  engine->loaded_ = EW_TRY(engine->bench_->post(request)());
+  const runner::LoadedOnnx reply = EW_TRY(engine->bench_->post(request)());
+  engine->loaded_ = {reply.loaded};
+  engine->nodes_ = reply.nodes;
   return engine;
 }
 
@@ -109,7 +110,7 @@ Awaited<runner::Timings> OnnxEngine::start(const runner::Schedule& schedule) {
     EW_TRY(bench_->post(runner::EndSession{})());  // a board may have no room for two
     const runner::Round& round = timings.rounds[0];
     const double mean = round.seconds / static_cast<double>(round.runs);
-    enter_profile(EW_TRY(profiler_(bench_->link(), installation_, artifact_, setup_, mean)), loaded_.loaded,
+    enter_profile(EW_TRY(profiler_(bench_->link(), installation_, artifact_, target_, mean)), loaded_,
                   timings);
     return timings;
   };
@@ -122,10 +123,10 @@ std::string OnnxEngine::log() const {
 
 // An older library's profile names the nodes on the CPU too, but has one node for each run of a provider's.
 Result<std::vector<runner::PlacedNode>> OnnxEngine::placement() const {
-  if (loaded_.nodes) return *loaded_.nodes;
+  if (nodes_) return *nodes_;
   EW_TRY(bench_->post(runner::EndSession{})());
   std::vector<runner::PlacedNode> nodes;
-  for (const TimedStep& one : EW_TRY(profile_nodes(bench_->link(), installation_, artifact_, setup_, 0)))
+  for (const TimedStep& one : EW_TRY(profile_nodes(bench_->link(), installation_, artifact_, target_, 0)))
     nodes.push_back({one.step.name, one.step.op, one.step.kernel});
   return nodes;
 }
@@ -137,10 +138,10 @@ Result<std::string> OnnxEngine::finish(int64_t runs, const std::string& file) co
 }
 
 Result<TimedSteps> profile_nodes(Connection& link, OnnxInstallation installation, const Artifact& artifact,
-                                 const EngineSetup& setup, double /*run_seconds*/) {
+                                 const Target& target, double /*run_seconds*/) {
   constexpr int64_t kRuns = 7;
   installation.session.profile = "trace";
-  const std::unique_ptr<OnnxEngine> engine = EW_TRY(OnnxEngine::load(link, installation, artifact, setup));
+  const std::unique_ptr<OnnxEngine> engine = EW_TRY(OnnxEngine::load(link, installation, artifact, target));
   return read_onnxruntime_profile(EW_TRY(engine->finish(kRuns, "trace*.json")));
 }
 

@@ -1,8 +1,8 @@
 // A model in a device's own ONNX Runtime, by way of the dynamically linked runner.
 #pragma once
 
-#include "targets/backends/tools/dynamic_runner.h"
-#include "targets/backends/tools/tool_engine.h"
+#include "targets/backends/common/dynamic_runner.h"
+#include "targets/backends/common/tool_engine.h"
 
 namespace edgewise {
 
@@ -35,21 +35,19 @@ struct OnnxInstallation {
   // The user's own stay.
   void add_provider_options(const runner::NamedTexts& options);
   bool is_on_cpu() const { return session.providers[0] == "CPU"; }
-  void describe_in(EngineSetup& setup, const Device& device) const;
+  void describe_in(Target& target, const Device& device) const;
 };
 
 class OnnxEngine : public Engine {
  public:
   // Loads the model again with profiling on, so that it does not slow the runs that are timed.
   using Profiler = Result<TimedSteps> (*)(Connection& link, OnnxInstallation installation,
-                                          const Artifact& artifact, const EngineSetup& setup,
-                                          double run_seconds);
+                                          const Artifact& artifact, const Target& target, double run_seconds);
 
   static Result<std::unique_ptr<OnnxEngine>> load(Connection& link, const OnnxInstallation& installation,
-                                                  const Artifact& artifact, const EngineSetup& setup,
+                                                  const Artifact& artifact, const Target& target,
                                                   Profiler profiler = nullptr);
 
-  const runner::Loaded& loaded() const override { return loaded_.loaded; }
   Awaited<runner::Outputs> start(const runner::Samples& samples, std::span<const std::byte> bytes,
                                  const runner::Wanted& wanted) override;
   Awaited<runner::Timings> start(const runner::Schedule& schedule) override;
@@ -65,14 +63,14 @@ class OnnxEngine : public Engine {
   std::unique_ptr<RemoteFolder> bench_;
   OnnxInstallation installation_;
   Artifact artifact_;
-  EngineSetup setup_;
+  Target target_;
   Profiler profiler_ = nullptr;
-  runner::LoadedOnnx loaded_;
+  std::optional<std::vector<runner::PlacedNode>> nodes_;
 };
 
 // A Profiler, from ONNX Runtime's own trace.
 Result<TimedSteps> profile_nodes(Connection& link, OnnxInstallation installation, const Artifact& artifact,
-                                 const EngineSetup& setup, double run_seconds);
+                                 const Target& target, double run_seconds);
 
 // Keeps where the nodes are, and says so in a note. Refuses one on the CPU unless `may_be_on_cpu` allows it.
 Result<void> enter_placement(std::vector<runner::PlacedNode> nodes, std::string_view provider,

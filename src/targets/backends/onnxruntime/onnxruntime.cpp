@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "engine/ops/convolution.h"
-#include "targets/backends/onnx_artifact.h"
 #include "targets/backends/onnxruntime/onnx_engine.h"
 
 namespace edgewise {
@@ -55,29 +54,56 @@ bool adds_pairs_in_16_bits(const runner::Machine& machine, const runner::LoadOnn
          std::ranges::count(session.session_options, precise) == 0;
 }
 
-class OnnxRuntimeDriver : public Driver {
- public:
-  explicit OnnxRuntimeDriver(OnnxInstallation installation) : installation_(std::move(installation)) {}
+std::vector<std::string> providers_in(const BackendChoices& choices) {
+  return choices.has("provider") ? choices.all("provider") : std::vector<std::string>{"cpu"};
+}
 
-  Result<Artifact> fit(const Artifact& built, const Target& target,
-                       const Fitting& /*fitting*/) const override {
-    Artifact artifact = built;
-    if (installation_.session.providers[0] == "Tensorrt" &&
-        std::ranges::count(installation_.session.provider_options, "trt_engine_cache_path",
+class OnnxRuntimeBackend : public Backend {
+ public:
+  OnnxRuntimeBackend()
+      : Backend({.name = "onnxruntime", .extension = ".onnx", .options = kOnnxRuntimeOptions}) {}
+
+  std::string quant_target(const BackendChoices& choices) const override {
+    const std::string first = lower_case(providers_in(choices)[0]);
+    return first.find("tensorrt") != std::string::npos ? "tensorrt" : first.starts_with("qnn") ? "qnn" : name;
+  }
+
+  Result<void> probe(Target& target, const EngineRequest& /*request*/) const override {
+    Device& device = *target.device;
+    const bool is_on_cpu = lower_case(providers_in(target.choices)[0]).starts_with("cpu");
+    if (is_on_cpu && providers_in(target.choices).size() > 1)
+      return invalid("--provider: cpu takes every node, so it can only be the last");
+    for (const BackendOption& option : {kPluginOption, kProviderOption}) {
+      if (is_on_cpu && target.choices.has(option.name))
+        return invalid("--{} needs a --provider other than cpu", option.name);
+    }
+    OnnxInstallation installation = EW_TRY(OnnxInstallation::find(device, target.choices));
+    EW_TRY(installation.choose_providers(providers_in(target.choices)));
+    installation.describe_in(target, device);
+    target.installation = std::move(installation);
+    return {};
+  }
+
+  Result<Artifact> compile(const Target& target, Artifact artifact,
+                           const CompileRequest& /*request*/) const override {
+    const auto& installation = std::any_cast<const OnnxInstallation&>(target.installation);
+
+    if (installation.session.providers[0] == "Tensorrt" &&
+        std::ranges::count(installation.session.provider_options, "trt_engine_cache_path",
                            &runner::NamedTexts::value_type::first) == 0)
       artifact.notes.emplace_back(
           "its provider builds another engine at each load; --backend tensorrt measures one");
-    if (!installation_.is_on_cpu()) {
-      EW_TRY(target.device->visit(Access::kShared, [&](const DeviceSession& visit) -> Result<void> {
-        const auto engine = EW_TRY(OnnxEngine::load(visit.link, installation_, built, target.setup));
+    if (!installation.is_on_cpu()) {
+      EW_TRY(target.device->with_session(Access::kShared, [&](const DeviceSession& session) -> Result<void> {
+        const auto engine = EW_TRY(OnnxEngine::load(session.link, installation, artifact, target));
         const auto is_allowed = [&](const runner::PlacedNode& /*node*/) {
-          return installation_.allows_fallback || installation_.session.providers.back() == "CPU";
+          return installation.allows_fallback || installation.session.providers.back() == "CPU";
         };
-        return enter_placement(EW_TRY(engine->placement()), join(installation_.session.providers), is_allowed,
+        return enter_placement(EW_TRY(engine->placement()), join(installation.session.providers), is_allowed,
                                artifact);
       }));
-    } else if (adds_pairs_in_16_bits(target.device->machine(), installation_.session)) {
-      const Result<Graph> graph = EW_TRY(model_in(built)).to_graph();
+    } else if (adds_pairs_in_16_bits(target.device->machine(), installation.session)) {
+      const Result<Graph> graph = EW_TRY(model_in(artifact)).to_graph();
       if (const int64_t layers = graph.ok() ? layers_that_saturate(*graph) : 0; layers > 0)
         artifact.notes.push_back(
             fmt::format("without VNNI, ONNX Runtime's int8 kernels can saturate in {} of its layers; "
@@ -88,49 +114,20 @@ class OnnxRuntimeDriver : public Driver {
     return artifact;
   }
 
-  Result<std::unique_ptr<Engine>> load(const Artifact& artifact, Connection& link,
-                                       const EngineSetup& setup) const override {
+  Result<std::unique_ptr<Engine>> load(const Target& target, const Artifact& artifact,
+                                       Connection& link) const override {
+    const auto& installation = std::any_cast<const OnnxInstallation&>(target.installation);
+
     return std::unique_ptr<Engine>(
-        EW_TRY(OnnxEngine::load(link, installation_, artifact, setup, profile_nodes)));
+        EW_TRY(OnnxEngine::load(link, installation, artifact, target, profile_nodes)));
   }
-
- private:
-  OnnxInstallation installation_;
 };
-
-std::vector<std::string> providers_in(const BackendChoices& choices) {
-  return choices.has("provider") ? choices.all("provider") : std::vector<std::string>{"cpu"};
-}
-
-std::string layout_for_provider(const BackendChoices& choices) {
-  const std::string first = lower_case(providers_in(choices)[0]);
-  return first.find("tensorrt") != std::string::npos ? "tensorrt"
-         : first.starts_with("qnn")                  ? "qnn"
-                                                     : "onnxruntime";
-}
-
-Result<void> probe_onnxruntime(Device& device, const EngineRequest& /*request*/, EngineSetup& setup) {
-  const bool is_on_cpu = lower_case(providers_in(setup.choices)[0]).starts_with("cpu");
-  if (is_on_cpu && providers_in(setup.choices).size() > 1)
-    return invalid("--provider: cpu takes every node, so it can only be the last");
-  for (const BackendOption& option : {kPluginOption, kProviderOption}) {
-    if (is_on_cpu && setup.choices.has(option.name))
-      return invalid("--{} needs a --provider other than cpu", option.name);
-  }
-  OnnxInstallation installation = EW_TRY(OnnxInstallation::find(device, setup.choices));
-  EW_TRY(installation.choose_providers(providers_in(setup.choices)));
-  installation.describe_in(setup, device);
-  setup.driver = std::make_shared<OnnxRuntimeDriver>(std::move(installation));
-  return {};
-}
 
 }  // namespace
 
-const Backend kOnnxRuntimeBackend{.name = "onnxruntime",
-                                  .extension = ".onnx",
-                                  .options = kOnnxRuntimeOptions,
-                                  .layout = layout_for_provider,
-                                  .build = build_onnx,
-                                  .probe = probe_onnxruntime};
+const Backend& onnxruntime_backend() {
+  static const OnnxRuntimeBackend backend;
+  return backend;
+}
 
 }  // namespace edgewise

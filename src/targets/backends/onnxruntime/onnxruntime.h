@@ -4,7 +4,7 @@
 
 namespace edgewise {
 
-// The device's own ONNX Runtime, with any of its providers.
-extern const Backend kOnnxRuntimeBackend;
+// The device's own ONNX Runtime, with any of its execution providers.
+const Backend& onnxruntime_backend();
 
 }  // namespace edgewise

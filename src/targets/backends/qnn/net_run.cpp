@@ -1,7 +1,7 @@
 #include "targets/backends/qnn/net_run.h"
 
 #include "base/text.h"
-#include "targets/backends/tools/reports.h"
+#include "targets/backends/common/reports.h"
 
 namespace edgewise {
 namespace {

@@ -1,7 +1,7 @@
 // The QNN SDK's qnn-net-run, for a phone, where we have no dynamically linked runner.
 #pragma once
 
-#include "targets/backends/tools/tool_engine.h"
+#include "targets/backends/common/tool_engine.h"
 
 namespace edgewise {
 

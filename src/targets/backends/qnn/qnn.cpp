@@ -4,10 +4,10 @@
 
 #include "base/text.h"
 #include "compiler/formats/other_engines.h"
-#include "targets/backends/onnx_artifact.h"
+#include "targets/backends/common/reports.h"
 #include "targets/backends/onnxruntime/onnx_engine.h"
 #include "targets/backends/qnn/net_run.h"
-#include "targets/backends/tools/reports.h"
+#include "targets/devices/address.h"
 
 namespace edgewise {
 namespace {
@@ -72,67 +72,125 @@ Result<std::set<std::string>> keep_off_the_htp(const BackendChoices& choices, Ar
 }
 
 Result<TimedSteps> profile_on_htp(Connection& link, OnnxInstallation installation, const Artifact& artifact,
-                                  const EngineSetup& setup, double run_seconds) {
+                                  const Target& target, double run_seconds) {
   constexpr int64_t kRuns = 5;
   // Cycles cannot be set beside the time of nodes on the CPU.
-  if (!artifact.companions.contains(kBareContext))
-    return profile_nodes(link, installation, artifact, setup, run_seconds);
+  if (!artifact.sidecars.contains(kBareContext))
+    return profile_nodes(link, installation, artifact, target, run_seconds);
   runner::NamedTexts& options = installation.session.provider_options;
   std::erase_if(options, [](const auto& option) { return option.first.starts_with("profiling_"); });
   options.insert(options.end(), {{"profiling_level", "detailed"}, {"profiling_file_path", "profile.csv"}});
-  const std::unique_ptr<OnnxEngine> engine = EW_TRY(OnnxEngine::load(link, installation, artifact, setup));
+  const std::unique_ptr<OnnxEngine> engine = EW_TRY(OnnxEngine::load(link, installation, artifact, target));
   return EW_TRY(QnnProfile::read(EW_TRY(engine->finish(kRuns, "profile.csv")))).shares_of(run_seconds);
 }
 
-class QnnDriver : public Driver {
- public:
-  QnnDriver(OnnxInstallation plugin, std::optional<NetRun> net_run)
-      : plugin_(std::move(plugin)), net_run_(std::move(net_run)) {}
+struct QnnInstallation {
+  OnnxInstallation plugin;  // on the host where there is a `net_run`
+  std::optional<NetRun> net_run;
+};
 
-  Result<Artifact> fit(const Artifact& built, const Target& target, const Fitting& fitting) const override {
-    EW_TRY(built.check_outputs_fixed());
-    if (net_run_ && !target.setup.choices.has("qnn-soc"))
+Result<OnnxInstallation> find_qnn_plugin(Device& device, const BackendChoices& choices) {
+  const std::string soc = choices.has("qnn-soc") ? EW_TRY(soc_number(choices.text("qnn-soc"))) : "";
+  OnnxInstallation plugin =
+      EW_TRY(OnnxInstallation::find(device, choices, "onnxruntime_qnn", "libonnxruntime_providers_qnn.so"));
+  if (!plugin.choose_providers({"QNN"}).ok())
+    return device_failure("ONNX Runtime {} ({}) has no QNN plugin beside it", plugin.library.version,
+                          plugin.library.path)
+        .hint("pip install onnxruntime-qnn, or name the plugin with --provider-library");
+  if (std::ranges::none_of(plugin.session.provider_options,
+                           [](const auto& option) { return option.first.starts_with("backend_"); }))
+    plugin.add_provider_options(
+        {{"backend_path", Path(plugin.library.plugin).replace_filename("libQnnHtp.so")}});
+  // Otherwise the first and last conversions would be the CPU's.
+  plugin.add_provider_options({{"offload_graph_io_quantization", "0"},
+                               {"htp_performance_mode", choices.text("qnn-performance", "burst")}});
+  if (!soc.empty()) plugin.add_provider_options({{"soc_model", soc}});
+  return plugin;
+}
+
+Result<void> probe_net_run(Device& device, Target& target) {
+  const BackendChoices& choices = target.choices;
+  NetRun net_run = EW_TRY(NetRun::find(device, choices.text("qnn-net-run")));
+  net_run.performance_mode = choices.text("qnn-performance", "burst");
+  net_run.shares_buffers = choices.has("qnn-shared-buffers");
+  OnnxInstallation plugin = EW_TRY(
+      find_qnn_plugin(*EW_TRY(open_local_device()), choices).within("this machine, which compiles for it"));
+  target.tool = "qnn-net-run " + net_run.version;
+  target.fingerprint = fmt::format("{} {}", plugin.library.path, plugin.library.stamp);
+  leave_threads_to_tool(target);
+  target.installation = QnnInstallation{std::move(plugin), std::move(net_run)};
+  return {};
+}
+
+class QnnBackend : public Backend {
+ public:
+  QnnBackend()
+      : Backend(
+            {.name = "qnn", .extension = ".onnx", .options = kQnnOptions, .optional_sidecar = kBareContext}) {
+  }
+
+  Result<void> probe(Target& target, const EngineRequest& request) const override {
+    Device& device = *target.device;
+    const BackendChoices& choices = target.choices;
+    if (choices.has("qnn-net-run") || (device.is_over_adb() && !choices.has(kLibraryOption.name)))
+      return probe_net_run(device, target);
+    OnnxInstallation plugin = EW_TRY(find_qnn_plugin(device, choices));
+    plugin.describe_in(target, device);
+    if (target.is_emulated && request.compile_only && !choices.has("qnn-soc"))
+      return invalid("it has no HTP to compile for").hint("name the SoC with --qnn-soc");
+    if (target.is_emulated && !request.compile_only && choices.has("qnn-shared-buffers"))
+      return device_failure("QNN's emulator has no shared memory").hint("leave out --qnn-shared-buffers");
+    target.installation = QnnInstallation{std::move(plugin), std::nullopt};
+    return {};
+  }
+
+  Result<Artifact> compile(const Target& target, Artifact artifact,
+                           const CompileRequest& request) const override {
+    const auto& found = std::any_cast<const QnnInstallation&>(target.installation);
+
+    EW_TRY(artifact.check_outputs_fixed());
+    if (found.net_run && !target.choices.has("qnn-soc"))
       return invalid("a context binary for qnn-net-run is compiled here, for one SoC")
           .hint("name it with --qnn-soc");
-    Artifact artifact = built;
     artifact.is_fp16 = true;
-    if (!operator_types(EW_TRY(model_in(built))).contains("QuantizeLinear"))
+    if (!operator_types(EW_TRY(model_in(artifact))).contains("QuantizeLinear"))
       artifact.notes.emplace_back(
-          target.setup.is_emulated && !target.setup.choices.has("qnn-soc")
+          target.is_emulated && !target.choices.has("qnn-soc")
               ? "an HTP computes floats in 16 bits, which the emulator imitates only with --qnn-soc"
               : "the HTP computes floats in 16 bits");
-    const std::set<std::string> kept = EW_TRY(keep_off_the_htp(target.setup.choices, artifact));
-    const std::shared_ptr<Device> compiler = net_run_ ? EW_TRY(this_machine()) : target.device;
-    artifact = EW_TRY(compiler->fetch<Artifact>(Access::kShared, [&](const DeviceSession& visit) {
-      return compile_context(visit.link, artifact, kept, target.setup.choices.has("qnn-soc"));
+    const std::set<std::string> kept = EW_TRY(keep_off_the_htp(target.choices, artifact));
+    const std::shared_ptr<Device> compiler = found.net_run ? EW_TRY(open_local_device()) : target.device;
+    artifact = EW_TRY(compiler->with_session(Access::kShared, [&](const DeviceSession& session) {
+      return compile_context(session.link, found.plugin, artifact, kept, target.choices.has("qnn-soc"));
     }));
     if (const std::optional<CompiledContext> context = compiled_context(EW_TRY(model_in(artifact)))) {
-      fitting.log("compiled by QNN " + context->sdk_version);
-      artifact.companions[kBareContext] = FileBytes::copy_of(bytes_of(context->bytes));
-    } else if (net_run_ || fitting.extension == kBareContext) {
+      request.log("compiled by QNN " + context->sdk_version);
+      artifact.sidecars[kBareContext] = FileBytes::copy_of(bytes_of(context->bytes));
+    } else if (found.net_run || request.extension == kBareContext) {
       return unsupported("a bare context binary needs the whole model on the HTP")
           .hint("cut it with --outputs, or run it through ONNX Runtime");
     }
-    if (fitting.extension == kBareContext)
-      artifact.file = std::exchange(artifact.companions, {}).at(kBareContext);
+    if (request.extension == kBareContext)
+      artifact.file = std::exchange(artifact.sidecars, {}).at(kBareContext);
     return artifact;
   }
 
-  Result<std::unique_ptr<Engine>> load(const Artifact& artifact, Connection& link,
-                                       const EngineSetup& setup) const override {
-    if (net_run_) return net_run_->load(artifact, artifact.companions.at(kBareContext), link);
-    OnnxInstallation plugin = plugin_;
-    if (setup.choices.has("qnn-shared-buffers")) {
+  Result<std::unique_ptr<Engine>> load(const Target& target, const Artifact& artifact,
+                                       Connection& link) const override {
+    const auto& found = std::any_cast<const QnnInstallation&>(target.installation);
+
+    if (found.net_run) return found.net_run->load(artifact, artifact.sidecars.at(kBareContext), link);
+    OnnxInstallation plugin = found.plugin;
+    if (target.choices.has("qnn-shared-buffers")) {
       plugin.add_provider_options({{"enable_htp_shared_memory_allocator", "1"}});
       plugin.session.allocator = "QnnHtpShared";
     }
-    return std::unique_ptr<Engine>(EW_TRY(OnnxEngine::load(link, plugin, artifact, setup, profile_on_htp)));
+    return std::unique_ptr<Engine>(EW_TRY(OnnxEngine::load(link, plugin, artifact, target, profile_on_htp)));
   }
 
  private:
-  Result<Artifact> compile_context(Connection& link, Artifact artifact, const std::set<std::string>& kept,
-                                   bool is_for_named_soc) const {
-    OnnxInstallation plugin = plugin_;
+  static Result<Artifact> compile_context(Connection& link, OnnxInstallation plugin, Artifact artifact,
+                                          const std::set<std::string>& kept, bool is_for_named_soc) {
     runner::NamedTexts& session = plugin.session.session_options;
     session.insert(session.end(), {{"ep.context_enable", "1"},
                                    {"ep.context_embed_mode", "1"},
@@ -158,66 +216,13 @@ class QnnDriver : public Driver {
     artifact.file = FileBytes::copy_of(bytes_of(EW_TRY(engine->finish(0, "context.onnx"))));
     return artifact;
   }
-
-  OnnxInstallation plugin_;  // on this machine where there is a `net_run_`
-  std::optional<NetRun> net_run_;
 };
-
-Result<OnnxInstallation> find_qnn_plugin(Device& device, const BackendChoices& choices) {
-  const std::string soc = choices.has("qnn-soc") ? EW_TRY(soc_number(choices.text("qnn-soc"))) : "";
-  OnnxInstallation plugin =
-      EW_TRY(OnnxInstallation::find(device, choices, "onnxruntime_qnn", "libonnxruntime_providers_qnn.so"));
-  if (!plugin.choose_providers({"QNN"}).ok())
-    return device_failure("ONNX Runtime {} ({}) has no QNN plugin beside it", plugin.library.version,
-                          plugin.library.path)
-        .hint("pip install onnxruntime-qnn, or name the plugin with --provider-library");
-  if (std::ranges::none_of(plugin.session.provider_options,
-                           [](const auto& option) { return option.first.starts_with("backend_"); }))
-    plugin.add_provider_options(
-        {{"backend_path", Path(plugin.library.plugin).replace_filename("libQnnHtp.so")}});
-  // Otherwise the first and last conversions would be the CPU's.
-  plugin.add_provider_options({{"offload_graph_io_quantization", "0"},
-                               {"htp_performance_mode", choices.text("qnn-performance", "burst")}});
-  if (!soc.empty()) plugin.add_provider_options({{"soc_model", soc}});
-  return plugin;
-}
-
-Result<void> probe_net_run(Device& device, EngineSetup& setup) {
-  const BackendChoices& choices = setup.choices;
-  NetRun net_run = EW_TRY(NetRun::find(device, choices.text("qnn-net-run")));
-  net_run.performance_mode = choices.text("qnn-performance", "burst");
-  net_run.shares_buffers = choices.has("qnn-shared-buffers");
-  OnnxInstallation plugin =
-      EW_TRY(find_qnn_plugin(*EW_TRY(this_machine()), choices).within("this machine, which compiles for it"));
-  setup.tool = "qnn-net-run " + net_run.version;
-  setup.stamp = fmt::format("{} {}", plugin.library.path, plugin.library.stamp);
-  leave_threads_to_tool(setup);
-  setup.driver = std::make_shared<QnnDriver>(std::move(plugin), std::move(net_run));
-  return {};
-}
-
-Result<void> probe_qnn(Device& device, const EngineRequest& request, EngineSetup& setup) {
-  const BackendChoices& choices = setup.choices;
-  if (choices.has("qnn-net-run") || (device.is_over_adb() && !choices.has(kLibraryOption.name)))
-    return probe_net_run(device, setup);
-  OnnxInstallation plugin = EW_TRY(find_qnn_plugin(device, choices));
-  plugin.describe_in(setup, device);
-  if (setup.is_emulated && request.only_builds && !choices.has("qnn-soc"))
-    return invalid("it has no HTP to compile for").hint("name the SoC with --qnn-soc");
-  if (setup.is_emulated && !request.only_builds && choices.has("qnn-shared-buffers"))
-    return device_failure("QNN's emulator has no shared memory").hint("leave out --qnn-shared-buffers");
-  setup.driver = std::make_shared<QnnDriver>(std::move(plugin), std::nullopt);
-  return {};
-}
 
 }  // namespace
 
-const Backend kQnnBackend{.name = "qnn",
-                          .extension = ".onnx",
-                          .options = kQnnOptions,
-                          .layout = [](const BackendChoices& /*choices*/) { return "qnn"; },
-                          .build = build_onnx,
-                          .probe = probe_qnn,
-                          .optional_companion = kBareContext};
+const Backend& qnn_backend() {
+  static const QnnBackend backend;
+  return backend;
+}
 
 }  // namespace edgewise

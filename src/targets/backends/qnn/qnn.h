@@ -4,7 +4,7 @@
 
 namespace edgewise {
 
-// Qualcomm's HTP: through ONNX Runtime's plugin, or on a phone through qnn-net-run.
-extern const Backend kQnnBackend;
+// Qualcomm's HTP, through ONNX Runtime's QNN execution provider or, on a phone, qnn-net-run.
+const Backend& qnn_backend();
 
 }  // namespace edgewise

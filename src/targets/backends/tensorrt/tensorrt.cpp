@@ -6,9 +6,8 @@
 
 #include "base/text.h"
 #include "compiler/formats/other_engines.h"
-#include "targets/backends/onnx_artifact.h"
+#include "targets/backends/common/reports.h"
 #include "targets/backends/tensorrt/needs.h"
-#include "targets/backends/tools/reports.h"
 
 namespace edgewise {
 namespace {
@@ -101,71 +100,6 @@ class TrtexecEngine : public RawFileEngine {
   Trtexec trtexec_;
 };
 
-class TensorRtDriver : public Driver {
- public:
-  explicit TensorRtDriver(Trtexec trtexec) : trtexec_(std::move(trtexec)) {}
-
-  Result<Artifact> fit(const Artifact& built, const Target& target, const Fitting& fitting) const override {
-    EW_TRY(built.check_outputs_fixed());
-    const Model model = EW_TRY(model_in(built));
-    const TensorRtNeeds needs = EW_TRY(TensorRtNeeds::of(EW_TRY(survey_model(model)), trtexec_.version));
-    Compilation job{{{kOnnxName, built.file}}, EW_TRY(build_flags(needs)), kEngineName};
-    // Version 8 refuses weights that are int8 already.
-    if (needs.int8 && trtexec_.version.major < 10)
-      job.sources[0].second = FileBytes::copy_of(bytes_of(EW_TRY(with_weights_in_float(model))));
-    // It picks kernels by timing them.
-    const Product engine =
-        EW_TRY(compile_with(trtexec_.tool, job, *target.device, Access::kSole, fitting.log));
-    Artifact artifact = built;
-    artifact.file = engine.file;
-    artifact.build_seconds = engine.run.seconds;
-    artifact.is_fp16 = trtexec_.has_precision_flag();
-    if (artifact.is_fp16)
-      artifact.notes.emplace_back(
-          "a --trtexec-flag lets TensorRT choose other precisions than the variant's");
-    if (trtexec_.has_flag("--allowGPUFallback"))
-      artifact.notes.emplace_back("layers that the DLA lacks run on the GPU, and the build's log names them");
-    return artifact;
-  }
-
-  Result<std::unique_ptr<Engine>> load(const Artifact& artifact, Connection& link,
-                                       const EngineSetup& /*setup*/) const override {
-    std::unique_ptr<RemoteFolder> bench = EW_TRY(RemoteFolder::open(link));
-    EW_TRY(bench->put(kEngineName, artifact.file.bytes()));
-    return std::unique_ptr<Engine>(std::make_unique<TrtexecEngine>(std::move(bench), trtexec_, artifact));
-  }
-
- private:
-  // The file's own types decide where the version allows, so that a row is of the variant that it names.
-  Result<Words> build_flags(const TensorRtNeeds& needs) const {
-    Words flags = {fmt::format("--onnx={}", kOnnxName), fmt::format("--saveEngine={}", kEngineName),
-                   "--skipInference", "--noTF32"};
-    const bool is_for_dla = trtexec_.has_flag("--useDLACore");
-    const bool has_precision = trtexec_.has_precision_flag();
-    if (is_for_dla && !needs.float16 && !needs.int8 && !has_precision)
-      return unsupported("the DLA has only float16 and int8");
-    const int major = trtexec_.version.major;
-    if (is_for_dla && needs.int8 && major <= 10)
-      return unsupported("before TensorRT 11, the DLA takes no QuantizeLinear").hint("use fp16 there");
-    if (!needs.int8 && !trtexec_.has_flag("--calib") &&
-        (trtexec_.has_flag("--int8") || trtexec_.has_flag("--best")))
-      return unsupported("with --int8 or --best, TensorRT would invent ranges for a variant that has none");
-    if (major == 10 && !is_for_dla && !has_precision) {
-      flags.emplace_back("--stronglyTyped");
-    } else if (major <= 10) {
-      for (const auto& [is_needed, flag] : {std::pair(needs.float16, "--fp16"),
-                                            {needs.int8, "--int8"},
-                                            {needs.float8, "--fp8"},
-                                            {needs.int4, "--int4"}}) {
-        if (is_needed && !trtexec_.has_flag(flag)) flags.emplace_back(flag);
-      }
-    }
-    return trtexec_.with_own_flags(flags);
-  }
-
-  Trtexec trtexec_;
-};
-
 Result<Words> own_trtexec_flags(const BackendChoices& choices) {
   constexpr std::string_view kOurs[] = {
       "--onnx",       "--saveEngine", "--loadEngine",     "--loadInputs",     "--skipInference",
@@ -198,38 +132,105 @@ Result<TensorRtVersion> version_in(const runner::Executed& run, const Tool& tool
                     run);
 }
 
-Result<void> probe_tensorrt(Device& device, const EngineRequest& /*request*/, EngineSetup& setup) {
-  Trtexec trtexec{.tool = {program_path(setup.choices.text("trtexec", "trtexec"), device.is_remote()),
-                           "install TensorRT there, or name the program with --trtexec", device.step_limit()},
-                  .own_flags = EW_TRY(own_trtexec_flags(setup.choices))};
-  runner::Executed run = EW_TRY(try_tool(device, trtexec.tool, {"--help"}));
-  if (run.ending == runner::Executed::Ending::kNeverStarted && !setup.choices.has("trtexec")) {
-    trtexec.tool.path = "/usr/src/tensorrt/bin/trtexec";
-    run = EW_TRY(try_tool(device, trtexec.tool, {"--help"}));
+class TensorRtBackend : public Backend {
+ public:
+  TensorRtBackend() : Backend({.name = "tensorrt", .extension = ".engine", .options = kTensorRtOptions}) {}
+
+  Result<void> probe(Target& target, const EngineRequest& /*request*/) const override {
+    Device& device = *target.device;
+    Trtexec trtexec{
+        .tool = {program_path(target.choices.text("trtexec", "trtexec"), device.is_remote()),
+                 "install TensorRT there, or name the program with --trtexec", device.step_limit()},
+        .own_flags = EW_TRY(own_trtexec_flags(target.choices))};
+    runner::Executed run = EW_TRY(try_tool(device, trtexec.tool, {"--help"}));
+    if (run.ending == runner::Executed::Ending::kNeverStarted && !target.choices.has("trtexec")) {
+      trtexec.tool.path = "/usr/src/tensorrt/bin/trtexec";
+      run = EW_TRY(try_tool(device, trtexec.tool, {"--help"}));
+    }
+    const TensorRtVersion version = trtexec.version = EW_TRY(version_in(run, trtexec.tool));
+    if (trtexec.has_flag("--useDLACore") && version.is_at_least(10, 8) && !version.is_at_least(11, 4))
+      return device_failure("TensorRT {}.{} has no DLA", version.major, version.minor)
+          .hint("use 10.7 or earlier, or 11.4 or later");
+    trtexec.tool.last_word = "&&&& PASSED";
+    target.tool = fmt::format("TensorRT {}.{}.{}", version.major, version.minor, version.patch);
+    if (!trtexec.own_flags.empty()) target.tool += fmt::format(" with {}", fmt::join(trtexec.own_flags, " "));
+    // An engine suits the GPU that built it. A Jetson may lack this program, but it cannot change its GPU.
+    const runner::Executed gpus =
+        EW_TRY(try_tool(device, {.path = "nvidia-smi", .step_seconds = device.step_limit()}, {"-L"}));
+    target.fingerprint = Hash::of(bytes_of(gpus.log)).name();
+    leave_threads_to_tool(target);
+    target.installation = std::move(trtexec);
+    return {};
   }
-  const TensorRtVersion version = trtexec.version = EW_TRY(version_in(run, trtexec.tool));
-  if (trtexec.has_flag("--useDLACore") && version.is_at_least(10, 8) && !version.is_at_least(11, 4))
-    return device_failure("TensorRT {}.{} has no DLA", version.major, version.minor)
-        .hint("use 10.7 or earlier, or 11.4 or later");
-  trtexec.tool.last_word = "&&&& PASSED";
-  setup.tool = fmt::format("TensorRT {}.{}.{}", version.major, version.minor, version.patch);
-  if (!trtexec.own_flags.empty()) setup.tool += fmt::format(" with {}", fmt::join(trtexec.own_flags, " "));
-  // An engine suits the GPU that built it. A Jetson may lack this program, but it cannot change its GPU.
-  const runner::Executed gpus =
-      EW_TRY(try_tool(device, {.path = "nvidia-smi", .step_seconds = device.step_limit()}, {"-L"}));
-  setup.stamp = Hash::of(bytes_of(gpus.log)).name();
-  leave_threads_to_tool(setup);
-  setup.driver = std::make_shared<TensorRtDriver>(std::move(trtexec));
-  return {};
-}
+
+  Result<Artifact> compile(const Target& target, Artifact artifact,
+                           const CompileRequest& request) const override {
+    const auto& trtexec = std::any_cast<const Trtexec&>(target.installation);
+
+    EW_TRY(artifact.check_outputs_fixed());
+    const Model model = EW_TRY(model_in(artifact));
+    const TensorRtNeeds needs = EW_TRY(TensorRtNeeds::of(EW_TRY(survey_model(model)), trtexec.version));
+    Compilation job{{{kOnnxName, artifact.file}}, EW_TRY(build_flags(trtexec, needs)), kEngineName};
+    // Version 8 refuses weights that are int8 already.
+    if (needs.int8 && trtexec.version.major < 10)
+      job.sources[0].second = FileBytes::copy_of(bytes_of(EW_TRY(with_weights_in_float(model))));
+    // It picks kernels by timing them.
+    const Product engine =
+        EW_TRY(compile_with(trtexec.tool, job, *target.device, Access::kExclusive, request.log));
+    artifact.file = engine.file;
+    artifact.build_seconds = engine.run.seconds;
+    artifact.is_fp16 = trtexec.has_precision_flag();
+    if (artifact.is_fp16)
+      artifact.notes.emplace_back(
+          "a --trtexec-flag lets TensorRT choose other precisions than the variant's");
+    if (trtexec.has_flag("--allowGPUFallback"))
+      artifact.notes.emplace_back("layers that the DLA lacks run on the GPU, and the build's log names them");
+    return artifact;
+  }
+
+  Result<std::unique_ptr<Engine>> load(const Target& target, const Artifact& artifact,
+                                       Connection& link) const override {
+    const auto& trtexec = std::any_cast<const Trtexec&>(target.installation);
+
+    std::unique_ptr<RemoteFolder> bench = EW_TRY(RemoteFolder::open(link));
+    EW_TRY(bench->put(kEngineName, artifact.file.bytes()));
+    return std::unique_ptr<Engine>(std::make_unique<TrtexecEngine>(std::move(bench), trtexec, artifact));
+  }
+
+ private:
+  // The file's own types decide where the version allows, so that a row is of the variant that it names.
+  static Result<Words> build_flags(const Trtexec& trtexec, const TensorRtNeeds& needs) {
+    Words flags = {fmt::format("--onnx={}", kOnnxName), fmt::format("--saveEngine={}", kEngineName),
+                   "--skipInference", "--noTF32"};
+    const bool is_for_dla = trtexec.has_flag("--useDLACore");
+    const bool has_precision = trtexec.has_precision_flag();
+    if (is_for_dla && !needs.float16 && !needs.int8 && !has_precision)
+      return unsupported("the DLA has only float16 and int8");
+    const int major = trtexec.version.major;
+    if (is_for_dla && needs.int8 && major <= 10)
+      return unsupported("before TensorRT 11, the DLA takes no QuantizeLinear").hint("use fp16 there");
+    if (!needs.int8 && !trtexec.has_flag("--calib") &&
+        (trtexec.has_flag("--int8") || trtexec.has_flag("--best")))
+      return unsupported("with --int8 or --best, TensorRT would invent ranges for a variant that has none");
+    if (major == 10 && !is_for_dla && !has_precision) {
+      flags.emplace_back("--stronglyTyped");
+    } else if (major <= 10) {
+      for (const auto& [is_needed, flag] : {std::pair(needs.float16, "--fp16"),
+                                            {needs.int8, "--int8"},
+                                            {needs.float8, "--fp8"},
+                                            {needs.int4, "--int4"}}) {
+        if (is_needed && !trtexec.has_flag(flag)) flags.emplace_back(flag);
+      }
+    }
+    return trtexec.with_own_flags(flags);
+  }
+};
 
 }  // namespace
 
-const Backend kTensorRtBackend{.name = "tensorrt",
-                               .extension = ".engine",
-                               .options = kTensorRtOptions,
-                               .layout = [](const BackendChoices& /*choices*/) { return "tensorrt"; },
-                               .build = build_onnx,
-                               .probe = probe_tensorrt};
+const Backend& tensorrt_backend() {
+  static const TensorRtBackend backend;
+  return backend;
+}
 
 }  // namespace edgewise

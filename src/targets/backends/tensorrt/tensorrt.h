@@ -4,7 +4,7 @@
 
 namespace edgewise {
 
-// Engines that the device's trtexec builds and runs.
-extern const Backend kTensorRtBackend;
+// TensorRT engines, which the device's trtexec builds and runs.
+const Backend& tensorrt_backend();
 
 }  // namespace edgewise

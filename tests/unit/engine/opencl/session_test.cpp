@@ -92,11 +92,11 @@ TEST_F(Sessions, ReadNoImageOfTheBufferThatTheyWrite) {
 }
 
 TEST_F(Sessions, CompileAndTuneOnce) {
-  setup.load.tune = true;
+  setup.load_options.tune = true;
   const Session first = run(two);
   EXPECT_GT(first.statistics().programs_compiled, 0);
   EXPECT_EQ(first.report().cache, CacheUse::kWritten);
-  setup.load.tune = false;
+  setup.load_options.tune = false;
   const Session second = run(two);
   EXPECT_EQ(second.statistics().programs_compiled, 0);
   EXPECT_EQ(second.report().cache, CacheUse::kMapped);
@@ -104,7 +104,7 @@ TEST_F(Sessions, CompileAndTuneOnce) {
   EXPECT_EQ(second.steps()[0].kernel, first.steps()[0].kernel);
   setup.options.checks_bounds = true;
   EXPECT_FALSE(run(two).report().is_tuned);
-  setup.options.checks_bounds = setup.load.use_cache = false;
+  setup.options.checks_bounds = setup.load_options.use_cache = false;
   EXPECT_FALSE(run(two).report().is_tuned);
 }
 

@@ -4,7 +4,7 @@
 #include "engine/plan/plan_file.h"
 #include "support/results.h"
 #include "support/temporary_folder.h"
-#include "targets/backends/cpu.h"
+#include "targets/backends/backend.h"
 #include "targets/devices/address.h"
 
 namespace edgewise {
@@ -33,13 +33,14 @@ Artifact adding(float term) {
                   .steps = {{"add", ops::Binary{}, {0, 1}, {2}}},
                   .inputs = {{"x", 0}},
                   .outputs = {{"y", 2}}};
-  return must(kCpuBackend.open_artifact(FileBytes::copy_of(serialize_plan(plan))));
+  return must(open_plan(FileBytes::copy_of(serialize_plan(plan))));
 }
 
 TEST(Feed, SendsTheSamplesOnceForTwelveVariants) {
   const testing::TemporaryFolder cache;
   setenv("EDGEWISE_CACHE", cache.path().c_str(), 1);
-  const Target target = must(Target::on(must(open_devices("local", {}, {}))[0], kCpuBackend, {.threads = 1}));
+  const Target target =
+      must(Target::probe(must(open_devices("local", {}, {}))[0], reference_backend(), {.threads = 1}));
   std::deque<Artifact> artifacts;
   std::vector<InferenceJob> variants;
   for (int term = 0; term < 12; ++term) {

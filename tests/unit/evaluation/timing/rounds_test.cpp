@@ -43,7 +43,7 @@ struct Simulation {
       scheduler.finish({Latency::of(round.run_seconds).median, round.seconds, loading, clock - start});
     }
     std::vector<Speed> speeds;
-    const runner::Loaded loaded;
+    const LoadInfo loaded;
     for (const runner::Timings& own : timings) {
       speeds.push_back(Speed::of({&loaded, 1}, {&own, 1}));
       speeds.back().baseline_rounds = speeds[0].round_medians();

@@ -23,7 +23,7 @@ std::vector<std::string> warnings_after(std::initializer_list<std::pair<double, 
   runner::Timings timings;
   for (const auto& [seconds, megahertz] : rounds)
     timings.rounds.push_back({1, seconds, {seconds}, {.megahertz = megahertz, .top_megahertz = 2000}});
-  const runner::Loaded loaded;
+  const LoadInfo loaded;
   return Speed::of({&loaded, 1}, {&timings, 1}).warnings();
 }
 

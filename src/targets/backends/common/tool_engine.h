@@ -1,6 +1,6 @@
 #pragma once
 
-#include "targets/backends/tools/remote_folder.h"
+#include "targets/backends/common/remote_folder.h"
 
 namespace edgewise {
 
@@ -18,7 +18,6 @@ class ToolEngine : public Engine {
  public:
   ToolEngine(std::unique_ptr<RemoteFolder> bench, Tool tool, const Artifact& artifact);
 
-  const runner::Loaded& loaded() const override { return loaded_; }
   bool is_resident() const final { return false; }
   using Engine::start;
   Awaited<runner::Timings> start(const runner::Schedule& schedule) final;
@@ -53,8 +52,6 @@ class ToolEngine : public Engine {
 
  private:
   Result<runner::Timings> follow(const runner::Schedule& schedule);
-
-  runner::Loaded loaded_;
 };
 
 // One whose program reads and writes each tensor as a file of its bare elements.
@@ -76,10 +73,10 @@ class RawFileEngine : public ToolEngine {
 // The outputs of consecutive samples, as one.
 Awaited<runner::Outputs> joined_outputs(std::vector<Awaited<runner::Outputs>> parts);
 
-// For a setup whose tool chooses its own threads.
-inline void leave_threads_to_tool(EngineSetup& setup) {
-  setup.threads = 0;
-  setup.pinned_cores.clear();
+// For a target whose tool chooses its own threads.
+inline void leave_threads_to_tool(Target& target) {
+  target.threads = 0;
+  target.pinned_cores.clear();
 }
 
 }  // namespace edgewise

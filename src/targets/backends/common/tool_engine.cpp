@@ -1,4 +1,4 @@
-#include "targets/backends/tools/tool_engine.h"
+#include "targets/backends/common/tool_engine.h"
 
 #include <cmath>
 #include <numeric>
@@ -51,11 +51,9 @@ Awaited<runner::Outputs> joined_outputs(std::vector<Awaited<runner::Outputs>> pa
 }
 
 ToolEngine::ToolEngine(std::unique_ptr<RemoteFolder> bench, Tool tool, const Artifact& artifact)
-    : bench_(std::move(bench)),
-      tool_(std::move(tool)),
-      inputs_(artifact.inputs),
-      outputs_(artifact.outputs),
-      loaded_{.seconds = NAN} {}
+    : bench_(std::move(bench)), tool_(std::move(tool)), inputs_(artifact.inputs), outputs_(artifact.outputs) {
+  loaded_.seconds = NAN;
+}
 
 int64_t RawFileEngine::most_inferences() const {
   constexpr int64_t kMostBytes = 128 << 20, kMost = 1000;

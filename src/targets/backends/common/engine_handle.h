@@ -10,7 +10,7 @@ class EngineHandle {
   explicit EngineHandle(Connection& link) : link_(link), number_(link.new_engine_number()) {}
   EngineHandle(const EngineHandle&) = delete;
   EngineHandle& operator=(const EngineHandle&) = delete;
-  ~EngineHandle() { link_.post(runner::Unload{number_}); }
+  virtual ~EngineHandle() { link_.post(runner::Unload{number_}); }
 
   Connection& link() const { return link_; }
 

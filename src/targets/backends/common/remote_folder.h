@@ -3,7 +3,7 @@
 // log.
 #pragma once
 
-#include "targets/backends/engine_handle.h"
+#include "targets/backends/common/engine_handle.h"
 
 namespace edgewise {
 
@@ -60,8 +60,5 @@ struct Product {
 };
 Result<Product> compile_with(const Tool& compiler, const Compilation& job, Device& device, Access access,
                              const Notice& log);
-
-// This machine, for a compiler that runs here whatever the target.
-Result<std::shared_ptr<Device>> this_machine();
 
 }  // namespace edgewise

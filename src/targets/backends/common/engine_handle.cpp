@@ -1,4 +1,4 @@
-#include "targets/backends/engine_handle.h"
+#include "targets/backends/common/engine_handle.h"
 
 #include <algorithm>
 

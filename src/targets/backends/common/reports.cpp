@@ -1,4 +1,4 @@
-#include "targets/backends/tools/reports.h"
+#include "targets/backends/common/reports.h"
 
 #include <nlohmann/json.hpp>
 

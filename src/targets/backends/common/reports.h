@@ -1,7 +1,7 @@
 // Reads what vendors' programs write. Whatever does not parse whole is an error.
 #pragma once
 
-#include "targets/backends/tools/tool_engine.h"
+#include "targets/backends/common/tool_engine.h"
 
 namespace edgewise {
 

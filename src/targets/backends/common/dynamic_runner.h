@@ -1,6 +1,6 @@
 #pragma once
 
-#include "targets/backends/tools/remote_folder.h"
+#include "targets/backends/common/remote_folder.h"
 
 namespace edgewise {
 

@@ -1,4 +1,4 @@
-#include "targets/backends/tools/dynamic_runner.h"
+#include "targets/backends/common/dynamic_runner.h"
 
 #include "targets/devices/local.h"
 

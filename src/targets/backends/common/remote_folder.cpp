@@ -1,4 +1,4 @@
-#include "targets/backends/tools/remote_folder.h"
+#include "targets/backends/common/remote_folder.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "host/text_file.h"
 #include "runner/worker.h"
-#include "targets/devices/address.h"
 
 namespace edgewise {
 namespace {
@@ -89,18 +88,17 @@ Awaited<std::string> RemoteFolder::fetch(const std::string& name, int64_t most_b
 
 Result<runner::Executed> try_tool(Device& device, const Tool& tool,
                                   const std::vector<std::string>& arguments) {
-  return device.fetch<runner::Executed>(
-      Access::kNone, [&](const DeviceSession& visit) -> Result<runner::Executed> {
-        const std::unique_ptr<RemoteFolder> bench = EW_TRY(RemoteFolder::open(visit.link));
-        return bench->post(runner::Execute{0, tool.command(arguments)})();
-      });
+  return device.with_session(Access::kNone, [&](const DeviceSession& session) -> Result<runner::Executed> {
+    const std::unique_ptr<RemoteFolder> bench = EW_TRY(RemoteFolder::open(session.link));
+    return bench->post(runner::Execute{0, tool.command(arguments)})();
+  });
 }
 
 Result<Product> compile_with(const Tool& compiler, const Compilation& job, Device& device, Access access,
                              const Notice& log) {
   log(fmt::format("running {} {}", compiler.path, fmt::join(job.arguments, " ")));
-  return device.fetch<Product>(access, [&](const DeviceSession& visit) -> Result<Product> {
-    const std::unique_ptr<RemoteFolder> bench = EW_TRY(RemoteFolder::open(visit.link));
+  return device.with_session(access, [&](const DeviceSession& session) -> Result<Product> {
+    const std::unique_ptr<RemoteFolder> bench = EW_TRY(RemoteFolder::open(session.link));
     for (const auto& [name, file] : job.sources) EW_TRY(bench->put(name, file.bytes()));
     const runner::Executed run = EW_TRY(bench->run(compiler.for_building(), job.arguments)());
     const std::string bytes = EW_TRY(compiler.blame(bench->fetch(job.product)(), run));
@@ -108,7 +106,5 @@ Result<Product> compile_with(const Tool& compiler, const Compilation& job, Devic
     return Product{FileBytes::copy_of(bytes_of(bytes)), run};
   });
 }
-
-Result<std::shared_ptr<Device>> this_machine() { return EW_TRY(open_devices("local", {}, ignore_notice))[0]; }
 
 }  // namespace edgewise

@@ -4,7 +4,7 @@
 
 namespace edgewise {
 
-// Our own engine: plans, run by edgewise-runner.
-extern const Backend kCpuBackend;
+// Our own CPU engine: plans, run by edgewise-runner.
+const Backend& cpu_backend();
 
 }  // namespace edgewise

@@ -1,0 +1,83 @@
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "targets/backends/backend.h"
+#include "targets/devices/address.h"
+
+namespace edgewise {
+namespace {
+
+// Boards seldom have more fast cores than this, and a workstation's dozens only slow a small model down.
+constexpr int64_t kMaxDefaultThreads = 4;
+
+Result<int64_t> threads_for(const runner::Machine& machine, const EngineRequest& request) {
+  for (const int core : request.pinned_cores) {
+    if (std::ranges::count(machine.cores, core) > 0) continue;
+    return invalid("it has no core {} that we may use", core)
+        .hint("choose --cores from: {}", fmt::join(machine.cores, ", "));
+  }
+  if (request.threads) return *request.threads;
+  if (!request.pinned_cores.empty()) return std::min(std::ssize(request.pinned_cores), runner::kMaxThreads);
+  return std::clamp<int64_t>(machine.big_cores / request.concurrent_engines, 1, kMaxDefaultThreads);
+}
+
+std::string hardware_of(const Device& device) {
+  const runner::Machine& machine = device.machine();
+  return fmt::format("{}, {}, {}", machine.cpu, machine.abi, name_of(machine.isas.back()));
+}
+
+}  // namespace
+
+Result<Target> Target::probe(const std::shared_ptr<Device>& device, const Backend& backend,
+                             const EngineRequest& request) {
+  const runner::Machine& machine = device->machine();
+  const int64_t threads = EW_TRY(threads_for(machine, request).within("device '{}'", device->name()));
+  Target target{.backend = &backend,
+                .choices = EW_TRY(request.choices.among(backend.options)),
+                .device = device,
+                .cpu = machine.cpu,
+                .cores = std::ssize(machine.cores),
+                .threads = threads,
+                .isa = machine.isas.back(),
+                .pinned_cores = request.pinned_cores,
+                .load_options = request.load,
+                .is_emulated = device->is_emulated(),
+                .why_not_timed = device->is_emulated() ? "it is emulated" : ""};
+  EW_TRY(backend.probe(target, request).within("device '{}'", device->name()));
+  return target;
+}
+
+Result<Target> Target::host() { return probe(EW_TRY(open_local_device()), reference_backend(), {}); }
+
+bool Target::is_like_host() const {
+  return backend->is_reference() && !device->is_remote() && !device->is_emulated() &&
+         isa == device->machine().isas.back();
+}
+
+Result<void> Target::add_replica(const std::shared_ptr<Device>& replica) {
+  if (hardware_of(*replica) != hardware_of(*device)) {
+    return invalid("only identical boards can share a dataset, and '{}' ({}) is not like '{}' ({})",
+                   replica->name(), hardware_of(*replica), device->name(), hardware_of(*device))
+        .hint("leave out --share-data, and each will measure everything");
+  }
+  const Target other =
+      EW_TRY(probe(replica, *backend, {.isa = isa, .pinned_cores = pinned_cores, .choices = choices}));
+  if (other.tool != tool)
+    return invalid("only identical boards can share a dataset, and '{}' has {}, not {}", replica->name(),
+                   other.tool, tool);
+  replicas.push_back(replica);
+  return {};
+}
+
+std::vector<std::shared_ptr<Device>> Target::devices() const {
+  std::vector<std::shared_ptr<Device>> all = {device};
+  all.insert(all.end(), replicas.begin(), replicas.end());
+  return all;
+}
+
+std::string Target::describe() const {
+  if (tool.empty()) return backend->name;
+  return fmt::format("{} ({}; {}; {})", backend->name, tool, fingerprint, choices.describe());
+}
+
+}  // namespace edgewise
