@@ -16,7 +16,7 @@ class Console {
   bool is_json() const { return json_; }
   Progress progress() { return bar_.callback(); }
   Notice notice() {
-    return [this](const std::string& text) { bar_.notify(text); };
+    return [this](const std::string& text) { bar_.tell(text); };
   }
 
   template <class Results>
