@@ -31,8 +31,8 @@ class Killed(Exception):
     """Another try, or another node, may do better."""
 
 
-def run_errand(
-    errand: str, arguments: list[str], folder: str, cache: str, report: str
+def run_task(
+    task: str, arguments: list[str], folder: str, cache: str, report: str
 ) -> tuple[str, float, str]:
     """Gives the node's name, the seconds, and any failure."""
     node = f"{socket.gethostname()}/{ray.get_runtime_context().get_node_id()[:8]}"
@@ -47,8 +47,8 @@ def run_errand(
         error = Path(scratch, "error")
         variables = environment() | {
             "EDGEWISE_CACHE": cache,
-            "EDGEWISE_ERRAND": errand,
-            "EDGEWISE_ERRAND_FOLDER": f"{scratch}/out",
+            "EDGEWISE_REMOTE_TASK": task,
+            "EDGEWISE_REMOTE_TASK_FOLDER": f"{scratch}/out",
             "EDGEWISE_ERROR_FILE": str(error),
         }
         status = subprocess.call([PROGRAM, *arguments], cwd=folder, env=variables, preexec_fn=die_with_parent)

@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED GLOBAL)
 edgewise_module(cli USES report LINKS CLI11::CLI11 EXCLUDE "^main\\.cpp$")
 # Arguments are read once, so optimising this code would only lengthen the build.
 target_compile_options(edgewise_cli PRIVATE -O0)
-set_source_files_properties(flags.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(arguments.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(edgewise main.cpp)
 target_link_libraries(edgewise PRIVATE edgewise_cli)

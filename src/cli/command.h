@@ -1,11 +1,7 @@
+// A command declares its options, calls the workflow, and prints the results.
 #pragma once
 
-#include <memory>
-#include <span>
-#include <string_view>
-
-#include "base/error.h"
-#include "cli/flags.h"
+#include "host/options.h"
 
 namespace edgewise::cli {
 
@@ -13,58 +9,52 @@ class Console;
 
 // The exit statuses that are not errors.
 enum class Outcome { kDone = 0, kThresholdMissed = 1 };
+inline Outcome outcome_if(bool is_met) { return is_met ? Outcome::kDone : Outcome::kThresholdMissed; }
 
-class Command {
- public:
-  struct Help {
-    std::string_view name, summary, example;
-  };
+// Runs a command once its options' variables are set. It owns those variables.
+using Action = std::function<Result<Outcome>(Console& console, const Settings& flags)>;
 
-  virtual ~Command() = default;
-
-  virtual Help help() const = 0;
-  virtual void declare(Flags& flags) = 0;
-  virtual Result<Outcome> run(Console& console) = 0;
-  // Hears of arguments that were refused, in place of a run. `typed` has those that could be read.
-  virtual void on_wrong_usage(const Error& /*error*/) {}
-  // Whether all of it loads this machine enough to spoil another process's timing.
-  virtual bool is_heavy() const { return false; }
-
-  project::Settings typed;  // the flags that were given
+struct Command {
+  std::string_view name, summary, example;
+  Action (*declare)(OptionTable& options);
+  bool is_heavy = false;  // it loads this machine enough to spoil another process's timing
+  // Hears of arguments that were refused, with the flags that could be read.
+  void (*on_usage_error)(const Settings& flags, const Error& error) = nullptr;
 };
 
-// One file defines each, and commands.cpp lists them.
-std::unique_ptr<Command> sweep_command();
-std::unique_ptr<Command> init_command();
-std::unique_ptr<Command> report_command();
-std::unique_ptr<Command> compare_command();
-std::unique_ptr<Command> inspect_command();
-std::unique_ptr<Command> quantize_command();
-std::unique_ptr<Command> compile_command();
-std::unique_ptr<Command> run_command();
-std::unique_ptr<Command> validate_command();
-std::unique_ptr<Command> eval_command();
-std::unique_ptr<Command> bench_command();
-std::unique_ptr<Command> package_command();
-std::unique_ptr<Command> devices_command();
-std::unique_ptr<Command> doctor_command();
-std::unique_ptr<Command> cache_command();
-std::unique_ptr<Command> operators_command();
-std::unique_ptr<Command> completion_command();
-std::unique_ptr<Command> manual_command();
-std::vector<std::unique_ptr<Command>> all_commands();
+std::span<const Command> commands();
 
-inline constexpr std::string_view kPurpose =
-    "edgewise takes a trained network to an edge device and says which version of it to ship.";
-inline constexpr std::string_view kJsonHelp = "Print one JSON document in place of text";
+// Adds --json, which every command takes, and then the command's own options.
+Action declare_command(const Command& command, OptionTable& options, bool& json);
 
-struct Invocation {
-  Command* command = nullptr;  // null where help or the version was asked for
-  std::string help;
-  bool json = false;
-};
+// For shells and `man`. The options are not bound to live variables, so they must not be applied.
+std::vector<Option> options_of(const Command& command);
 
-// Fills in the variables that the chosen command declared.
-Result<Invocation> parse_arguments(int argc, char** argv, std::span<const std::unique_ptr<Command>> commands);
+inline constexpr std::string_view kPurpose = "edgewise takes a trained network to an edge device and says which version of it to ship.";
+
+// sweep.cpp
+Action sweep_command(OptionTable& options);
+void on_sweep_usage_error(const Settings& flags, const Error& error);
+// model_commands.cpp
+Action quantize_command(OptionTable& options);
+Action compile_command(OptionTable& options);
+Action run_command(OptionTable& options);
+Action validate_command(OptionTable& options);
+Action eval_command(OptionTable& options);
+Action bench_command(OptionTable& options);
+// results_commands.cpp
+Action report_command(OptionTable& options);
+Action compare_command(OptionTable& options);
+Action package_command(OptionTable& options);
+// system_commands.cpp
+Action init_command(OptionTable& options);
+Action devices_command(OptionTable& options);
+Action doctor_command(OptionTable& options);
+Action cache_command(OptionTable& options);
+Action operators_command(OptionTable& options);
+// A file each.
+Action inspect_command(OptionTable& options);
+Action completion_command(OptionTable& options);
+Action manual_command(OptionTable& options);
 
 }  // namespace edgewise::cli

@@ -1,11 +1,21 @@
 #include <fmt/format.h>
 
-#include "cli/guides.h"
+#include "cli/console.h"
 
-namespace edgewise {
+namespace edgewise::cli {
 namespace {
 
-bool takes_a_value(const project::FlagKind& flag) { return flag.type != project::FlagKind::Type::kToggle; }
+bool takes_a_value(const Option& flag) { return flag.type != Option::Type::kToggle; }
+
+// A flag that may name a file completes to files, not to its choices.
+std::vector<Option> flags_of(const Command& command) {
+  std::vector<Option> flags = options_of(command);
+  std::erase_if(flags, [](const Option& option) { return option.is_positional(); });
+  for (Option& flag : flags) {
+    if (flag.file != Option::File::kNone) flag.choices.clear();
+  }
+  return flags;
+}
 
 // In single quotes, with a backslash before each of `special`.
 std::string shell_word(std::string_view text, std::string_view special = "") {
@@ -17,18 +27,18 @@ std::string shell_word(std::string_view text, std::string_view special = "") {
   return word + "'";
 }
 
-std::string bash_script(std::span<const CommandGuide> commands) {
+std::string bash_script() {
   std::string names, cases;
-  for (const CommandGuide& command : commands) {
+  for (const Command& command : commands()) {
     names += fmt::format("{} ", command.name);
     std::string flags;
-    for (const project::FlagKind& flag : command.flags) {
-      flags += fmt::format("--{} ", flag.flag);
+    for (const Option& flag : flags_of(command)) {
+      flags += fmt::format("--{} ", flag.name);
       if (!flag.choices.empty())
-        cases += fmt::format("    '{} --{}') words='{}' ;;\n", command.name, flag.flag,
+        cases += fmt::format("    '{} --{}') words='{}' ;;\n", command.name, flag.name,
                              fmt::join(flag.choices, " "));
     }
-    cases += fmt::format("    '{} '*) [[ $2 == -* ]] && words='{}--help' ;;\n", command.name, flags);
+    cases += fmt::format("    '{} '*) [[ $2 == -* ]] && words='{}--help --help-all' ;;\n", command.name, flags);
   }
   return fmt::format(R"(_edgewise() {{
   local words=''
@@ -42,13 +52,13 @@ complete -o default -F _edgewise edgewise
                      names, cases);
 }
 
-std::string zsh_script(std::span<const CommandGuide> commands) {
+std::string zsh_script() {
   std::string names, cases;
-  for (const CommandGuide& command : commands) {
+  for (const Command& command : commands()) {
     names += fmt::format("\n  {}:{}", command.name, shell_word(command.summary));
     cases += fmt::format("  {}) _arguments '*:file:_files'", command.name);
-    for (const project::FlagKind& flag : command.flags) {
-      cases += fmt::format(" \\\n    '*--{}['{}']'", flag.flag, shell_word(flag.help, "[]:"));
+    for (const Option& flag : flags_of(command)) {
+      cases += fmt::format(" \\\n    '*--{}['{}']'", flag.name, shell_word(flag.help, "[]:"));
       if (takes_a_value(flag))
         cases +=
             flag.choices.empty() ? "': :_files'" : fmt::format("': :({})'", fmt::join(flag.choices, " "));
@@ -70,18 +80,18 @@ case $words[1] in
                      names, cases);
 }
 
-std::string fish_script(std::span<const CommandGuide> commands) {
+std::string fish_script() {
   std::string script;
-  for (const CommandGuide& command : commands) {
+  for (const Command& command : commands()) {
     script += fmt::format("complete -c edgewise -n __fish_use_subcommand -f -a {} -d {}\n", command.name,
                           shell_word(command.summary));
-    for (const project::FlagKind& flag : command.flags) {
+    for (const Option& flag : flags_of(command)) {
       const std::string values = !takes_a_value(flag) ? ""
                                  : flag.choices.empty()
                                      ? " -r"
                                      : fmt::format(" -x -a '{}'", fmt::join(flag.choices, " "));
       script += fmt::format("complete -c edgewise -n '__fish_seen_subcommand_from {}' -l {}{} -d {}\n",
-                            command.name, flag.flag, values, shell_word(flag.help));
+                            command.name, flag.name, values, shell_word(flag.help));
     }
   }
   return script;
@@ -89,11 +99,16 @@ std::string fish_script(std::span<const CommandGuide> commands) {
 
 }  // namespace
 
-Result<std::string> completion_script(std::string_view shell, std::span<const CommandGuide> commands) {
-  if (shell == "bash") return bash_script(commands);
-  if (shell == "zsh") return zsh_script(commands);
-  if (shell == "fish") return fish_script(commands);
-  return invalid("there is no script for '{}'", shell).hint("choose bash, zsh or fish");
+Action completion_command(OptionTable& options) {
+  const auto shell = std::make_shared<std::string>();
+  options.text({"SHELL", "", "bash, zsh or fish"}, *shell).required();
+  return [=](Console& console, const Settings& /*flags*/) -> Result<Outcome> {
+    if (console.is_json()) return invalid("a script has no form in JSON");
+    if (*shell == "bash") return console.write(bash_script());
+    if (*shell == "zsh") return console.write(zsh_script());
+    if (*shell == "fish") return console.write(fish_script());
+    return invalid("there is no script for '{}'", *shell).hint("choose bash, zsh or fish");
+  };
 }
 
-}  // namespace edgewise
+}  // namespace edgewise::cli

@@ -5,6 +5,7 @@
 #include "report/json.h"
 #include "report/sweep/comparison.h"
 #include "report/text.h"
+#include "workflow/steps/step.h"
 
 namespace edgewise::cli {
 
@@ -19,8 +20,9 @@ class Console {
     return [this](const std::string& text) { bar_.tell(text); };
   }
 
-  template <class Results>
-  Result<Outcome> print(const Results& results) {
+  Observer observer() { return {progress(), notice()}; }
+
+template <class Results> Result<Outcome> print(const Results& results) {
     return write(json_ ? as_json(results) : as_text(results));
   }
   // A lone result is printed as itself, unless `is_list`. The first failure is then the command's.

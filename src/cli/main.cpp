@@ -18,11 +18,11 @@ Result<Outcome> dispatch(int argc, char** argv) {
     EW_TRY(relay_runner(argv[2]));
     return Outcome::kDone;
   }
-  const std::vector<std::unique_ptr<Command>> commands = all_commands();
-  const Invocation invocation = EW_TRY(parse_arguments(argc, argv, commands));
-  Console console(invocation.json);
-  const HostLoad load(console.notice(), invocation.command && invocation.command->is_heavy());
-  if (invocation.command) return invocation.command->run(console);
+  const Invocation invocation = EW_TRY(parse_arguments(argc, argv));
+
+Console console(invocation.json);
+  const HostLoad load(console.notice(), invocation.command && invocation.command->is_heavy);
+  if (invocation.command) return invocation.action(console, invocation.flags);
   return invocation.help.empty() ? console.print(Version{}) : console.write(invocation.help);
 }
 

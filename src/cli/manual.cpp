@@ -1,6 +1,6 @@
-#include "cli/guides.h"
+#include "cli/console.h"
 
-namespace edgewise {
+namespace edgewise::cli {
 namespace {
 
 constexpr std::string_view kManualEnding = R"(.SH EXIT STATUS
@@ -43,9 +43,7 @@ std::string roff(std::string_view text) {
   return escaped;
 }
 
-}  // namespace
-
-std::string manual_page(std::string_view purpose, std::span<const CommandGuide> commands) {
+std::string manual_page() {
   std::string page = fmt::format(R"(.TH EDGEWISE 1 "" "edgewise {}"
 .ad l
 .nh
@@ -60,17 +58,25 @@ edgewise \- quantize, compile and measure neural networks on edge devices
 Results go to stdout, and progress to stderr.
 .SH COMMANDS
 )",
-                                 EDGEWISE_VERSION, roff(purpose));
-  for (const CommandGuide& command : commands) {
+                                 EDGEWISE_VERSION, roff(kPurpose));
+  for (const Command& command : commands()) {
     page += fmt::format(".SS {}\n{}.\n.IP\n{}\n", command.name, roff(command.summary), roff(command.example));
-    for (const project::FlagKind& operand : command.operands)
-      page += fmt::format(".TP\n.I {}\n{}\n", operand.flag, roff(operand.help));
-    for (const project::FlagKind& flag : command.flags) {
-      const std::string names = (flag.letter.empty() ? "" : "-" + flag.letter + ", ") + "--" + flag.flag;
-      page += fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(names), roff(flag.value), roff(flag.help));
+    for (const Option& option : options_of(command)) {
+      const std::string names = (option.alias.empty() ? "" : option.alias + ", ") + "--" + option.name;
+      page += option.is_positional() ? fmt::format(".TP\n.I {}\n", option.name) : fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n", roff(names), roff(option.value_name));
+      page += roff(option.help) + "\n";
     }
   }
   return page.append(kManualEnding);
 }
 
-}  // namespace edgewise
+}  // namespace
+
+Action manual_command(OptionTable& /*options*/) {
+  return [](Console& console, const Settings& /*flags*/) -> Result<Outcome> {
+    if (console.is_json()) return invalid("a manual page has no form in JSON");
+    return console.write(manual_page());
+  };
+}
+
+}  // namespace edgewise::cli

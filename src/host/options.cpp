@@ -1,6 +1,7 @@
 #include "host/options.h"
 
 #include <algorithm>
+#include <yaml-cpp/yaml.h>
 
 namespace edgewise {
 namespace {
@@ -37,12 +38,14 @@ Option& OptionTable::add(Name name, Option::Type type, Option::Parser parse) {
                                       type, std::move(parse), group_, scope_});
 }
 
-// Front ends spell a toggle's value as "true" or "false".
 Option& OptionTable::add_toggle(std::string name, std::string help, const std::function<void(bool)>& store) {
-  return add({std::move(name), "", std::move(help)}, Option::Type::kToggle, [store](const std::string& text) {
-    store(text == "true");
-    return Result<void>();
-  });
+  const auto parse = [store](const std::string& text) -> Result<void> {
+    bool is_on = text == "1";
+    if (!is_on && text != "0" && !YAML::convert<bool>::decode(YAML::Node(text), is_on)) return unexpected_value("true or false", text);
+    store(is_on);
+    return {};
+  };
+  return add({std::move(name), "", std::move(help)}, Option::Type::kToggle, parse);
 }
 
 Option& OptionTable::add_integer(Name name, const std::function<void(int64_t)>& store, int64_t min,
@@ -122,8 +125,14 @@ void OptionTable::remove(std::initializer_list<std::string_view> names) {
   std::erase_if(options_, [&](const Option& option) { return std::ranges::count(names, option.name) > 0; });
 }
 
+void OptionTable::borrow(const std::function<void(OptionTable&)>& declare, std::initializer_list<std::string_view> names) {
+  OptionTable other;
+  declare(other);
+  for (const std::string_view name : names) options_.emplace_back(other.at(name)).group = group_;
+}
+
 void OptionTable::set_basic(std::initializer_list<std::string_view> names) {
-  for (Option& option : options_) option.is_advanced = std::ranges::count(names, option.name) == 0;
+  for (Option& option : options_) option.is_advanced = !option.is_positional() && option.name != "json" && std::ranges::count(names, option.name) == 0;
 }
 
 Result<void> OptionTable::apply(const Settings& settings) const {

@@ -95,7 +95,8 @@ class OptionTable {
     return add_number(std::move(name), [&value](double number) { value = number; }, min, max);
   }
 
-  Option& text(Name name, std::string& value);
+  Option& add_toggle(std::string name, std::string help, const std::function<void(bool)>& store);
+Option& text(Name name, std::string& value);
   Option& path(Name name, Path& value);
   Option& size(Name name, std::optional<int64_t>& bytes);
   // One value each time that it is given.
@@ -109,7 +110,9 @@ class OptionTable {
   // The option must be in the table.
   Option& at(std::string_view name);
   void remove(std::initializer_list<std::string_view> names);
-  // Marks every other option as advanced.
+  // Adds some of the options that `declare` would, to the current group.
+void borrow(const std::function<void(OptionTable&)>& declare, std::initializer_list<std::string_view> names);
+// Marks every other flag as advanced.
   void set_basic(std::initializer_list<std::string_view> names);
 
   // Parses the settings into the variables, and skips those of other tables. An error has the location.
@@ -118,7 +121,6 @@ class OptionTable {
   Settings overlay(Settings lower, const Settings& upper) const;
 
  private:
-  Option& add_toggle(std::string name, std::string help, const std::function<void(bool)>& store);
   Option& add_integer(Name name, const std::function<void(int64_t)>& store, int64_t min, int64_t max);
   Option& add_number(Name name, const std::function<void(double)>& store, double min, double max);
 

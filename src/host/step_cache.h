@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "base/progress.h"
+#include "base/serializer.h"
 
 namespace edgewise {
 
@@ -39,7 +40,13 @@ class StepCache {
   StepCache(int64_t limit, Notice notice);
 
   std::optional<Bytes> read(const Hash& step) const;
-  void write(const Hash& step, std::span<const std::byte> record);
+  // Empty if the cache lacks it.
+template <class Record>
+std::optional<Record> read_record(const Hash& step) const {
+  Result<Record> record = Serializer::decode<Record>(read(step).value_or(Bytes()));
+  return record.ok() ? std::optional(record.take()) : std::nullopt;
+}
+void write(const Hash& step, std::span<const std::byte> record);
 
   // Large results are files under the hashes of their contents, which several steps may share.
   std::optional<FileBytes> read_file(const Hash& contents) const;

@@ -1,202 +1,107 @@
 #include "workflow/cluster/cluster.h"
 
 #include <fmt/format.h>
-
-#include <charconv>
-#include <cstdlib>
+#include <numeric>
 
 #include "base/environment.h"
 #include "base/private_files.h"
-#include "base/text.h"
-#include "evaluation/tasks/task.h"
+#include "evaluation/data/sampling.h"
 #include "host/python.h"
-#include "targets/backends/backend.h"
-#include "targets/devices/address.h"
 #include "targets/devices/host_load.h"
 #include "workflow/results/records.h"
-#include "workflow/sweep/stages.h"
 
 namespace edgewise {
-namespace {
 
-Hash own_build() { return CacheKey("errand").key(); }
-
-Hash key_of_chunk(const RemoteTask::Variant& variant, int64_t chunk) {
-  return CacheKey("chunk").add("job", variant.job).add("chunk", "{}", chunk).key();
+Hash RemoteTask::hash_shard(const Samples& samples) const {
+  const DataLoader& loader = samples.scored->loader;
+  const int64_t length = Chunks{loader}.length(), first = first_chunk * length;
+  std::vector<int64_t> indices(std::max<int64_t>(std::min(end_chunk * length, loader.dataset->size()) - first, 0));
+  std::iota(indices.begin(), indices.end(), first);
+  CacheKey key("shard");
+  samples.describe_scoring(key);
+  if (!indices.empty()) key.add("samples", hash_samples(*subset(loader.dataset, std::move(indices)), ignore_progress));
+  return key.key();
 }
 
-// A node that has other files at the same paths must not leave scores under the sweep's keys.
-Hash key_of_shard(const SweepSamples& samples, const RemoteTask& remote_task) {
-  const int64_t length = Chunks{samples.scored()->loader}.length();
-  CacheKey cache_key("shard");
-  samples.describe_scoring(cache_key);
-  return cache_key
-      .add("samples", samples.key_of_scored(remote_task.first_chunk * length, remote_task.end_chunk * length))
-      .key();
-}
+Result<Cluster> Cluster::join(const SweepRequest& request) {
+  if (request.config.is_fresh)
+    return invalid("--fresh ignores the cache, through which --cluster works").hint("set EDGEWISE_CACHE to an empty folder instead");
+  setenv("RAY_ADDRESS", request.config.sweep.cluster.c_str(), 1);
+  EW_TRY(kClusterExtra.check());
 
-Result<RemoteTask> remote_task_in(std::string_view hexadecimal) {
-  Bytes bytes(hexadecimal.size() / 2);
-  for (size_t i = 0; i < bytes.size(); ++i)
-    std::from_chars(&hexadecimal[2 * i], &hexadecimal[2 * i] + 2, reinterpret_cast<uint8_t&>(bytes[i]), 16);
-  Result<RemoteTask> remote_task = Serializer::decode<RemoteTask>(bytes);
-  if (remote_task.ok() && remote_task->build == own_build()) return remote_task;
-  return device_failure("it has another build of edgewise").hint("install one wheel on every node");
-}
-
-Result<void> score_shard(ModelPlan& plan, const RemoteTask& remote_task,
-                         const std::shared_ptr<Device>& device) {
-  if (key_of_shard(*plan.samples, remote_task) != remote_task.shard)
-    return invalid("it has other data at the same path");
-  const DataLoader& loader = plan.samples->scored()->loader;
-  std::deque<Artifact> artifacts;
-  std::vector<std::unique_ptr<Task>> tasks;
-  std::vector<InferenceJob> variants;
-  for (const RemoteTask::Variant& variant : remote_task.variants) {
-    const std::optional<FileBytes> file = plan.sweep.cache.read_file(variant.artifact);
-    if (!file) return device_failure("the cache has lost a plan").hint("raise EDGEWISE_CACHE_LIMIT");
-    const Artifact& artifact = artifacts.emplace_back(EW_TRY(open_plan(*file)));
-    variants.push_back(
-        tasks.emplace_back(EW_TRY(Task::of(artifact.outputs, loader, plan.request.scoring.task)))
-            ->inference_job(artifact));
+  Cluster cluster;
+  cluster.arguments_ = {"sweep"};
+  if (!request.subject.empty()) cluster.arguments_.push_back((request.subject.starts_with('-') ? "./" : "") + request.subject);
+  for (const Setting& setting : request.flags) {
+    if (setting.name == "post") continue;  // a collector's address may hold a secret
+    for (const std::string& value : setting.values) cluster.arguments_.push_back(fmt::format("--{}={}", setting.name, value));
   }
-  Journal journal;
-  InferenceOptions options{loader, journal};
-  options.done_elsewhere = [&](size_t /*variant*/, int64_t chunk) {
-    return chunk >= remote_task.first_chunk && chunk < remote_task.end_chunk
-               ? std::nullopt
-               : std::optional(ChunkPredictions{});
-  };
-  const InferenceResults fed = run_inference(
-      EW_TRY(Target::probe(device, reference_backend(), {remote_task.threads, remote_task.isa})), variants,
-      options);
-  for (size_t i = 0; i < variants.size(); ++i) {
-    if (!fed.variants[i].ok()) return fed.variants[i].error();
-    for (int64_t chunk = remote_task.first_chunk; chunk < remote_task.end_chunk; ++chunk) {
-      ChunkPredictions done{EW_TRY(journal.read(fed.variants[i]->parts[chunk])), fed.skipped};
-      std::erase_if(done.skipped,
-                    [&](const SkippedSample& s) { return s.index / Chunks{loader}.length() != chunk; });
-      plan.sweep.cache.write(key_of_chunk(remote_task.variants[i], chunk), Serializer::encode(done));
-    }
-  }
-  return {};
+  return cluster;
 }
 
-}  // namespace
-
-Result<void> join_cluster(const std::string& address, const SweepRequest& request) {
-  if (request.is_fresh)
-    return invalid("--fresh ignores the cache, through which --cluster works")
-        .hint("set EDGEWISE_CACHE to an empty folder instead");
-  setenv("RAY_ADDRESS", address.c_str(), 1);
-  return kClusterExtra.check();
-}
-
-// Each errand gets a line of the report: the node, its seconds, and any failure, with tabs between them.
-Result<void> delegate(ModelPlan& plan, std::vector<Delegation> delegations) {
-  if (delegations.empty()) return {};
-  std::vector<std::string> texts;
-  for (auto& [remote_task, jobs] : delegations) {
-    remote_task.model = plan.results.name;
-    remote_task.build = own_build();
-    remote_task.scored_key = plan.samples->scored_key();
-    texts.push_back(fmt::format("{:02x}", fmt::join(Serializer::encode(remote_task), "")));
+// One file carries a line for each task, and then a line for each outcome: the node, its seconds, and any
+// failure, with tabs between them.
+Result<void> Cluster::run(std::vector<RemoteJob> jobs, const std::string& model, const Samples& samples, StepList& steps) const {
+  if (jobs.empty()) return {};
+  std::vector<std::string> tasks;
+  for (RemoteJob& job : jobs) {
+    job.task.model = model;
+    job.task.build = RemoteTask::own_build();
+    job.task.scored_key = samples.scored_key();
+    tasks.push_back(fmt::format("{:02x}", fmt::join(Serializer::encode(job.task), "")));
   }
-  // Nodes look for this file, to show that they share the cache. Its name is one that the cache may drop.
+
+  // Nodes look for this file, to show that they share the cache. Its name is one that the cache may evict.
   std::error_code ignored;
-  const Path report = std::filesystem::absolute(EW_TRY(cache_folder("steps")), ignored) /
-                      Hash::of(bytes_of(describe_holder())).name();
-  EW_TRY(write_private_file(report, fmt::format("{}", fmt::join(texts, "\n"))));
-  std::vector<std::string> arguments = {report, std::to_string(delegations[0].remote_task.threads)};
-  arguments.insert(arguments.end(), plan.sweep.request.cluster_arguments.begin(),
-                   plan.sweep.request.cluster_arguments.end());
-  const Progress progress = plan.progress_of({}, "cluster");
-  progress(name_of(delegations[0].remote_task.kind), 0, 1);
-  const Result<void> ran = kClusterExtra.run("edgewise._errands", arguments);
-  progress(name_of(delegations[0].remote_task.kind), 1, 1);
-  const Result<FileBytes> file = FileBytes::open(report);
-  std::filesystem::remove(report, ignored);
+  const Path exchange = std::filesystem::absolute(EW_TRY(cache_folder("steps")), ignored) / Hash::of(bytes_of(describe_holder())).name();
+  EW_TRY(write_private_file(exchange, fmt::format("{}", fmt::join(tasks, "\n"))));
+  std::vector<std::string> arguments = {exchange, std::to_string(jobs[0].task.threads)};
+  arguments.insert(arguments.end(), arguments_.begin(), arguments_.end());
+
+  const Progress progress = steps.progress_of({}, model + ", cluster");
+  progress(name_of(jobs[0].task.kind), 0, 1);
+  const Result<void> ran = kClusterExtra.run("edgewise._remote_tasks", arguments);
+  progress(name_of(jobs[0].task.kind), 1, 1);
+  const Result<FileBytes> file = FileBytes::open(exchange);
+  std::filesystem::remove(exchange, ignored);
   if (!ran.ok()) return ran.error().within("--cluster");
 
   const std::vector<std::string_view> lines = split(file.ok() ? file->text() : "", '\n');
-  std::set<std::string_view> told;
-  for (size_t i = 0; i < std::min(lines.size(), delegations.size()); ++i) {
+  std::set<std::string_view> failures;
+  for (size_t i = 0; i < std::min(lines.size(), jobs.size()); ++i) {
     std::vector<std::string_view> fields = split(lines[i], '\t');
     fields.resize(3);
     if (fields[2].empty()) {
-      for (Job* job : delegations[i].jobs)
-        plan.sweep.jobs.credit(*job, std::string(fields[0]), parse_number<double>(fields[1]).value_or(0));
-    } else if (told.insert(fields[2]).second) {
-      plan.sweep.request.notice(fmt::format("the cluster left some work to this machine: {}", fields[2]));
+      for (Step* step : jobs[i].steps) step->credit(std::string(fields[0]), parse_number<double>(fields[1]).value_or(0));
+    } else if (failures.insert(fields[2]).second) {
+      steps.observer().notice(fmt::format("the cluster left some work to this machine: {}", fields[2]));
     }
   }
   return {};
 }
 
-Result<void> delegate_scoring(ModelPlan& plan, std::span<const SharedScoring> variants) {
-  // Each shard starts a process and loads the plans, so it should be worth that.
-  constexpr int64_t kMostShards = 256, kLeastChunks = 16;
-  const Target& target = *plan.host->target;
-  // A tuning holds for one machine, and a Python function lives in one process.
-  if (target.load_options.tune || plan.request.scoring.task.decoder.name.starts_with(kPythonDecoder))
-    return {};
-  const int64_t chunks = Chunks{plan.samples->scored()->loader}.count(),
-                length = std::max(divide_up(chunks, kMostShards), kLeastChunks);
-  std::vector<Delegation> shards;
+std::vector<RemoteJob> shards_to_score(std::span<const RemoteTask::Scored> plans, std::span<Step* const> steps, const Target& host, const Samples& samples) {
+  // Each shard starts a process and loads the plans, so it must be long enough to be worth that.
+  constexpr int64_t kMaxShards = 256, kMinChunks = 16;
+  const int64_t chunks = Chunks{samples.scored->loader}.count();
+  const int64_t length = std::max(divide_up(chunks, kMaxShards), kMinChunks);
+  std::vector<RemoteJob> shards;
   for (int64_t first = 0; first < chunks; first += length) {
-    Delegation shard{
-        {RemoteTask::Kind::kScore, 0, first, std::min(first + length, chunks), target.threads, target.isa}};
-    for (const auto& [job, variant] : variants) {
-      if (scored_on_cluster(plan.sweep.cache, variant, shard.remote_task.end_chunk - 1)) continue;
-      shard.remote_task.variants.push_back(variant);
-      shard.jobs.push_back(job);
+    RemoteJob shard{{.kind = RemoteTask::Kind::kScore, .first_chunk = first, .end_chunk = std::min(first + length, chunks), .threads = host.threads, .isa = host.isa}};
+    for (size_t i = 0; i < plans.size(); ++i) {
+      if (scored_on_cluster(steps[i]->cache(), plans[i], shard.task.end_chunk - 1)) continue;
+      shard.task.scored.push_back(plans[i]);
+      shard.steps.push_back(steps[i]);
     }
-    shard.remote_task.shard = key_of_shard(*plan.samples, shard.remote_task);
-    if (!shard.jobs.empty()) shards.push_back(std::move(shard));
+    if (shard.steps.empty()) continue;
+    shard.task.shard = shard.task.hash_shard(samples);
+    shards.push_back(std::move(shard));
   }
-  return delegate(plan, std::move(shards));
+  return shards;
 }
 
-std::optional<ChunkPredictions> scored_on_cluster(const StepCache& cache, const RemoteTask::Variant& variant,
-                                                  int64_t chunk) {
-  Result<ChunkPredictions> done =
-      Serializer::decode<ChunkPredictions>(cache.read(key_of_chunk(variant, chunk)).value_or(Bytes()));
-  return done.ok() ? std::optional(done.take()) : std::nullopt;
-}
-
-Result<void> run_remote_task(SweepRequest request, std::string_view text) {
-  const RemoteTask remote_task = EW_TRY(remote_task_in(text));
-  const auto wanted = std::ranges::find(request.models, remote_task.model,
-                                        [](const ModelRequest& model) { return model.source.name; });
-  const char* folder = environment_value("EDGEWISE_ERRAND_FOLDER");
-  if (wanted == request.models.end() || !folder) return invalid("it has another project at the same path");
-  request.folder = folder;
-
-  const HostLoad load(ignore_notice, true);
-  StepCache cache(request.cache_limit, ignore_notice);
-  JobList jobs(request, cache);
-  const SweepContext context{request, cache, jobs,
-                             [](const std::function<void()>& change) { return change(), Result<void>(); }};
-  ModelResults results{.name = remote_task.model};
-  ModelPlan plan{context, *wanted, results, &jobs.add({Stage::kConvert, remote_task.model}, {})};
-  EW_TRY(plan.choose_recipes());
-  EW_TRY(plan.open());
-  EW_TRY(plan.samples->hash(ignore_progress, remote_task.scored_key));
-  const Board host = Board::of(EW_TRY(open_devices("local", {}, ignore_notice))[0]);
-  if (remote_task.kind == RemoteTask::Kind::kScore) return score_shard(plan, remote_task, host.devices[0]);
-
-  // It reaches none of the devices. Their back ends alone decide which makings there are.
-  std::deque<Board> boards;
-  for (size_t i = 0; i < request.devices.size(); ++i) boards.push_back({{request.devices[i].address}, i});
-  EW_TRY(plan.choose_places(boards, host));
-  EW_TRY(plan.add_jobs());
-  if (plan.calibrate) EW_TRY(plan.samples->read_for_calibration(cache, ignore_progress));
-  make_for_cluster(
-      plan, remote_task.kind == RemoteTask::Kind::kMake ? std::optional(remote_task.making) : std::nullopt);
-  for (const Job& job : jobs.snapshot()) {
-    if (job.status == JobStatus::kFailed) return *job.failure;
-  }
-  return {};
+std::optional<ChunkPredictions> scored_on_cluster(const StepCache& cache, const RemoteTask::Scored& plan, int64_t chunk) {
+  return cache.read_record<ChunkPredictions>(chunk_key(plan, chunk));
 }
 
 }  // namespace edgewise

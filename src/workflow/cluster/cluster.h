@@ -1,65 +1,77 @@
-// A sweep hands errands to the nodes of a Ray cluster. Each runs this program with the sweep's own arguments,
+// A sweep hands tasks to the nodes of a Ray cluster. Each runs this program with the sweep's own arguments,
 // and leaves its results in the cache, which all share. The sweep then does whatever the cache still lacks,
-// so a lost errand costs time alone.
+// so a lost task costs only time.
 #pragma once
 
-#include "workflow/sweep/model_plan.h"
+#include "evaluation/inference/inference.h"
+#include "workflow/config/request.h"
+#include "workflow/steps/samples.h"
 
 namespace edgewise {
 
-// Where a node's process finds its errand.
-inline constexpr const char* kRemoteTaskVariable = "EDGEWISE_ERRAND";
+// Where a node's process finds its task.
+inline constexpr const char* kRemoteTaskVariable = "EDGEWISE_REMOTE_TASK";
 
 struct RemoteTask {
-  enum class Kind { kCalibrate, kMake, kScore };
-  struct Variant {
-    Hash artifact, job;
-    void fields(Serializer& visit) { visit(artifact, job); }
+  enum class Kind { kCalibrate, kQuantize, kScore };
+  // The cache keys of a plan, and of its evaluation.
+  struct Scored {
+    Hash artifact, evaluation;
+    void fields(Serializer& visit) { visit(artifact, evaluation); }
   };
 
   Kind kind = Kind::kCalibrate;
-  int64_t making = 0;
-  // A shard of the data, and how it is scored.
+  int64_t variant = 0;  // to quantize
+
+  // A shard of the data, and how to score it.
   int64_t first_chunk = 0, end_chunk = 0, threads = 1;
   Isa isa = Isa::kScalar;
-  std::vector<Variant> variants;
-  Hash shard;  // of all that, as the sweep sees it
+  std::vector<Scored> scored;
+  Hash shard;  // of its samples, as the sweep sees them
 
   std::string model;
   Hash build, scored_key;
 
-  void fields(Serializer& visit) {
-    visit(kind, making, first_chunk, end_chunk, threads, isa, variants, shard, model, build, scored_key);
-  }
+  void fields(Serializer& visit) { visit(kind, variant, first_chunk, end_chunk, threads, isa, scored, shard, model, build, scored_key); }
+
+  static Hash own_build() { return CacheKey("remote task").key(); }
+  // A node that has other files at the same paths must not leave scores under the sweep's keys.
+  Hash hash_shard(const Samples& samples) const;
 };
 
 inline std::span<const std::string_view> names_of(RemoteTask::Kind /*unused*/) {
-  static constexpr std::string_view kNames[] = {"calibrate", "make", "score"};
+  static constexpr std::string_view kNames[] = {"calibrate", "quantize", "score"};
   return kNames;
 }
 
-// Points this process, and its cluster:// devices, at the cluster. Refuses what cannot be done there.
-Result<void> join_cluster(const std::string& address, const SweepRequest& request);
-
-struct Delegation {
-  RemoteTask remote_task;
-  std::vector<Job*> jobs;  // that it serves
+struct RemoteJob {
+  RemoteTask task;
+  std::vector<Step*> steps;  // that it serves
 };
 
-// Waits for all. It fails only where the cluster cannot be used at all.
-Result<void> delegate(ModelPlan& plan, std::vector<Delegation> delegations);
+class Cluster {
+ public:
+  // Points this process, and its cluster:// devices, at the cluster.
+  static Result<Cluster> join(const SweepRequest& request);
 
-struct SharedScoring {
-  Job* job;
-  RemoteTask::Variant variant;
+  // A tuning holds for one machine, and a Python function lives in one process.
+  static bool can_score(const Target& host, const TaskOptions& task) { return !host.load_options.tune && !task.decoder.name.starts_with(kPythonDecoder); }
+
+  // Waits for all the jobs. It fails only if the cluster cannot be used at all.
+  Result<void> run(std::vector<RemoteJob> jobs, const std::string& model, const Samples& samples, StepList& steps) const;
+
+ private:
+  std::vector<std::string> arguments_;  // from which a node makes the same request
 };
 
-// Of variants on this machine's CPU. Nodes use its instruction set and threads, and so get its bits.
-Result<void> delegate_scoring(ModelPlan& plan, std::span<const SharedScoring> variants);
-std::optional<ChunkPredictions> scored_on_cluster(const StepCache& cache, const RemoteTask::Variant& variant,
-                                                  int64_t chunk);
+// The shards that the cache lacks, of plans that each have a step. Nodes use the host's instruction set and
+// threads, and so get its bits.
+std::vector<RemoteJob> shards_to_score(std::span<const RemoteTask::Scored> plans, std::span<Step* const> steps, const Target& host, const Samples& samples);
 
-// On a node.
-Result<void> run_remote_task(SweepRequest request, std::string_view text);
+inline Hash chunk_key(const RemoteTask::Scored& plan, int64_t chunk) { return CacheKey("chunk").add("job", plan.evaluation).add("chunk", "{}", chunk).key(); }
+std::optional<ChunkPredictions> scored_on_cluster(const StepCache& cache, const RemoteTask::Scored& plan, int64_t chunk);
+
+// A node's side, in node.cpp. `task` is the value of kRemoteTaskVariable.
+Result<void> run_remote_task(SweepRequest request, std::string_view task);
 
 }  // namespace edgewise

@@ -1,12 +1,16 @@
-#include "workflow/sweep/readiness.h"
+#include "workflow/commands/commands.h"
 
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/private_files.h"
 #include "base/shared_library.h"
+#include "host/process.h"
 #include "host/python.h"
 #include "host/sha256.h"
+#include "targets/devices/address.h"
 #include "targets/devices/local.h"
+#include "workflow/commands/setup.h"
 
 namespace edgewise {
 namespace {
@@ -49,9 +53,7 @@ Result<std::string> find_tf2onnx() {
   return device_failure("{} has no tf2onnx", python_command({})[0]).hint("pip install tensorflow tf2onnx");
 }
 
-}  // namespace
-
-void Readiness::check_installation(const char* workbook_library) {
+void check_installation(std::vector<Readiness::Check>& checks, const char* workbook_library) {
   const auto add = [&](std::string name, Result<std::string> found) {
     checks.push_back({"", std::move(name), std::move(found)});
   };
@@ -70,7 +72,7 @@ void Readiness::check_installation(const char* workbook_library) {
   add("tensorflow", find_tf2onnx());
 }
 
-void Readiness::check_device(const std::shared_ptr<Device>& device, const BackendChoices& choices) {
+void check_device(std::vector<Readiness::Check>& checks, const std::shared_ptr<Device>& device, const BackendChoices& choices) {
   for (const Backend* backend : backends()) {
     const Result<Target> target = Target::probe(device, *backend, {.choices = choices});
     const auto detail = [](const Target& found) {
@@ -78,6 +80,29 @@ void Readiness::check_device(const std::shared_ptr<Device>& device, const Backen
     };
     checks.push_back({device->name(), backend->name, if_ok(target, target.ok() ? detail(*target) : "")});
   }
+}
+
+}  // namespace
+
+// Nobody needs everything, so only what was asked for decides whether anything is missing.
+Result<Readiness> run_doctor(const TargetConfig& target, const char* workbook_library, const Observer& observer) {
+  for (const std::string& name : target.backends) EW_TRY(find_backend(name));
+  const bool lists_all = target.devices.empty();
+  Readiness readiness;
+  check_installation(readiness.checks, workbook_library);
+
+  for (const std::string& address : lists_all ? EW_TRY(known_addresses(target.device_choices, observer.notice)) : target.devices) {
+    EW_TRY(is_device_address(address));  // before a password could be printed
+    const auto devices = open_address(address, target, observer.notice);
+    if (!devices.ok()) {
+      readiness.checks.push_back({address, "link", devices.error()});
+      readiness.lacks_required |= !lists_all || address == "local";
+      continue;
+    }
+    for (const std::shared_ptr<Device>& device : *devices) check_device(readiness.checks, device, target.engine.choices);
+  }
+  for (const Readiness::Check& check : readiness.checks) readiness.lacks_required |= !check.found.ok() && std::ranges::count(target.backends, check.name) > 0;
+  return readiness;
 }
 
 }  // namespace edgewise

@@ -18,7 +18,7 @@ Result<T> value_for_model(std::string_view option, const std::vector<T>& values,
 }  // namespace
 
 Result<std::string> TargetConfig::backend_name(size_t index, size_t count) const {
-  return backends.empty() ? kCpuBackend.name : value_for_model("backend", backends, index, count);
+  return backends.empty() ? reference_backend().name : value_for_model("backend", backends, index, count);
 }
 
 Result<EngineRequest> TargetConfig::engine_request(size_t index, size_t count) const {
@@ -27,13 +27,13 @@ Result<EngineRequest> TargetConfig::engine_request(size_t index, size_t count) c
   return request;
 }
 
-Result<std::vector<const Backend*>> TargetConfig::find_backends(const OtherBackends& custom) const {
+Result<std::vector<const Backend*>> TargetConfig::find_backends(const CustomBackends& custom) const {
   std::vector<const Backend*> found;
   for (const std::string& name : backends) {
     const Backend* backend = EW_TRY(find_backend(name, custom).about("backend"));
     if (std::ranges::count(found, backend) == 0) found.push_back(backend);
   }
-  if (found.empty()) found.push_back(&kCpuBackend);
+  if (found.empty()) found.push_back(&reference_backend());
   return found;
 }
 

@@ -39,7 +39,7 @@ struct TargetConfig {
   Result<std::string> backend_name(size_t index = 0, size_t count = 1) const;
   Result<EngineRequest> engine_request(size_t index = 0, size_t count = 1) const;
   // Each once. `custom` are a project file's runners.
-  Result<std::vector<const Backend*>> find_backends(const OtherBackends& custom) const;
+  Result<std::vector<const Backend*>> find_backends(const CustomBackends& custom) const;
   // Whether results are a list. Their form must not depend on how many devices happen to be attached.
   bool names_several_devices() const;
 };
@@ -90,6 +90,8 @@ struct Config {
 
   // Refuses settings that contradict each other.
   Result<void> check() const;
+// For a single command, whose flags were parsed straight into the members: records them, and checks.
+Result<void> complete(const Settings& flags) { settings = flags; return check(); }
   // The random inputs that stand in for samples.
   Noise noise() const;
 };

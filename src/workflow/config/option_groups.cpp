@@ -3,6 +3,8 @@
 #include <set>
 
 #include "base/thread_pool.h"
+#include "evaluation/tasks/task.h"
+#include "host/text_file.h"
 
 namespace edgewise {
 namespace {
@@ -120,14 +122,18 @@ void add_scoring_options(OptionTable& table, ScoringOptions& scoring) {
   table.path({"classes", "FILE", "The names of the classes, in the model's order"}, data.classes_file);
   table.text({"label-in-name", "WHERE", "The label is the first or the last part of a file's name"}, data.label_in_name);
   table.text({"label-column", "NAME", "The column of Arrow or Parquet files that holds the label"}, data.label_column);
-  table.text({"task", "TASK", join(names_of(TaskKind{})) + "; default: by labels and model"}, scoring.task_name)
-      .among(names_of(TaskKind{}));
+  table.text({"task", "TASK", join(task_names()) + "; default: by labels and model"}, scoring.task_name)
+      .among(task_names());
   table.integer({"limit", "N", "Score a seeded, stratified sample of N"}, scoring.limit, 1);
   table.integer({"seed", "N", "The seed of samples and random inputs (default 0)"}, scoring.seed, 0);
   table.number({"expect", "SCORE", "Exit with 1, and diagnose, below this score: 0.76 or 76"}, scoring.expected, 0, 100);
   table.toggle("no-diagnosis", "Do not look for the cause of a low score", scoring.diagnoses, false);
   add_preprocess_options(table, scoring.preprocess);
-  add_task_options(table, scoring.task);
+  ClassMapping& mapping = scoring.task.mapping;
+  table.group("Classes");
+  table.integer({"label-offset", "N", "Added to each label: 1 if the model has a background class"}, mapping.label_offset, -(1 << 20), 1 << 20);
+  table.comma_list({"class-order", "A,B", fmt::format("The classes in the model's order, {} or {}", kOrderAsText, kOrderByName)}, mapping.class_order);
+  for (const TaskDefinition& task : tasks()) task.add_options(table, scoring.task);
 }
 
 void add_quantize_options(OptionTable& table, Config& config) {
@@ -204,16 +210,17 @@ void add_backend_options(OptionTable& table, std::span<const BackendOption> opti
   using Kind = BackendOption::Kind;
   table.group("Back ends", Scope::kModelOrDevice);
   for (const BackendOption& own : options) {
-    const auto parse = [&choices, own](const std::string& text) {
-      for (const std::string_view value : own.kind == Kind::kCommaList ? split(text, ',') : std::vector<std::string_view>{text}) {
-        if (own.kind != Kind::kToggle) choices.given.emplace_back(own.name, value);
-        if (own.kind == Kind::kToggle && value == "true") choices.given.emplace_back(own.name, "");
-      }
-      return Result<void>();
-    };
-    const OptionType type = own.kind == Kind::kToggle ? OptionType::kToggle : own.kind == Kind::kText ? OptionType::kText : OptionType::kList;
-    Option& option = table.add({std::string(own.name), std::string(own.value), std::string(own.help)}, type, parse);
-    if (own.kind == Kind::kRepeated) option.key += "s";
+    if (own.kind == Kind::kToggle) {
+  table.add_toggle(std::string(own.name), std::string(own.help), [&choices, own](bool is_on) { if (is_on) choices.given.emplace_back(own.name, ""); });
+  continue;
+}
+const auto parse = [&choices, own](const std::string& text) {
+  for (const std::string_view value : own.kind == Kind::kCommaList ? split(text, ',') : std::vector<std::string_view>{text}) choices.given.emplace_back(own.name, value);
+  return Result<void>();
+};
+Option& option = table.add({std::string(own.name), std::string(own.value), std::string(own.help)}, own.kind == Kind::kText ? OptionType::kText : OptionType::kList, parse);
+
+if (own.kind == Kind::kRepeated) option.key += "s";
     if (!own.choices.empty()) option.among(split(own.choices, ' '));
     option.takes_mapping = own.takes_mapping;
     if (own.is_host_file) option.input_file();

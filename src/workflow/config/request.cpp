@@ -108,6 +108,8 @@ Result<ModelRequest> model_request(const Project::Model& model, const Project& p
   ModelRequest request{model.source, EW_TRY(config_of({&project.settings, &model.settings, &flags}, model.location))};
   EW_TRY(check_inputs_exist(request.config.settings));
   EW_TRY(request.config.locate(request.config.check()));
+if (const std::vector<float>& range = request.config.input_range; !range.empty() && !(range[0] <= range[1]))
+  return request.config.locate(invalid("--input-range is two numbers, the lower first").about("input-range"));
   for (const Project::Device& device : project.devices) {
     const Config& config = request.on_device.emplace_back(
         EW_TRY(config_of({&project.settings, &model.settings, &device.settings, &flags}, device.location)));
@@ -140,7 +142,7 @@ Result<SweepRequest> SweepRequest::from(const std::string& subject, const Settin
   Project project = EW_TRY(open_subject(chosen, flagged.sweep.mace_devices));
   EW_TRY(choose_devices(project, flagged.target.devices));
 
-  SweepRequest request{.project = project::is_project_file(chosen) ? chosen : "",
+  SweepRequest request{.subject = subject, .flags = flags, .project = project::is_project_file(chosen) ? chosen : "",
                        .notes = project.notes,
                        .config = EW_TRY(config_of({&project.settings, &flags}, "")),
                        .runners = project.runners};

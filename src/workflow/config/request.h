@@ -6,7 +6,7 @@
 #include "targets/devices/named_devices.h"
 #include "workflow/config/config.h"
 #include "workflow/config/model_source.h"
-#include "workflow/results/job.h"
+#include "workflow/results/results.h"
 
 namespace edgewise {
 
@@ -23,13 +23,15 @@ struct ModelRequest {
 };
 
 struct SweepRequest {
-  Path project;  // empty without one
+  std::string subject;  // as typed
+Settings flags;
+Path project;  // empty without one
   std::vector<std::string> notes;
   Config config;  // the top of the project file, under the flags
   std::vector<ModelRequest> models;
   std::vector<DeviceRequest> devices;
   std::vector<NamedDevice> named_devices;
-  OtherBackends runners;
+  CustomBackends runners;
   Path folder;
 
   // What --only selects. No stages mean all.

@@ -9,7 +9,7 @@
 #include "workflow/package/package.h"
 #include "workflow/results/results.h"
 #include "workflow/sweep/artifacts.h"
-#include "workflow/sweep/readiness.h"
+#include "workflow/results/readiness.h"
 
 namespace edgewise {
 

@@ -13,9 +13,8 @@ struct Readiness {
   };
   std::vector<Check> checks;
 
-  // `workbook_library` is the file that writes .xlsx.
-  void check_installation(const char* workbook_library);
-  void check_device(const std::shared_ptr<Device>& device, const BackendChoices& choices);
+  bool lacks_required = false;  // a device or a back end that was asked for
+
 };
 
 }  // namespace edgewise

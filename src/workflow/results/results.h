@@ -11,6 +11,11 @@
 
 namespace edgewise {
 
+// What --only keeps out of a sweep, by name.
+struct LeftOut {
+  std::vector<std::string> models, devices;
+};
+
 // What the baseline is called where the model arrives quantized.
 inline constexpr std::string_view kOriginalRecipe = "original";
 

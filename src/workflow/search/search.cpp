@@ -6,22 +6,22 @@
 #include "evaluation/data/sampling.h"
 #include "evaluation/inference/calibration.h"
 #include "evaluation/tasks/evaluate.h"
+#include "workflow/steps/evaluate.h"
 
 namespace edgewise {
 namespace {
 
-// Past this share of the work, a layer is raised only for a loss that the samples show to be real.
-constexpr double kShareOnSuspicion = 0.1;
-constexpr int kMostConfirmations = 3;
-constexpr size_t kMostToPrune = 8;
+// Past this share of the MACs, a layer is kept in float only for a loss that is statistically significant.
+constexpr double kMaxSpeculativeMacShare = 0.1;
+constexpr int kMaxConfirmations = 3;
+constexpr size_t kMaxToPrune = 8;
 
-using Choice = std::vector<size_t>;  // places in the ranking
+using Choice = std::vector<size_t>;  // the layers to keep in float, as indices into the ranking
 
-// Scores choices on one half of the samples. Integer steps give the same bits on every CPU, so it uses this
-// one.
-class Examiner {
+// Scores choices on one half of the samples. Integer steps give the same bits on every CPU, so it uses the host.
+class ChoiceScorer {
  public:
-  Examiner(const SearchJob& job, const DataLoader& loader, const Target& host)
+  ChoiceScorer(const SearchJob& job, const DataLoader& loader, const Target& host)
       : job_(job), loader_(loader), host_(host) {}
 
   Result<void> score_float(const Graph& graph) {
@@ -48,11 +48,10 @@ class Examiner {
  private:
   Result<Evaluation> score(const Graph& graph, const std::string& activity) const {
     const Artifact artifact = EW_TRY(plan_of(graph));
-    Journal journal;
     const Progress progress = [&](std::string_view, int64_t done, int64_t total) {
       job_.options.progress(activity, done, total);
     };
-    return std::move(evaluate_variants(host_, {&artifact, 1}, job_.task, {loader_, journal, progress})[0]);
+    return evaluate(host_, artifact, {loader_, job_.task, progress});
   }
 
   const SearchJob& job_;
@@ -67,22 +66,22 @@ bool may_keep_budget(const Verdict& verdict) {
   return verdict.within_budget || !verdict.change.is_resolved();
 }
 
-class Searcher {
+class MixedPrecisionSearch {
  public:
-  Searcher(const SearchJob& job, Quantizer& quantizer, const Target& host)
+  MixedPrecisionSearch(const SearchJob& job, Quantizer& quantizer, const Target& host)
       : job_(job),
         quantizer_(quantizer),
         host_(host),
         searched_(job, job.sets.searched, host),
         held_out_(job, job.sets.held_out, host) {}
 
-  Result<Found> run() {
-    for (Examiner* examiner : {&searched_, &held_out_}) EW_TRY(examiner->score_float(quantizer_.graph()));
+  Result<SearchResult> run() {
+    for (ChoiceScorer* scorer : {&searched_, &held_out_}) EW_TRY(scorer->score_float(quantizer_.graph()));
     Choice choice;
-    if (!keeps_budget(EW_TRY(judge(searched_, choice)))) {
+    if (!keeps_budget(EW_TRY(verdict_of(searched_, choice)))) {
       EW_TRY(rank());
-      choice = EW_TRY(shortest(choice, all_but(choice), may_keep_budget));
-      choice = EW_TRY(shortest(choice, cheap_beside(choice), keeps_budget));
+      choice = EW_TRY(extend_until(choice, remaining(choice), may_keep_budget));
+      choice = EW_TRY(extend_until(choice, cheap_remaining(choice), keeps_budget));
       choice = EW_TRY(pruned(choice));
     }
     Search search{.key = held_out_.of_float().headline().key,
@@ -91,46 +90,46 @@ class Searcher {
                   .held_out = held_out_.of_float().samples,
                   .calibrated = job_.options.calibrator->data().samples};
     while (true) {
-      search.verdict = EW_TRY(judge(held_out_, choice));
-      if (++search.confirmations == kMostConfirmations || keeps_budget(search.verdict)) break;
+      search.verdict = EW_TRY(verdict_of(held_out_, choice));
+      if (++search.confirmations == kMaxConfirmations || keeps_budget(search.verdict)) break;
       EW_TRY(rank());
-      const Choice more = may_keep_budget(search.verdict) ? cheap_beside(choice) : all_but(choice);
+      const Choice more = may_keep_budget(search.verdict) ? cheap_remaining(choice) : remaining(choice);
       if (more.empty()) break;
-      choice = with_first(choice, more,
+      choice = extended(choice, more,
                           std::min(more.size(), std::max(2 * choice.size(), ranking_.size() / 8 + 1)));
     }
     for (const size_t place : choice) ranking_[place].is_float = true;
     search.layers = ranking_;
     Variant variant = EW_TRY(build(choice));
-    return Found{std::move(variant), std::move(search)};
+    return SearchResult{std::move(variant), std::move(search)};
   }
 
  private:
   Result<void> rank() {
     if (!ranking_.empty()) return {};
-    constexpr int64_t kMostSamples = 32;
+    constexpr int64_t kMaxSamples = 32;
     const DataLoader& searched = job_.sets.searched;
-    const DataLoader few{at_most(searched.dataset, kMostSamples * searched.input_spec.batch),
+    const DataLoader subset_loader{at_most(searched.dataset, kMaxSamples * searched.input_spec.batch),
                          searched.input_spec};
     const CalibrationData samples =
-        calibration_data(EW_TRY(ReadableSamples::of(few, "reading samples", ignore_progress)));
+        calibration_data(EW_TRY(ReadableSamples::of(subset_loader, "reading samples", ignore_progress)));
     ranking_ = EW_TRY(rank_layers(quantizer_, samples,
                                   job_.target.device->is_emulated() ? host_ : job_.target, job_.options));
     return {};
   }
 
   Result<Variant> build(const Choice& choice) {
-    std::vector<size_t> raised;
-    for (const size_t place : choice) raised.push_back(ranking_[place].index);
-    return quantizer_.build(raised);
+    std::vector<size_t> float_layers;
+    for (const size_t place : choice) float_layers.push_back(ranking_[place].index);
+    return quantizer_.build(float_layers);
   }
 
-  Result<Verdict> judge(Examiner& examiner, const Choice& choice) {
-    return examiner.verdict_on(choice, [this](const Choice& wanted) { return build(wanted); });
+  Result<Verdict> verdict_of(ChoiceScorer& scorer, const Choice& choice) {
+    return scorer.verdict_on(choice, [this](const Choice& wanted) { return build(wanted); });
   }
 
   // The other layers in order, less the last, since a model with none quantized is no variant.
-  Choice all_but(const Choice& choice) const {
+  Choice remaining(const Choice& choice) const {
     Choice others(ranking_.size());
     std::iota(others.begin(), others.end(), 0);
     std::erase_if(others, [&](size_t place) { return std::ranges::count(choice, place) > 0; });
@@ -138,45 +137,45 @@ class Searcher {
     return others;
   }
 
-  Choice cheap_beside(const Choice& choice) const {
+  Choice cheap_remaining(const Choice& choice) const {
     double share = 0;
     for (const size_t place : choice) share += ranking_[place].mac_share;
     Choice cheap;
-    for (const size_t place : all_but(choice)) {
-      if (share + ranking_[place].mac_share > kShareOnSuspicion) continue;
+    for (const size_t place : remaining(choice)) {
+      if (share + ranking_[place].mac_share > kMaxSpeculativeMacShare) continue;
       share += ranking_[place].mac_share;
       cheap.push_back(place);
     }
     return cheap;
   }
 
-  static Choice with_first(Choice choice, const Choice& more, size_t count) {
+  static Choice extended(Choice choice, const Choice& more, size_t count) {
     choice.insert(choice.end(), more.begin(), more.begin() + static_cast<int64_t>(count));
     return choice;
   }
 
-  // Adds as few of `more` as will pass, by doubling and then halving, or else all.
-  Result<Choice> shortest(const Choice& choice, const Choice& more, bool (*passes)(const Verdict&)) {
+  // Adds the shortest prefix of `more` that passes, by exponential and then binary search, or else all of it.
+  Result<Choice> extend_until(const Choice& choice, const Choice& more, bool (*passes)(const Verdict&)) {
     size_t too_few = 0, enough = 0;
-    while (!passes(EW_TRY(judge(searched_, with_first(choice, more, enough))))) {
-      if (enough == more.size()) return with_first(choice, more, enough);
+    while (!passes(EW_TRY(verdict_of(searched_, extended(choice, more, enough))))) {
+      if (enough == more.size()) return extended(choice, more, enough);
       too_few = enough;
       enough = std::min(std::max<size_t>(2 * enough, 1), more.size());
     }
     while (too_few + 1 < enough) {
       const size_t middle = (too_few + enough) / 2;
-      (passes(EW_TRY(judge(searched_, with_first(choice, more, middle)))) ? enough : too_few) = middle;
+      (passes(EW_TRY(verdict_of(searched_, extended(choice, more, middle)))) ? enough : too_few) = middle;
     }
-    return with_first(choice, more, enough);
+    return extended(choice, more, enough);
   }
 
-  // Cheap layers rank high, and may have been raised only on the way to the one that mattered.
+  // Cheap layers rank high, and may have been chosen only on the way to the one that mattered.
   Result<Choice> pruned(Choice choice) {
-    if (choice.size() > kMostToPrune || !keeps_budget(EW_TRY(judge(searched_, choice)))) return choice;
+    if (choice.size() > kMaxToPrune || !keeps_budget(EW_TRY(verdict_of(searched_, choice)))) return choice;
     for (const size_t place : Choice(choice.rbegin(), choice.rend())) {
       Choice fewer = choice;
       std::erase(fewer, place);
-      if (keeps_budget(EW_TRY(judge(searched_, fewer)))) choice = fewer;
+      if (keeps_budget(EW_TRY(verdict_of(searched_, fewer)))) choice = fewer;
     }
     return choice;
   }
@@ -184,7 +183,7 @@ class Searcher {
   const SearchJob& job_;
   Quantizer& quantizer_;
   const Target& host_;
-  Examiner searched_, held_out_;
+  ChoiceScorer searched_, held_out_;
   std::vector<RankedLayer> ranking_;  // made when it is first needed
 };
 
@@ -222,11 +221,11 @@ DataLoader SearchSets::without_held_out(const DataLoader& calibration) const {
              : DataLoader{subset(calibration.dataset, std::move(others)), calibration.input_spec};
 }
 
-Result<Found> search_for_budget(const SearchJob& job) {
+Result<SearchResult> search_for_budget(const SearchJob& job) {
   EW_TRY(check_suits(job.recipe, *job.options.target));
   const Target host = EW_TRY(Target::host());
   Quantizer quantizer = EW_TRY(Quantizer::prepare(job.model, job.recipe.scheme, job.options));
-  return Searcher(job, quantizer, host).run();
+  return MixedPrecisionSearch(job, quantizer, host).run();
 }
 
 }  // namespace edgewise

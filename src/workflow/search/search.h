@@ -1,4 +1,4 @@
-// The `auto` recipe: raises layers to float until a budget of accuracy is kept.
+// The `auto` recipe: a mixed-precision search, which keeps layers in float until the accuracy budget is met.
 #pragma once
 
 #include "evaluation/tasks/test_set.h"
@@ -7,7 +7,7 @@
 
 namespace edgewise {
 
-// Halves of a dataset, each with its share of each class.
+// Stratified halves of a dataset: one to search on, and one to confirm the result on.
 struct SearchSets {
   DataLoader searched, held_out;
 
@@ -36,12 +36,12 @@ struct Search {
   int64_t calibrated = 0;              // samples
 };
 
-struct Found {
+struct SearchResult {
   Variant variant;
   Search search;
 };
 
 // Where the budget cannot be kept, this is the nearest that it came.
-Result<Found> search_for_budget(const SearchJob& job);
+Result<SearchResult> search_for_budget(const SearchJob& job);
 
 }  // namespace edgewise

@@ -1,4 +1,4 @@
-// Which layers are most worth raising to float.
+// Sensitivity analysis: which layers gain the most accuracy, for the least time, by staying in float.
 #pragma once
 
 #include "compiler/quant/quantizer.h"
@@ -9,8 +9,8 @@ namespace edgewise {
 struct RankedLayer {
   size_t index;  // among the quantizer's
   std::string name;
-  double noise = 0;      // that its rounding alone adds to the outputs, over their power
-  double cost = 0;       // the time that raising it adds, over that of the whole model in 8 bits
+  double noise = 0;      // that quantizing it alone adds to the outputs, over their power
+  double cost = 0;       // the time that keeping it in float adds, over that of the whole model in 8 bits
   double mac_share = 0;  // of the layers that could be quantized
   bool is_float = false;
 };

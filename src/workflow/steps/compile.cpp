@@ -76,7 +76,7 @@ Result<Artifact> compile_for(const Target& target, const OpenedModel& model, con
   StepList steps({}, EW_TRY(cache_limit()), observer);
   Step& step = steps.add({Stage::kCompile});
   const std::optional<CompiledArtifact> compiled = compile(step, {EW_TRY(model.file_hashes()), imported.inputs, model.options, [&] { return imported; }, TargetSlot::of(target), request});
-  EW_TRY(step.status().within("{}", model.path.string()));
+  EW_TRY(steps.first_failure().within("{}", model.path.string()));
   steps.cache().trim();
   Artifact artifact = compiled->artifact;
   if (artifact.build_seconds && step.job().status == JobStatus::kCached) artifact.notes.emplace_back("it was built earlier, and --no-cache builds it again");

@@ -8,7 +8,7 @@ std::vector<Result<Evaluation>> evaluate(const Target& target, std::span<const A
   if (job.name.empty()) {
     journal.emplace();
   } else {
-    journal.emplace(journal_name(job.name, job.loader, target));
+    journal.emplace(fmt::format("{} {} {} {} {} {}", job.name, target.device->base_name(), target.backend->name, job.loader.dataset->name(0), job.loader.dataset->size(), job.loader.input_spec.describe()));
   }
   if (job.is_fresh) journal->forget_earlier();
 
@@ -17,6 +17,30 @@ std::vector<Result<Evaluation>> evaluate(const Target& target, std::span<const A
   const auto lost_device = [](const Result<Evaluation>& one) { return !one.ok() && one.error().kind() == ErrorKind::kDevice; };
   if (std::ranges::none_of(evaluations, lost_device)) journal->discard();
   return evaluations;
+}
+
+Result<void> predict_chunks(const Target& target, std::span<const Artifact> artifacts, const EvaluateJob& job, int64_t first, int64_t end,
+    const std::function<void(size_t artifact, int64_t chunk, const ChunkPredictions&)>& take) {
+  std::vector<std::unique_ptr<Task>> tasks;
+  std::vector<InferenceJob> jobs;
+  for (const Artifact& artifact : artifacts) {
+    tasks.push_back(EW_TRY(Task::of(artifact.outputs, job.loader, job.task)));
+    jobs.push_back(tasks.back()->inference_job(artifact));
+  }
+  Journal journal;
+  InferenceOptions options{job.loader, journal};
+  options.done_elsewhere = [&](size_t /*artifact*/, int64_t chunk) { return chunk >= first && chunk < end ? std::nullopt : std::optional(ChunkPredictions{}); };
+  const InferenceResults results = run_inference(target, jobs, options);
+
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    if (!results.variants[i].ok()) return results.variants[i].error();
+    for (int64_t chunk = first; chunk < end; ++chunk) {
+      ChunkPredictions predictions{EW_TRY(journal.read(results.variants[i]->parts[chunk])), results.skipped};
+      std::erase_if(predictions.skipped, [&](const SkippedSample& s) { return s.index / Chunks{job.loader}.length() != chunk; });
+      take(i, chunk, predictions);
+    }
+  }
+  return {};
 }
 
 }  // namespace edgewise

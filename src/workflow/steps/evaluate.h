@@ -8,7 +8,7 @@ namespace edgewise {
 struct EvaluateJob {
   const DataLoader& loader;
   const TaskOptions& task;
-  Progress progress;
+  Progress progress = ignore_progress;
 
   // Names the journal on disk from which an interrupted evaluation resumes. Empty to keep none.
   std::string name;
@@ -26,5 +26,10 @@ std::vector<Result<Evaluation>> evaluate(const Target& target, std::span<const A
 inline Result<Evaluation> evaluate(const Target& target, const Artifact& artifact, const EvaluateJob& job) {
   return std::move(evaluate(target, {&artifact, 1}, job)[0]);
 }
+
+// The first half of evaluate(), for the chunks in [first, end). Another machine can take the predictions as
+// `done_elsewhere`.
+Result<void> predict_chunks(const Target& target, std::span<const Artifact> artifacts, const EvaluateJob& job, int64_t first, int64_t end,
+    const std::function<void(size_t artifact, int64_t chunk, const ChunkPredictions&)>& take);
 
 }  // namespace edgewise

@@ -124,17 +124,19 @@ ImportOptions ImportedModel::variant_options() const {
 
 Result<Graph> ImportedModel::read_variant(const Path& file) const { return EW_TRY(Model::open(file)).to_graph(variant_options()); }
 
+std::map<std::string, Tensor> constant_inputs(const ImportOptions& options, const std::vector<Port>& inputs) {
+  std::map<std::string, Tensor> constants = options.given;
+  for (const Port& input : inputs) constants.erase(input.name);
+  constants.insert(options.constants.begin(), options.constants.end());
+  return constants;
+}
+
 void add_model(CacheKey& key, std::span<const Hash> files, const std::vector<Port>& inputs, const ImportOptions& options) {
   for (const Hash& file : files) key.add("file", file);
-  // A given tensor that is no input any more has become a constant.
-  std::map<std::string, Tensor> constants = options.given;
-  for (const Port& input : inputs) {
-    key.add("input", "{:?} {}", input.name, input.type);
-    constants.erase(input.name);
-  }
-  constants.insert(options.constants.begin(), options.constants.end());
-  for (const auto& [name, value] : constants) key.add("constant", "{:?} {} {}", name, value.type(), Hash::of(value.bytes()).name());
-  for (const std::string& name : options.outputs) key.add("output", "{:?}", name);
+  for (const Port& input : inputs) key.add("input", "{:?} {}", input.name, input.type);
+  for (const auto& [name, value] : constant_inputs(options, inputs)) key.add("constant", "{:?} {} {}", name, value.type(), Hash::of(value.bytes()).name());
+
+for (const std::string& name : options.outputs) key.add("output", "{:?}", name);
 }
 
 std::string sha256_of_file(const FileBytes& file) {

@@ -55,6 +55,9 @@ struct ImportedModel : OpenedModel {
   Result<Graph> read_variant(const Path& file) const;
 };
 
+// The inputs that importing has made constant: by --const, or because their given values decide a shape.
+std::map<std::string, Tensor> constant_inputs(const ImportOptions& options, const std::vector<Port>& inputs);
+
 // Adds a model as imported. Its inputs stand for the options that gave their shapes.
 void add_model(CacheKey& key, std::span<const Hash> files, const std::vector<Port>& inputs, const ImportOptions& options);
 

@@ -30,7 +30,7 @@ CacheKey quantize_key(const QuantizeJob& job) {
     const Budget& budget = job.config.budget;
     key.add("search", "drop {}, keep {}, seed {}", budget.max_drop_points, budget.kept_share.value_or(0), job.config.scoring.seed);
     job.samples.describe_scoring(key);
-    job.cost_target.describe(key);
+    job.cost_target->describe(key);
   }
   return key;
 }
@@ -55,7 +55,7 @@ Result<Variant> make_variant(const QuantizeJob& job, const Progress& progress, Q
   CalibrationSet own = calibration;
   own.exclude_held_out(sets);
   options.calibrator = EW_TRY(own.calibrator(options.threads, progress));
-  Found found = EW_TRY(search_for_budget({graph, recipe, options, sets, job.config.scoring.task, job.config.budget, *job.cost_target.target}));
+  SearchResult found = EW_TRY(search_for_budget({graph, recipe, options, sets, job.config.scoring.task, job.config.budget, *job.cost_target->target}));
   record.search = found.search;
   return std::move(found.variant);
 }

@@ -14,7 +14,7 @@ struct QuantizeJob {
   const Recipe& recipe;
   const QuantTarget& layout;
   Path path;
-  const TargetSlot& cost_target;  // where a mixed-precision search times the layers
+  const TargetSlot* cost_target;  // where a mixed-precision search times the layers; null for other recipes
 };
 
 struct QuantizedVariant {

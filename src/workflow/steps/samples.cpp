@@ -99,10 +99,8 @@ Result<CalibrationSummary> Samples::read_calibration(StepCache& cache, const Pro
 
   // Counting decodes every sample, so the count is cached.
   const Hash key = CacheKey("overlap").add("scored", scored_key_).add("calibration", calibration.key()).key();
-  if (const auto cached = Serializer::decode<int64_t>(cache.read(key).value_or(Bytes())); cached.ok()) {
-    summary.overlap = *cached;
-    return summary;
-  }
+  summary.overlap = cache.read_record<int64_t>(key);
+if (summary.overlap) return summary;
   ThreadPool pool(available_cores());
   summary.overlap = count_overlap(*calibration.samples().dataset, *scored->loader.dataset, pool, progress);
   cache.write(key, Serializer::encode(*summary.overlap));

@@ -82,11 +82,6 @@ void Step::fail(const Error& error) {
   skip_dependents();
 }
 
-Result<void> Step::status() const {
-  const Job now = job();
-  return now.failure ? *now.failure : Result<void>();
-}
-
 void Step::mark_cached(std::string_view reason, const std::string& earlier_log) {
   const std::lock_guard lock(list_.mutex_);
   if (!job_.is_pending()) return;
@@ -153,6 +148,13 @@ std::vector<Job> StepList::jobs() const {
     if (step.log_.empty() || !writes_logs_) jobs.back().log.clear();
   }
   return jobs;
+}
+
+Result<void> StepList::first_failure() const {
+  for (const Job& job : jobs()) {
+    if (job.failure) return *job.failure;
+  }
+  return {};
 }
 
 std::vector<Path> StepList::log_files() const {

@@ -84,8 +84,6 @@ class Step {
 
   // The steps that need this one are skipped.
   void fail(const Error& error);
-  // The failure of this step, or of one that it needs.
-  Result<void> status() const;
   void mark_cached(std::string_view reason, const std::string& earlier_log = "");
   // A cluster's node has left some or all of the result in the cache.
   void credit(const std::string& node, double seconds);
@@ -122,6 +120,7 @@ class StepList {
   // The step keeps its address. `needs` may hold nulls.
   Step& add(Job job, std::initializer_list<Step*> needs = {}, std::string label = "");
   std::vector<Job> jobs() const;
+Result<void> first_failure() const;
 
   // Logs are held back until the output folder is known to be safe to write to.
   std::vector<Path> log_files() const;

@@ -1,107 +1,107 @@
 #include "workflow/sweep/sweep.h"
 
-#include "targets/devices/address.h"
+#include "host/cache_folder.h"
+#include "host/url.h"
 #include "targets/devices/host_load.h"
-#include "workflow/sweep/output_folder.h"
-#include "workflow/sweep/stages.h"
+#include "workflow/sweep/model_sweep.h"
 
 namespace edgewise {
 namespace {
 
 class Sweep {
  public:
-  Sweep(const SweepRequest& request, const SaveResults& save) : request_(request), save_(save) {}
+  Sweep(const SweepRequest& request, const SweepFiles& output, const Observer& observer, int64_t cache_limit, const Cluster* cluster)
+      : request_(request), output_(output), steps_(step_policy(request), cache_limit, observer),
+        context_{request, steps_, cluster, std::bind_front(&Sweep::update, this), std::bind_front(&Sweep::claim, this)} {}
 
   Result<SweepResults> run() {
     EW_TRY(plan());
     EW_TRY(protect_inputs());
     EW_TRY(read_samples());
     EW_TRY(take_folder());
-    const Result<void> done = do_jobs();
-    if (request_.is_dry && done.ok()) return std::move(results_);
-    if (request_.is_dry) return done.error();
-    if (done.ok()) remove_stale_files();
-    const Result<void> settled = folder_->settle();
-    EW_TRY(Result(done));
-    EW_TRY(Result(settled));
-    cache_.trim();
+    Result<void> done = run_models();
+    if (!is_dry()) {
+      if (done.ok()) remove_stale_files();
+      if (const Result<void> settled = folder_->settle(); done.ok()) done = settled;
+      steps_.cache().trim();
+    }
+    EW_TRY(std::move(done));
     return std::move(results_);
   }
 
  private:
-  Result<void> do_jobs() {
-    EW_TRY(update([] {}));
-    for (ModelPlan& model : models_) {
-      if (!model.samples) continue;
-      EW_TRY(make_variants(model));
-      EW_TRY(check_variants(model));
-      EW_TRY(time_variants(model));
-      model.samples.reset();
-      model.source.reset();
-    }
-    refresh();
-    return request_.is_dry ? Result<void>() : save_(results_, true);
-  }
+  bool is_dry() const { return steps_.policy().is_dry; }
 
   // What is quick to check comes first, so that a mistake shows before a login or a download.
   Result<void> plan() {
-    for (const ModelRequest& wanted : request_.models) {
-      ModelResults& results =
-          results_.models.emplace_back(ModelResults{.name = wanted.source.name,
-                                                    .model = public_name(wanted.source.file.place),
-                                                    .budget = wanted.budget,
-                                                    .max_drop_points = wanted.budget.max_drop_points});
-      ModelPlan& model = models_.emplace_back(
-          ModelPlan{context_, wanted, results, &jobs_.add({Stage::kConvert, results.name}, {})});
-      if (const Result<void> chosen = model.choose_recipes(); !chosen.ok())
-        return wanted.locate(chosen.error());
+    for (const ModelRequest& model : request_.models) {
+      const Budget& budget = model.config.budget;
+      results_.models.push_back({.name = model.source.name, .model = public_name(model.source.file.path), .budget = budget, .max_drop_points = budget.max_drop_points});
+      EW_TRY(models_.emplace_back(context_, model, results_.models.back()).choose_recipes());
     }
-    std::vector<ModelPlan*> to_fetch;
-    for (ModelPlan& model : models_) {
-      if (model.request.source.is_at_hand()) {
-        EW_TRY(open(model));
-      } else if (!request_.is_dry) {
+    std::vector<ModelSweep*> to_fetch;
+    for (ModelSweep& model : models_) {
+      if (!model.needs_fetching()) {
+        EW_TRY(model.open());
+      } else if (!is_dry()) {
         to_fetch.push_back(&model);
       }
     }
-    boards_ = EW_TRY(open_boards(request_, cache_, jobs_));
-    for (const Board& board : boards_)
-      results_.devices.insert(results_.devices.end(), board.devices.begin(), board.devices.end());
-    const auto is_here = [](const Board& board) {
-      return !board.is_remote && !board.is_emulated && !board.devices.empty();
-    };
-    const auto here = std::ranges::find_if(boards_, is_here);
-    host_ = Board::of(EW_TRY(open_devices("local", {}, ignore_notice))[0]);
-    host_.name = here == boards_.end() ? "local" : "local: reference";
-    for (ModelPlan& model : models_) EW_TRY(model.choose_places(boards_, host_));
-    for (ModelPlan* model : to_fetch) EW_TRY(open(*model));
-    for (ModelPlan& model : models_) EW_TRY(model.add_jobs());
+
+    const std::vector<SweepDevice> devices = EW_TRY(open_sweep_devices(request_, steps_));
+    SweepDevice host = EW_TRY(SweepDevice::host());
+    for (const SweepDevice& device : devices) {
+      std::ranges::copy(device.replicas, std::back_inserter(results_.devices));
+      if (!device.info.is_remote && !device.info.is_emulated) host.info.name = "local: reference";
+    }
+    for (ModelSweep& model : models_) EW_TRY(model.choose_targets(devices, host));
+    for (ModelSweep* model : to_fetch) EW_TRY(model->open());
+    for (ModelSweep& model : models_) EW_TRY(model.add_steps());
     return {};
   }
 
-  // Among several, a model that is sound but cannot be had or run fails its own rows alone.
-  Result<void> open(ModelPlan& model) {
-    const HostLoad load(request_.notice, !request_.is_dry);
-    const Result<void> opened = model.open();
-    if (opened.ok()) return {};
-    if (opened.error().kind() == ErrorKind::kInvalid || models_.size() == 1)
-      return model.request.locate(opened.error());
-    jobs_.fail(*model.convert, opened.error());
+  Result<void> read_samples() {
+    const HostLoad load(steps_.observer().notice, !is_dry());
+    for (ModelSweep& model : models_) EW_TRY(model.read_samples());
     return {};
   }
 
-  // The reports and the logs.
-  std::vector<Path> records() const {
-    std::vector<Path> files = jobs_.log_files();
-    files.insert(files.end(), request_.other_outputs.begin(), request_.other_outputs.end());
+  Result<void> run_models() {
+    EW_TRY(update([] {}));
+    for (ModelSweep& model : models_) EW_TRY(model.run());
+    refresh();
+    return is_dry() ? Result<void>() : output_.save(results_, true);
+  }
 
+  void refresh() {
+    for (ModelSweep& model : models_) model.update_rows();
+    results_.jobs = steps_.jobs();
+  }
+
+  // Large results take a while to write, and the cache has each of them already, so saving is held to a tenth
+  // of the time.
+  Result<void> update(const std::function<void()>& change) {
+    constexpr double kNegligibleSeconds = 0.02;
+    const std::lock_guard lock(mutex_);
+    change();
+    if (is_dry() || (save_seconds_ > kNegligibleSeconds && since_save_.seconds() < 9 * save_seconds_)) return {};
+    const Stopwatch saving;
+    refresh();
+    EW_TRY(output_.save(results_, false));
+    save_seconds_ = saving.seconds();
+    since_save_ = {};
+    return {};
+  }
+
+  std::vector<Path> logs_and_reports() const {
+    std::vector<Path> files = steps_.log_files();
+    files.insert(files.end(), output_.reports.begin(), output_.reports.end());
     return files;
   }
 
   std::vector<Path> outputs() const {
-    std::vector<Path> files = records();
-    for (const ModelPlan& model : models_)
-      std::ranges::copy(model.files_planned(), std::back_inserter(files));
+    std::vector<Path> files = logs_and_reports();
+    for (const ModelSweep& model : models_) std::ranges::copy(model.files_planned(), std::back_inserter(files));
     return files;
   }
 
@@ -111,26 +111,21 @@ class Sweep {
   }
 
   Result<void> protect_inputs() {
-    inputs_.add(request_.other_inputs);
-    for (const ModelPlan& model : models_) {
-      if (!model.samples) continue;
-      inputs_.add(model.source->files);
-      inputs_.add(model.samples->files());
-    }
+    inputs_.add(std::array{request_.project, request_.config.sweep.mace_devices});
+    for (const ModelSweep& model : models_) inputs_.add(model.files_read());
     for (const Path& output : outputs()) EW_TRY(protect(output));
     for (const Path& output : results_files_) EW_TRY(protect(output));
     return {};
   }
 
   Result<void> take_folder() {
-    if (!request_.is_dry) folder_lock_ = wait_for_folder(request_.folder, request_.notice);
-    folder_.emplace(request_.folder,
-                    [this](const Path& file) { return is_job_log(file) || request_.is_report(file); });
-    if (!folder_->has_list()) folder_->adopt(request_.earlier_variants());
+    if (!is_dry()) folder_lock_ = wait_for_folder(request_.folder, steps_.observer().notice);
+    folder_.emplace(request_.folder, [this](const Path& file) { return is_job_log(file) || output_.is_report(file); });
+    if (!folder_->has_list()) folder_->adopt(output_.earlier_variants());
     EW_TRY(folder_->check(results_files_));
-    if (request_.is_dry) return folder_->check(outputs());
+    if (is_dry()) return folder_->check(outputs());
     EW_TRY(folder_->claim(outputs()));
-    jobs_.start_writing_logs();
+    steps_.start_writing_logs();
     return {};
   }
 
@@ -142,62 +137,27 @@ class Sweep {
   // A part of a sweep leaves the files of the other parts alone.
   void remove_stale_files() const {
     FileSet current;
-    current.add(records());
-    for (const ModelPlan& model : models_) current.add(model.files_made(*folder_));
+    current.add(logs_and_reports());
+    for (const ModelSweep& model : models_) current.add(model.files_made(*folder_));
     for (const Path& file : folder_->files()) {
-      const bool is_stale =
-          !current.find(file) && !inputs_.find(file) && (!request_.is_filtered || folder_->is_claimed(file));
+      const bool is_stale = !current.find(file) && !inputs_.find(file) && (!request_.is_filtered() || folder_->is_claimed(file));
       if (std::error_code ignored; is_stale) std::filesystem::remove(file, ignored);
     }
   }
 
-  Result<void> read_samples() {
-    const HostLoad load(request_.notice, !request_.is_dry);
-    for (ModelPlan& model : models_) {
-      if (const Result<void> read = model.samples ? model.read_samples() : Result<void>(); !read.ok())
-        return model.request.locate(read.error());
-    }
-    return {};
-  }
-
-  void refresh() {
-    for (ModelPlan& model : models_) model.refresh_rows();
-    results_.jobs = jobs_.snapshot();
-  }
-
-  // Large results take a while to write, and the cache has each of them already, so saving is held to a tenth
-  // of the time.
-  Result<void> update(const std::function<void()>& change) {
-    constexpr double kNegligibleSeconds = 0.02;
-    const std::lock_guard lock(mutex_);
-    change();
-    if (request_.is_dry || (save_seconds_ > kNegligibleSeconds && since_save_.seconds() < 9 * save_seconds_))
-      return {};
-    const Stopwatch saving;
-    refresh();
-    EW_TRY(save_(results_, false));
-    save_seconds_ = saving.seconds();
-    since_save_ = {};
-    return {};
-  }
-
   const SweepRequest& request_;
-  const SaveResults& save_;
-  StepCache cache_{request_.cache_limit, request_.notice};
-  JobList jobs_{request_, cache_};
-  SweepContext context_{request_, cache_, jobs_,
-                        [this](const std::function<void()>& change) { return update(change); },
-                        [this](const Path& file) { return claim(file); }};
-  std::deque<Board> boards_;
-  Board host_;
-  SweepResults results_{request_.project, request_.results_file(), time_in_utc(),
-                        request_.notes,   request_.is_filtered,    request_.left_out};
-  std::deque<ModelPlan> models_;
-  // They are known by their contents alone, since even an edited one is kept as the previous.
-  const std::array<Path, 2> results_files_{request_.results_file(), request_.previous_results_file()};
+  const SweepFiles& output_;
+  StepList steps_;
+  SweepContext context_;
+  SweepResults results_{request_.project, request_.folder / kResultsName, time_in_utc(), request_.notes, request_.is_filtered(), request_.left_out};
+  std::deque<ModelSweep> models_;
+
+  // These are recognized by their contents alone, since even an edited one is kept as the previous results.
+  const std::array<Path, 2> results_files_{request_.folder / kResultsName, request_.folder / kPreviousResultsName};
   FileSet inputs_;
   Descriptor folder_lock_;
   std::optional<OutputFolder> folder_;
+
   std::mutex mutex_;  // for the results, which each device's thread saves as it goes
   Stopwatch since_save_;
   double save_seconds_ = 0;
@@ -205,8 +165,11 @@ class Sweep {
 
 }  // namespace
 
-Result<SweepResults> run_sweep(const SweepRequest& request, const SaveResults& save) {
-  return Sweep(request, save).run();
+Result<SweepResults> run_sweep(const SweepRequest& request, const SweepFiles& output, const Observer& observer) {
+  std::optional<Cluster> cluster;
+  if (!request.config.sweep.cluster.empty()) cluster = EW_TRY(Cluster::join(request));
+  const bool uses_cluster = cluster && !request.config.sweep.is_dry;
+  return Sweep(request, output, observer, EW_TRY(cache_limit()), uses_cluster ? &*cluster : nullptr).run();
 }
 
 }  // namespace edgewise

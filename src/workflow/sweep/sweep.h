@@ -1,16 +1,23 @@
-// The main job: make each variant, and take its accuracy and its speed from one artifact.
+// A sweep makes each variant, and takes its accuracy and its speed from one artifact.
 #pragma once
 
+#include "workflow/config/request.h"
 #include "workflow/results/results.h"
+#include "workflow/steps/step.h"
 
 namespace edgewise {
 
-// Writes the results to their `file`. It is called before the first slow job, whenever they have grown, and
-// at the end, with the output folder locked.
-using SaveResults = std::function<Result<void>(const SweepResults& results, bool is_last)>;
+struct SweepFiles {
+  std::vector<Path> reports;
+  std::function<bool(const Path&)> is_report;
+  std::function<std::vector<Path>()> earlier_variants;
+  std::function<Result<void>(const SweepResults& results, bool is_last)> save;
+};
+inline constexpr const char* kResultsName = "results.json";
+inline constexpr const char* kPreviousResultsName = "results.previous.json";
 
-// Fails on a mistake in the request before it writes anything, and later only where the results cannot be
+// Fails on a mistake in the request before it writes anything, and later only if the results cannot be
 // saved. Any other failure is in the rows that it concerns.
-Result<SweepResults> run_sweep(const SweepRequest& request, const SaveResults& save);
+Result<SweepResults> run_sweep(const SweepRequest& request, const SweepFiles& output, const Observer& observer);
 
 }  // namespace edgewise

@@ -54,13 +54,13 @@ def start_head(lab):
     return address
 
 
-def scoring_errands():
+def scoring_remote_tasks():
     """Each one's Ray worker. All processes in these namespaces are the tests' own."""
     workers = []
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             is_scoring = re.search(
-                b"EDGEWISE_ERRAND=.{0,16}" + b"score".hex().encode(), (entry / "environ").read_bytes()
+                b"EDGEWISE_REMOTE_TASK=.{0,16}" + b"score".hex().encode(), (entry / "environ").read_bytes()
             )
             if is_scoring and (entry / "comm").read_text() == "edgewise\n":
                 workers.append(int((entry / "stat").read_text().rpartition(") ")[2].split()[1]))
@@ -77,7 +77,7 @@ def test_a_cluster_gives_one_machines_figures_though_a_worker_is_killed(wheel, l
 
     monkeypatch.setenv("EDGEWISE_CACHE", str(wheel.folder / "shared"))
     with started(wheel, *SWEEP, "--cluster", address, "--json") as sweep:
-        os.kill(wait_for(scoring_errands, 300)[0], signal.SIGKILL)
+        os.kill(wait_for(scoring_remote_tasks, 300)[0], signal.SIGKILL)
         output, remarks = sweep.communicate(timeout=600)
     assert sweep.returncode == 0 and "left some work" not in remarks, remarks
     document = json.loads(output)
@@ -94,7 +94,7 @@ def test_a_sweep_goes_on_without_the_only_node_that_is_large_enough(wheel, lab):
     address = start_head(lab)
     large = start_node(lab, f"--address={address}", cpus=2)
     with started(wheel, *SWEEP, "--cluster", address, "--json") as sweep:
-        wait_for(scoring_errands, 300)
+        wait_for(scoring_remote_tasks, 300)
         os.killpg(large.pid, signal.SIGKILL)
         output, remarks = sweep.communicate(timeout=600)
     assert sweep.returncode == 0 and "no node with 2 CPUs is left" in remarks, remarks

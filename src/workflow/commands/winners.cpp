@@ -1,0 +1,100 @@
+#include "workflow/commands/winners.h"
+
+#include "base/text.h"
+#include "host/sha256.h"
+#include "report/sweep/wording.h"
+
+namespace edgewise {
+namespace {
+
+// A package must not lack what the project has, unless that is asked for.
+Result<void> check_is_whole(const saved::Sweep& sweep, const WinnerChoice& choice) {
+  if (!sweep.is_complete) return invalid("the sweep did not finish").hint("run it again");
+  const std::string names = join(sweep.models, [](const saved::Model& model) { return model.name; });
+  for (const std::string& name : choice.models) {
+    if (std::ranges::count(sweep.models, name, &saved::Model::name) == 0)
+      return invalid("--only: it has no model '{}'", name).hint("choose from: {}", names);
+  }
+  const LeftOut& left_out = sweep.left_out;
+  if (!left_out.models.empty() && choice.models.empty())
+    return invalid("the sweep left out the project's model {}", join(left_out.models))
+        .hint(
+            "sweep the whole project, which takes what it can from the cache; or package a part with --only, "
+            "from: {}",
+            names);
+  if (!left_out.devices.empty() && choice.device.empty())
+    return invalid("the sweep left out the project's device {}", join(left_out.devices))
+        .hint("sweep the whole project, or name a device that was measured with --winner-on");
+  return {};
+}
+
+Result<const saved::Row*> winning_row(const saved::Model& model, const std::string& device) {
+  const auto settings = [](const saved::Row* row) {
+    return std::tie(row->artifact_sha256, row->backend, row->backend_flags, row->threads);
+  };
+  const std::string devices = join(model.groups, [](const saved::Group& group) { return group.device; });
+  const saved::Row* winner = nullptr;
+  for (const saved::Group& group : model.groups) {
+    if (!device.empty() && group.device != device) continue;
+    const saved::Row* row = group.recommended();
+    if (!row)
+      return invalid("the sweep recommends no variant on '{}'", group.device)
+          .hint("name a plan to package{}",
+                model.groups.size() > 1 ? ", or choose a device with --winner-on" : "");
+    if (winner && settings(winner) != settings(row))
+      return invalid("its winners, or their settings, differ between devices")
+          .hint("choose --winner-on from: {}", devices);
+    if (!winner || row->is_unconfirmed) winner = row;  // a doubt on any device is kept
+  }
+  if (winner) return winner;
+  return invalid("it was not measured on '{}'", device).hint("choose --winner-on from: {}", devices);
+}
+
+Result<package::Model> winner_of(const saved::Model& swept, const Path& folder, const std::string& device,
+                                 std::vector<Path>& read) {
+  const saved::Row& row = *EW_TRY(winning_row(swept, device));
+  const Result<const Backend*> backend = find_backend(row.backend);
+  if (!backend.ok() || !(*backend)->runs_plans)
+    return unsupported("its winner runs on {}, which only its vendor's library can", row.backend)
+        .hint("ship {} with that library, or name a plan to package", row.artifact);
+  // The folder may have moved, and a later sweep may have written there.
+  const Path path = read.emplace_back(folder / Path(row.artifact).filename());
+  const FileBytes file = EW_TRY(FileBytes::open(path));
+  if (EW_TRY(sha256_of(file.text())) != row.artifact_sha256)
+    return invalid("{} is not the file that was measured", path.string()).hint("run the sweep again");
+
+  package::Model model{
+      .name = package::model_name_from(swept.name),
+      .plan = EW_TRY(open_plan(file).within("{}", path.string())),
+      .backend = *backend,
+      .threads = std::clamp<int64_t>(row.threads, 1, runner::kMaxThreads),
+      .recipe = row.recipe,
+      .preprocess_json = swept.preprocess_json,
+      .decoder_json = swept.decoder_json,
+      .is_confirmed = !row.is_unconfirmed,
+      .samples_needed = row.samples_needed,
+      .doubts = advice_on(swept, *std::ranges::find(swept.groups, row.device, &saved::Group::device)).doubts};
+  for (std::string_view flag : row.backend_flags) {
+    if (flag.starts_with("--")) flag.remove_prefix(2);
+    const size_t sign = std::min(flag.find('='), flag.size());
+    model.choices.given.emplace_back(flag.substr(0, sign), flag.substr(std::min(sign + 1, flag.size())));
+  }
+  return model;
+}
+
+}  // namespace
+
+Result<std::vector<package::Model>> winners_of(const ResultsFile& results, const WinnerChoice& choice,
+                                               std::vector<Path>& read) {
+  EW_TRY(check_is_whole(results.sweep, choice));
+  std::vector<package::Model> winners;
+  for (const saved::Model& model : results.sweep.models) {
+    if (!choice.models.empty() && std::ranges::count(choice.models, model.name) == 0) continue;
+    winners.push_back(EW_TRY(
+        winner_of(model, results.path.parent_path(), choice.device, read).within("model '{}'", model.name)));
+  }
+
+  return winners;
+}
+
+}  // namespace edgewise

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "cli/results_file.h"
+#include "workflow/package/package.h"
+
+namespace edgewise {
+
+// Which of a sweep's winners to take.
+struct WinnerChoice {
+  std::string device;               // needed where devices disagree, or some were left out
+  std::vector<std::string> models;  // empty for all
+};
+
+// Each model's recommended plan, with the settings that it was measured with. The plans' files are added to
+// `read`.
+Result<std::vector<package::Model>> winners_of(const ResultsFile& results, const WinnerChoice& choice,
+                                               std::vector<Path>& read);
+
+}  // namespace edgewise

@@ -1,0 +1,110 @@
+#include "workflow/sweep/model_sweep.h"
+
+#include "targets/devices/host_load.h"
+
+namespace edgewise {
+
+Result<void> ModelSweep::build_variants() {
+  // Between two pieces of work, another process may take its timings.
+  const auto run_and_save = [&](const std::function<void()>& work) {
+    const HostLoad load(sweep_.steps.observer().notice, !sweep_.steps.policy().is_dry);
+    work();
+    return sweep_.update([] {});
+  };
+  EW_TRY(run_and_save([&] { model_->detect_dynamic_batch(*convert_); }));
+  recall_variants();
+  if (sweep_.cluster) EW_TRY(build_on_cluster());
+  if (calibrate_) EW_TRY(run_and_save([&] { calibrate_if_needed(); }));
+  for (size_t i = 0; i < variants_.size(); ++i) {
+    EW_TRY(run_and_save([&] {
+      quantize_variant(variants_[i]);
+      for (Build& build : builds_) {
+        if (build.variant == i) compile_build(build);
+      }
+    }));
+  }
+  samples_->calibration.release_statistics();
+  return {};
+}
+
+void ModelSweep::build_only(std::optional<size_t> index) {
+  model_->detect_dynamic_batch(*convert_);
+  recall_variants();
+  SweptVariant* variant = index && *index < variants_.size() ? &variants_[*index] : nullptr;
+  if (calibrate_ && (!variant || variant->recipe->uses_calibration())) calibrate_if_needed();
+  if (variant) quantize_variant(*variant);
+}
+
+// A search times layers on a device, so it stays on this machine, as compiling does.
+Result<void> ModelSweep::build_on_cluster() {
+  const auto run = [&](std::vector<RemoteJob> jobs) { return sweep_.cluster->run(std::move(jobs), results_.name, *samples_, sweep_.steps); };
+  const std::optional<Depth> depth = calibration_needed();
+  if (calibrate_ && depth && !is_calibration_cached(sweep_.steps.cache(), *model_, samples_->calibration, *depth))
+    EW_TRY(run({{{RemoteTask::Kind::kCalibrate}, {calibrate_}}}));
+
+  std::vector<RemoteJob> jobs;
+  for (int64_t index = 0; const SweptVariant& variant : variants_) {
+    if (variant.quantize && variant.quantize->is_due() && !variant.recipe->searches) jobs.push_back({{RemoteTask::Kind::kQuantize, index}, {variant.quantize}});
+    ++index;
+  }
+  EW_TRY(run(std::move(jobs)));
+  recall_variants();
+  return {};
+}
+
+QuantizeJob ModelSweep::quantize_job(const SweptVariant& variant) {
+  // A search times its layers on the first target, if that runs the reference back end on real hardware.
+  const TargetSlot& first = slots_[0];
+  const bool can_time_layers = !first.failure && !first.device.is_emulated && first.backend->is_reference();
+  return {*model_, *samples_, config_, *variant.recipe, variant.layout ? *variant.layout : *config_.quantize.recipe.target, variant.path, can_time_layers ? &first : host_};
+}
+
+void ModelSweep::recall_variants() {
+  for (SweptVariant& variant : variants_) {
+    if (variant.quantize && !variant.quantized) variant.quantized = recall_variant(*variant.quantize, quantize_job(variant));
+  }
+}
+
+// Empty if every variant that uses the calibration is cached.
+std::optional<Depth> ModelSweep::calibration_needed() const {
+  std::optional<Depth> depth;
+  if (!sweep_.steps.policy().wants(Stage::kQuantize)) depth = Depth::kRanges;
+  for (const SweptVariant& variant : variants_) {
+    if (!variant.quantized && variant.recipe->uses_calibration()) depth = std::max(depth.value_or(Depth::kRanges), depth_for(*variant.recipe));
+  }
+  return depth;
+}
+
+void ModelSweep::calibrate_if_needed() {
+  const std::optional<Depth> depth = calibration_needed();
+  if (!depth) return calibrate_->mark_cached("not needed, since the jobs that it serves are cached");
+  calibrate(*calibrate_, *model_, samples_->calibration, *depth, config_.quantize.recipe.threads);
+}
+
+void ModelSweep::quantize_variant(SweptVariant& variant) {
+  if (variant.quantize && !variant.quantized) variant.quantized = quantize(*variant.quantize, quantize_job(variant));
+}
+
+// It reads the variant's file, so that what is measured is what the user will ship.
+void ModelSweep::compile_build(Build& build) {
+  const SweptVariant& variant = variants_[build.variant];
+  if (!build.compile || !variant.quantized) return;
+  const Backend& backend = *build.slot->backend;
+  const Quantized& record = variant.quantized->record;
+
+  CompileJob job{.files = {record.model.key},
+                 .inputs = model_->graph.input_ports(),
+                 .options = {model_->variant_options()},
+                 .slot = *build.slot,
+                 .request = {.normalization = samples_->normalization(), .log = [&](const std::string& text) { build.compile->log(text); }},
+                 .path = build.path};
+  if (record.weights) job.files.push_back(record.weights->key);
+  job.import = [&]() -> Result<Artifact> { return backend.import_model(EW_TRY(Model::open(variant.path)), job.options); };
+  job.write = [&](const Artifact& artifact) -> Result<void> {
+    for (const auto& sidecar : artifact.sidecars) EW_TRY(sweep_.claim(sidecar_path(build.path, sidecar.first)));
+    return write_artifact(backend, artifact, build.path, model_->files);
+  };
+  build.compiled = compile(*build.compile, job);
+}
+
+}  // namespace edgewise
