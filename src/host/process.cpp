@@ -35,9 +35,9 @@ void inherit_other_variables(std::vector<std::string>& variables) {
 
 }  // namespace
 
-Launch Launch::with(const std::vector<std::string>& more_words) const {
+Launch Launch::with(const std::vector<std::string>& arguments) const {
   Launch longer = *this;
-  longer.words.insert(longer.words.end(), more_words.begin(), more_words.end());
+  longer.argv.insert(longer.argv.end(), arguments.begin(), arguments.end());
   return longer;
 }
 
@@ -54,12 +54,14 @@ Result<std::unique_ptr<Process>> Process::start(Launch launch) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, in.reader.get(), STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, out.writer.get(), STDOUT_FILENO);
-  if (!launch.shares_stderr) posix_spawn_file_actions_adddup2(&actions, errors.writer.get(), STDERR_FILENO);
+  const Pipe& for_stderr = launch.errors == Launch::Stderr::kToStdout ? out : errors;
+  if (launch.errors != Launch::Stderr::kInherited)
+    posix_spawn_file_actions_adddup2(&actions, for_stderr.writer.get(), STDERR_FILENO);
   pid_t id = 0;
-  const int failure = posix_spawnp(&id, launch.words[0].c_str(), &actions, nullptr,
-                                   pointers_to(launch.words).data(), pointers_to(launch.variables).data());
+  const int failure = posix_spawnp(&id, launch.argv[0].c_str(), &actions, nullptr,
+                                   pointers_to(launch.argv).data(), pointers_to(launch.variables).data());
   posix_spawn_file_actions_destroy(&actions);
-  if (failure != 0) return device_failure("cannot start {}: {}", launch.words[0], std::strerror(failure));
+  if (failure != 0) return device_failure("cannot start {}: {}", launch.argv[0], std::strerror(failure));
   process->id_ = id;
   process->input = std::move(in.writer);
   process->output = std::move(out.reader);
@@ -68,35 +70,42 @@ Result<std::unique_ptr<Process>> Process::start(Launch launch) {
   return process;
 }
 
-void Process::watch_errors(std::vector<pollfd>& events) const {
+void Process::wait_for(std::vector<pollfd> events, double seconds) {
   if (errors_.is_open()) events.push_back({.fd = errors_.get(), .events = POLLIN});
+  runner::wait_for(std::move(events), seconds);
+  read_errors();
+}
+
+bool Process::read_output(std::string& text, double seconds) {
+  wait_for({{.fd = output.get(), .events = POLLIN}}, seconds);
+  return read_available(output, text);
 }
 
 void Process::read_errors() {
-  constexpr size_t kKept = 4096;
+  constexpr size_t kMaxBytes = 4096;
   if (errors_.is_open() && !read_available(errors_, error_text_)) errors_ = Descriptor();
-  if (error_text_.size() > kKept) error_text_.erase(0, error_text_.size() - kKept);
+  if (error_text_.size() > kMaxBytes) error_text_.erase(0, error_text_.size() - kMaxBytes);
 }
 
-std::string Process::last_words() const {
-  constexpr size_t kLongest = 300;
-  std::string words;
+std::string Process::stderr_tail() const {
+  constexpr size_t kMaxLength = 300;
+  std::string tail;
   const std::vector<std::string_view> lines = split_lines(error_text_);
   for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
     const std::string_view text = trim_blanks(*line);
-    if (!words.empty() && words.size() + text.size() > kLongest) break;
+    if (!tail.empty() && tail.size() + text.size() > kMaxLength) break;
     if (!text.empty())
-      words = fmt::format("{}{}{}", text.substr(0, kLongest), words.empty() ? "" : " ", words);
+      tail = fmt::format("{}{}{}", text.substr(0, kMaxLength), tail.empty() ? "" : " ", tail);
   }
-  return words;
+  return tail;
 }
 
-std::optional<int> Process::stop(double patience_seconds) {
+std::optional<int> Process::stop(double grace_seconds) {
   const pid_t id = std::exchange(id_, 0);
   if (id == 0) return std::nullopt;
   input = Descriptor();  // a runner takes this as the order to exit
   output = Descriptor();
-  for (const Stopwatch watch; watch.seconds() < patience_seconds;) {
+  for (const Stopwatch watch; watch.seconds() < grace_seconds;) {
     int status = 0;
     const pid_t ended = waitpid(id, &status, WNOHANG);
     read_errors();
@@ -115,32 +124,29 @@ bool read_available(const Descriptor& stream, std::string& text) {
   return count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR));
 }
 
-Result<std::string> output_of(const Launch& launch, double most_seconds) {
-  constexpr size_t kLongestOutput = 1 << 20;
+Result<std::string> output_of(const Launch& launch, double max_seconds) {
+  constexpr size_t kMaxOutput = 1 << 20;
   const std::unique_ptr<Process> process = EW_TRY(Process::start(launch));
   process->input = Descriptor();
   std::string text;
-  for (const Stopwatch watch; read_available(process->output, text); process->read_errors()) {
-    if (text.size() > kLongestOutput) return device_failure("{} prints without end", launch.words[0]);
-    if (watch.seconds() > most_seconds) {
+  for (const Stopwatch watch; process->read_output(text, max_seconds - watch.seconds());) {
+    if (text.size() > kMaxOutput) return device_failure("{} prints without end", launch.argv[0]);
+    if (watch.seconds() > max_seconds) {
       process->stop(0);
-      return device_failure("{} gave no answer in {:g} s", launch.words[0], most_seconds);
+      return device_failure("{} gave no answer in {:g} s", launch.argv[0], max_seconds);
     }
-    std::vector<pollfd> events = {{.fd = process->output.get(), .events = POLLIN}};
-    process->watch_errors(events);
-    runner::wait_for(events, most_seconds - watch.seconds());
   }
   const int status = process->stop().value_or(0);
   if (status == 0) return text;
-  const std::string words = process->last_words();
-  return device_failure("{} {}{}{}", launch.words[0], runner::describe_ending(status),
-                        words.empty() ? "" : ": ", words);
+  const std::string tail = process->stderr_tail();
+  return device_failure("{} {}{}{}", launch.argv[0], runner::describe_ending(status),
+                        tail.empty() ? "" : ": ", tail);
 }
 
 std::optional<Path> find_on_path(std::string_view program) {
   const char* path = environment_value("PATH");
   std::error_code ignored;
-  for (const Path folder : split(path ? path : "", ':')) {
+  for (const Path folder : split(program.find('/') != std::string_view::npos ? "." : path ? path : "", ':')) {
     if (access((folder / program).c_str(), X_OK) == 0)
       return std::filesystem::absolute(folder / program, ignored);
   }

@@ -13,12 +13,14 @@
 namespace edgewise {
 
 struct Launch {
-  // A program, by its path or its name on PATH, and its arguments. No shell reads them.
-  std::vector<std::string> words;
-  std::vector<std::string> variables;  // NAME=VALUE, over those of this process
-  bool shares_stderr = false;
+  enum class Stderr { kCaptured, kInherited, kToStdout };
 
-  Launch with(const std::vector<std::string>& more_words) const;
+  // A program, by its path or its name on PATH, and its arguments. No shell reads them.
+  std::vector<std::string> argv;
+  std::vector<std::string> variables;  // NAME=VALUE, overriding those of this process
+  Stderr errors = Stderr::kCaptured;
+
+  Launch with(const std::vector<std::string>& arguments) const;
 };
 
 // A child process, with pipes that never block. It ends with this object.
@@ -33,17 +35,20 @@ class Process {
 
   Descriptor input, output;  // its stdin and stdout
 
-  // Whoever waits on those must also keep its stderr from filling.
-  void watch_errors(std::vector<pollfd>& events) const;
-  void read_errors();
-  // The end of what it wrote to stderr, on one line.
-  std::string last_words() const;
+  // Waits up to `seconds` for any of the events, and drains stderr so that the child never blocks on it.
+  void wait_for(std::vector<pollfd> events, double seconds);
+  // Waits up to `seconds` for stdout, and appends what has arrived. False once stdout has ended.
+  bool read_output(std::string& text, double seconds);
+  // The end of what the child wrote to stderr, on one line.
+  std::string stderr_tail() const;
 
-  // Closes its pipes, and kills it if it outlasts `patience_seconds`. Returns the wait status of a process
+  // Closes its pipes, and kills it if it outlasts `grace_seconds`. Returns the wait status of a process
   // that ended by itself.
-  std::optional<int> stop(double patience_seconds = 2);
+  std::optional<int> stop(double grace_seconds = 2);
 
  private:
+  void read_errors();
+
   pid_t id_ = 0;
   Descriptor errors_;
   std::string error_text_;
@@ -53,8 +58,9 @@ class Process {
 bool read_available(const Descriptor& stream, std::string& text);
 
 // What a quick tool prints. Any status but 0 is an error.
-Result<std::string> output_of(const Launch& launch, double most_seconds);
+Result<std::string> output_of(const Launch& launch, double max_seconds);
 
+// A name with a slash is a path, as in a shell.
 std::optional<Path> find_on_path(std::string_view program);
 inline bool is_on_path(std::string_view program) { return find_on_path(program).has_value(); }
 

@@ -1,31 +1,12 @@
 #include "host/python.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include <cerrno>
-#include <cstring>
+#include <cmath>
 
 #include "base/environment.h"
 
 namespace edgewise {
-namespace {
-
-std::string read_tail(const Descriptor& pipe) {
-  constexpr size_t kKept = 8192;
-  std::string tail;
-  char block[4096];
-  for (ssize_t count = 0; (count = read(pipe.get(), block, sizeof block)) != 0;) {
-    if (count < 0 && errno != EINTR) break;
-    tail.append(block, std::max<ssize_t>(count, 0));
-    if (tail.size() > kKept) tail.erase(0, tail.size() - kKept);
-  }
-  return tail;
-}
-
-}  // namespace
 
 std::vector<std::string> python_command(const std::vector<std::string>& arguments) {
   const char* chosen = environment_value("EDGEWISE_PYTHON");
@@ -34,46 +15,37 @@ std::vector<std::string> python_command(const std::vector<std::string>& argument
   return words;
 }
 
+// The variable keeps `python3 -m` from importing from the current folder first, which may hold a stranger's
+// files.
+Launch python_launch(const std::vector<std::string>& arguments) {
+  return {python_command(arguments), {"PYTHONSAFEPATH=1"}};
+}
+
 bool PythonEnding::lacks(std::string_view package) const {
   return status != 0 && tail.find(fmt::format("No module named '{}'", package)) != std::string::npos;
 }
 
 std::string PythonEnding::last_words() const {
-  constexpr size_t kLongest = 400;
+  constexpr size_t kMaxLength = 400;
   if (WIFSIGNALED(status)) return fmt::format("it was ended by signal {}", WTERMSIG(status));
   std::string line = tail.substr(0, tail.find_last_not_of(" \r\n") + 1);
   line.erase(0, line.rfind('\n') + 1);
   return line.empty() ? fmt::format("it exited with status {}", WEXITSTATUS(status))
-                      : line.substr(0, kLongest);
+                      : line.substr(0, kMaxLength);
 }
 
 Result<std::optional<PythonEnding>> run_python(const std::vector<std::string>& arguments) {
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) return device_failure("cannot make a pipe: {}", std::strerror(errno));
-  const Descriptor reader(ends[0]);
-  Descriptor writer(ends[1]);
-  std::string safe_path(kSafePythonPath);
-  std::vector<std::string> words = python_command(arguments);
-  std::vector<char*> pointers, variables = {safe_path.data()};
-  for (std::string& word : words) pointers.push_back(word.data());
-  for (char** variable = environ; *variable; ++variable) variables.push_back(*variable);
-  pointers.push_back(nullptr);
-  variables.push_back(nullptr);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
-    posix_spawn_file_actions_adddup2(&actions, ends[1], stream);
-  pid_t process = 0;
-  const int failure =
-      posix_spawnp(&process, pointers[0], &actions, nullptr, pointers.data(), variables.data());
-  posix_spawn_file_actions_destroy(&actions);
-  if (failure == ENOENT) return std::optional<PythonEnding>();
-  if (failure != 0) return device_failure("cannot start {}: {}", words[0], std::strerror(failure));
-  writer = Descriptor();
-  PythonEnding ended{.tail = read_tail(reader)};
-  while (waitpid(process, &ended.status, 0) < 0 && errno == EINTR) continue;
+  constexpr size_t kMaxTail = 8192;
+  constexpr double kPollSeconds = 60;
+  Launch launch = python_launch(arguments);
+  if (!is_on_path(launch.argv[0])) return std::optional<PythonEnding>();
+  launch.errors = Launch::Stderr::kToStdout;
+  const std::unique_ptr<Process> python = EW_TRY(Process::start(launch));
+  python->input = Descriptor();
+  PythonEnding ended;
+  while (python->read_output(ended.tail, kPollSeconds))
+    ended.tail.erase(0, ended.tail.size() - std::min(ended.tail.size(), kMaxTail));
+  ended.status = python->stop(INFINITY).value_or(0);
   return std::optional(ended);
 }
 

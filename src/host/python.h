@@ -1,16 +1,12 @@
 // A few jobs need Python's libraries. Each runs in a process of its own, with $EDGEWISE_PYTHON or python3.
 #pragma once
 
-#include <vector>
-
-#include "base/error.h"
+#include "host/process.h"
 
 namespace edgewise {
 
 std::vector<std::string> python_command(const std::vector<std::string>& arguments);
-
-// Keeps `python3 -m` from importing from the current folder first, which may hold a stranger's files.
-inline constexpr std::string_view kSafePythonPath = "PYTHONSAFEPATH=1";
+Launch python_launch(const std::vector<std::string>& arguments);
 
 struct PythonEnding {
   int status = 0;    // as waitpid gives it
@@ -23,11 +19,11 @@ struct PythonEnding {
 // Empty where there is no Python.
 Result<std::optional<PythonEnding>> run_python(const std::vector<std::string>& arguments);
 
-// A part of our own Python package that needs another's.
+// A part of our Python package that needs an optional dependency.
 struct PythonExtra {
   std::string_view name, needs, purpose;
 
-  // Says how to install it, if it is missing. It imports nothing, so it is quick.
+  // Says how to install the dependency, if it is missing. This imports nothing, so it is quick.
   Result<void> check() const;
   // The module exits with one of our statuses, and its last line is then the error.
   Result<void> run(const std::string& module, std::vector<std::string> arguments) const;

@@ -7,10 +7,10 @@ namespace edgewise::runner {
 
 struct OnnxLibrary {
   std::string path, version;
-  std::vector<std::string> providers;  // that are built in, less "ExecutionProvider"
+  std::vector<std::string> providers;  // the built-in execution providers, without "ExecutionProvider"
   std::string plugin;                  // its path, if one was asked for and found
-  std::string stamp;                   // changes where either file does
-  void fields(Serializer& visit) { visit(path, version, providers, plugin, stamp); }
+  std::string fingerprint;             // changes where either file does
+  void fields(Serializer& visit) { visit(path, version, providers, plugin, fingerprint); }
 };
 
 // Loads the library, which LoadOnnx then uses.
@@ -19,12 +19,14 @@ struct FindLibrary {
   using Reply = OnnxLibrary;
   int64_t engine = 0;
   std::string library;  // a file or a folder; empty to search
-  // A provider's library: its path, or else the Python package and the name that it has beside ONNX Runtime.
+  // An execution provider's plugin: its path, or else the Python package and the name that it has beside ONNX
+  // Runtime.
   std::string plugin, plugin_package, plugin_name;
-  void fields(Serializer& visit) { visit(engine, library, plugin, plugin_package, plugin_name); }
+  std::string python;  // if given, the library is the one in this Python's wheel
+  void fields(Serializer& visit) { visit(engine, library, plugin, plugin_package, plugin_name, python); }
 };
 
-// Where a node runs.
+// The execution provider that runs a node.
 struct PlacedNode {
   std::string name, op, provider;
   void fields(Serializer& visit) { visit(name, op, provider); }
@@ -32,7 +34,7 @@ struct PlacedNode {
 
 struct LoadedOnnx {
   Loaded loaded;
-  std::optional<std::vector<PlacedNode>> nodes;  // ONNX Runtime tells them from 1.24 on
+  std::optional<std::vector<PlacedNode>> nodes;  // ONNX Runtime reports them from 1.24 on
   void fields(Serializer& visit) { visit(loaded, nodes); }
 };
 
@@ -40,20 +42,22 @@ struct LoadOnnx {
   static constexpr MessageKind kKind = MessageKind::kLoadOnnx;
   using Reply = LoadedOnnx;
   int64_t engine = 0;
-  std::string model;  // a name in the folder
+  std::string model;  // a path from the engine's folder
   std::vector<Port> inputs, outputs;
-  bool has_open_outputs = false;  // their shapes are not known
+  bool has_dynamic_outputs = false;  // the data decides their shapes
   int64_t threads = 1;
   std::vector<int> cores;
-  // In their order of choice. The first is the plugin's, if there is one, and takes the options.
+  // Execution providers, in order of priority. The first is the plugin's, if there is one, and takes the
+  // options.
   std::vector<std::string> providers;
   NamedTexts provider_options, session_options;
   std::string allocator;  // a provider's, for the inputs and outputs
-  std::string profile;    // the start of the name of a file for ONNX Runtime's own profile
+  std::string profile;    // the file prefix for ONNX Runtime's own profile
+  bool optimizes_graph = true;
 
   void fields(Serializer& visit) {
-    visit(engine, model, inputs, outputs, has_open_outputs, threads, cores, providers, provider_options,
-          session_options, allocator, profile);
+    visit(engine, model, inputs, outputs, has_dynamic_outputs, threads, cores, providers, provider_options,
+          session_options, allocator, profile, optimizes_graph);
   }
 };
 

@@ -1,4 +1,4 @@
-// Requests for an engine that is someone else's program. Such an engine has a folder of its own, where the
+// Requests for an engine that runs a vendor's program. Such an engine has a folder of its own, where the
 // host puts files, runs commands and reads their results. The folder ends with the engine.
 #pragma once
 
@@ -11,7 +11,7 @@ using NamedTexts = std::vector<std::pair<std::string, std::string>>;
 // A file for each tensor of each inference.
 using TensorFiles = std::vector<std::vector<std::string>>;
 
-// Starts such an engine. Unload ends it.
+// Starts an engine with a folder. Unload ends it.
 struct Open {
   static constexpr MessageKind kKind = MessageKind::kOpen;
   using Reply = Done;
@@ -29,13 +29,14 @@ struct Put {
   void fields(Serializer& visit) { visit(engine, name, file); }
 };
 
-// Empties the folder, so that no command's result can pass for the next one's, and writes that one's files.
+// Empties the folder, so that no command's result can pass for the next one's, and writes the next command's
+// files.
 struct Stage {
   static constexpr MessageKind kKind = MessageKind::kStage;
   using Reply = Done;
   int64_t engine = 0;
-  NamedTexts files;  // a name that ends in a slash is a folder's
-  // Inputs, as their bare elements: those of the samples from `first_inference` on, or else noise.
+  NamedTexts files;  // names and contents; a name that ends in a slash is a folder
+  // Inputs, as their raw elements: those of the samples from `first_inference` on, or else noise.
   std::vector<Port> inputs;
   TensorFiles input_files;
   std::optional<Samples> samples;
@@ -56,7 +57,7 @@ struct Executed {
 
   Ending ending = Ending::kOwn;
   int status = 0;   // a wait status, or the errno of one that never started
-  std::string log;  // stdout and stderr, less the middle of a long one
+  std::string log;  // stdout and stderr, without the middle of a long log
   double seconds = 0;
   int64_t peak_rss_bytes = 0;
   Reading before, after;
@@ -78,9 +79,9 @@ struct Execute {
   void fields(Serializer& visit) { visit(engine, command); }
 };
 
-// In the next two, the last part of a name is a pattern of fnmatch's, which one file must match.
+// In Gather and Fetch, a name's last part is an fnmatch pattern, which exactly one file must match.
 
-// Reads outputs that a command left as bare elements, and gives what a Run would have.
+// Reads outputs that a command left as raw elements, and gives what a Run would have.
 struct Gather {
   static constexpr MessageKind kKind = MessageKind::kGather;
   using Reply = Outputs;
@@ -112,7 +113,7 @@ struct Fetch {
   void fields(Serializer& visit) { visit(engine, name, most_bytes); }
 };
 
-// What such a program prints goes to this file, and from there into its failures.
+// What a library in the dynamic runner prints goes to this file, and from there into its failures.
 inline constexpr const char* kEngineLog = "engine.log";
 
 // Hands the engine over to the dynamically linked runner, which answers this and all later requests.

@@ -26,7 +26,10 @@
 #include "report/sweep/comparison.h"
 #include "report/sweep/reports.h"
 #include "runner/frames.h"
-#include "targets/backends/common/reports.h"
+#include "targets/backends/nvdla/dimg.h"
+#include "targets/backends/onnxruntime/trace.h"
+#include "targets/backends/qnn/profile.h"
+#include "targets/backends/tensorrt/reports.h"
 #include "workflow/config/project.h"
 
 namespace edgewise {

@@ -5,7 +5,7 @@
 namespace edgewise::runner {
 namespace {
 
-// The versions that brought these.
+// The minor versions that added plugins and the record of node placement.
 constexpr uint32_t kPluginVersion = 22, kPlacementVersion = 24;
 
 class ProviderAppender {

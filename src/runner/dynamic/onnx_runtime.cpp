@@ -32,9 +32,9 @@ std::optional<Path> library_under(const Path& folder) {
 }
 
 // Only Python knows which of its installations is in use.
-std::optional<Path> library_of_python() {
+std::optional<Path> library_of_python(const std::string& python) {
   constexpr const char* kScript = "import importlib.util as u; print(u.find_spec('onnxruntime').origin)";
-  const Result<Executed> asked = execute({{"python3", "-c", kScript}, {}, 20}, [] {});
+  const Result<Executed> asked = execute({{python, "-c", kScript}, {}, 20}, [] {});
   if (!asked.ok() || asked->status != 0) return std::nullopt;
   const std::string_view log = std::string_view(asked->log).substr(0, asked->log.rfind('\n'));
   return library_under(Path(split(log, '\n').back()).parent_path());
@@ -47,7 +47,13 @@ Result<SharedLibrary> open_named(const Path& named) {
   return code.ok() ? code : code.error().hint("name ONNX Runtime's library, as it is on the device");
 }
 
-Result<SharedLibrary> open_library(const std::string& named) {
+Result<SharedLibrary> open_library(const FindLibrary& request) {
+  if (!request.python.empty()) {
+    if (const std::optional<Path> file = library_of_python(request.python)) return open_named(*file);
+    return device_failure("{} has no onnxruntime package that holds {}", request.python, kLibraryName)
+        .hint("pip install --upgrade onnxruntime, or set EDGEWISE_PYTHON to a Python that has it");
+  }
+  const std::string& named = request.library;
   const char* variable = environment_value("EDGEWISE_ONNXRUNTIME");
   if (!named.empty() || variable) return open_named(from_home(named.empty() ? variable : named));
   for (const char* name : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
@@ -57,13 +63,13 @@ Result<SharedLibrary> open_library(const std::string& named) {
   }
   for (const char* name : {"libonnxruntime.so.1", "libonnxruntime.so"}) {
     Result<SharedLibrary> code = SharedLibrary::open(name);
-    // One that is there and does not load must not give way to another in silence.
+    // A library that is there and does not load must not be silently replaced by another.
     if (code.ok() || !code.error().message().starts_with(fmt::format("{}: cannot open", name))) return code;
   }
   for (const Path& folder : {Path(from_home("~/.local")), Path("/usr/local"), Path("/usr")}) {
     if (const std::optional<Path> file = library_under(folder)) return open_named(*file);
   }
-  if (const std::optional<Path> file = library_of_python()) return open_named(*file);
+  if (const std::optional<Path> file = library_of_python("python3")) return open_named(*file);
   return device_failure("it has no {}", kLibraryName)
       .hint("pip install onnxruntime there, or name the library with --onnxruntime");
 }
@@ -83,7 +89,7 @@ Result<std::string> find_plugin(const FindLibrary& request, const Path& library)
   return std::string();
 }
 
-std::string stamp_of(const std::string& file) {
+std::string fingerprint_of(const std::string& file) {
   struct stat status {};
   stat(file.c_str(), &status);
   return fmt::format("{} {}", status.st_size, status.st_mtime);
@@ -93,7 +99,7 @@ std::string stamp_of(const std::string& file) {
 
 Result<OnnxRuntime> OnnxRuntime::find(const FindLibrary& request) {
   setenv("ORT_DISABLE_TELEMETRY", "1", 1);
-  const SharedLibrary code = EW_TRY(open_library(request.library));
+  const SharedLibrary code = EW_TRY(open_library(request));
   const auto entry = EW_TRY(code.find<decltype(OrtGetApiBase)>("OrtGetApiBase"));
   Dl_info origin{};
   dladdr(reinterpret_cast<void*>(entry), &origin);
@@ -110,7 +116,7 @@ Result<OnnxRuntime> OnnxRuntime::find(const FindLibrary& request) {
         .hint("use 1.{} or later", kOldestVersion);
 
   library.plugin = EW_TRY(find_plugin(request, library.path));
-  library.stamp = fmt::format("{} {}", stamp_of(library.path), stamp_of(library.plugin));
+  library.fingerprint = fmt::format("{} {}", fingerprint_of(library.path), fingerprint_of(library.plugin));
   OnnxRuntime runtime{std::move(library), code, api, version};
   char** names = nullptr;
   int count = 0;

@@ -24,7 +24,7 @@ class OnnxSession : public Executor {
   OnnxSession(const OnnxRuntime& runtime, const LoadOnnx& request)
       : runtime_(runtime),
         api_(*runtime.api),
-        has_open_outputs_(request.has_open_outputs),
+        has_dynamic_outputs_(request.has_dynamic_outputs),
         inputs_{request.inputs},
         outputs_{request.outputs} {}
   OnnxSession(const OnnxSession&) = delete;
@@ -57,15 +57,15 @@ class OnnxSession : public Executor {
   std::span<const std::byte> output(size_t index) const override { return outputs_.elements[index]; }
 
   Result<void> run(std::span<double> /*step_seconds*/) override {
-    if (has_open_outputs_) release(outputs_);
+    if (has_dynamic_outputs_) release(outputs_);
     EW_TRY(runtime_.check(api_.Run(session_.get(), nullptr, inputs_.names.data(), inputs_.values.data(),
                                    inputs_.names.size(), outputs_.names.data(), outputs_.names.size(),
                                    outputs_.values.data())));
-    return has_open_outputs_ ? survey(outputs_) : Result<void>();
+    return has_dynamic_outputs_ ? read_values(outputs_) : Result<void>();
   }
 
  private:
-  struct Side {
+  struct Bindings {
     std::vector<Port> ports;
     std::vector<const char*> names;
     std::vector<OrtValue*> values;
@@ -86,6 +86,8 @@ class OnnxSession : public Executor {
     OrtSessionOptions* options = owner.get();
     EW_TRY(runtime_.check(api_.SetIntraOpNumThreads(options, static_cast<int>(request.threads))));
     EW_TRY(runtime_.check(api_.AddSessionConfigEntry(options, kRecordPlacement, "1")));
+    if (!request.optimizes_graph)
+      EW_TRY(runtime_.check(api_.SetSessionGraphOptimizationLevel(options, ORT_DISABLE_ALL)));
     for (const auto& [key, value] : request.session_options)
       EW_TRY(runtime_.check(api_.AddSessionConfigEntry(options, key.c_str(), value.c_str())));
     if (!request.profile.empty())
@@ -96,9 +98,9 @@ class OnnxSession : public Executor {
 
   Result<OrtAllocator*> allocator_named(const std::string& name) {
     if (name.empty()) {
-      OrtAllocator* usual = nullptr;
-      EW_TRY(runtime_.check(api_.GetAllocatorWithDefaultOptions(&usual)));
-      return usual;
+      OrtAllocator* allocator = nullptr;
+      EW_TRY(runtime_.check(api_.GetAllocatorWithDefaultOptions(&allocator)));
+      return allocator;
     }
     const Owned<OrtMemoryInfo> memory =
         EW_TRY(make<OrtMemoryInfo>(api_.ReleaseMemoryInfo, api_.CreateMemoryInfo, name.c_str(),
@@ -108,51 +110,51 @@ class OnnxSession : public Executor {
     return allocator_.get();
   }
 
-  Result<void> allocate(Side& side, OrtAllocator* allocator) const {
-    for (const Port& port : side.ports) {
-      side.names.push_back(port.name.c_str());
+  Result<void> allocate(Bindings& bindings, OrtAllocator* allocator) const {
+    for (const Port& port : bindings.ports) {
+      bindings.names.push_back(port.name.c_str());
       EW_TRY(runtime_.check(api_.CreateTensorAsOrtValue(
           allocator, port.type.shape.data(), port.type.shape.size(),
-          kElementTypes[static_cast<size_t>(port.type.dtype)], &side.values.emplace_back())));
+          kElementTypes[static_cast<size_t>(port.type.dtype)], &bindings.values.emplace_back())));
     }
-    return survey(side);
+    return read_values(bindings);
   }
 
   // Takes the types and the elements' places from the values.
-  Result<void> survey(Side& side) const {
-    side.elements.clear();
-    for (size_t i = 0; i < side.values.size(); ++i) {
+  Result<void> read_values(Bindings& bindings) const {
+    bindings.elements.clear();
+    for (size_t i = 0; i < bindings.values.size(); ++i) {
       const Owned<OrtTensorTypeAndShapeInfo> info = EW_TRY(make<OrtTensorTypeAndShapeInfo>(
-          api_.ReleaseTensorTypeAndShapeInfo, api_.GetTensorTypeAndShape, side.values[i]));
-      TensorType& type = side.ports[i].type;
+          api_.ReleaseTensorTypeAndShapeInfo, api_.GetTensorTypeAndShape, bindings.values[i]));
+      TensorType& type = bindings.ports[i].type;
       ONNXTensorElementDataType element{};
       size_t rank = 0;
       void* data = nullptr;
       EW_TRY(runtime_.check(api_.GetTensorElementType(info.get(), &element)));
       if (element != kElementTypes[static_cast<size_t>(type.dtype)])
-        return unsupported("'{}' is not of the type that the model declares", side.ports[i].name);
+        return unsupported("'{}' is not of the type that the model declares", bindings.ports[i].name);
       EW_TRY(runtime_.check(api_.GetDimensionsCount(info.get(), &rank)));
       type.shape.resize(rank);
       EW_TRY(runtime_.check(api_.GetDimensions(info.get(), type.shape.data(), rank)));
       EW_TRY(type.check());
-      EW_TRY(runtime_.check(api_.GetTensorMutableData(side.values[i], &data)));
-      side.elements.emplace_back(static_cast<std::byte*>(data), type.bytes());
+      EW_TRY(runtime_.check(api_.GetTensorMutableData(bindings.values[i], &data)));
+      bindings.elements.emplace_back(static_cast<std::byte*>(data), type.bytes());
     }
     return {};
   }
 
-  void release(Side& side) const {
-    for (OrtValue*& value : side.values) api_.ReleaseValue(std::exchange(value, nullptr));
+  void release(Bindings& bindings) const {
+    for (OrtValue*& value : bindings.values) api_.ReleaseValue(std::exchange(value, nullptr));
   }
 
   const OnnxRuntime& runtime_;
   const OrtApi& api_;
-  bool has_open_outputs_;
+  bool has_dynamic_outputs_;
   // Each needs those before it.
   Owned<OrtEnv> environment_{nullptr, nullptr};
   Owned<OrtSession> session_{nullptr, nullptr};
   Owned<OrtAllocator> allocator_{nullptr, nullptr};
-  Side inputs_, outputs_;
+  Bindings inputs_, outputs_;
 };
 
 }  // namespace

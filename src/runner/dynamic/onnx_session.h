@@ -5,7 +5,7 @@
 
 namespace edgewise::runner {
 
-// `runtime` must outlive it. It fills in `loaded`.
+// Fills in `loaded`. `runtime` must outlive the session.
 Result<std::unique_ptr<Executor>> load_onnx_session(const OnnxRuntime& runtime, const LoadOnnx& request,
                                                     LoadedOnnx& loaded);
 

@@ -1,14 +1,16 @@
 #include "targets/backends/backend.h"
 
 #include "base/text.h"
-#include "targets/backends/cpu/cpu.h"
-#include "targets/backends/nvdla/nvdla.h"
-#include "targets/backends/onnxruntime/onnxruntime.h"
-#include "targets/backends/opencl/opencl.h"
-#include "targets/backends/qnn/qnn.h"
-#include "targets/backends/tensorrt/tensorrt.h"
 
 namespace edgewise {
+
+// Each is defined in the folder of its name.
+const Backend& cpu_backend();          // our own CPU engine
+const Backend& opencl_backend();       // our own GPU engine
+const Backend& onnxruntime_backend();  // the device's ONNX Runtime, with any execution provider
+const Backend& qnn_backend();          // Qualcomm's HTP
+const Backend& tensorrt_backend();     // TensorRT, through the device's trtexec
+const Backend& nvdla_backend();        // NVDLA's open-source compiler and runtime
 
 std::span<const Backend* const> backends() {
   static const Backend* const kBackends[] = {&cpu_backend(), &opencl_backend(),   &onnxruntime_backend(),

@@ -67,7 +67,7 @@ class Backend : public BackendTraits {
   virtual Result<Artifact> compile(const Target& target, Artifact artifact,
                                    const CompileRequest& request) const = 0;
   virtual Result<std::unique_ptr<Engine>> load(const Target& target, const Artifact& artifact,
-                                               Connection& link) const = 0;
+                                               const DeviceSession& session) const = 0;
 
   // For `edgewise devices`: the device's GPUs or NPUs that this back end can use.
   virtual Result<std::vector<Description>> accelerators(Device& /*device*/,
@@ -121,6 +121,16 @@ struct Target {
     return {&backend, choices};
   }
 
+  // For back ends.
+  template <class Installation>
+  const Installation& found() const {
+    return std::any_cast<const Installation&>(installation);
+  }
+  void leave_threads_to_tool() {
+    threads = 0;
+    pinned_cores.clear();
+  }
+
   // Refuses a device whose results could differ from this target's.
   Result<void> add_replica(const std::shared_ptr<Device>& replica);
   // The device, and then its replicas.
@@ -134,7 +144,7 @@ struct Target {
     return backend->compile(*this, imported, request);
   }
   Result<std::unique_ptr<Engine>> load(const Artifact& artifact, const DeviceSession& session) const {
-    return backend->load(*this, artifact, session.link);
+    return backend->load(*this, artifact, session);
   }
 };
 

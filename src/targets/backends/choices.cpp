@@ -12,8 +12,8 @@ std::vector<std::string> BackendChoices::all(std::string_view name) const {
   return values;
 }
 
-std::string BackendChoices::text(std::string_view name, std::string_view otherwise) const {
-  return has(name) ? all(name).back() : std::string(otherwise);
+std::string BackendChoices::text(std::string_view name, std::string_view fallback) const {
+  return has(name) ? all(name).back() : std::string(fallback);
 }
 
 Result<runner::NamedTexts> BackendChoices::assignments(std::string_view name) const {
@@ -28,16 +28,16 @@ Result<runner::NamedTexts> BackendChoices::assignments(std::string_view name) co
 }
 
 Result<BackendChoices> BackendChoices::among(std::span<const BackendOption> options) const {
-  BackendChoices kept;
+  BackendChoices own;
   for (const auto& [name, value] : given) {
     const auto option = std::ranges::find(options, name, &BackendOption::name);
     if (option == options.end()) continue;
     const std::vector<std::string_view> choices = split(option->choices, ' ');
     if (!option->choices.empty() && std::ranges::count(choices, value) == 0)
       return invalid("--{}: unknown value '{}'", name, value).hint("choose from: {}", join(choices));
-    kept.given.emplace_back(name, value);
+    own.given.emplace_back(name, value);
   }
-  return kept;
+  return own;
 }
 
 std::string BackendChoices::describe() const {

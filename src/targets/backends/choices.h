@@ -20,17 +20,17 @@ struct BackendChoices {
 
   bool has(std::string_view name) const { return !all(name).empty(); }
   std::vector<std::string> all(std::string_view name) const;
-  std::string text(std::string_view name, std::string_view otherwise = "") const;
-  // Of a repeated KEY=VALUE.
+  std::string text(std::string_view name, std::string_view fallback = "") const;
+  // The pairs of a repeated KEY=VALUE option.
   Result<runner::NamedTexts> assignments(std::string_view name) const;
 
-  // Those that are among the options. Refuses a value that is not one of its option's choices.
+  // The choices that belong to `options`. Refuses a value that its option does not allow.
   Result<BackendChoices> among(std::span<const BackendOption> options) const;
   // For a cache key.
   std::string describe() const;
 };
 
-// As the device should take it. On this machine, a relative path starts from the user's own folder.
+// A relative path starts from the home folder on a remote device, and from the current folder on the host.
 std::string program_path(const std::string& given, bool is_remote);
 
 }  // namespace edgewise

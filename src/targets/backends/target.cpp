@@ -10,15 +10,26 @@ namespace {
 // Boards seldom have more fast cores than this, and a workstation's dozens only slow a small model down.
 constexpr int64_t kMaxDefaultThreads = 4;
 
-Result<int64_t> threads_for(const runner::Machine& machine, const EngineRequest& request) {
+Result<void> choose_threads(Target& target, const EngineRequest& request) {
+  const runner::Machine& machine = target.device->machine();
   for (const int core : request.pinned_cores) {
     if (std::ranges::count(machine.cores, core) > 0) continue;
     return invalid("it has no core {} that we may use", core)
         .hint("choose --cores from: {}", fmt::join(machine.cores, ", "));
   }
-  if (request.threads) return *request.threads;
-  if (!request.pinned_cores.empty()) return std::min(std::ssize(request.pinned_cores), runner::kMaxThreads);
-  return std::clamp<int64_t>(machine.big_cores / request.concurrent_engines, 1, kMaxDefaultThreads);
+  target.threads = request.threads.value_or(
+      request.pinned_cores.empty()
+          ? std::clamp<int64_t>(machine.big_cores / request.concurrent_engines, 1, kMaxDefaultThreads)
+          : std::min(std::ssize(request.pinned_cores), runner::kMaxThreads));
+  return {};
+}
+
+Result<void> choose_isa(Target& target, const EngineRequest& request) {
+  const runner::Machine& machine = target.device->machine();
+  target.isa = target.backend->runs_plans && request.isa ? *request.isa : machine.isas.back();
+  if (std::ranges::count(machine.isas, target.isa) > 0) return {};
+  return invalid("its CPU ({}) lacks {}", machine.cpu, name_of(target.isa))
+      .hint("choose --isa from: {}", join(machine.isas, name_of<Isa>));
 }
 
 std::string hardware_of(const Device& device) {
@@ -31,18 +42,17 @@ std::string hardware_of(const Device& device) {
 Result<Target> Target::probe(const std::shared_ptr<Device>& device, const Backend& backend,
                              const EngineRequest& request) {
   const runner::Machine& machine = device->machine();
-  const int64_t threads = EW_TRY(threads_for(machine, request).within("device '{}'", device->name()));
   Target target{.backend = &backend,
                 .choices = EW_TRY(request.choices.among(backend.options)),
                 .device = device,
                 .cpu = machine.cpu,
                 .cores = std::ssize(machine.cores),
-                .threads = threads,
-                .isa = machine.isas.back(),
                 .pinned_cores = request.pinned_cores,
                 .load_options = request.load,
                 .is_emulated = device->is_emulated(),
                 .why_not_timed = device->is_emulated() ? "it is emulated" : ""};
+  EW_TRY(choose_threads(target, request).within("device '{}'", device->name()));
+  EW_TRY(choose_isa(target, request).within("device '{}'", device->name()));
   EW_TRY(backend.probe(target, request).within("device '{}'", device->name()));
   return target;
 }

@@ -125,11 +125,11 @@ Result<std::vector<AdbEntry>> adb_entries(const DeviceSettings& settings) {
   return entries;
 }
 
-Result<std::vector<NamedRoute>> adb_routes(std::string_view place, const DeviceSettings& settings) {
-  if (place.empty() || place == "*") return choose_adb_routes(place == "*", settings);
+Result<std::vector<NamedRoute>> adb_routes(std::string_view location, const DeviceSettings& settings) {
+  if (location.empty() || location == "*") return choose_adb_routes(location == "*", settings);
   if (!settings.soc.empty())
     return invalid("a serial and a SoC each choose a device").hint("give one of them");
-  return std::vector<NamedRoute>{{"", std::make_shared<AdbRoute>(std::string(place), settings)}};
+  return std::vector<NamedRoute>{{"", std::make_shared<AdbRoute>(std::string(location), settings)}};
 }
 
 }  // namespace edgewise

@@ -68,12 +68,13 @@ void take_query(std::string& address, DeviceChoices& choices) {
   address.resize(start);
 }
 
-struct Destination {
+struct ResolvedAddress {
   std::string address;  // without a query
   DeviceChoices choices;
+  DeviceSettings settings;
 };
 
-Result<Destination> look_up(const std::string& name, std::span<const NamedDevice> project) {
+Result<ResolvedAddress> look_up(const std::string& name, std::span<const NamedDevice> project) {
   const bool is_of_project = std::ranges::count(project, name, &NamedDevice::name) > 0;
   std::vector<NamedDevice> named = is_of_project ? std::vector<NamedDevice>() : EW_TRY(read_named_devices());
   named.insert(named.begin(), project.begin(), project.end());
@@ -85,7 +86,7 @@ Result<Destination> look_up(const std::string& name, std::span<const NamedDevice
               named.empty() ? "" : ", or one of: ", names);
   }
   EW_TRY(refuse_password(found->address));
-  Destination destination{found->address, found->choices};
+  ResolvedAddress destination{found->address, found->choices};
   take_query(destination.address, destination.choices);
   if (kind_of(destination.address) && (is_of_project || !names_several(destination.address)))
     return destination;
@@ -93,16 +94,21 @@ Result<Destination> look_up(const std::string& name, std::span<const NamedDevice
       .hint("write one such as ssh://USER@HOST");
 }
 
-Result<Destination> resolve_device(const std::string& address, const DeviceChoices& flags,
-                                   std::span<const NamedDevice> project) {
+Result<ResolvedAddress> resolve_device(const std::string& address, const DeviceChoices& flags,
+                                       std::span<const NamedDevice> project) {
   EW_TRY(refuse_password(address));
   std::string bare = address;
   DeviceChoices own = flags;
   take_query(bare, own);
-  Destination to = kind_of(bare) ? Destination{bare} : EW_TRY(look_up(bare, project));
+  ResolvedAddress to = kind_of(bare) ? ResolvedAddress{bare} : EW_TRY(look_up(bare, project));
   to.choices.insert(to.choices.end(), own.begin(), own.end());
-  EW_TRY(settings_from(to.choices).within("device '{}'", bare));
+  to.settings = EW_TRY(settings_from(to.choices).within("device '{}'", bare));
   return to;
+}
+
+Result<std::vector<NamedRoute>> routes_for(const ResolvedAddress& to) {
+  const DeviceKind& kind = *kind_of(to.address);
+  return kind.routes(to.address.substr(kind.scheme.size()), to.settings);
 }
 
 }  // namespace
@@ -115,29 +121,25 @@ Result<std::string> address_behind(const std::string& address, const DeviceChoic
 Result<std::vector<std::shared_ptr<Device>>> open_devices(const std::string& address,
                                                           const DeviceChoices& flags, const Notice& notice,
                                                           std::span<const NamedDevice> project) {
-  const Destination to = EW_TRY(resolve_device(address, flags, project));
+  const ResolvedAddress to = EW_TRY(resolve_device(address, flags, project));
   const std::string bare = address.substr(0, address.find('?'));
-  const DeviceSettings settings = EW_TRY(settings_from(to.choices));
-  const DeviceKind& kind = *kind_of(to.address);
-  std::vector<NamedRoute> routes =
-      EW_TRY(kind.routes(to.address.substr(kind.scheme.size()), settings).within("device '{}'", address));
+  std::vector<NamedRoute> routes = EW_TRY(routes_for(to).within("device '{}'", address));
+
   std::vector<std::shared_ptr<Device>> devices;
   for (NamedRoute& route : routes) {
     route.resolved_address =
-        fmt::format("{} {} {}", to.address, route.name, fmt::join(settings.launcher, " "));
+        fmt::format("{} {} {}", to.address, route.name, fmt::join(to.settings.launcher, " "));
     if (to.address != bare && names_several(to.address)) route.name = fmt::format("{} {}", bare, route.name);
     if (route.name.empty()) route.name = address;
-    devices.push_back(EW_TRY(Device::open(route, settings, notice)));
+    devices.push_back(EW_TRY(Device::open(route, to.settings, notice)));
   }
   return devices;
 }
 
 Result<std::shared_ptr<Route>> route_to(const std::string& address) {
-  const Destination to = EW_TRY(resolve_device(address, {}, {}));
+  const ResolvedAddress to = EW_TRY(resolve_device(address, {}, {}));
   if (names_several(to.address)) return invalid("'{}' is not the address of one device", address);
-  const DeviceKind& kind = *kind_of(to.address);
-  return EW_TRY(kind.routes(to.address.substr(kind.scheme.size()), EW_TRY(settings_from(to.choices))))[0]
-      .route;
+  return EW_TRY(routes_for(to))[0].route;
 }
 
 Result<bool> is_device_address(std::string_view text) {

@@ -18,14 +18,14 @@ inline Result<std::shared_ptr<Device>> open_local_device() {
   return EW_TRY(open_devices("local", {}, ignore_notice))[0];
 }
 
-// What a name stands for, without its options. It checks those, and reaches nothing.
+// The address that a name stands for, without its options. This checks the options, and reaches no device.
 Result<std::string> address_behind(const std::string& address, const DeviceChoices& flags,
                                    std::span<const NamedDevice> project);
 
 // For one device, without starting a runner there.
 Result<std::shared_ptr<Route>> route_to(const std::string& address);
 
-// Whether it is more than a name. Refuses one that holds a password.
+// Whether the text is an address, and not the name of a device. Refuses text that holds a password.
 Result<bool> is_device_address(std::string_view text);
 
 inline bool names_several(std::string_view address) {

@@ -17,7 +17,7 @@ Connection::Connection(std::unique_ptr<Process> process, double silence_seconds,
       silence_seconds_(silence_seconds),
       traffic_(traffic),
       progress_counter_(progress_counter),
-      alarm_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      wakeup_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       channel_(std::in_place, std::move(process_->output), std::move(process_->input)) {
   const DeferredSignals deferred;
   listener_ = std::thread([this] { listen(); });
@@ -37,11 +37,11 @@ bool Connection::is_broken() const {
   return failure_.has_value();
 }
 
-void Connection::wake() const { eventfd_write(alarm_.get(), 1); }
+void Connection::wake() const { eventfd_write(wakeup_.get(), 1); }
 
 std::future<Result<Frame>> Connection::send(MessageKind kind, std::vector<std::byte> payload,
                                             int64_t tensor_bytes) {
-  Pending pending{{}, tensor_bytes};
+  PendingRequest pending{{}, tensor_bytes};
   std::future<Result<Frame>> reply = pending.reply.get_future();
   const std::lock_guard lock(mutex_);
   if (failure_) {
@@ -67,8 +67,8 @@ Result<void> Connection::deliver(Frame frame) {
 // Returns when the connection is closed or broken.
 Result<void> Connection::exchange_frames() {
   const double interval = runner::seconds_between_heartbeats(silence_seconds_);
-  for (;; process_->read_errors()) {
-    std::vector<pollfd> events = {{.fd = alarm_.get(), .events = POLLIN}};
+  while (true) {
+    std::vector<pollfd> events = {{.fd = wakeup_.get(), .events = POLLIN}};
     {
       const std::lock_guard lock(mutex_);
       if (is_closing_) return {};
@@ -79,7 +79,7 @@ Result<void> Connection::exchange_frames() {
         EW_TRY(deliver(std::move(*frame)));
       if (channel_->silent_seconds() > silence_seconds_) {
         return device_failure("the device was silent for {:g} s", silence_seconds_)
-            .hint("if the link or the board is just slow, raise --silence-limit")
+            .hint("if the link or the device is just slow, raise --silence-limit")
             .transient();
       }
       channel_->keep_alive(interval);
@@ -88,10 +88,9 @@ Result<void> Connection::exchange_frames() {
       (void)channel_->flush();
       channel_->watch(events);
     }
-    process_->watch_errors(events);
-    runner::wait_for(std::move(events), interval);
+    process_->wait_for(std::move(events), interval);
     eventfd_t ignored = 0;
-    eventfd_read(alarm_.get(), &ignored);
+    eventfd_read(wakeup_.get(), &ignored);
   }
 }
 
@@ -103,10 +102,10 @@ Error Connection::explain(const Error& error, bool is_silent) {
   const int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
   if (code > kShellsSignalBase && code < kShellsSignalBase + NSIG)
     status = W_EXITCODE(0, code - kShellsSignalBase);
-  const std::string words = process_->last_words();
+  const std::string tail = process_->stderr_tail();
   const std::string cause =
       status == 0 || code == kSshFailure ? error.message() : "the runner " + runner::describe_ending(status);
-  return device_failure("{}{}", cause, cause.find(words) != std::string::npos ? "" : " (" + words + ")")
+  return device_failure("{}{}", cause, cause.find(tail) != std::string::npos ? "" : " (" + tail + ")")
       .transient();
 }
 
@@ -126,26 +125,26 @@ void Connection::listen() {
 }
 
 Result<void> Connection::store(const Blob& blob) {
-  // Enough under way to fill a link with a long delay, in parts too small to show in the runner's memory.
+  // Enough in flight to fill a link with a long delay, in parts too small to show in the runner's memory.
   constexpr int64_t kPartBytes = 128 << 10;
-  constexpr size_t kPartsUnderWay = 32;
+  constexpr size_t kMaxInFlight = 32;
   const std::lock_guard lock(upload_);
   const int64_t size = std::ssize(blob.bytes);
   const runner::Holding held = EW_TRY(call(runner::Offer{blob.key, size}));
   std::atomic<int64_t>& counter = blob.kind == Blob::Kind::kModel     ? traffic_.model_bytes
                                   : blob.kind == Blob::Kind::kSamples ? traffic_.sample_bytes
                                                                       : traffic_.runner_bytes;
-  std::deque<Awaited<runner::Done>> under_way;
-  for (int64_t sent = held.bytes, stored = sent; sent < size || !under_way.empty();) {
-    if (sent < size && under_way.size() < kPartsUnderWay) {
+  std::deque<Awaited<runner::Done>> in_flight;
+  for (int64_t sent = held.bytes, stored = sent; sent < size || !in_flight.empty();) {
+    if (sent < size && in_flight.size() < kMaxInFlight) {
       const std::string_view part = text_of(blob.bytes).substr(sent, kPartBytes);
-      under_way.push_back(post(runner::Part{std::string(part)}));
+      in_flight.push_back(post(runner::Part{std::string(part)}));
       sent += std::ssize(part);
       counter += std::ssize(part);
       if (held.is_in_memory) traffic_.memory_bytes += std::ssize(part);
     } else {
-      EW_TRY(under_way.front()());
-      under_way.pop_front();
+      EW_TRY(in_flight.front()());
+      in_flight.pop_front();
       progress_counter_.note_stored(blob.key, stored = std::min(stored + kPartBytes, size));
     }
   }

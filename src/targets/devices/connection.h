@@ -12,7 +12,7 @@
 
 namespace edgewise {
 
-// Call it once, to wait for the result.
+// A result that is on its way. Call it once, to wait for it.
 template <class T>
 using Awaited = std::function<Result<T>()>;
 
@@ -32,7 +32,7 @@ class ProgressCounter {
  public:
   int64_t steps() const { return steps_; }
   void advance() { ++steps_; }
-  // A board may lose a file again and again, so only bytes that it never had count.
+  // A device may lose a file again and again, so only bytes that it never had count.
   void note_stored(const Hash& key, int64_t bytes) {
     if (int64_t& furthest = furthest_[key]; bytes > furthest) furthest = bytes, advance();
   }
@@ -75,7 +75,7 @@ class Connection {
   bool is_broken() const;
 
  private:
-  struct Pending {
+  struct PendingRequest {
     std::promise<Result<runner::Frame>> reply;
     int64_t tensor_bytes;
   };
@@ -92,13 +92,13 @@ class Connection {
   double silence_seconds_;
   Traffic& traffic_;
   ProgressCounter& progress_counter_;
-  Descriptor alarm_;
+  Descriptor wakeup_;
   std::atomic<int64_t> engines_ = 0;
   std::mutex upload_;  // the store takes one at a time
 
   mutable std::mutex mutex_;  // for the next five
   std::optional<runner::Channel> channel_;
-  std::map<uint64_t, Pending> pending_;
+  std::map<uint64_t, PendingRequest> pending_;
   uint64_t requests_ = 0;
   std::optional<Error> failure_;
   bool is_closing_ = false;

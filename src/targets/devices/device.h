@@ -6,15 +6,18 @@
 
 namespace edgewise {
 
-// The device, for as long as its lock is held.
+class Device;
+
+// The use of a device, for as long as its lock is held.
 struct DeviceSession {
+  const Device& device;
   Connection& link;
   runner::Lease lease;
-  ProgressCounter& progress_counter;  // work that is kept says so here, and earns further tries
+  ProgressCounter& progress_counter;  // work that saves its progress counts it here, and earns more retries
 };
 
 enum class Access {
-  kNone,    // for a question, which need not wait for anyone
+  kNone,    // for a probe, which need not wait for anyone
   kShared,  // with anything but a timing
   kExclusive,
 };
@@ -29,28 +32,31 @@ class Device {
   Device(const NamedRoute& route, DeviceSettings settings, Notice notice);
 
   const std::string& name() const { return name_; }
-  // Without the options of its address.
+  // The name without its address's options.
   std::string base_name() const { return name_.substr(0, name_.find('?')); }
   const std::string& resolved_address() const { return resolved_address_; }
   bool is_remote() const { return route_->is_remote(); }
   // An emulator's results are its CPU's, but its times and memory are not.
-  bool is_emulated() const { return is_emulated_; }
-  // The words before a program of the runner's ABI. None unless it is emulated.
-  const std::vector<std::string>& emulator() const { return emulator_; }
+  bool is_emulated() const { return runner_.is_emulated; }
+  // The command that runs a program of the runner's ABI. Empty unless the device is emulated.
+  std::vector<std::string> emulator() const {
+    return is_emulated() ? runner_.launcher : std::vector<std::string>();
+  }
   bool is_over_adb() const { return route_->is_adb(); }
   double step_limit() const { return settings_.step_limit; }
   const runner::Machine& machine() const { return machine_; }
-  const Hash& runner_key() const { return runner_key_; }
-  const std::string& folder() const { return folder_; }
+  const Hash& runner_key() const { return runner_.key; }
+  const std::string& folder() const { return runner_.folder; }
   const Traffic& traffic() const { return traffic_; }
 
   // Fails once the device has been given up.
   Result<void> check_not_lost() const { return loss_ ? loss_->within("device '{}'", name_) : Result<void>(); }
-  // Passes a remark about this device to the user.
-  void notify(std::string_view remark) const { notice_(fmt::format("{}: {}", name_, remark)); }
+  // Passes a note about this device to the user.
+  void notify(std::string_view note) const { notice_(fmt::format("{}: {}", name_, note)); }
 
   // Takes the lock and does the work. After a transient failure it reconnects if need be, and calls `work`
-  // again, which should keep what it has finished. Engines must not outlive the call that made them.
+  // again, which should keep what it has finished. Engines must be gone before the next call, which may
+  // reconnect.
   template <class Work>
   std::invoke_result_t<Work, const DeviceSession&> with_session(Access access, const Work& work) {
     std::optional<std::invoke_result_t<Work, const DeviceSession&>> result;
@@ -61,26 +67,23 @@ class Device {
     return std::move(*result);
   }
 
-  // Removes all that we keep there.
+  // Removes all our files from the device.
   Result<runner::Removed> clean();
 
  private:
   Result<void> run_session(Access access, const std::function<Result<void>(const DeviceSession&)>& work);
   Result<void> connect();
   Result<runner::Lease> acquire_lease(Access access);
-  Result<void> persist(const std::function<Result<void>()>& attempt);
+  Result<void> retry(const std::function<Result<void>()>& attempt);
 
   std::string name_, resolved_address_;
   std::shared_ptr<Route> route_;
   DeviceSettings settings_;
   Notice notice_;
-  std::string holder_;  // what others are told of us
+  std::string holder_;  // how the lock's other users see this host
   runner::Machine machine_;
-  Hash runner_key_;
-  std::string folder_;
-  std::vector<std::string> folders_;  // all of ours there
-  bool is_emulated_ = false;
-  std::vector<std::string> emulator_;
+  RunnerInfo runner_;                 // of the first connection
+  std::vector<std::string> folders_;  // all of ours on the device
   Traffic traffic_;
   ProgressCounter progress_counter_;
   int64_t starts_ = 0, connections_ = 0;  // tried, and made

@@ -26,13 +26,13 @@ struct HostShare {
 
   void take() {
     const runner::Lock request{runner::Need::kShare, describe_holder()};
-    bool has_told = false;
+    bool has_announced = false;
     for (const Stopwatch waited; waited.seconds() < DeviceSettings{}.lock_wait;) {
-      const Result<runner::Lease> turn = lock.try_to_take(request);
-      if (turn.ok() && turn->is_granted) return;
-      if (!turn.ok()) break;
-      if (waited.seconds() > 2 && !turn->holder.empty() && !std::exchange(has_told, true))
-        notice(fmt::format("waiting for {}, which is timing on this machine", turn->holder));
+      const Result<runner::Lease> lease = lock.try_to_take(request);
+      if (lease.ok() && lease->is_granted) return;
+      if (!lease.ok()) break;
+      if (waited.seconds() > 2 && !lease->holder.empty() && !std::exchange(has_announced, true))
+        notice(fmt::format("waiting for {}, which is timing on this machine", lease->holder));
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
     }
     lock.release();

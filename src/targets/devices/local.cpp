@@ -11,13 +11,12 @@ class LocalRoute : public Route {
       : runner_(std::move(runner)), emulator_(std::move(emulator)) {}
 
   Result<StartedRunner> start(Traffic& /*traffic*/) override {
-    std::unique_ptr<Process> process =
-        EW_TRY(Process::start(Launch{.words = emulator_, .shares_stderr = true}.with({runner_.string()})));
+    std::unique_ptr<Process> process = EW_TRY(Process::start(
+        Launch{.argv = emulator_, .errors = Launch::Stderr::kInherited}.with({runner_.string()})));
     const FileBytes file = EW_TRY(FileBytes::open(runner_));
-    return StartedRunner{.process = std::move(process),
-                         .key = Hash::of(file.bytes()),
-                         .is_emulated = !emulator_.empty(),
-                         .launcher = emulator_};
+    return StartedRunner{
+        std::move(process),
+        {.key = Hash::of(file.bytes()), .is_emulated = !emulator_.empty(), .launcher = emulator_}};
   }
 
  private:
@@ -43,17 +42,16 @@ Result<Path> runner_for(std::string_view abi, std::string_view program) {
                          : fmt::format("in edgewise's source folder, scripts/build {} makes it", abi));
 }
 
-Result<std::vector<NamedRoute>> route_on_this_machine(std::string_view abi,
-                                                      const std::vector<std::string>& emulator,
-                                                      const DeviceSettings& settings) {
+Result<std::vector<NamedRoute>> host_route(std::string_view abi, const std::vector<std::string>& emulator,
+                                           const DeviceSettings& settings) {
   if (!settings.soc.empty() || !settings.abi.empty() || !settings.launcher.empty())
     return cannot_apply("--soc, --abi and --launcher");
   const Path runner = EW_TRY(runner_for(abi));
   return std::vector<NamedRoute>{{"", std::make_shared<LocalRoute>(runner, emulator)}};
 }
 
-Result<std::vector<NamedRoute>> local_routes(std::string_view /*place*/, const DeviceSettings& settings) {
-  return route_on_this_machine(runner::kOwnAbi, {}, settings);
+Result<std::vector<NamedRoute>> local_routes(std::string_view /*location*/, const DeviceSettings& settings) {
+  return host_route(runner::kOwnAbi, {}, settings);
 }
 
 }  // namespace edgewise

@@ -12,9 +12,8 @@ Result<Path> beside_program(std::string_view name);
 Result<Path> runner_for(std::string_view abi, std::string_view program = "edgewise-runner");
 
 // A runner on this machine, under an emulator or none. It is a process of its own even here, so that memory
-// is measured as on a board and a crash is an error like any other.
-Result<std::vector<NamedRoute>> route_on_this_machine(std::string_view abi,
-                                                      const std::vector<std::string>& emulator,
-                                                      const DeviceSettings& settings);
+// is measured as on a device and a crash is an error like any other.
+Result<std::vector<NamedRoute>> host_route(std::string_view abi, const std::vector<std::string>& emulator,
+                                           const DeviceSettings& settings);
 
 }  // namespace edgewise

@@ -7,7 +7,7 @@ namespace edgewise {
 namespace {
 
 constexpr std::string_view kDevicesFormat = "1";
-constexpr size_t kLargestDevicesFile = 64 << 10;
+constexpr size_t kMaxDevicesFile = 64 << 10;
 
 Result<NamedDevice> read_device(const YAML::Node& name, const YAML::Node& value, const Path& folder) {
   NamedDevice device{name.Scalar()};
@@ -53,7 +53,7 @@ Result<std::vector<NamedDevice>> read_devices(const YAML::Node& root, const Path
 }
 
 Result<std::vector<NamedDevice>> parse_devices(std::string_view contents, const Path& folder) {
-  return read_devices(EW_TRY(parse_yaml(contents, kLargestDevicesFile)), folder);
+  return read_devices(EW_TRY(parse_yaml(contents, kMaxDevicesFile)), folder);
 }
 
 }  // namespace

@@ -37,11 +37,11 @@ Result<void> require_cpu(const char* emulator, const std::string& cpu, double mo
 
 }  // namespace
 
-Result<std::vector<NamedRoute>> qemu_routes(std::string_view place, const DeviceSettings& settings) {
-  const std::string cpu(place.substr(0, place.find(',')));
+Result<std::vector<NamedRoute>> qemu_routes(std::string_view location, const DeviceSettings& settings) {
+  const std::string cpu(location.substr(0, location.find(',')));
   const auto [abi, emulator] = architecture_of(cpu);
   EW_TRY(require_cpu(emulator, cpu, settings.silence_limit));
-  return route_on_this_machine(abi, {emulator, "-cpu", std::string(place)}, settings);
+  return host_route(abi, {emulator, "-cpu", std::string(location)}, settings);
 }
 
 }  // namespace edgewise

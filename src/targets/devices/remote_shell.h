@@ -10,7 +10,7 @@ namespace edgewise {
 std::string shell_word(std::string_view text);
 
 // A conversation with a `sh` that reads its commands from a process's stdin. Whatever login shell started it
-// sees no text of ours. Each answer ends with a mark that no banner holds, which also tells a finished
+// sees no text of ours. Each answer ends with a sentinel that no banner holds, which also tells a finished
 // command from a lost link: adb exits with 0 for both.
 class RemoteShell {
  public:
@@ -19,7 +19,7 @@ class RemoteShell {
     std::string text;  // stdout and stderr
   };
 
-  // Skips what the board prints at login, which may take `login_seconds`.
+  // Skips what the device prints at login, which may take `login_seconds`.
   static Result<RemoteShell> open(const Launch& launch, double login_seconds, double silence_seconds);
 
   // `script` is one line, and reads no input.
@@ -27,20 +27,20 @@ class RemoteShell {
   // Appends to the file that the shell's word names.
   Result<Answer> append(std::string_view file, std::span<const std::byte> bytes);
   // Runs a last command, which then has the streams to itself.
-  Result<std::unique_ptr<Process>> hand_over(std::string_view command);
+  Result<std::unique_ptr<Process>> exec_last(std::string_view command);
 
  private:
   RemoteShell(std::unique_ptr<Process> process, double silence_seconds);
 
-  std::string print_mark() const;
-  // Sends the text, and waits for a mark.
+  std::string print_sentinel() const;
+  // Sends the text, and waits for a sentinel.
   Result<Answer> exchange(std::string_view text);
-  Result<Answer> append_piece(std::string_view file, std::span<const std::byte> piece);
+  Result<Answer> append_chunk(std::string_view file, std::span<const std::byte> chunk);
   Error lost();
 
   std::unique_ptr<Process> process_;
   double silence_seconds_;
-  std::string mark_, received_;
+  std::string sentinel_, received_;
   bool has_head_ = false;
 };
 

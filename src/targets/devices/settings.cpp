@@ -16,10 +16,10 @@ Result<void> set_text(DeviceSettings& settings, std::string_view text) {
 
 template <double DeviceSettings::*kMember, bool kMayBeZero>
 Result<void> set_seconds(DeviceSettings& settings, std::string_view text) {
-  constexpr double kLeast = kMayBeZero ? 0 : 0.1, kMost = 1e6;
+  constexpr double kMin = kMayBeZero ? 0 : 0.1, kMax = 1e6;
   const double seconds = parse_number<double>(text).value_or(-1);
-  if (!(seconds >= kLeast && seconds <= kMost))
-    return invalid("expected seconds from {:g} to {:.0f}, got '{}'", kLeast, kMost, text);
+  if (!(seconds >= kMin && seconds <= kMax))
+    return invalid("expected seconds from {:g} to {:.0f}, got '{}'", kMin, kMax, text);
   settings.*kMember = seconds;
   return {};
 }
@@ -71,11 +71,11 @@ constexpr DeviceOption kDeviceOptions[] = {
      set_password_variable},
     {"adb-server", "HOST:PORT", "An adb server on another machine or port", set_adb_server},
     {"soc", "NAME", "With adb://, only a device with this ro.board.platform", set_text<&Settings::soc>},
-    {"abi", "ABI", "x86_64, aarch64 or armv7; default: the board's own", set_abi},
-    {"launcher", "WORDS", "A command that starts the runner there, such as nice", set_launcher},
-    {"device-dir", "DIR", "Where our folder goes; default: a cache or temporary folder",
+    {"abi", "ABI", "x86_64, aarch64 or armv7; default: the device's own", set_abi},
+    {"launcher", "WORDS", "A command that starts the runner on the device, such as nice", set_launcher},
+    {"device-dir", "DIR", "Where edgewise's folder goes; default: a cache or temporary folder",
      set_text<&Settings::folder>},
-    {"store-limit", "SIZE", "The most to keep there (default 8GB)", set_store_limit},
+    {"store-limit", "SIZE", "The most to store on the device (default 8GB)", set_store_limit},
     {"silence-limit", "S", "Seconds without a heartbeat that count as a lost link (default 30)",
      set_seconds<&Settings::silence_limit, false>},
     {"step-limit", "S", "Seconds for one load or inference (default 600)",

@@ -10,12 +10,12 @@
 namespace edgewise {
 
 struct DeviceSettings {
-  std::string folder;  // that ours goes in; empty to look in the usual places
+  std::string folder;  // the parent of ours; empty to try the default places
   int64_t store_limit = 8'000'000'000;
   // In seconds.
   double silence_limit = 30, step_limit = 600, reconnect_limit = 60, lock_wait = 3600;
   std::string abi;                    // as in runner::kOwnAbi; empty to ask the device
-  std::vector<std::string> launcher;  // the words before the runner's path
+  std::vector<std::string> launcher;  // the command before the runner's path
   std::string ssh_config, password_variable;
   std::string soc, adb_host, adb_port;
 };
@@ -32,7 +32,8 @@ using DeviceChoices = std::vector<std::pair<std::string, std::string>>;
 
 Result<DeviceSettings> settings_from(const DeviceChoices& choices);
 
-// Ours for any of the names that Linux, Debian and Android have for an ABI. Empty for one without a runner.
+// Our name for any of the names that Linux, Debian and Android have for an ABI. Empty for one without a
+// runner.
 std::string_view abi_named(std::string_view name);
 
 struct Endpoint {

@@ -16,29 +16,29 @@ constexpr std::string_view kPreamble =
     R"sh(trap '[ -z "$draft" ] || rm -f "$draft"' EXIT; trap exit HUP INT PIPE TERM; )sh"
     R"sh(enter() { cd "$start"; [ ! -L "$1/$own" ] && [ -O "$1/$own" ] && cd "$1/$own" && [ ! -L store ]; })sh";
 
-struct Board {
+struct Platform {
   std::string abi, soc;  // the ABI is empty where we have no runner for it
   std::string kernel_abi;
 };
 
-Result<Board> probe_board(RemoteShell& shell) {
+Result<Platform> probe_platform(RemoteShell& shell) {
   const RemoteShell::Answer answer = EW_TRY(shell.ask(
       R"sh(echo "$(uname -m 2>&-)|$(getprop ro.product.cpu.abi 2>&-)|$(getprop ro.board.platform 2>&-)")sh"));
   std::vector<std::string_view> fields = split(trim_blanks(answer.text), '|');
   fields.resize(3);
   const std::string_view machine = fields[0].empty() ? fields[1] : fields[0];
-  return Board{std::string(abi_named(machine)), std::string(fields[2].substr(0, 100)),
-               std::string(machine.substr(0, 100))};
+  return Platform{std::string(abi_named(machine)), std::string(fields[2].substr(0, 100)),
+                  std::string(machine.substr(0, 100))};
 }
 
-// A folder that ours may go in.
-struct Home {
+// A candidate for the parent of our folder.
+struct ParentFolder {
   std::string name, word;
   bool may_be_made = false;
 };
 
-// Those that outlast a reboot come first.
-std::vector<Home> homes_for(const std::string& chosen) {
+// Folders that outlast a reboot come first.
+std::vector<ParentFolder> parent_folders(const std::string& chosen) {
   if (chosen == "~" || chosen.starts_with("~/"))
     return {{chosen, "\"$HOME\"" + shell_word(chosen.substr(1)), true}};
   if (!chosen.empty()) return {{chosen, shell_word(chosen.starts_with('/') ? chosen : "./" + chosen), true}};
@@ -57,7 +57,7 @@ class Installer {
       : shell_(shell),
         file_(std::move(file)),
         key_(Hash::of(file_.bytes())),
-        homes_(homes_for(settings.folder)) {
+        parents_(parent_folders(settings.folder)) {
     for (const std::string& word : settings.launcher) launcher_ += shell_word(word) + " ";
   }
 
@@ -66,15 +66,16 @@ class Installer {
 
   Result<bool> find() const {
     std::string script = "false";
-    for (const Home& home : homes_)
-      script += fmt::format(" || {{ enter {} && [ -f {} ] && {}; }}", home.word, path(), check(path()));
+    for (const ParentFolder& parent : parents_)
+      script += fmt::format(" || {{ enter {} && [ -f {} ] && {}; }}", parent.word, path(), check(path()));
     return EW_TRY(shell_.ask(script)).succeeded;
   }
 
-  // The one that the shell is in, and then all that exist.
+  // The folder that the shell is in, and then all our folders that exist.
   Result<std::vector<std::string>> folders() const {
     std::string script = "pwd";
-    for (const Home& home : homes_) script += fmt::format("; (enter {} && pwd) 2>&-", home.word);
+    for (const ParentFolder& parent : parents_)
+      script += fmt::format("; (enter {} && pwd) 2>&-", parent.word);
     const std::string text = EW_TRY(shell_.ask(script)).text;
     const std::vector<std::string_view> lines = split_lines(text);
     if (lines.empty()) return device_failure("the device's shell does not say where it is");
@@ -83,14 +84,15 @@ class Installer {
 
   Result<void> install(Traffic& traffic) const {
     std::vector<std::string> problems;
-    for (const Home& home : homes_) {
-      if (!home.may_be_made && !EW_TRY(shell_.ask(fmt::format("[ -d {} ]", home.word))).succeeded) continue;
-      const std::string problem = EW_TRY(install_in(home, traffic));
+    for (const ParentFolder& parent : parents_) {
+      if (!parent.may_be_made && !EW_TRY(shell_.ask(fmt::format("[ -d {} ]", parent.word))).succeeded)
+        continue;
+      const std::string problem = EW_TRY(install_in(parent, traffic));
       if (problem.empty()) return {};
-      problems.push_back(fmt::format("{} {}", home.name, problem));
+      problems.push_back(fmt::format("{} {}", parent.name, problem));
       // rmdir takes only empty folders.
       EW_TRY(shell_.ask(fmt::format(
-          R"sh(enter {} && {{ rm -f "$draft"; rmdir store; cd .. && rmdir "$own"; }})sh", home.word)));
+          R"sh(enter {} && {{ rm -f "$draft"; rmdir store; cd .. && rmdir "$own"; }})sh", parent.word)));
     }
     return device_failure("no folder on the device will hold the runner: {}", join(problems))
         .hint("name one with --device-dir; it needs {} MB and must allow programs to run",
@@ -105,13 +107,14 @@ class Installer {
   }
 
   // Returns what is wrong with the folder, or nothing.
-  Result<std::string> install_in(const Home& home, Traffic& traffic) const {
+  Result<std::string> install_in(const ParentFolder& parent, Traffic& traffic) const {
     const auto fails = [&](const std::string& script) -> Result<bool> {
       return !EW_TRY(shell_.ask(script)).succeeded;
     };
-    if (EW_TRY(fails(fmt::format(R"sh(cd "$start"; mkdir -p {}/"$own")sh", home.word))))
+    if (EW_TRY(fails(fmt::format(R"sh(cd "$start"; mkdir -p {}/"$own")sh", parent.word))))
       return std::string("cannot be written");
-    if (EW_TRY(fails("enter " + home.word))) return std::string("has a folder of that name that is not ours");
+    if (EW_TRY(fails("enter " + parent.word)))
+      return std::string("has a folder of that name that is not ours");
     if (EW_TRY(fails(fmt::format(R"sh(draft=$PWD/store/{}.$$.part; mkdir -p store && echo exit > "$draft")sh",
                                  key_.name()))))
       return std::string("is full or read-only");
@@ -134,12 +137,12 @@ class Installer {
   RemoteShell& shell_;
   FileBytes file_;
   Hash key_;
-  std::vector<Home> homes_;
+  std::vector<ParentFolder> parents_;
   std::string launcher_;
 };
 
-bool is_emulation(const Board& board, std::string_view abi, const std::vector<std::string>& launcher) {
-  const bool is_foreign = !board.abi.empty() && (board.abi == "x86_64") != (abi == "x86_64");
+bool is_emulation(const Platform& platform, std::string_view abi, const std::vector<std::string>& launcher) {
+  const bool is_foreign = !platform.abi.empty() && (platform.abi == "x86_64") != (abi == "x86_64");
   return is_foreign || std::ranges::any_of(launcher, [](const std::string& word) {
            return Path(word).filename().string().starts_with("qemu");
          });
@@ -152,10 +155,10 @@ Result<StartedRunner> ShellRoute::start(Traffic& traffic) {
   if (!shell.ok()) return shell.error().transient(was_reached_ && shell.error().is_transient());
   was_reached_ = true;
   EW_TRY(shell->ask(kPreamble));
-  const Board board = EW_TRY(probe_board(*shell));
-  const std::string abi = settings_.abi.empty() ? board.abi : settings_.abi;
+  const Platform platform = EW_TRY(probe_platform(*shell));
+  const std::string abi = settings_.abi.empty() ? platform.abi : settings_.abi;
   if (abi.empty()) {
-    return device_failure("there is no runner for its processor, '{}'", board.kernel_abi)
+    return device_failure("there is no runner for its processor, '{}'", platform.kernel_abi)
         .hint("if it can run x86_64, aarch64 or armv7 programs, name that with --abi");
   }
 
@@ -168,14 +171,10 @@ Result<StartedRunner> ShellRoute::start(Traffic& traffic) {
   std::vector<std::string> folders = EW_TRY(installer.folders());
   const std::string folder = folders[0];
   std::erase(folders, folder);
-  std::unique_ptr<Process> process = EW_TRY(shell->hand_over(installer.command()));
+  std::unique_ptr<Process> process = EW_TRY(shell->exec_last(installer.command()));
   return StartedRunner{std::move(process),
-                       installer.key(),
-                       folder,
-                       folders,
-                       board.soc,
-                       is_emulation(board, abi, settings_.launcher),
-                       settings_.launcher};
+                       {installer.key(), folder, folders, platform.soc,
+                        is_emulation(platform, abi, settings_.launcher), settings_.launcher}};
 }
 
 }  // namespace edgewise

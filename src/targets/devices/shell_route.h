@@ -5,8 +5,9 @@
 
 namespace edgewise {
 
-// Any route that gives a shell. It asks what the board is, finds a folder where the runner can run, and sends
-// the runner unless a whole one is there. The board needs sh, mkdir, cat, chmod, mv, rm, wc, and head or dd.
+// Any route that gives a shell. It asks what the device is, finds a folder where the runner can run, and
+// sends the runner unless a whole one is there. The device needs sh, mkdir, cat, chmod, mv, rm, wc, and head
+// or dd.
 class ShellRoute : public Route {
  public:
   explicit ShellRoute(DeviceSettings settings) : settings_(std::move(settings)) {}

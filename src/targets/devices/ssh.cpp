@@ -22,7 +22,7 @@ bool mentions(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-Error with_ssh_remedy(const Error& error) {
+Error with_ssh_hint(const Error& error) {
   if (mentions(error.message(), "Host key verification failed"))
     return error.hint("connect once with ssh itself, and check the key that it shows").transient(false);
   if (mentions(error.message(), "Permission denied") || mentions(error.message(), "authentication failures"))
@@ -64,7 +64,7 @@ class SshRoute : public ShellRoute {
                                                   silence + 2 + (may_prompt ? kTypingSeconds : 0), silence);
     if (shell.ok()) return shell;
     // A shared connection of the user's may be what is dead, or may be the only way in, so tries alternate.
-    return std::exchange(avoids_master_, !avoids_master_) ? shell.error() : with_ssh_remedy(shell.error());
+    return std::exchange(avoids_master_, !avoids_master_) ? shell.error() : with_ssh_hint(shell.error());
   }
 
   Result<Launch> client_with_password() const {
@@ -107,15 +107,15 @@ std::optional<int> answer_ssh_prompt(const char* prompt) {
   return is_ours && password && std::puts(password) >= 0 ? 0 : 1;
 }
 
-Result<std::vector<NamedRoute>> ssh_routes(std::string_view place, const DeviceSettings& settings) {
+Result<std::vector<NamedRoute>> ssh_routes(std::string_view location, const DeviceSettings& settings) {
   if (!settings.soc.empty()) return cannot_apply("--soc");
-  const size_t at = place.rfind('@');
-  const std::string user(place.substr(0, at == std::string_view::npos ? 0 : at));
+  const size_t at = location.rfind('@');
+  const std::string user(location.substr(0, at == std::string_view::npos ? 0 : at));
   // Older clients hand the name to a ProxyCommand's shell as it is.
   if (user.starts_with('-') || user.find_first_of(" \t\n'\"`$;&|<>(){}") != std::string::npos)
     return invalid("'{}' is not the name of a user", user);
-  if (place.ends_with('/')) place.remove_suffix(1);
-  const Endpoint endpoint = EW_TRY(Endpoint::parse(place.substr(at + 1)));
+  if (location.ends_with('/')) location.remove_suffix(1);
+  const Endpoint endpoint = EW_TRY(Endpoint::parse(location.substr(at + 1)));
   return std::vector<NamedRoute>{{"", std::make_shared<SshRoute>(user, endpoint, settings)}};
 }
 

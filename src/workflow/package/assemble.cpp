@@ -15,7 +15,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kManifestFormat = 1;
 // Code reaches its constants by 32-bit offsets, and the application has constants of its own.
-constexpr int64_t kMostEmbeddedBytes = int64_t{1} << 30;
+constexpr int64_t kMaxEmbeddedBytes = int64_t{1} << 30;
 
 constexpr std::pair<std::string_view, std::string_view> kTemplates[] = {
 #define ROW(name, text) {name, text},
@@ -23,8 +23,8 @@ constexpr std::pair<std::string_view, std::string_view> kTemplates[] = {
 #undef ROW
 };
 
-// Each template's place in a package.
-constexpr std::pair<std::string_view, std::string_view> kPlaces[] = {
+// Each template's path in a package.
+constexpr std::pair<std::string_view, std::string_view> kTemplatePaths[] = {
     {"LICENSE", "LICENSE"},
     {"README.md", "README.md"},
     {"edgewise.h", "include/edgewise.h"},
@@ -35,7 +35,8 @@ constexpr std::pair<std::string_view, std::string_view> kPlaces[] = {
     {"example.cmake", "example/CMakeLists.txt"},
     {"example.c.in", "example/example.c"}};
 
-std::string filled_in(std::string_view pattern, const std::string& name, const std::string& architecture) {
+std::string expand_placeholders(std::string_view pattern, const std::string& name,
+                                const std::string& architecture) {
   const std::pair<std::string_view, std::string_view> values[] = {
       {"@NAME@", name},
       {"@ARCH@", architecture},
@@ -63,8 +64,8 @@ Result<Bytes> bundle_of(const Request& request) {
   }
   int64_t bytes = 0;
   for (const embed::Bundle::Model& model : bundle.models) bytes += std::ssize(model.plan);
-  if (bytes > kMostEmbeddedBytes)
-    return invalid("the models have {} MiB, and a library can hold {}", bytes >> 20, kMostEmbeddedBytes >> 20)
+  if (bytes > kMaxEmbeddedBytes)
+    return invalid("the models have {} MiB, and a library can hold {}", bytes >> 20, kMaxEmbeddedBytes >> 20)
         .hint("use --weights files");
   bundle.tuning.assign(tuning.begin(), tuning.end());
   return bundle.serialize();
@@ -90,7 +91,7 @@ Json model_json(const Model& model) {
           {"decoder", Json::parse(model.decoder_json)}};
 }
 
-// Adds it to the files, and then the checksums of all in the form that sha256sum checks.
+// Adds the manifest to the files, and then SHA256SUMS, in the format that sha256sum checks.
 Result<std::string> add_manifest(const Request& request, Files& files) {
   Json manifest{{"format", kManifestFormat},
                 {"version", EDGEWISE_VERSION},
@@ -125,11 +126,11 @@ Result<Package> assemble(const Request& request) {
         EW_TRY(static_library(EW_TRY(FileBytes::open(runtime)).bytes(), request.name + "_package", bundle)
                    .within("{}", runtime.string()));
     files[fmt::format("lib/{}/lib{}.a", architecture, request.name)] = FileBytes::copy_of(library);
-    for (const auto& [source, place] : kPlaces) {
+    for (const auto& [source, path] : kTemplatePaths) {
       const std::string_view text =
           std::ranges::find(kTemplates, source, [](const auto& row) { return row.first; })->second;
-      files[filled_in(place, request.name, architecture)] =
-          FileBytes::copy_of(bytes_of(filled_in(text, request.name, architecture)));
+      files[expand_placeholders(path, request.name, architecture)] =
+          FileBytes::copy_of(bytes_of(expand_placeholders(text, request.name, architecture)));
     }
   }
   for (const Model& model : request.models) {

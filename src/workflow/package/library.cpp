@@ -39,7 +39,7 @@ Result<T> record_at(std::span<const std::byte> file, uint64_t offset) {
   return record;
 }
 
-// Says where they start.
+// Returns the offset of the appended bytes.
 size_t append_aligned(Bytes& file, std::span<const std::byte> bytes, int64_t alignment) {
   file.resize(round_up(std::ssize(file), alignment));
   file.insert(file.end(), bytes.begin(), bytes.end());
@@ -58,11 +58,11 @@ Result<std::vector<std::string>> defined_symbols(std::span<const std::byte> file
   for (uint64_t index = 0; index < header.e_shnum; ++index) {
     const Section table = EW_TRY(section(index));
     if (table.sh_type != SHT_SYMTAB) continue;
-    const uint64_t texts = EW_TRY(section(table.sh_link)).sh_offset;
+    const uint64_t strings = EW_TRY(section(table.sh_link)).sh_offset;
     for (uint64_t i = table.sh_info; i < table.sh_size / sizeof(Symbol); ++i) {  // those before are local
       const Symbol symbol = EW_TRY(record_at<Symbol>(file, table.sh_offset + i * sizeof(Symbol)));
       const std::string_view rest =
-          text_of(file).substr(std::min<uint64_t>(texts + symbol.st_name, file.size()));
+          text_of(file).substr(std::min<uint64_t>(strings + symbol.st_name, file.size()));
       if (symbol.st_shndx != SHN_UNDEF) names.emplace_back(rest.substr(0, rest.find('\0')));
     }
   }
@@ -73,42 +73,42 @@ Result<std::vector<std::string>> defined_symbols(std::span<const std::byte> file
 // `header` is another object's, and says which CPU and calling convention this one is for.
 template <class Elf>
 Bytes data_object(typename Elf::Header header, const std::string& name, std::span<const std::byte> data) {
-  enum : uint16_t { kData = 1, kTexts, kSymbols, kStackNote, kSections };
-  const std::string texts = std::string("\0.rodata\0.strtab\0.symtab\0.note.GNU-stack\0"sv) + name + '\0';
+  enum : uint16_t { kData = 1, kStrings, kSymbols, kStackNote, kSections };
+  const std::string strings = std::string("\0.rodata\0.strtab\0.symtab\0.note.GNU-stack\0"sv) + name + '\0';
   typename Elf::Symbol symbols[2]{};
-  symbols[1].st_name = texts.size() - name.size() - 1;
+  symbols[1].st_name = strings.size() - name.size() - 1;
   symbols[1].st_info = ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT);
   symbols[1].st_shndx = kData;
   symbols[1].st_size = data.size();
 
   Bytes file(sizeof header);
   typename Elf::Section sections[kSections]{};
-  const auto add = [&](int index, const char* title, uint32_t type, std::span<const std::byte> bytes,
+  const auto add = [&](int index, const char* section_name, uint32_t type, std::span<const std::byte> bytes,
                        int alignment) {
-    sections[index].sh_name = texts.find(title);
+    sections[index].sh_name = strings.find(section_name);
     sections[index].sh_type = type;
     sections[index].sh_offset = append_aligned(file, bytes, alignment);
     sections[index].sh_size = bytes.size();
     sections[index].sh_addralign = alignment;
   };
   add(kData, ".rodata", SHT_PROGBITS, data, kAlignment);
-  add(kTexts, ".strtab", SHT_STRTAB, bytes_of(texts), 1);
+  add(kStrings, ".strtab", SHT_STRTAB, bytes_of(strings), 1);
   add(kSymbols, ".symtab", SHT_SYMTAB, std::as_bytes(std::span(symbols)), 8);
   add(kStackNote, ".note.GNU-stack", SHT_PROGBITS, {},
       1);  // without it, the application's stack is executable
   sections[kData].sh_flags = SHF_ALLOC;
-  sections[kSymbols].sh_link = kTexts;
+  sections[kSymbols].sh_link = kStrings;
   sections[kSymbols].sh_info = 1;
   sections[kSymbols].sh_entsize = sizeof symbols[0];
 
   header.e_shoff = append_aligned(file, std::as_bytes(std::span(sections)), 8);
   header.e_shnum = kSections;
-  header.e_shstrndx = kTexts;
+  header.e_shstrndx = kStrings;
   std::memcpy(file.data(), &header, sizeof header);
   return file;
 }
 
-// GNU's form, which starts with an index of symbols. It has no dates or owners.
+// GNU's `ar` format, which starts with an index of symbols. It has no dates or owners.
 Bytes archive_of(std::span<const ArchiveMember> members) {
   constexpr std::string_view kMagic = "!<arch>\n";
   constexpr int64_t kHeaderBytes = 60;

@@ -31,8 +31,8 @@ Result<void> tune(Model& model, const std::shared_ptr<Device>& device, EngineReq
   const Target target = EW_TRY(Target::probe(device, *model.backend, request));
   EW_TRY(check_can_be_timed(target));
   const Tuning tuning =
-      EW_TRY(device->with_session(Access::kExclusive, [&](const DeviceSession& visit) -> Result<Tuning> {
-        return EW_TRY(target.load(model.plan, visit))->loaded().report.tuning;
+      EW_TRY(device->with_session(Access::kExclusive, [&](const DeviceSession& session) -> Result<Tuning> {
+        return EW_TRY(target.load(model.plan, session))->loaded().report.tuning;
       }));
   if (tuning.empty()) return {};
   model.tuning.insert(model.tuning.end(), tuning.begin(), tuning.end());

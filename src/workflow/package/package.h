@@ -12,11 +12,11 @@ inline constexpr std::string_view kArchitectures[] = {"x86_64", "aarch64", "armv
 struct Model {
   std::string name;
   Artifact plan;
-  // What its contexts get unless the application says otherwise.
+  // The defaults of the model's contexts.
   const Backend* backend = nullptr;
   int64_t threads = 1;
   BackendChoices choices;
-  // What a sweep knew of it.
+  // From the sweep's results, if any.
   std::string recipe, preprocess_json = "null", decoder_json = "null";
   std::optional<bool> is_confirmed;
   std::optional<int64_t> samples_needed;
@@ -34,7 +34,7 @@ struct Request {
   bool embeds_weights = true;
   std::vector<Model> models;
 
-  // Of all but the models' plans, so that it can come before slow work.
+  // Checks everything except the models' plans, so that it can come before slow work.
   Result<void> check() const;
 };
 
@@ -50,7 +50,7 @@ std::string model_name_from(std::string_view text);
 // Drops the names of layers, and notes. It must come before tuning, which holds for one plan's very bytes.
 Result<void> obfuscate(Model& model);
 
-// Tunes there, unless that device's cache has a tuning, and adds it to the model.
+// Tunes on the device, unless its cache has a tuning, and adds the result to the model.
 Result<void> tune(Model& model, const std::shared_ptr<Device>& device, EngineRequest request);
 
 // The same request always gives the same files.

@@ -7,13 +7,13 @@
 namespace edgewise::package {
 namespace {
 
-constexpr size_t kLongestName = 64;
+constexpr size_t kMaxNameLength = 64;
 
 bool is_ascii_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
 // Anything else than letters, digits and `extras` becomes '_'.
-std::string plain_name(std::string_view text, std::string_view extras) {
-  std::string name(text.substr(0, kLongestName));
+std::string sanitized(std::string_view text, std::string_view extras) {
+  std::string name(text.substr(0, kMaxNameLength));
   for (char& c : name) {
     if (!is_ascii_letter(c) && !(c >= '0' && c <= '9') && extras.find(c) == std::string::npos) c = '_';
   }
@@ -24,15 +24,15 @@ std::string plain_name(std::string_view text, std::string_view extras) {
 
 std::string package_name_from(const Path& file) {
   const std::string whole = file.filename(), stem = whole.substr(0, whole.find('.'));
-  return plain_name(!stem.empty() && is_ascii_letter(stem[0]) ? stem : "models_" + stem, "");
+  return sanitized(!stem.empty() && is_ascii_letter(stem[0]) ? stem : "models_" + stem, "");
 }
 
-std::string model_name_from(std::string_view text) { return plain_name(text, "-."); }
+std::string model_name_from(std::string_view text) { return sanitized(text, "-."); }
 
 Result<void> Request::check() const {
   if (name != package_name_from(name))
     return invalid("'{}' cannot be a package's name", name)
-        .hint("start with a letter, and use up to {} letters, digits and '_'", kLongestName);
+        .hint("start with a letter, and use up to {} letters, digits and '_'", kMaxNameLength);
   // Its header would declare the type's own name.
   if (name == "edgewise") return invalid("a package cannot be called edgewise").hint("choose another --name");
   for (const std::string& architecture : architectures) {
@@ -44,7 +44,7 @@ Result<void> Request::check() const {
   for (const Model& model : models) {
     if (model.name.empty() || model.name != model_name_from(model.name))
       return invalid("'{}' cannot be a model's name", model.name)
-          .hint("use up to {} letters, digits, '_', '-' and '.'", kLongestName);
+          .hint("use up to {} letters, digits, '_', '-' and '.'", kMaxNameLength);
     if (!seen.insert(lower_case(model.name)).second)
       return invalid("two models are called '{}'", model.name)
           .hint("name one of them, as in other=model.onnx");

@@ -4,50 +4,55 @@
 
 namespace edgewise {
 
-// An engine of the runner's, by its number. It ends with this object.
+// One of the runner's engine processes, by its number. The process ends with this object.
 class EngineHandle {
  public:
   explicit EngineHandle(Connection& link) : link_(link), number_(link.new_engine_number()) {}
   EngineHandle(const EngineHandle&) = delete;
   EngineHandle& operator=(const EngineHandle&) = delete;
-  virtual ~EngineHandle() { link_.post(runner::Unload{number_}); }
+  ~EngineHandle() { link_.post(runner::Unload{number_}); }
 
-  Connection& link() const { return link_; }
-
-  // It fills in the request's `engine`. Otherwise it is Connection's.
+  // As Connection::post(), after filling in the request's `engine`.
   template <class Request>
   Awaited<typename Request::Reply> post(Request request, int64_t tensor_bytes = 0) const {
     request.engine = number_;
     return link_.post(std::move(request), tensor_bytes);
   }
 
-  // For a request whose reply holds the outputs of so many samples. A device's word is not trusted.
+  // For a request whose reply holds outputs. A device is not trusted, so they are checked against `ports`.
   template <class Request>
-  Awaited<runner::Outputs> post_for_outputs(Request request, const std::vector<Port>& ports, int64_t samples,
-                                            int64_t batch) const {
-    const Result<Promise> promise = Promise::of(ports, request.wanted, samples, batch);
-    if (!promise.ok()) return [promise] { return promise.error(); };
-    return [reply = post(std::move(request), promise->bytes), promise]() -> Result<runner::Outputs> {
-      return promise->check(EW_TRY(reply()));
-    };
+  Awaited<runner::Outputs> post_for_outputs(const Request& request, const std::vector<Port>& ports,
+                                            int64_t samples, int64_t batch) const {
+    return checked_outputs(ports, request.wanted, samples, batch,
+                           [&](int64_t bytes) { return post(request, bytes); });
   }
 
-  // Of a model that has `steps` in its profile.
-  Awaited<runner::Timings> time(const runner::Schedule& schedule, size_t steps) const;
+  // An engine with a remote folder, for a vendor's software: see runner/tool_messages.h.
+  static Result<std::unique_ptr<EngineHandle>> with_folder(Connection& link);
+  // The same in edgewise-dynamic, the runner that can load a device's own libraries.
+  static Result<std::unique_ptr<EngineHandle>> in_dynamic_runner(const DeviceSession& session);
+  // These two copy a file to and from that folder.
+  Result<void> put(const std::string& name, const FileBytes& file,
+                   Blob::Kind kind = Blob::Kind::kModel) const;
+  Awaited<std::string> fetch(const std::string& name, int64_t max_bytes = runner::kMaxFetchedBytes) const;
 
  private:
-  struct Promise {
-    TensorTypes types;
-    runner::Wanted wanted;
-    int64_t samples, bytes;
-
-    static Result<Promise> of(const std::vector<Port>& ports, const runner::Wanted& wanted, int64_t samples,
-                              int64_t batch);
-    Result<runner::Outputs> check(runner::Outputs outputs) const;
-  };
+  static Awaited<runner::Outputs> checked_outputs(
+      const std::vector<Port>& ports, const runner::Wanted& wanted, int64_t samples, int64_t batch,
+      const std::function<Awaited<runner::Outputs>(int64_t bytes)>& send);
 
   Connection& link_;
   int64_t number_;
 };
+
+// Sends one request to a dynamic runner of its own, without waiting for the device's lock.
+template <class Request>
+Result<typename Request::Reply> ask_dynamic_runner(Device& device, const Request& request,
+                                                   int64_t bytes = 0) {
+  return device.with_session(
+      Access::kNone, [&](const DeviceSession& session) -> Result<typename Request::Reply> {
+        return EW_TRY(EngineHandle::in_dynamic_runner(session))->post(request, bytes)();
+      });
+}
 
 }  // namespace edgewise

@@ -1,82 +1,62 @@
 #pragma once
 
-#include "targets/backends/common/remote_folder.h"
+#include "targets/backends/common/profile.h"
+#include "targets/backends/common/tool.h"
 
 namespace edgewise {
 
-struct TimedStep {
-  StepInfo step;
-  double seconds = 0;
-};
-using TimedSteps = std::vector<TimedStep>;
-
-// Makes them the engine's steps, and the timings' profile.
-void enter_profile(const TimedSteps& steps, runner::Loaded& loaded, runner::Timings& timings);
-
-// An engine that starts a vendor's program for every inference, or list of them.
+// An engine that starts a vendor's program for every inference, or for every list of inferences.
 class ToolEngine : public Engine {
  public:
-  ToolEngine(std::unique_ptr<RemoteFolder> bench, Tool tool, const Artifact& artifact);
+  ToolEngine(Tool tool, const Artifact& artifact);
+  // Gives the engine a folder on the device, with `file` in it.
+  static Result<std::unique_ptr<Engine>> load(std::unique_ptr<ToolEngine> engine, Connection& link,
+                                              const std::string& name, const FileBytes& file,
+                                              std::span<const Path> other_files = {});
 
   bool is_resident() const final { return false; }
-  using Engine::start;
+  // By default, the program reads and writes each tensor as a file of raw elements.
+  Awaited<runner::Outputs> start(const runner::Samples& samples, std::span<const std::byte> bytes,
+                                 const runner::Wanted& wanted) override;
   Awaited<runner::Timings> start(const runner::Schedule& schedule) final;
 
  protected:
   // One process.
-  struct Call {
+  struct Invocation {
     std::vector<std::string> arguments;
-    runner::NamedTexts files;  // as Stage takes them
+    runner::NamedTexts files;  // as runner::Stage takes them
     runner::TensorFiles inputs, outputs;
   };
-  // What is still lacking of a timing. One process need not give it all.
-  struct Lack {
+  // What a timing still needs. One process need not give all of it.
+  struct Remaining {
     int64_t warmup_runs, runs;
     double seconds;
   };
-  struct Lap {
+  struct Measurement {
     runner::Executed run;
-    std::vector<double> seconds;  // as the tool gives them, without the warm-up
+    std::vector<double> seconds;  // of each inference after the warm-up, as the program reports them
     std::optional<double> load_seconds, first_run_seconds;
   };
 
-  virtual Result<Lap> time(const Lack& lack) const = 0;
-  // Empty where the tool has none.
+  virtual Invocation invocation_for(int64_t inferences) const = 0;
+  virtual bool takes_lists() const { return false; }
+  virtual Result<Measurement> time(const Remaining& remaining) const = 0;
+  // Empty where the program has no profiler.
   virtual Result<TimedSteps> profile(double /*run_seconds*/) const { return TimedSteps(); }
 
-  Result<runner::Executed> run_on_noise(const Call& call, double added_seconds = 0) const;
+  // For one process. The inferences' files wait on the device's disk.
+  int64_t max_inferences() const;
+  Result<runner::Executed> run_on_noise(const Invocation& invocation, double added_seconds = 0) const;
 
-  std::unique_ptr<RemoteFolder> bench_;
+  std::unique_ptr<EngineHandle> folder_;
   Tool tool_;
   std::vector<Port> inputs_, outputs_;
 
  private:
-  Result<runner::Timings> follow(const runner::Schedule& schedule);
+  Result<runner::Timings> measure(const runner::Schedule& schedule);
 };
 
-// One whose program reads and writes each tensor as a file of its bare elements.
-class RawFileEngine : public ToolEngine {
- public:
-  using ToolEngine::start;
-  using ToolEngine::ToolEngine;
-
-  Awaited<runner::Outputs> start(const runner::Samples& samples, std::span<const std::byte> bytes,
-                                 const runner::Wanted& wanted) final;
-
- protected:
-  virtual bool takes_lists() const { return false; }
-  virtual Call call_for(int64_t inferences) const = 0;
-  // That one process is given. Their files wait on the device's disk.
-  int64_t most_inferences() const;
-};
-
-// The outputs of consecutive samples, as one.
+// Concatenates the outputs of consecutive samples.
 Awaited<runner::Outputs> joined_outputs(std::vector<Awaited<runner::Outputs>> parts);
-
-// For a target whose tool chooses its own threads.
-inline void leave_threads_to_tool(Target& target) {
-  target.threads = 0;
-  target.pinned_cores.clear();
-}
 
 }  // namespace edgewise

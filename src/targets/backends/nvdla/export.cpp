@@ -42,9 +42,9 @@ class Exporter {
     }
     const size_t last = EW_TRY(layer_for(graph_.outputs()[0].value));
     if (last <= kNormalizer) return unsupported("it has no layer");
-    Export exported{.lacks_softmax = lacks_softmax_};
+    Export exported{.omits_softmax = omits_softmax_};
     if (is_quantized_) {
-      EW_TRY(settle_scales(layers_));
+      EW_TRY(assign_scales(layers_));
       exported.output_scale = *layers_[last].scale;
     } else if (config_ != "nv_full") {
       return unsupported("{} has only int8", config_).hint("use an int8 recipe, with --target nvdla");
@@ -58,13 +58,13 @@ class Exporter {
  private:
   static constexpr size_t kNormalizer = 1;
 
-  // The normalisation is a convolution, since no other layer can read the picture.
+  // The normalisation is a convolution, since no other layer can read the image.
   Result<void> add_input() {
     if (graph_.inputs().size() != 1 || graph_.outputs().size() != 1)
       return unsupported("NVDLA's runtime binds one input and one output")
           .hint("choose the output with --outputs");
     image_ = EW_TRY(ImageInput::of(graph_.input_ports()[0]));
-    if (image_.batch != 1) return unsupported("NVDLA's runtime takes one picture at a time");
+    if (image_.batch != 1) return unsupported("NVDLA's runtime takes one image at a time");
     const int64_t channels = image_.channels;
     layers_.push_back({{"data",
                         "Input",
@@ -73,7 +73,7 @@ class Exporter {
                                     image_.height, image_.width)},
                        "",
                        {},
-                       255 / kTopLevel});
+                       255 / kInt8Max});
     std::vector<float> weights(channels * channels), bias(channels);
     for (int64_t c = 0; c < channels; ++c) {
       const float deviation = normalization_.deviation[c];
@@ -114,8 +114,8 @@ class Exporter {
     for (const size_t input : layer.inputs) layer.bottoms.push_back(layers_[input].name);
     if (type == "ReLU" || type == "Pooling" || type == "Concat") layer.bound = Bound::kInput;
     const Shape& shape = graph_.shape(node_->outputs[0]);
-    layer.has_pixels = shape.size() == 4 ? shape[2] * shape[3] > 1
-                                         : type != "InnerProduct" && layers_[layer.inputs[0]].has_pixels;
+    layer.is_spatial = shape.size() == 4 ? shape[2] * shape[3] > 1
+                                         : type != "InnerProduct" && layers_[layer.inputs[0]].is_spatial;
     layers_.push_back(std::move(layer));
     return layers_.size() - 1;
   }
@@ -133,13 +133,13 @@ class Exporter {
     if (op.is<ops::Quantize>()) return take_scale(input);
     if (op.is<ops::Dequantize>() || (op.is<ops::Cast>() && is_float(op.as<ops::Cast>()->to))) return input;
     const Shape &from = graph_.shape(node.inputs[0]), &to = graph_.shape(node.outputs[0]);
-    if (input == kNormalizer && image_.channels_last && !is_turned_) {
-      is_turned_ = (op.is<ops::Transpose>() && op.as<ops::Transpose>()->order == Axes{0, 3, 1, 2}) ||
-                   (op.is<ops::Reshape>() && to == Shape{1, 1, image_.height, image_.width});
-      if (is_turned_) return input;
+    if (input == kNormalizer && image_.channels_last && !is_transposed_) {
+      is_transposed_ = (op.is<ops::Transpose>() && op.as<ops::Transpose>()->order == Axes{0, 3, 1, 2}) ||
+                       (op.is<ops::Reshape>() && to == Shape{1, 1, image_.height, image_.width});
+      if (is_transposed_) return input;
       return unsupported("it works on channels last, and NVDLA on channels first");
     }
-    // Caffe's dense layers flatten their input, and its vectors are pictures of one pixel.
+    // Caffe's dense layers flatten their input, and its vectors are images of one pixel.
     const bool is_vector =
         from.size() >= 2 && graph_.type(node.inputs[0]).elements() == from[1] && !is_flat(node.inputs[0]);
     if (op.is<ops::Reshape>() && to.size() == 2 && to[0] == 1) return input;
@@ -161,43 +161,43 @@ class Exporter {
     return unsupported("NVDLA has no {} of this kind", op.name());
   }
 
-  // Whether it is a picture that only the graph has made a vector of.
+  // Whether the value is a feature map that the graph has flattened, and that is still spatial in Caffe.
   bool is_flat(ValueId value) const {
     const Shape& shape = graph_.shape(value);
-    return layer_of_[value] && shape.size() == 2 && layers_[*layer_of_[value]].has_pixels;
+    return layer_of_[value] && shape.size() == 2 && layers_[*layer_of_[value]].is_spatial;
   }
 
-  Result<std::vector<size_t>> whole_inputs() const {
+  Result<std::vector<size_t>> unflattened_inputs() const {
     std::vector<size_t> layers;
     for (const ValueId input : node_->inputs) {
-      if (is_flat(input)) return unsupported("on NVDLA, only a dense layer can read a flattened picture");
+      if (is_flat(input)) return unsupported("on NVDLA, only a dense layer can read a flattened image");
       layers.push_back(EW_TRY(layer_for(input)));
     }
     return layers;
   }
 
-  // The runtime gives it to a thread that looks for work twice a second, and times the wait.
+  // The runtime gives a Softmax to a thread that looks for work twice a second, and times the wait.
   Result<size_t> leave_out_softmax(size_t input) {
     ValueId output = graph_.outputs()[0].value;
     for (const Node* last = graph_.producer(output); last && last->op.is<ops::Cast>();
          last = graph_.producer(output))
       output = last->inputs[0];
     if (output != node_->outputs[0]) return unsupported("on NVDLA, a Softmax can only be the last node");
-    lacks_softmax_ = true;
+    omits_softmax_ = true;
     return input;
   }
 
   Result<size_t> concatenate() {
     for (const ValueId input : std::span(node_->inputs).first(node_->inputs.size() - 1))
       EW_TRY(check_concatenated(graph_.shape(input)[1], is_quantized_, config_));
-    return add("Concat", EW_TRY(whole_inputs()));
+    return add("Concat", EW_TRY(unflattened_inputs()));
   }
 
   Result<size_t> take_scale(size_t layer) {
     const Tensor *scale = graph_.constant(node_->inputs[1]), *zero = graph_.constant(node_->inputs[2]);
     if (!scale || !zero || scale->elements() != 1 || zero->dtype() != DType::kInt8 ||
         zero->to_vector<int>()[0] != 0)
-      return unsupported("NVDLA's levels are int8, with one scale and no zero point")
+      return unsupported("NVDLA's activations are int8, with one scale and no zero point")
           .hint("quantize the float model with --target nvdla");
     if (!layers_[layer].scale) layers_[layer].scale = scale->to_vector<float>()[0];
     return layer;
@@ -227,8 +227,8 @@ class Exporter {
     return add("Deconvolution", {input}, convolution_text(outputs, deconv.geometry), blobs);
   }
 
-  // Its sizes round up, and the compiler reads `torch_pooling` too late to change them. A convolution cuts
-  // off the row or column that is then too many.
+  // NVDLA's pooled sizes round up, and the compiler reads `torch_pooling` too late to change them. A
+  // convolution cuts off the row or column that is then too many.
   Result<size_t> translate(const ops::Pool& pool, size_t input, const Shape& from, const Shape& to) {
     EW_TRY(check_pooling(pool, from, to));
     const ops::Window& window = pool.geometry.window;
@@ -266,7 +266,7 @@ class Exporter {
     if (!graph_.constant(other)) {
       if (shape != graph_.shape(other))
         return unsupported("NVDLA does not broadcast one tensor over another");
-      const size_t layer = add("Eltwise", EW_TRY(whole_inputs()),
+      const size_t layer = add("Eltwise", EW_TRY(unflattened_inputs()),
                                fmt::format("eltwise_param {{ operation: {} }}", is_sum ? "SUM" : "PROD"));
       layers_[layer].bound = is_sum ? Bound::kSum : Bound::kProduct;
       return layer;
@@ -275,7 +275,7 @@ class Exporter {
     if (spread.size() < shape.size()) spread.insert(spread.begin(), shape.size() - spread.size(), 1);
     std::vector<float> values = EW_TRY(floats_of(other)).to_vector<float>();
     if (shape != graph_.shape(node_->outputs[0]) || shape.size() < 2 || std::ssize(values) != spread[1] ||
-        is_flat(own) || (image_.channels_last && !is_turned_))
+        is_flat(own) || (image_.channels_last && !is_transposed_))
       return unsupported("NVDLA takes a constant only as weights, or as a value for each channel");
     values.resize(shape[1], values[0]);
     const Tensor given = Tensor::list(values),
@@ -284,7 +284,8 @@ class Exporter {
                {is_sum ? neutral : given, is_sum ? given : neutral});
   }
 
-  // Into the first convolution, unless that pads: its zeros stand for the mean, and not for black.
+  // Folds the normalisation into the first convolution, unless that pads: its zeros stand for the mean, and
+  // not for black.
   void fold_normalizer() {
     const auto reads_it = [](const ScaledLayer& layer) {
       return std::ranges::count(layer.inputs, kNormalizer) > 0;
@@ -319,7 +320,7 @@ class Exporter {
   std::map<std::string, int> counts_;            // by type
   const Node* node_ = nullptr;
   std::optional<ops::ConvGeometry> first_;  // of a convolution that reads the normalizer
-  bool is_quantized_ = has_node<ops::Quantize>(graph_), is_turned_ = false, lacks_softmax_ = false;
+  bool is_quantized_ = has_node<ops::Quantize>(graph_), is_transposed_ = false, omits_softmax_ = false;
 };
 
 }  // namespace

@@ -12,7 +12,7 @@ struct Export {
   // These two are for a quantized graph. Any other runs in float16.
   std::string table;
   float output_scale = 0;
-  bool lacks_softmax = false;  // the graph ends in one, which is left to whoever reads the output
+  bool omits_softmax = false;  // the graph ends in one, which is left to whoever reads the output
 };
 
 // The network takes what the runtime gives it: pixels from 0 to 255, in the order blue, green, red. It

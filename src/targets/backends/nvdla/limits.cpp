@@ -7,13 +7,13 @@ struct WindowLimits {
   int64_t size, stride, dilation, padding;
 };
 
-Result<void> check_window(const ops::Window& window, const WindowLimits& most) {
+Result<void> check_window(const ops::Window& window, const WindowLimits& limits) {
   for (const ops::Slide& slide : {window.rows, window.columns}) {
     const std::tuple<const char*, int64_t, int64_t> parts[] = {
-        {"window", slide.size, most.size},
-        {"stride", slide.stride, most.stride},
-        {"dilation", slide.dilation, most.dilation},
-        {"padding", slide.pad_before, std::min(most.padding, slide.reach() - 1)}};
+        {"window", slide.size, limits.size},
+        {"stride", slide.stride, limits.stride},
+        {"dilation", slide.dilation, limits.dilation},
+        {"padding", slide.pad_before, std::min(limits.padding, slide.reach() - 1)}};
     for (const auto& [what, value, limit] : parts) {
       if (value > limit) return unsupported("its {} is {}, and NVDLA's is {} at most", what, value, limit);
     }
@@ -56,10 +56,10 @@ Result<void> check_pooling(const ops::Pool& pool, const Shape& input, const Shap
 }
 
 Result<void> check_dense(int64_t inputs, std::string_view config) {
-  const int64_t most = config == "nv_small" ? 4096 : 16384;
-  if (inputs <= most) return {};
+  const int64_t limit = config == "nv_small" ? 4096 : 16384;
+  if (inputs <= limit) return {};
   return unsupported("it has {} inputs, and {} are the most that are known to fit the buffer of {}", inputs,
-                     most, config);
+                     limit, config);
 }
 
 // Channels lie in groups of so many bytes, and a Concat does not close the gaps.

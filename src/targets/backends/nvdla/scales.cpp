@@ -14,13 +14,11 @@ Result<float> scale_from_inputs(const ScaledLayer& layer, const std::vector<Scal
         .hint("keep nothing in float, and cut off with --outputs what follows the last layer");
   float largest = 0;
   for (const size_t input : layer.inputs) largest = std::max(largest, *layers[input].scale);
-  return layer.bound == kSum       ? 2 * largest
-         : layer.bound == kProduct ? kTopLevel * largest * largest
-                                   : largest;
+  return layer.bound == kSum ? 2 * largest : layer.bound == kProduct ? kInt8Max * largest * largest : largest;
 }
 
-// Pooling and Concat pass levels on as they are, and the two inputs of an Eltwise are taken to have one
-// scale. Each group that is so tied gets its coarsest.
+// Pooling and Concat pass quantized values on unchanged, and the two inputs of an Eltwise are taken to have
+// one scale. Each such group gets its largest scale.
 void tie_scales(std::vector<ScaledLayer>& layers) {
   for (bool has_changed = true; std::exchange(has_changed, false);) {
     for (size_t i = 0; i < layers.size(); ++i) {
@@ -30,18 +28,17 @@ void tie_scales(std::vector<ScaledLayer>& layers) {
       } else if (layers[i].type != "Eltwise") {
         continue;
       }
-      float coarsest = 0;
-      for (const size_t layer : tied) coarsest = std::max(coarsest, *layers[layer].scale);
-      for (const size_t layer : tied)
-        has_changed |= std::exchange(*layers[layer].scale, coarsest) != coarsest;
+      float largest = 0;
+      for (const size_t layer : tied) largest = std::max(largest, *layers[layer].scale);
+      for (const size_t layer : tied) has_changed |= std::exchange(*layers[layer].scale, largest) != largest;
     }
   }
 }
 
 }  // namespace
 
-Result<void> settle_scales(std::vector<ScaledLayer>& layers) {
-  // A graph rounds a layer and its ReLU once. What the ReLU drops may as well saturate.
+Result<void> assign_scales(std::vector<ScaledLayer>& layers) {
+  // A QDQ graph quantizes a layer and its ReLU once. What the ReLU drops may as well saturate.
   for (size_t i = layers.size(); i-- > 0;) {
     if (layers[i].type == "ReLU" && !layers[layers[i].inputs[0]].scale)
       layers[layers[i].inputs[0]].scale = layers[i].scale;

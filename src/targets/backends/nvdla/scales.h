@@ -6,19 +6,19 @@
 
 namespace edgewise::nvdla {
 
-inline constexpr float kTopLevel = 127;
+inline constexpr float kInt8Max = 127;
 
 struct ScaledLayer : caffe::WrittenLayer {
   std::string source;          // the node that it stands for
   std::vector<size_t> inputs;  // earlier layers
-  std::optional<float> scale;  // of one level of its output
+  std::optional<float> scale;  // of its output
   // What bounds its output, where the graph gave that no scale.
   enum class Bound { kNothing, kInput, kSum, kProduct } bound = Bound::kNothing;
-  bool has_pixels = true;  // more than one
+  bool is_spatial = true;  // its output has more than one pixel
 };
 
 // Gives every layer a scale that the hardware can keep to.
-Result<void> settle_scales(std::vector<ScaledLayer>& layers);
+Result<void> assign_scales(std::vector<ScaledLayer>& layers);
 
 std::string calibration_table(const std::vector<ScaledLayer>& layers);
 

@@ -1,80 +1,76 @@
-// A model in a device's own ONNX Runtime, by way of the dynamically linked runner.
+// Runs a model in a device's own ONNX Runtime, through the dynamic runner.
 #pragma once
 
-#include "targets/backends/common/dynamic_runner.h"
-#include "targets/backends/common/tool_engine.h"
+#include "targets/backends/common/profile.h"
+#include "targets/backends/common/resident_engine.h"
 
 namespace edgewise {
 
-// For the tables of the back ends that use it.
+// For the option tables of the back ends that use ONNX Runtime.
 inline constexpr BackendOption kLibraryOption{
     "onnxruntime", "LIBRARY", "libonnxruntime on the device, or its folder; default: a search"},
-    kPluginOption{"provider-library", "LIBRARY", "The provider's plugin, on the device"},
-    kProviderOption{"provider-option", "KEY=VALUE", "An option of the first provider",
+    kPluginOption{"provider-library", "LIBRARY", "The execution provider's plugin, on the device"},
+    kProviderOption{"provider-option", "KEY=VALUE", "An option of the first execution provider",
                     BackendOption::Kind::kRepeated},
     kSessionOption{"session-option", "KEY=VALUE", "An entry of the session's configuration",
                    BackendOption::Kind::kRepeated},
-    kFallbackOption{"allow-fallback", "", "Let nodes that the provider declines run on the CPU",
+    kFallbackOption{"allow-fallback", "", "Let nodes that the execution provider declines run on the CPU",
                     BackendOption::Kind::kToggle};
 
-// What was found on a device, and how its sessions are to be made.
+// The library that was found on a device, and how to create its sessions.
 struct OnnxInstallation {
-  DynamicRunner runner;
-  runner::FindLibrary search;
   runner::OnnxLibrary library;
-  runner::LoadOnnx session;  // but for the model and the threads
-  bool allows_fallback = false;
+  runner::LoadOnnx session;  // OnnxEngine::load() fills in the model
 
-  // With the options above. A plugin is looked for under those two names, unless the user names one.
+  // Takes the options above. A plugin is looked for under the two names, unless the user names one.
   static Result<OnnxInstallation> find(Device& device, const BackendChoices& choices,
                                        const std::string& plugin_package = "",
                                        const std::string& plugin_name = "");
 
-  // Each as the library calls it. The user may write it in any case.
+  // The names may be in any case, with or without "ExecutionProvider".
   Result<void> choose_providers(const std::vector<std::string>& names);
-  // The user's own stay.
+  bool has_provider_option(std::string_view key) const;
+  // An option that the user gave keeps its value.
   void add_provider_options(const runner::NamedTexts& options);
-  bool is_on_cpu() const { return session.providers[0] == "CPU"; }
-  void describe_in(Target& target, const Device& device) const;
+  // Names the library in the target, and takes the target's threads for the sessions.
+  void bind_to(Target& target);
 };
 
-class OnnxEngine : public Engine {
+class OnnxEngine : public ResidentEngine {
  public:
-  // Loads the model again with profiling on, so that it does not slow the runs that are timed.
-  using Profiler = Result<TimedSteps> (*)(Connection& link, OnnxInstallation installation,
-                                          const Artifact& artifact, const Target& target, double run_seconds);
+  using ResidentEngine::ResidentEngine;
+  // Sends the artifact's file, unless `installation.session.model` names a file on the device.
+  static Result<std::unique_ptr<OnnxEngine>> load(const DeviceSession& session,
+                                                  const OnnxInstallation& installation,
+                                                  const Artifact& artifact);
 
-  static Result<std::unique_ptr<OnnxEngine>> load(Connection& link, const OnnxInstallation& installation,
-                                                  const Artifact& artifact, const Target& target,
-                                                  Profiler profiler = nullptr);
-
-  Awaited<runner::Outputs> start(const runner::Samples& samples, std::span<const std::byte> bytes,
-                                 const runner::Wanted& wanted) override;
+  using ResidentEngine::start;
   Awaited<runner::Timings> start(const runner::Schedule& schedule) override;
 
   // What the library has printed.
   std::string log() const;
-  // It may end the session.
+  // Each node's execution provider. This may end the session.
   Result<std::vector<runner::PlacedNode>> placement() const;
-  // Runs it so many times, ends the session, and gives a file that it has written.
-  Result<std::string> finish(int64_t runs, const std::string& file) const;
+  // Runs the model `runs` times, ends the session, and gives a file that the session wrote.
+  Result<std::string> finish(int64_t runs, const std::string& file);
+
+  // Profiles in a second session, so that the timed runs are not slowed. The default reads ONNX Runtime's
+  // trace.
+  std::function<Result<TimedSteps>(double run_seconds)> profiler;
 
  private:
-  std::unique_ptr<RemoteFolder> bench_;
-  OnnxInstallation installation_;
-  Artifact artifact_;
-  Target target_;
-  Profiler profiler_ = nullptr;
   std::optional<std::vector<runner::PlacedNode>> nodes_;
 };
 
-// A Profiler, from ONNX Runtime's own trace.
-Result<TimedSteps> profile_nodes(Connection& link, OnnxInstallation installation, const Artifact& artifact,
-                                 const Target& target, double run_seconds);
+// Records the placement in the artifact, with a note. Refuses a node on the CPU unless `may_be_on_cpu` allows
+// it.
+Result<void> record_placement(std::vector<runner::PlacedNode> nodes, std::string_view provider,
+                              const std::function<bool(const runner::PlacedNode&)>& may_be_on_cpu,
+                              Artifact& artifact);
 
-// Keeps where the nodes are, and says so in a note. Refuses one on the CPU unless `may_be_on_cpu` allows it.
-Result<void> enter_placement(std::vector<runner::PlacedNode> nodes, std::string_view provider,
-                             const std::function<bool(const runner::PlacedNode&)>& may_be_on_cpu,
-                             Artifact& artifact);
+// Q/DQ, Reshape and Transpose nodes follow the nodes that an execution provider declines.
+inline bool is_conversion(const runner::PlacedNode& node) {
+  return node.op.ends_with("uantizeLinear") || node.op == "Reshape" || node.op == "Transpose";
+}
 
 }  // namespace edgewise

@@ -1,5 +1,3 @@
-#include "targets/backends/onnxruntime/onnxruntime.h"
-
 #include "base/text.h"
 #include "engine/ops/convolution.h"
 #include "targets/backends/onnxruntime/onnx_engine.h"
@@ -8,7 +6,7 @@ namespace edgewise {
 namespace {
 
 constexpr BackendOption kOnnxRuntimeOptions[] = {
-    {"provider", "A,B", "ONNX Runtime's providers, such as cuda or tensorrt (default cpu)",
+    {"provider", "A,B", "Execution providers, such as cuda or tensorrt (default cpu)",
      BackendOption::Kind::kCommaList},
     kProviderOption,
     kPluginOption,
@@ -16,14 +14,14 @@ constexpr BackendOption kOnnxRuntimeOptions[] = {
     kLibraryOption,
     kFallbackOption};
 
-// Its kernels take the weights with the input channels innermost, and two neighbours at a time.
+// ONNX Runtime's kernels take the weights with the input channels innermost, two neighbours at a time.
 bool has_pair_that_saturates(const Tensor& weights) {
   constexpr int kLargestPair = INT16_MAX / UINT8_MAX;
   const int64_t channels = weights.shape()[1], columns = weights.elements() / weights.shape()[0],
                 taps = columns / channels;
-  const std::span<const int8_t> levels = weights.values<int8_t>();
+  const std::span<const int8_t> values = weights.values<int8_t>();
   for (int64_t row = 0; row < weights.elements(); row += columns) {
-    const auto at = [&](int64_t k) { return levels[row + k % channels * taps + k / channels]; };
+    const auto at = [&](int64_t k) { return values[row + k % channels * taps + k / channels]; };
     for (int64_t k = 0; k + 1 < columns; k += 2) {
       if (std::abs(at(k) + at(k + 1)) > kLargestPair) return true;
     }
@@ -69,7 +67,6 @@ class OnnxRuntimeBackend : public Backend {
   }
 
   Result<void> probe(Target& target, const EngineRequest& /*request*/) const override {
-    Device& device = *target.device;
     const bool is_on_cpu = lower_case(providers_in(target.choices)[0]).starts_with("cpu");
     if (is_on_cpu && providers_in(target.choices).size() > 1)
       return invalid("--provider: cpu takes every node, so it can only be the last");
@@ -77,49 +74,44 @@ class OnnxRuntimeBackend : public Backend {
       if (is_on_cpu && target.choices.has(option.name))
         return invalid("--{} needs a --provider other than cpu", option.name);
     }
-    OnnxInstallation installation = EW_TRY(OnnxInstallation::find(device, target.choices));
+    OnnxInstallation installation = EW_TRY(OnnxInstallation::find(*target.device, target.choices));
     EW_TRY(installation.choose_providers(providers_in(target.choices)));
-    installation.describe_in(target, device);
+    installation.bind_to(target);
     target.installation = std::move(installation);
     return {};
   }
 
   Result<Artifact> compile(const Target& target, Artifact artifact,
                            const CompileRequest& /*request*/) const override {
-    const auto& installation = std::any_cast<const OnnxInstallation&>(target.installation);
-
-    if (installation.session.providers[0] == "Tensorrt" &&
-        std::ranges::count(installation.session.provider_options, "trt_engine_cache_path",
-                           &runner::NamedTexts::value_type::first) == 0)
+    const auto& installation = target.found<OnnxInstallation>();
+    const std::vector<std::string>& providers = installation.session.providers;
+    if (providers[0] == "Tensorrt" && !installation.has_provider_option("trt_engine_cache_path"))
       artifact.notes.emplace_back(
-          "its provider builds another engine at each load; --backend tensorrt measures one");
-    if (!installation.is_on_cpu()) {
-      EW_TRY(target.device->with_session(Access::kShared, [&](const DeviceSession& session) -> Result<void> {
-        const auto engine = EW_TRY(OnnxEngine::load(session.link, installation, artifact, target));
-        const auto is_allowed = [&](const runner::PlacedNode& /*node*/) {
-          return installation.allows_fallback || installation.session.providers.back() == "CPU";
-        };
-        return enter_placement(EW_TRY(engine->placement()), join(installation.session.providers), is_allowed,
-                               artifact);
-      }));
+          "its execution provider builds another engine at each load; --backend tensorrt measures one");
+    if (providers[0] != "CPU") {
+      const auto nodes = EW_TRY(target.device->with_session(
+          Access::kShared, [&](const DeviceSession& session) -> Result<std::vector<runner::PlacedNode>> {
+            return EW_TRY(OnnxEngine::load(session, installation, artifact))->placement();
+          }));
+      const bool may_fall_back = target.choices.has(kFallbackOption.name) || providers.back() == "CPU";
+      EW_TRY(record_placement(
+          nodes, join(providers), [&](const auto& /*node*/) { return may_fall_back; }, artifact));
+
     } else if (adds_pairs_in_16_bits(target.device->machine(), installation.session)) {
       const Result<Graph> graph = EW_TRY(model_in(artifact)).to_graph();
       if (const int64_t layers = graph.ok() ? layers_that_saturate(*graph) : 0; layers > 0)
-        artifact.notes.push_back(
-            fmt::format("without VNNI, ONNX Runtime's int8 kernels can saturate in {} of its layers; "
-                        "quantize with --target "
-                        "onnxruntime, or give --session-option session.x64quantprecision=1",
-                        layers));
+        artifact.notes.push_back(fmt::format(
+            "without VNNI, ONNX Runtime's int8 kernels can saturate in {} of its layers; "
+            "quantize with --target onnxruntime, or give --session-option session.x64quantprecision=1",
+            layers));
     }
     return artifact;
   }
 
   Result<std::unique_ptr<Engine>> load(const Target& target, const Artifact& artifact,
-                                       Connection& link) const override {
-    const auto& installation = std::any_cast<const OnnxInstallation&>(target.installation);
-
+                                       const DeviceSession& session) const override {
     return std::unique_ptr<Engine>(
-        EW_TRY(OnnxEngine::load(link, installation, artifact, target, profile_nodes)));
+        EW_TRY(OnnxEngine::load(session, target.found<OnnxInstallation>(), artifact)));
   }
 };
 

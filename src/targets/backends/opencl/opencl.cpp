@@ -1,5 +1,3 @@
-#include "targets/backends/opencl/opencl.h"
-
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
@@ -8,8 +6,7 @@
 #include "engine/plan/plan_file.h"
 #include "host/units.h"
 #include "runner/opencl_messages.h"
-#include "targets/backends/common/dynamic_runner.h"
-#include "targets/backends/common/plan_engine.h"
+#include "targets/backends/common/resident_engine.h"
 
 namespace edgewise {
 namespace {
@@ -65,16 +62,6 @@ Result<Artifact> partition(Artifact artifact, const opencl::Options& options) {
         "its integers are widened to float32: the accuracy is theirs, and the timing is that of float "
         "arithmetic");
   return artifact;
-}
-
-// Sends one request to a runner of its own.
-template <class Request>
-Result<typename Request::Reply> ask_opencl(Device& device, const Request& request, int64_t bytes = 0) {
-  const DynamicRunner program = EW_TRY(DynamicRunner::for_device(device));
-  return device.with_session(Access::kNone,
-                             [&](const DeviceSession& session) -> Result<typename Request::Reply> {
-                               return EW_TRY(program.start(session.link))->post(request, bytes)();
-                             });
 }
 
 // A driver's text need not be UTF-8.
@@ -133,16 +120,14 @@ class OpenclBackend : public Backend {
     return reference_backend().quant_target(choices);
   }
 
-  Result<void> probe(Target& target, const EngineRequest& request) const override {
-    EW_TRY(choose_isa(target, request));
+  Result<void> probe(Target& target, const EngineRequest& /*request*/) const override {
     Device& device = *target.device;
     const opencl::Options chosen = EW_TRY(opencl_options(target.choices, device.is_remote()));
-    const runner::OpenclDevices found = EW_TRY(ask_opencl(device, runner::FindOpencl{0, chosen}));
+    const runner::OpenclDevices found = EW_TRY(ask_dynamic_runner(device, runner::FindOpencl{0, chosen}));
     const opencl::DeviceInfo& gpu = found.all[found.chosen];
     target.tool = gpu.name + (gpu.kind == opencl::DeviceKind::kCpu ? " (OpenCL on a CPU)" : "");
     target.fingerprint = fmt::format("{}, driver {}", gpu.version, gpu.driver);
-    target.installation =
-        Installation{EW_TRY(DynamicRunner::for_device(device)), chosen, std::exchange(target.threads, 0)};
+    target.installation = Installation{chosen, std::exchange(target.threads, 0)};
     return {};
   }
 
@@ -153,19 +138,20 @@ class OpenclBackend : public Backend {
   }
 
   Result<std::unique_ptr<Engine>> load(const Target& target, const Artifact& plan,
-                                       Connection& link) const override {
-    const auto& found = std::any_cast<const Installation&>(target.installation);
-    std::unique_ptr<EngineHandle> handle = EW_TRY(found.program.start(link));
-    runner::LoadOpencl request{0, EW_TRY(store_plan(target, plan, link)), found.options};
+                                       const DeviceSession& session) const override {
+    const auto& found = target.found<Installation>();
+    std::unique_ptr<EngineHandle> handle = EW_TRY(EngineHandle::in_dynamic_runner(session));
+    runner::LoadOpencl request{0, EW_TRY(store_plan(target, plan, session.link)), found.options};
     request.load.threads = found.cpu_threads;
     const runner::LoadedOpencl reply = EW_TRY(handle->post(request)());
-    return plan_engine(std::move(handle), plan, {reply.loaded, report_of(reply)});
+    return std::unique_ptr<Engine>(
+        std::make_unique<ResidentEngine>(std::move(handle), plan, LoadInfo{reply.loaded, report_of(reply)}));
   }
 
   Result<std::vector<Description>> accelerators(Device& device,
                                                 const BackendChoices& choices) const override {
     const runner::FindOpencl request{0, EW_TRY(opencl_options(choices, device.is_remote()))};
-    const runner::OpenclDevices found = EW_TRY(ask_opencl(device, request));
+    const runner::OpenclDevices found = EW_TRY(ask_dynamic_runner(device, request));
     std::vector<Description> gpus;
     while (gpus.size() < found.all.size()) gpus.push_back(describe_gpu(found.all[gpus.size()], gpus.size()));
     return gpus;
@@ -175,7 +161,8 @@ class OpenclBackend : public Backend {
                                          const Path& folder) const override {
     const runner::FetchOpenclCaches request{0, EW_TRY(opencl_options(choices, device.is_remote())).library};
     std::vector<Path> paths;
-    for (const auto& [file, bytes] : EW_TRY(ask_opencl(device, request, runner::kMaxFetchedBytes)).files)
+    for (const auto& [file, bytes] :
+         EW_TRY(ask_dynamic_runner(device, request, runner::kMaxFetchedBytes)).files)
       EW_TRY(write_file(paths.emplace_back(folder / file), bytes));
     if (!paths.empty()) return paths;
     return invalid("it has no OpenCL cache yet")
@@ -184,7 +171,6 @@ class OpenclBackend : public Backend {
 
  private:
   struct Installation {
-    DynamicRunner program;
     opencl::Options options;
     int64_t cpu_threads;  // for the steps that fall back to the CPU
   };

@@ -1,7 +1,7 @@
 #include "targets/backends/qnn/net_run.h"
 
 #include "base/text.h"
-#include "targets/backends/common/reports.h"
+#include "targets/backends/qnn/profile.h"
 
 namespace edgewise {
 namespace {
@@ -18,66 +18,70 @@ std::string result_pattern(int64_t inference, std::string name) {
   return fmt::format("output/Result_{}/?(_){}?(_native).raw", inference, name);
 }
 
-class NetRunEngine : public RawFileEngine {
+class NetRunEngine : public ToolEngine {
  public:
-  NetRunEngine(std::unique_ptr<RemoteFolder> bench, const NetRun& net_run, const Artifact& artifact)
-      : RawFileEngine(std::move(bench), net_run.tool, artifact), net_run_(net_run) {}
+  NetRunEngine(const NetRun& net_run, const Artifact& artifact)
+      : ToolEngine(net_run.tool, artifact), net_run_(net_run) {}
 
  private:
   bool takes_lists() const override { return true; }
 
-  Call call_for(int64_t inferences) const override {
-    Call call{{"--backend", "libQnnHtp.so", "--retrieve_context", kContextName, "--input_list", kInputList,
-               "--output_dir", "output", "--use_native_input_files", "--use_native_output_files"}};
-    if (net_run_.shares_buffers) call.arguments.emplace_back("--shared_buffer");
-    // On the HTP, --perf_profile has given way to this.
-    call.arguments.insert(call.arguments.end(), {"--config_file", "extensions.json"});
-    call.files = {{"extensions.json", kExtensions},
-                  {"htp.json", fmt::format(R"({{"devices": [{{"cores": [{{"perf_profile": "{}"}}]}}]}})",
-                                           net_run_.performance_mode)}};
+  Invocation invocation_for(int64_t inferences) const override {
+    Invocation invocation{{"--backend", "libQnnHtp.so", "--retrieve_context", kContextName, "--input_list",
+                           kInputList, "--output_dir", "output", "--use_native_input_files",
+                           "--use_native_output_files"}};
+    if (net_run_.shares_buffers) invocation.arguments.emplace_back("--shared_buffer");
+    // On the HTP, --perf_profile has been replaced by this file.
+    invocation.arguments.insert(invocation.arguments.end(), {"--config_file", "extensions.json"});
+    invocation.files = {
+        {"extensions.json", kExtensions},
+        {"htp.json", fmt::format(R"({{"devices": [{{"cores": [{{"perf_profile": "{}"}}]}}]}})",
+                                 net_run_.performance_mode)}};
     std::string list;
     for (int64_t inference = 0; inference < inferences; ++inference) {
-      std::vector<std::string>& files = call.inputs.emplace_back();
+      std::vector<std::string>& files = invocation.inputs.emplace_back();
       for (const Port& input : inputs_) {
         files.push_back(fmt::format("input_{}_{}.raw", inference, files.size()));
         list += inputs_.size() == 1 ? files.back() : fmt::format("{}:={}", input.name, files.back());
         list += files.size() == inputs_.size() ? '\n' : ' ';
       }
-      std::vector<std::string>& results = call.outputs.emplace_back();
+      std::vector<std::string>& results = invocation.outputs.emplace_back();
       for (const Port& output : outputs_) results.push_back(result_pattern(inference, output.name));
     }
-    call.files.emplace_back(kInputList, list);
-    return call;
+    invocation.files.emplace_back(kInputList, list);
+    return invocation;
   }
 
   Result<QnnProfile> profile_of(int64_t runs, const char* level, runner::Executed& run) const {
-    Call call = call_for(1);
-    call.arguments.insert(call.arguments.end(), {"--num_inferences", std::to_string(runs),
-                                                 "--keep_num_outputs", "1", "--profiling_level", level});
-    run = EW_TRY(run_on_noise(call));
+    Invocation invocation = invocation_for(1);
+    invocation.arguments.insert(
+        invocation.arguments.end(),
+        {"--num_inferences", std::to_string(runs), "--keep_num_outputs", "1", "--profiling_level", level});
+    run = EW_TRY(run_on_noise(invocation));
     Tool viewer = tool_;
     viewer.path = Path(tool_.path).replace_filename("qnn-profile-viewer");
-    viewer.last_word.clear();
-    viewer.remedy = "put it beside qnn-net-run";
-    const runner::Executed view = EW_TRY(
-        bench_->run(viewer, {"--input_log", "output/qnn-profiling-data_0.log", "--output", "profile.csv"})());
-    const std::string csv = EW_TRY(viewer.blame(bench_->fetch("profile.csv")(), view));
-    QnnProfile profile = EW_TRY(viewer.blame(QnnProfile::read(csv), view));
+    viewer.success_marker.clear();
+    viewer.hint = "put it beside qnn-net-run";
+    const runner::Executed view = EW_TRY(viewer.run(
+        *folder_, {"--input_log", "output/qnn-profiling-data_0.log", "--output", "profile.csv"})());
+    QnnProfile profile = EW_TRY(viewer.read(folder_->fetch("profile.csv"), view, QnnProfile::read));
+
     if (std::ssize(profile.run_seconds) == runs) return profile;
-    return tool_.blame(
+    return tool_.annotate(
         device_failure("its profile has {} of {} inferences", profile.run_seconds.size(), runs), run);
   }
 
-  // It takes a count and no duration.
-  Result<Lap> time(const Lack& lack) const override {
-    constexpr int64_t kRunsForTime = 50, kMostRuns = 1000;
-    const int64_t runs = std::clamp<int64_t>(lack.runs, lack.seconds > 0 ? kRunsForTime : 1, kMostRuns);
-    Lap lap;
-    const QnnProfile profile = EW_TRY(profile_of(lack.warmup_runs + runs, "basic", lap.run));
-    lap.seconds.assign(profile.run_seconds.begin() + lack.warmup_runs, profile.run_seconds.end());
-    lap.load_seconds = profile.load_seconds;
-    lap.first_run_seconds = profile.run_seconds[0];
-    return lap;
+  // qnn-net-run takes a count of inferences, and no duration.
+  Result<Measurement> time(const Remaining& remaining) const override {
+    constexpr int64_t kRunsForDuration = 50, kMaxRuns = 1000;
+    const int64_t runs =
+        std::clamp<int64_t>(remaining.runs, remaining.seconds > 0 ? kRunsForDuration : 1, kMaxRuns);
+    Measurement measured;
+    const QnnProfile profile = EW_TRY(profile_of(remaining.warmup_runs + runs, "basic", measured.run));
+    measured.seconds.assign(profile.run_seconds.begin() + remaining.warmup_runs, profile.run_seconds.end());
+    measured.load_seconds = profile.load_seconds;
+    measured.first_run_seconds = profile.run_seconds[0];
+    return measured;
   }
 
   Result<TimedSteps> profile(double run_seconds) const override {
@@ -91,7 +95,8 @@ class NetRunEngine : public RawFileEngine {
 
 }  // namespace
 
-Result<NetRun> NetRun::find(Device& device, const std::string& path) {
+Result<NetRun> NetRun::find(Device& device, const BackendChoices& choices) {
+  const std::string path = choices.text("qnn-net-run");
   NetRun found{{path.empty() ? "/data/local/tmp/qnn-net-run" : program_path(path, device.is_remote()),
                 "push it there with the SDK's libraries, or name it with --qnn-net-run",
                 device.step_limit()}};
@@ -99,15 +104,17 @@ Result<NetRun> NetRun::find(Device& device, const std::string& path) {
     found.tool.search_paths = {
         {"LD_LIBRARY_PATH", folder + ":"},
         {"ADSP_LIBRARY_PATH", folder + ";/vendor/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp;"}};
-  const runner::Executed run = EW_TRY(try_tool(device, found.tool, {"--version"}));
+  const runner::Executed run = EW_TRY(found.tool.try_on(device, {"--version"}));
   // As in "QNN SDK v2.37.0.250724175447_124859".
   const size_t at = run.log.find(" v2.");
   if (at == std::string::npos) {
     EW_TRY(found.tool.check(run));
-    return found.tool.blame(device_failure("its version is not 2, which is all that we know"), run);
+    return found.tool.annotate(device_failure("its version is not 2, which is all that we know"), run);
   }
   found.version = run.log.substr(at + 2, run.log.find_first_of(" \r\n", at + 2) - at - 2).substr(0, 60);
-  found.tool.last_word = "Finished Executing Graphs";
+  found.tool.success_marker = "Finished Executing Graphs";
+  found.performance_mode = choices.text("qnn-performance", "burst");
+  found.shares_buffers = choices.has("qnn-shared-buffers");
   return found;
 }
 
@@ -118,9 +125,7 @@ Result<std::unique_ptr<Engine>> NetRun::load(const Artifact& artifact, const Fil
       return unsupported("qnn-net-run's input list cannot hold the name '{}'", input.name)
           .hint("rename that input");
   }
-  std::unique_ptr<RemoteFolder> bench = EW_TRY(RemoteFolder::open(link));
-  EW_TRY(bench->put(kContextName, context.bytes()));
-  return std::unique_ptr<Engine>(std::make_unique<NetRunEngine>(std::move(bench), *this, artifact));
+  return ToolEngine::load(std::make_unique<NetRunEngine>(*this, artifact), link, kContextName, context);
 }
 
 }  // namespace edgewise

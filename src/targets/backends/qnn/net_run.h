@@ -1,4 +1,4 @@
-// The QNN SDK's qnn-net-run, for a phone, where we have no dynamically linked runner.
+// The QNN SDK's qnn-net-run, which runs a context binary on a phone without our dynamic runner.
 #pragma once
 
 #include "targets/backends/common/tool_engine.h"
@@ -11,8 +11,8 @@ struct NetRun {
   std::string performance_mode;
   bool shares_buffers = false;
 
-  // `path` may be empty. The SDK's libraries and qnn-profile-viewer lie beside the program.
-  static Result<NetRun> find(Device& device, const std::string& path);
+  // The SDK's libraries and qnn-profile-viewer lie beside the program.
+  static Result<NetRun> find(Device& device, const BackendChoices& choices);
 
   Result<std::unique_ptr<Engine>> load(const Artifact& artifact, const FileBytes& context,
                                        Connection& link) const;

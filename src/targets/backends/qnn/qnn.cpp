@@ -1,12 +1,10 @@
-#include "targets/backends/qnn/qnn.h"
-
 #include <fnmatch.h>
 
 #include "base/text.h"
 #include "compiler/formats/other_engines.h"
-#include "targets/backends/common/reports.h"
 #include "targets/backends/onnxruntime/onnx_engine.h"
 #include "targets/backends/qnn/net_run.h"
+#include "targets/backends/qnn/profile.h"
 #include "targets/devices/address.h"
 
 namespace edgewise {
@@ -29,7 +27,7 @@ constexpr BackendOption kQnnOptions[] = {
     kLibraryOption,
     kFallbackOption};
 
-constexpr const char* kBareContext = ".bin";
+constexpr const char* kContextBinary = ".bin";
 
 // The plugin compiles for some other SoC where it does not know the name, and only logs that.
 Result<std::string> soc_number(const std::string& name) {
@@ -46,41 +44,39 @@ Result<std::string> soc_number(const std::string& name) {
 }
 
 // The plugin has no way to decline a node by its name, but it declines any whose shapes it cannot know.
-// Returns the names of those nodes.
+// This hides the shapes of the nodes that must stay on the CPU, and returns their names.
 Result<std::set<std::string>> keep_off_the_htp(const BackendChoices& choices, Artifact& artifact) {
   if (!choices.has("keep-on-cpu") && !choices.has("keep-on-cpu-types")) return std::set<std::string>();
   const Model model = EW_TRY(model_in(artifact));
   const Survey survey = EW_TRY(survey_model(model));
-  std::vector<const Survey::Node*> kept;
+  std::vector<const Survey::Node*> cpu_nodes;
   std::set<std::string> names;
   for (const bool by_type : {false, true}) {
     const char* flag = by_type ? "keep-on-cpu-types" : "keep-on-cpu";
     for (const std::string& pattern : choices.all(flag)) {
-      const size_t before = kept.size();
+      const size_t before = cpu_nodes.size();
       for (const Survey::Node& node : survey.nodes) {
         const std::string& word = by_type ? node.op : node.name;
         if (node.is_static || (word != pattern && fnmatch(pattern.c_str(), word.c_str(), 0) != 0)) continue;
-        kept.push_back(&node);
+        cpu_nodes.push_back(&node);
         names.insert(node.name);
       }
-      if (kept.size() == before)
+      if (cpu_nodes.size() == before)
         return invalid("--{}: no node matches '{}'", flag, pattern).hint("`edgewise inspect` lists them");
     }
   }
-  artifact.file = FileBytes::copy_of(bytes_of(EW_TRY(with_sizes_hidden(model, survey, kept))));
+  artifact.file = FileBytes::copy_of(bytes_of(EW_TRY(with_sizes_hidden(model, survey, cpu_nodes))));
   return names;
 }
 
-Result<TimedSteps> profile_on_htp(Connection& link, OnnxInstallation installation, const Artifact& artifact,
-                                  const Target& target, double run_seconds) {
+Result<TimedSteps> profile_on_htp(const DeviceSession& session, OnnxInstallation installation,
+                                  const Artifact& artifact, double run_seconds) {
   constexpr int64_t kRuns = 5;
-  // Cycles cannot be set beside the time of nodes on the CPU.
-  if (!artifact.sidecars.contains(kBareContext))
-    return profile_nodes(link, installation, artifact, target, run_seconds);
+
   runner::NamedTexts& options = installation.session.provider_options;
   std::erase_if(options, [](const auto& option) { return option.first.starts_with("profiling_"); });
   options.insert(options.end(), {{"profiling_level", "detailed"}, {"profiling_file_path", "profile.csv"}});
-  const std::unique_ptr<OnnxEngine> engine = EW_TRY(OnnxEngine::load(link, installation, artifact, target));
+  const std::unique_ptr<OnnxEngine> engine = EW_TRY(OnnxEngine::load(session, installation, artifact));
   return EW_TRY(QnnProfile::read(EW_TRY(engine->finish(kRuns, "profile.csv")))).shares_of(run_seconds);
 }
 
@@ -101,23 +97,22 @@ Result<OnnxInstallation> find_qnn_plugin(Device& device, const BackendChoices& c
                            [](const auto& option) { return option.first.starts_with("backend_"); }))
     plugin.add_provider_options(
         {{"backend_path", Path(plugin.library.plugin).replace_filename("libQnnHtp.so")}});
-  // Otherwise the first and last conversions would be the CPU's.
+  // Otherwise the inputs' and outputs' Q/DQ nodes would run on the CPU.
   plugin.add_provider_options({{"offload_graph_io_quantization", "0"},
                                {"htp_performance_mode", choices.text("qnn-performance", "burst")}});
   if (!soc.empty()) plugin.add_provider_options({{"soc_model", soc}});
   return plugin;
 }
 
-Result<void> probe_net_run(Device& device, Target& target) {
+Result<void> probe_net_run(Target& target) {
   const BackendChoices& choices = target.choices;
-  NetRun net_run = EW_TRY(NetRun::find(device, choices.text("qnn-net-run")));
-  net_run.performance_mode = choices.text("qnn-performance", "burst");
-  net_run.shares_buffers = choices.has("qnn-shared-buffers");
+  NetRun net_run = EW_TRY(NetRun::find(*target.device, choices));
+
   OnnxInstallation plugin = EW_TRY(
       find_qnn_plugin(*EW_TRY(open_local_device()), choices).within("this machine, which compiles for it"));
   target.tool = "qnn-net-run " + net_run.version;
-  target.fingerprint = fmt::format("{} {}", plugin.library.path, plugin.library.stamp);
-  leave_threads_to_tool(target);
+  target.fingerprint = fmt::format("{} {}", plugin.library.path, plugin.library.fingerprint);
+  target.leave_threads_to_tool();
   target.installation = QnnInstallation{std::move(plugin), std::move(net_run)};
   return {};
 }
@@ -125,17 +120,18 @@ Result<void> probe_net_run(Device& device, Target& target) {
 class QnnBackend : public Backend {
  public:
   QnnBackend()
-      : Backend(
-            {.name = "qnn", .extension = ".onnx", .options = kQnnOptions, .optional_sidecar = kBareContext}) {
-  }
+      : Backend({.name = "qnn",
+                 .extension = ".onnx",
+                 .options = kQnnOptions,
+                 .optional_sidecar = kContextBinary}) {}
 
   Result<void> probe(Target& target, const EngineRequest& request) const override {
     Device& device = *target.device;
     const BackendChoices& choices = target.choices;
     if (choices.has("qnn-net-run") || (device.is_over_adb() && !choices.has(kLibraryOption.name)))
-      return probe_net_run(device, target);
+      return probe_net_run(target);
     OnnxInstallation plugin = EW_TRY(find_qnn_plugin(device, choices));
-    plugin.describe_in(target, device);
+    plugin.bind_to(target);
     if (target.is_emulated && request.compile_only && !choices.has("qnn-soc"))
       return invalid("it has no HTP to compile for").hint("name the SoC with --qnn-soc");
     if (target.is_emulated && !request.compile_only && choices.has("qnn-shared-buffers"))
@@ -146,8 +142,7 @@ class QnnBackend : public Backend {
 
   Result<Artifact> compile(const Target& target, Artifact artifact,
                            const CompileRequest& request) const override {
-    const auto& found = std::any_cast<const QnnInstallation&>(target.installation);
-
+    const auto& found = target.found<QnnInstallation>();
     EW_TRY(artifact.check_outputs_fixed());
     if (found.net_run && !target.choices.has("qnn-soc"))
       return invalid("a context binary for qnn-net-run is compiled here, for one SoC")
@@ -156,50 +151,55 @@ class QnnBackend : public Backend {
     if (!operator_types(EW_TRY(model_in(artifact))).contains("QuantizeLinear"))
       artifact.notes.emplace_back(
           target.is_emulated && !target.choices.has("qnn-soc")
-              ? "an HTP computes floats in 16 bits, which the emulator imitates only with --qnn-soc"
+              ? "an HTP computes floats in 16 bits, which the x86 emulator does only with --qnn-soc"
               : "the HTP computes floats in 16 bits");
-    const std::set<std::string> kept = EW_TRY(keep_off_the_htp(target.choices, artifact));
+    const std::set<std::string> cpu_nodes = EW_TRY(keep_off_the_htp(target.choices, artifact));
     const std::shared_ptr<Device> compiler = found.net_run ? EW_TRY(open_local_device()) : target.device;
     artifact = EW_TRY(compiler->with_session(Access::kShared, [&](const DeviceSession& session) {
-      return compile_context(session.link, found.plugin, artifact, kept, target.choices.has("qnn-soc"));
+      return compile_context(session, found.plugin, artifact, cpu_nodes, target.choices);
     }));
     if (const std::optional<CompiledContext> context = compiled_context(EW_TRY(model_in(artifact)))) {
       request.log("compiled by QNN " + context->sdk_version);
-      artifact.sidecars[kBareContext] = FileBytes::copy_of(bytes_of(context->bytes));
-    } else if (found.net_run || request.extension == kBareContext) {
+      artifact.sidecars[kContextBinary] = FileBytes::copy_of(bytes_of(context->bytes));
+    } else if (found.net_run || request.extension == kContextBinary) {
       return unsupported("a bare context binary needs the whole model on the HTP")
           .hint("cut it with --outputs, or run it through ONNX Runtime");
     }
-    if (request.extension == kBareContext)
-      artifact.file = std::exchange(artifact.sidecars, {}).at(kBareContext);
+    if (request.extension == kContextBinary)
+      artifact.file = std::exchange(artifact.sidecars, {}).at(kContextBinary);
     return artifact;
   }
 
   Result<std::unique_ptr<Engine>> load(const Target& target, const Artifact& artifact,
-                                       Connection& link) const override {
-    const auto& found = std::any_cast<const QnnInstallation&>(target.installation);
-
-    if (found.net_run) return found.net_run->load(artifact, artifact.sidecars.at(kBareContext), link);
+                                       const DeviceSession& session) const override {
+    const auto& found = target.found<QnnInstallation>();
+    if (found.net_run)
+      return found.net_run->load(artifact, artifact.sidecars.at(kContextBinary), session.link);
     OnnxInstallation plugin = found.plugin;
     if (target.choices.has("qnn-shared-buffers")) {
       plugin.add_provider_options({{"enable_htp_shared_memory_allocator", "1"}});
       plugin.session.allocator = "QnnHtpShared";
     }
-    return std::unique_ptr<Engine>(EW_TRY(OnnxEngine::load(link, plugin, artifact, target, profile_on_htp)));
+    std::unique_ptr<OnnxEngine> engine = EW_TRY(OnnxEngine::load(session, plugin, artifact));
+    // Cycles cannot be compared with the time of nodes on the CPU, so a partitioned model keeps the default.
+    if (artifact.sidecars.contains(kContextBinary))
+      engine->profiler = std::bind_front(profile_on_htp, session, plugin, artifact);
+    return std::unique_ptr<Engine>(std::move(engine));
   }
 
  private:
-  static Result<Artifact> compile_context(Connection& link, OnnxInstallation plugin, Artifact artifact,
-                                          const std::set<std::string>& kept, bool is_for_named_soc) {
-    runner::NamedTexts& session = plugin.session.session_options;
-    session.insert(session.end(), {{"ep.context_enable", "1"},
-                                   {"ep.context_embed_mode", "1"},
-                                   {"ep.context_file_path", "context.onnx"}});
-    if (is_for_named_soc) plugin.add_provider_options({{"enable_htp_prepare_only", "1"}});
-    const std::unique_ptr<OnnxEngine> engine = EW_TRY(OnnxEngine::load(link, plugin, artifact, {}));
+  static Result<Artifact> compile_context(const DeviceSession& session, OnnxInstallation plugin,
+                                          Artifact artifact, const std::set<std::string>& cpu_nodes,
+                                          const BackendChoices& choices) {
+    runner::NamedTexts& config = plugin.session.session_options;
+    config.insert(config.end(), {{"ep.context_enable", "1"},
+                                 {"ep.context_embed_mode", "1"},
+                                 {"ep.context_file_path", "context.onnx"}});
+    if (choices.has("qnn-soc")) plugin.add_provider_options({{"enable_htp_prepare_only", "1"}});
+    const std::unique_ptr<OnnxEngine> engine = EW_TRY(OnnxEngine::load(session, plugin, artifact));
     const std::vector<runner::PlacedNode> nodes = EW_TRY(engine->placement());
     for (const runner::PlacedNode& node : nodes) {
-      if (!node.name.empty() && kept.contains(node.name) && node.provider != "CPU")
+      if (!node.name.empty() && cpu_nodes.contains(node.name) && node.provider != "CPU")
         return unsupported("node '{}' cannot be kept off the HTP", node.name);
     }
     if (std::ranges::count(nodes, "CPU", &runner::PlacedNode::provider) == std::ssize(nodes))
@@ -207,11 +207,10 @@ class QnnBackend : public Backend {
           .hint("check --qnn-soc and any --provider-option")
           .with_log(engine->log());
     const auto may_be_on_cpu = [&](const runner::PlacedNode& node) {
-      const bool is_conversion =
-          node.op == "Reshape" || node.op == "Transpose" || node.op.ends_with("uantizeLinear");
-      return plugin.allows_fallback || kept.contains(node.name) || (!kept.empty() && is_conversion);
+      return choices.has(kFallbackOption.name) || cpu_nodes.contains(node.name) ||
+             (!cpu_nodes.empty() && is_conversion(node));
     };
-    EW_TRY(enter_placement(nodes, "QNN", may_be_on_cpu, artifact));
+    EW_TRY(record_placement(nodes, "QNN", may_be_on_cpu, artifact));
     artifact.build_seconds = engine->loaded().seconds;
     artifact.file = FileBytes::copy_of(bytes_of(EW_TRY(engine->finish(0, "context.onnx"))));
     return artifact;

@@ -12,12 +12,12 @@ struct TensorRtVersion {
   }
 };
 
-// The kinds of number that a model has, beside float32.
-struct TensorRtNeeds {
+// The precisions that a model uses, beside float32.
+struct TensorRtPrecisions {
   bool float16 = false, int8 = false, float8 = false, int4 = false;
 
   // Refuses, with the node and the reason, what that version is known not to take.
-  static Result<TensorRtNeeds> of(const Survey& survey, const TensorRtVersion& version);
+  static Result<TensorRtPrecisions> of(const Survey& survey, const TensorRtVersion& version);
 };
 
 }  // namespace edgewise

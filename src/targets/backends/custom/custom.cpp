@@ -1,10 +1,10 @@
-#include "targets/backends/command_template.h"
-
+// A back end that a project file defines with command templates.
 #include <fmt/format.h>
 #include <regex.h>
 
 #include "base/text.h"
 #include "host/text_file.h"
+#include "targets/backends/command_template.h"
 #include "targets/backends/common/tool_engine.h"
 #include "targets/devices/address.h"
 
@@ -16,26 +16,26 @@ constexpr const char* kListName = "input_list.txt";
 using Placeholders = std::map<std::string, std::string, std::less<>>;
 
 // A word in braces is a placeholder. Other braces, as a shell or JSON has them, are left alone.
-Result<std::string> filled(std::string_view text, const Placeholders& values) {
-  std::string whole;
+Result<std::string> expand(std::string_view text, const Placeholders& values) {
+  std::string expanded;
   for (size_t at = 0; at < text.size(); ++at) {
     const size_t end = text[at] == '{' ? text.find_first_not_of("abcdefghijklmnopqrstuvwxyz", at + 1) : at;
-    if (end == std::string_view::npos || end <= at + 1 || text[end] != '}' || whole.ends_with('$')) {
-      whole += text[at];
+    if (end == std::string_view::npos || end <= at + 1 || text[end] != '}' || expanded.ends_with('$')) {
+      expanded += text[at];
       continue;
     }
     const auto value = values.find(text.substr(at + 1, end - at - 1));
     if (value == values.end())
       return invalid("unknown placeholder {}", text.substr(at, end + 1 - at))
           .hint("it takes {}", join(values, [](const auto& known) { return "{" + known.first + "}"; }));
-    whole += value->second;
+    expanded += value->second;
     at = end;
   }
-  return whole;
+  return expanded;
 }
 
-Result<std::vector<std::string>> filled(std::vector<std::string> words, const Placeholders& values) {
-  for (std::string& word : words) word = EW_TRY(filled(word, values));
+Result<std::vector<std::string>> expand(std::vector<std::string> words, const Placeholders& values) {
+  for (std::string& word : words) word = EW_TRY(expand(word, values));
   return words;
 }
 
@@ -51,7 +51,7 @@ class LatencyPattern {
 
   bool has_one_group() const { return is_compiled_ && regex_.re_nsub == 1; }
 
-  // One for each line that matches. NaN where the group is no number.
+  // One number for each line that matches: NaN where the group is no number.
   std::vector<double> numbers_in(std::string_view log) const {
     std::vector<double> numbers;
     for (const std::string_view line : split_lines(log)) {
@@ -68,72 +68,74 @@ class LatencyPattern {
   bool is_compiled_;
 };
 
-// With all but {sample} and {index} filled in.
-struct FilledTemplate : CommandTemplate {
+// With every placeholder expanded except {sample} and {index}.
+struct ExpandedTemplate : CommandTemplate {
   std::string artifact;
   bool takes_list = false;
   double seconds_in_unit = 0;
 
   std::string file_for(const std::string& pattern, int64_t sample, size_t index) const {
-    return *filled(pattern, {{"sample", std::to_string(sample)}, {"index", std::to_string(index)}});
+    return *expand(pattern, {{"sample", std::to_string(sample)}, {"index", std::to_string(index)}});
   }
 };
 
-class TemplateEngine : public RawFileEngine {
+class TemplateEngine : public ToolEngine {
  public:
-  TemplateEngine(std::unique_ptr<RemoteFolder> bench, Tool tool, const Artifact& artifact,
-                 FilledTemplate commands)
-      : RawFileEngine(std::move(bench), std::move(tool), artifact), commands_(std::move(commands)) {}
+  TemplateEngine(Tool tool, const Artifact& artifact, ExpandedTemplate commands)
+      : ToolEngine(std::move(tool), artifact), commands_(std::move(commands)) {}
 
  private:
   bool takes_lists() const override { return commands_.takes_list; }
 
-  Call call_for(int64_t inferences) const override {
-    Call call{{commands_.run.begin() + 1, commands_.run.end()}};
+  Invocation invocation_for(int64_t inferences) const override {
+    Invocation invocation{{commands_.run.begin() + 1, commands_.run.end()}};
     std::string list;
     for (int64_t sample = 0; sample < inferences; ++sample) {
-      std::vector<std::string>&inputs = call.inputs.emplace_back(), &outputs = call.outputs.emplace_back();
+      std::vector<std::string>&inputs = invocation.inputs.emplace_back(),
+      &outputs = invocation.outputs.emplace_back();
       while (inputs.size() < inputs_.size())
         inputs.push_back(commands_.file_for(commands_.input, sample, inputs.size()));
       while (outputs.size() < outputs_.size())
         outputs.push_back(commands_.file_for(commands_.output, sample, outputs.size()));
       list += fmt::format("{}\n", fmt::join(inputs, " "));
       for (const Path output : outputs) {
-        if (output.has_parent_path()) call.files.emplace_back(output.parent_path().string() + "/", "");
+        if (output.has_parent_path()) invocation.files.emplace_back(output.parent_path().string() + "/", "");
       }
     }
-    if (commands_.takes_list) call.files.emplace_back(kListName, list);
-    return call;
+    if (commands_.takes_list) invocation.files.emplace_back(kListName, list);
+    return invocation;
   }
 
-  Result<Lap> time(const Lack& lack) const override {
-    constexpr int64_t kRunsForTime = 20;
+  Result<Measurement> time(const Remaining& remaining) const override {
+    constexpr int64_t kRunsForDuration = 20;
     const int64_t inferences = std::min(
-        lack.warmup_runs + std::max(lack.runs, lack.seconds > 0 ? kRunsForTime : 1), most_inferences());
-    const Call call = call_for(inferences);
-    Lap lap{EW_TRY(run_on_noise(call))};
-    // A time counts only where there is a whole result. None of that need come back.
-    const runner::Gather last{0, outputs_, {call.outputs.back()}, 1, 1, {.output = -1}};
-    EW_TRY(tool_.blame(bench_->post(last)(), lap.run));
-    lap.seconds = LatencyPattern(commands_.latency).numbers_in(lap.run.log);
-    for (double& time : lap.seconds) time *= commands_.seconds_in_unit;
-    if (lap.seconds.empty())
-      return tool_.blame(device_failure("no line of its output matches `latency`"), lap.run);
-    if (std::ssize(lap.seconds) > inferences)
-      return tool_.blame(device_failure("`latency` matches more lines ({}) than there were inferences ({})",
-                                        lap.seconds.size(), inferences),
-                         lap.run);
-    if (std::ssize(lap.seconds) == inferences)
-      lap.seconds.erase(lap.seconds.begin(),
-                        lap.seconds.begin() + std::min(lack.warmup_runs, inferences - 1));
-    return lap;
+        remaining.warmup_runs + std::max(remaining.runs, remaining.seconds > 0 ? kRunsForDuration : 1),
+        max_inferences());
+    const Invocation invocation = invocation_for(inferences);
+    Measurement measured{EW_TRY(run_on_noise(invocation))};
+    // A time counts only where there is a complete result, which need not leave the device.
+    const runner::Gather last{0, outputs_, {invocation.outputs.back()}, 1, 1, {.output = -1}};
+    EW_TRY(tool_.annotate(folder_->post(last)(), measured.run));
+    measured.seconds = LatencyPattern(commands_.latency).numbers_in(measured.run.log);
+    for (double& time : measured.seconds) time *= commands_.seconds_in_unit;
+    if (measured.seconds.empty())
+      return tool_.annotate(device_failure("no line of its output matches `latency`"), measured.run);
+    if (std::ssize(measured.seconds) > inferences)
+      return tool_.annotate(
+          device_failure("`latency` matches more lines ({}) than there were inferences ({})",
+                         measured.seconds.size(), inferences),
+          measured.run);
+    if (std::ssize(measured.seconds) == inferences)
+      measured.seconds.erase(measured.seconds.begin(),
+                             measured.seconds.begin() + std::min(remaining.warmup_runs, inferences - 1));
+    return measured;
   }
 
-  FilledTemplate commands_;
+  ExpandedTemplate commands_;
 };
 
-// The commands, and the contents of the files that they name in the project or send.
-Result<std::string> stamp_of(const FilledTemplate& commands) {
+// Hashes the commands, and the contents of the files that they name in the project or send.
+Result<std::string> host_fingerprint(const ExpandedTemplate& commands) {
   std::string text =
       fmt::format("{:?} {:?} {:?} {:?} {:?} {}", fmt::join(commands.build, " "), fmt::join(commands.run, " "),
                   commands.input, commands.output, commands.latency, commands.latency_unit);
@@ -153,17 +155,17 @@ Result<std::string> stamp_of(const FilledTemplate& commands) {
   return Hash::of(bytes_of(text)).name();
 }
 
-// The contents of the device's program, and of its first argument, which may be a script.
-Result<std::string> stamp_on(Device& device, const FilledTemplate& commands) {
+// Hashes the device's program, and of its first argument, which may be a script.
+Result<std::string> device_fingerprint(Device& device, const ExpandedTemplate& commands) {
   const char* script = R"sh(for f in "$(command -v "$1")" "$2"; do [ -f "$f" ] && md5sum < "$f"; done)sh";
   const std::vector<std::string>& run = commands.run;
-  return EW_TRY(try_tool(device, {.path = "sh", .step_seconds = device.step_limit()},
-                         {"-c", script, "sh", run[0], run.size() > 1 ? run[1] : ""}))
+  return EW_TRY(Tool{.path = "sh", .step_seconds = device.step_limit()}.try_on(
+                    device, {"-c", script, "sh", run[0], run.size() > 1 ? run[1] : ""}))
       .log;
 }
 
 Result<void> check_file_pattern(const std::string& pattern, bool takes_list) {
-  const Path name = EW_TRY(filled(pattern, {{"sample", "0"}, {"index", "0"}}));
+  const Path name = EW_TRY(expand(pattern, {{"sample", "0"}, {"index", "0"}}));
   if (name.is_absolute() || !name.has_filename() || std::ranges::count(name, "..") > 0)
     return invalid("'{}' is not a file inside the command's folder", pattern);
   if (takes_list && pattern.find("{sample}") == std::string::npos)
@@ -171,8 +173,8 @@ Result<void> check_file_pattern(const std::string& pattern, bool takes_list) {
   return {};
 }
 
-Result<FilledTemplate> fill_in(CommandTemplate given) {
-  FilledTemplate commands{std::move(given)};
+Result<ExpandedTemplate> expand_template(CommandTemplate given) {
+  ExpandedTemplate commands{std::move(given)};
   if (commands.run.empty()) return invalid("run: it is missing");
   if (commands.extension.empty()) commands.extension = commands.build.empty() ? ".onnx" : ".bin";
   if (!commands.extension.starts_with('.')) commands.extension.insert(0, ".");
@@ -184,8 +186,8 @@ Result<FilledTemplate> fill_in(CommandTemplate given) {
   Placeholders for_build = common, for_run = common;
   for_build["model"] = kOnnxName;
   for_run["list"] = kListName;
-  commands.build = EW_TRY(filled(commands.build, for_build).within("build"));
-  commands.run = EW_TRY(filled(commands.run, for_run).within("run"));
+  commands.build = EW_TRY(expand(commands.build, for_build).within("build"));
+  commands.run = EW_TRY(expand(commands.run, for_run).within("run"));
   EW_TRY(check_file_pattern(commands.input, commands.takes_list).within("input"));
   EW_TRY(check_file_pattern(commands.output, commands.takes_list).within("output"));
   if (commands.input == commands.output) return invalid("output: it must differ from `input`");
@@ -200,17 +202,17 @@ Result<FilledTemplate> fill_in(CommandTemplate given) {
 
 class TemplateBackend : public Backend {
  public:
-  explicit TemplateBackend(FilledTemplate commands)
+  explicit TemplateBackend(ExpandedTemplate commands)
       : Backend({commands.name, commands.extension}), commands_(std::move(commands)) {}
 
   std::string quant_target(const BackendChoices& /*choices*/) const override { return commands_.target; }
 
   Result<void> probe(Target& target, const EngineRequest& /*request*/) const override {
     target.tool = "a runner of the project";
-    target.fingerprint = EW_TRY(stamp_of(commands_));
-    target.fingerprint += Hash::of(bytes_of(EW_TRY(stamp_on(*target.device, commands_)))).name();
+    target.fingerprint = EW_TRY(host_fingerprint(commands_));
+    target.fingerprint += Hash::of(bytes_of(EW_TRY(device_fingerprint(*target.device, commands_)))).name();
     if (commands_.latency.empty()) target.why_not_timed = fmt::format("runner '{}' has no `latency`", name);
-    leave_threads_to_tool(target);
+    target.leave_threads_to_tool();
     return {};
   }
 
@@ -224,42 +226,38 @@ class TemplateBackend : public Backend {
                        *pattern, ports->size());
     }
     if (commands_.build.empty()) return artifact;
-    const Compilation job{{{kOnnxName, artifact.file}},
+    const CompilerJob job{{{kOnnxName, artifact.file}},
                           {commands_.build.begin() + 1, commands_.build.end()},
                           commands_.artifact};
-    const Product product = EW_TRY(compile_with(tool_for(target, commands_.build[0], "build"), job,
-                                                *EW_TRY(open_local_device()), Access::kShared, request.log));
-    artifact.file = product.file;
-    artifact.build_seconds = product.run.seconds;
+    EW_TRY(run_compiler(tool_for(target, commands_.build[0], "build"), job, *EW_TRY(open_local_device()),
+                        Access::kShared, request.log, artifact));
+
     return artifact;
   }
 
   Result<std::unique_ptr<Engine>> load(const Target& target, const Artifact& artifact,
-                                       Connection& link) const override {
-    std::unique_ptr<RemoteFolder> bench = EW_TRY(RemoteFolder::open(link));
-    for (const Path& file : commands_.send)
-      EW_TRY(bench->put(file.filename(), EW_TRY(FileBytes::open(file)).bytes(), Blob::Kind::kRunner));
-    EW_TRY(bench->put(commands_.artifact, artifact.file.bytes()));
-    return std::unique_ptr<Engine>(std::make_unique<TemplateEngine>(
-        std::move(bench), tool_for(target, commands_.run[0], "run"), artifact, commands_));
+                                       const DeviceSession& session) const override {
+    return ToolEngine::load(
+        std::make_unique<TemplateEngine>(tool_for(target, commands_.run[0], "run"), artifact, commands_),
+        session.link, commands_.artifact, artifact.file, commands_.send);
   }
 
  private:
   Tool tool_for(const Target& target, const std::string& program, std::string_view key) const {
     return {.path = program,
-            .remedy = fmt::format("check `{}` of runner '{}'", key, commands_.name),
+            .hint = fmt::format("check `{}` of runner '{}'", key, commands_.name),
             .step_seconds = target.device->step_limit(),
             .label = fmt::format("`{}` of {}", key, commands_.name)};
   }
 
-  FilledTemplate commands_;
+  ExpandedTemplate commands_;
 };
 
 }  // namespace
 
 Result<std::shared_ptr<const Backend>> backend_from(CommandTemplate commands) {
   return std::shared_ptr<const Backend>(
-      std::make_shared<TemplateBackend>(EW_TRY(fill_in(std::move(commands)))));
+      std::make_shared<TemplateBackend>(EW_TRY(expand_template(std::move(commands)))));
 }
 
 }  // namespace edgewise

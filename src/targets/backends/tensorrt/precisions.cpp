@@ -1,34 +1,34 @@
-#include "targets/backends/tensorrt/needs.h"
+#include "targets/backends/tensorrt/precisions.h"
 
 #include <algorithm>
 
 namespace edgewise {
 namespace {
 
-Result<void> check_conversion(const Survey& survey, const Survey::Node& node, TensorRtNeeds& needs) {
+Result<void> check_qdq(const Survey& survey, const Survey::Node& node, TensorRtPrecisions& precisions) {
   const auto value_of = [&](const std::vector<Survey::Use>& uses, size_t index) {
     return index < uses.size() && uses[index].value ? survey.values[*uses[index].value] : Survey::Value{};
   };
   const Survey::Value data = value_of(node.inputs, 0), scale = value_of(node.inputs, 1),
                       zero = value_of(node.inputs, 2);
-  const std::string levels = node.op == "QuantizeLinear" ? value_of(node.outputs, 0).dtype : data.dtype;
-  if (levels == "int32") return unsupported("its bias is in int32, and TensorRT wants it in float");
-  if (levels.starts_with("uint") || levels == "int16")
-    return unsupported("its levels are {}, and TensorRT's are signed and of 8 bits at most", levels);
+  const std::string quantized = node.op == "QuantizeLinear" ? value_of(node.outputs, 0).dtype : data.dtype;
+  if (quantized == "int32") return unsupported("its bias is in int32, and TensorRT wants it in float");
+  if (quantized.starts_with("uint") || quantized == "int16")
+    return unsupported("it quantizes to {}, and TensorRT takes only signed types of up to 8 bits", quantized);
   if (zero.constant &&
       std::ranges::any_of(zero.constant->bytes(), [](std::byte b) { return b != std::byte{0}; }))
     return unsupported("it has a zero point, and TensorRT is symmetric");
   if (!data.is_static && scale.elements() > 1) return unsupported("TensorRT has one scale for an activation");
-  needs.int8 |= levels == "int8";
-  needs.int4 |= levels == "int4";
-  needs.float8 |= levels.starts_with("float8");
+  precisions.int8 |= quantized == "int8";
+  precisions.int4 |= quantized == "int4";
+  precisions.float8 |= quantized.starts_with("float8");
   return {};
 }
 
 Result<void> check_ports(const Survey& survey, const TensorRtVersion& version) {
   for (const std::vector<Survey::Port>* ports : {&survey.inputs, &survey.outputs}) {
     for (const Survey::Port& port : *ports) {
-      // It would narrow them, and then read their files wrongly without a word.
+      // TensorRT would narrow these types, and then silently misread their files.
       const std::string dtype = port.value ? survey.values[*port.value].dtype : "";
       if (dtype == "float64" || (dtype == "int64" && version.major < 10))
         return unsupported("'{}' is {}, which TensorRT {} lacks", port.name, dtype, version.major)
@@ -42,13 +42,14 @@ Result<void> check_ports(const Survey& survey, const TensorRtVersion& version) {
 
 }  // namespace
 
-Result<TensorRtNeeds> TensorRtNeeds::of(const Survey& survey, const TensorRtVersion& version) {
+Result<TensorRtPrecisions> TensorRtPrecisions::of(const Survey& survey, const TensorRtVersion& version) {
   EW_TRY(check_ports(survey, version));
-  TensorRtNeeds needs{.float16 = std::ranges::count(survey.values, "float16", &Survey::Value::dtype) > 0};
+  TensorRtPrecisions precisions{.float16 =
+                                    std::ranges::count(survey.values, "float16", &Survey::Value::dtype) > 0};
   for (const Survey::Node& node : survey.nodes) {
     Result<void> taken;
     if (node.op == "QuantizeLinear" || node.op == "DequantizeLinear")
-      taken = check_conversion(survey, node, needs);
+      taken = check_qdq(survey, node, precisions);
     if (node.op.find("QLinear") != std::string::npos || node.op.ends_with("Integer") ||
         node.op == "DynamicQuantizeLinear")
       taken = unsupported("TensorRT has no {}", node.op);
@@ -57,9 +58,9 @@ Result<TensorRtNeeds> TensorRtNeeds::of(const Survey& survey, const TensorRtVers
           .within("node '{}'", node.name)
           .hint("quantize the float model with --target tensorrt");
   }
-  if (needs.float8 && version.major < 10) return unsupported("8-bit floats need TensorRT 10");
-  if (needs.int4 && !version.is_at_least(10, 1)) return unsupported("4-bit weights need TensorRT 10.1");
-  return needs;
+  if (precisions.float8 && version.major < 10) return unsupported("8-bit floats need TensorRT 10");
+  if (precisions.int4 && !version.is_at_least(10, 1)) return unsupported("4-bit weights need TensorRT 10.1");
+  return precisions;
 }
 
 }  // namespace edgewise
