@@ -70,7 +70,7 @@ for layer in layers:
     name = re.search(r'name: "(.*)"', layer)[1]
     scale = table and table[name]["scale"]
     inputs = blobs
-    if table and re.search('"Pooling"|"Concat"', layer):  # these pass levels on as they are
+    if table and re.search('"Pooling"|"Concat"', layer):  # these pass quantized values on unchanged
         inputs = {other: np.float32(blob / table[other]["scale"] * scale) for other, blob in blobs.items()}
     blobs[name] = output = rounded(run_layer(layer, weights, inputs), scale)
 print(f"execution time = {1e6 * (time.perf_counter() - start):f} s")

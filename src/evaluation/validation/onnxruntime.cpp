@@ -27,7 +27,6 @@ struct OnnxOracle {
     Bytes elements;
     for (size_t i = 0; i < given.size(); ++i) append_input(elements, given[i], inputs[i].type);
     elements.insert(elements.end(), pinned.begin(), pinned.end());
-
     const Blob sample(Blob::Kind::kSamples, elements);
     EW_TRY(link->store(sample));
     return EW_TRY(engine->start({sample.key}, elements, {.keeps_shapes = true})()).tensors;

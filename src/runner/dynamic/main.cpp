@@ -52,10 +52,7 @@ class DynamicEngine {
 
   Result<LoadedOnnx> handle(const LoadOnnx& request) {
     if (!runtime_) return device_failure("ONNX Runtime is not loaded");
-    EW_TRY(place_threads(request.threads, request.cores));
-    LoadedOnnx loaded;
-    engine_.adopt(EW_TRY(load_onnx_session(*runtime_, request, loaded)));
-    return loaded;
+    return load_onnx(*runtime_, request, engine_);
   }
 
   Result<Done> handle(const EndSession& /*request*/) {

@@ -51,7 +51,7 @@ Result<SharedLibrary> open_library(const FindLibrary& request) {
   if (!request.python.empty()) {
     if (const std::optional<Path> file = library_of_python(request.python)) return open_named(*file);
     return device_failure("{} has no onnxruntime package that holds {}", request.python, kLibraryName)
-        .hint("pip install --upgrade onnxruntime, or set EDGEWISE_PYTHON to a Python that has it");
+        .hint("pip install 'onnxruntime>=1.19', or set EDGEWISE_PYTHON to a Python that has it");
   }
   const std::string& named = request.library;
   const char* variable = environment_value("EDGEWISE_ONNXRUNTIME");

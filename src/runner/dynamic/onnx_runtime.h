@@ -18,7 +18,7 @@ struct OnnxRuntime {
 
   static Result<OnnxRuntime> find(const FindLibrary& request);
 
-  // Takes what a function of the API returned.
+  // Turns the status that an API function returned into a Result, and releases it.
   Result<void> check(OrtStatus* status) const;
 };
 

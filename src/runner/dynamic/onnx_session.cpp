@@ -72,7 +72,7 @@ class OnnxSession : public Executor {
     std::vector<std::span<std::byte>> elements;
   };
 
-  // Calls a function of the API whose last argument takes what it makes.
+  // Calls a function of the API whose last argument receives the object that it creates.
   template <class T>
   Result<Owned<T>> make(void (*release_it)(T*), auto create, auto... arguments) const {
     T* made = nullptr;
@@ -120,7 +120,7 @@ class OnnxSession : public Executor {
     return read_values(bindings);
   }
 
-  // Takes the types and the elements' places from the values.
+  // Reads each value's shape and data pointer.
   Result<void> read_values(Bindings& bindings) const {
     bindings.elements.clear();
     for (size_t i = 0; i < bindings.values.size(); ++i) {
@@ -150,7 +150,7 @@ class OnnxSession : public Executor {
   const OnnxRuntime& runtime_;
   const OrtApi& api_;
   bool has_dynamic_outputs_;
-  // Each needs those before it.
+  // Each depends on the members before it, and so is destroyed first.
   Owned<OrtEnv> environment_{nullptr, nullptr};
   Owned<OrtSession> session_{nullptr, nullptr};
   Owned<OrtAllocator> allocator_{nullptr, nullptr};
@@ -159,11 +159,12 @@ class OnnxSession : public Executor {
 
 }  // namespace
 
-Result<std::unique_ptr<Executor>> load_onnx_session(const OnnxRuntime& runtime, const LoadOnnx& request,
-                                                    LoadedOnnx& loaded) {
+Result<LoadedOnnx> load_onnx(const OnnxRuntime& runtime, const LoadOnnx& request, Engine& engine) {
+  EW_TRY(place_threads(request.threads, request.cores));
   auto session = std::make_unique<OnnxSession>(runtime, request);
-  loaded = EW_TRY(session->load(request));
-  return std::unique_ptr<Executor>(std::move(session));
+  LoadedOnnx loaded = EW_TRY(session->load(request));
+  engine.adopt(std::move(session));
+  return loaded;
 }
 
 }  // namespace edgewise::runner

@@ -1,12 +1,11 @@
 #pragma once
 
 #include "runner/dynamic/onnx_runtime.h"
-#include "runner/executor.h"
+#include "runner/engine.h"
 
 namespace edgewise::runner {
 
-// Fills in `loaded`. `runtime` must outlive the session.
-Result<std::unique_ptr<Executor>> load_onnx_session(const OnnxRuntime& runtime, const LoadOnnx& request,
-                                                    LoadedOnnx& loaded);
+// The engine adopts the session, which `runtime` must outlive.
+Result<LoadedOnnx> load_onnx(const OnnxRuntime& runtime, const LoadOnnx& request, Engine& engine);
 
 }  // namespace edgewise::runner

@@ -1,4 +1,4 @@
-// The flags that belong to one back end or another. Each back end lists its own.
+// Flags that belong to one back end. Each back end lists its own.
 #pragma once
 
 #include <span>

@@ -17,7 +17,7 @@ struct CommandTemplate {
   std::string latency, latency_unit = "ms";
 };
 
-// Refuses a template that could not work. The error starts with the key.
+// Refuses a template that could not work, with an error that starts with the key at fault. See custom/.
 Result<std::shared_ptr<const Backend>> backend_from(CommandTemplate commands);
 
 }  // namespace edgewise

@@ -66,14 +66,14 @@ bool Target::is_like_host() const {
 
 Result<void> Target::add_replica(const std::shared_ptr<Device>& replica) {
   if (hardware_of(*replica) != hardware_of(*device)) {
-    return invalid("only identical boards can share a dataset, and '{}' ({}) is not like '{}' ({})",
+    return invalid("only identical devices can share a dataset, and '{}' ({}) is not like '{}' ({})",
                    replica->name(), hardware_of(*replica), device->name(), hardware_of(*device))
         .hint("leave out --share-data, and each will measure everything");
   }
   const Target other =
       EW_TRY(probe(replica, *backend, {.isa = isa, .pinned_cores = pinned_cores, .choices = choices}));
   if (other.tool != tool)
-    return invalid("only identical boards can share a dataset, and '{}' has {}, not {}", replica->name(),
+    return invalid("only identical devices can share a dataset, and '{}' has {}, not {}", replica->name(),
                    other.tool, tool);
   replicas.push_back(replica);
   return {};

@@ -124,7 +124,6 @@ Result<std::vector<std::shared_ptr<Device>>> open_devices(const std::string& add
   const ResolvedAddress to = EW_TRY(resolve_device(address, flags, project));
   const std::string bare = address.substr(0, address.find('?'));
   std::vector<NamedRoute> routes = EW_TRY(routes_for(to).within("device '{}'", address));
-
   std::vector<std::shared_ptr<Device>> devices;
   for (NamedRoute& route : routes) {
     route.resolved_address =

@@ -66,7 +66,6 @@ Result<void> relay_runner(const std::string& device) {
   const std::shared_ptr<Route> route = EW_TRY(route_to(device));
   const StartedRunner started = EW_TRY(route->start(traffic));
   const Bytes info = Serializer::encode(started.info);
-
   const auto size = static_cast<uint32_t>(info.size());
   const Descriptor from_host(STDIN_FILENO), to_host(STDOUT_FILENO);
   from_host.never_block();

@@ -27,7 +27,7 @@ struct Blob {
   Hash key;
 };
 
-// Counts the steps that no later connection will have to take again.
+// Counts the progress that survives a lost link. Retries go on for as long as it rises.
 class ProgressCounter {
  public:
   int64_t steps() const { return steps_; }
@@ -68,7 +68,7 @@ class Connection {
     return post(std::move(request))();
   }
 
-  // Sends whatever part of it the device lacks.
+  // Sends whatever part of the blob the device lacks.
   Result<void> store(const Blob& blob);
 
   int64_t new_engine_number() { return ++engines_; }

@@ -6,8 +6,8 @@
 
 namespace edgewise {
 
-// The process holds the share for as long as a heavy one lives. It does without where the lock cannot be had
-// in an hour, or at all. One thread at a time may use them.
+// The process holds the share while any HostLoad with `is_heavy` lives. It goes on without the share if the
+// lock cannot be had within an hour. Not thread-safe.
 class HostLoad {
  public:
   HostLoad(const Notice& notice, bool is_heavy);
@@ -28,7 +28,7 @@ class HostLoad {
   bool is_heavy_;
 };
 
-// How others are told who holds a lock. It differs at each call.
+// The lock holder's name, as other users see it. It is unique for each call.
 std::string describe_holder();
 
 }  // namespace edgewise

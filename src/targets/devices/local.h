@@ -4,7 +4,7 @@
 
 namespace edgewise {
 
-// The object that goes into packages. There is one for each kind of board, as there is a runner.
+// The object that goes into packages. There is one for each ABI, as there is a runner.
 inline constexpr std::string_view kRuntimeObject = "edgewise-runtime";
 
 // The path of a file in this program's folder.

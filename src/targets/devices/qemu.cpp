@@ -22,12 +22,12 @@ Architecture architecture_of(std::string_view cpu) {
 }
 
 // Asks the emulator, since its list grows with each version.
-Result<void> require_cpu(const char* emulator, const std::string& cpu, double most_seconds) {
+Result<void> require_cpu(const char* emulator, const std::string& cpu, double max_seconds) {
   if (!is_on_path(emulator))
     return device_failure("{} is not installed", emulator).hint("install the package qemu-user");
   // Some versions exit with 1 after the list.
   std::istringstream listing(
-      EW_TRY(output_of({{"/bin/sh", "-c", "\"$0\" -cpu help; true", emulator}}, most_seconds)));
+      EW_TRY(output_of({{"/bin/sh", "-c", "\"$0\" -cpu help; true", emulator}}, max_seconds)));
   for (std::string word; listing >> word;) {
     if (word == cpu) return {};
   }

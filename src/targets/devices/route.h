@@ -48,7 +48,7 @@ struct NamedRoute {
   std::string resolved_address;  // what the name stands for, which tells two devices of one name apart
 };
 
-// Such an option changes what is measured, so it is never just ignored.
+// For an option that a kind of device cannot take. It would change what is measured, so it is never ignored.
 inline Error cannot_apply(std::string_view options) {
   return invalid("{} cannot apply to it", options)
       .hint("give that to another device alone, as in ADDRESS?NAME=VALUE");

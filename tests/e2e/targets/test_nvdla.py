@@ -283,7 +283,7 @@ def test_a_model_that_it_cannot_take_fails_no_sweep_that_has_other_results(edgew
     assert "fp32 on nvdla, failed" in edgewise(*sweep, *ON_IT, status=3).stderr
 
 
-def test_gray_pictures_go_without_loss(edgewise, cache):
+def test_gray_images_go_without_loss(edgewise, cache):
     flags = (*ON_IT, "--nvdla-compiler", StandIn.install("nvdla_compiler", edgewise.folder / "compiler").path)
     flags += ("--nvdla-runtime", StandIn.install("nvdla_runtime", edgewise.folder / "runtime").path)
     model, pixels = (
@@ -291,7 +291,7 @@ def test_gray_pictures_go_without_loss(edgewise, cache):
         np.float32(np.random.default_rng(0).integers(0, 256, (1, 1, 6, 5))),
     )
     assert_close(edgewise.run(model, [pixels], *flags)[0], reference(model, [pixels])[0], 1e-3)
-    assert "takes only pictures" in edgewise.fails("validate", "model.onnx", *flags)
+    assert "takes only images" in edgewise.fails("validate", "model.onnx", *flags)
     assert "nv_small has only int8" in edgewise.fails(
         "bench", "model.onnx", *flags, "--nvdla-config", "nv_small", status=3
     )

@@ -9,12 +9,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from detectors import detector, retinanet
 from device_work import DEMO, FASHION, scores
 from harness import REPOSITORY, assert_close, make_model, port, reference
-from onnx import helper
+from onnx import helper, numpy_helper
 from vendors import KIT, residual_classifier, rows_of
 
 pytestmark = pytest.mark.usefixtures("dynamic_runner")
@@ -312,3 +313,35 @@ def test_the_runners_need_only_an_old_glibc_and_the_arm_one_loads_the_real_libra
     flags = ("--device", "qemu://cortex-a53", *ON_IT, "--onnxruntime", REPOSITORY / "build/aarch64-wheels")
     model = residual_classifier()
     assert_close(edgewise.run(model, [IMAGE], *flags)[0], reference(model, [IMAGE])[0])
+
+
+def test_the_reference_of_validate_has_graph_optimizations_off(edgewise, monkeypatch):
+    """The optimizer merges two Q/DQ pairs into one, which loses the rounding of the first."""
+    monkeypatch.setenv("EDGEWISE_PYTHON", sys.executable)
+    nodes = [
+        helper.make_node("QuantizeLinear", ["x", "coarse", "zero"], ["a"]),
+        helper.make_node("DequantizeLinear", ["a", "coarse", "zero"], ["b"]),
+        helper.make_node("QuantizeLinear", ["b", "fine", "zero"], ["c"]),
+        helper.make_node("DequantizeLinear", ["c", "fine", "zero"], ["d"]),
+        helper.make_node("Neg", ["d"], ["y"]),
+    ]
+    model = make_model(nodes, [port("x", IMAGE.shape)], [port("y", IMAGE.shape)])
+    constants = {"coarse": np.float32(0.25), "fine": np.float32(1 / 128), "zero": np.uint8(0)}
+    model.graph.initializer.extend(numpy_helper.from_array(np.array(v), k) for k, v in constants.items())
+    (optimized,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": IMAGE})
+    assert np.abs(optimized + np.round(IMAGE * 4) / 4).max() > 0.1
+    np.save(edgewise.folder / "x.npy", IMAGE)
+    flags = ("--against", "onnxruntime", "--input", "x.npy", "--max-error", 1e-6)
+    assert edgewise.json("validate", edgewise.save(model), *flags)["passed"]
+
+
+def test_the_reference_of_validate_takes_external_data_and_dynamic_shapes(edgewise, monkeypatch):
+    monkeypatch.setenv("EDGEWISE_PYTHON", sys.executable)
+    nodes = [helper.make_node("MatMul", ["x", "w"], ["y"])]
+    model = make_model(nodes, [port("x", ["batch", "rows", 64])], [port("y", ["batch", "rows", 64])])
+    weights = np.random.default_rng(0).standard_normal((64, 64), np.float32)
+    model.graph.initializer.append(numpy_helper.from_array(weights, "w"))
+    (edgewise.folder / "sub").mkdir()
+    onnx.save(model, edgewise.folder / "sub/m.onnx", save_as_external_data=True, location="weights")
+    document = edgewise.json("validate", "sub/m.onnx", "--against", "onnxruntime", "--shape", "x=2x5x64")
+    assert document["outputs"][0]["sqnr_db"] > 90

@@ -57,9 +57,9 @@ def test_yolox_matches_the_cpu_with_every_step_on_the_device(
     edgewise, pocl, shared_data, precision, least_cosine
 ):
     edgewise("compile", shared_data / "models/yolox_nano.onnx", "-o", "yolox.ewp")
-    picture = np.random.default_rng(0).uniform(0, 255, (1, 3, 416, 416)).astype(np.float32)
-    (theirs,) = edgewise.run("yolox.ewp", [picture])
-    (ours,) = edgewise.run("yolox.ewp", [picture], *ON_IT, "--no-fallback", "--opencl-precision", precision)
+    image = np.random.default_rng(0).uniform(0, 255, (1, 3, 416, 416)).astype(np.float32)
+    (theirs,) = edgewise.run("yolox.ewp", [image])
+    (ours,) = edgewise.run("yolox.ewp", [image], *ON_IT, "--no-fallback", "--opencl-precision", precision)
     assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > least_cosine
     assert (np.abs(ours - theirs).max() < 1e-5 * np.abs(theirs).max()) == (precision == "fp32")
 

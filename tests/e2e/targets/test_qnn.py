@@ -130,12 +130,12 @@ def retinanet_heads():
 
 def test_a_retinanets_raw_heads_are_compiled_whole(edgewise):
     np.save(
-        edgewise.folder / "pictures.npy", np.random.default_rng(0).integers(0, 256, (16, 64, 64, 3), np.uint8)
+        edgewise.folder / "images.npy", np.random.default_rng(0).integers(0, 256, (16, 64, 64, 3), np.uint8)
     )
     edgewise.save(retinanet_heads())
     project = {
         "models": "model.onnx",
-        "calib": "pictures.npy",
+        "calib": "images.npy",
         "preprocess": "unit",
         "backends": "qnn",
         "recipes": ["int8", "w8a16"],

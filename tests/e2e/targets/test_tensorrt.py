@@ -152,8 +152,8 @@ def test_dla_options_pass_through(edgewise, trtexec):
 @pytest.mark.parametrize(
     ("recipe", "target", "version", "words"),
     [
-        ("int8-max", "cpu", 10, "its levels are uint8"),
-        ("w8a16", "qnn", 11, "its levels are uint16"),
+        ("int8-max", "cpu", 10, "it quantizes to uint8"),
+        ("w8a16", "qnn", 11, "it quantizes to uint16"),
         ("fp8-max", "tensorrt", 8, "8-bit floats need TensorRT 10"),
     ],
 )

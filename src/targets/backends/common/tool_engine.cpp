@@ -114,7 +114,7 @@ Result<runner::Timings> ToolEngine::measure(const runner::Schedule& schedule) {
     const auto is_time = [](double one) { return one > 0 && runner::is_duration(one); };
     if (measured.seconds.empty() || !std::ranges::all_of(measured.seconds, is_time))
       return tool_.annotate(
-          device_failure("it gave {}", measured.seconds.empty() ? "no time" : "a time that cannot be one"),
+          device_failure("it gave {}", measured.seconds.empty() ? "no time" : "an impossible time"),
           measured.run);
     if (seconds.empty()) {
       timings.before = measured.run.before;

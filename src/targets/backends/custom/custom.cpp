@@ -91,8 +91,8 @@ class TemplateEngine : public ToolEngine {
     Invocation invocation{{commands_.run.begin() + 1, commands_.run.end()}};
     std::string list;
     for (int64_t sample = 0; sample < inferences; ++sample) {
-      std::vector<std::string>&inputs = invocation.inputs.emplace_back(),
-      &outputs = invocation.outputs.emplace_back();
+      std::vector<std::string>& inputs = invocation.inputs.emplace_back();
+      std::vector<std::string>& outputs = invocation.outputs.emplace_back();
       while (inputs.size() < inputs_.size())
         inputs.push_back(commands_.file_for(commands_.input, sample, inputs.size()));
       while (outputs.size() < outputs_.size())
@@ -155,7 +155,7 @@ Result<std::string> host_fingerprint(const ExpandedTemplate& commands) {
   return Hash::of(bytes_of(text)).name();
 }
 
-// Hashes the device's program, and of its first argument, which may be a script.
+// Hashes the device's program, and its first argument, which may be a script.
 Result<std::string> device_fingerprint(Device& device, const ExpandedTemplate& commands) {
   const char* script = R"sh(for f in "$(command -v "$1")" "$2"; do [ -f "$f" ] && md5sum < "$f"; done)sh";
   const std::vector<std::string>& run = commands.run;
@@ -231,7 +231,6 @@ class TemplateBackend : public Backend {
                           commands_.artifact};
     EW_TRY(run_compiler(tool_for(target, commands_.build[0], "build"), job, *EW_TRY(open_local_device()),
                         Access::kShared, request.log, artifact));
-
     return artifact;
   }
 

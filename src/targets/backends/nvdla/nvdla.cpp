@@ -21,9 +21,9 @@ constexpr BackendOption kNvdlaOptions[] = {
 
 constexpr const char *kLoadableName = "model.nvdla", *kTableExtension = ".calib.json";
 
-// An artifact's details.
+// Stored in Artifact::details.
 struct LoadableInfo {
-  Normalization normalization;  // that is folded in
+  Normalization normalization;  // folded into the network
   float output_scale = 0;       // 0 for float16
   bool omits_softmax = false;
   void fields(Serializer& visit) { visit(normalization, output_scale, omits_softmax); }
@@ -111,7 +111,6 @@ class NvdlaEngine : public ToolEngine {
             wanted]() -> Result<runner::Outputs> {
       EW_TRY(staged());
       Tensor output = EW_TRY(read_output(EW_TRY(ran())));
-
       if (info.omits_softmax) output = EW_TRY(evaluate(ops::Softmax{}, {&output, 1}))[0];
       output = output.converted(ports[0].type.dtype);
       runner::OutputCollector collector = EW_TRY(runner::OutputCollector::create(ports, wanted, 1, 1));
@@ -126,7 +125,6 @@ class NvdlaEngine : public ToolEngine {
     Measurement measured{EW_TRY(run_on_noise(EW_TRY(invocation_on(noise))))};
     EW_TRY(fetch_output()(measured.run));  // a time counts only with a complete result
     // The runtime labels these microseconds as seconds.
-
     if (const std::optional<double> microseconds = number_after("execution time = ", measured.run.log))
       measured.seconds = {*microseconds / 1e6};
     return measured;
@@ -242,7 +240,6 @@ class NvdlaBackend : public Backend {
         EW_TRY(run_compiler(compiler, job, *EW_TRY(open_local_device()), Access::kShared, log, artifact));
     if (artifact.file.text().size() < 8 || artifact.file.text().substr(4, 4) != "NVDA")
       return compiler.annotate(device_failure("what it wrote is no loadable"), run);
-
     return {};
   }
 };

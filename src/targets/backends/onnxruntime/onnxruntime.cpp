@@ -96,7 +96,6 @@ class OnnxRuntimeBackend : public Backend {
       const bool may_fall_back = target.choices.has(kFallbackOption.name) || providers.back() == "CPU";
       EW_TRY(record_placement(
           nodes, join(providers), [&](const auto& /*node*/) { return may_fall_back; }, artifact));
-
     } else if (adds_pairs_in_16_bits(target.device->machine(), installation.session)) {
       const Result<Graph> graph = EW_TRY(model_in(artifact)).to_graph();
       if (const int64_t layers = graph.ok() ? layers_that_saturate(*graph) : 0; layers > 0)

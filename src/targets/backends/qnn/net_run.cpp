@@ -65,7 +65,6 @@ class NetRunEngine : public ToolEngine {
     const runner::Executed view = EW_TRY(viewer.run(
         *folder_, {"--input_log", "output/qnn-profiling-data_0.log", "--output", "profile.csv"})());
     QnnProfile profile = EW_TRY(viewer.read(folder_->fetch("profile.csv"), view, QnnProfile::read));
-
     if (std::ssize(profile.run_seconds) == runs) return profile;
     return tool_.annotate(
         device_failure("its profile has {} of {} inferences", profile.run_seconds.size(), runs), run);

@@ -72,7 +72,6 @@ Result<std::set<std::string>> keep_off_the_htp(const BackendChoices& choices, Ar
 Result<TimedSteps> profile_on_htp(const DeviceSession& session, OnnxInstallation installation,
                                   const Artifact& artifact, double run_seconds) {
   constexpr int64_t kRuns = 5;
-
   runner::NamedTexts& options = installation.session.provider_options;
   std::erase_if(options, [](const auto& option) { return option.first.starts_with("profiling_"); });
   options.insert(options.end(), {{"profiling_level", "detailed"}, {"profiling_file_path", "profile.csv"}});
@@ -107,7 +106,6 @@ Result<OnnxInstallation> find_qnn_plugin(Device& device, const BackendChoices& c
 Result<void> probe_net_run(Target& target) {
   const BackendChoices& choices = target.choices;
   NetRun net_run = EW_TRY(NetRun::find(*target.device, choices));
-
   OnnxInstallation plugin = EW_TRY(
       find_qnn_plugin(*EW_TRY(open_local_device()), choices).within("this machine, which compiles for it"));
   target.tool = "qnn-net-run " + net_run.version;

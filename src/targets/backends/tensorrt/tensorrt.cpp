@@ -39,7 +39,7 @@ struct Trtexec {
   }
 };
 
-// As trtexec makes a file's name of a tensor's.
+// The file name that trtexec derives from a tensor's name.
 std::string dumped_name(std::string name) {
   std::ranges::replace_if(
       name, [](unsigned char c) { return !std::isalnum(c) && !std::strchr("._-,", c); }, '_');
@@ -61,11 +61,10 @@ class TrtexecEngine : public ToolEngine {
       loads.push_back(fmt::format("{0}{1}{0}:{2}", quote, input.name, invocation.inputs[0].back()));
     }
     if (!loads.empty()) invocation.arguments.push_back(fmt::format("--loadInputs={}", fmt::join(loads, ",")));
-    // These are the earlier versions' defaults. Without the first, the outputs would not even be copied back.
-    if (trtexec_.version.major >= 11) {
-      invocation.arguments.emplace_back("--includeDataTransfers");
-      invocation.arguments.insert(invocation.arguments.end(), {"--noCudaGraph", "--noSpinWait"});
-    }
+    // These restore the defaults before version 11. Without the first, the outputs are not even copied back.
+    if (trtexec_.version.major >= 11)
+      invocation.arguments.insert(invocation.arguments.end(),
+                                  {"--includeDataTransfers", "--noCudaGraph", "--noSpinWait"});
     for (const std::string& flag : trtexec_.with_user_flags(flags)) invocation.arguments.push_back(flag);
     return invocation;
   }
@@ -86,7 +85,6 @@ class TrtexecEngine : public ToolEngine {
                                       fmt::format("--duration={:.0f}", seconds), "--exportTimes=times.json"}),
                      seconds))};
     measured.seconds = EW_TRY(tool_.read(folder_->fetch("times.json"), measured.run, read_trtexec_times));
-
     measured.load_seconds = number_after("Engine deserialized in ", measured.run.log);
     return measured;
   }
@@ -156,7 +154,7 @@ class TensorRtBackend : public Backend {
     target.tool = fmt::format("TensorRT {}.{}.{}", version.major, version.minor, version.patch);
     if (!trtexec.user_flags.empty())
       target.tool += fmt::format(" with {}", fmt::join(trtexec.user_flags, " "));
-    // An engine suits the GPU that built it. A Jetson may lack this program, but it cannot change its GPU.
+    // An engine suits the GPU that built it. A Jetson may lack nvidia-smi, but it cannot change its GPU.
     const runner::Executed gpus =
         EW_TRY(Tool{.path = "nvidia-smi", .step_seconds = device.step_limit()}.try_on(device, {"-L"}));
     target.fingerprint = Hash::of(bytes_of(gpus.log)).name();
@@ -178,7 +176,6 @@ class TensorRtBackend : public Backend {
       job.sources[0].second = FileBytes::copy_of(bytes_of(EW_TRY(with_weights_in_float(model))));
     // TensorRT picks kernels by timing them, so it needs the device to itself.
     EW_TRY(run_compiler(trtexec.tool, job, *target.device, Access::kExclusive, request.log, artifact));
-
     artifact.is_fp16 = trtexec.has_precision_flag();
     if (artifact.is_fp16)
       artifact.notes.emplace_back(
