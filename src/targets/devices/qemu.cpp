@@ -22,12 +22,12 @@ Architecture architecture_of(std::string_view cpu) {
 }
 
 // Asks the emulator, since its list grows with each version.
-Result<void> require_cpu(const char* emulator, const std::string& cpu, double most_seconds) {
+Result<void> require_cpu(const char* emulator, const std::string& cpu, double max_seconds) {
   if (!is_on_path(emulator))
     return device_failure("{} is not installed", emulator).hint("install the package qemu-user");
   // Some versions exit with 1 after the list.
   std::istringstream listing(
-      EW_TRY(output_of({{"/bin/sh", "-c", "\"$0\" -cpu help; true", emulator}}, most_seconds)));
+      EW_TRY(output_of({{"/bin/sh", "-c", "\"$0\" -cpu help; true", emulator}}, max_seconds)));
   for (std::string word; listing >> word;) {
     if (word == cpu) return {};
   }
@@ -37,11 +37,11 @@ Result<void> require_cpu(const char* emulator, const std::string& cpu, double mo
 
 }  // namespace
 
-Result<std::vector<NamedRoute>> qemu_routes(std::string_view place, const DeviceSettings& settings) {
-  const std::string cpu(place.substr(0, place.find(',')));
+Result<std::vector<NamedRoute>> qemu_routes(std::string_view location, const DeviceSettings& settings) {
+  const std::string cpu(location.substr(0, location.find(',')));
   const auto [abi, emulator] = architecture_of(cpu);
   EW_TRY(require_cpu(emulator, cpu, settings.silence_limit));
-  return route_on_this_machine(abi, {emulator, "-cpu", std::string(place)}, settings);
+  return host_route(abi, {emulator, "-cpu", std::string(location)}, settings);
 }
 
 }  // namespace edgewise
