@@ -9,10 +9,10 @@ namespace {
 
 using Measure = std::optional<int64_t> (Survey::Value::*)() const;
 
-Total peak_activations(const Survey& survey, Measure measure) {
+Total peak_activations(const Survey& info, Measure measure) {
   // A value lives from the node that makes it to the last that reads it, and the model's outputs to the end.
-  const size_t end = std::max<size_t>(survey.nodes.size(), 1);
-  std::vector<size_t> first(survey.values.size(), end), last(survey.values.size(), 0);
+  const size_t end = std::max<size_t>(info.nodes.size(), 1);
+  std::vector<size_t> first(info.values.size(), end), last(info.values.size(), 0);
   const auto touch = [&](const auto& uses, size_t moment) {
     for (const Survey::Use& use : uses) {
       if (!use.value) continue;
@@ -20,19 +20,19 @@ Total peak_activations(const Survey& survey, Measure measure) {
       last[*use.value] = moment;
     }
   };
-  touch(survey.inputs, 0);
-  for (size_t i = 0; i < survey.nodes.size(); ++i) {
-    if (survey.nodes[i].is_static) continue;
-    touch(survey.nodes[i].inputs, i);
-    touch(survey.nodes[i].outputs, i);
+  touch(info.inputs, 0);
+  for (size_t i = 0; i < info.nodes.size(); ++i) {
+    if (info.nodes[i].is_static) continue;
+    touch(info.nodes[i].inputs, i);
+    touch(info.nodes[i].outputs, i);
   }
-  touch(survey.outputs, end - 1);
+  touch(info.outputs, end - 1);
 
   Total peak;
   std::vector<int64_t> changes(end + 1);
-  for (size_t i = 0; i < survey.values.size(); ++i) {
-    if (survey.values[i].is_static || first[i] == end) continue;
-    const std::optional<int64_t> size = (survey.values[i].*measure)();
+  for (size_t i = 0; i < info.values.size(); ++i) {
+    if (info.values[i].is_static || first[i] == end) continue;
+    const std::optional<int64_t> size = (info.values[i].*measure)();
     peak.is_partial |= !size;
     changes[first[i]] += size.value_or(0);
     changes[last[i] + 1] -= size.value_or(0);
@@ -42,15 +42,15 @@ Total peak_activations(const Survey& survey, Measure measure) {
   return peak;
 }
 
-LayerCounts count_layer(const Survey& survey, const Survey::Node& node) {
-  const Layer layer(survey, node);
+LayerCounts count_layer(const Survey& info, const Survey::Node& node) {
+  const Layer layer(info, node);
   LayerCounts counts{layer.is_convolution() ? fmt::format("Conv {}", layer.convolution_class()) : node.op};
   for (const Survey::Use& output : node.outputs) {
-    if (output.value) counts.output_bytes.add(survey.values[*output.value].bytes());
+    if (output.value) counts.output_bytes.add(info.values[*output.value].bytes());
   }
   counts.bytes = counts.output_bytes;
   for (const Survey::Use& input : node.inputs) {
-    if (input.value) counts.bytes.add(survey.values[*input.value].bytes());
+    if (input.value) counts.bytes.add(info.values[*input.value].bytes());
   }
   counts.accumulator_figure = layer.accumulator_figure();
   return counts;
@@ -58,23 +58,23 @@ LayerCounts count_layer(const Survey& survey, const Survey::Node& node) {
 
 }  // namespace
 
-Counts count(const Survey& survey, const std::vector<Weight>& weights) {
+Counts count(const Survey& info, const std::vector<Weight>& weights) {
   Counts counts;
-  for (const Survey::Node& node : survey.nodes) {
-    counts.layers.push_back(count_layer(survey, node));
+  for (const Survey::Node& node : info.nodes) {
+    counts.layers.push_back(count_layer(info, node));
     counts.macs.add(node.is_static ? 0 : node.macs);
     ++counts.ops[node.op];
     if (node.op != "Constant") ++counts.classes[counts.layers.back().op_class];
   }
   for (const Weight& weight : weights) {
     if (!weight.is_parameter) continue;
-    const Survey::Value& value = survey.values[weight.value];
+    const Survey::Value& value = info.values[weight.value];
     LayerCounts& layer = counts.layers[weight.node];
     for (Total* total : {&counts.parameters, &layer.parameters}) total->add(weight.elements);
     for (Total* total : {&counts.parameter_bytes, &layer.parameter_bytes}) total->add(value.bytes());
   }
-  counts.peak_activation_bytes = peak_activations(survey, &Survey::Value::bytes);
-  counts.peak_activation_elements = peak_activations(survey, &Survey::Value::elements);
+  counts.peak_activation_bytes = peak_activations(info, &Survey::Value::bytes);
+  counts.peak_activation_elements = peak_activations(info, &Survey::Value::elements);
   return counts;
 }
 

@@ -4,7 +4,7 @@
 
 namespace edgewise::analysis {
 
-// A sum, some of whose terms may be unknown. It is then a lower bound.
+// A sum whose terms may be unknown, in which case it is a lower bound.
 struct Total {
   int64_t value = 0;
   bool is_partial = false;
@@ -19,19 +19,19 @@ struct Total {
 struct LayerCounts {
   std::string op_class;  // the operator, or for a convolution "Conv 3x3"
   Total parameters, parameter_bytes;
-  Total output_bytes, bytes;  // the second, of all that it reads and writes
+  Total output_bytes, bytes;  // `bytes` counts inputs and outputs
   std::optional<int64_t> accumulator_figure;
 };
 
 struct Counts {
-  std::vector<LayerCounts> layers;  // one for each of the survey's nodes
+  std::vector<LayerCounts> layers;  // by node
   Total macs, parameters, parameter_bytes;
-  // The most that is alive at once, with the nodes run in order, none fused and none in place.
+  // The peak of live activations, in the file's order, with no fusion and nothing in place.
   Total peak_activation_bytes, peak_activation_elements;
   std::map<std::string, int64_t> ops;      // every node
   std::map<std::string, int64_t> classes;  // by op_class, without Constant
 };
 
-Counts count(const Survey& survey, const std::vector<Weight>& weights);
+Counts count(const Survey& info, const std::vector<Weight>& weights);
 
 }  // namespace edgewise::analysis

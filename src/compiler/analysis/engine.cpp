@@ -5,7 +5,7 @@
 namespace edgewise::analysis {
 namespace {
 
-// The steps of one node. What they read is an input, unless it is constant.
+// The lowered operators of one node as a graph. Their non-constant operands become inputs.
 Result<Graph> graph_of_node(const Graph& whole, const Survey::Node& node) {
   Graph part = whole.successor();
   std::unordered_map<ValueId, ValueId> copies;
@@ -38,11 +38,11 @@ Result<Graph> graph_of_node(const Graph& whole, const Survey::Node& node) {
 
 }  // namespace
 
-void try_on_engine(Survey& survey, const EngineTrial& trial) {
-  for (Survey::Node& node : survey.nodes) {
+void check_on_engine(Survey& info, const LoadCheck& check_load) {
+  for (Survey::Node& node : info.nodes) {
     if (node.support != Survey::Support::kYes || node.first_step == node.end_step) continue;
-    const Result<Graph> graph = graph_of_node(survey.lowered, node);
-    const Result<void> outcome = graph.ok() ? trial(*graph) : graph.error();
+    const Result<Graph> graph = graph_of_node(info.lowered, node);
+    const Result<void> outcome = graph.ok() ? check_load(*graph) : graph.error();
     if (outcome.ok()) continue;
     node.support = Survey::Support::kNo;
     node.reason = outcome.error();

@@ -7,10 +7,10 @@
 
 namespace edgewise::analysis {
 
-// Compiles and loads a graph. The caller gives it, since the compiler is a later module.
-using EngineTrial = std::function<Result<void>(const Graph&)>;
+// Compiles and loads a graph. The caller supplies this, since `emit` is a later module.
+using LoadCheck = std::function<Result<void>(const Graph&)>;
 
 // Tries each node as a graph of its own, so that one refusal hides no other, and marks those that fail.
-void try_on_engine(Survey& survey, const EngineTrial& trial);
+void check_on_engine(Survey& info, const LoadCheck& check_load);
 
 }  // namespace edgewise::analysis

@@ -1,4 +1,4 @@
-// Things in a model that predict trouble once it is converted or quantized.
+// Warnings about what is likely to go wrong when a model is converted or quantized.
 #pragma once
 
 #include "compiler/analysis/weights.h"
@@ -7,11 +7,11 @@ namespace edgewise::analysis {
 
 struct Finding {
   std::string_view kind;  // "dead_channels"
-  size_t node;            // in the survey
+  size_t node;            // an index into the model's nodes
   std::string message;
 };
 
 // In the order of their nodes.
-std::vector<Finding> find_trouble(const Survey& survey, const std::vector<Weight>& weights);
+std::vector<Finding> collect_findings(const Survey& info, const std::vector<Weight>& weights);
 
 }  // namespace edgewise::analysis

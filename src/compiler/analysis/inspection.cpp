@@ -5,9 +5,9 @@
 namespace edgewise {
 
 Result<Inspection> inspect(const Model& model, const ImportOptions& options,
-                           const analysis::TargetProfile* target, const analysis::EngineTrial& trial) {
-  Survey survey = EW_TRY(survey_model(model, options));
-  Inspection result{.name = model.name(), .survey = std::move(survey)};
+                           const analysis::TargetProfile* target, const analysis::LoadCheck& check_load) {
+  Survey info = EW_TRY(survey_model(model, options));
+  Inspection result{.name = model.name(), .survey = std::move(info)};
   for (const Path& file : model.files()) {
     std::error_code error;
     if (const uintmax_t size = std::filesystem::file_size(file, error); !error) result.file_bytes += size;
@@ -17,9 +17,9 @@ Result<Inspection> inspect(const Model& model, const ImportOptions& options,
   }
   result.weights = analysis::find_weights(result.survey);
   result.counts = analysis::count(result.survey, result.weights);
-  result.findings = analysis::find_trouble(result.survey, result.weights);
+  result.findings = analysis::collect_findings(result.survey, result.weights);
   if (target && target->others == analysis::TargetProfile::Others::kEngine)
-    analysis::try_on_engine(result.survey, trial);
+    analysis::check_on_engine(result.survey, check_load);
   if (target) result.target = analysis::check_target(result.survey, result.counts, *target);
   // So that many models can be compared in the memory of one.
   for (Survey::Value& value : result.survey.values) value.constant.reset();

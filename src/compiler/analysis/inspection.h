@@ -20,8 +20,8 @@ struct Inspection {
   bool is_clean() const { return findings.empty() && (!target || target->fits == Survey::Support::kYes); }
 };
 
-// `target` may be null. `trial` is called only for a target that asks about our engine, as it takes time.
+// `target` may be null. `check_load` is slow, and is called only for a profile that defers to our engine.
 Result<Inspection> inspect(const Model& model, const ImportOptions& options,
-                           const analysis::TargetProfile* target, const analysis::EngineTrial& trial);
+                           const analysis::TargetProfile* target, const analysis::LoadCheck& check_load);
 
 }  // namespace edgewise

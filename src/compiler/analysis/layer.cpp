@@ -54,8 +54,7 @@ constexpr Traits kTraits[] = {
 };
 
 const Traits* traits_of(const Survey::Node& node) {
-  const auto* found = std::find_if(std::begin(kTraits), std::end(kTraits),
-                                   [&](const Traits& row) { return row.op == node.op; });
+  const auto* found = std::ranges::find_if(kTraits, [&](const Traits& row) { return row.op == node.op; });
   return found == std::end(kTraits) ? nullptr : found;
 }
 
@@ -69,7 +68,7 @@ const Tensor* Layer::constant(size_t slot) const {
   return input(slot) && input(slot)->constant ? &*input(slot)->constant : nullptr;
 }
 
-Numbers Layer::numbers(std::string_view attribute, const Numbers& fallback) const {
+Doubles Layer::numbers(std::string_view attribute, const Doubles& fallback) const {
   const auto found = node_.attributes.find(attribute);
   return found == node_.attributes.end() || found->second.numbers.empty() ? fallback : found->second.numbers;
 }
@@ -92,8 +91,8 @@ double Layer::axis() const {
   return number("axis", is_last ? -1 : 1);
 }
 
-std::optional<Numbers> Layer::setting(std::string_view attribute, size_t slot,
-                                      const Numbers& fallback) const {
+std::optional<Doubles> Layer::setting(std::string_view attribute, size_t slot,
+                                      const Doubles& fallback) const {
   if (!input(slot)) return numbers(attribute, fallback);
   return constant(slot) ? std::optional(constant(slot)->to_vector<double>()) : std::nullopt;
 }
@@ -129,22 +128,22 @@ std::optional<Channels> Layer::channels(size_t slot) const {
 
 bool Layer::is_convolution() const { return family_of(node_) == Family::kConvolution; }
 
-std::optional<Numbers> Layer::kernel() const {
+std::optional<Doubles> Layer::kernel() const {
   if (const Shape* weights = weight_shape(); weights && weights->size() > 2)
-    return Numbers(weights->begin() + 2, weights->end());
-  const Numbers sizes = numbers("kernel_shape");
+    return Doubles(weights->begin() + 2, weights->end());
+  const Doubles sizes = numbers("kernel_shape");
   return sizes.empty() ? std::nullopt : std::optional(sizes);
 }
 
 std::string_view Layer::convolution_class() const {
-  const Numbers sizes = kernel().value_or(Numbers()), dilations = numbers("dilations");
+  const Doubles sizes = kernel().value_or(Doubles()), dilations = numbers("dilations");
   for (size_t i = 0; i < dilations.size(); ++i) {
     if (dilations[i] > 1 && (i >= sizes.size() || sizes[i] > 1)) return "dilated";
   }
   if (const Shape* weights = weight_shape(); number("group", 1) > 1)
     return weights && weights->size() > 1 && (*weights)[1] == 1 ? "depthwise" : "grouped";
-  if (sizes == Numbers{3, 3}) return "3x3";
-  return !sizes.empty() && sizes == Numbers(sizes.size(), 1) ? "1x1" : "other";
+  if (sizes == Doubles{3, 3}) return "3x3";
+  return !sizes.empty() && sizes == Doubles(sizes.size(), 1) ? "1x1" : "other";
 }
 
 std::optional<int64_t> Layer::terms() const {

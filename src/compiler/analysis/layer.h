@@ -1,4 +1,4 @@
-// What the analyses know about ONNX operators, and a node seen in that light.
+// What the analyses know about ONNX operators.
 #pragma once
 
 #include "compiler/analysis/statistics.h"
@@ -6,35 +6,35 @@
 
 namespace edgewise::analysis {
 
-using Numbers = std::vector<double>;
+using Doubles = std::vector<double>;
 
 inline constexpr std::string_view kConvolutionClasses[] = {"1x1",       "3x3",     "other",
                                                            "depthwise", "grouped", "dilated"};
 
-// A node with its tensors at hand. The file is not trusted, so anything may be missing.
+// A node with accessors for its tensors. The file is not trusted, so anything may be missing.
 class Layer {
  public:
-  Layer(const Survey& survey, const Survey::Node& node) : survey_(survey), node_(node) {}
+  Layer(const Survey& info, const Survey::Node& node) : info_(info), node_(node) {}
 
   const Survey::Node& node() const { return node_; }
-  int64_t opset() const { return survey_.opset; }
-  // These are null where the tensor is absent, or that much is not known.
+  int64_t opset() const { return info_.opset; }
+  // Each accessor returns null if the tensor is absent, or that part of it is unknown.
   const Survey::Value* input(size_t slot = 0) const { return value(node_.inputs, slot); }
   const Survey::Value* output() const { return value(node_.outputs, 0); }
   const Shape* shape(size_t slot = 0) const { return shape_of(input(slot)); }
   const Shape* output_shape() const { return shape_of(output()); }
   const Tensor* constant(size_t slot) const;
 
-  Numbers numbers(std::string_view attribute, const Numbers& fallback = {}) const;
+  Doubles numbers(std::string_view attribute, const Doubles& fallback = {}) const;
   double number(std::string_view attribute, double fallback) const;
   std::string text(std::string_view attribute, std::string_view fallback) const;
-  // The attribute of that name, or the operator's default.
+  // The `axis` attribute, or the operator's default.
   double axis() const;
   // A setting that later opsets moved from an attribute to an input. Unknown where a run computes it.
-  std::optional<Numbers> setting(std::string_view attribute, size_t slot, const Numbers& fallback) const;
+  std::optional<Doubles> setting(std::string_view attribute, size_t slot, const Doubles& fallback) const;
 
-  // What a constant in this slot is to the node: "weight", "bias", "scale", "mean", "variance", or else
-  // "constant". Empty for a setting, such as Resize's scales.
+  // The role of a constant in this input: "weight", "bias", "scale", "mean", "variance", or else "constant".
+  // Empty for a setting, such as Resize's scales.
   std::string_view role(size_t slot) const;
   std::optional<size_t> weight_slot() const;
   const Shape* weight_shape() const;
@@ -42,7 +42,7 @@ class Layer {
   std::optional<Channels> channels(size_t slot) const;
 
   bool is_convolution() const;
-  std::optional<Numbers> kernel() const;
+  std::optional<Doubles> kernel() const;
   // One of kConvolutionClasses.
   std::string_view convolution_class() const;
   // The products in each output's sum, for a convolution or a product of matrices.
@@ -54,20 +54,20 @@ class Layer {
 
  private:
   const Survey::Value* value(const std::vector<Survey::Use>& uses, size_t slot) const {
-    return slot < uses.size() && uses[slot].value ? &survey_.values[*uses[slot].value] : nullptr;
+    return slot < uses.size() && uses[slot].value ? &info_.values[*uses[slot].value] : nullptr;
   }
   static const Shape* shape_of(const Survey::Value* value) {
     return value && value->shape ? &*value->shape : nullptr;
   }
 
-  const Survey& survey_;
+  const Survey& info_;
   const Survey::Node& node_;
 };
 
-// Its weights are bytes that each hold several.
+// Whether the node packs several weights into each byte.
 inline bool packs_weights(const Survey::Node& node) { return node.op == "com.microsoft.MatMulNBits"; }
 
-// In whichever domain.
+// Both match in any domain.
 inline bool is_dequantize(const Survey::Node& node) { return node.op.ends_with("DequantizeLinear"); }
 inline bool is_quantize(const Survey::Node& node) { return node.op.ends_with("QuantizeLinear"); }
 

@@ -1,15 +1,12 @@
 #include "compiler/analysis/profile.h"
 
-#include <strings.h>
-#include <yaml-cpp/yaml.h>
-
 #include <algorithm>
-#include <charconv>
 #include <set>
 #include <sstream>
 
 #include "base/text.h"
 #include "compiler/formats/onnx/operators.h"
+#include "host/yaml_file.h"
 
 namespace edgewise::analysis {
 namespace {
@@ -17,7 +14,7 @@ namespace {
 constexpr int kProfileFormat = 1;
 // With YAML's aliases a small file can describe a huge tree, so both are limited.
 constexpr size_t kLargestProfile = 1 << 20;
-constexpr int64_t kMostProfileItems = 200'000;
+constexpr int64_t kMaxProfileItems = 200'000;
 
 constexpr BuiltInProfile kBuiltInProfiles[] = {
 #include <target_profiles.inc>
@@ -25,8 +22,6 @@ constexpr BuiltInProfile kBuiltInProfiles[] = {
 
 using Yaml = YAML::Node;
 using Names = std::vector<std::string_view>;
-
-Error at_line(const Yaml& node, const Error& error) { return error.within("line {}", node.Mark().line + 1); }
 
 std::optional<bool> as_flag(const Yaml& node) {
   bool flag = false;
@@ -40,10 +35,10 @@ struct Entry {
 
   Error expected(std::string_view what) const {
     const std::string found = value.IsScalar() ? fmt::format(", not '{}'", value.Scalar()) : "";
-    return at_line(place, invalid("{} must be {}{}", key, what, found));
+    return on_line_of(place, invalid("{} must be {}{}", key, what, found));
   }
   Error unknown(const Names& known) const {
-    return at_line(place, invalid("unknown key '{}'", key).hint("choose from: {}", join(known)));
+    return on_line_of(place, invalid("unknown key '{}'", key).hint("choose from: {}", join(known)));
   }
   Result<std::string> text() const {
     if (!value.IsScalar() || value.Scalar().empty()) return expected("text");
@@ -54,16 +49,14 @@ struct Entry {
     return *as_flag(value);
   }
   Result<double> number() const {
-    const std::string& digits = value.Scalar();
-    double number = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-    if (error != std::errc() || end != digits.data() + digits.size() || !std::isfinite(number))
-      return expected("a number");
+    const double number = parse_number<double>(value.Scalar()).value_or(NAN);
+    if (!std::isfinite(number)) return expected("a number");
     return number;
   }
-  Result<double> number_within(double least, double most) const {
+
+  Result<double> number_within(double min, double max) const {
     const double given = EW_TRY(number());
-    if (given < least || given > most) return expected(fmt::format("from {} to {}", least, most));
+    if (given < min || given > max) return expected(fmt::format("from {} to {}", min, max));
     return given;
   }
 };
@@ -74,13 +67,12 @@ class ProfileReader {
  public:
   Result<TargetProfile> read(const Yaml& root) {
     if (!root.IsMap() || !root["format"])
-      return invalid("it is not a target profile, which starts with `format: {}`", kProfileFormat)
+      return invalid("the file is not a target profile, which starts with `format: {}`", kProfileFormat)
           .hint("start from a copy: edgewise inspect --print-target kl720");
     if (const Entry format{"format", root["format"], root["format"]};
         EW_TRY(format.number()) != kProfileFormat)
       return format.expected(fmt::to_string(kProfileFormat)).hint("a later format needs a later edgewise");
-    const Entries entries = EW_TRY(members({"the profile", root, root}));
-    for (const Entry& entry : entries) EW_TRY(read_member(entry));
+    for (const Entry& entry : EW_TRY(members({"the profile", root, root}))) EW_TRY(read_member(entry));
     for (const char* key : {"name", "others"}) {
       if (!root[key]) return invalid("the key '{}' is missing", key);
     }
@@ -89,8 +81,8 @@ class ProfileReader {
 
  private:
   Result<void> spend(const Yaml& node, size_t items) {
-    if ((spent_ += static_cast<int64_t>(items)) <= kMostProfileItems) return {};
-    return at_line(node, invalid("the profile grows past the limit of {} items", kMostProfileItems));
+    if ((spent_ += static_cast<int64_t>(items)) <= kMaxProfileItems) return {};
+    return on_line_of(node, invalid("the profile grows past the limit of {} items", kMaxProfileItems));
   }
 
   Result<Entries> members(const Entry& map) {
@@ -99,7 +91,7 @@ class ProfileReader {
     std::set<std::string> seen;
     for (const auto& member : map.value) {
       const std::string key = EW_TRY(Entry{"a key", member.first, member.first}.text());
-      if (!seen.insert(key).second) return at_line(member.first, invalid("'{}' is given twice", key));
+      if (!seen.insert(key).second) return on_line_of(member.first, invalid("'{}' is given twice", key));
       EW_TRY(spend(map.place, 1 + (key.size() + member.second.Scalar().size()) / 64));
       entries.push_back({key, member.first, member.second});
     }
@@ -118,13 +110,6 @@ class ProfileReader {
     return entries;
   }
 
-  template <class Read>
-  static Result<void> for_each(const Result<Entries>& entries, Read read) {
-    if (!entries.ok()) return entries.error();
-    for (const Entry& entry : *entries) EW_TRY(read(entry));
-    return {};
-  }
-
   Result<void> read_member(const Entry& entry) {
     if (entry.key == "name") {
       profile_.name = EW_TRY(entry.text());
@@ -134,12 +119,11 @@ class ProfileReader {
       if (!parse_name(as_flag(entry.value) == false ? "no" : entry.value.Scalar(), profile_.others))
         return entry.expected("one of " + join(names_of(profile_.others)));
     } else if (entry.key == "notes") {
-      const Entries notes = EW_TRY(items(entry));
-      for (const Entry& note : notes) profile_.notes.push_back(EW_TRY(note.text()));
+      for (const Entry& note : EW_TRY(items(entry))) profile_.notes.push_back(EW_TRY(note.text()));
     } else if (entry.key == "memory") {
-      return for_each(items(entry), [&](const Entry& limit) { return read_limit(limit); });
+      for (const Entry& limit : EW_TRY(items(entry))) EW_TRY(read_limit(limit));
     } else if (entry.key == "operators") {
-      return for_each(members(entry), [&](const Entry& row) { return read_operators(row); });
+      for (const Entry& row : EW_TRY(members(entry))) EW_TRY(read_operators(row));
     } else if (entry.key != "format") {
       return entry.unknown({"format", "name", "summary", "notes", "memory", "others", "operators"});
     }
@@ -148,8 +132,7 @@ class ProfileReader {
 
   Result<void> read_limit(const Entry& map) {
     MemoryLimit limit;
-    const Entries entries = EW_TRY(members(map));
-    for (const Entry& entry : entries) {
+    for (const Entry& entry : EW_TRY(members(map))) {
       if (entry.key == "name") {
         limit.name = EW_TRY(entry.text());
       } else if (entry.key == "megabytes") {
@@ -170,28 +153,28 @@ class ProfileReader {
   // The key names one operator, or several with commas or spaces between.
   Result<void> read_operators(const Entry& row) {
     std::string names = row.key;
-    std::replace(names.begin(), names.end(), ',', ' ');
+    std::ranges::replace(names, ',', ' ');
     std::istringstream stream(names);
     for (std::string name; stream >> name;) {
       // Any other name may be a vendor's operator, or one that we lack.
       for (const formats::OnnxOperator& known : formats::onnx_operators()) {
-        if (known.name != name && strcasecmp(std::string(known.name).c_str(), name.c_str()) == 0)
-          return at_line(row.place, invalid("ONNX spells '{}' as '{}'", name, known.name));
+        if (known.name != name && known.name.size() == name.size() &&
+            lower_case(known.name) == lower_case(name))
+          return on_line_of(row.place, invalid("ONNX spells '{}' as '{}'", name, known.name));
       }
-      if (profile_.operators.contains(name)) return at_line(row.place, invalid("'{}' is given twice", name));
-      const Entries cases = EW_TRY(items(row));
-      for (const Entry& one : cases) profile_.operators[name].push_back(EW_TRY(read_case(one)));
+      if (profile_.operators.contains(name))
+        return on_line_of(row.place, invalid("'{}' is given twice", name));
+      for (const Entry& one : EW_TRY(items(row))) profile_.operators[name].push_back(EW_TRY(read_case(one)));
     }
     return {};
   }
 
   Result<Case> read_case(const Entry& map) {
-    if (const std::optional<bool> is_taken = as_flag(map.value))
-      return *is_taken ? Case{} : Case{{}, Survey::Support::kNo, "the profile rules it out"};
+    if (const std::optional<bool> is_supported = as_flag(map.value))
+      return *is_supported ? Case{} : Case{{}, Survey::Support::kNo, "the profile rules this operator out"};
     if (!map.value.IsMap()) return map.expected("yes, no, a map of conditions, or a list of such maps");
     Case result;
-    const Entries entries = EW_TRY(members(map));
-    for (const Entry& entry : entries) {
+    for (const Entry& entry : EW_TRY(members(map))) {
       const Survey::Support answer = entry.key == "refuse"       ? Survey::Support::kNo
                                      : entry.key == "unverified" ? Survey::Support::kUnknown
                                                                  : Survey::Support::kYes;
@@ -199,10 +182,10 @@ class ProfileReader {
         result.conditions.push_back(EW_TRY(read_condition(entry)));
         continue;
       }
-      if (!result.remark.empty())
-        return at_line(entry.place, invalid("give one of note, unverified and refuse"));
+      if (!result.note.empty())
+        return on_line_of(entry.place, invalid("give one of note, unverified and refuse"));
       result.answer = answer;
-      result.remark = EW_TRY(entry.text());
+      result.note = EW_TRY(entry.text());
     }
     return result;
   }
@@ -210,18 +193,17 @@ class ProfileReader {
   Result<Condition> read_condition(const Entry& entry) {
     Names known = {"note", "unverified", "refuse"};
     Condition condition{nullptr};
-    for (const Fact& fact : all_facts()) {
-      known.push_back(fact.name);
-      if (fact.name == entry.key) condition.fact = &fact;
+    for (const Property& property : all_properties()) {
+      known.push_back(property.name);
+      if (property.name == entry.key) condition.property = &property;
     }
-    if (!condition.fact) return entry.unknown(known);
-    const Fact::Kind kind = condition.fact->kind;
-    if (kind == Fact::Kind::kNumbers && entry.value.IsMap()) return read_bounds(entry, condition);
-    const Entries choices = EW_TRY(items(entry));
-    for (const Entry& choice : choices) {
-      if (kind == Fact::Kind::kNumbers) condition.numbers.push_back(EW_TRY(choice.number()));
-      if (kind == Fact::Kind::kFlag) condition.words.emplace_back(EW_TRY(choice.flag()) ? "yes" : "no");
-      if (kind == Fact::Kind::kWord) condition.words.push_back(EW_TRY(choice.text()));
+    if (!condition.property) return entry.unknown(known);
+    const Property::Kind kind = condition.property->kind;
+    if (kind == Property::Kind::kNumbers && entry.value.IsMap()) return read_bounds(entry, condition);
+    for (const Entry& choice : EW_TRY(items(entry))) {
+      if (kind == Property::Kind::kNumbers) condition.numbers.push_back(EW_TRY(choice.number()));
+      if (kind == Property::Kind::kFlag) condition.words.emplace_back(EW_TRY(choice.flag()) ? "yes" : "no");
+      if (kind == Property::Kind::kWord) condition.words.push_back(EW_TRY(choice.text()));
     }
     return condition;
   }
@@ -244,7 +226,8 @@ class ProfileReader {
 }  // namespace
 
 Result<TargetProfile> parse_target_profile(const std::string& yaml) {
-  if (yaml.size() > kLargestProfile) return invalid("it is over 1 MiB, so it is no target profile");
+  if (yaml.size() > kLargestProfile)
+    return invalid("the file is over the limit of 1 MiB for a target profile");
   try {
     const Yaml root = YAML::Load(yaml);
     // Load() would pass over a second document, and LoadAll() never returns from some stray commas.

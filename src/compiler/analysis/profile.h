@@ -1,16 +1,16 @@
-// What an accelerator takes, as data. docs/inspect.md describes the file, and targets/ holds ours.
+// What an accelerator supports, as data. docs/inspect.md describes the file, and targets/ holds ours.
 #pragma once
 
 #include <cmath>
 
-#include "compiler/analysis/facts.h"
+#include "compiler/analysis/properties.h"
 
 namespace edgewise::analysis {
 
 struct Condition {
-  const Fact* fact;
-  // One of these, or where there are none, within the bounds.
-  Numbers numbers;
+  const Property* property;
+  // The value must be among these, or within the bounds if both lists are empty.
+  Doubles numbers;
   std::vector<std::string> words;
   double min = -HUGE_VAL, max = HUGE_VAL;
 };
@@ -19,7 +19,7 @@ struct Condition {
 struct Case {
   std::vector<Condition> conditions;
   Survey::Support answer = Survey::Support::kYes;
-  std::string remark;
+  std::string note;
 };
 
 struct MemoryLimit {

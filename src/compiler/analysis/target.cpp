@@ -18,11 +18,11 @@ std::string requirement(const Condition& condition) {
 }
 
 Verdict test_condition(const Condition& condition, const Layer& layer) {
-  const std::string_view name = condition.fact->name;
-  const std::optional<FactValue> value = condition.fact->of(layer);
+  const std::string_view name = condition.property->name;
+  const std::optional<PropertyValue> value = condition.property->of(layer);
   if (!value) return {Support::kUnknown, fmt::format("{} is not known", name)};
   const auto is_among = [](const auto& list, const auto& item) {
-    return std::find(list.begin(), list.end(), item) != list.end();
+    return std::ranges::find(list, item) != list.end();
   };
   const auto refusal = [&](const std::string& found) {
     return Verdict{Support::kNo,
@@ -50,25 +50,25 @@ Verdict test_cases(const std::vector<Case>& cases, const Layer& layer) {
     }
     if (misses.empty() && doubt) return *doubt;
     if (misses.empty())
-      return {form.answer, (form.answer == Support::kUnknown ? "unverified: " : "") + form.remark};
+      return {form.answer, (form.answer == Support::kUnknown ? "unverified: " : "") + form.note};
     if (form.answer != Support::kNo && (nearest.empty() || misses.size() < nearest.size())) nearest = misses;
   }
-  if (nearest.empty()) return {Support::kNo, "the profile lists no form of it that is taken"};
+  if (nearest.empty()) return {Support::kNo, "the profile lists no supported form of this operator"};
   return {Support::kNo, fmt::format("{}{}", cases.size() > 1 ? "in the nearest listed form, " : "",
                                     fmt::join(nearest, "; "))};
 }
 
-std::optional<Verdict> judge_node(const Layer& layer, const TargetProfile& profile) {
+std::optional<Verdict> check_node(const Layer& layer, const TargetProfile& profile) {
   const Survey::Node& node = layer.node();
   const bool is_engine = profile.others == TargetProfile::Others::kEngine;
-  // Compilers fold constants, but read a weight's quantization nodes as they stand.
+  // Vendors' compilers fold constants, but read a weight's Q/DQ nodes as they stand.
   if (node.is_static && !is_quantize(node) && !is_dequantize(node) && !(is_engine && node.reason))
     return std::nullopt;
   if (const auto row = profile.operators.find(node.op); row != profile.operators.end())
     return test_cases(row->second, layer);
   if (is_engine) return Verdict{node.support, node.reason ? node.reason->describe() : ""};
   if (profile.others == TargetProfile::Others::kNo) return Verdict{Support::kNo, "not on the target's list"};
-  return Verdict{Support::kUnknown, "the profile does not cover it"};
+  return Verdict{Support::kUnknown, "the profile does not cover this operator"};
 }
 
 MemoryCheck check_memory(const Counts& counts, const MemoryLimit& limit) {
@@ -86,14 +86,14 @@ MemoryCheck check_memory(const Counts& counts, const MemoryLimit& limit) {
 
 }  // namespace
 
-TargetCheck check_target(const Survey& survey, const Counts& counts, const TargetProfile& profile) {
+TargetCheck check_target(const Survey& info, const Counts& counts, const TargetProfile& profile) {
   TargetCheck check{profile.name, profile.summary, profile.notes};
-  for (const Survey::Node& node : survey.nodes) {
-    const std::optional<Verdict>& verdict = check.verdicts.emplace_back(judge_node({survey, node}, profile));
+  for (const Survey::Node& node : info.nodes) {
+    const std::optional<Verdict>& verdict = check.verdicts.emplace_back(check_node({info, node}, profile));
     if (!verdict) continue;
-    const bool is_taken = verdict->answer == Support::kYes;
-    ++(is_taken ? check.taken : verdict->answer == Support::kNo ? check.refused : check.unknown);
-    if (is_taken && !node.is_static)
+    const bool is_supported = verdict->answer == Support::kYes;
+    ++(is_supported ? check.taken : verdict->answer == Support::kNo ? check.refused : check.unknown);
+    if (is_supported && !node.is_static)
       check.taken_macs = saturating_add(check.taken_macs, node.macs.value_or(0));
     check.fits = worse_of(check.fits, verdict->answer);
   }

@@ -1,4 +1,4 @@
-// Holds a model against a target's profile.
+// Checks a model against a target's profile.
 #pragma once
 
 #include "compiler/analysis/counts.h"
@@ -8,7 +8,7 @@ namespace edgewise::analysis {
 
 struct Verdict {
   Survey::Support answer = Survey::Support::kYes;
-  std::string reason;  // or, for a node that is taken, perhaps a caveat
+  std::string reason;  // or a caveat, for a supported node
 };
 
 struct MemoryCheck {
@@ -20,15 +20,15 @@ struct MemoryCheck {
 struct TargetCheck {
   std::string name, summary;
   std::vector<std::string> notes;
-  // One for each of the survey's nodes. Empty for one that is worked out before the target sees the model.
+  // By node. Empty for a node that is constant-folded before the target sees the model.
   std::vector<std::optional<Verdict>> verdicts;
   int64_t taken = 0, refused = 0, unknown = 0;
   int64_t taken_macs = 0;
   std::vector<MemoryCheck> memory;
-  // Whether it takes every node, and fits every limit.
+  // Whether the target supports every node, and the model fits every memory limit.
   Survey::Support fits = Survey::Support::kYes;
 };
 
-TargetCheck check_target(const Survey& survey, const Counts& counts, const TargetProfile& profile);
+TargetCheck check_target(const Survey& info, const Counts& counts, const TargetProfile& profile);
 
 }  // namespace edgewise::analysis

@@ -11,8 +11,7 @@ struct Reader {
   size_t slot;
 };
 
-// How a tensor's elements find their scale: in blocks of `block` along one axis, and if `is_shared`, whatever
-// their place on the others.
+// Maps an element to its scale: blocks of `block` along one axis, shared across other axes if `is_shared`.
 struct ScaleLayout {
   int64_t size = 1, inner = 1, block = 1;
   bool is_shared = true;
@@ -39,18 +38,18 @@ std::optional<ScaleLayout> scale_layout(const Layer& reader, size_t slot, const 
   return layout.index_of(type.elements() - 1) + 1 == scales ? std::optional(layout) : std::nullopt;
 }
 
-// Empty unless the reader has scales and zero points that fit the levels.
-std::optional<Tensor> dequantized(const Layer& reader, size_t slot, const Tensor& levels) {
+// Empty unless the reader has scales and zero points that fit the quantized tensor.
+std::optional<Tensor> dequantized(const Layer& reader, size_t slot, const Tensor& quantized) {
   const std::string& op = reader.node().op;
   const bool is_operator =
       reader.role(slot) == "weight" && (op.starts_with("QLinear") || op.ends_with(".QGemm"));
   if (!is_operator && !is_dequantize(reader.node())) return std::nullopt;
-  const Numbers scales = reader.setting("", slot + 1, {}).value_or(Numbers());
-  const Numbers zeros = reader.setting("", slot + 2, {0}).value_or(Numbers());
+  const Doubles scales = reader.setting("", slot + 1, {}).value_or(Doubles());
+  const Doubles zeros = reader.setting("", slot + 2, {0}).value_or(Doubles());
   if (scales.empty() || (zeros.size() != 1 && zeros.size() != scales.size())) return std::nullopt;
-  const std::optional<ScaleLayout> layout = scale_layout(reader, slot, levels.type(), std::ssize(scales));
+  const std::optional<ScaleLayout> layout = scale_layout(reader, slot, quantized.type(), std::ssize(scales));
   if (!layout) return std::nullopt;
-  Tensor real = levels.converted(DType::kFloat32);
+  Tensor real = quantized.converted(DType::kFloat32);
   const std::span<float> values = real.values<float>();
   const int64_t run = layout->is_shared ? layout->inner : 1;
   for (int64_t start = 0; start < std::ssize(values); start += run) {
@@ -63,14 +62,14 @@ std::optional<Tensor> dequantized(const Layer& reader, size_t slot, const Tensor
 
 // The axis of a node's first input that becomes `axis` of its output, where it only converts or moves
 // elements.
-std::optional<int64_t> axis_before(const Layer& maker, int64_t axis) {
-  if (!maker.shape() || !maker.output_shape() || axis >= std::ssize(*maker.output_shape()))
+std::optional<int64_t> axis_before(const Layer& producer, int64_t axis) {
+  if (!producer.shape() || !producer.output_shape() || axis >= std::ssize(*producer.output_shape()))
     return std::nullopt;
-  const Shape &from = *maker.shape(), &to = *maker.output_shape();
-  const Survey::Node& node = maker.node();
+  const Shape &from = *producer.shape(), &to = *producer.output_shape();
+  const Survey::Node& node = producer.node();
   const auto is_it = [&](int64_t candidate) {
     if (node.op == "Transpose") {
-      const Numbers order = maker.numbers("perm");
+      const Doubles order = producer.numbers("perm");
       if (order.empty()) return candidate == std::ssize(from) - 1 - axis;
       return axis < std::ssize(order) && order[axis] == static_cast<double>(candidate);
     }
@@ -85,15 +84,15 @@ std::optional<int64_t> axis_before(const Layer& maker, int64_t axis) {
   return std::nullopt;
 }
 
-std::optional<Channels> channels_before(const Layer& maker, const Channels& channels) {
-  const std::optional<int64_t> axis = axis_before(maker, channels.axis);
+std::optional<Channels> channels_before(const Layer& producer, const Channels& channels) {
+  const std::optional<int64_t> axis = axis_before(producer, channels.axis);
   const std::optional<int64_t> group_axis =
-      channels.groups > 1 ? axis_before(maker, channels.group_axis) : axis;
+      channels.groups > 1 ? axis_before(producer, channels.group_axis) : axis;
   if (!axis || !group_axis || (channels.groups > 1 && axis == group_axis)) return std::nullopt;
   return Channels{*axis, channels.groups, *group_axis};
 }
 
-// The weights of a layer that packs them: its inputs times its outputs.
+// The number of weights in a layer that packs them: inputs times outputs.
 std::optional<int64_t> packed_elements(const Layer& reader) {
   const Shape* packed = reader.weight_shape();
   if (!reader.terms() || !packed || packed->empty()) return std::nullopt;
@@ -102,11 +101,11 @@ std::optional<int64_t> packed_elements(const Layer& reader) {
 
 class WeightFinder {
  public:
-  explicit WeightFinder(const Survey& survey) : survey_(survey), is_seen_(survey.values.size()) {}
+  explicit WeightFinder(const Survey& info) : info_(info), is_seen_(info.values.size()) {}
 
   std::vector<Weight> find() {
-    for (size_t index = 0; index < survey_.nodes.size(); ++index) {
-      const Survey::Node& node = survey_.nodes[index];
+    for (size_t index = 0; index < info_.nodes.size(); ++index) {
+      const Survey::Node& node = info_.nodes[index];
       for (size_t slot = 0; slot < node.inputs.size() && !node.is_static; ++slot) trace(index, slot);
     }
     return std::move(weights_);
@@ -115,41 +114,41 @@ class WeightFinder {
  private:
   // Goes back from a node's input, through whatever prepares it, to the tensors that are stored.
   void trace(size_t index, size_t slot) {
-    const Layer user(survey_, survey_.nodes[index]);
+    const Layer user(info_, info_.nodes[index]);
     std::vector<std::pair<Reader, std::optional<Channels>>> pending = {
         {{&user.node(), slot}, user.channels(slot)}};
     while (!pending.empty()) {
       const auto [reader, channels] = pending.back();
       pending.pop_back();
       const std::optional<size_t> id = reader.node->inputs[reader.slot].value;
-      if (!id || is_seen_[*id] || !survey_.values[*id].is_static) continue;
-      if (Layer(survey_, *reader.node).role(reader.slot).empty()) continue;
+      if (!id || is_seen_[*id] || !info_.values[*id].is_static) continue;
+      if (Layer(info_, *reader.node).role(reader.slot).empty()) continue;
       is_seen_[*id] = true;
-      if (const Survey::Value& value = survey_.values[*id]; value.is_stored) {
+      if (const Survey::Value& value = info_.values[*id]; value.is_stored) {
         add({*id, index, user.role(slot)}, reader, channels);
       } else if (value.producer) {
-        const Survey::Node& maker = survey_.nodes[*value.producer];
-        for (size_t i = maker.inputs.size(); i-- > 0;)
+        const Survey::Node& producer = info_.nodes[*value.producer];
+        for (size_t i = producer.inputs.size(); i-- > 0;)
           pending.push_back(
-              {{&maker, i},
-               channels && i == 0 ? channels_before({survey_, maker}, *channels) : std::nullopt});
+              {{&producer, i},
+               channels && i == 0 ? channels_before({info_, producer}, *channels) : std::nullopt});
       }
     }
   }
 
   void add(Weight weight, const Reader& reader, const std::optional<Channels>& channels) {
-    const Survey::Value& value = survey_.values[weight.value];
+    const Survey::Value& value = info_.values[weight.value];
     const bool has_role = weight.role != "constant";
     const bool holds_indices =
         value.dtype == "int64" || (value.dtype == "int32" && !has_role && !is_dequantize(*reader.node));
     if (holds_indices || value.dtype == "bool" || value.dtype == "string") return;
     weight.is_parameter = has_role || value.elements() != 1;
     const bool is_packed = packs_weights(*reader.node) && weight.role == "weight";
-    weight.elements = is_packed ? packed_elements({survey_, *reader.node}) : value.elements();
+    weight.elements = is_packed ? packed_elements({info_, *reader.node}) : value.elements();
     if (value.constant && !is_packed) {
       const std::optional<Tensor> real =
           is_integer(value.constant->dtype())
-              ? dequantized({survey_, *reader.node}, reader.slot, *value.constant)
+              ? dequantized({info_, *reader.node}, reader.slot, *value.constant)
               : std::nullopt;
       weight.is_dequantized = real.has_value();
       weight.statistics = summarize(real ? *real : *value.constant, channels);
@@ -157,13 +156,13 @@ class WeightFinder {
     weights_.push_back(std::move(weight));
   }
 
-  const Survey& survey_;
+  const Survey& info_;
   std::vector<bool> is_seen_;
   std::vector<Weight> weights_;
 };
 
 }  // namespace
 
-std::vector<Weight> find_weights(const Survey& survey) { return WeightFinder(survey).find(); }
+std::vector<Weight> find_weights(const Survey& info) { return WeightFinder(info).find(); }
 
 }  // namespace edgewise::analysis

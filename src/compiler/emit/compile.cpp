@@ -12,8 +12,8 @@
 namespace edgewise {
 namespace {
 
-bool computes_in_half(const Graph& graph) {
-  return std::any_of(graph.nodes().begin(), graph.nodes().end(), [&](const Node& node) {
+bool computes_in_fp16(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
     return graph.type(node.outputs[0]).dtype == DType::kFloat16 && !node.op.is<ops::Cast>();
   });
 }
@@ -33,7 +33,7 @@ int64_t count_quantized_layers(const Graph& graph) {
 
 std::vector<std::string> notes_on(const Graph& model, const Graph& compiled) {
   std::vector<std::string> notes;
-  if (computes_in_half(model))
+  if (computes_in_fp16(model))
     notes.emplace_back(
         "float16 arithmetic is widened to float32, except in layers that the engine has float16 kernels for");
   const int64_t quantized = count_quantized_layers(model);
@@ -50,16 +50,16 @@ TracedPlan to_plan(const Graph& graph) {
   TracedPlan traced;
   Plan& plan = traced.plan;
   std::vector<std::optional<TensorId>> ids(graph.value_count());
-  // Rules copy weights for each layer that shares them. Equal ones become one again here.
+  // Rewrite rules copy shared weights for each layer. Equal constants are merged again here.
   std::unordered_map<std::string_view, TensorId> by_contents;
   const auto id_of = [&](ValueId value) {
     if (ids[value]) return *ids[value];
     const auto id = static_cast<TensorId>(plan.tensors.size());
     const Tensor* constant = graph.constant(value);
     if (constant && constant->bytes().size() >= kBytesWorthSharing) {
-      const auto [twin, is_new] = by_contents.try_emplace(text_of(constant->bytes()), id);
-      if (!is_new && plan.tensors[twin->second].type == constant->type())
-        return ids[value].emplace(twin->second);
+      const auto [first, is_new] = by_contents.try_emplace(text_of(constant->bytes()), id);
+      if (!is_new && plan.tensors[first->second].type == constant->type())
+        return ids[value].emplace(first->second);
     }
     plan.tensors.push_back({graph.type(value), constant ? std::optional(*constant) : std::nullopt});
     traced.origins.push_back(graph.origin(value) ? std::optional(*graph.origin(value)) : std::nullopt);
@@ -80,7 +80,7 @@ Result<TracedPlan> lower(const Graph& model, const CompileOptions& options) {
   if (options.rewrite) graph = EW_TRY(specialize(EW_TRY(simplify(std::move(graph)))));
   graph = EW_TRY(to_channels_last(graph));
   graph = EW_TRY(options.rewrite ? fuse(std::move(graph)) : dequantize_constants(std::move(graph)));
-  if (options.rewrite) graph = EW_TRY(narrow_weights(graph));
+  if (options.rewrite) graph = EW_TRY(store_weights_as_fp16(graph));
   TracedPlan traced = to_plan(graph);
   traced.plan.notes = notes_on(model, graph);
   const std::vector<bool> is_fp16 = find_fp16_tensors(model, traced);
@@ -96,7 +96,7 @@ Result<TracedPlan> lower(const Graph& model, const CompileOptions& options) {
 }  // namespace
 
 Result<Plan> compile(const Graph& model, const CompileOptions& options) {
-  return EW_TRY(computes_in_half(model) ? compile_traced(model, options) : lower(model, options)).plan;
+  return EW_TRY(computes_in_fp16(model) ? compile_traced(model, options) : lower(model, options)).plan;
 }
 
 Result<Plan> emulate_fp16(const Plan& plan) {

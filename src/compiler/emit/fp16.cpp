@@ -53,7 +53,7 @@ Plan with_fp16_emulated(const Plan& plan, std::vector<bool> is_fp16) {
   for (const Plan::Step& step : plan.steps) {
     if (as_fp16_layer(step)) is_fp16[step.inputs[ops::Conv::kInput]] = is_fp16[step.outputs[0]] = true;
   }
-  // It has no fingerprint, or it would be given the packed weights of the plan that it came from.
+  // The copy has no fingerprint, or it would be given the original's cached packed weights.
   Plan emulated{.tensors = plan.tensors,
                 .inputs = plan.inputs,
                 .outputs = plan.outputs,

@@ -3,28 +3,52 @@
 #include <limits>
 
 #include "compiler/formats/caffe/caffe.h"
+#include "compiler/formats/npy.h"
 #include "compiler/formats/onnx/importer.h"
 #include "compiler/formats/onnx/inputs.h"
 #include "compiler/formats/onnx_writer.h"
-#include "compiler/formats/wrong_file.h"
 #include "compiler/graph/copier.h"
 #include "compiler/graph/passes.h"
+#include "engine/plan/plan_file.h"
+#include "host/wrong_file.h"
 
 namespace edgewise {
 namespace {
 
+// Recognizes the files that people mistake for an ONNX model, and says how to get one.
+std::optional<Error> diagnose_wrong_model(std::string_view contents) {
+  const auto found = [](std::string_view kind, std::string_view remedy) {
+    return invalid("the file is {}, not an ONNX model", kind).hint("{}", remedy);
+  };
+  constexpr std::string_view kExport = "load it in PyTorch and write the model with torch.onnx.export";
+  const bool is_zip = contents.starts_with("PK\x03\x04");
+  const bool is_pickle = contents.size() > 1 && contents[0] == '\x80' && contents[1] >= 2 && contents[1] <= 5;
+  if (is_pickle || (is_zip && contents.find("data.pkl") != std::string_view::npos))
+    return found("a PyTorch checkpoint or another pickle", kExport);
+  if (contents.size() > 5 && contents.substr(5).starts_with(std::string_view("\0\0\0{\"", 5)))
+    return found("a safetensors file, which holds weights and no graph", kExport);
+  if (is_zip || contents.starts_with("\x1f\x8b")) return found("a zip or gzip archive", "unpack it first");
+  if (contents.starts_with("<html")) return found("a web page", "download the raw file");
+  if (is_npy(bytes_of(contents)))
+    return found("a NumPy array", "name the model first, and pass arrays with --input");
+  if (is_plan_file(bytes_of(contents)))
+    return found("a compiled plan", "name the model that it was made from");
+  return diagnose_wrong_file(contents);
+}
+
 Result<void> parse_onnx(std::string_view contents, onnx::ModelProto& proto) {
   if (contents.size() > std::numeric_limits<int>::max()) {
-    return invalid("it is over 2 GiB, which no ONNX file can be").hint("save the model with external data");
+    return invalid("the file is over 2 GiB, which no ONNX file can be")
+        .hint("save the model with external data");
   }
-  if (const std::optional<Error> error = formats::recognize_other_file(contents)) return *error;
+  if (const std::optional<Error> error = diagnose_wrong_model(contents)) return *error;
   const bool parses = proto.ParseFromArray(contents.data(), static_cast<int>(contents.size()));
   if (parses && proto.has_graph() && proto.opset_import_size() > 0) return {};
   const bool starts_as_onnx =
       contents[0] == '\x08';  // field 1, the IR version, which every writer puts first
-  if (!starts_as_onnx) return invalid("it is not an ONNX model").hint("export the model as ONNX");
+  if (!starts_as_onnx) return invalid("the file is not an ONNX model").hint("export the model as ONNX");
   if (parses && proto.has_graph() && proto.ir_version() < 3) {
-    return unsupported("it is from before ONNX had opsets").hint("export the model again");
+    return unsupported("the file predates ONNX opsets").hint("export the model again");
   }
   return invalid("the ONNX file is truncated or damaged, or nests over 100 deep")
       .hint("export or download the model again");
@@ -32,7 +56,7 @@ Result<void> parse_onnx(std::string_view contents, onnx::ModelProto& proto) {
 
 struct Imported {
   Result<Graph> graph;
-  bool waits_for_input = false;  // it failed for want of an input's values
+  bool waits_for_input = false;  // the import needs an input's values
 };
 
 Result<Graph> finished(const Graph& graph, const formats::NarrowValues& narrow_values) {
@@ -41,7 +65,7 @@ Result<Graph> finished(const Graph& graph, const formats::NarrowValues& narrow_v
   return pruned(graph);
 }
 
-// Imports, and starts again with more inputs pinned for as long as that is what the import lacks.
+// Imports the model, and retries with more inputs pinned as long as it needs their values as constants.
 Imported import_pinning(const std::shared_ptr<const Model::Source>& source, ImportOptions options) {
   while (true) {
     formats::Importer importer(source, options);
@@ -69,8 +93,8 @@ Result<Model> Model::parse(const FileBytes& bytes, const Path& path, const std::
   auto source = std::make_shared<Source>();
   source->path = path;
   if (caffe::is_caffe_file(path) || !weights.empty()) {
-    source->twin = EW_TRY(
-        caffe::translate_with_twin(path, bytes.text(), weights, source->proto).within("{}", model.name_));
+    source->other_file =
+        EW_TRY(caffe::translate_pair(path, bytes.text(), weights, source->proto).within("{}", model.name_));
   } else {
     EW_TRY(parse_onnx(bytes.text(), source->proto).within("{}", model.name_));
   }
@@ -81,22 +105,12 @@ Result<Model> Model::parse(const FileBytes& bytes, const Path& path, const std::
 std::vector<Path> Model::files() const {
   std::vector<Path> paths = formats::external_files(*source_);
   paths.insert(paths.begin(), path_);
-  if (!source_->twin.empty()) paths.push_back(source_->twin);
+  if (!source_->other_file.empty()) paths.push_back(source_->other_file);
   return paths;
 }
 
-std::vector<std::string> Model::input_names() const {
-  std::vector<std::string> names;
-  for (const onnx::ValueInfoProto* input : formats::real_inputs(source_->proto.graph()))
-    names.push_back(input->name());
-  return names;
-}
-
-std::vector<std::string> Model::output_names() const {
-  std::vector<std::string> names;
-  for (const onnx::ValueInfoProto& output : source_->proto.graph().output()) names.push_back(output.name());
-  return names;
-}
+std::vector<std::string> Model::input_names() const { return formats::input_names(source_->proto.graph()); }
+std::vector<std::string> Model::output_names() const { return formats::output_names(source_->proto.graph()); }
 
 std::vector<std::string> Model::input_dimensions(size_t input) const {
   return formats::declared_dimensions(
@@ -120,8 +134,8 @@ Result<void> Model::check_supported(const ImportOptions& options) const {
   return graph.error().within("{}", name_);
 }
 
-// If two batch sizes give the same file, that file holds no trace of either. They are far apart, so that a
-// slice of the first few samples shows.
+// If two batch sizes give the same file, the file depends on neither. The sizes are far apart, so that a
+// slice of the first few samples shows up.
 bool Model::has_open_batch(const ImportOptions& options) const {
   const auto written_for = [&](int64_t batch) -> Result<OnnxFiles> {
     ImportOptions sized = options;
@@ -134,7 +148,7 @@ bool Model::has_open_batch(const ImportOptions& options) const {
       }
     }
     return serialize_onnx(EW_TRY(simplify(std::move(graph))),
-                          {.open_batch = true, .data_file = "data", .always_external = true});
+                          {.dynamic_batch = true, .data_file = "data", .always_external = true});
   };
   const Result<OnnxFiles> other = written_for(options.batch + 126);
   if (!other.ok()) return false;

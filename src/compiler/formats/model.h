@@ -1,4 +1,4 @@
-// Reads a model file of any kind that we know into a graph.
+// Reads an ONNX or Caffe model into a graph.
 #pragma once
 
 #include <map>
@@ -13,12 +13,12 @@ namespace edgewise {
 struct ImportOptions {
   // Sizes for inputs, by name. They must agree with the dimensions that the model fixes.
   std::map<std::string, Shape> shapes;
-  // The size of a symbolic first dimension that `shapes` leaves open.
+  // The size of a dynamic first dimension that `shapes` does not fix.
   int64_t batch = 1;
   // Inputs that are pinned to a value, and so are no inputs of the graph. A single number fills the input.
   std::map<std::string, Tensor> constants;
-  // The tensors that one run is about to be given. They fix shapes as `shapes` does, and one whose values
-  // decide a shape is pinned as `constants` are. Pass the graph only those inputs that it still lists.
+  // The input tensors of the coming run. They fix shapes as `shapes` does, and a tensor whose values decide a
+  // shape is pinned as in `constants`. Feed the graph only the inputs that it still lists.
   std::map<std::string, Tensor> given;
   // Tensors at which to cut the graph, in place of its own outputs.
   std::vector<std::string> outputs;
@@ -27,18 +27,18 @@ struct ImportOptions {
 // A parsed model file. Errors name the file.
 class Model {
  public:
-  // `name` is what the user called it, where that is not the path: an address, or what it was converted from.
-  // With `weights`, it is a Caffe network, whatever it is called.
+  // `name` is what the user typed, if that is not `path`: a URL, or a file that was converted. With
+  // `weights`, the file is read as a Caffe prototxt whatever its extension.
   static Result<Model> open(const Path& path, const std::string& name = "", const Path& weights = {});
 
   const std::string& name() const { return name_; }
   const Path& path() const { return path_; }
-  // The model's file and those beside it that hold its weights: what no command may overwrite.
+  // The model's file and its weight files, which no command may overwrite.
   std::vector<Path> files() const;
   // In the graph's order, without the weights that old files list as inputs.
   std::vector<std::string> input_names() const;
   std::vector<std::string> output_names() const;
-  // As the file gives them: "N" or "?" for a size that is open.
+  // As the file declares them: "N" or "?" for a dynamic dimension.
   std::vector<std::string> input_dimensions(size_t input) const;
 
   // Keys and values that exporters add, such as the names of the classes.
@@ -46,12 +46,11 @@ class Model {
 
   Result<Graph> to_graph(const ImportOptions& options = {}) const;
 
-  // Fails where to_graph() would whatever the inputs held: on what we lack, and not for want of an input's
-  // shape or values.
+  // Fails only on unsupported features, and not on a missing input shape or value.
   Result<void> check_supported(const ImportOptions& options) const;
 
-  // Whether the model leaves its batch size open, and a graph made from it can be written back that way:
-  // OnnxOptions::open_batch. That is so where nothing but the first dimension depends on the batch.
+  // Whether the batch is dynamic and only the first dimension depends on it. A graph of such a model can be
+  // written with OnnxOptions::dynamic_batch.
   bool has_open_batch(const ImportOptions& options = {}) const;
 
   struct Source;  // the ONNX messages, which other formats are translated into

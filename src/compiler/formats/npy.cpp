@@ -1,7 +1,9 @@
 #include "compiler/formats/npy.h"
 
 #include <algorithm>
-#include <charconv>
+#include <cctype>
+
+#include "base/text.h"
 
 namespace edgewise {
 namespace {
@@ -19,93 +21,53 @@ struct NpyHeader {
   bool big_endian = false, column_major = false;
 };
 
-// Reads the Python dictionary that describes the array: {'descr': '<f4', 'fortran_order': False, 'shape':
-// (2,)}
-class NpyHeaderParser {
- public:
-  explicit NpyHeaderParser(std::string_view text) : rest_(text) {}
+// The text between `before` and the next `after`.
+std::optional<std::string_view> text_between(std::string_view text, std::string_view before, char after) {
+  const size_t start = text.find(before);
+  if (start == std::string_view::npos) return std::nullopt;
+  text.remove_prefix(start + before.size());
+  const size_t end = text.find(after);
+  return end == std::string_view::npos ? std::nullopt : std::optional(text.substr(0, end));
+}
 
-  Result<NpyHeader> parse() {
-    std::vector<std::string_view> keys;
-    EW_TRY(expect("{"));
-    while (!accept("}")) {
-      const std::string_view key = EW_TRY(quoted());
-      if (std::find(keys.begin(), keys.end(), key) != keys.end()) return damaged();
-      keys.push_back(key);
-      EW_TRY(expect(":"));
-      EW_TRY(parse_value(key));
-      if (!accept(",") && !rest_.starts_with("}")) return damaged();
-    }
-    if (keys.size() != 3) return damaged();
-    EW_TRY(header_.type.check());
-    return header_;
+Result<DType> npy_dtype(std::string_view descr) {
+  const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  for (size_t i = 0; i < names_of(DType{}).size(); ++i) {
+    if (code == npy_type_code(static_cast<DType>(i))) return static_cast<DType>(i);
   }
+  return invalid("the array holds elements of type '{}'", descr.substr(0, 16))
+      .hint("save a plain array of floats, integers or booleans");
+}
 
- private:
-  static Error damaged() {
+// Reads a Python dictionary such as {'descr': '<f4', 'fortran_order': False, 'shape': (2,)}
+Result<NpyHeader> parse_npy_header(std::string_view header) {
+  const auto damaged = [] {
     return invalid("the .npy header is damaged").hint("save it again with numpy.save");
+  };
+  std::string text(header);
+  std::erase_if(text, [](unsigned char c) { return std::isspace(c); });
+  std::ranges::replace(text, '"', '\'');
+  const auto has = [&](std::string_view part) { return text.find(part) != std::string::npos; };
+  if (has("'descr':[")) return invalid("the array holds records").hint("save a plain array");
+  const auto descr = text_between(text, "'descr':'", '\''), shape = text_between(text, "'shape':(", ')');
+  const bool column_major = has("'fortran_order':True");
+  if (!descr || !shape || !(column_major || has("'fortran_order':False")) ||
+      std::ranges::count(text, ':') != 3)
+    return damaged();
+  if (std::ranges::count(*shape, ',') > kMaxRank) return invalid("the array has more than {} axes", kMaxRank);
+
+  TensorType type{EW_TRY(npy_dtype(*descr))};
+  std::vector<std::string_view> sizes = split(*shape, ',');
+  if (sizes.back().empty()) sizes.pop_back();
+  for (std::string_view digits : sizes) {
+    if (digits.ends_with('L')) digits.remove_suffix(1);  // a long integer of Python 2
+    const std::optional<int64_t> size = parse_number<int64_t>(digits);
+    if (!size) return damaged();
+    type.shape.push_back(*size);
   }
-
-  void skip_spaces() { rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
-
-  bool accept(std::string_view token) {
-    skip_spaces();
-    if (!rest_.starts_with(token)) return false;
-    rest_.remove_prefix(token.size());
-    return true;
-  }
-
-  Result<void> expect(std::string_view token) { return accept(token) ? Result<void>() : damaged(); }
-
-  Result<std::string_view> quoted() {
-    const size_t end = accept("'")    ? rest_.find('\'')
-                       : accept("\"") ? rest_.find('"')
-                                      : std::string_view::npos;
-    if (end == std::string_view::npos) return damaged();
-    const std::string_view text = rest_.substr(0, end);
-    rest_.remove_prefix(end + 1);
-    return text;
-  }
-
-  Result<void> parse_value(std::string_view key) {
-    if (key == "descr") return parse_dtype();
-    if (key == "shape") return parse_shape();
-    if (key != "fortran_order") return damaged();
-    header_.column_major = accept("True");
-    return header_.column_major ? Result<void>() : expect("False");
-  }
-
-  Result<void> parse_dtype() {
-    constexpr std::string_view kRemedy = "save a plain array of floats, integers or booleans";
-    if (accept("[")) return invalid("it holds records").hint("{}", kRemedy);
-    const std::string_view descr = EW_TRY(quoted());
-    header_.big_endian = descr.starts_with('>');
-    const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-    for (size_t i = 0; i < names_of(DType{}).size(); ++i) {
-      header_.type.dtype = static_cast<DType>(i);
-      if (code == npy_type_code(header_.type.dtype)) return {};
-    }
-    return invalid("it holds elements of type '{}'", descr.substr(0, 16)).hint("{}", kRemedy);
-  }
-
-  Result<void> parse_shape() {
-    EW_TRY(expect("("));
-    while (!accept(")")) {
-      int64_t dim = 0;
-      const auto parsed = std::from_chars(rest_.data(), rest_.data() + rest_.size(), dim);
-      if (parsed.ec != std::errc()) return damaged();
-      rest_.remove_prefix(parsed.ptr - rest_.data());
-      header_.type.shape.push_back(dim);
-      if (header_.type.rank() > kMaxRank) return invalid("it has more than {} axes", kMaxRank);
-      accept("L");  // Python 2 wrote long integers so
-      if (!accept(",") && !rest_.starts_with(")")) return damaged();
-    }
-    return {};
-  }
-
-  std::string_view rest_;
-  NpyHeader header_;
-};
+  EW_TRY(type.check());
+  return NpyHeader{type, descr->starts_with('>'), column_major};
+}
 
 Error npy_cut_short() { return invalid("the .npy file is truncated").hint("copy or save it again"); }
 
@@ -146,7 +108,7 @@ void copy_from_column_major(const char* from, Tensor& tensor) {
 
 // Leaves just the elements in `file`.
 Result<NpyHeader> read_npy_header(std::string_view& file) {
-  const NpyHeader header = EW_TRY(NpyHeaderParser(EW_TRY(take_npy_header(file))).parse());
+  const NpyHeader header = EW_TRY(parse_npy_header(EW_TRY(take_npy_header(file))));
   if (std::ssize(file) < header.type.bytes()) return npy_cut_short();
   if (std::ssize(file) > header.type.bytes()) {
     return invalid("{} bytes follow the array", std::ssize(file) - header.type.bytes())
@@ -171,7 +133,7 @@ Result<NpyArray> NpyArray::in(const FileBytes& file, std::span<const std::byte> 
 Tensor NpyArray::part(int64_t first, int64_t count) const {
   Tensor copy({type.dtype, {count}});
   const std::span<const std::byte> bytes = elements.subspan(first * size_of(type.dtype), copy.bytes().size());
-  std::copy(bytes.begin(), bytes.end(), copy.bytes().begin());
+  std::ranges::copy(bytes, copy.bytes().begin());
   file.evict_behind(bytes);
   return copy;
 }

@@ -12,7 +12,7 @@ namespace edgewise {
 Result<Tensor> read_npy(const Path& path);
 Result<Tensor> parse_npy(std::span<const std::byte> bytes);
 
-// An array whose elements are left where they lie, so that a file need not fit in memory.
+// An array that is read in place, so that its file need not fit in memory.
 struct NpyArray {
   TensorType type;
   FileBytes file;

@@ -7,9 +7,9 @@
 namespace edgewise {
 
 struct OnnxOptions {
-  // Leave the first dimension of inputs and outputs symbolic. Only for a model where has_open_batch() holds.
-  bool open_batch = false;
-  // The name of the file beside the model that takes its weights, past 2 GiB or else always.
+  // Makes the first dimension of inputs and outputs symbolic. Only for a model whose batch can be dynamic.
+  bool dynamic_batch = false;
+  // The external data file. It is used past 2 GiB, or always with `always_external`.
   std::string data_file;
   bool always_external = false;
   std::vector<std::pair<std::string, std::string>> metadata;

@@ -1,5 +1,4 @@
-// ONNX files for other people's engines. These work on the file's own nodes, so they need not be ones that we
-// can run.
+// Prepares ONNX files for other engines. Works on the file's own nodes, even those that we cannot run.
 #pragma once
 
 #include <set>
@@ -11,26 +10,26 @@ namespace edgewise {
 struct FixedOnnx {
   std::string bytes;
   std::vector<Port> inputs, outputs;
-  bool has_open_outputs = false;  // the data decides some of their shapes, which are then empty here
+  bool has_open_outputs = false;  // some output shapes depend on the data, and are empty here
 };
 
 // One file, whose inputs have fixed sizes. Its nodes are the model's own, unless it has to be cut, pinned,
 // translated or joined with its weights.
 Result<FixedOnnx> fixed_onnx(const Model& model, const ImportOptions& options);
 
-// Of its top graph.
+// The operator types in the main graph.
 std::set<std::string> operator_types(const Model& model);
 
-// Each int8 constant that DequantizeLinear reads becomes the floats that it stands for and a QuantizeLinear.
-// The numbers stay the same.
+// Replaces each int8 initializer under a DequantizeLinear by float weights and a QuantizeLinear, with the
+// same results.
 Result<std::string> with_weights_in_float(const Model& model);
 
-// Hides the sizes of what these nodes read from any compiler, by way of a Reshape that a caller could
-// override. One that needs fixed shapes must then leave the nodes to another. `nodes` are from `survey`.
-Result<std::string> with_sizes_hidden(const Model& model, const Survey& survey,
+// Hides the input shapes of these nodes behind a Reshape with an overridable shape. An execution provider
+// that needs static shapes must then leave the nodes to another. `nodes` point into `info`.
+Result<std::string> with_sizes_hidden(const Model& model, const Survey& info,
                                       const std::vector<const Survey::Node*>& nodes);
 
-// What a provider of ONNX Runtime compiled, where the model is nothing but that.
+// What an ONNX Runtime execution provider compiled, if the model is a single EPContext node.
 struct CompiledContext {
   std::string bytes, sdk_version;
 };

@@ -1,4 +1,4 @@
-// Gets from what the user typed for MODEL to a file that we read.
+// Resolves the user's MODEL argument to a local file that we can read.
 #pragma once
 
 #include <string>
@@ -16,17 +16,17 @@ struct LocatedModel {
   std::vector<Path> originals;  // the files that it was converted from
 };
 
-// A frozen TensorFlow graph does not say where it begins and ends.
+// The input and output tensors of a frozen TensorFlow graph, which does not declare them.
 struct GraphEnds {
   std::vector<std::string> inputs, outputs;
 };
 
-// Downloads an https address, and converts a model of TensorFlow's, unless the cache holds the result. Any
-// other path is passed on as it is, even one that names nothing.
+// Downloads an https URL and converts a TensorFlow model, unless the result is cached. Any other path is
+// returned unchanged, even if it does not exist.
 Result<LocatedModel> locate_model(const std::string& given, const Progress& progress = ignore_progress,
                                   const GraphEnds& ends = {});
 
-// Whether locate_model() has nothing slow to do.
+// Whether locate_model() would return without downloading or converting.
 bool is_at_hand(const std::string& given, const GraphEnds& ends = {});
 
 }  // namespace edgewise

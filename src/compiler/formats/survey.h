@@ -14,7 +14,7 @@ struct Survey {
   // A tensor. One that a node passes on unchanged, as Identity does, is one value under two names.
   struct Value {
     std::string name;
-    std::string dtype;               // "float32", or one that we lack, such as "int4"; empty if unknown
+    std::string dtype;               // "float32", or an unsupported type; empty if unknown
     std::optional<Shape> shape;      // where every size is known
     std::optional<Tensor> constant;  // where the elements are known
     bool is_stored = false;          // an initializer, or a Constant node's
@@ -28,8 +28,7 @@ struct Survey {
   // The place of a value among a node's or the model's inputs or outputs.
   struct Use {
     std::string name;
-    std::optional<size_t>
-        value;  // in `values`; empty for an optional one that is left out, or unread and not made
+    std::optional<size_t> value;  // in `values`; empty if omitted, or unread and not computed
   };
 
   struct Port : Use {
@@ -43,18 +42,18 @@ struct Survey {
     bool is_list = false;
   };
 
-  // Whether our engine takes a node. It is kUnknown where that hangs on a shape that is not known.
+  // Whether our engine supports a node. kUnknown if that depends on an unknown shape.
   enum class Support { kYes, kNo, kUnknown };
 
   struct Node {
-    std::string name;  // after those of the calls and branches around it; neither unique nor always there
+    std::string name;  // prefixed by enclosing calls and branches; may be empty or repeated
     std::string op;    // "Conv", or "com.microsoft.QLinearAdd"
     std::vector<Use> inputs, outputs;
     std::map<std::string, Attribute, std::less<>> attributes;
     std::optional<int64_t> macs;
-    size_t first_step = 0, end_step = 0;  // what it was lowered to, among the nodes of `lowered`
-    bool runs_once = true;                // and not as often as the data decides
-    bool is_static = false;               // it can be worked out before any run
+    size_t first_step = 0, end_step = 0;  // its range of nodes in `lowered`
+    bool runs_once = true;                // false inside a loop or a data-dependent branch
+    bool is_static = false;               // it can be constant-folded
     Support support = Support::kYes;
     std::optional<Error> reason;  // unless kYes
   };
@@ -64,10 +63,10 @@ struct Survey {
   std::string producer;
   std::vector<Port> inputs, outputs;
   std::vector<Value> values;
-  // Those that lead to an output, in the order that they run. A function's stand in for each call of it, and
-  // a subgraph's come before the node that holds it. A branch that is known not to be taken is left out.
+  // The nodes that lead to an output, in execution order. Function calls are inlined, and a subgraph's nodes
+  // precede the node that holds it. A branch that is known not to be taken is left out.
   std::vector<Node> nodes;
-  Graph lowered;                   // with a nameless input for each value that could not be made
+  Graph lowered;                   // with a nameless placeholder input for each value that was not lowered
   std::vector<std::string> notes;  // what was assumed or left out
 };
 
@@ -76,7 +75,7 @@ inline std::span<const std::string_view> names_of(Survey::Support /*unused*/) {
   return kNames;
 }
 
-// Goes on past open sizes and nodes that we cannot run, and fails only on a model that is malformed.
+// Tolerates dynamic shapes and unsupported nodes, and fails only on a malformed model.
 Result<Survey> survey_model(const Model& model, const ImportOptions& options = {});
 
 }  // namespace edgewise

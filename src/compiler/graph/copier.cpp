@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "engine/ops/all.h"
+
 namespace edgewise {
 namespace {
 
 bool is_live(const Node& node, const std::vector<int64_t>& uses) {
-  return std::any_of(node.outputs.begin(), node.outputs.end(),
-                     [&](ValueId output) { return uses[output] > 0; });
+  return std::ranges::any_of(node.outputs, [&](ValueId output) { return uses[output] > 0; });
 }
 
 }  // namespace
@@ -47,6 +48,12 @@ ValueIds Copier::operator()(const ValueIds& old_values) {
   values.reserve(old_values.size());
   for (const ValueId value : old_values) values.push_back((*this)(value));
   return values;
+}
+
+Result<ValueId> Copier::in_old_type(ValueId old_value, const std::string& name) {
+  const ValueId value = (*this)(old_value);
+  const DType dtype = from_.type(old_value).dtype;
+  return to_.type(value).dtype == dtype ? value : to_.add(ops::Cast{dtype}, {value}, name);
 }
 
 Result<void> Copier::replace(const Node& node, const Op& op, ValueIds new_inputs) {

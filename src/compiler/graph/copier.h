@@ -29,11 +29,14 @@ class Copier {
   ValueIds operator()(const ValueIds& old_values);
   void map(ValueId old_value, ValueId new_value);
 
+  // The new value for an old one, cast back to the old element type if that has changed.
+  Result<ValueId> in_old_type(ValueId old_value, const std::string& name = "");
+
   // Adds `op` in the node's place, and maps the node's outputs to its.
   Result<void> replace(const Node& node, const Op& op, ValueIds new_inputs);
   Result<void> copy(const Node& node) { return replace(node, node.op, (*this)(node.inputs)); }
 
-  // Adds the outputs, and gives up the new graph.
+  // Adds the graph's outputs, and returns the new graph.
   Graph finish();
 
  private:
@@ -44,7 +47,7 @@ class Copier {
   ValueIds map_;
 };
 
-// Without the nodes and constants that no output depends on.
+// Dead-code elimination: a copy without the nodes and constants that no output depends on.
 Result<Graph> pruned(const Graph& graph);
 
 }  // namespace edgewise

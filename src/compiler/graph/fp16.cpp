@@ -8,7 +8,7 @@
 namespace edgewise {
 namespace {
 
-Op marked_if_in_halves(const Graph& graph, const Node& node) {
+Op marked_if_fp16(const Graph& graph, const Node& node) {
   if (!node.op.is<ops::Conv>() || graph.type(node.outputs[0]).dtype != DType::kFloat16) return node.op;
   ops::Conv conv = *node.op.as<ops::Conv>();
   conv.in_halves = true;
@@ -18,7 +18,7 @@ Op marked_if_in_halves(const Graph& graph, const Node& node) {
 bool fits_fp16(const Tensor& tensor) {
   if (tensor.dtype() != DType::kFloat32) return false;
   const std::span<const float> values = tensor.values<float>();
-  return std::all_of(values.begin(), values.end(), [](float x) { return static_cast<float>(Half(x)) == x; });
+  return std::ranges::all_of(values, [](float x) { return static_cast<float>(Half(x)) == x; });
 }
 
 }  // namespace
@@ -38,17 +38,14 @@ Result<Graph> widen_fp16(const Graph& graph) {
         widened[input] = EW_TRY(wide.add(ops::Cast{DType::kFloat32}, {copier(input)}, node->name));
       inputs.push_back(widens ? widened[input] : copier(input));
     }
-    EW_TRY(copier.replace(*node, marked_if_in_halves(graph, *node), inputs));
+    EW_TRY(copier.replace(*node, marked_if_fp16(graph, *node), inputs));
   }
-  for (const NamedValue& output : graph.outputs()) {
-    const DType dtype = graph.type(output.value).dtype;
-    if (wide.type(copier(output.value)).dtype == dtype) continue;
-    copier.map(output.value, EW_TRY(wide.add(ops::Cast{dtype}, {copier(output.value)}, output.name)));
-  }
+  for (const NamedValue& output : graph.outputs())
+    copier.map(output.value, EW_TRY(copier.in_old_type(output.value, output.name)));
   return copier.finish();
 }
 
-Result<Graph> narrow_weights(const Graph& graph) {
+Result<Graph> store_weights_as_fp16(const Graph& graph) {
   Copier copier(graph);
   ValueIds stored(graph.value_count(), kNoValue);  // so that layers that share weights still do
   for (const Node* node : copier.live_nodes()) {

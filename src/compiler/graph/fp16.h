@@ -6,9 +6,8 @@
 
 namespace edgewise {
 
-// A float16 scalar that is zero only where `value` is. A lone tiny number is an epsilon, which keeps a
-// division or a logarithm finite.
-inline Tensor nonzero_half(float value) {
+// An fp16 scalar that never underflows to zero, since a tiny scalar is an epsilon that guards a Div or a Log.
+inline Tensor nonzero_fp16(float value) {
   constexpr float kSmallest = 0x1p-24f;
   return Tensor::scalar(
       Half(value != 0 && std::abs(value) < kSmallest ? std::copysign(kSmallest, value) : value));

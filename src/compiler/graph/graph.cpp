@@ -12,12 +12,12 @@
 namespace edgewise {
 namespace {
 
-// Folding has an allowance of memory and of work, each so much and a share for each byte of the model's own
-// constants. Work is counted in elements read and in multiply-accumulates.
-constexpr int64_t kFoldedBytes = int64_t{256} << 20, kFoldedBytesPerGivenByte = 16;
-constexpr int64_t kFoldingWork = int64_t{1} << 28, kFoldingWorkPerGivenByte = 64;
-// A larger product is quicker on the device's vector kernels, at each run, than it is worth waiting for here.
-constexpr int64_t kMostFoldedMacs = int64_t{1} << 24;
+// Constant folding has budgets of memory and work: a fixed part, and a part for each byte of the model's own
+// constants. Work counts elements read and multiply-accumulates.
+constexpr int64_t kFoldedBytes = int64_t{256} << 20, kFoldedBytesPerModelByte = 16;
+constexpr int64_t kFoldingWork = int64_t{1} << 28, kFoldingWorkPerModelByte = 64;
+// Folding uses scalar kernels, so a larger product is left to run on the device.
+constexpr int64_t kMaxFoldedMacs = int64_t{1} << 24;
 
 }  // namespace
 
@@ -33,26 +33,26 @@ Result<ValueId> Graph::add_input(std::string name, TensorType type) {
 }
 
 ValueId Graph::add_constant(Tensor tensor) {
-  if (!is_successor_) given_bytes_ += tensor.type().bytes();
+  if (!is_successor_) model_bytes_ += tensor.type().bytes();
   return add_value({tensor.type(), std::move(tensor)});
 }
 
 Graph Graph::successor() const {
   Graph graph;
-  graph.given_bytes_ = given_bytes_;
+  graph.model_bytes_ = model_bytes_;
   graph.is_successor_ = true;
   return graph;
 }
 
 Result<void> Graph::charge_folding(const ValueIds& inputs, const TensorTypes& outputs, int64_t macs) {
   for (const TensorType& output : outputs) folded_bytes_ += output.bytes();
-  if (const int64_t limit = kFoldedBytes + kFoldedBytesPerGivenByte * given_bytes_; folded_bytes_ > limit) {
+  if (const int64_t limit = kFoldedBytes + kFoldedBytesPerModelByte * model_bytes_; folded_bytes_ > limit) {
     return invalid("the model's constants grow to {} MiB when folded, over the limit of {} MiB",
                    folded_bytes_ >> 20, limit >> 20);
   }
   folding_work_ += macs;
   for (const ValueId input : inputs) folding_work_ += type(input).elements();
-  if (const int64_t limit = kFoldingWork + kFoldingWorkPerGivenByte * given_bytes_; folding_work_ > limit) {
+  if (const int64_t limit = kFoldingWork + kFoldingWorkPerModelByte * model_bytes_; folding_work_ > limit) {
     return invalid("folding the model's constants is over the limit of {} operations", limit);
   }
   return {};
@@ -60,9 +60,9 @@ Result<void> Graph::charge_folding(const ValueIds& inputs, const TensorTypes& ou
 
 Result<ValueIds> Graph::fold(const Op& op, const ValueIds& inputs, const TensorTypes& outputs) {
   const int64_t macs = op.macs(types(inputs), outputs[0]);
-  // Dequantize stays so that integer weights do. The work of pooling, in windows or in regions, is bounded by
-  // neither its sizes nor its MACs.
-  if (macs > kMostFoldedMacs || op.is<ops::Dequantize>() || op.is<StoredWeights>() || op.is<ops::Pool>() ||
+  // Dequantize is not folded, so that weights stay quantized. Nor is pooling, whose cost the budget cannot
+  // see.
+  if (macs > kMaxFoldedMacs || op.is<ops::Dequantize>() || op.is<StoredWeights>() || op.is<ops::Pool>() ||
       op.is<ops::RoiAlign>())
     return ValueIds{};
   const bool is_free = op.is<ops::Reshape>();
@@ -85,7 +85,7 @@ Result<ValueIds> Graph::fold(const Op& op, const ValueIds& inputs, const TensorT
 Result<ValueIds> Graph::add_node(const Op& op, ValueIds inputs, std::string name) {
   const TensorTypes output_types = EW_TRY(op.infer(types(inputs)));
   const auto is_constant = [&](ValueId input) { return constant(input) != nullptr; };
-  if (std::all_of(inputs.begin(), inputs.end(), is_constant)) {
+  if (std::ranges::all_of(inputs, is_constant)) {
     ValueIds folded = EW_TRY(fold(op, inputs, output_types));
     if (!folded.empty()) return folded;
   }
@@ -141,6 +141,10 @@ std::vector<Port> Graph::ports(const std::vector<NamedValue>& values) const {
   result.reserve(values.size());
   for (const NamedValue& value : values) result.push_back({value.name, type(value.value)});
   return result;
+}
+
+Result<Tensor> apply_op(const Op& op, const std::vector<Tensor>& operands) {
+  return EW_TRY(evaluate(op, operands))[0];
 }
 
 }  // namespace edgewise

@@ -1,4 +1,4 @@
-// The host's picture of a model: operators on values of fixed types, in the order that they run.
+// The compiler's IR: operators on statically typed values, in execution order.
 #pragma once
 
 #include <deque>
@@ -17,7 +17,7 @@ using ValueIds = std::vector<ValueId>;
 struct Node {
   Op op;
   ValueIds inputs, outputs;
-  std::string name;  // of the model's layer that it stands for; neither unique nor always there
+  std::string name;  // of the model's node; may be empty or repeated
 };
 
 struct NamedValue {
@@ -25,29 +25,26 @@ struct NamedValue {
   ValueId value;
 };
 
-// What a value stands for in the graph where tracing began: (value - zero_point) * scale, transposed by
-// `order`.
+// A value's counterpart in the graph where tracing began, which is (value - zero_point) * scale, transposed.
 struct Origin {
   ValueId value;
   Axes order;  // axis i of the original is axis order[i] of this; empty where they are the same
   float scale = 1, zero_point = 0;
 };
 
-// A graph only grows, and is well typed at every moment. References into it stay valid as it grows.
-// A pass builds a new one.
+// A graph is append-only and always well typed, and references into it stay valid. A pass builds a new one.
 class Graph {
  public:
-  // An empty graph for a pass to fill. It has this one's allowance for folding, which passes cannot raise.
+  // An empty graph for a pass to fill. It inherits the constant-folding budget.
   Graph successor() const;
 
   Result<ValueId> add_input(std::string name, TensorType type);
   ValueId add_constant(Tensor tensor);
   void add_output(std::string name, ValueId value) { outputs_.push_back({std::move(name), value}); }
 
-  // Appends a node and returns its outputs, or returns constants in its place where all its inputs are.
-  // Dequantize is not folded, so that integer weights stay integers.
+  // Appends a node and returns its outputs, or folds it if all inputs are constants. Dequantize never folds.
   Result<ValueIds> add_node(const Op& op, ValueIds inputs, std::string name);
-  // The same, for an operator with one output.
+  // add_node() for an operator with one output.
   Result<ValueId> add(const Op& op, ValueIds inputs, std::string name = "");
 
   const std::deque<Node>& nodes() const { return nodes_; }
@@ -60,16 +57,16 @@ class Graph {
   const TensorType& type(ValueId value) const { return values_[value].type; }
   const Shape& shape(ValueId value) const { return type(value).shape; }
   TensorTypes types(const ValueIds& values) const;
-  // Null unless the value is known now.
+  // Null unless the value is a constant.
   const Tensor* constant(ValueId value) const;
   // Null for an input or a constant.
   const Node* producer(ValueId value) const;
 
   // Makes each computed float its own origin. Passes then carry the origins along.
   void begin_tracing();
-  // Null where the value stands for none.
+  // Null if the value has no counterpart.
   const Origin* origin(ValueId value) const { return values_[value].origin.get(); }
-  // The levels that a value is dequantized from stand for the same.
+  // Also sets the origin of the quantized value that `value` is dequantized from.
   void set_origin(ValueId value, Origin origin);
 
   // Multiply-accumulates in one run.
@@ -85,15 +82,18 @@ class Graph {
 
   ValueId add_value(Value value);
   Result<void> charge_folding(const ValueIds& inputs, const TensorTypes& outputs, int64_t macs);
-  // Empty where the node is to stay.
+  // Empty if the node cannot be folded.
   Result<ValueIds> fold(const Op& op, const ValueIds& inputs, const TensorTypes& outputs);
   std::vector<Port> ports(const std::vector<NamedValue>& values) const;
 
   std::deque<Value> values_;
   std::deque<Node> nodes_;
   std::vector<NamedValue> inputs_, outputs_;
-  int64_t given_bytes_ = 0, folded_bytes_ = 0, folding_work_ = 0;
+  int64_t model_bytes_ = 0, folded_bytes_ = 0, folding_work_ = 0;
   bool is_successor_ = false;
 };
+
+// Runs an operator with one output on constants, outside any graph and its folding budget.
+Result<Tensor> apply_op(const Op& op, const std::vector<Tensor>& operands);
 
 }  // namespace edgewise

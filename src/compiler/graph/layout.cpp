@@ -1,6 +1,6 @@
-// Every value may be stored with its axes in another order than the model's. A Transpose then only changes
-// that bookkeeping, an operator that works in any order follows its input, and data moves when an operator
-// needs an order that its input lacks.
+// Layout propagation. A value may be stored with its axes permuted. A Transpose then only changes the
+// bookkeeping, a layout-agnostic operator follows its input, and data moves only when an operator needs
+// another order.
 #include <algorithm>
 #include <map>
 
@@ -15,7 +15,7 @@ using ops::identity_order;
 using ops::inverse_order;
 using ops::permuted;
 
-// The order of a channels-first value that is stored channels last: {0, 3, 1, 2} for a picture.
+// The order of a channels-first value that is stored channels last: {0, 3, 1, 2} for NCHW.
 Axes channels_last_order(size_t rank) {
   Axes order = identity_order(static_cast<int64_t>(rank));
   if (rank > 2) std::rotate(order.begin() + 1, order.end() - 1, order.end());
@@ -29,7 +29,7 @@ Axes long_axes(const Shape& shape, const Axes& order) {
   return axes;
 }
 
-// An order with these long_axes(). The others can go anywhere, so a usual order is preferred.
+// An order with these long_axes(). Axes of size 1 can go anywhere, so NCHW or NHWC is preferred.
 Axes order_with_long_axes(const Shape& shape, const Axes& axes) {
   Axes stored = identity_order(std::ssize(shape));
   if (long_axes(shape, stored) == axes) return stored;
@@ -39,14 +39,12 @@ Axes order_with_long_axes(const Shape& shape, const Axes& axes) {
   return inverse_order(stored);
 }
 
-// The order in which the same memory holds the reshaped value. There is one where each run of axes that the
-// reshape merges is a run in the stored order too.
+// The order in which the same memory holds the reshaped value. It exists if all axes that the reshape merges
+// are adjacent in the stored order too.
 std::optional<Axes> order_after_reshape(const Shape& from, const Axes& order, const Shape& to) {
   if (product(from) == 0) return std::nullopt;
   const Axes stored = long_axes(from, order), old_axes = long_axes(from, identity_order(std::ssize(from)));
-  const auto place_of = [&](int64_t axis) {
-    return std::find(stored.begin(), stored.end(), axis) - stored.begin();
-  };
+  const auto place_of = [&](int64_t axis) { return std::ranges::find(stored, axis) - stored.begin(); };
   Axes new_axes = long_axes(to, identity_order(std::ssize(to)));
   Shape places(to.size());  // of the run that each new axis is cut from
   int64_t taken = 1, given = 1, place = 0;
@@ -59,8 +57,7 @@ std::optional<Axes> order_after_reshape(const Shape& from, const Axes& order, co
     }
     places[axis] = place;
   }
-  std::stable_sort(new_axes.begin(), new_axes.end(),
-                   [&](int64_t a, int64_t b) { return places[a] < places[b]; });
+  std::ranges::stable_sort(new_axes, [&](int64_t a, int64_t b) { return places[a] < places[b]; });
   return order_with_long_axes(to, new_axes);
 }
 
@@ -136,7 +133,7 @@ std::optional<Op> following_all_inputs(const Op& op, const Axes& order) {
   return is_elementwise ? std::optional(op) : std::nullopt;
 }
 
-// For each value, whether a window reads it, perhaps through operators that follow their input's order.
+// For each value, whether a windowed operator reads it, directly or through layout-agnostic operators.
 std::vector<bool> find_images(const Graph& graph) {
   std::vector<bool> is_image(graph.value_count());
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {

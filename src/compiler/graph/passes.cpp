@@ -27,18 +27,19 @@ Result<Graph> specialize(Graph graph) {
 }
 
 Result<Graph> fuse(Graph graph) {
-  // Integer steps go first, because a float Conv that has taken a residual can no longer become one.
+  // Integer fusion goes first, because a float Conv with a fused residual can no longer become an integer
+  // one.
   graph = EW_TRY(
       rewrite(std::move(graph),
               simplifying_and({mean_to_pool, dequantize_bias, prefer_unsigned, merge_lookups, sink_dequantize,
-                               integer_conv, round_in_conv, integer_add, integer_average, tabulate,
-                               integer_multiply, hoist_quantize, fuse_integer_residual})));
+                               integer_conv, fuse_requantization, integer_add, integer_average,
+                               make_lookup_table, integer_multiply, hoist_quantize, fuse_integer_residual})));
   graph = EW_TRY(rewrite(std::move(graph), simplifying_and({fuse_residual})));
   graph = EW_TRY(rewrite(std::move(graph), std::vector<Rule>{keep_weights_quantized}));
   graph = EW_TRY(
       rewrite(std::move(graph), simplifying_and({dequantize_constant, fuse_residual, fold_affine_into_reader,
                                                  fold_shuffle_into_weights})));
-  // These two are for what could not be folded away.
+  // The last two rules handle what could not be folded away.
   return rewrite(std::move(graph), simplifying_and({interleave_halves, affine_to_depthwise}));
 }
 

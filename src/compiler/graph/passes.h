@@ -5,31 +5,29 @@
 
 namespace edgewise {
 
-// Computes in float32 what the model computes in float16. Constant convolution weights stay as they are
-// stored, and their layers are marked `in_halves`.
+// Converts fp16 arithmetic to float32. Constant convolution weights stay fp16, and their layers are marked.
 Result<Graph> widen_fp16(const Graph& graph);
 
 // Stores convolution weights as float16 where that changes none of them.
-Result<Graph> narrow_weights(const Graph& graph);
+Result<Graph> store_weights_as_fp16(const Graph& graph);
 
-// Drops what does nothing, finds the activations and normalisations that a model spells out, and folds
-// scales, shifts, padding and clamps into the steps before them. The result can still be written as ONNX.
+// Drops identities, recognizes decomposed activations and normalizations, and folds scales, shifts, padding
+// and clamps into neighbouring operators. The result can still be written as ONNX.
 Result<Graph> simplify(Graph graph);
 
-// What suits a plan and not a recipe, and is easier to see in the model's own layout: attention as one step,
-// and scales and shifts folded into the layers after them, which would widen the ranges that a recipe
-// quantizes.
+// Rewrites for plans alone, before layout: fuses attention, and folds scales and shifts into the following
+// layer. Recipes skip this, since it would widen the ranges that they quantize.
 Result<Graph> specialize(Graph graph);
 
-// Turns every window channels last, and carries that order through the operators between them, so that data
-// is transposed only where an operator depends on the order of its elements.
+// Converts windowed operators to NHWC and propagates that layout, so that data is transposed only where an
+// operator depends on the order of its elements.
 Result<Graph> to_channels_last(const Graph& graph);
 
-// What only a plan can express, for a graph that is channels last: integer steps for Dequantize, operator,
-// Quantize, fused residual additions, and channel shuffles without a transposition.
+// Fusions that ONNX cannot express, on an NHWC graph: QDQ patterns become integer operators, residual
+// additions join their layers, and channel shuffles lose their transposition.
 Result<Graph> fuse(Graph graph);
 
-// Evaluates Dequantize on constants, for the weights that no integer step took.
+// Folds Dequantize on constant weights.
 Result<Graph> dequantize_constants(Graph graph);
 
 }  // namespace edgewise

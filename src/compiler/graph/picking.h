@@ -6,8 +6,8 @@
 
 namespace edgewise {
 
-// Whether the operator only picks among the elements of its first input. Rounding to a grid keeps their
-// order, so a maximum picks the same one either side of it.
+// Whether each output element is a copy of one element of the first input. Such an operator commutes with
+// quantization. So does max pooling, since quantization is monotonic.
 inline bool only_picks(const Op& op) {
   if (const auto* pool = op.as<ops::Pool>()) return pool->kind == ops::PoolKind::kMax;
   if (const auto* resize = op.as<ops::Resize>()) {

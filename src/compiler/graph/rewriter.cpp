@@ -5,13 +5,13 @@
 namespace edgewise {
 namespace {
 
-constexpr int kMostRounds = 12;
+constexpr int kMaxRounds = 12;
 
 }  // namespace
 
-void Rewriter::hold(ValueId value, int64_t count) {
-  holds_.resize(graph().value_count());
-  holds_[value] += count;
+void Rewriter::add_readers(ValueId value, int64_t count) {
+  reader_counts_.resize(graph().value_count());
+  reader_counts_[value] += count;
 }
 
 // A node that has lost its last reader stops being a reader itself.
@@ -20,44 +20,41 @@ void Rewriter::release(ValueIds values) {
     const ValueId value = values.back();
     values.pop_back();
     const Node* node = graph().producer(value);
-    if (--holds_[value] > 0 || !node) continue;
-    if (std::all_of(node->outputs.begin(), node->outputs.end(),
-                    [&](ValueId output) { return holds_[output] == 0; })) {
+    if (--reader_counts_[value] > 0 || !node) continue;
+    if (std::ranges::all_of(node->outputs, [&](ValueId output) { return reader_counts_[output] == 0; })) {
       values.insert(values.end(), node->inputs.begin(), node->inputs.end());
     }
   }
 }
 
 bool Rewriter::all_readers_of_first_input(bool (*test)(const Graph& graph, const Node& reader)) {
-  constexpr int64_t kMostReaders = 16;  // each of which asks, so a round would not be linear without a limit
+  constexpr int64_t kMaxReaders = 16;  // each reader asks, so this keeps a round linear
   if (first_readers_.empty()) {
     first_readers_.resize(copier_.from().value_count());
     for (const Node* node : copier_.live_nodes()) first_readers_[node->inputs[0]].push_back(node);
   }
   const std::vector<const Node*>& readers = first_readers_[current_->inputs[0]];
-  return std::ssize(readers) == copier_.old_uses(current_->inputs[0]) &&
-         std::ssize(readers) <= kMostReaders &&
-         std::all_of(readers.begin(), readers.end(),
-                     [&](const Node* node) { return test(copier_.from(), *node); });
+  return std::ssize(readers) == copier_.old_uses(current_->inputs[0]) && std::ssize(readers) <= kMaxReaders &&
+         std::ranges::all_of(readers, [&](const Node* node) { return test(copier_.from(), *node); });
 }
 
 ValueId Rewriter::add_constant(Tensor tensor) {
   const ValueId value = copier_.to().add_constant(std::move(tensor));
-  hold(value, 0);
+  add_readers(value, 0);
   return value;
 }
 
 Result<ValueId> Rewriter::add(const Op& op, const ValueIds& inputs, const Node* origin) {
   const ValueId value = EW_TRY(copier_.to().add(op, inputs, (origin ? origin : current_)->name));
-  for (const ValueId input : inputs) hold(input, 1);
-  hold(value, 0);
+  for (const ValueId input : inputs) add_readers(input, 1);
+  add_readers(value, 0);
   return value;
 }
 
 Result<bool> Rewriter::visit(const Node& old_node, std::span<const Rule> rules) {
   current_ = &old_node;
   const Node node{old_node.op, copier_(old_node.inputs), {}, old_node.name};
-  holds_.resize(graph().value_count());
+  reader_counts_.resize(graph().value_count());
   for (const Rule rule : old_node.outputs.size() == 1 ? rules : std::span<const Rule>()) {
     const ValueId replacement = EW_TRY(rule(*this, node).within("node '{}'", node.name));
     if (replacement == kNoMatch) continue;
@@ -66,12 +63,12 @@ Result<bool> Rewriter::visit(const Node& old_node, std::span<const Rule> rules) 
           .hint("this is a fault in edgewise, which --no-rewrites avoids");
     }
     copier_.map(old_node.outputs[0], replacement);
-    hold(replacement, copier_.old_uses(old_node.outputs[0]));
+    add_readers(replacement, copier_.old_uses(old_node.outputs[0]));
     release(node.inputs);
     return true;
   }
   EW_TRY(copier_.copy(old_node));
-  for (const ValueId output : old_node.outputs) hold(copier_(output), copier_.old_uses(output));
+  for (const ValueId output : old_node.outputs) add_readers(copier_(output), copier_.old_uses(output));
   return false;
 }
 
@@ -82,7 +79,7 @@ Result<bool> Rewriter::run(std::span<const Rule> rules) {
 }
 
 Result<Graph> rewrite(Graph graph, std::span<const Rule> rules) {
-  for (int round = 0; round < kMostRounds; ++round) {
+  for (int round = 0; round < kMaxRounds; ++round) {
     Rewriter rewriter(graph);
     const bool changed = EW_TRY(rewriter.run(rules));
     graph = rewriter.copier_.finish();

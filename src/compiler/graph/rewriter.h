@@ -1,6 +1,6 @@
-// A rule looks at one node and at what feeds it, and either builds a value of the same type to replace the
-// node's output or says kNoMatch. Nodes are offered in order with their inputs already rewritten, so a chain
-// such as Conv, Mul, Add, Relu collapses in one round, and a round takes linear time.
+// A rewrite rule looks at one node and its producers, and returns a replacement value of the same type or
+// kNoMatch. Nodes are visited in order with their inputs already rewritten, so a chain such as Conv, Mul,
+// Add, Relu collapses in one round, and a round takes linear time.
 #pragma once
 
 #include <span>
@@ -44,16 +44,16 @@ class Rewriter {
   Match<T> producer(ValueId value) const {
     return Match<T>(graph().producer(value));
   }
-  // The producer, where its value has no second reader (a graph output counts), so that it can be absorbed.
+  // The producer, if the value has a single reader (a graph output counts), so that it can be fused.
   const Node* private_producer(ValueId value) const {
-    return holds_[value] == 1 ? graph().producer(value) : nullptr;
+    return reader_counts_[value] == 1 ? graph().producer(value) : nullptr;
   }
   template <class T>
   Match<T> private_producer(ValueId value) const {
     return Match<T>(private_producer(value));
   }
 
-  // Whether all that read the first input of the node being rewritten pass the test. A graph output does not.
+  // Whether every reader of the current node's first input passes the test. A graph output fails it.
   bool all_readers_of_first_input(bool (*test)(const Graph& graph, const Node& reader));
 
   ValueId add_constant(Tensor tensor);
@@ -67,13 +67,13 @@ class Rewriter {
   // Whether any rule matched.
   Result<bool> run(std::span<const Rule> rules);
   Result<bool> visit(const Node& old_node, std::span<const Rule> rules);
-  void hold(ValueId value, int64_t count);
+  void add_readers(ValueId value, int64_t count);
   void release(ValueIds values);
 
   Copier copier_;
   const Node* current_ = nullptr;
-  // The readers of each new value: those in the new graph, and those that are still to be copied.
-  std::vector<int64_t> holds_;
+  // The number of readers of each new value, counting those that are still to be copied.
+  std::vector<int64_t> reader_counts_;
   // By old value, the nodes that have it as their first input. Made when first needed.
   std::vector<std::vector<const Node*>> first_readers_;
 };

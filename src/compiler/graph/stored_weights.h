@@ -4,12 +4,12 @@
 
 namespace edgewise {
 
-// How a file holds what a graph has as bytes.
+// How an ONNX file stores values that a graph holds as bytes.
 enum class Packing { kPlain, kFourBits, kFloat8 };
 
-// Constant levels, scales and zero points: a layer's float32 weights, in a form that only ONNX has. Recipes
-// make it for the writer, and no plan holds it. Scales are single, or [outputs, 1], or [outputs, blocks] with
-// one for each `block` of an output's weights, in their stored order.
+// Dequantizes constant int4 or float8 weights. Recipes make this operator for the ONNX writer, and no plan
+// holds it. Scales are per-tensor, [outputs, 1] for per-channel, or [outputs, blocks] with one for each
+// `block` of an output's weights.
 struct StoredWeights {
   static constexpr std::string_view kName = "StoredWeights";
   static constexpr Arity kInputs{3, 3};

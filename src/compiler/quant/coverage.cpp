@@ -11,21 +11,21 @@
 namespace edgewise {
 namespace {
 
-bool is_integers(Numbers numbers) {
-  return numbers == Numbers::kInt16 || numbers == Numbers::kInt8 || numbers == Numbers::kInt4;
+bool is_integers(Numbers type) {
+  return type == Numbers::kInt16 || type == Numbers::kInt8 || type == Numbers::kInt4;
 }
 
-// The importer unpacks 4-bit integers to bytes, so only their values show what they were.
-bool holds_four_bits(const Tensor& levels) {
-  if (size_of(levels.dtype()) != 1 || levels.elements() == 0) return false;
-  const bool is_signed = levels.dtype() == DType::kInt8;
-  const auto [low, high] = std::ranges::minmax(levels.values<int8_t>());
+// The importer unpacks 4-bit integers to bytes, so only their range shows what they were.
+bool holds_four_bits(const Tensor& values) {
+  if (size_of(values.dtype()) != 1 || values.elements() == 0) return false;
+  const bool is_signed = values.dtype() == DType::kInt8;
+  const auto [low, high] = std::ranges::minmax(values.values<int8_t>());
   return low < high && low >= (is_signed ? -8 : 0) && high <= (is_signed ? 7 : 15);
 }
 
-// How an operand is stored, and the value that holds it so.
+// An operand's storage type, and the value that has that type.
 struct Source {
-  Numbers numbers;
+  Numbers type;
   ValueId value;
 };
 
@@ -71,17 +71,17 @@ class CoverageCounter {
     return {is_dequantized && size_of(dtype) > 1 ? Numbers::kInt16 : Numbers::kInt8, value};
   }
 
-  // The importer folds float8 weights into float32 ones. They are those that meet a float8 input.
+  // The importer folds float8 weights to float32, so weights that meet a float8 input count as float8.
   Source operand_of(const Node& product, size_t own, size_t other) const {
     Source source = source_of(product, own);
     if (graph_.constant(source.value) && is_float(graph_.type(source.value).dtype) &&
-        source_of(product, other).numbers == Numbers::kFloat8)
-      source.numbers = Numbers::kFloat8;
+        source_of(product, other).type == Numbers::kFloat8)
+      source.type = Numbers::kFloat8;
     return source;
   }
 
-  // Shared weights count once. The importer copies them for each layer, so large ones are known by their
-  // bytes.
+  // Shared weights count once. The importer copies them for each layer, so large ones are compared by
+  // content.
   bool is_new(ValueId value) {
     constexpr size_t kTooLongForCoincidence = 4096;
     const Tensor* constant = graph_.constant(value);
@@ -94,18 +94,18 @@ class CoverageCounter {
     const auto count = static_cast<double>(graph_.type(source.value).elements());
     if (count == 0 || !is_new(source.value)) return;
     weights_ += count;
-    totals_.weights[source.numbers] += count;
-    if (source.numbers != Numbers::kFloat32) totals_.quantized_weights += count;
+    totals_.weights[source.type] += count;
+    if (source.type != Numbers::kFloat32) totals_.quantized_weights += count;
   }
 
-  // A product is quantized where its weights are, and one of two activations where both are.
+  // A product counts as quantized if its weights are, or if both of its activations are.
   void add_product(const Node& node, size_t left, size_t right, double macs) {
     bool is_quantized = true, is_integer = !node.op.is<ops::Recurrent>();
     for (const auto& [own, other] : {std::pair(left, right), std::pair(right, left)}) {
       const Source source = operand_of(node, own, other);
       if (is_static_[node.inputs[own]]) add_weights(source);
-      is_quantized &= source.numbers != Numbers::kFloat32 || is_static_[node.inputs[other]];
-      is_integer &= is_integers(source.numbers);
+      is_quantized &= source.type != Numbers::kFloat32 || is_static_[node.inputs[other]];
+      is_integer &= is_integers(source.type);
     }
     macs_ += macs;
     totals_.quantized_macs += is_quantized ? macs : 0;
@@ -129,7 +129,7 @@ class CoverageCounter {
     } else if (node.op.is<ops::Gather>() || node.op.is<ops::GatherAt>()) {
       if (may_be_weights(0)) add_weights(source_of(node, 0));  // an embedding table
     } else if (node.op.is<ops::Binary>() || node.op.is<ops::Concat>()) {
-      // Such as position embeddings. What has one long axis is a bias or a gain.
+      // Such as position embeddings. A constant with one long axis is a bias or a scale, and does not count.
       for (size_t input = 0; input < node.inputs.size(); ++input) {
         if (may_be_weights(input) &&
             std::ranges::count_if(type(input).shape, [](int64_t size) { return size > 1; }) > 1)

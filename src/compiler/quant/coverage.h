@@ -8,15 +8,14 @@
 
 namespace edgewise {
 
-// Shares of all the multiply-accumulates, and of all the weights: those of convolutions, matrix products and
-// recurrent layers, and embedding tables. Biases and other constants with a number for each channel are left
-// out.
+// Fractions of all multiply-accumulates and of all weights: those of convolutions, matrix products, recurrent
+// layers and embedding tables. Biases and other per-channel constants are left out.
 struct Coverage {
   std::map<Numbers, double> weights;
   double quantized_weights = 0, quantized_macs = 0;  // narrower than float32
-  double integer_macs = 0;                           // where the input is integers too
+  double integer_macs = 0;                           // with integer activations too
 
-  // Of a graph as it is imported, or as a recipe leaves it.
+  // Takes an imported graph, or a recipe's result.
   static Coverage of(const Graph& graph);
 };
 

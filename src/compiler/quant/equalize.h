@@ -1,7 +1,6 @@
-// One scale for a whole tensor wastes levels on all channels but the largest. Where a channel can be
-// multiplied in the layer that makes it and divided in those that read it, the model's function stays, and
-// its channels can be brought to like sizes. That is cross-layer equalization between convolutions, and
-// smoothing after a normalisation.
+// A per-tensor scale wastes precision on all channels but the widest. Multiplying a channel in its producer
+// and dividing it in its readers preserves the model's function, and evens out the ranges. This is
+// cross-layer equalization between convolutions, and SmoothQuant-style smoothing after a normalization.
 #pragma once
 
 #include "compiler/quant/calibration/statistics.h"
@@ -9,11 +8,11 @@
 namespace edgewise {
 
 struct Equalized {
-  Graph graph;                            // with the same layers, in the same order
-  std::vector<std::vector<float>> gains;  // for each layer, what each of its input channels was multiplied by
+  Graph graph;                              // with the same layers, in the same order
+  std::vector<std::vector<float>> factors;  // by layer, the multiplier of each input channel
 };
 
-// With `per_tensor` weights, it is their channels that are brought to like sizes.
+// Equalizes the weight ranges if weights are quantized `per_tensor`, and otherwise the activation ranges.
 Result<Equalized> equalize(const Graph& graph, const Statistics& statistics, bool per_tensor);
 
 }  // namespace edgewise

@@ -1,5 +1,8 @@
 #include "compiler/quant/layers.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "engine/ops/elementwise.h"
 
 namespace edgewise {
@@ -7,6 +10,10 @@ namespace edgewise {
 bool is_activation(const Graph& graph, ValueId value) {
   return !graph.constant(value) && graph.type(value).dtype == DType::kFloat32 &&
          graph.type(value).elements() > 0;
+}
+
+bool all_finite(const Tensor& tensor) {
+  return std::ranges::all_of(tensor.to_vector<float>(), [](float x) { return std::isfinite(x); });
 }
 
 std::optional<Layer> Layer::of(const Graph& graph, const Node& node) {
@@ -19,23 +26,25 @@ std::optional<Layer> Layer::of(const Graph& graph, const Node& node) {
   return weights && bias ? std::optional(Layer{&node, conv->geometry, *weights, *bias}) : std::nullopt;
 }
 
-Tensor Layer::scaled_weights(std::span<const float> output_gains, std::span<const float> input_gains) const {
+Tensor Layer::scaled_weights(std::span<const float> output_factors,
+                             std::span<const float> input_factors) const {
   Tensor scaled = Tensor::of(weights.shape(), weights.to_vector<float>());
   float* weight = scaled.values<float>().data();
   for (int64_t row = 0, length = taps(); row < rows(); ++row) {
     for (int64_t c = first_channel(row), end = c + weights.shape()[1]; c < end; ++c) {
       const float factor =
-          (output_gains.empty() ? 1 : output_gains[row]) / (input_gains.empty() ? 1 : input_gains[c]);
+          (output_factors.empty() ? 1 : output_factors[row]) / (input_factors.empty() ? 1 : input_factors[c]);
       for (int64_t tap = 0; tap < length; ++tap) *weight++ *= factor;
     }
   }
   return scaled;
 }
 
-Result<ValueId> Layer::add_input_gains(Graph& graph, ValueId value, const std::vector<float>& gains) const {
-  if (gains.empty()) return value;
+Result<ValueId> Layer::add_input_mul(Graph& graph, ValueId value, const std::vector<float>& factors) const {
+  if (factors.empty()) return value;
   const Shape shape = is_dense() ? Shape{channels()} : Shape{channels(), 1, 1};
-  return graph.add(ops::Binary{ops::BinaryKind::kMul}, {value, graph.add_constant(Tensor::of(shape, gains))});
+  return graph.add(ops::Binary{ops::BinaryKind::kMul},
+                   {value, graph.add_constant(Tensor::of(shape, factors))});
 }
 
 std::vector<Layer> layers_of(const Graph& graph) {

@@ -8,8 +8,10 @@ namespace edgewise {
 // A computed float32 tensor that has elements.
 bool is_activation(const Graph& graph, ValueId value);
 
-// A float32 convolution or dense layer of a computed input, with constant weights and bias. Its weights are a
-// matrix with a row for each output, and a column for each tap of each input channel of that output's group.
+bool all_finite(const Tensor& tensor);
+
+// A float32 convolution or dense layer with constant weights and bias. The weights are viewed as a matrix,
+// with a row for each output channel and a column for each kernel tap of each input channel in the group.
 struct Layer {
   const Node* node;
   ops::ConvGeometry geometry;
@@ -28,13 +30,13 @@ struct Layer {
   int64_t group_of(int64_t row) const { return row / (rows() / geometry.groups); }
   int64_t first_channel(int64_t row) const { return group_of(row) * weights.shape()[1]; }
 
-  // A float32 copy, for outputs and input channels that have been multiplied by these. Empty lists are ones.
-  Tensor scaled_weights(std::span<const float> output_gains, std::span<const float> input_gains) const;
-  // Multiplies each channel of a value that is to be the input. No gains leave it as it is.
-  Result<ValueId> add_input_gains(Graph& graph, ValueId value, const std::vector<float>& gains) const;
+  // The float32 weights after output and input channels are multiplied by these factors. Empty means all 1.
+  Tensor scaled_weights(std::span<const float> output_factors, std::span<const float> input_factors) const;
+  // Adds a per-channel Mul on the layer's input, unless `factors` is empty.
+  Result<ValueId> add_input_mul(Graph& graph, ValueId value, const std::vector<float>& factors) const;
 };
 
-// In the order that they run.
+// In execution order.
 std::vector<Layer> layers_of(const Graph& graph);
 
 }  // namespace edgewise

@@ -1,5 +1,5 @@
-// The quantizer's linear algebra. Eigen stays behind this header, because it is slow to compile. All of it
-// runs on the calling thread, so no result depends on how many there are.
+// The quantizer's linear algebra. Eigen stays behind this header because it is slow to compile. Everything
+// runs on the calling thread, so results do not depend on the thread count.
 #pragma once
 
 #include <cstdint>
@@ -32,7 +32,7 @@ Matrix transposed_product(const MatrixView& a, const MatrixView& b);
 // Adds x^T x to the lower triangle.
 void add_outer_products(Matrix& sums, const MatrixView& x);
 
-// Replaces the lower triangle of a symmetric matrix by L, where L L^T is the matrix. False if there is none.
+// In-place Cholesky factorization L L^T of the lower triangle. False if the matrix is not positive definite.
 [[nodiscard]] bool factor_cholesky(Matrix& matrix);
 
 }  // namespace edgewise

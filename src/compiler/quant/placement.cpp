@@ -12,17 +12,17 @@
 namespace edgewise {
 namespace {
 
-bool keeps_grid(const Op& op) { return only_picks(op) || op.is<ops::Concat>() || op.is<ops::Pad>(); }
+bool keeps_params(const Op& op) { return only_picks(op) || op.is<ops::Concat>() || op.is<ops::Pad>(); }
 
 bool drops_elements(const Op& op) { return op.is<ops::Slice>() || op.is<ops::Gather>(); }
 
-// Whether an error of half a level in an input stays small in the result, as it would not in an exponential.
-bool suits_a_table(const Graph& graph, const Node& node) {
+// Whether the function does not amplify its input's quantization error, as an exponential would.
+bool suits_lookup_table(const Graph& graph, const Node& node) {
   if (const auto* unary = node.op.as<ops::Unary>()) {
     using enum ops::UnaryKind;
     constexpr std::array kGentle = {kAbs,       kClamp,     kElu, kErf,     kGelu, kGeluTanh, kHardSigmoid,
                                     kHardSwish, kLeakyRelu, kNeg, kSigmoid, kSilu, kSoftplus, kTanh};
-    return std::find(kGentle.begin(), kGentle.end(), unary->kind) != kGentle.end();
+    return std::ranges::find(kGentle, unary->kind) != kGentle.end();
   }
   const auto* binary = node.op.as<ops::Binary>();
   if (!binary) return false;
@@ -37,38 +37,37 @@ bool joins_two_activations(const Graph& graph, const Node& node, ops::BinaryKind
          is_activation(graph, node.inputs[1]);
 }
 
-// Whether it is worth rounding a float input for the sake of this node's integer step.
-bool always_takes_levels(const Graph& graph, const Node& node) {
+// Whether the node's integer kernel is worth quantizing a float input for.
+bool worth_quantizing_for(const Graph& graph, const Node& node) {
   if (joins_two_activations(graph, node, ops::BinaryKind::kAdd))
     return graph.type(node.inputs[0]) == graph.type(node.inputs[1]);
   if (const auto* reduce = node.op.as<ops::Reduce>()) {
     return reduce->kind == ops::ReduceKind::kMean && reduce->axes.size() == 2 &&
            graph.type(node.inputs[0]).rank() == 4;
   }
-  return node.op.is<ops::Pool>() || (keeps_grid(node.op) && !drops_elements(node.op));
+  return node.op.is<ops::Pool>() || (keeps_params(node.op) && !drops_elements(node.op));
 }
 
-// Which values integer steps could make from the sums of the layers before them, with no float in between.
-class Lineage {
+// Finds the values that integer kernels can compute from earlier layers, with no float in between.
+class IntegerPaths {
  public:
-  Lineage(const Graph& graph, const Exemptions& exempt)
-      : graph_(graph), from_sums_(graph.value_count()), tables_(graph.value_count()) {
+  IntegerPaths(const Graph& graph, const ExcludedNodes& excluded)
+      : graph_(graph), is_integer_(graph.value_count()), tables_(graph.value_count()) {
     for (const Node& node : graph.nodes()) {
       const ValueId output = node.outputs[0];
-      if (!is_activation(graph, output) || exempt[output]) continue;
-      const bool has_levels = std::all_of(node.inputs.begin(), node.inputs.end(), [&](ValueId input) {
-        return from_sums_[input] || !is_activation(graph, input);
-      });
-      if (has_levels && suits_a_table(graph, node)) tables_[output] = table_of(node);
-      const bool has_step = table_source(output) != kNoValue || keeps_grid(node.op) ||
-                            always_takes_levels(graph, node) ||
-                            joins_two_activations(graph, node, ops::BinaryKind::kMul);
-      from_sums_[output] = Layer::of(graph, node) || (has_levels && has_step);
+      if (!is_activation(graph, output) || excluded[output]) continue;
+      const bool has_integer_inputs = std::ranges::all_of(
+          node.inputs, [&](ValueId input) { return is_integer_[input] || !is_activation(graph, input); });
+      if (has_integer_inputs && suits_lookup_table(graph, node)) tables_[output] = table_of(node);
+      const bool has_kernel = table_source(output) != kNoValue || keeps_params(node.op) ||
+                              worth_quantizing_for(graph, node) ||
+                              joins_two_activations(graph, node, ops::BinaryKind::kMul);
+      is_integer_[output] = Layer::of(graph, node) || (has_integer_inputs && has_kernel);
     }
   }
 
-  bool is_from_sums(ValueId value) const { return from_sums_[value]; }
-  // The one value that this is an element-wise function of, or kNoValue.
+  bool is_integer(ValueId value) const { return is_integer_[value]; }
+  // The single value that `value` is an element-wise function of, or kNoValue.
   ValueId table_source(ValueId value) const { return tables_[value].source; }
 
  private:
@@ -78,35 +77,35 @@ class Lineage {
   };
 
   Table table_of(const Node& node) const {
-    constexpr int kMostNodes = 8;
+    constexpr int kMaxNodes = 8;
     Table table{kNoValue, 1};
     for (const ValueId input : node.inputs) {
       if (graph_.constant(input) && graph_.type(input).elements() == 1) continue;
       const ValueId source = tables_[input].source == kNoValue ? input : tables_[input].source;
-      if (!from_sums_[source] || graph_.type(source) != graph_.type(node.outputs[0])) return {};
+      if (!is_integer_[source] || graph_.type(source) != graph_.type(node.outputs[0])) return {};
       if (table.source != kNoValue && table.source != source) return {};
       table = {source, table.nodes + tables_[input].nodes};
     }
-    return table.nodes <= kMostNodes ? table : Table{};
+    return table.nodes <= kMaxNodes ? table : Table{};
   }
 
   const Graph& graph_;
-  std::vector<bool> from_sums_;
+  std::vector<bool> is_integer_;
   std::vector<Table> tables_;
 };
 
-// Disjoint sets, each led by its lowest member.
-class Groups {
+// Union-find. Each set is represented by its lowest member.
+class DisjointSets {
  public:
-  explicit Groups(size_t count) : parents_(count) { std::iota(parents_.begin(), parents_.end(), 0); }
+  explicit DisjointSets(size_t count) : parents_(count) { std::iota(parents_.begin(), parents_.end(), 0); }
 
-  ValueId leader(ValueId member) {
+  ValueId root(ValueId member) {
     while (parents_[member] != member) member = parents_[member] = parents_[parents_[member]];
     return member;
   }
   void join(ValueId a, ValueId b) {
-    a = leader(a);
-    b = leader(b);
+    a = root(a);
+    b = root(b);
     parents_[std::max(a, b)] = std::min(a, b);
   }
 
@@ -114,105 +113,105 @@ class Groups {
   ValueIds parents_;
 };
 
-using Joins = std::vector<std::pair<ValueId, ValueId>>;
+using Merges = std::vector<std::pair<ValueId, ValueId>>;
 
-// Joins each first value whose grid serves nothing else to the second, and returns the other pairs.
-Joins join_unread(Groups& groups, const Joins& joins, const std::vector<bool>& is_computed_with) {
-  std::vector<bool> is_read(is_computed_with.size());  // by leader
+// Merges each Concat input that no arithmetic reads with the Concat's output. Returns the other pairs.
+Merges merge_unread(DisjointSets& sets, const Merges& merges, const std::vector<bool>& is_operand) {
+  std::vector<bool> is_read(is_operand.size());  // by leader
   for (ValueId value = 0; value < is_read.size(); ++value) {
-    if (is_computed_with[value]) is_read[groups.leader(value)] = true;
+    if (is_operand[value]) is_read[sets.root(value)] = true;
   }
-  Joins rest;
-  for (const auto& [input, output] : joins) {
-    if (is_read[groups.leader(input)]) {
+  Merges rest;
+  for (const auto& [input, output] : merges) {
+    if (is_read[sets.root(input)]) {
       rest.emplace_back(input, output);
       continue;
     }
-    const bool output_is_read = is_read[groups.leader(output)];
-    groups.join(input, output);
-    is_read[groups.leader(output)] = output_is_read;
+    const bool output_is_read = is_read[sets.root(output)];
+    sets.join(input, output);
+    is_read[sets.root(output)] = output_is_read;
   }
   return rest;
 }
 
-Placement between_layers(const Graph& graph, const Exemptions& exempt) {
-  const Lineage lineage(graph, exempt);
-  std::vector<bool> wanted(graph.value_count()), is_computed_with(graph.value_count()),
+Placement between_layers(const Graph& graph, const ExcludedNodes& excluded) {
+  const IntegerPaths paths(graph, excluded);
+  std::vector<bool> wanted(graph.value_count()), is_operand(graph.value_count()),
       stays_float(graph.value_count());
-  Groups groups(graph.value_count());
-  Joins concatenated;
-  Placement placement{.reads_exactly = std::vector<bool>(graph.value_count())};
+  DisjointSets sets(graph.value_count());
+  Merges concatenated;
+  Placement placement{.reads_float = std::vector<bool>(graph.value_count())};
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    const ValueId output = node->outputs[0], table_source = lineage.table_source(output);
+    const ValueId output = node->outputs[0], table_source = paths.table_source(output);
     const bool is_integer =
-        !exempt[output] &&
+        !excluded[output] &&
         (Layer::of(graph, *node) || (wanted[output] && !stays_float[output] &&
-                                     (lineage.is_from_sums(output) || always_takes_levels(graph, *node))));
-    // A part that is cut out for float steps may be of quite another size than the part that sets the grid.
-    placement.reads_exactly[output] =
+                                     (paths.is_integer(output) || worth_quantizing_for(graph, *node))));
+    // A slice that feeds float operators reads float, since its range may be far from the whole tensor's.
+    placement.reads_float[output] =
         !is_integer && (stays_float[output] || node->op.is<ops::Normalize>() || drops_elements(node->op));
     for (const ValueId input : node->inputs) {
       if (!is_activation(graph, input)) continue;
       if (is_integer) wanted[table_source == kNoValue ? input : table_source] = true;
-      if (placement.reads_exactly[output]) {
+      if (placement.reads_float[output]) {
         stays_float[input] = true;
       } else if (is_integer && node->op.is<ops::Concat>()) {
         concatenated.emplace_back(input, output);
-      } else if (is_integer && keeps_grid(node->op)) {
-        groups.join(input, output);
+      } else if (is_integer && keeps_params(node->op)) {
+        sets.join(input, output);
       } else {
-        is_computed_with[input] = true;
+        is_operand[input] = true;
       }
     }
   }
-  std::reverse(concatenated.begin(), concatenated.end());
-  placement.optional_joins = join_unread(groups, concatenated, is_computed_with);
-  for (const auto& [input, output] : placement.optional_joins) is_computed_with[input] = true;
+  std::ranges::reverse(concatenated);
+  placement.optional_merges = merge_unread(sets, concatenated, is_operand);
+  for (const auto& [input, output] : placement.optional_merges) is_operand[input] = true;
   for (ValueId value = 0; value < graph.value_count(); ++value) {
-    placement.leaders.push_back(wanted[value] ? std::optional(groups.leader(value)) : std::nullopt);
-    if (wanted[value] && is_computed_with[value]) placement.measured.push_back(value);
+    placement.roots.push_back(wanted[value] ? std::optional(sets.root(value)) : std::nullopt);
+    if (wanted[value] && is_operand[value]) placement.calibrated.push_back(value);
   }
   return placement;
 }
 
-void give_own_grid(Placement& placement, ValueId value) {
-  if (!placement.leaders[value]) placement.measured.push_back(value);
-  placement.leaders[value] = value;
+void give_own_params(Placement& placement, ValueId value) {
+  if (!placement.roots[value]) placement.calibrated.push_back(value);
+  placement.roots[value] = value;
 }
 
-// An engine that fuses a residual addition into the layer before it needs the other term in 8 bits too.
-Placement at_layer_inputs(const Graph& graph, const Exemptions& exempt) {
-  Placement placement{.leaders = std::vector<std::optional<ValueId>>(graph.value_count()),
-                      .reads_exactly = std::vector(graph.value_count(), true)};
+// An engine that fuses a residual Add into the preceding layer needs the skip input quantized too.
+Placement at_layer_inputs(const Graph& graph, const ExcludedNodes& excluded) {
+  Placement placement{.roots = std::vector<std::optional<ValueId>>(graph.value_count()),
+                      .reads_float = std::vector(graph.value_count(), true)};
   const auto is_layer = [&](const Node* node) {
-    return node && !exempt[node->outputs[0]] && Layer::of(graph, *node);
+    return node && !excluded[node->outputs[0]] && Layer::of(graph, *node);
   };
   for (const Node& node : graph.nodes()) {
     if (!is_layer(&node)) continue;
-    give_own_grid(placement, node.inputs[0]);
-    placement.reads_exactly[node.outputs[0]] = false;
+    give_own_params(placement, node.inputs[0]);
+    placement.reads_float[node.outputs[0]] = false;
   }
   for (const Node& node : graph.nodes()) {
-    if (!joins_two_activations(graph, node, ops::BinaryKind::kAdd) || !always_takes_levels(graph, node) ||
-        exempt[node.outputs[0]])
+    if (!joins_two_activations(graph, node, ops::BinaryKind::kAdd) || !worth_quantizing_for(graph, node) ||
+        excluded[node.outputs[0]])
       continue;
     for (const size_t side : {0, 1}) {
-      const Node* sums = graph.producer(node.inputs[side]);
-      if (!is_layer(sums) || Layer::of(graph, *sums)->is_dense() || placement.leaders[node.inputs[side]])
+      const Node* result = graph.producer(node.inputs[side]);
+      if (!is_layer(result) || Layer::of(graph, *result)->is_dense() || placement.roots[node.inputs[side]])
         continue;
-      give_own_grid(placement, node.inputs[1 - side]);
-      placement.reads_exactly[node.outputs[0]] = false;
+      give_own_params(placement, node.inputs[1 - side]);
+      placement.reads_float[node.outputs[0]] = false;
       break;
     }
   }
   return placement;
 }
 
-Placement everywhere(const Graph& graph, const Exemptions& exempt,
+Placement everywhere(const Graph& graph, const ExcludedNodes& excluded,
                      const std::function<bool(ValueId)>& is_finite) {
-  Placement placement{.leaders = std::vector<std::optional<ValueId>>(graph.value_count()),
-                      .reads_exactly = std::vector<bool>(graph.value_count()),
-                      .rounds_all = true};
+  Placement placement{.roots = std::vector<std::optional<ValueId>>(graph.value_count()),
+                      .reads_float = std::vector<bool>(graph.value_count()),
+                      .quantizes_constants = true};
   std::vector<bool> leads_to_layer(graph.value_count());
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
     const bool is_layer = Layer::of(graph, *node).has_value();
@@ -222,49 +221,49 @@ Placement everywhere(const Graph& graph, const Exemptions& exempt,
     for (const ValueId input : node->inputs) leads_to_layer[input] = true;
     for (const ValueIds* values : {&node->inputs, &node->outputs}) {
       for (const ValueId value : *values) {
-        if (!exempt[node->outputs[0]] && leads_to_layer[value] && is_activation(graph, value) &&
+        if (!excluded[node->outputs[0]] && leads_to_layer[value] && is_activation(graph, value) &&
             (is_layer || is_finite(value)))
-          give_own_grid(placement, value);
+          give_own_params(placement, value);
       }
     }
-    // Qualcomm's compiler refuses a layer that takes levels and gives floats.
-    if (const ValueId sums = node->outputs[0];
-        is_layer && !exempt[sums] && !leads_to_layer[sums] && is_finite(sums)) {
-      give_own_grid(placement, sums);
-      placement.ends.push_back(sums);
+    // Qualcomm's compiler refuses a layer with quantized inputs and a float output.
+    if (const ValueId result = node->outputs[0];
+        is_layer && !excluded[result] && !leads_to_layer[result] && is_finite(result)) {
+      give_own_params(placement, result);
+      placement.quantized_outputs.push_back(result);
     }
   }
-  // What only moves its elements must keep their grid.
+  // An operator that only moves data keeps its input's scale and zero point.
   for (const Node& node : graph.nodes()) {
-    if (only_picks(node.op) && placement.leaders[node.inputs[0]] && placement.leaders[node.outputs[0]])
-      placement.leaders[node.outputs[0]] = placement.leaders[node.inputs[0]];
+    if (only_picks(node.op) && placement.roots[node.inputs[0]] && placement.roots[node.outputs[0]])
+      placement.roots[node.outputs[0]] = placement.roots[node.inputs[0]];
   }
   return placement;
 }
 
 }  // namespace
 
-Placement place_quantizers(const Graph& graph, const Exemptions& exempt, Boundaries boundaries,
-                           const std::function<bool(ValueId)>& is_finite) {
-  if (boundaries == Boundaries::kEverywhere) return everywhere(graph, exempt, is_finite);
-  return boundaries == Boundaries::kLayerInputs ? at_layer_inputs(graph, exempt)
-                                                : between_layers(graph, exempt);
+Placement place_qdq(const Graph& graph, const ExcludedNodes& excluded, QdqPolicy qdq_policy,
+                    const std::function<bool(ValueId)>& is_finite) {
+  if (qdq_policy == QdqPolicy::kEverywhere) return everywhere(graph, excluded, is_finite);
+  return qdq_policy == QdqPolicy::kLayerInputs ? at_layer_inputs(graph, excluded)
+                                               : between_layers(graph, excluded);
 }
 
-void join_close_grids(Placement& placement, const std::vector<float>& steps) {
-  constexpr float kMostCoarsening = 3;
-  Groups groups(steps.size());
-  std::vector<float> finest = steps, coarsest = steps;  // by leader
-  for (const auto& [input, output] : std::exchange(placement.optional_joins, {})) {
-    const ValueId a = groups.leader(*placement.leaders[input]), b = groups.leader(*placement.leaders[output]);
+void merge_close_params(Placement& placement, const std::vector<float>& scales) {
+  constexpr float kMaxCoarsening = 3;
+  DisjointSets sets(scales.size());
+  std::vector<float> finest = scales, coarsest = scales;  // by leader
+  for (const auto& [input, output] : std::exchange(placement.optional_merges, {})) {
+    const ValueId a = sets.root(*placement.roots[input]), b = sets.root(*placement.roots[output]);
     const float fine = std::min(finest[a], finest[b]), coarse = std::max(coarsest[a], coarsest[b]);
-    if (coarse > kMostCoarsening * fine) continue;
-    groups.join(a, b);
-    finest[groups.leader(a)] = fine;
-    coarsest[groups.leader(a)] = coarse;
+    if (coarse > kMaxCoarsening * fine) continue;
+    sets.join(a, b);
+    finest[sets.root(a)] = fine;
+    coarsest[sets.root(a)] = coarse;
   }
-  for (std::optional<ValueId>& leader : placement.leaders) {
-    if (leader) leader = groups.leader(*leader);
+  for (std::optional<ValueId>& root : placement.roots) {
+    if (root) root = sets.root(*root);
   }
 }
 

@@ -2,40 +2,38 @@
 
 #include <functional>
 
-#include "compiler/quant/exemptions.h"
+#include "compiler/quant/excluded_nodes.h"
 #include "compiler/quant/layers.h"
 #include "compiler/quant/scheme.h"
 
 namespace edgewise {
 
-// Which values of a float graph are rounded. Between layers, the inputs of layers with weights do, and so
-// does whatever feeds them through operators that have integer steps. Nothing else does, so final logits come
-// straight from their sums and do not tie. What leads to a normalisation stays in float, and so does its
-// residual stream.
+// Where Q/DQ nodes go. By default: on the inputs of layers with weights, and on whatever feeds those through
+// operators that have integer kernels. Final logits therefore come straight from the accumulators and do not
+// tie. The inputs of normalizations, and their residual stream, stay in float.
 struct Placement {
-  // For each value, the first with which it shares a grid, or nothing for one that stays in float. Values
-  // that are only moved or joined share a grid, so that doing so is a plain copy.
-  std::vector<std::optional<ValueId>> leaders;
-  // Those whose ranges their grids must cover. What is only moved or pooled may saturate on the way, as a
-  // padding of minus infinity does, since whatever of it survives is measured further on.
-  ValueIds measured;
-  // For each node's first output, whether the node reads its inputs as they were before any rounding.
-  std::vector<bool> reads_exactly;
-  // The inputs of a Concat that are computed with elsewhere, each with the Concat's output. They have their
-  // own grids until join_close_grids().
-  std::vector<std::pair<ValueId, ValueId>> optional_joins;
-  // The results of the last layers, where even those are rounded.
-  ValueIds ends;
-  // The constants of its arithmetic are rounded too.
-  bool rounds_all = false;
+  // For each value, the first value with which it shares a scale and zero point, or nothing if it stays in
+  // float. Values that are only moved or concatenated share them, so that those operators are plain copies.
+  std::vector<std::optional<ValueId>> roots;
+  // The values whose calibrated ranges decide the scales. A value that is only moved or pooled may saturate,
+  // as -inf padding does, since whatever survives of it is calibrated further on.
+  ValueIds calibrated;
+  // By a node's first output: whether the node reads its inputs from before their Q/DQ pairs.
+  std::vector<bool> reads_float;
+  // Concat inputs that arithmetic also reads, each with the Concat's output. See merge_close_params().
+  std::vector<std::pair<ValueId, ValueId>> optional_merges;
+  // The outputs of the last layers, if the target needs even those quantized.
+  ValueIds quantized_outputs;
+  // Whether the constant operands of element-wise arithmetic are quantized too.
+  bool quantizes_constants = false;
 };
 
-// `is_finite` is false for a value that holds minus infinity or a stand-in for it, as a masked one does.
-Placement place_quantizers(const Graph& graph, const Exemptions& exempt, Boundaries boundaries,
-                           const std::function<bool(ValueId)>& is_finite);
+// `is_finite` is false for a masked value, which holds -inf or a large negative substitute.
+Placement place_qdq(const Graph& graph, const ExcludedNodes& excluded, QdqPolicy qdq_policy,
+                    const std::function<bool(ValueId)>& is_finite);
 
-// Makes the optional joins that leave no grid much coarser than it was. The others cost a table, and save a
-// whole stage of a network from the range of one large tensor. `steps` has the scale of each value's grid.
-void join_close_grids(Placement& placement, const std::vector<float>& steps);
+// Makes the optional merges that leave no scale much larger than it was. An unmerged input costs a
+// requantization, but is spared the range of one wide tensor. `scales` is indexed by value.
+void merge_close_params(Placement& placement, const std::vector<float>& scales);
 
 }  // namespace edgewise

@@ -8,55 +8,56 @@
 
 namespace edgewise {
 
-// Makes variants of one model by one scheme. The slow work is done once, so a search can ask for many.
+// Post-training quantization of one model by one scheme. Calibration and weight quantization are done once,
+// so a mixed-precision search can build many variants cheaply.
 class Quantizer {
  public:
-  // The options, and their calibrator, must outlive it.
+  // The options and their calibrator must outlive the quantizer.
   static Result<Quantizer> prepare(const Graph& model, const Scheme& scheme, const RecipeOptions& options);
 
-  // The float graph, after any equalization, and those of its layers that are to be quantized.
+  // The float graph after any equalization, and the layers in it that are to be quantized.
   const Graph& graph() const { return *graph_; }
   const std::vector<Layer>& layers() const { return layers_; }
 
-  // With these of layers() left in float.
-  Result<Variant> build(std::span<const size_t> raised = {});
-  // The float graph, with only the rounding that raising this layer would spare.
+  // The QDQ variant. `float_layers` are indices into layers() that stay in float.
+  Result<Variant> build(std::span<const size_t> float_layers = {});
+  // For sensitivity analysis: the graph with only the quantization that keeping this layer in float removes.
   Result<Graph> isolate(size_t layer);
 
  private:
-  using Grids = std::vector<std::optional<ActivationGrid>>;  // by value
-  struct Blueprint {
+  using ParamsByValue = std::vector<std::optional<QuantParams>>;  // by value
+  struct Config {
     Placement placement;
-    Grids grids;
-    std::vector<bool> is_rounded;  // by layer
+    ParamsByValue params;
+    std::vector<bool> is_quantized;  // by layer
   };
-  // What goes with each of layers().
+  // One for each of layers().
   struct LayerState {
     WeightFormat format;
-    const LayerStatistics* seen = nullptr;
-    std::vector<float> input_gains;
-    std::optional<RoundedWeights> rounded;
+    const LayerStatistics* stats = nullptr;
+    std::vector<float> input_factors;
+    std::optional<QuantizedWeights> quantized;
   };
 
   Quantizer(const Scheme& scheme, const RecipeOptions& options) : scheme_(scheme), options_(&options) {}
 
   Result<void> calibrate(Graph baseline);
-  Result<void> choose_layers(const Statistics* moments, const std::vector<std::vector<float>>& gains);
-  Result<Blueprint> draw(std::span<const size_t> raised);
-  Result<Grids> grids_for(Placement& placement);
-  void round_layers(const Blueprint& blueprint);
-  Result<Graph> assemble(const Blueprint& blueprint) const;
-  GridFormat grid_format() const;
+  Result<void> choose_layers(const Statistics* moments, const std::vector<std::vector<float>>& factors);
+  Result<Config> configure(std::span<const size_t> float_layers);
+  Result<ParamsByValue> choose_params(Placement& placement);
+  void quantize_layers(const Config& config);
+  Result<Graph> assemble(const Config& config) const;
+  ActivationFormat activation_format() const;
   bool has_integer_bias() const;
 
   Scheme scheme_;
   const RecipeOptions* options_;
   std::shared_ptr<const Graph> graph_;
   const Statistics* statistics_ = nullptr;
-  Exemptions exempt_;
+  ExcludedNodes excluded_;
   std::vector<Layer> layers_;
   std::vector<LayerState> states_;
-  std::vector<std::optional<Range>> ranges_;  // by value, as far as they have been needed
+  std::vector<std::optional<Range>> ranges_;  // by value; filled on demand
   std::vector<std::string> notes_;
 };
 

@@ -1,4 +1,4 @@
-// From an activation's histogram to the grid that it is rounded to.
+// Range calibration: from an activation's histogram to its scale and zero point.
 #pragma once
 
 #include "compiler/quant/calibration/statistics.h"
@@ -9,29 +9,29 @@ namespace edgewise {
 // A product of two scales must still be a normal float.
 inline constexpr float kSmallestScale = 1e-18f;
 
-struct ActivationGrid {
-  Numbers numbers;
+struct QuantParams {
+  Numbers type;
   float scale;
   int32_t zero_point;
   DType dtype;
   Range covered;
 };
 
-struct GridFormat {
-  Numbers numbers;
-  bool has_offsets;
-  QuantTarget::Levels levels;
+struct ActivationFormat {
+  Numbers type;
+  bool is_asymmetric;
+  QuantTarget::Signedness signedness;
 
-  ActivationGrid covering(const Range& range) const;
+  QuantParams params_for(const Range& range) const;
 };
 
 struct RangeChoice {
   RangeRule rule;
   double percentile;
-  double clipping_weight = 1;  // of a squared error from clipping, beside one from rounding
+  double clipping_weight = 1;  // of clipping error in the MSE, relative to rounding error
 };
 
-// The histogram is finite.
-Range choose_range(const Histogram& histogram, const RangeChoice& choice, const GridFormat& format);
+// The histogram must be finite.
+Range choose_range(const Histogram& histogram, const RangeChoice& choice, const ActivationFormat& format);
 
 }  // namespace edgewise

@@ -11,10 +11,10 @@
 namespace edgewise {
 namespace {
 
-using Offsets = Scheme::Offsets;
+using Asymmetry = Scheme::Asymmetry;
 
-constexpr Scheme plain_int8(RangeRule ranges, Offsets offsets = Offsets::kNever) {
-  return {Numbers::kInt8, Numbers::kInt8, ranges, offsets};
+constexpr Scheme plain_int8(RangeRule ranges, Asymmetry asymmetry = Asymmetry::kNever) {
+  return {Numbers::kInt8, Numbers::kInt8, ranges, asymmetry};
 }
 
 constexpr Scheme corrected(Scheme scheme) {
@@ -22,15 +22,15 @@ constexpr Scheme corrected(Scheme scheme) {
   return scheme;
 }
 
-constexpr Scheme at_its_best(Numbers weights) {
+constexpr Scheme with_all_methods(Numbers weights) {
   return {.weights = weights,
           .activations = Numbers::kInt8,
           .ranges = RangeRule::kMse,
-          .offsets = Offsets::kIfAllowed,
+          .asymmetry = Asymmetry::kIfAllowed,
           .equalizes = true,
           .corrects_bias = true,
           .clips = true,
-          .compensates = true};
+          .uses_gptq = true};
 }
 
 }  // namespace
@@ -39,61 +39,60 @@ std::span<const Recipe> recipes() {
   using enum Numbers;
   using enum RangeRule;
   static constexpr Recipe kRecipes[] = {
-      {"fp32", "32-bit floats, with constants and BatchNorm folded: the baseline", {}, true},
-      {"fp16", "16-bit floats, but for what would overflow", {kFloat16, kFloat16}, true},
-      {"int8-max", "8 bits, scaled to the largest value seen", plain_int8(kMax), true},
-      {"int8-max-asym", "the same, with zero points", plain_int8(kMax, Offsets::kAlways)},
-      {"int8-entropy", "8 bits, cut where the least information is lost", plain_int8(kEntropy)},
-      {"int8-entropy-asym", "the same, with zero points", plain_int8(kEntropy, Offsets::kAlways)},
-      {"int8-percentile", "8 bits, cut at --percentile", plain_int8(kPercentile)},
-      {"int8-percentile-asym", "the same, with zero points", plain_int8(kPercentile, Offsets::kAlways)},
-      {"int8-mse", "8 bits, cut where the squared error is least", plain_int8(kMse)},
-      {"int8-mse-asym", "the same, with zero points", plain_int8(kMse, Offsets::kAlways)},
-      {"int8", "8 bits at their best: equalized, compensated and corrected", at_its_best(kInt8), true},
-      {"w8a16", "8-bit weights and 16-bit activations, for NPUs",
-       corrected({kInt8, kInt16, kMax, Offsets::kAlways})},
-      {"w4a8", "4-bit weights and 8-bit activations, by the methods of int8", at_its_best(kInt4)},
-      {"fp8-max", "8-bit floats (E4M3), scaled to the largest value seen",
-       corrected({kFloat8, kFloat8, kMax})},
-      {"fp8-entropy", "8-bit floats, cut where the least information is lost",
-       corrected({kFloat8, kFloat8, kEntropy})},
-      {"int4-rtn", "4-bit weights in blocks, rounded to the nearest", {kInt4}},
-      {"int4-awq-clip", "4-bit blocks, each clipped for the least error",
-       corrected({.weights = kInt4, .clips = true})},
-      {"int4-awq-lite", "4-bit blocks, finer where the inputs are large",
-       corrected({.weights = kInt4, .scales_inputs = true})},
-      {"int4-awq-lite-asym", "the same, with zero points",
-       corrected({.weights = kInt4, .offsets = Offsets::kAlways, .scales_inputs = true})},
-      {"int4-awq-full", "int4-awq-lite, and then int4-awq-clip",
-       corrected({.weights = kInt4, .scales_inputs = true, .clips = true})},
-      {"int4-gptq", "4-bit blocks whose rounding errors make up for each other",
-       corrected({.weights = kInt4, .clips = true, .compensates = true})},
-      {"auto", "int8, with the fewest layers in float that keep --max-drop", at_its_best(kInt8), false, true},
+      {"fp32", "the float32 baseline, with constants and BatchNorm folded", {}, true},
+      {"fp16", "float16, with nodes that would overflow kept in float32", {kFloat16, kFloat16}, true},
+      {"int8-max", "int8, min-max calibration, symmetric", plain_int8(kMax), true},
+      {"int8-max-asym", "int8, min-max calibration, asymmetric", plain_int8(kMax, Asymmetry::kAlways)},
+      {"int8-entropy", "int8, entropy (KL) calibration, symmetric", plain_int8(kEntropy)},
+      {"int8-entropy-asym", "int8, entropy (KL) calibration, asymmetric",
+       plain_int8(kEntropy, Asymmetry::kAlways)},
+      {"int8-percentile", "int8, percentile calibration, symmetric", plain_int8(kPercentile)},
+      {"int8-percentile-asym", "int8, percentile calibration, asymmetric",
+       plain_int8(kPercentile, Asymmetry::kAlways)},
+      {"int8-mse", "int8, MSE calibration, symmetric", plain_int8(kMse)},
+      {"int8-mse-asym", "int8, MSE calibration, asymmetric", plain_int8(kMse, Asymmetry::kAlways)},
+      {"int8", "int8 with equalization, GPTQ and bias correction", with_all_methods(kInt8), true},
+      {"w8a16", "int8 weights and uint16 activations, for NPUs",
+       corrected({kInt8, kInt16, kMax, Asymmetry::kAlways})},
+      {"w4a8", "int4 weights and 8-bit activations, by the methods of int8", with_all_methods(kInt4)},
+      {"fp8-max", "float8 (E4M3), min-max calibration", corrected({kFloat8, kFloat8, kMax})},
+      {"fp8-entropy", "float8 (E4M3), entropy (KL) calibration", corrected({kFloat8, kFloat8, kEntropy})},
+      {"int4-rtn", "int4 weights only, round to nearest", {kInt4}},
+      {"int4-awq-clip", "int4 weights only, AWQ clipping", corrected({.weights = kInt4, .clips = true})},
+      {"int4-awq-lite", "int4 weights only, AWQ scaling", corrected({.weights = kInt4, .uses_awq = true})},
+      {"int4-awq-lite-asym", "int4 weights only, AWQ scaling, asymmetric",
+       corrected({.weights = kInt4, .asymmetry = Asymmetry::kAlways, .uses_awq = true})},
+      {"int4-awq-full", "int4 weights only, AWQ scaling and clipping",
+       corrected({.weights = kInt4, .uses_awq = true, .clips = true})},
+      {"int4-gptq", "int4 weights only, GPTQ",
+       corrected({.weights = kInt4, .clips = true, .uses_gptq = true})},
+      {"auto", "mixed precision: int8, with the fewest float layers for --max-drop", with_all_methods(kInt8),
+       false, true},
   };
   return kRecipes;
 }
 
 std::span<const QuantTarget> quant_targets() {
-  using Levels = QuantTarget::Levels;
-  using Pairs = QuantTarget::Pairs;
+  using Signedness = QuantTarget::Signedness;
+  using PairSums = QuantTarget::PairSums;
   static constexpr QuantTarget kTargets[] = {
-      {.name = "cpu", .pairs = Pairs::kWhereCompensated},
-      {.name = "onnxruntime", .levels = Levels::kUnsigned, .pairs = Pairs::kAlways},
+      {.name = "cpu", .pair_sums = PairSums::kWithGptq},
+      {.name = "onnxruntime", .signedness = Signedness::kUnsigned, .pair_sums = PairSums::kAlways},
       {.name = "tensorrt",
-       .boundaries = Boundaries::kLayerInputs,
-       .levels = Levels::kSigned,
+       .qdq_policy = QdqPolicy::kLayerInputs,
+       .signedness = Signedness::kSigned,
        .has_integer_bias = false,
        .has_blocked_convolutions = false,
        .has_mixed_integers = false},
       {.name = "qnn",
-       .boundaries = Boundaries::kEverywhere,
-       .levels = Levels::kUnsigned,
+       .qdq_policy = QdqPolicy::kEverywhere,
+       .signedness = Signedness::kUnsigned,
        .has_blocked_convolutions = false,
        .has_float8 = false,
        .has_matmul_channels = false},
       {.name = "nvdla",
-       .boundaries = Boundaries::kEverywhere,
-       .levels = Levels::kSigned,
+       .qdq_policy = QdqPolicy::kEverywhere,
+       .signedness = Signedness::kSigned,
        .has_integer_bias = false,
        .has_blocked_convolutions = false,
        .has_mixed_integers = false,
@@ -106,27 +105,31 @@ Result<const Recipe*> find_recipe(std::string_view name) {
   const auto found = std::ranges::find(recipes(), name, &Recipe::name);
   if (found != recipes().end()) return &*found;
   return invalid("there is no recipe called '{}'", name)
-      .hint("choose from {}", join(recipes(), [](const Recipe& recipe) { return recipe.name; }));
+      .hint("choose from {}", join(recipes(), [](const Recipe& recipe) { return recipe.name; }))
+      .about("recipes");
 }
 
 Result<const QuantTarget*> find_quant_target(std::string_view name) {
   const auto found = std::ranges::find(quant_targets(), name, &QuantTarget::name);
   if (found != quant_targets().end()) return &*found;
   return invalid("unknown --target '{}'", name)
-      .hint("choose from {}", join(quant_targets(), [](const QuantTarget& target) { return target.name; }));
+      .hint("choose from {}", join(quant_targets(), [](const QuantTarget& target) { return target.name; }))
+      .about("target");
 }
 
 Result<void> check_suits(const Recipe& recipe, const QuantTarget& target) {
   const Scheme& scheme = recipe.scheme;
   const bool is_mixed = scheme.weights != scheme.activations && !scheme.is_weights_only();
-  const char* lacks = is_mixed && !target.has_mixed_integers ? "such a mix of integers"
-                      : scheme.offsets == Offsets::kAlways && target.levels == QuantTarget::Levels::kSigned
-                          ? "zero points"
-                      : scheme.weights == Numbers::kFloat8 && !target.has_float8 ? "8-bit floats"
-                                                                                 : nullptr;
+  const char* lacks =
+      is_mixed && !target.has_mixed_integers ? "weights and activations of different widths"
+      : scheme.asymmetry == Asymmetry::kAlways && target.signedness == QuantTarget::Signedness::kSigned
+          ? "zero points"
+      : scheme.weights == Numbers::kFloat8 && !target.has_float8 ? "8-bit floats"
+                                                                 : nullptr;
   if (!lacks) return {};
   return invalid("recipe '{}' needs {}, which {} does not take", recipe.name, lacks, target.name)
-      .hint("use int8, or another --target");
+      .hint("use int8, or another --target")
+      .about("recipes");
 }
 
 Result<Variant> apply_recipe(const Recipe& recipe, const Graph& graph, const RecipeOptions& options) {

@@ -9,18 +9,18 @@ namespace edgewise {
 struct Recipe {
   std::string_view name, summary;
   Scheme scheme;
-  bool is_default = false;  // a sweep makes it unasked
-  bool searches = false;    // for layers to keep in float, which takes more than this module has
+  bool is_default = false;  // a sweep includes it by default
+  bool searches = false;    // needs the mixed-precision search, which is in the workflow module
 
   bool needs_calibration() const { return scheme.activations > Numbers::kFloat16 || scheme.needs_moments(); }
-  // float16 can do without.
+  // fp16 uses calibration data if there is any.
   bool uses_calibration() const { return needs_calibration() || scheme.activations == Numbers::kFloat16; }
 };
 
 // `fp32` comes first.
 std::span<const Recipe> recipes();
 std::span<const QuantTarget> quant_targets();
-// The errors list the names that there are.
+// The errors list the valid names.
 Result<const Recipe*> find_recipe(std::string_view name);
 Result<const QuantTarget*> find_quant_target(std::string_view name);
 Result<void> check_suits(const Recipe& recipe, const QuantTarget& target);
@@ -35,24 +35,24 @@ struct RecipeOptions {
   double percentile = 99.999;
   std::vector<std::string> keep_float, keep_float_types;
   Calibrator* calibrator = nullptr;
-  int threads = 1;  // it never changes the result
+  int threads = 1;  // never changes the result
   Progress progress = ignore_progress;
 };
 
 struct Variant {
   Graph graph;  // ready for serialize_onnx()
   std::vector<std::string> notes;
-  // The float graph that was rounded, where equalization has given its layers other values than the model's.
+  // The float graph after equalization, if any. Its intermediate values differ from the model's.
   std::shared_ptr<const Graph> equalized;
 };
 
 // Takes a graph as imported.
 Result<Variant> apply_recipe(const Recipe& recipe, const Graph& graph, const RecipeOptions& options);
 
-// Gathers all that any recipe could ask of the calibrator.
+// Collects all the statistics that any recipe could need.
 Result<void> calibrate_for_every_recipe(const Graph& graph, const RecipeOptions& options);
 
-// Only `fp32` takes such a model, and leaves its integers as they are.
+// Only the `fp32` recipe accepts a quantized model, and leaves its quantized layers as they are.
 bool is_quantized(const Graph& graph);
 
 }  // namespace edgewise

@@ -1,4 +1,4 @@
-// What a recipe asks for, and what the engine that is to run it allows.
+// The quantization that a recipe asks for, and what the target engine supports.
 #pragma once
 
 #include <cstdint>
@@ -20,38 +20,38 @@ enum class RangeRule { kMax, kEntropy, kPercentile, kMse };
 struct Scheme {
   Numbers weights = Numbers::kFloat32, activations = Numbers::kFloat32;
   RangeRule ranges = RangeRule::kMax;
-  // Zero points, for the activations or else for the weights. `kIfAllowed` leaves it to the target.
-  enum class Offsets { kNever, kAlways, kIfAllowed } offsets = Offsets::kNever;
-  bool equalizes = false;      // moves scales between layers
-  bool corrects_bias = false;  // takes the mean of the weights' error out of the outputs
-  bool scales_inputs = false;  // AWQ: enlarges the weights that meet large inputs
-  bool clips = false;          // searches for each scale that gives the least error
-  bool compensates = false;    // GPTQ: later weights make up for the errors of earlier ones
+  // Asymmetric quantization: of activations, or of weights if only those are quantized.
+  enum class Asymmetry { kNever, kAlways, kIfAllowed } asymmetry = Asymmetry::kNever;
+  bool equalizes = false;      // cross-layer equalization and smoothing
+  bool corrects_bias = false;  // bias correction: removes the mean output error that the weights cause
+  bool uses_awq = false;       // AWQ: scales up the weights that meet large activations
+  bool clips = false;          // searches for the weight clipping with the least output error
+  bool uses_gptq = false;      // GPTQ: later weights compensate for the errors of earlier ones
 
   bool is_weights_only() const { return weights == Numbers::kInt4 && activations == Numbers::kFloat32; }
-  bool needs_moments() const { return scales_inputs || clips || compensates; }
+  bool needs_moments() const { return uses_awq || clips || uses_gptq; }
 };
 
-// Where activations are rounded.
-enum class Boundaries {
-  kBetweenLayers,  // wherever integer steps can carry them from one layer to the next
-  kLayerInputs,    // and at a residual's skip; the engine fuses the rest for itself
-  kEverywhere,     // after every operator up to the last layers, and after those
+// Where Q/DQ pairs go on activations.
+enum class QdqPolicy {
+  kBetweenLayers,  // wherever integer kernels can carry values from one layer to the next
+  kLayerInputs,    // and on residual skips; the engine fuses the rest itself
+  kEverywhere,     // after every operator, up to and including the last layers
 };
 
 struct QuantTarget {
   std::string_view name;
-  Boundaries boundaries = Boundaries::kBetweenLayers;
-  // kEither is uint8 where a tensor is never negative or has a zero point. kSigned has no zero points.
-  enum class Levels { kEither, kSigned, kUnsigned } levels = Levels::kEither;
-  // x86 without VNNI adds two products in 16 bits, which is exact only where a pair of weights adds up to 128
-  // or less.
-  enum class Pairs { kFree, kWhereCompensated, kAlways } pairs = Pairs::kFree;
+  QdqPolicy qdq_policy = QdqPolicy::kBetweenLayers;
+  // Of activations. kEither is uint8 for a non-negative or asymmetric tensor. kSigned is always symmetric.
+  enum class Signedness { kEither, kSigned, kUnsigned } signedness = Signedness::kEither;
+  // Whether to bound the sum of each pair of int8 weights by 128. x86 without VNNI adds two products in 16
+  // bits, which otherwise saturates.
+  enum class PairSums { kUnbounded, kWithGptq, kAlways } pair_sums = PairSums::kUnbounded;
   bool has_integer_bias = true;
   bool has_blocked_convolutions = true;
   bool has_mixed_integers = true;  // w8a16 and w4a8
   bool has_float8 = true;
-  bool has_matmul_channels = true;  // a scale for each column of a MatMul's weights
+  bool has_matmul_channels = true;  // per-channel scales for MatMul weights
 };
 
 }  // namespace edgewise

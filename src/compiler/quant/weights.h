@@ -1,4 +1,4 @@
-// Rounds one layer's weights.
+// Quantizes one layer's weights.
 #pragma once
 
 #include "compiler/quant/calibration/statistics.h"
@@ -6,33 +6,33 @@
 
 namespace edgewise {
 
-// Half of int32, which leaves the other half to the sum in engines that add the two.
-inline constexpr float kLargestBiasLevel = 0x1p30f;
+// Half of int32's range, which leaves the rest to the accumulator in engines that add the bias to it.
+inline constexpr float kMaxQuantizedBias = 0x1p30f;
 
 struct WeightFormat {
-  Numbers numbers = Numbers::kInt8;
-  int64_t block = 0;  // columns that share a scale; 0 for a whole row
-  bool per_tensor = false, has_offsets = false;
-  bool has_small_pairs = false;  // see QuantTarget::Pairs
-  bool is_unsigned = false;      // the same 8-bit values, stored as uint8 around a zero point of 128
+  Numbers type = Numbers::kInt8;
+  int64_t block = 0;  // columns that share a scale; 0 for per-channel
+  bool per_tensor = false, is_asymmetric = false;
+  bool bounds_pair_sums = false;  // see QuantTarget::PairSums
+  bool is_unsigned = false;       // symmetric, but stored as uint8 with a zero point of 128
 };
 
 struct WeightJob {
   const Layer& layer;
   WeightFormat format;
   const Scheme& scheme;
-  const LayerStatistics* seen;         // null for plain rounding without data
-  std::span<const float> input_gains;  // since those were gathered; empty for none
-  std::vector<float> least_scales;     // for each row, so that its bias fits; empty for none
+  const LayerStatistics* stats;          // null without calibration
+  std::span<const float> input_factors;  // equalization since `stats` were collected; empty for none
+  std::vector<float> min_scales;         // by row, so that the int32 bias fits; empty for none
 };
 
-struct RoundedWeights {
-  Tensor levels;               // in the weights' shape
-  Tensor scales, zero_points;  // single, or [rows, blocks]
+struct QuantizedWeights {
+  Tensor values;               // in the weights' shape
+  Tensor scales, zero_points;  // [1, 1] or [rows, blocks]
   Tensor bias;
-  std::vector<float> input_gains;  // what each input channel must first be multiplied by; empty for none
+  std::vector<float> input_factors;  // AWQ's multiplier of each input channel; empty for none
 };
 
-RoundedWeights round_weights(const WeightJob& job);
+QuantizedWeights quantize_weights(const WeightJob& job);
 
 }  // namespace edgewise

@@ -1,4 +1,4 @@
-"""Caffe's layers against NumPy, on files that are written here, and a trained model against its ONNX twin."""
+"""Caffe's layers against NumPy, on files written here, and a trained model against its ONNX export."""
 
 import numpy as np
 import pytest
@@ -98,6 +98,7 @@ def test_the_old_format(edgewise, sizes):
         (layer("Pooling", "pooling_param { kernel_size: 2 stride: 0 }"), 2, "stride of 0"),
         (layer("ELU", "elu_param { alpha: 1 alpha: 2 }"), 2, "twice"),
         (layer("ELU", "elu_param { alpha: 0,5 }"), 2, "line 2"),
+        (layer("ReLU", 'top: "unclosed\n'), 2, "line 2: String literals cannot cross"),
         (layer("PReLU"), 2, "belong together"),
         (layer("ReLU", bottoms="nothing"), 2, "'nothing'"),
         (layer("ReLU")[:-3], 2, "never closed"),
@@ -106,6 +107,14 @@ def test_the_old_format(edgewise, sizes):
 )
 def test_a_refusal_names_its_cause(edgewise, text, status, words):
     assert words in edgewise.fails("compile", write(edgewise, INPUT + text), "-o", "plan.ewp", status=status)
+
+
+def test_numbers_and_encodings_follow_protobuf(edgewise):
+    model = write(edgewise, "")
+    text = INPUT + layer("Power", "power_param { scale: -2.f shift: 1e1 }", "x", "y")
+    text += layer("Slice", "slice_param { axis: -0x1 slice_point: 03 }", "y", "p q")
+    (edgewise.folder / model).write_text(text, encoding="utf-16")
+    assert_close(edgewise.run(model, [X])[0], (10 - 2 * X)[..., :3])
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
@@ -124,7 +133,7 @@ def test_a_truncated_caffemodel_is_refused(edgewise):
     assert "truncated" in edgewise.fails("compile", model, "-o", "plan.ewp")
 
 
-def test_the_twin_is_found_and_never_overwritten(edgewise):
+def test_the_other_file_is_found_and_never_overwritten(edgewise):
     arguments = ["compile", write(edgewise, INPUT + layer("PReLU"), {"it": [C]}), "-o"]
     weights = (edgewise.folder / "net.caffemodel").rename(edgewise.folder / "iter_9.caffemodel")
     edgewise(*arguments, "plan.ewp")
@@ -137,7 +146,7 @@ def test_the_twin_is_found_and_never_overwritten(edgewise):
     assert "no .caffemodel" in edgewise.fails(*arguments, "plan.ewp")
 
 
-def test_a_trained_model_matches_its_onnx_twin(edgewise, shared_data):
+def test_a_trained_model_matches_its_onnx_export(edgewise, shared_data):
     image = RANDOM.uniform(-1, 1, (1, 3, 240, 320)).astype(np.float32)
     scores, boxes = reference(shared_data / "models/ultraface_slim_320.onnx", [image])
     model = shared_data / "models/caffe/slim-320.prototxt"

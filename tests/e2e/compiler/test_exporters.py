@@ -55,12 +55,12 @@ def test_pytorch_aligns_corners_on_odd_sizes(edgewise):
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
-def test_levels_are_interpolated(edgewise, dtype):
-    levels = (X * 40).astype(int).astype(dtype)
-    model = resize(levels, 2)
-    (actual,) = edgewise.run(model, [levels])
+def test_quantized_values_are_interpolated(edgewise, dtype):
+    quantized = (X * 40).astype(int).astype(dtype)
+    model = resize(quantized, 2)
+    (actual,) = edgewise.run(model, [quantized])
     assert actual.dtype == dtype
-    assert np.abs(actual.astype(int) - reference(model, [levels])[0]).max() <= 1
+    assert np.abs(actual.astype(int) - reference(model, [quantized])[0]).max() <= 1
 
 
 def test_the_mean_of_a_flat_picture_does_not_drift(edgewise):

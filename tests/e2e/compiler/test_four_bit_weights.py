@@ -42,7 +42,7 @@ def assert_runs_and_is_written(edgewise, model, x):
 
 @TYPES
 @pytest.mark.parametrize(
-    ("op", "x", "shape", "grid", "attributes"),
+    ("op", "x", "shape", "scale_shape", "attributes"),
     [
         ("Conv", noise(1, 3, 6, 6), (5, 3, 3, 3), (), {}),
         ("Conv", noise(1, 3, 6, 6), (5, 3, 3, 3), (5,), {"axis": 0}),
@@ -50,15 +50,15 @@ def assert_runs_and_is_written(edgewise, model, x):
         ("MatMul", noise(2, 7), (7, 5), (1, 5), {"axis": 0, "block_size": 8}),
     ],
 )
-def test_they_reach_the_integer_kernels(edgewise, code, op, x, shape, grid, attributes):
+def test_they_reach_the_integer_kernels(edgewise, code, op, x, shape, scale_shape, attributes):
     nodes = [
-        make_node("QuantizeLinear", ["x", "step", "middle"], ["levels"]),
-        make_node("DequantizeLinear", ["levels", "step", "middle"], ["rounded"]),
+        make_node("QuantizeLinear", ["x", "step", "middle"], ["values"]),
+        make_node("DequantizeLinear", ["values", "step", "middle"], ["dequantized"]),
         make_node("DequantizeLinear", ["q", "s", "z"], ["w"], **attributes),
-        make_node(op, ["rounded", "w"], ["y"]),
+        make_node(op, ["dequantized", "w"], ["y"]),
     ]
-    weights = {"step": np.float32(0.03), "middle": np.uint8(120), "s": scales(*grid)}
-    model = model_of(nodes, x, weights, four_bits("q", code, *shape), four_bits("z", code, *grid))
+    weights = {"step": np.float32(0.03), "middle": np.uint8(120), "s": scales(*scale_shape)}
+    model = model_of(nodes, x, weights, four_bits("q", code, *shape), four_bits("z", code, *scale_shape))
     assert_runs_and_is_written(edgewise, model, x)
     bench = edgewise.json("bench", "model.onnx", "--profile", "--runs", "1", "--warmup", "1")
     assert "QuantizedConv" in {layer["op"] for layer in bench["profile"]["layers"]} and bench["notes"] == []
@@ -66,15 +66,17 @@ def test_they_reach_the_integer_kernels(edgewise, code, op, x, shape, grid, attr
 
 @TYPES
 @pytest.mark.parametrize(
-    ("axis", "grid", "zero"), [(0, (3, 7), ["z"]), (-1, (11, 2), ["z"]), (0, (3, 7), [])], ids=str
+    ("axis", "scale_shape", "zero"), [(0, (3, 7), ["z"]), (-1, (11, 2), ["z"]), (0, (3, 7), [])], ids=str
 )
-def test_blocks(edgewise, code, axis, grid, zero):
+def test_blocks(edgewise, code, axis, scale_shape, zero):
     nodes = [
         make_node("DequantizeLinear", ["q", "s", *zero], ["w"], axis=axis, block_size=4),
         make_node("MatMul", ["x", "w"], ["y"]),
     ]
     x = np.eye(11, dtype=np.float32)
-    model = model_of(nodes, x, {"s": scales(*grid)}, four_bits("q", code, 11, 7), four_bits("z", code, *grid))
+    model = model_of(
+        nodes, x, {"s": scales(*scale_shape)}, four_bits("q", code, 11, 7), four_bits("z", code, *scale_shape)
+    )
     assert_runs_and_is_written(edgewise, model, x)
     (report,) = edgewise.json("inspect", "model.onnx")["models"]
     (weight,), (real,) = report["weights"], reference(model, [x])
@@ -85,9 +87,9 @@ def test_blocks(edgewise, code, axis, grid, zero):
 @TYPES
 @pytest.mark.parametrize("storage", ["list", "constant", "external", "transposed"])
 def test_however_they_are_stored(edgewise, code, storage):
-    x, levels = noise(2, 5), four_bits("stored", code, 5, 5)
+    x, values = noise(2, 5), four_bits("stored", code, 5, 5)
     if storage == "list":
-        levels = helper.make_tensor("stored", code, [5, 5], numpy_helper.to_array(levels).ravel())
+        values = helper.make_tensor("stored", code, [5, 5], numpy_helper.to_array(values).ravel())
     nodes = [
         make_node("DequantizeLinear", ["moved" if storage == "transposed" else "stored", "s"], ["w"]),
         make_node("MatMul", ["x", "w"], ["y"]),
@@ -95,8 +97,8 @@ def test_however_they_are_stored(edgewise, code, storage):
     if storage == "transposed":
         nodes.insert(0, make_node("Transpose", ["stored"], ["moved"]))
     if storage == "constant":
-        nodes.insert(0, make_node("Constant", [], ["stored"], value=levels))
-    model = model_of(nodes, x, {"s": scales()}, *([] if storage == "constant" else [levels]))
+        nodes.insert(0, make_node("Constant", [], ["stored"], value=values))
+    model = model_of(nodes, x, {"s": scales()}, *([] if storage == "constant" else [values]))
     (expected,) = reference(model, [x])
     path = edgewise.folder / "model.onnx"
     onnx.save(model, path, save_as_external_data=storage == "external", size_threshold=0)
@@ -130,9 +132,9 @@ def test_they_never_pass_for_eight_bits(edgewise, nodes):
 
 
 def test_too_few_bytes_are_refused(edgewise):
-    levels = four_bits("q", TensorProto.INT4, 3, 3)
-    levels.raw_data = levels.raw_data[:-1]
-    model = model_of([make_node("DequantizeLinear", ["q", "x"], ["y"])], noise(), {}, levels)
+    values = four_bits("q", TensorProto.INT4, 3, 3)
+    values.raw_data = values.raw_data[:-1]
+    model = model_of([make_node("DequantizeLinear", ["q", "x"], ["y"])], noise(), {}, values)
     assert "holds 4 bytes" in edgewise.fails("compile", edgewise.save(model), "-o", "plan.ewp")
 
 
@@ -177,7 +179,7 @@ def test_sizes_that_do_not_fit_are_refused(edgewise, name, size):
 @pytest.mark.parametrize(("block", "rows", "inputs"), [(32, 1, 300), (16, 300, 257), (512, 7, 300)])
 def test_large_blocked_weights_stay_four_bits(edgewise, code, block, rows, inputs):
     outputs, x = 130, noise(rows, inputs)
-    grid = (-(-inputs // block), outputs)
+    scale_shape = (-(-inputs // block), outputs)
     nodes = [
         make_node("DequantizeLinear", ["q", "s", "z"], ["w"], axis=0, block_size=block),
         make_node("MatMul", ["x", "w"], ["product"]),
@@ -185,8 +187,10 @@ def test_large_blocked_weights_stay_four_bits(edgewise, code, block, rows, input
         make_node("Add", ["shifted", "skip"], ["sum"]),
         make_node("Relu", ["sum"], ["y"]),
     ]
-    weights = {"s": scales(*grid), "bias": noise(outputs), "skip": noise(rows, outputs)}
-    model = model_of(nodes, x, weights, four_bits("q", code, inputs, outputs), four_bits("z", code, *grid))
+    weights = {"s": scales(*scale_shape), "bias": noise(outputs), "skip": noise(rows, outputs)}
+    model = model_of(
+        nodes, x, weights, four_bits("q", code, inputs, outputs), four_bits("z", code, *scale_shape)
+    )
     for flags in (["--threads", 3], ["--isa", "scalar"]):
         assert_close(edgewise.run(model, [x], *flags)[0], reference(model, [x])[0])
     layer = edgewise.json("bench", "model.onnx", "--profile", "--runs", "1")["profile"]["layers"][0]
@@ -206,8 +210,8 @@ def test_large_matmul_nbits_weights_stay_small(edgewise, bits):
         bits=bits,
         block_size=block,
     )
-    levels = RANDOM.integers(0, 256, (outputs, 8, block * bits // 8), dtype=np.uint8)
-    model = model_of([node], x, {"q": levels, "s": scales(outputs, 8)})
+    values = RANDOM.integers(0, 256, (outputs, 8, block * bits // 8), dtype=np.uint8)
+    model = model_of([node], x, {"q": values, "s": scales(outputs, 8)})
     assert_close(edgewise.run(model, [x])[0], reference(model, [x])[0])
     (layer,) = edgewise.json("bench", "model.onnx", "--profile", "--runs", "1")["profile"]["layers"]
     assert f"_w{bits}" in layer["kernel"]

@@ -70,11 +70,11 @@ def branching_model():
         return helper.make_graph([helper.make_node(op, ["x"], ["t"])], op, [], [port("t", [4])])
 
     nodes = [
-        helper.make_node("Equal", ["rate", "usual"], ["is_usual"]),
-        helper.make_node("If", ["is_usual"], ["y"], then_branch=branch("Neg"), else_branch=branch("Abs")),
+        helper.make_node("Equal", ["rate", "default"], ["is_default"]),
+        helper.make_node("If", ["is_default"], ["y"], then_branch=branch("Neg"), else_branch=branch("Abs")),
     ]
     inputs = [port("x", [4]), port("rate", [], np.int64)]
-    return make_model(nodes, inputs, [port("y", [4])], {"usual": np.int64(16000)})
+    return make_model(nodes, inputs, [port("y", [4])], {"default": np.int64(16000)})
 
 
 @pytest.mark.parametrize(("rate", "expected"), [(16000, -X), (8000, np.abs(X))])
@@ -83,7 +83,7 @@ def test_const_picks_a_branch(edgewise, rate, expected):
     assert_close(edgewise.run("plan.ewp", [X])[0], expected)
 
 
-def test_an_open_condition_asks_for_const(edgewise):
+def test_a_dynamic_condition_asks_for_const(edgewise):
     model = edgewise.save(branching_model())
     assert "--const rate=" in edgewise.fails("compile", model, "-o", "plan.ewp", status=3)
 

@@ -189,7 +189,7 @@ def test_it_goes_on_past_an_unknown_operator(edgewise, is_declared):
     assert "MACs         at least" in text and "com.example.Twiddle" in text
 
 
-def test_open_sizes_are_unknown_and_not_zero(edgewise):
+def test_dynamic_sizes_are_unknown_and_not_zero(edgewise):
     model = single("Conv", ["N", 3, "H", "W"], noise(4, 3, 3, 3))
     report = inspect(edgewise, model, "--target", "kl520")
     assert (report["layers"][0]["macs"], report["parameters"], report["classes"]) == (
@@ -252,7 +252,10 @@ def test_the_cpu_target_agrees_with_loading(edgewise, case):
     command = edgewise.command("bench", edgewise.folder / "model.onnx", "--runs", "1", "--warmup", "1")
     done = subprocess.run(command, capture_output=True, text=True)
     assert verdict["supported"] == ("no" if done.returncode else "yes")
-    assert (verdict["reason"] or "")[:12] in done.stderr
+    if done.returncode:
+        assert verdict["reason"] and verdict["reason"][:12] in done.stderr
+    else:
+        assert verdict["reason"] is None
 
 
 def test_statistics_of_float64_beyond_float32(edgewise):

@@ -42,8 +42,8 @@ def network(spread=1.0):
     weights["depthwise"] *= uneven[:, None, None, None]
     weights["point"] /= uneven[:, None, None]
     weights |= {"bias": np.float32(random.normal(0, 0.3, 16)), "tokens": np.array([0, 160, -1])}
-    weights["gain"] = np.float32(spread ** random.random(160))
-    weights["mix"] /= weights["gain"][:, None]
+    weights["gamma"] = np.float32(spread ** random.random(160))
+    weights["mix"] /= weights["gamma"][:, None]
     nodes = [
         node("Conv", ["x", "stem", "bias"], ["a"], "stem", pads=[1] * 4),
         node("Relu", ["a"], ["b"]),
@@ -54,7 +54,7 @@ def network(spread=1.0):
         node("Conv", ["f", "point"], ["g"], "point"),
         node("Reshape", ["g", "tokens"], ["h"]),
         node("Transpose", ["h"], ["i"], perm=[0, 2, 1]),
-        node("LayerNormalization", ["i", "gain"], ["j"], "norm"),
+        node("LayerNormalization", ["i", "gamma"], ["j"], "norm"),
         node("MatMul", ["j", "mix"], ["k"], "mix"),
         node("ReduceMean", ["k"], ["l"], axes=[1], keepdims=0),
         node("Gemm", ["l", "head"], ["y"], "head", transB=1),
@@ -63,7 +63,7 @@ def network(spread=1.0):
 
 
 def samples(count, seed):
-    """Neighbouring pixels are alike, as in pictures."""
+    """Neighbouring pixels are alike, as in images."""
     noise = np.random.default_rng(seed).standard_normal((count, 3, 9, 9))
     return np.float32(noise.cumsum(2).cumsum(3) / 5)
 
@@ -109,7 +109,7 @@ def feeding(model, layer, index):
 
 
 def stored_weights(model, layer):
-    """Levels, scales and zero points."""
+    """Quantized values, scales and zero points."""
     maker = feeding(model, layer, 1)
     if maker.op_type == "Reshape":
         maker = feeding(model, maker.name, 0)
@@ -168,23 +168,23 @@ def dense(weights, rank=2):
 
 
 @pytest.mark.parametrize("rank", [2, 3])
-def test_int4_rounds_as_the_onnx_reference_does(edgewise, rank):
+def test_int4_quantizes_as_the_onnx_reference_does(edgewise, rank):
     weights = np.float32(
         np.random.default_rng(0).integers(-14, 15, (7, 75)) / 4
     )  # ties, and a short last block
     weights[1], weights[2, :32] = np.random.default_rng(1).standard_normal(75), 0
     document, variant = quantize(edgewise, dense(weights, rank), "int4-rtn", "--block", 32, calib=())
-    levels, scales, zeros = (part if rank == 2 else part.T for part in stored_weights(variant, "it"))
+    values, scales, zeros = (part if rank == 2 else part.T for part in stored_weights(variant, "it"))
     largest = np.maximum.reduceat(np.abs(weights), [0, 32, 64], axis=1)
-    assert levels.dtype == ml_dtypes.int4 and np.array_equal(
+    assert values.dtype == ml_dtypes.int4 and np.array_equal(
         scales, np.maximum(largest / np.float32(7), np.float32(1e-5))
     )
     oracle = ReferenceEvaluator(node("QuantizeLinear", ["w", "s", "z"], ["q"], axis=1, block_size=32))
-    assert np.array_equal(levels, oracle.run(None, {"w": weights, "s": scales, "z": zeros})[0])
+    assert np.array_equal(values, oracle.run(None, {"w": weights, "s": scales, "z": zeros})[0])
     assert document["quantized"]["weights_by_type"] == {"int4": 1}
 
 
-def test_float8_rounds_as_ml_dtypes_does(edgewise):
+def test_float8_quantizes_as_ml_dtypes_does(edgewise):
     every = np.arange(256, dtype=np.uint8).view(ml_dtypes.float8_e4m3fn).astype(np.float32)
     steps = np.sort(every[np.isfinite(every)])
     ties = (steps[1:] + steps[:-1]) / 2
@@ -210,12 +210,12 @@ def test_float8_rounds_as_ml_dtypes_does(edgewise):
 
     row = x[np.abs(x) <= 448]
     np.save(edgewise.folder / "samples.npy", row[None])
-    levels, scales, _ = stored_weights(
+    values, scales, _ = stored_weights(
         quantize(edgewise, dense(np.stack([row, row / 3])), "fp8-max")[1], "it"
     )
     assert (
         scales[0] == 1
-        and levels.tobytes()
+        and values.tobytes()
         == (np.stack([row, row / 3]) / scales[:, None]).astype(ml_dtypes.float8_e4m3fn).tobytes()
     )
 
@@ -291,7 +291,7 @@ def test_each_target_gets_its_layout(edgewise, model, recipe):
 def test_what_a_target_lacks_is_refused(edgewise, model):
     for recipe, target, words in [
         ("int8-max-asym", "tensorrt", "zero points"),
-        ("w4a8", "tensorrt", "mix of integers"),
+        ("w4a8", "tensorrt", "different widths"),
         ("fp8-max", "qnn", "8-bit floats"),
     ]:
         assert words in edgewise.fails(
@@ -465,7 +465,7 @@ def test_poor_calibration_data_is_named(edgewise, model):
 
 @pytest.fixture
 def fragile(edgewise):
-    """Six layers, of which the fourth has an input that one wild channel leaves no levels for."""
+    """Six layers, of which the fourth has an input whose scale one outlier channel sets."""
     random, nodes, weights = np.random.default_rng(0), [], {}
     for i in range(6):
         weights[f"w{i}"] = np.float32(np.linalg.qr(random.standard_normal((24, 24)))[0])
@@ -487,16 +487,16 @@ def fragile(edgewise):
 
 
 @pytest.mark.parametrize(
-    ("flags", "figure"), [(("--max-drop", 8), "top1"), (("--keep", "92%", "--no-labels"), "agreement")]
+    ("flags", "metric"), [(("--max-drop", 8), "top1"), (("--keep", "92%", "--no-labels"), "agreement")]
 )
-def test_auto_raises_the_layer_that_broke(edgewise, fragile, flags, figure):
+def test_auto_keeps_the_layer_that_broke_in_float(edgewise, fragile, flags, metric):
     document, variant = quantize(edgewise, fragile, "auto", *flags, calib=("--calib", "data.npz"))
     search = document["search"]
     assert [layer["name"] for layer in search["layers"] if layer["raised"]] == ["layer3"] and feeding(
         variant, "layer3", 1
     ) is None
     assert [search[key] for key in ("figure", "searched", "held_out", "within_budget")] == [
-        figure,
+        metric,
         200,
         200,
         True,

@@ -15,7 +15,7 @@ MIX = RANDOM.standard_normal((3, 3, 1, 1)).astype(np.float32)
 
 @pytest.fixture
 def x(colours):
-    """One of the calibration pictures."""
+    """One of the calibration images."""
     return (np.asarray(Image.open(colours / "000.png"), np.float32) / 255).transpose(2, 0, 1)[None].copy()
 
 
@@ -92,7 +92,7 @@ def test_dead_channels_keep_their_bias(edgewise, x):
     assert_variant_is_close(edgewise, model, "int8-max", [x], 0.005)
 
 
-def test_a_batch_that_is_sliced_is_not_left_open(edgewise, x):
+def test_a_batch_that_is_sliced_is_not_left_dynamic(edgewise, x):
     nodes = [node("Slice", ["x", "zero", "two"], ["y"])]
     model = make_model(nodes, [IMAGE], [port("y", ["M", 3, 8, 8])], {"zero": [0], "two": [2]})
     assert_variant_is_close(edgewise, model, "fp32", [x], 0)

@@ -9,7 +9,7 @@ from PIL import Image
 from random_graphs import RandomGraph
 from spellings import ACTIVATIONS, NORMALIZATIONS, OTHER_GATES, SCORES, Value, group_norm, shuffle
 
-PICTURE = (2, 8, 5, 6)
+IMAGE = (2, 8, 5, 6)
 
 
 class Network:
@@ -29,7 +29,7 @@ class Network:
     def input(self, *shape):
         return self.feed(2 * self.array(*shape))
 
-    def picture(self, shape=PICTURE):
+    def image(self, shape=IMAGE):
         """An input that arrives channels last, so that reading it takes no Transpose."""
         return self.input(shape[0], *shape[2:], shape[1]).transpose(0, 3, 1, 2)
 
@@ -61,7 +61,7 @@ class Network:
                 assert_close(ours, theirs, 1e-5)
         return self.steps_of(model)
 
-    def picture_steps(self, *results):
+    def image_steps(self, *results):
         """The same, for results that leave channels last."""
         return self.steps(*(result.transpose(0, 2, 3, 1) for result in results))
 
@@ -84,8 +84,8 @@ def test_other_gates_keep_their_meaning(net, name):
 
 
 def test_the_layers_around_a_gate_take_its_steepness(net):
-    y = net.conv(OTHER_GATES["steeper sigmoid"](net.conv(net.picture())))
-    assert net.picture_steps(y) == ["Conv", "Unary", "Conv"]
+    y = net.conv(OTHER_GATES["steeper sigmoid"](net.conv(net.image())))
+    assert net.image_steps(y) == ["Conv", "Unary", "Conv"]
 
 
 def test_a_gate_that_is_also_an_output_stays(net):
@@ -95,11 +95,11 @@ def test_a_gate_that_is_also_an_output_stays(net):
 
 
 @pytest.mark.parametrize("spelling", NORMALIZATIONS)
-@pytest.mark.parametrize(("axes", "gains"), [([1], (8, 1, 1)), ([-1], (6,)), ([2, 3], (8, 1, 1))])
-def test_a_normalization_is_one_step(net, spelling, axes, gains):
-    x = net.input(*PICTURE) if axes == [-1] else net.picture()
-    y = spelling(x, axes, net.array(*gains), net.array(*gains)).apply("Relu")
-    steps = net.steps(y) if axes == [-1] else net.picture_steps(y)
+@pytest.mark.parametrize(("axes", "gamma"), [([1], (8, 1, 1)), ([-1], (6,)), ([2, 3], (8, 1, 1))])
+def test_a_normalization_is_one_step(net, spelling, axes, gamma):
+    x = net.input(*IMAGE) if axes == [-1] else net.image()
+    y = spelling(x, axes, net.array(*gamma), net.array(*gamma)).apply("Relu")
+    steps = net.steps(y) if axes == [-1] else net.image_steps(y)
     if len(axes) == 2 and spelling.__name__ == "rms_norm":
         assert "Normalize" in steps
     else:
@@ -118,12 +118,12 @@ def test_a_mean_along_another_axis_is_not_part_of_a_normalization(net):
 
 @pytest.mark.parametrize("groups", [1, 2, 8])
 def test_group_norm_stays_channels_last(net, groups):
-    y = group_norm(net.conv(net.picture()), PICTURE, groups) * net.array(8, 1, 1) + net.array(8, 1, 1)
-    assert net.picture_steps(net.conv(y.apply("Relu"))) == ["Conv", "Normalize", "Conv"]
+    y = group_norm(net.conv(net.image()), IMAGE, groups) * net.array(8, 1, 1) + net.array(8, 1, 1)
+    assert net.image_steps(net.conv(y.apply("Relu"))) == ["Conv", "Normalize", "Conv"]
 
 
 def test_groups_that_cut_through_channels_are_left(net):
-    assert "Transpose" in net.picture_steps(group_norm(net.picture(), PICTURE, 3))
+    assert "Transpose" in net.image_steps(group_norm(net.image(), IMAGE, 3))
 
 
 @pytest.mark.parametrize("name", SCORES)
@@ -157,9 +157,9 @@ def test_a_fixed_index_is_a_slice(net):
 
 
 def test_scalars_after_a_relu_and_a_hard_sigmoid_join_the_layer(net):
-    y = net.conv(net.picture()).apply("Relu") * -1.5 + 0.25
+    y = net.conv(net.image()).apply("Relu") * -1.5 + 0.25
     y = net.conv(y, size=3, pads=[1] * 4).apply("Relu") * np.abs(net.array(8, 1, 1))
-    assert net.picture_steps(net.conv(y, size=3, pads=[1] * 4).apply("HardSigmoid")) == ["Conv"] * 3
+    assert net.image_steps(net.conv(y, size=3, pads=[1] * 4).apply("HardSigmoid")) == ["Conv"] * 3
 
 
 @pytest.mark.parametrize(
@@ -167,8 +167,8 @@ def test_scalars_after_a_relu_and_a_hard_sigmoid_join_the_layer(net):
     [({}, ["Conv"]), (dict(size=3, group=2), ["Conv"]), (dict(size=3, pads=[1] * 4), ["Conv", "Conv"])],
 )
 def test_scales_and_shifts_join_an_unpadded_reader_or_each_other(net, attributes, steps):
-    y = net.picture() * (1 + np.abs(net.array(8, 1, 1))) + net.array(8, 1, 1)
-    assert net.picture_steps(net.conv(y, **attributes)) == steps
+    y = net.image() * (1 + np.abs(net.array(8, 1, 1))) + net.array(8, 1, 1)
+    assert net.image_steps(net.conv(y, **attributes)) == steps
 
 
 @pytest.mark.parametrize(("mean", "size"), [(1e6, 1), (300, 0.01)])
@@ -179,9 +179,9 @@ def test_a_large_mean_is_subtracted_before_the_sums(net, mean, size):
 
 @pytest.mark.parametrize("group", [1, 2])
 def test_batch_norm_joins_a_transposed_convolution(net, group):
-    y = net.picture().apply("ConvTranspose", net.array(8, 6 // group, 3, 2), strides=[2, 2], group=group)
+    y = net.image().apply("ConvTranspose", net.array(8, 6 // group, 3, 2), strides=[2, 2], group=group)
     y = y.apply("BatchNormalization", *net.array(3, 6), np.abs(net.array(6)))
-    assert net.picture_steps(y.apply("Relu")) == ["ConvTranspose", "Unary"]
+    assert net.image_steps(y.apply("Relu")) == ["ConvTranspose", "Unary"]
 
 
 @pytest.mark.parametrize(
@@ -190,13 +190,13 @@ def test_batch_norm_joins_a_transposed_convolution(net, group):
 )
 @pytest.mark.parametrize("ceil_mode", [0, 1])
 def test_padding_joins_a_maximum_that_it_cannot_win(net, floor, fill, width, folds, ceil_mode):
-    y = net.conv(net.picture()).apply("Clip", floor).apply("Pad", [0, 0, width, 0, 0, 0, 1, 1], fill)
-    steps = net.picture_steps(y.apply("MaxPool", kernel_shape=[3, 3], strides=[2, 2], ceil_mode=ceil_mode))
+    y = net.conv(net.image()).apply("Clip", floor).apply("Pad", [0, 0, width, 0, 0, 0, 1, 1], fill)
+    steps = net.image_steps(y.apply("MaxPool", kernel_shape=[3, 3], strides=[2, 2], ceil_mode=ceil_mode))
     assert steps == (["Conv", "Pool"] if folds else ["Conv", "Pad", "Pool"])
 
 
 def test_pixels_become_tokens_and_anchors_without_moving(net):
-    y = net.conv(net.picture())
+    y = net.conv(net.image())
     tokens = y.reshape(2, 8, 30).transpose(0, 2, 1)
     anchors = y.reshape(2, 2, 4, 5, 6).transpose(0, 3, 4, 1, 2).reshape(2, 60, 4)
     assert net.steps(tokens @ net.array(8, 3), anchors.apply("Softmax")) == ["Conv", "Conv", "Softmax"]
@@ -204,18 +204,18 @@ def test_pixels_become_tokens_and_anchors_without_moving(net):
 
 @pytest.mark.parametrize(("group", "steps"), [(1, ["Conv"] * 3), (8, ["Conv", "Transpose", "Conv", "Conv"])])
 def test_a_shuffle_joins_the_weights_of_dense_readers(net, group, steps):
-    y = shuffle(net.conv(net.picture()), PICTURE, 4)
-    assert net.picture_steps(net.conv(y, size=3), net.conv(y, group=group)) == steps
+    y = shuffle(net.conv(net.image()), IMAGE, 4)
+    assert net.image_steps(net.conv(y, size=3), net.conv(y, group=group)) == steps
 
 
 def test_flattening_joins_the_weights(net):
-    assert net.steps(net.conv(net.picture()).apply("Flatten") @ net.array(240, 3)) == ["Conv", "Conv"]
+    assert net.steps(net.conv(net.image()).apply("Flatten") @ net.array(240, 3)) == ["Conv", "Conv"]
 
 
 def test_joined_halves_are_shuffled_by_one_concat(net):
-    x = net.picture()
+    x = net.image()
     y = shuffle(net.conv(x).apply("Concat", x, axis=1), (2, 16, 5, 6), 2)
-    assert net.picture_steps(net.conv(y, 16, 16, group=16)) == ["Conv", "Concat", "Conv"]
+    assert net.image_steps(net.conv(y, 16, 16, group=16)) == ["Conv", "Concat", "Conv"]
 
 
 def test_float16_weights_stay_float16_in_the_plan(net):
@@ -232,9 +232,9 @@ FLOAT_STEPS = {"Binary", "Conv", "Dequantize", "Pool", "Reduce", "Unary"}
 
 
 def int8_steps(net, colours, build):
-    """The steps of the int8-max variant of build(a picture), which must be close in both engines."""
-    picture = np.asarray(Image.open(colours / "000.png"), np.float32) / 255
-    model = net.model(build(net.conv(net.feed(picture.transpose(2, 0, 1)[None].copy()), inputs=3)))
+    """The steps of the int8-max variant of build(an image), which must be close in both engines."""
+    image = np.asarray(Image.open(colours / "000.png"), np.float32) / 255
+    model = net.model(build(net.conv(net.feed(image.transpose(2, 0, 1)[None].copy()), inputs=3)))
     variant = net.variant(model, "int8-max", "--calib", colours, "--preprocess", "unit")
     (expected,), (ours,) = reference(model, net.feeds), net.edgewise.run(variant, net.feeds)
     assert_close(reference(variant, net.feeds)[0], expected, 0.05)
@@ -259,7 +259,7 @@ def test_an_int8_activation_is_a_table(net, colours, activation):
     assert steps == ["Quantize", "QuantizedConv", "Lookup", "QuantizedConv"]
 
 
-def test_levels_are_not_spent_where_an_activation_is_flat(net, colours):
+def test_no_range_is_spent_where_an_activation_is_flat(net, colours):
     sunk = np.float32([0] * 7 + [-500]).reshape(8, 1, 1)
     assert "Lookup" in int8_steps(net, colours, lambda x: net.conv((x + sunk).apply("HardSwish")))
 
@@ -304,21 +304,21 @@ def test_a_stream_that_is_normalized_stays_in_float(net, colours, size, group):
 def test_other_tools_gates_reach_the_same_steps(net, dtype):
     lowest = np.iinfo(dtype).min
 
-    def grid(scale, zero_point):
+    def params(scale, zero_point):
         return scale, np.array(lowest + zero_point, dtype)
 
-    def levels(*shape):
+    def quantized(*shape):
         return net.feed(net.graph.random.integers(lowest, lowest + 256, shape).astype(dtype))
 
-    x = levels(*PICTURE).apply("DequantizeLinear", *grid(0.05, 120))
+    x = quantized(*IMAGE).apply("DequantizeLinear", *params(0.05, 120))
     gate = (
         x.apply("Sigmoid")
-        .apply("QuantizeLinear", *grid(1 / 256, 0))
-        .apply("DequantizeLinear", *grid(1 / 256, 0))
+        .apply("QuantizeLinear", *params(1 / 256, 0))
+        .apply("DequantizeLinear", *params(1 / 256, 0))
     )
-    y = (x * gate).apply("QuantizeLinear", *grid(0.03, 10)).apply("DequantizeLinear", *grid(0.03, 10))
-    y = y * levels(2, 8, 1, 1).apply("DequantizeLinear", *grid(0.004, 3))
-    model = net.model(y.apply("QuantizeLinear", *grid(0.029, 20)))
+    y = (x * gate).apply("QuantizeLinear", *params(0.03, 10)).apply("DequantizeLinear", *params(0.03, 10))
+    y = y * quantized(2, 8, 1, 1).apply("DequantizeLinear", *params(0.004, 3))
+    model = net.model(y.apply("QuantizeLinear", *params(0.029, 20)))
     difference = net.edgewise.run(model, net.feeds)[0].astype(int) - reference(model, net.feeds)[0]
     assert np.abs(difference).max() <= 1
     steps = net.steps_of(model)

@@ -56,12 +56,12 @@ def largest_pairs(file):
     """For each layer with int8 weights that ONNX Runtime pairs, in its order: by tap, and then by channel."""
     graph = onnx.load(file).graph
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    makers = {each.output[0]: each for each in graph.node}
+    producers = {each.output[0]: each for each in graph.node}
     for layer in (each for each in graph.node if each.op_type in ("Conv", "Gemm", "MatMul")):
-        levels = constants[makers[layer.input[1]].input[0]]
+        quantized = constants[producers[layer.input[1]].input[0]]
         attributes = {attribute.name: attribute.i for attribute in layer.attribute}
-        rows = levels if layer.op_type == "Conv" or attributes.get("transB") else levels.T
-        if levels.dtype == np.int8 and not (attributes.get("group") == len(rows) and rows.shape[1] == 1):
+        rows = quantized if layer.op_type == "Conv" or attributes.get("transB") else quantized.T
+        if quantized.dtype == np.int8 and not (attributes.get("group") == len(rows) and rows.shape[1] == 1):
             rows = np.moveaxis(rows, 1, -1).reshape(len(rows), -1).astype(int)
             yield np.abs(np.add.reduceat(rows, range(0, rows.shape[1], 2), axis=1)).max()
 

@@ -14,7 +14,7 @@ def mixed_network():
         "down": d.array(8, 3, 3, 3) / 5,
         "up": d.array(8, 4, 2, 2) / 3,
         "head": d.array(4, 4, 1, 1) / 2,
-        "gains": d.array(4),
+        "gamma": d.array(4),
         "bias": d.array(4),
         "scales": np.float32([1, 1, 0.5, 2]),
         "grid": d.array(1, 5, 1, 2) / 2,
@@ -26,16 +26,16 @@ def mixed_network():
     nodes = [
         make_node("Conv", ["image", "down"], ["a"], strides=[2, 2], pads=[1, 1, 1, 1]),
         make_node("ConvTranspose", ["a", "up"], ["b"], strides=[2, 2]),
-        make_node("GroupNormalization", ["b", "gains", "bias"], ["c"], num_groups=2),
+        make_node("GroupNormalization", ["b", "gamma", "bias"], ["c"], num_groups=2),
         make_node("Resize", ["c", "", "scales"], ["d"], mode="linear"),
         make_node("Conv", ["d", "head"], ["e"]),
         make_node("GridSample", ["e", "grid"], ["f"]),
         make_node("Reshape", ["f", "shape"], ["g"]),
         make_node("Transpose", ["g"], ["h"], perm=[2, 0, 1]),
-        make_node("RMSNormalization", ["h", "gains"], ["i"]),
+        make_node("RMSNormalization", ["h", "gamma"], ["i"]),
         make_node("LSTM", ["i", "w", "r"], ["j"], hidden_size=4),
         make_node("CumSum", ["j", "axis"], ["k"]),
-        make_node("LayerNormalization", ["k", "gains", "bias"], ["y"]),
+        make_node("LayerNormalization", ["k", "gamma", "bias"], ["y"]),
     ]
     return make_model(nodes, [port("image", [1, 3, 8, 8])], [port("y", [5, 1, 1, 4])], weights, opset=23)
 

@@ -1,4 +1,4 @@
-// Caffe models are translated into ONNX messages, so that nothing after this knows of them.
+// Translates Caffe models into ONNX messages, so that no later stage knows about Caffe.
 #pragma once
 
 #include <string_view>
@@ -11,14 +11,13 @@ class ModelProto;
 
 namespace edgewise::caffe {
 
-// From the contents of the two files. Unsupported layers are all named in one error.
+// Takes the contents of the two files. One error names all unsupported layers.
 Result<void> translate(std::string_view prototxt, std::string_view caffemodel, onnx::ModelProto& model);
 
 // Whether the name ends in .prototxt or .caffemodel.
 bool is_caffe_file(const Path& path);
-// Translates either file, given its contents, with `weights` or else its twin from the same folder. Returns
-// the other file's path.
-Result<Path> translate_with_twin(const Path& path, std::string_view contents, const Path& weights,
-                                 onnx::ModelProto& model);
+// Translates either file of a pair. The other is `weights`, or is found in the same folder. Returns its path.
+Result<Path> translate_pair(const Path& path, std::string_view contents, const Path& weights,
+                            onnx::ModelProto& model);
 
 }  // namespace edgewise::caffe

@@ -1,118 +1,97 @@
 #include "compiler/formats/caffe/caffemodel.h"
 
+#include <google/protobuf/io/coded_stream.h>
+
 #include <algorithm>
+
+#include "base/file.h"
+#include "compiler/formats/wire.h"
 
 namespace edgewise::caffe {
 namespace {
 
-// Field numbers, from Caffe's caffe.proto.
-struct LayerFields {
-  uint64_t in_net, name, blobs;
-};
-constexpr LayerFields kLayerFields[] = {{100, 1, 7}, {2, 4, 6}};  // `layer`, and the older `layers`
-constexpr uint64_t kBlobWidth = 4, kBlobFloats = 5, kBlobShape = 7, kBlobDoubles = 8, kShapeDim = 1;
-constexpr size_t kMostBlobs = 64;  // of one layer
+using formats::parse_message, formats::strings_in, formats::UnknownField, formats::UnknownFieldSet;
+
+constexpr size_t kMaxBlobs = 64;  // of one layer
 
 Error damaged() {
   return invalid("the caffemodel is truncated or damaged").hint("copy or download it again");
 }
 
-Result<uint64_t> take_varint(std::string_view& bytes) {
-  uint64_t value = 0;
-  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    const auto byte = static_cast<uint8_t>(bytes[0]);
-    bytes.remove_prefix(1);
-    value |= uint64_t{byte & 0x7fu} << shift;
-    if (byte < 0x80) return value;
-  }
-  return damaged();
-}
-
-// A field of a protobuf message. A repeated number's payloads, packed or not, simply follow each other.
-struct WireField {
-  uint64_t number;
-  std::string_view payload;
-
-  static Result<WireField> take(std::string_view& message) {
-    enum WireType { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
-    const uint64_t tag = EW_TRY(take_varint(message));
-    uint64_t length = 0;
-    switch (tag & 7) {
-      case kVarint: {
-        std::string_view rest = message;
-        EW_TRY(take_varint(rest));
-        length = message.size() - rest.size();
-        break;
-      }
-      case kFixed64: length = 8; break;
-      case kDelimited: length = EW_TRY(take_varint(message)); break;
-      case kFixed32: length = 4; break;
-      default: return damaged();
+// The values of an integer field, packed or not. Stops just past kMaxRank of them.
+Result<Shape> sizes_in(const UnknownFieldSet& message, int number) {
+  Shape sizes;
+  for (int i = 0; i < message.field_count() && std::ssize(sizes) <= kMaxRank; ++i) {
+    const UnknownField& field = message.field(i);
+    if (field.number() != number) continue;
+    if (field.type() == UnknownField::TYPE_VARINT) sizes.push_back(static_cast<int64_t>(field.varint()));
+    if (field.type() != UnknownField::TYPE_LENGTH_DELIMITED) continue;
+    const std::string& bytes = field.length_delimited();
+    google::protobuf::io::CodedInputStream packed(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                                  static_cast<int>(bytes.size()));
+    for (uint64_t size = 0; !packed.ExpectAtEnd() && std::ssize(sizes) <= kMaxRank;) {
+      if (!packed.ReadVarint64(&size)) return damaged();
+      sizes.push_back(static_cast<int64_t>(size));
     }
-    if (tag >> 3 == 0 || length > message.size()) return damaged();
-    const WireField field{tag >> 3, message.substr(0, length)};
-    message.remove_prefix(length);
-    return field;
   }
-};
-
-Result<Shape> parse_blob_shape(std::string_view message) {
-  Shape shape;
-  while (!message.empty()) {
-    WireField field = EW_TRY(WireField::take(message));
-    while (field.number == kShapeDim && !field.payload.empty() && std::ssize(shape) <= kMaxRank)
-      shape.push_back(static_cast<int64_t>(EW_TRY(take_varint(field.payload))));
-  }
-  return shape;
+  return sizes;
 }
 
-Result<Tensor> parse_blob(std::string_view message) {
-  TensorType type;
-  Shape old_shape;  // num, channels, height and width, which are fields 1 to 4
-  std::string floats, doubles;
-  while (!message.empty()) {
-    WireField field = EW_TRY(WireField::take(message));
-    if (field.number == kBlobShape) type.shape = EW_TRY(parse_blob_shape(field.payload));
-    if (field.number == kBlobFloats) floats += field.payload;
-    if (field.number == kBlobDoubles) doubles += field.payload;
-    if (field.number > kBlobWidth) continue;
-    old_shape.resize(kBlobWidth);
-    old_shape[field.number - 1] = static_cast<int64_t>(EW_TRY(take_varint(field.payload)));
+// The bytes of a repeated float or double field, packed or not.
+std::string reals_in(const UnknownFieldSet& message, int number) {
+  std::string bytes;
+  const auto append = [&](auto bits) { bytes.append(reinterpret_cast<const char*>(&bits), sizeof bits); };
+  for (int i = 0; i < message.field_count(); ++i) {
+    const UnknownField& field = message.field(i);
+    if (field.number() != number) continue;
+    if (field.type() == UnknownField::TYPE_LENGTH_DELIMITED) bytes += field.length_delimited();
+    if (field.type() == UnknownField::TYPE_FIXED32) append(field.fixed32());
+    if (field.type() == UnknownField::TYPE_FIXED64) append(field.fixed64());
   }
-  if (!old_shape.empty()) type.shape = old_shape;
-  if (!doubles.empty()) type.dtype = DType::kFloat64;
-  const std::string& data = doubles.empty() ? floats : doubles;
+  return bytes;
+}
+
+Result<Tensor> parse_blob(std::string_view bytes) {
+  UnknownFieldSet blob, shape;
+  if (!parse_message(bytes, blob)) return damaged();
+  for (const std::string_view field : strings_in(blob, kBlobShape)) {
+    if (!parse_message(field, shape)) return damaged();
+  }
+  TensorType type{DType::kFloat32, EW_TRY(sizes_in(shape, kShapeDims))};
+  // Old files give num, channels, height and width instead, as fields 1 to 4.
+  for (int axis = 0; axis < 4; ++axis) {
+    for (const int64_t size : EW_TRY(sizes_in(blob, axis + 1))) {
+      type.shape.resize(4);
+      type.shape[axis] = size;
+    }
+  }
+  std::string data = reals_in(blob, kBlobDoubles);
+  if (!data.empty()) type.dtype = DType::kFloat64;
+  if (data.empty()) data = reals_in(blob, kBlobFloats);
   EW_TRY(type.check());
   if (std::ssize(data) != type.bytes())
     return invalid("a blob is declared {}, but holds {} bytes", type, data.size());
-  Tensor blob(type);
-  std::copy(data.begin(), data.end(), reinterpret_cast<char*>(blob.bytes().data()));
-  return blob.converted(DType::kFloat32);
-}
-
-Result<void> add_layer_weights(std::string_view message, const LayerFields& numbers, Weights& weights) {
-  std::string name;
-  std::vector<std::string_view> blobs;
-  while (!message.empty()) {
-    const WireField field = EW_TRY(WireField::take(message));
-    if (field.number == numbers.name) name = field.payload;
-    if (field.number == numbers.blobs) blobs.push_back(field.payload);
-    if (blobs.size() > kMostBlobs) return damaged();
-  }
-  if (!blobs.empty() && weights.contains(name)) return invalid("two layers called '{}' have weights", name);
-  for (const std::string_view blob : blobs)
-    weights[name].push_back(EW_TRY(parse_blob(blob).within("layer '{}'", name)));
-  return {};
+  Tensor tensor(type);
+  std::ranges::copy(bytes_of(data), tensor.bytes().begin());
+  return tensor.converted(DType::kFloat32);
 }
 
 }  // namespace
 
 Result<Weights> parse_caffemodel(std::string_view bytes) {
+  UnknownFieldSet net, layer;
+  if (!parse_message(bytes, net)) return damaged();
   Weights weights;
-  while (!bytes.empty()) {
-    const WireField field = EW_TRY(WireField::take(bytes));
-    for (const LayerFields& numbers : kLayerFields) {
-      if (field.number == numbers.in_net) EW_TRY(add_layer_weights(field.payload, numbers, weights));
+  for (const LayerFields& fields : {kLayerFields, kV1LayerFields}) {
+    for (const std::string_view stored : strings_in(net, fields.in_net)) {
+      if (!parse_message(stored, layer)) return damaged();
+      const auto names = strings_in(layer, fields.name), blobs = strings_in(layer, fields.blobs);
+      const std::string name(names.empty() ? "" : names.back());
+      if (blobs.size() > kMaxBlobs) return damaged();
+      if (!blobs.empty() && weights.contains(name))
+        return invalid("two layers called '{}' have weights", name);
+      for (const std::string_view blob : blobs)
+        weights[name].push_back(EW_TRY(parse_blob(blob).within("layer '{}'", name)));
     }
   }
   return weights;

@@ -5,26 +5,20 @@
 #include <optional>
 #include <set>
 #include <span>
-#include <variant>
 
 #include "base/tensor.h"
 #include "compiler/formats/caffe/prototxt.h"
+#include "compiler/formats/onnx/proto.h"
 #include "engine/ops/op.h"
 
-namespace onnx {
-class GraphProto;
-}
-
 namespace edgewise::caffe {
+
+using formats::Name, formats::Names, formats::NodeAttributes;
 
 inline constexpr int64_t kOpset = 17;
 
 class Layer {
  public:
-  using Name = std::string;  // of a tensor in the ONNX graph
-  using Names = std::vector<Name>;
-  using Settings = std::vector<std::pair<std::string, std::variant<int64_t, float, Shape>>>;
-
   struct Description {
     std::string name;
     int64_t index;
@@ -44,7 +38,7 @@ class Layer {
   // The layer's weights, which must be `count` blobs.
   Result<std::span<const Tensor>> blobs(size_t count) const;
 
-  // A tensor that users know, as "conv1.bias".
+  // Adds a named weight, such as "conv1.bias".
   Name weight(std::string_view role, const Tensor& tensor);
   Name constant(const Tensor& tensor) { return store(fresh_name(), tensor); }
   Name list(const Shape& values) { return constant(Tensor::list(values)); }
@@ -52,21 +46,19 @@ class Layer {
   // The sizes of the axes [first, last) of a bottom.
   Name sizes(int64_t first, int64_t last, size_t index = 0);
   Name joined(const Names& lists) { return add("Concat", lists, {{"axis", int64_t{0}}}); }
-  Name add(std::string_view op_type, const Names& inputs, const Settings& settings = {});
-  // The node that writes the tops.
-  Result<void> finish(std::string_view op_type, const Names& inputs, const Settings& settings = {});
-  // Where each top is the bottom.
+  Name add(std::string_view op_type, const Names& inputs, const NodeAttributes& attributes = {});
+  // Adds the node that writes the tops.
+  Result<void> finish(std::string_view op_type, const Names& inputs, const NodeAttributes& attributes = {});
+  // Makes each top a copy of the bottom.
   Result<void> pass_through();
 
-  // What a translation may have to say besides its nodes.
+  // Set by a layer's translation.
   std::optional<int64_t> top_rank;  // unless it is the first bottom's
   bool fixes_batch = false;
 
  private:
   Name fresh_name();
   Name store(const Name& name, const Tensor& tensor);
-  void add_node(const std::string& name, std::string_view op_type, const Names& inputs, const Names& outputs,
-                const Settings& settings);
 
   onnx::GraphProto& graph_;
   std::set<Name>& taken_;

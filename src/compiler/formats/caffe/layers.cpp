@@ -1,4 +1,4 @@
-// What each type of layer is in ONNX.
+// Translates each type of Caffe layer to ONNX nodes.
 #include <algorithm>
 
 #include "compiler/formats/caffe/layer.h"
@@ -18,41 +18,41 @@ Tensor flattened(const Tensor& blob) { return blob.reshaped({blob.elements()}); 
 // A number for each axis of a window, from `name` (one for all, or one each) or from STEM_h and STEM_w.
 Result<Shape> window_numbers(const Layer& l, const Field& p, std::string_view name, const std::string& stem,
                              int64_t fallback) {
-  if (l.rank() < 3) return invalid("its bottom has no axis to slide along");
+  if (l.rank() < 3) return invalid("the bottom has no axis to slide along");
   Shape values = p.integers(name);
   if (values.empty() && (p.has(stem + "_h") || p.has(stem + "_w")))
     values = {p.integer(stem + "_h", fallback), p.integer(stem + "_w", fallback)};
   if (values.size() <= 1) return Shape(l.rank() - 2, values.empty() ? fallback : values[0]);
   if (std::ssize(values) != l.rank() - 2)
-    return invalid("it has {} values of {} for {} axes", values.size(), name, l.rank() - 2);
+    return invalid("the layer has {} values of {} for {} axes", values.size(), name, l.rank() - 2);
   return values;
 }
 
-Result<Layer::Settings> window_settings(const Layer& l, const Field& p) {
+Result<NodeAttributes> read_window_attributes(const Layer& l, const Field& p) {
   const Shape kernel = EW_TRY(window_numbers(l, p, "kernel_size", "kernel", 0));
   const Shape strides = EW_TRY(window_numbers(l, p, "stride", "stride", 1));
   const Shape before = EW_TRY(window_numbers(l, p, "pad", "pad", 0));
   Shape pads = before;
   pads.insert(pads.end(), before.begin(), before.end());
-  return Layer::Settings{{"kernel_shape", kernel}, {"strides", strides}, {"pads", pads}};
+  return NodeAttributes{{"kernel_shape", kernel}, {"strides", strides}, {"pads", pads}};
 }
 
 template <bool kIsTransposed>
 Result<void> convolution(Layer& l, const Field& p) {
   p.ignore({"force_nd_im2col"});
-  if (EW_TRY(axis_of(l, p)) != 1) return unsupported("its channels must be axis 1");
+  if (EW_TRY(axis_of(l, p)) != 1) return unsupported("the channels must be axis 1");
   const std::span<const Tensor> blobs = EW_TRY(l.blobs(p.flag("bias_term", true) ? 2 : 1));
   const int64_t groups = p.integer("group", 1), outputs = p.integer("num_output", 0);
   const Shape& shape = blobs[0].shape();
   if (groups < 1 || shape.size() < 2 ||
       outputs != (kIsTransposed ? saturating_multiply(shape[1], groups) : shape[0]))
     return invalid("weights of {} do not make {} outputs in {} groups", format_shape(shape), outputs, groups);
-  Layer::Settings settings = EW_TRY(window_settings(l, p));
-  settings.emplace_back("dilations", EW_TRY(window_numbers(l, p, "dilation", "dilation", 1)));
-  settings.emplace_back("group", groups);
-  Layer::Names inputs = {l.bottom(), l.weight("weight", blobs[0])};
+  NodeAttributes attributes = EW_TRY(read_window_attributes(l, p));
+  attributes.emplace_back("dilations", EW_TRY(window_numbers(l, p, "dilation", "dilation", 1)));
+  attributes.emplace_back("group", groups);
+  Names inputs = {l.bottom(), l.weight("weight", blobs[0])};
   if (blobs.size() == 2) inputs.push_back(l.weight("bias", flattened(blobs[1])));
-  return l.finish(kIsTransposed ? "ConvTranspose" : "Conv", inputs, settings);
+  return l.finish(kIsTransposed ? "ConvTranspose" : "Conv", inputs, attributes);
 }
 
 Result<void> inner_product(Layer& l, const Field& p) {
@@ -65,14 +65,14 @@ Result<void> inner_product(Layer& l, const Field& p) {
   if (depth == 0 || depth * outputs != blobs[0].elements() || blobs[0].shape().empty() ||
       (blobs[0].shape().back() != matrix[1] && blobs[0].shape()[0] != matrix[0]))
     return invalid("weights of {} do not make {} outputs", format_shape(blobs[0].shape()), outputs);
-  Layer::Names inputs = {l.add("Flatten", {l.bottom()}, {{"axis", axis}}),
-                         l.weight("weight", blobs[0].reshaped(matrix))};
+  Names inputs = {l.add("Flatten", {l.bottom()}, {{"axis", axis}}),
+                  l.weight("weight", blobs[0].reshaped(matrix))};
   if (blobs.size() == 2) inputs.push_back(l.weight("bias", flattened(blobs[1])));
-  const Layer::Settings settings = {{"transB", int64_t{!is_transposed}}};
+  const NodeAttributes attributes = {{"transB", int64_t{!is_transposed}}};
   l.top_rank = axis + 1;
-  if (axis == 1) return l.finish("Gemm", inputs, settings);
+  if (axis == 1) return l.finish("Gemm", inputs, attributes);
   return l.finish("Reshape",
-                  {l.add("Gemm", inputs, settings), l.joined({l.sizes(0, axis), l.list({outputs})})});
+                  {l.add("Gemm", inputs, attributes), l.joined({l.sizes(0, axis), l.list({outputs})})});
 }
 
 // Caffe rounds the output's size up, and an average counts the padding but nothing beyond it.
@@ -80,26 +80,26 @@ Result<void> pooling(Layer& l, const Field& p) {
   const bool is_average = p.choice("pool", {"MAX", "AVE"}) == 1;
   const bool rounds_down = p.choice("round_mode", {"CEIL", "FLOOR"}) == 1,
              rounds_up = p.flag("ceil_mode", true) && !rounds_down;
-  Layer::Settings settings = EW_TRY(window_settings(l, p));
+  NodeAttributes attributes = EW_TRY(read_window_attributes(l, p));
   if (p.flag("global_pooling", false))
     return l.finish(is_average ? "GlobalAveragePool" : "GlobalMaxPool", {l.bottom()});
   if (l.top_count() > 1)
     return unsupported("a second top, for the positions of the maxima, is not supported");
-  settings.emplace_back("ceil_mode", int64_t{rounds_up});
-  if (is_average) settings.emplace_back("count_include_pad", int64_t{1});
-  return l.finish(is_average ? "AveragePool" : "MaxPool", {l.bottom()}, settings);
+  attributes.emplace_back("ceil_mode", int64_t{rounds_up});
+  if (is_average) attributes.emplace_back("count_include_pad", int64_t{1});
+  return l.finish(is_average ? "AveragePool" : "MaxPool", {l.bottom()}, attributes);
 }
 
 Result<void> local_response(Layer& l, const Field& p) {
   const int64_t size = p.integer("local_size", 5), pad = size / 2;
   const float alpha = p.real("alpha", 1), beta = p.real("beta", 0.75f), k = p.real("k", 1);
-  if (size % 2 != 1) return invalid("its local_size must be odd, and is {}", size);
+  if (size % 2 != 1) return invalid("the local_size must be odd, and is {}", size);
   if (p.choice("norm_region", {"ACROSS_CHANNELS", "WITHIN_CHANNEL"}) != 1)
     return l.finish("LRN", {l.bottom()}, {{"size", size}, {"alpha", alpha}, {"beta", beta}, {"bias", k}});
-  const Layer::Name mean =
+  const Name mean =
       l.add("AveragePool", {l.add("Mul", {l.bottom(), l.bottom()})},
             {{"kernel_shape", Shape(2, size)}, {"pads", Shape(4, pad)}, {"count_include_pad", int64_t{1}}});
-  const Layer::Name base =
+  const Name base =
       l.add("Add", {l.add("Mul", {mean, l.number(alpha)}), l.number(1)});  // Caffe uses no k here
   return l.finish("Mul", {l.bottom(), l.add("Pow", {base, l.number(-beta)})});
 }
@@ -108,10 +108,10 @@ Result<void> local_response(Layer& l, const Field& p) {
 Result<void> batch_norm(Layer& l, const Field& p) {
   p.ignore({"moving_average_fraction"});
   if (!p.flag("use_global_stats", true))
-    return unsupported("it uses each batch's own statistics").hint("set use_global_stats: true");
+    return unsupported("the layer uses each batch's own statistics").hint("set use_global_stats: true");
   const std::span<const Tensor> blobs = EW_TRY(l.blobs(3));
   if (blobs[2].elements() != 1)
-    return invalid("its third blob must be one number, and is {}", blobs[2].type());
+    return invalid("the third blob must be one number, and is {}", blobs[2].type());
   const float weight = blobs[2].values<float>()[0], factor = weight == 0 ? 0 : 1 / weight;
   const auto statistic = [&](std::string_view role, const Tensor& sums) {
     std::vector<float> values = sums.to_vector<float>();
@@ -129,7 +129,7 @@ Result<void> batch_norm(Layer& l, const Field& p) {
 
 // A blob, or else the second bottom, shaped so that its axes line up with the first bottom's from the layer's
 // axis.
-Result<Layer::Name> lined_up(Layer& l, const Field& p, std::string_view role, const Tensor* blob) {
+Result<Name> lined_up(Layer& l, const Field& p, std::string_view role, const Tensor* blob) {
   p.ignore({"num_axes"});  // the blob's shape tells
   const int64_t axis = EW_TRY(axis_of(l, p)), rank = blob ? blob->type().rank() : l.rank(1);
   const int64_t missing = l.rank() - axis - rank;
@@ -144,15 +144,15 @@ Result<Layer::Name> lined_up(Layer& l, const Field& p, std::string_view role, co
 Result<void> scale(Layer& l, const Field& p) {
   const bool learns_factor = l.bottoms().size() == 1, has_bias = p.flag("bias_term", false);
   const std::span<const Tensor> blobs = EW_TRY(l.blobs(size_t{learns_factor} + has_bias));
-  const Layer::Name factor = EW_TRY(lined_up(l, p, "scale", learns_factor ? &blobs.front() : nullptr));
+  const Name factor = EW_TRY(lined_up(l, p, "scale", learns_factor ? &blobs.front() : nullptr));
   if (!has_bias) return l.finish("Mul", {l.bottom(), factor});
-  const Layer::Name offset = EW_TRY(lined_up(l, p, "bias", &blobs.back()));
+  const Name offset = EW_TRY(lined_up(l, p, "bias", &blobs.back()));
   return l.finish("Add", {l.add("Mul", {l.bottom(), factor}), offset});
 }
 
 Result<void> bias(Layer& l, const Field& p) {
   const std::span<const Tensor> blobs = EW_TRY(l.blobs(2 - l.bottoms().size()));
-  const Layer::Name offset = EW_TRY(lined_up(l, p, "bias", blobs.empty() ? nullptr : &blobs.front()));
+  const Name offset = EW_TRY(lined_up(l, p, "bias", blobs.empty() ? nullptr : &blobs.front()));
   return l.finish("Add", {l.bottom(), offset});
 }
 
@@ -160,9 +160,9 @@ Result<void> eltwise(Layer& l, const Field& p) {
   p.ignore({"stable_prod_grad"});
   const int64_t operation = p.choice("operation", {"PROD", "SUM", "MAX"});
   const std::vector<float> coefficients = p.reals("coeff");
-  Layer::Names terms = l.bottoms();
+  Names terms = l.bottoms();
   if (!coefficients.empty() && coefficients.size() != terms.size())
-    return invalid("it has {} coefficients for {} bottoms", coefficients.size(), terms.size());
+    return invalid("the layer has {} coefficients for {} bottoms", coefficients.size(), terms.size());
   if (operation == 2) return l.finish("Max", terms);
   if (operation == 0) {
     for (size_t i = 1; i + 1 < terms.size(); ++i) terms[0] = l.add("Mul", {terms[0], terms[i]});
@@ -189,8 +189,8 @@ Result<void> prelu(Layer& l, const Field& p) {
 }
 
 Result<void> power(Layer& l, const Field& p) {
-  const Layer::Names terms = {l.add("Mul", {l.bottom(), l.number(p.real("scale", 1))}),
-                              l.number(p.real("shift", 0))};
+  const Names terms = {l.add("Mul", {l.bottom(), l.number(p.real("scale", 1))}),
+                       l.number(p.real("shift", 0))};
   const float exponent = p.real("power", 1);
   return exponent == 1 ? l.finish("Add", terms) : l.finish("Pow", {l.add("Add", terms), l.number(exponent)});
 }
@@ -225,7 +225,7 @@ Result<void> slice(Layer& l, const Field& p) {
   if (starts.empty()) return l.finish("Split", {l.bottom()}, {{"axis", axis}});
   if (starts.size() + 1 != l.top_count())
     return invalid("{} slice points do not make {} tops", starts.size(), l.top_count());
-  const Layer::Name ends = l.joined({l.list(starts), l.sizes(axis, axis + 1)});
+  const Name ends = l.joined({l.list(starts), l.sizes(axis, axis + 1)});
   starts.insert(starts.begin(), 0);
   return l.finish("Split", {l.bottom(), l.add("Sub", {ends, l.list(starts)})}, {{"axis", axis}});
 }
@@ -233,12 +233,12 @@ Result<void> slice(Layer& l, const Field& p) {
 // Replaces the axes [first, last). To Caffe and ONNX alike, 0 keeps a size and -1 is what remains.
 Result<void> replace_axes(Layer& l, int64_t first, int64_t last, const Shape& dims) {
   if (first < 0 || first > last || last > l.rank())
-    return invalid("its bottom has no axes {} to {}", first, last - 1);
+    return invalid("the bottom has no axes {} to {}", first, last - 1);
   l.top_rank = l.rank() - (last - first) + std::ssize(dims);
   l.fixes_batch = first == 0 && !dims.empty() && dims[0] > 0;
   Shape leading(first, 0);
   leading.insert(leading.end(), dims.begin(), dims.end());
-  const Layer::Name shape = l.list(leading);
+  const Name shape = l.list(leading);
   return l.finish("Reshape",
                   {l.bottom(), last == l.rank() ? shape : l.joined({shape, l.sizes(last, l.rank())})});
 }
@@ -259,7 +259,7 @@ Result<void> reshape(Layer& l, const Field& p) {
 Result<void> permute(Layer& l, const Field& p) {
   Axes order = p.integers("order");
   for (int64_t axis = 0; axis < l.rank(); ++axis) {
-    if (std::find(order.begin(), order.end(), axis) == order.end()) order.push_back(axis);
+    if (std::ranges::find(order, axis) == order.end()) order.push_back(axis);
   }
   return l.finish("Transpose", {l.bottom()}, {{"perm", order}});
 }
@@ -267,9 +267,8 @@ Result<void> permute(Layer& l, const Field& p) {
 Result<void> shuffle_channel(Layer& l, const Field& p) {
   const int64_t groups = p.integer("group", 1);
   if (l.rank() != 4 || groups < 1)
-    return invalid("it cannot shuffle {} groups of a bottom with {} axes", groups, l.rank());
-  const Layer::Name grouped =
-      l.add("Reshape", {l.bottom(), l.joined({l.list({0, groups, -1}), l.sizes(2, 4)})});
+    return invalid("the layer cannot shuffle {} groups of a bottom with {} axes", groups, l.rank());
+  const Name grouped = l.add("Reshape", {l.bottom(), l.joined({l.list({0, groups, -1}), l.sizes(2, 4)})});
   return l.finish("Reshape",
                   {l.add("Transpose", {grouped}, {{"perm", Shape{0, 2, 1, 3, 4}}}), l.sizes(0, 4)});
 }
@@ -278,12 +277,10 @@ Result<void> crop(Layer& l, const Field& p) {
   const int64_t axis = EW_TRY(axis_of(l, p, 2));
   Shape offsets = p.integers("offset");
   if (offsets.size() <= 1) offsets = Shape(l.rank() - axis, offsets.empty() ? 0 : offsets[0]);
-  if (l.rank(1) != l.rank() || std::ssize(offsets) != l.rank() - axis ||
-      *std::min_element(offsets.begin(), offsets.end()) < 0)
-    return invalid("its offsets or its second bottom do not suit {} axes", l.rank());
+  if (l.rank(1) != l.rank() || std::ssize(offsets) != l.rank() - axis || std::ranges::min(offsets) < 0)
+    return invalid("the offsets or the second bottom do not suit {} axes", l.rank());
   offsets.insert(offsets.begin(), axis, 0);
-  const Layer::Name starts = l.list(offsets),
-                    shape = l.joined({l.sizes(0, axis), l.sizes(axis, l.rank(), 1)});
+  const Name starts = l.list(offsets), shape = l.joined({l.sizes(0, axis), l.sizes(axis, l.rank(), 1)});
   // Slice would cut a crop short that leaves the bottom, and Reshape then refuses it.
   return l.finish("Reshape", {l.add("Slice", {l.bottom(), starts, l.add("Add", {starts, shape})}), shape});
 }

@@ -2,18 +2,18 @@
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 
 #include "base/text.h"
 #include "compiler/formats/caffe/caffe.h"
 #include "compiler/formats/caffe/caffemodel.h"
 #include "compiler/formats/caffe/layer.h"
+#include "host/wrong_file.h"
 
 namespace edgewise::caffe {
 namespace {
 
-constexpr size_t kMostLayers = 100'000, kLongestName = 256;
+constexpr size_t kMaxLayers = 100'000, kLongestName = 256;
 
 // An inference is in the TEST phase, at level 0, with no stages.
 bool inference_meets(const Field* rule) {
@@ -21,12 +21,12 @@ bool inference_meets(const Field* rule) {
                              rule->integer("min_level", 0) <= 0, rule->integer("max_level", 0) >= 0,
                              rule->texts("stage").empty()};
   rule->ignore({"not_stage"});
-  return std::all_of(std::begin(conditions), std::end(conditions), [](bool holds) { return holds; });
+  return std::ranges::all_of(conditions, [](bool holds) { return holds; });
 }
 
 bool is_used(const Field& layer) {
   const auto count_met = [](const std::vector<const Field*>& rules) {
-    return std::count_if(rules.begin(), rules.end(), inference_meets);
+    return std::ranges::count_if(rules, inference_meets);
   };
   const std::vector<const Field*> included = layer.blocks("include");
   return (included.empty() || count_met(included) > 0) && count_met(layer.blocks("exclude")) == 0;
@@ -35,9 +35,8 @@ bool is_used(const Field& layer) {
 // The old `layers` spell InnerProduct as INNER_PRODUCT.
 const LayerType* find_layer_type(std::string name) {
   std::erase(name, '_');
-  const auto is_same = [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); };
   for (const LayerType& type : layer_types()) {
-    if (std::equal(name.begin(), name.end(), type.name.begin(), type.name.end(), is_same)) return &type;
+    if (type.name.size() == name.size() && lower_case(type.name) == lower_case(name)) return &type;
   }
   return nullptr;
 }
@@ -46,12 +45,13 @@ Result<std::vector<const Field*>> used_layers(const Field& net) {
   std::vector<const Field*> layers = net.blocks(net.has("layer") ? "layer" : "layers");
   if (layers.empty())
     return invalid("the prototxt describes no layers").hint("use the network's deploy prototxt");
-  if (layers.size() > kMostLayers) return invalid("it has over {} layers", kMostLayers);
+  if (layers.size() > kMaxLayers) return invalid("the prototxt has over {} layers", kMaxLayers);
   std::erase_if(layers, [](const Field* layer) { return !is_used(*layer); });
   std::set<std::string> unknown;
   for (const Field* layer : layers) {
     if (layer->has("layer"))
-      return unsupported("it is in Caffe's first format").hint("convert it with upgrade_net_proto_text");
+      return unsupported("the prototxt is in Caffe's V0 format")
+          .hint("convert it with upgrade_net_proto_text");
     const std::string type = layer->text("type");
     if (type.empty()) return invalid("line {}: a layer has no type", layer->line());
     if (type != "Input" && !find_layer_type(type)) unknown.insert(type);
@@ -85,13 +85,13 @@ class Network {
           Result<void>(added.ok() || is_malformed ? checked : added).within("layer '{}' ({})", name, type));
     }
     add_outputs();
-    open_batch();
+    dynamic_batch();
     return {};
   }
 
  private:
   struct Blob {
-    Layer::Name name;
+    Name name;
     int64_t rank;
     bool is_read = false;
   };
@@ -100,13 +100,6 @@ class Network {
     std::vector<Shape> shapes;
     for (const Field* shape : block.blocks(name)) shapes.push_back(shape->integers("dim"));
     return shapes;
-  }
-
-  static onnx::TypeProto::Tensor& declare(onnx::ValueInfoProto& port, const std::string& name) {
-    port.set_name(name);
-    onnx::TypeProto::Tensor& type = *port.mutable_type()->mutable_tensor_type();
-    type.set_elem_type(onnx::TensorProto::FLOAT);
-    return type;
   }
 
   Result<void> add_old_inputs(const Field& net) {
@@ -129,8 +122,7 @@ class Network {
         return invalid("two blobs are called '{}'", names[i]);
       inputs_.insert(names[i]);
       names_.insert(names[i]);
-      onnx::TensorShapeProto& declared = *declare(*graph_.add_input(), names[i]).mutable_shape();
-      for (const int64_t dim : type.shape) declared.add_dim()->set_dim_value(dim);
+      formats::declare_port(*graph_.add_input(), {names[i], type});
     }
     return {};
   }
@@ -139,7 +131,7 @@ class Network {
     Layer::Description description{field.text("name"), ++layer_count_};
     const std::vector<std::string> bottoms = field.texts("bottom"), tops = field.texts("top");
     if (std::ssize(bottoms) < type.bottoms.least)
-      return invalid("it needs {} bottoms, and has {}", type.bottoms.least, bottoms.size());
+      return invalid("the layer needs {} bottoms, and has {}", type.bottoms.least, bottoms.size());
     if (std::ssize(bottoms) > type.bottoms.most)
       return unsupported("{} bottoms are not supported", bottoms.size());
     for (const std::string& bottom : bottoms) {
@@ -154,16 +146,17 @@ class Network {
       const bool is_last = --writes_left_[top] == 0 && !inputs_.contains(top);
       description.tops.push_back(is_last ? top : fmt::format("{}#{}", top, layer_count_));
     }
-    const Layer::Names written = description.tops;
+    const Names written = description.tops;
     if (auto found = weights_.extract(description.name)) description.blobs = std::move(found.mapped());
 
     const Field& parameters = field.block(type.parameters);
     parameters.ignore({"engine", "filler", "weight_filler", "bias_filler"});
-    if (field.choice("phase", {"TRAIN", "TEST"}) == 0) return unsupported("it is held in the TRAIN phase");
+    if (field.choice("phase", {"TRAIN", "TEST"}) == 0)
+      return unsupported("the layer is held in the TRAIN phase");
     Layer layer(graph_, names_, std::move(description));
     EW_TRY(type.translate(layer, parameters));
     const int64_t rank = layer.top_rank.value_or(layer.rank());
-    if (rank > kMaxRank) return unsupported("its top has {} axes, over the limit of {}", rank, kMaxRank);
+    if (rank > kMaxRank) return unsupported("the top has {} axes, over the limit of {}", rank, kMaxRank);
     for (size_t i = 0; i < tops.size(); ++i) blobs_[tops[i]] = {written[i], rank};
     is_batch_fixed_ |= layer.fixes_batch;
     return {};
@@ -172,12 +165,15 @@ class Network {
   // As in Caffe: the blobs that nothing reads, in the order of their names.
   void add_outputs() {
     for (const auto& [name, blob] : blobs_) {
-      if (!blob.is_read) declare(*graph_.add_output(), blob.name);
+      if (blob.is_read) continue;
+      onnx::ValueInfoProto& output = *graph_.add_output();
+      output.set_name(blob.name);
+      output.mutable_type()->mutable_tensor_type()->set_elem_type(onnx::TensorProto::FLOAT);
     }
   }
 
-  // Caffe's programs resize the batch at will, and deploy files often say 10.
-  void open_batch() {
+  // Makes the batch dynamic, since Caffe programs resize it at will and deploy files often say 10.
+  void dynamic_batch() {
     if (is_batch_fixed_ || graph_.input_size() != 1) return;
     onnx::TensorShapeProto& shape =
         *graph_.mutable_input(0)->mutable_type()->mutable_tensor_type()->mutable_shape();
@@ -198,8 +194,9 @@ class Network {
 Result<void> translate(std::string_view prototxt, std::string_view caffemodel, onnx::ModelProto& model) {
   const Field net = EW_TRY(Field::parse(prototxt));
   const std::vector<const Field*> layers = EW_TRY(used_layers(net));
-  if (caffemodel.starts_with("version https://git-lfs"))
-    return invalid("the caffemodel is a Git LFS pointer").hint("run `git lfs pull` to fetch the real file");
+  if (const std::optional<Error> error = diagnose_wrong_file(caffemodel); error && !caffemodel.empty())
+    return error->within("the caffemodel");
+
   model.set_ir_version(8);
   model.set_producer_name("caffe");
   model.add_opset_import()->set_version(kOpset);

@@ -1,145 +1,132 @@
 #include "compiler/formats/caffe/prototxt.h"
 
 #include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <algorithm>
-#include <cctype>
-#include <charconv>
+
+#include "base/text.h"
+#include "host/text_file.h"
 
 namespace edgewise::caffe {
 
-class FieldParser {
- public:
-  explicit FieldParser(std::string_view text) : rest_(text) {}
+using google::protobuf::io::Tokenizer;
 
-  // Up to `closer`, or to the end of the text where that is 0.
-  Result<void> read_fields(Field& block, char closer, int depth) {
-    if (depth > kDeepest) return invalid("line {}: blocks nest over {} deep", line_, kDeepest);
-    while (closer ? !skip(closer) : has_more()) {
-      if (!has_more()) return invalid("line {}: the block '{}' is never closed", block.line_, block.name_);
-      const std::string name = EW_TRY(read_word("a field's name"));
-      const bool has_colon = skip(':'), is_list = skip('[');
-      for (bool more = !is_list || !skip(']'); more;) {
+// Builds the tree of fields from protobuf's tokens. TextFormat::Parser would need every fork's schema.
+class FieldParser : public google::protobuf::io::ErrorCollector {
+ public:
+  explicit FieldParser(const std::string& text)
+      : stream_(text.data(), static_cast<int>(text.size())), tokens_(&stream_, this) {
+    tokens_.set_comment_style(Tokenizer::SH_COMMENT_STYLE);
+    tokens_.set_allow_f_after_float(true);
+    tokens_.Next();
+  }
+
+  // Reads up to `closer`, which is empty for the end of the text.
+  Result<void> read_fields(Field& block, std::string_view closer, int depth) {
+    if (depth > kMaxDepth) return invalid("line {}: blocks nest over {} deep", line(), kMaxDepth);
+    while (!error_ && !skip(closer)) {
+      if (is_at(Tokenizer::TYPE_END))
+        return invalid("line {}: the block '{}' is never closed", block.line_, block.name_);
+      if (!is_at(Tokenizer::TYPE_IDENTIFIER) || tokens_.current().text.size() > kMaxName)
+        return expected("a field's name");
+      const std::string name = take();
+      const bool has_colon = skip(":"), is_list = skip("[");
+      for (bool more = !is_list || !skip("]"); more;) {
         EW_TRY(read_value(block.fields_.emplace_back(), name, has_colon, depth));
-        more = is_list && !skip(']');
-        if (more && !skip(',')) return expected("',' or ']'");
+        more = is_list && !skip("]");
+        if (more && !skip(",")) return expected("',' or ']'");
       }
-      if (!skip(',')) skip(';');
+      if (!skip(",")) skip(";");
     }
-    return {};
+    return error_ ? Result<void>(*error_) : Result<void>();
   }
 
  private:
-  static constexpr int kDeepest = 32;
-  static constexpr size_t kLongestWord = 64;
-  static constexpr int64_t kMostFields = 2'000'000;
-  static constexpr std::string_view kWideBlanks[] = {"\u00a0", "\u200b", "\ufeff"};
+  static constexpr int kMaxDepth = 32, kMaxFields = 2'000'000;
+  static constexpr size_t kMaxName = 64;
 
   Result<void> read_value(Field& field, const std::string& name, bool has_colon, int depth) {
-    if (++field_count_ > kMostFields) return invalid("it has over {} fields", kMostFields);
+    if (++field_count_ > kMaxFields) return invalid("the prototxt has over {} fields", kMaxFields);
     field.name_ = name;
-    field.line_ = line_;
-    const char closer = skip('{') ? '}' : skip('<') ? '>' : '\0';
-    field.is_block_ = closer != '\0';
+    field.line_ = line();
+    const std::string_view closer = skip("{") ? "}" : skip("<") ? ">" : "";
+    field.is_block_ = !closer.empty();
     if (field.is_block_) return read_fields(field, closer, depth + 1);
     if (!has_colon) return expected(fmt::format("':' or '{{' after '{}'", name));
-    if (!is_at_quote()) {
-      field.value_ = EW_TRY(read_word("a value"));
+    if (is_at(Tokenizer::TYPE_STRING)) {
+      while (is_at(Tokenizer::TYPE_STRING)) Tokenizer::ParseStringAppend(take(), &field.value_);
       return {};
     }
-    while (is_at_quote()) EW_TRY(read_quoted(field.value_));  // neighbours join, as in C
+    if (skip("-")) field.value_ = "-";
+    if (is_at(Tokenizer::TYPE_SYMBOL) || is_at(Tokenizer::TYPE_END)) return expected("a value");
+    field.value_ += take();
     return {};
   }
 
-  Result<std::string> read_word(std::string_view what) {
-    const auto is_part = [](unsigned char c) {
-      return std::isalnum(c) || c == '_' || c == '.' || c == '-' || c == '+';
-    };
-    const size_t length = std::find_if_not(rest_.begin(), rest_.end(), is_part) - rest_.begin();
-    if (length == 0 || length > kLongestWord) return expected(what);
-    return take(length);
+  int line() { return tokens_.current().line + 1; }
+  bool is_at(Tokenizer::TokenType type) { return tokens_.current().type == type; }
+  std::string take() {
+    tokens_.Next();
+    return tokens_.previous().text;
+  }
+  bool skip(std::string_view symbol) { return tokens_.current().text == symbol && take() == symbol; }
+
+  Error expected(std::string_view what) {
+    if (error_) return *error_;
+    if (is_at(Tokenizer::TYPE_END)) return invalid("line {}: expected {}, and the file ends", line(), what);
+    return invalid("line {}: expected {}, found '{:.20}'", line(), what, tokens_.current().text);
+  }
+  void AddError(int line, int /*column*/, const std::string& message) override {
+    if (!error_) error_ = invalid("line {}: {}", line + 1, message);
   }
 
-  Result<void> read_quoted(std::string& value) {
-    size_t end = 1;
-    while (end < rest_.size() && rest_[end] != rest_[0] && rest_[end] != '\n')
-      end += rest_[end] == '\\' ? 2 : 1;
-    if (end >= rest_.size() || rest_[end] == '\n') return invalid("line {}: a string is never closed", line_);
-    google::protobuf::io::Tokenizer::ParseStringAppend(take(end + 1), &value);
-    return {};
-  }
-
-  // Passes blanks and comments, and what comes along when text is pasted: a code fence, a no-break space, a
-  // zero-width space or a byte order mark.
-  bool has_more() {
-    for (bool is_comment = false; !rest_.empty(); rest_.remove_prefix(1)) {
-      const auto c = static_cast<unsigned char>(rest_[0]);
-      is_comment = c == '#' || rest_.starts_with("```") || (is_comment && c != '\n' && c != '\r');
-      line_ += c == '\n' || (c == '\r' && !rest_.starts_with("\r\n"));
-      if (is_comment || std::isspace(c)) continue;
-      const auto* blank = std::find_if(std::begin(kWideBlanks), std::end(kWideBlanks),
-                                       [&](std::string_view wide) { return rest_.starts_with(wide); });
-      if (blank == std::end(kWideBlanks)) return true;
-      rest_.remove_prefix(blank->size() - 1);
-    }
-    return false;
-  }
-
-  bool skip(char symbol) {
-    if (!has_more() || rest_[0] != symbol) return false;
-    rest_.remove_prefix(1);
-    return true;
-  }
-
-  bool is_at_quote() { return has_more() && (rest_[0] == '"' || rest_[0] == '\''); }
-
-  std::string take(size_t length) {
-    std::string taken(rest_.substr(0, length));
-    rest_.remove_prefix(length);
-    return taken;
-  }
-
-  Error expected(std::string_view what) const {
-    if (rest_.empty()) return invalid("line {}: expected {}, and the file ends", line_, what);
-    return invalid("line {}: expected {}, found '{}'", line_, what,
-                   rest_.substr(0, std::min<size_t>(rest_.find_first_of("\r\n"), 20)));
-  }
-
-  std::string_view rest_;
-  int64_t line_ = 1, field_count_ = 0;
+  std::optional<Error> error_;  // the tokenizer's first
+  google::protobuf::io::ArrayInputStream stream_;
+  Tokenizer tokens_;
+  int field_count_ = 0;
 };
 
 namespace {
 
-bool parse_number(std::string_view text, int64_t& number) {
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  // Caffe's fields have 32 bits, and to protobuf a leading zero means octal.
-  const bool is_octal = number > 7 && text[0] == '0';
-  return error == std::errc() && end == text.end() && !is_octal && number >= INT32_MIN &&
-         number <= UINT32_MAX;
+bool read_number(std::string_view text, int64_t& number) {
+  const bool is_negative = text.starts_with('-');
+  const std::string digits(text.substr(is_negative ? 1 : 0));
+  uint64_t magnitude = 0;
+  if (digits.empty() || !Tokenizer::ParseInteger(digits, is_negative ? 1u << 31 : UINT32_MAX, &magnitude))
+    return false;
+  number = static_cast<int64_t>(magnitude) * (is_negative ? -1 : 1);
+  return true;
 }
 
-bool parse_number(std::string_view text, float& number) {
-  if (text != "inf" && text != "-inf" && (text.ends_with('f') || text.ends_with('F'))) text.remove_suffix(1);
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end();
+bool read_number(std::string_view text, float& number) {
+  if (!text.ends_with("inf") && (text.ends_with('f') || text.ends_with('F'))) text.remove_suffix(1);
+  const std::optional<float> parsed = parse_number<float>(text);
+  number = parsed.value_or(0);
+  return parsed.has_value();
 }
 
 }  // namespace
 
-Result<Field> Field::parse(std::string_view text) {
-  constexpr size_t kLongestText = size_t{16} << 20;
-  if (text.size() > kLongestText)
-    return invalid("it is over the limit of {} MiB for a prototxt", kLongestText >> 20);
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    return invalid("it is UTF-16 text").hint("save it as UTF-8");
+Result<Field> Field::parse(std::string_view contents) {
+  constexpr size_t kMaxBytes = size_t{16} << 20;
+  if (contents.size() > kMaxBytes)
+    return invalid("the prototxt is over the limit of {} MiB", kMaxBytes >> 20);
+  // Text that was pasted from a page brings invisible blanks and code fences along.
+  std::string decoded = EW_TRY(decode_text(contents)), text;
+  for (const std::string_view blank : {"\u00a0", "\u200b", "\ufeff"}) {
+    for (size_t at = 0; (at = decoded.find(blank, at)) != std::string::npos;)
+      decoded.replace(at, blank.size(), blank.size(), ' ');
+  }
+  for (const std::string_view line : split_lines(decoded))
+    text.append(line.find("```") == line.find_first_not_of(" \t") ? "" : line).append("\n");
   Field root;
-  EW_TRY(FieldParser(text).read_fields(root, '\0', 0));
+  EW_TRY(FieldParser(text).read_fields(root, "", 0));
   return root;
 }
 
 bool Field::has(std::string_view name) const {
-  return std::any_of(fields_.begin(), fields_.end(), [&](const Field& field) { return field.name_ == name; });
+  return std::ranges::any_of(fields_, [&](const Field& field) { return field.name_ == name; });
 }
 
 std::vector<const Field*> Field::find(std::string_view name, bool is_block, Count count) const {
@@ -162,11 +149,11 @@ template <class Number>
 std::vector<Number> Field::numbers(std::string_view name, Count count) const {
   std::vector<Number> values;
   for (const Field* field : find(name, false, count)) {
-    if (Number value = 0; parse_number(field->value_, value)) {
+    if (Number value = 0; read_number(field->value_, value)) {
       values.push_back(value);
     } else {
       field->fault_ =
-          std::is_integral_v<Number> ? "must be a whole decimal number within 32 bits" : "must be a number";
+          std::is_integral_v<Number> ? "must be a whole number within 32 bits" : "must be a number";
     }
   }
   return values;
@@ -229,7 +216,7 @@ int64_t Field::choice(std::string_view name, std::initializer_list<std::string_v
 
 void Field::ignore(std::initializer_list<std::string_view> names) const {
   for (const Field& field : fields_) {
-    if (std::find(names.begin(), names.end(), field.name_) != names.end()) field.use_ = Use::kIgnored;
+    if (std::ranges::find(names, field.name_) != names.end()) field.use_ = Use::kIgnored;
   }
 }
 

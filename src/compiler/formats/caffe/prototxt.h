@@ -9,16 +9,16 @@
 
 namespace edgewise::caffe {
 
-// `name: value`, or a block: `name { fields }`. It remembers what was asked of it, for check().
+// `name: value`, or a block: `name { fields }`. Records which fields were read, for check().
 class Field {
  public:
   // The whole text, as a block.
-  static Result<Field> parse(std::string_view text);
+  static Result<Field> parse(std::string_view contents);
 
   int64_t line() const { return line_; }
   bool has(std::string_view name) const;
 
-  // Where a field is absent or malformed, these give the fallback. A missing block is an empty one.
+  // An absent or malformed field reads as the fallback. A missing block reads as an empty one.
   const Field& block(std::string_view name) const;
   std::vector<const Field*> blocks(std::string_view name) const;
   std::string text(std::string_view name, std::string_view fallback = "") const;

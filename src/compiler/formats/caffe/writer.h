@@ -7,7 +7,7 @@
 
 namespace edgewise::caffe {
 
-// Its one top has its name.
+// A layer with one top, which has the layer's name.
 struct WrittenLayer {
   std::string name, type;
   std::vector<std::string> bottoms;

@@ -9,25 +9,25 @@
 namespace edgewise::formats {
 namespace {
 
-constexpr size_t kMostSuggestions = 5, kLongestComparedName = 256;
+constexpr size_t kMaxSuggestions = 5, kLongestComparedName = 256;
 
 // Misspellings come first, and then the names that `given` is a part of.
 std::vector<std::string_view> near_names(std::string_view given, const std::set<std::string_view>& names) {
   if (given.empty() || given.size() > kLongestComparedName) return {};
   const std::string wanted = lower_case(given);
-  const size_t most_edits = std::min<size_t>(given.size() / 3, 3);
+  const size_t max_edits = std::min<size_t>(given.size() / 3, 3);
   std::set<std::pair<size_t, std::string_view>> ranked;
   for (const std::string_view name : names) {
     const std::string known = lower_case(name);
-    if (const std::optional<size_t> edits = edits_between(wanted, known, most_edits)) {
+    if (const std::optional<size_t> edits = edits_between(wanted, known, max_edits)) {
       ranked.emplace(*edits, name);
     } else if (known.find(wanted) != std::string::npos) {
-      ranked.emplace(most_edits + name.size(), name);
+      ranked.emplace(max_edits + name.size(), name);
     }
   }
   std::vector<std::string_view> nearest;
   for (const auto& [rank, name] : ranked) {
-    if (nearest.size() < kMostSuggestions) nearest.push_back(name);
+    if (nearest.size() < kMaxSuggestions) nearest.push_back(name);
   }
   return nearest;
 }

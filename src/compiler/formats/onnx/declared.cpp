@@ -30,7 +30,7 @@ void DeclaredTypes::add(const onnx::GraphProto& graph) {
 void DeclaredTypes::bind(const onnx::ValueInfoProto& input, const Shape& shape) {
   const onnx::TensorShapeProto& declared = input.type().tensor_type().shape();
   for (int i = 0; i < declared.dim_size() && i < std::ssize(shape); ++i) {
-    // Some exporters give every open size the name "?".
+    // Some exporters name every dynamic dimension "?".
     if (const std::string& name = declared.dim(i).dim_param(); !name.empty() && name != "?")
       sizes_.emplace(name, shape[i]);
   }

@@ -1,4 +1,4 @@
-// What a file says about its tensors' types, which stands in where they cannot be inferred.
+// The tensor types that a file declares, which are used where they cannot be inferred.
 #pragma once
 
 #include <unordered_map>
@@ -10,10 +10,10 @@ namespace edgewise::formats {
 
 class DeclaredTypes {
  public:
-  // Takes in the graph's subgraphs too.
+  // Includes the graph's subgraphs.
   explicit DeclaredTypes(const onnx::GraphProto& graph) { add(graph); }
 
-  // Gives the input's symbolic dimensions these sizes, wherever their names stand.
+  // Binds the input's symbolic dimensions to these sizes, throughout the graph.
   void bind(const onnx::ValueInfoProto& input, const Shape& shape);
   // With as much of its dtype and shape as is declared.
   Survey::Value value(const std::string& name) const;

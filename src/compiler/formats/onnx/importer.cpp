@@ -6,19 +6,14 @@
 #include "compiler/formats/onnx/cut.h"
 #include "compiler/formats/onnx/inputs.h"
 #include "compiler/formats/onnx/operators.h"
+#include "compiler/formats/wire.h"
 #include "compiler/graph/copier.h"
 
 namespace edgewise::formats {
 namespace {
 
 constexpr int kDeepestNesting = 32;
-constexpr int64_t kMostEdges = 2'000'000;
-
-std::vector<std::string> output_names(const onnx::GraphProto& graph) {
-  std::vector<std::string> names;
-  for (const onnx::ValueInfoProto& output : graph.output()) names.push_back(output.name());
-  return names;
-}
+constexpr int64_t kMaxEdges = 2'000'000;
 
 Result<void> add_initializers(const onnx::GraphProto& graph, Scope& scope) {
   if (graph.sparse_initializer_size() > 0)
@@ -31,22 +26,11 @@ Result<void> add_initializers(const onnx::GraphProto& graph, Scope& scope) {
   return {};
 }
 
-// These came after the ONNX classes that we build with, which keep them as unknown fields.
+// These fields are newer than the ONNX library that we build with, so they arrive as unknown fields.
 constexpr int kFunctionDefaultsField = 11, kFunctionOverloadField = 13, kNodeOverloadField = 8;
 
-std::vector<std::string> unknown_fields(const google::protobuf::UnknownFieldSet& fields, int number) {
-  std::vector<std::string> values;
-  for (int i = 0; i < fields.field_count(); ++i) {
-    const google::protobuf::UnknownField& field = fields.field(i);
-    if (field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED) {
-      values.push_back(field.length_delimited());
-    }
-  }
-  return values;
-}
-
 std::string function_key(const std::string& domain, const std::string& name,
-                         const std::vector<std::string>& overload) {
+                         const std::vector<std::string_view>& overload) {
   return qualified_name(domain, name) + ":" + join(overload);
 }
 
@@ -59,7 +43,7 @@ std::string qualified_name(const std::string& domain, const std::string& op_type
 }
 
 int64_t standard_opset(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
-  int64_t highest = 0;  // which is the one that binds, where a domain is imported twice
+  int64_t highest = 0;  // the highest wins if a domain is imported twice
   for (const onnx::OperatorSetIdProto& import : imports) {
     if (is_standard(import.domain())) highest = std::max(highest, import.version());
   }
@@ -69,10 +53,10 @@ int64_t standard_opset(const google::protobuf::RepeatedPtrField<onnx::OperatorSe
 Importer::Importer(std::shared_ptr<const Model::Source> source, const ImportOptions& options)
     : source_(std::move(source)), options_(options), tensors_(source_) {
   for (const onnx::FunctionProto& function : source_->proto.functions()) {
-    const auto overload = unknown_fields(function.unknown_fields(), kFunctionOverloadField);
+    const auto overload = strings_in(function.unknown_fields(), kFunctionOverloadField);
     functions_[function_key(function.domain(), function.name(), overload)] = &function;
-    for (const std::string& bytes : unknown_fields(function.unknown_fields(), kFunctionDefaultsField)) {
-      if (onnx::AttributeProto attribute; attribute.ParseFromString(bytes))
+    for (const std::string_view bytes : strings_in(function.unknown_fields(), kFunctionDefaultsField)) {
+      if (onnx::AttributeProto attribute; attribute.ParseFromString(std::string(bytes)))
         default_arguments_[&function].push_back(attribute);
     }
   }
@@ -83,8 +67,8 @@ Result<Graph> Importer::run() {
   Scope scope{.opset = standard_opset(source_->proto.opset_import())};
   const std::vector<std::string> names = options_.outputs.empty() ? output_names(main) : options_.outputs;
   if (names.empty()) return invalid("the graph has no outputs").hint("name some with --outputs");
-  EW_TRY(check_cut(main, options_.outputs).within("--outputs"));
-  // Before the inputs, so that nobody is asked for a shape only to learn that the model cannot run.
+  EW_TRY(check_cut(main, options_.outputs).within("--outputs").about("outputs"));
+  // Checked before the inputs, so that nobody is asked for a shape only to learn that the model cannot run.
   EW_TRY(refuse_unknown_operators(EW_TRY(schedule(main.node(), names))));
   EW_TRY(add_initializers(main, scope));
   EW_TRY(add_inputs(scope));
@@ -99,16 +83,15 @@ Result<void> Importer::add_inputs(Scope& scope) {
   std::vector<const onnx::ValueInfoProto*> declared = real_inputs(main);
   if (!options_.outputs.empty()) {  // a graph that is cut needs only the inputs above the cut
     std::vector<std::string_view> reads(options_.outputs.begin(), options_.outputs.end());
-    const Nodes kept = EW_TRY(schedule(main.node(), options_.outputs));
-    for (const onnx::NodeProto* node : kept) collect_reads(*node, reads);
-    std::sort(reads.begin(), reads.end());
-    std::erase_if(declared, [&](const auto* input) {
-      return !std::binary_search(reads.begin(), reads.end(), input->name());
-    });
+    for (const onnx::NodeProto* node : EW_TRY(schedule(main.node(), options_.outputs)))
+      collect_reads(*node, reads);
+    std::ranges::sort(reads);
+    std::erase_if(declared,
+                  [&](const auto* input) { return !std::ranges::binary_search(reads, input->name()); });
   }
-  const std::vector<ResolvedInput> inputs = EW_TRY(resolve_inputs(declared, options_));
+  const std::vector<Result<ResolvedInput>> inputs = EW_TRY(resolve_inputs(declared, options_));
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const ResolvedInput& input = inputs[i];
+    const ResolvedInput input = EW_TRY(inputs[i]);
     const ValueId value =
         input.pinned ? graph_.add_constant(*input.pinned) : EW_TRY(graph_.add_input(input.name, input.type));
     if (!scope.values.emplace(declared[i]->name(), value).second)
@@ -119,7 +102,7 @@ Result<void> Importer::add_inputs(Scope& scope) {
 
 const onnx::FunctionProto* Importer::function_for(const onnx::NodeProto& node) const {
   if (functions_.empty()) return nullptr;
-  const auto overload = unknown_fields(node.unknown_fields(), kNodeOverloadField);
+  const auto overload = strings_in(node.unknown_fields(), kNodeOverloadField);
   const auto found = functions_.find(function_key(node.domain(), node.op_type(), overload));
   return found == functions_.end() ? nullptr : found->second;
 }
@@ -149,7 +132,7 @@ Result<void> Importer::refuse_unknown_operators(const Nodes& nodes) const {
 
 Result<void> Importer::spend(int64_t edges) {
   spent_ += edges + 1;
-  if (spent_ > kMostEdges) return invalid("the graph grows past the limit of {} nodes and edges", kMostEdges);
+  if (spent_ > kMaxEdges) return invalid("the graph grows past the limit of {} nodes and edges", kMaxEdges);
   return {};
 }
 
@@ -164,16 +147,16 @@ Result<Tensor> Importer::require_constant(ValueId value) {
   std::vector<bool> matters(graph_.value_count());
   matters[value] = true;
   for (auto node = graph_.nodes().rbegin(); node != graph_.nodes().rend(); ++node) {
-    if (std::none_of(node->outputs.begin(), node->outputs.end(),
-                     [&](ValueId output) { return matters[output]; }))
-      continue;
+    if (std::ranges::none_of(node->outputs, [&](ValueId output) { return matters[output]; })) continue;
     for (const ValueId input : node->inputs) matters[input] = true;
   }
   for (const NamedValue& input : graph_.inputs()) {
     if (matters[input.value]) inputs_to_pin_.insert(input.name);
   }
-  if (inputs_to_pin_.empty()) return unsupported("it must be known before the run, and cannot be folded");
-  return unsupported("it must be known before the run, and depends on the input {}", join(inputs_to_pin_))
+  if (inputs_to_pin_.empty())
+    return unsupported("the value must be known before the run, and cannot be folded");
+  return unsupported("the value must be known before the run, and depends on the input {}",
+                     join(inputs_to_pin_))
       .hint("pin that with --const {}=VALUE, or cut the graph before this node with --outputs",
             *inputs_to_pin_.begin());
 }
@@ -238,7 +221,7 @@ Result<void> Importer::import_node(const onnx::NodeProto& node, Scope& scope) {
     const std::string& name = node.output(i);
     const bool is_made = i < std::ssize(outputs) && outputs[i] != kNoValue;
     if (name.empty() || (!is_made && !scope.reads.contains(name))) continue;
-    if (!is_made) return unsupported("its output {}, '{}', is not supported", i, name);
+    if (!is_made) return unsupported("output {}, '{}', is not supported", i, name);
     if (scope.initializers.contains(name) || !scope.values.emplace(name, outputs[i]).second) {
       return invalid("tensor '{}' is written twice", name);
     }
@@ -277,7 +260,7 @@ Result<ValueIds> Importer::lower(const onnx::NodeProto& proto, const Scope& scop
   const OnnxOperator& row = *find_onnx_operator(qualified_name(proto.domain(), proto.op_type()));
   OnnxNode node(*this, scope, std::move(description));
   if (static_cast<int64_t>(node.input_count()) > row.inputs.most)
-    return invalid("it has {} inputs, and takes at most {}", node.input_count(), row.inputs.most);
+    return invalid("the node has {} inputs, and takes at most {}", node.input_count(), row.inputs.most);
   for (int64_t i = 0; i < row.inputs.least; ++i) {
     if (!node.has(i)) return invalid("input {} is missing", i);
   }
@@ -294,7 +277,7 @@ Result<ValueIds> Importer::lower(const onnx::NodeProto& proto, const Scope& scop
 Result<ValueIds> Importer::call(const onnx::FunctionProto& function, const OnnxNode::Description& node,
                                 const Scope& caller) {
   if (std::ssize(node.inputs) > function.input_size())
-    return invalid("it has more inputs than its function takes");
+    return invalid("the node has more inputs than its function takes");
   EW_TRY(spend(function.input_size() + function.output_size() + std::ssize(default_arguments_[&function])));
   const int64_t opset = standard_opset(function.opset_import());
   Scope scope{.depth = caller.depth + 1, .opset = opset ? opset : caller.opset};

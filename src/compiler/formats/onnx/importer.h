@@ -18,7 +18,7 @@ struct Scope {
   int64_t opset = 0;
   // Empty for a function's parameter that its caller left out.
   mutable std::unordered_map<std::string_view, std::optional<ValueId>> values;
-  // Read when first used, so that an unused one costs nothing.
+  // Initializers are read on first use, so that an unused one costs nothing.
   std::unordered_map<std::string_view, const onnx::TensorProto*> initializers;
   // The attributes of the call that is being inlined.
   std::unordered_map<std::string_view, const onnx::AttributeProto*> arguments;
@@ -33,7 +33,7 @@ class Importer {
   virtual ~Importer() = default;
 
   Result<Graph> run();
-  // After run() has failed for want of a constant: the inputs that the value depends on.
+  // After run() has failed because a value was not constant: the inputs that the value depends on.
   const std::set<std::string>& inputs_to_pin() const { return inputs_to_pin_; }
 
   // For OnnxNode.
@@ -44,7 +44,7 @@ class Importer {
   // Adds what tensors() has read from `proto`.
   ValueId add_stored(const onnx::TensorProto& proto, Tensor tensor);
   Result<Tensor> require_constant(ValueId value);
-  // An output that `is_read` does not ask for is not worked out, and is kNoValue.
+  // An output that `is_read` does not ask for is not computed, and is kNoValue.
   Result<ValueIds> import_subgraph(const onnx::GraphProto& graph, const Scope& outer,
                                    const std::vector<bool>& is_read);
   // Counts work against a limit, since functions that call functions can multiply a tiny file.
@@ -53,7 +53,7 @@ class Importer {
  protected:
   using Nodes = std::vector<const onnx::NodeProto*>;
 
-  // The steps at which a survey goes on where an import gives up.
+  // Hooks for ModelInfoReader, which continues where an import would fail.
   virtual Result<void> add_inputs(Scope& scope);
   virtual Result<void> refuse_unknown_operators(const Nodes& nodes) const;
   virtual Result<void> import_node(const onnx::NodeProto& node, Scope& scope);
@@ -83,7 +83,7 @@ class Importer {
   int64_t spent_ = 0;
 };
 
-// Whether it is ONNX's own domain, which has two spellings.
+// Whether this is ONNX's standard domain, which has two spellings.
 bool is_standard(const std::string& domain);
 // "Conv", or "com.microsoft.QLinearAdd".
 std::string qualified_name(const std::string& domain, const std::string& op_type);

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "compiler/formats/onnx/tensors.h"
 #include "engine/ops/movement.h"
-#include "engine/runtime/session.h"
 
 namespace edgewise::formats {
 namespace {
@@ -33,15 +32,14 @@ const Shape* requested_shape(const std::string& name, const ImportOptions& optio
   return constant && constant->type().rank() > 1 ? &constant->shape() : nullptr;
 }
 
-// Some exporters call every open size by one of these, which then says nothing about which are equal.
+// Some exporters give all dynamic dimensions one of these names, which does not make them equal.
 bool has_name(const Dimension& dim) {
   const std::string& name = dim.dim_param();
   return !name.empty() && name != "?" && name != "None" && name != "-1";
 }
 
-// The names of open first axes, less any that is also a later axis beside an open first one, as `sequence` is
-// in [batch, sequence]. A batch is then known wherever its name stands, as in a recurrent state of [2, batch,
-// 128].
+// The symbolic names that mean the batch: those of dynamic first axes, except any that also appear after a
+// dynamic first axis, as in [batch, sequence]. They bind anywhere, as in a state of [2, batch, 128].
 std::set<std::string> batch_names(std::span<const onnx::ValueInfoProto* const> inputs) {
   std::set<std::string> first, later;
   for (const onnx::ValueInfoProto* input : inputs) {
@@ -65,7 +63,8 @@ Result<void> check_against_declared(const Shape& shape, const onnx::TypeProto::T
   }
   if (fits) return {};
   return invalid("the model takes the shape {}, not {}", format_declared(declared.shape()),
-                 format_shape(shape));
+                 format_shape(shape))
+      .about("shape");
 }
 
 Result<Shape> default_shape(const onnx::ValueInfoProto& input, const ImportOptions& options,
@@ -77,10 +76,10 @@ Result<Shape> default_shape(const onnx::ValueInfoProto& input, const ImportOptio
     return declared.has_shape() ? Shape{constant->elements()} : constant->shape();
   }
   if (!declared.has_shape())
-    return invalid("it has no shape").hint("set one with --shape {}=1x3x224x224", input.name());
+    return invalid("the model declares no shape").hint("set one with --shape {}=1x3x224x224", input.name());
   Shape shape;
   std::vector<std::string> example;
-  bool is_open = false;
+  bool is_dynamic = false;
   for (const Dimension& dim : declared.shape().dim()) {
     const int64_t* named = find_in(sizes, dim.dim_param());
     const int64_t size = is_fixed(dim)   ? dim.dim_value()
@@ -89,28 +88,27 @@ Result<Shape> default_shape(const onnx::ValueInfoProto& input, const ImportOptio
                                          : -1;
     shape.push_back(size);
     example.push_back(size < 0 ? "N" : std::to_string(size));
-    is_open |= size < 0;
+    is_dynamic |= size < 0;
   }
-  if (!is_open) return shape;
-  return invalid("its shape {} has sizes that are not fixed", format_declared(declared.shape()))
+  if (!is_dynamic) return shape;
+  return invalid("the shape {} has dynamic dimensions", format_declared(declared.shape()))
       .hint("set them with --shape {}={}", input.name(), fmt::join(example, "x"));
 }
 
 Result<Tensor> pin(const Tensor& value, const TensorType& type) {
   const Tensor converted = value.converted(type.dtype);
   if (!is_float(type.dtype) && converted.to_vector<double>() != value.to_vector<double>()) {
-    return invalid("it is {}, which cannot hold the value given for it", type.dtype);
+    return invalid("the input is {}, which cannot hold the value given for it", type.dtype);
   }
   if (converted.elements() == type.elements()) return converted.reshaped(type.shape);
   if (converted.elements() != 1)
-    return invalid("it is {}, and {} values were given for it", type, value.elements());
-  const Tensor operands[] = {converted.reshaped({})};
-  return EW_TRY(evaluate(ops::Expand{type.shape}, operands))[0];
+    return invalid("the input is {}, and {} values were given for it", type, value.elements());
+  return apply_op(ops::Expand{type.shape}, {converted.reshaped({})});
 }
 
 Result<ResolvedInput> resolve_input(const onnx::ValueInfoProto& input, const ImportOptions& options,
                                     const NamedSizes& sizes) {
-  if (!input.type().has_tensor_type()) return unsupported("it is not a tensor");
+  if (!input.type().has_tensor_type()) return unsupported("the input is not a tensor");
   ResolvedInput resolved{input.name()};
   resolved.type.dtype = EW_TRY(dtype_from_onnx(input.type().tensor_type().elem_type()));
   const Shape* requested = requested_shape(input.name(), options);
@@ -122,7 +120,7 @@ Result<ResolvedInput> resolve_input(const onnx::ValueInfoProto& input, const Imp
         .hint("save the array with .astype('{}')", resolved.type.dtype);
   }
   if (const Tensor* constant = find_in(options.constants, input.name()))
-    resolved.pinned = EW_TRY(pin(*constant, resolved.type));
+    resolved.pinned = EW_TRY(pin(*constant, resolved.type).about("const"));
   return resolved;
 }
 
@@ -138,11 +136,10 @@ std::vector<std::string> declared_dimensions(const onnx::TensorShapeProto& shape
   return dims;
 }
 
-bool is_left_open(const onnx::ValueInfoProto& input, const ImportOptions& options) {
+bool has_dynamic_shape(const onnx::ValueInfoProto& input, const ImportOptions& options) {
   if (requested_shape(input.name(), options) || options.constants.contains(input.name())) return false;
   const onnx::TypeProto::Tensor& declared = input.type().tensor_type();
-  return !declared.has_shape() ||
-         !std::all_of(declared.shape().dim().begin(), declared.shape().dim().end(), is_fixed);
+  return !declared.has_shape() || !std::ranges::all_of(declared.shape().dim(), is_fixed);
 }
 
 std::vector<const onnx::ValueInfoProto*> real_inputs(const onnx::GraphProto& graph) {
@@ -155,23 +152,35 @@ std::vector<const onnx::ValueInfoProto*> real_inputs(const onnx::GraphProto& gra
   return inputs;
 }
 
-Result<void> check_input_names(const onnx::GraphProto& graph, const ImportOptions& options) {
+std::vector<std::string> input_names(const onnx::GraphProto& graph) {
   std::vector<std::string> names;
   for (const onnx::ValueInfoProto* input : real_inputs(graph)) names.push_back(input->name());
+  return names;
+}
+
+std::vector<std::string> output_names(const onnx::GraphProto& graph) {
+  std::vector<std::string> names;
+  for (const onnx::ValueInfoProto& output : graph.output()) names.push_back(output.name());
+  return names;
+}
+
+Result<void> check_input_names(const onnx::GraphProto& graph, const ImportOptions& options) {
+  const std::vector<std::string> names = input_names(graph);
   const auto check = [&](const auto& by_name) -> Result<void> {
     for (const auto& entry : by_name) {
-      if (std::find(names.begin(), names.end(), entry.first) != names.end()) continue;
-      return invalid("it has no input called '{}'", entry.first).hint("its inputs are {}", join(names));
+      if (std::ranges::find(names, entry.first) != names.end()) continue;
+      return invalid("the model has no input called '{}'", entry.first)
+          .hint("the model's inputs are {}", join(names));
     }
     return {};
   };
-  EW_TRY(check(options.shapes));
-  EW_TRY(check(options.constants));
+  EW_TRY(check(options.shapes).about("shape"));
+  EW_TRY(check(options.constants).about("const"));
   return check(options.given);
 }
 
-Result<std::vector<Result<ResolvedInput>>> resolve_each_input(
-    std::span<const onnx::ValueInfoProto* const> inputs, const ImportOptions& options) {
+Result<std::vector<Result<ResolvedInput>>> resolve_inputs(std::span<const onnx::ValueInfoProto* const> inputs,
+                                                          const ImportOptions& options) {
   NamedSizes sizes;
   for (const onnx::ValueInfoProto* input : inputs) {
     if (const Shape* shape = requested_shape(input->name(), options)) {
@@ -183,15 +192,6 @@ Result<std::vector<Result<ResolvedInput>>> resolve_each_input(
   std::vector<Result<ResolvedInput>> resolved;
   for (const onnx::ValueInfoProto* input : inputs)
     resolved.push_back(resolve_input(*input, options, sizes).within("input '{}'", input->name()));
-  return resolved;
-}
-
-Result<std::vector<ResolvedInput>> resolve_inputs(std::span<const onnx::ValueInfoProto* const> inputs,
-                                                  const ImportOptions& options) {
-  std::vector<ResolvedInput> resolved;
-  const std::vector<Result<ResolvedInput>> each = EW_TRY(resolve_each_input(inputs, options));
-  resolved.reserve(each.size());
-  for (const Result<ResolvedInput>& input : each) resolved.push_back(EW_TRY(input));
   return resolved;
 }
 

@@ -1,4 +1,4 @@
-// Settles the types of a model's inputs, from what the model declares and what the user asks for.
+// Resolves the types of a model's inputs, from the model's declarations and the user's options.
 #pragma once
 
 #include <optional>
@@ -7,15 +7,18 @@
 
 namespace edgewise::formats {
 
-// Some exporters write an open dimension as -1.
+// Some exporters write a dynamic dimension as -1.
 inline bool is_fixed(const onnx::TensorShapeProto::Dimension& dim) {
   return dim.has_dim_value() && dim.dim_value() >= 0;
 }
-// Each as a number, a name or "?".
+// Each dimension as a number, a name or "?".
 std::vector<std::string> declared_dimensions(const onnx::TensorShapeProto& shape);
 
-// Without the weights that old files list among them.
+// The graph's inputs, without the initializers that old files list among them.
 std::vector<const onnx::ValueInfoProto*> real_inputs(const onnx::GraphProto& graph);
+
+std::vector<std::string> input_names(const onnx::GraphProto& graph);
+std::vector<std::string> output_names(const onnx::GraphProto& graph);
 
 // Refuses options that name an input which the model lacks.
 Result<void> check_input_names(const onnx::GraphProto& graph, const ImportOptions& options);
@@ -26,14 +29,11 @@ struct ResolvedInput {
   std::optional<Tensor> pinned;
 };
 
-// Symbolic dimensions of one name have one size, so fixing it on one input fixes it on all.
-Result<std::vector<ResolvedInput>> resolve_inputs(std::span<const onnx::ValueInfoProto* const> inputs,
-                                                  const ImportOptions& options);
-// The same, but an input that cannot be settled fails alone.
-Result<std::vector<Result<ResolvedInput>>> resolve_each_input(
-    std::span<const onnx::ValueInfoProto* const> inputs, const ImportOptions& options);
+// Symbolic dimensions of one name share a size, across all inputs. Each input can fail on its own.
+Result<std::vector<Result<ResolvedInput>>> resolve_inputs(std::span<const onnx::ValueInfoProto* const> inputs,
+                                                          const ImportOptions& options);
 
 // Whether neither the model nor the user fixes all the input's sizes.
-bool is_left_open(const onnx::ValueInfoProto& input, const ImportOptions& options);
+bool has_dynamic_shape(const onnx::ValueInfoProto& input, const ImportOptions& options);
 
 }  // namespace edgewise::formats

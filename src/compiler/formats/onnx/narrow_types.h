@@ -1,5 +1,5 @@
-// ONNX's int4, uint4 and float8e4m3fn. A graph holds them as bytes, so that such weights are as any others
-// from then on. Arithmetic on those would be wrong, so the importer keeps track of where they go.
+// ONNX's int4, uint4 and float8e4m3fn. A graph holds them as bytes, on which arithmetic would be wrong, so
+// the importer tracks which values have these types.
 #pragma once
 
 #include <optional>
@@ -9,20 +9,20 @@
 
 namespace edgewise::formats {
 
-// These values of TensorProto.DataType came after the ONNX classes that we build with.
+// These values of TensorProto.DataType are newer than the ONNX library that we build with.
 inline constexpr int32_t kFloat8Code = 17, kUint4Code = 21, kInt4Code = 22;
 
 // int8 or uint8, where the code is that of int4 or uint4.
 std::optional<DType> four_bit_holder(int64_t code);
 
-// From bytes that hold two elements each, the first in the low half.
+// Each packed byte holds two elements, the first in the low nibble.
 Tensor unpack_four_bits(const Tensor& packed, const TensorType& type);
 Tensor pack_four_bits(const Tensor& tensor);
 
-// The values of a graph that have one of those types in the model.
+// The values of a graph that are int4, uint4 or float8 in the model.
 class NarrowValues {
  public:
-  // Any other code is ignored.
+  // Ignores the code of any other type.
   void add(ValueId value, int64_t code);
   bool contains(ValueId value) const { return codes_.contains(value); }
   // 0 for any other value.
@@ -31,8 +31,7 @@ class NarrowValues {
   std::string_view type_name(const Graph& graph, ValueId value) const;
   Result<void> refuse(const Graph& graph, ValueId value) const;
 
-  // Takes in a new step. Those that move elements keep their width, and those that convert them end it. Any
-  // other is refused.
+  // Tracks a new operator. Data movement keeps a narrow type, conversion ends it, and all else is refused.
   Result<void> follow(const Graph& graph, const Op& op, const ValueIds& inputs, ValueId output);
 
  private:

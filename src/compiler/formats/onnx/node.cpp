@@ -51,8 +51,8 @@ Result<Shape> OnnxNode::integers_from(std::string_view attribute, size_t index) 
 }
 
 bool OnnxNode::has(std::string_view name) const {
-  return std::any_of(description_.attributes.begin(), description_.attributes.end(),
-                     [&](const auto& attribute) { return attribute.first == name; });
+  return std::ranges::any_of(description_.attributes,
+                             [&](const auto& attribute) { return attribute.first == name; });
 }
 
 const AttributeProto* OnnxNode::find(std::string_view name, int type) {
@@ -110,7 +110,7 @@ Operand OnnxNode::tensor(std::string_view name) {
   if (scope_.depth > 0) {
     // A function's default attribute is no part of the model's messages, and goes with the importer.
     Tensor copy(tensor.type());
-    std::copy(tensor.bytes().begin(), tensor.bytes().end(), copy.bytes().begin());
+    std::ranges::copy(tensor.bytes(), copy.bytes().begin());
     EW_TRY(importer_.spend(tensor.type().bytes() >> 10));
     tensor = copy;
   }
@@ -212,7 +212,7 @@ Result<Axes> resolve_axes(Axes axes, int64_t rank) {
 
 Result<Axes> resolve_axis_set(Axes axes, int64_t rank) {
   for (int64_t& axis : axes) axis = EW_TRY(resolve_axis(axis, rank));
-  std::sort(axes.begin(), axes.end());
+  std::ranges::sort(axes);
   axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
   return axes;
 }

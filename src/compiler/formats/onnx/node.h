@@ -1,5 +1,4 @@
-// One ONNX node while it is being lowered: its inputs, its attributes, and ways to add operators to the
-// graph.
+// One ONNX node during lowering: its inputs, its attributes, and builders that add operators to the graph.
 #pragma once
 
 #include <optional>
@@ -29,7 +28,7 @@ class OnnxNode {
     int64_t opset;
     std::vector<std::optional<ValueId>> inputs;
     size_t output_count;               // up to the last one that has a name
-    std::vector<bool> is_output_read;  // for each of those
+    std::vector<bool> is_output_read;  // by output
     std::vector<std::pair<std::string_view, const onnx::AttributeProto*>> attributes;
   };
 
@@ -45,7 +44,7 @@ class OnnxNode {
     return index < output_count() && description_.is_output_read[index];
   }
 
-  // Inputs. Those that the operator's row requires are there; ask has() about the others.
+  // Inputs. The required ones are present; check optional ones with has().
   size_t input_count() const { return description_.inputs.size(); }
   bool has(size_t index) const { return index < input_count() && description_.inputs[index]; }
   ValueId input(size_t index = 0) const { return *description_.inputs[index]; }
@@ -62,7 +61,7 @@ class OnnxNode {
   // A list that later opsets moved from an attribute to an input. Empty where it is neither.
   Result<Shape> integers_from(std::string_view attribute, size_t index);
 
-  // Attributes. One of the wrong type, or one that is never asked for, fails the node in finish().
+  // Attributes. finish() fails on an attribute that has the wrong type or was never read.
   bool has(std::string_view name) const;
   int64_t integer(std::string_view name, int64_t fallback);
   Result<int64_t> integer(std::string_view name);
@@ -102,7 +101,7 @@ class OnnxNode {
   Operand subtract(const Operand& a, const Operand& b) { return binary(ops::BinaryKind::kSub, a, b); }
   Operand multiply(const Operand& a, const Operand& b) { return binary(ops::BinaryKind::kMul, a, b); }
   Operand divide(const Operand& a, const Operand& b) { return binary(ops::BinaryKind::kDiv, a, b); }
-  // These add nothing where there is nothing to do.
+  // The next four add no operator if it would be an identity.
   Operand scale(const Operand& x, double factor);
   Operand cast(const Operand& x, DType to);
   Operand reshape(const Operand& x, const Shape& shape);
@@ -122,9 +121,9 @@ class OnnxNode {
 
 // Counts a negative axis from the end.
 Result<int64_t> resolve_axis(int64_t axis, int64_t rank);
-// The same, and refuses an axis that is named twice.
+// Resolves each axis, and refuses one that is named twice.
 Result<Axes> resolve_axes(Axes axes, int64_t rank);
-// The same, where naming an axis twice is as naming it once. The result is sorted.
+// Resolves each axis, and returns them sorted and without duplicates.
 Result<Axes> resolve_axis_set(Axes axes, int64_t rank);
 // The order of a Transpose that moves `axis` to the end.
 Axes order_with_last(int64_t axis, int64_t rank);

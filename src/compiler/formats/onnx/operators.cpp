@@ -18,8 +18,7 @@ OnnxOperators onnx_operators() {
           signal_operators()}) {
       rows.insert(rows.end(), family.begin(), family.end());
     }
-    std::sort(rows.begin(), rows.end(),
-              [](const OnnxOperator& a, const OnnxOperator& b) { return a.name < b.name; });
+    std::ranges::sort(rows, {}, &OnnxOperator::name);
     return rows;
   }();
   return all;
@@ -27,8 +26,7 @@ OnnxOperators onnx_operators() {
 
 const OnnxOperator* find_onnx_operator(std::string_view name) {
   const OnnxOperators all = onnx_operators();
-  const auto row = std::lower_bound(all.begin(), all.end(), name,
-                                    [](const OnnxOperator& a, std::string_view b) { return a.name < b; });
+  const auto row = std::ranges::lower_bound(all, name, {}, &OnnxOperator::name);
   return row != all.end() && row->name == name ? &*row : nullptr;
 }
 

@@ -16,10 +16,10 @@ inline constexpr int64_t kNewestOpset = 27;
 struct OnnxOperator {
   // With its domain in front, unless that is the standard one: "com.microsoft.QLinearAdd".
   std::string_view name;
-  // The first `least` inputs must be there.
+  // The required inputs come first.
   Arity inputs;
   std::variant<Operand (*)(OnnxNode&), Result<ValueIds> (*)(OnnxNode&)> lower;
-  // What of the operator is not supported, for the manual.
+  // The operator's restrictions, for the manual.
   std::string_view limits = {};
 };
 

@@ -3,25 +3,20 @@
 #include <algorithm>
 
 #include "compiler/formats/onnx/inputs.h"
+#include "compiler/formats/onnx/proto.h"
 #include "compiler/formats/onnx/tensors.h"
 #include "compiler/formats/onnx_writer.h"
 
 namespace edgewise {
 namespace {
 
-using OnnxNodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
+using formats::append_initializer, formats::append_node, formats::declare_port;
 
-Error past_one_file() { return unsupported("it comes to over 2 GiB, which only the cpu back end takes"); }
+Error too_large() { return unsupported("the model is over 2 GiB, which only the cpu back end supports"); }
 
 Result<std::string> serialized(const onnx::ModelProto& proto) {
-  if (proto.ByteSizeLong() > INT32_MAX) return past_one_file();
+  if (proto.ByteSizeLong() > INT32_MAX) return too_large();
   return proto.SerializeAsString();
-}
-
-void declare_shape(onnx::ValueInfoProto& value, const Shape& shape) {
-  onnx::TensorShapeProto& declared = *value.mutable_type()->mutable_tensor_type()->mutable_shape();
-  declared.clear_dim();
-  for (const int64_t size : shape) declared.add_dim()->set_dim_value(size);
 }
 
 Result<std::string> own_nodes_with(const Model& model, const FixedOnnx& ports) {
@@ -29,7 +24,7 @@ Result<std::string> own_nodes_with(const Model& model, const FixedOnnx& ports) {
   const auto fix = [](auto& values, const std::vector<Port>& known) {
     for (onnx::ValueInfoProto& value : values) {
       if (const auto port = std::ranges::find(known, value.name(), &Port::name); port != known.end())
-        declare_shape(value, port->type.shape);
+        declare_port(value, *port);
     }
   };
   fix(*proto.mutable_graph()->mutable_input(), ports.inputs);
@@ -41,11 +36,13 @@ Result<std::string> own_nodes_with(const Model& model, const FixedOnnx& ports) {
 Result<FixedOnnx> declared_ports(const Model& model, const ImportOptions& options) {
   FixedOnnx fixed;
   const auto inputs = formats::real_inputs(model.source().proto.graph());
-  for (const formats::ResolvedInput& input : EW_TRY(formats::resolve_inputs(inputs, options)))
-    fixed.inputs.push_back({input.name, input.type});
-  const Survey survey = EW_TRY(survey_model(model, options));
-  for (const Survey::Port& output : survey.outputs) {
-    const Survey::Value value = output.value ? survey.values[*output.value] : Survey::Value{};
+  for (const Result<formats::ResolvedInput>& input : EW_TRY(formats::resolve_inputs(inputs, options))) {
+    if (!input.ok()) return input.error();
+    fixed.inputs.push_back({input->name, input->type});
+  }
+  const Survey info = EW_TRY(survey_model(model, options));
+  for (const Survey::Port& output : info.outputs) {
+    const Survey::Value value = output.value ? info.values[*output.value] : Survey::Value{};
     TensorType type{DType::kFloat32, value.shape.value_or(Shape{0})};
     if (!parse_name(value.dtype, type.dtype))
       return unsupported("output '{}' is not a tensor of plain numbers", output.name);
@@ -56,34 +53,19 @@ Result<FixedOnnx> declared_ports(const Model& model, const ImportOptions& option
   return fixed;
 }
 
-void add_onnx_node(OnnxNodes& nodes, const char* op, const std::vector<std::string>& inputs,
-                   const std::string& output) {
-  onnx::NodeProto& node = *nodes.Add();
-  node.set_op_type(op);
-  node.set_name(output);
-  for (const std::string& input : inputs) node.add_input(input);
-  node.add_output(output);
-}
-
-void add_initializer(onnx::GraphProto& graph, const std::string& name, const Tensor& tensor) {
-  onnx::TensorProto& stored = *graph.add_initializer();
-  formats::write_tensor(tensor, stored);
-  stored.set_name(name);
-}
-
-// The zero points are 0.
-Result<Tensor> real_weights(const onnx::NodeProto& dequantize, const Tensor& levels, const Tensor& scales) {
+// Dequantizes weights whose zero points are 0.
+Result<Tensor> real_weights(const onnx::NodeProto& dequantize, const Tensor& quantized,
+                            const Tensor& scales) {
   int64_t axis = 1;
   for (const onnx::AttributeProto& attribute : dequantize.attribute())
     axis = attribute.name() == "axis" ? attribute.i() : axis;
-  const Shape& shape = levels.shape();
+  const Shape& shape = quantized.shape();
   if (axis < 0) axis += std::ssize(shape);
   if (scales.elements() != 1 && (axis < 0 || axis >= std::ssize(shape) || scales.elements() != shape[axis]))
     return unsupported("node '{}' has scales for blocks", dequantize.name());
-  int64_t run = 1;
-  for (int64_t later = axis + 1; later < std::ssize(shape); ++later) run *= shape[later];
+  const int64_t run = scales.elements() == 1 ? 1 : quantized.type().extent(axis + 1, std::ssize(shape));
   const std::vector<float> steps = scales.to_vector<float>();
-  std::vector<float> weights = levels.to_vector<float>();
+  std::vector<float> weights = quantized.to_vector<float>();
   for (size_t i = 0; i < weights.size(); ++i) weights[i] *= steps[i / run % steps.size()];
   return Tensor::of(shape, weights);
 }
@@ -101,7 +83,7 @@ Result<FixedOnnx> fixed_onnx(const Model& model, const ImportOptions& options) {
     return fixed;
   }
   OnnxFiles files = EW_TRY(serialize_onnx(*graph, {.data_file = "data"}).within("{}", model.name()));
-  if (!files.data.empty()) return past_one_file().within("{}", model.name());
+  if (!files.data.empty()) return too_large().within("{}", model.name());
   fixed.bytes = std::move(files.model);
   return fixed;
 }
@@ -125,14 +107,14 @@ Result<std::string> with_weights_in_float(const Model& model) {
     if (node.op_type() == "DequantizeLinear" && node.input_size() == 3 && constants.contains(node.input(0)) &&
         constants.contains(node.input(1)) &&
         constants[node.input(0)]->data_type() == onnx::TensorProto::INT8) {
-      const std::string real = node.output(0) + "/in_float", levels = node.output(0) + "/levels";
+      const std::string real = node.output(0) + "/in_float", quantized = node.output(0) + "/levels";
       const Tensor scales = EW_TRY(reader.read(*constants[node.input(1)]));
-      add_initializer(graph, real,
-                      EW_TRY(real_weights(node, EW_TRY(reader.read(*constants[node.input(0)])), scales)));
-      add_onnx_node(*graph.mutable_node(), "QuantizeLinear", {real, node.input(1), node.input(2)}, levels);
+      append_initializer(graph, real,
+                         EW_TRY(real_weights(node, EW_TRY(reader.read(*constants[node.input(0)])), scales)));
+      append_node(graph, "QuantizeLinear", quantized, {real, node.input(1), node.input(2)}, {quantized});
       *graph.mutable_node()->rbegin()->mutable_attribute() = node.attribute();
       unread.insert(node.input(0));
-      node.set_input(0, levels);
+      node.set_input(0, quantized);
     }
     *graph.add_node() = std::move(node);
   }
@@ -148,26 +130,24 @@ Result<std::string> with_weights_in_float(const Model& model) {
   return serialized(proto);
 }
 
-Result<std::string> with_sizes_hidden(const Model& model, const Survey& survey,
+Result<std::string> with_sizes_hidden(const Model& model, const Survey& info,
                                       const std::vector<const Survey::Node*>& nodes) {
   onnx::ModelProto proto = model.source().proto;
   onnx::GraphProto& graph = *proto.mutable_graph();
-  proto.set_ir_version(std::max<int64_t>(proto.ir_version(), 4));  // the first where a caller can override
+  proto.set_ir_version(
+      std::max<int64_t>(proto.ir_version(), 4));  // the first IR version with overridable initializers
   graph.clear_value_info();
   const auto add_reshape = [&](const std::string& from, const std::string& to, const Survey::Use& like,
                                bool hides) -> Result<void> {
-    if (!like.value || !survey.values[*like.value].shape)
+    if (!like.value || !info.values[*like.value].shape)
       return unsupported("the shape of '{}' is not known", like.name);
-    const Shape& shape = *survey.values[*like.value].shape;
-    add_initializer(graph, to + "/shape", Tensor::list(shape));
-    add_onnx_node(*graph.mutable_node(), "Reshape", {from, to + "/shape"}, to);
-    if (!hides) return {};
-    onnx::ValueInfoProto& input = *graph.add_input();
-    input.set_name(to + "/shape");
-    input.mutable_type()->mutable_tensor_type()->set_elem_type(onnx::TensorProto::INT64);
-    declare_shape(input, {std::ssize(shape)});
+    const Shape& shape = *info.values[*like.value].shape;
+    append_initializer(graph, to + "/shape", Tensor::list(shape));
+    append_node(graph, "Reshape", to, {from, to + "/shape"}, {to});
+    if (hides) declare_port(*graph.add_input(), {to + "/shape", {DType::kInt64, {std::ssize(shape)}}});
     return {};
   };
+
   std::map<std::string, const Survey::Node*> by_output;
   for (const Survey::Node* node : nodes) by_output[node->outputs[0].name] = node;
   graph.clear_node();
@@ -176,7 +156,7 @@ Result<std::string> with_sizes_hidden(const Model& model, const Survey& survey,
     const Survey::Node none;
     const Survey::Node& seen = chosen == by_output.end() ? none : *chosen->second;
     for (int i = 0; i < std::ssize(seen.inputs); ++i) {
-      if (!seen.inputs[i].value || survey.values[*seen.inputs[i].value].is_static) continue;
+      if (!seen.inputs[i].value || info.values[*seen.inputs[i].value].is_static) continue;
       node.set_input(i, fmt::format("{}/input_{}", node.output(0), i));
       EW_TRY(add_reshape(seen.inputs[i].name, node.input(i), seen.inputs[i], true));
     }

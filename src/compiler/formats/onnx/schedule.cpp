@@ -78,8 +78,8 @@ void collect_reads(const onnx::NodeProto& node, std::vector<std::string_view>& n
       own.insert(inner.output().begin(), inner.output().end());
     }
     for (const onnx::ValueInfoProto& output : attribute.g().output()) mentioned.push_back(output.name());
-    std::copy_if(mentioned.begin(), mentioned.end(), std::back_inserter(names),
-                 [&](std::string_view name) { return !own.contains(name); });
+    std::ranges::copy_if(mentioned, std::back_inserter(names),
+                         [&](std::string_view name) { return !own.contains(name); });
   }
 }
 

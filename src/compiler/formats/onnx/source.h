@@ -8,8 +8,8 @@ namespace edgewise {
 
 struct Model::Source {
   onnx::ModelProto proto;
-  Path path;  // external data lies beside it
-  Path twin;  // the other file of a Caffe model
+  Path path;        // external data lies beside it
+  Path other_file;  // the other file of a Caffe model
 };
 
 }  // namespace edgewise

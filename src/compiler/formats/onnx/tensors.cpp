@@ -1,9 +1,9 @@
 #include "compiler/formats/onnx/tensors.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
+#include "base/text.h"
 #include "compiler/formats/onnx/narrow_types.h"
 
 namespace edgewise::formats {
@@ -28,10 +28,10 @@ constexpr std::pair<int32_t, std::string_view> kOtherTypes[] = {{8, "string"},  
                                                                 {25, "uint2"},        {26, "int2"}};
 
 Error wrong_size(const TensorType& type, int64_t found, std::string_view unit) {
-  return invalid("it is declared {}, but holds {} {}", type, found, unit);
+  return invalid("the tensor is declared {}, but holds {} {}", type, found, unit);
 }
 
-// Elements in place where they are aligned, and otherwise a copy. Any nonzero byte is a true bool.
+// A view of the elements if they are aligned, and otherwise a copy. Any nonzero byte is a true bool.
 Tensor view_or_copy(const TensorType& type, const std::shared_ptr<std::byte>& bytes) {
   if (type.elements() == 0) return Tensor(type);
   if (type.dtype == DType::kBool) return Tensor({DType::kUint8, type.shape}, bytes).converted(DType::kBool);
@@ -60,11 +60,8 @@ std::string external_entry(const TensorProto& proto, std::string_view key) {
 Result<int64_t> external_number(const TensorProto& proto, std::string_view key, int64_t fallback) {
   const std::string text = external_entry(proto, key);
   if (text.empty()) return fallback;
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || number < 0) {
-    return invalid("its external data has the {} '{}'", key, text);
-  }
+  const int64_t number = parse_number<int64_t>(text).value_or(-1);
+  if (number < 0) return invalid("the external data has the {} '{}'", key, text);
   return number;
 }
 
@@ -86,7 +83,7 @@ Result<Path> external_path(const Model::Source& source, const std::string& locat
        is_inside(real, std::filesystem::weakly_canonical(model, ignored).parent_path()))) {
     return path;
   }
-  return invalid("its external data '{}' lies outside the model's folder", location)
+  return invalid("the external data '{}' lies outside the model's folder", location)
       .hint("save the model with its data beside it");
 }
 
@@ -121,9 +118,7 @@ Result<DType> dtype_from_onnx(int64_t code) {
 }
 
 int32_t dtype_to_onnx(DType dtype) {
-  return std::find_if(std::begin(kDTypes), std::end(kDTypes),
-                      [&](const auto& row) { return row.second == dtype; })
-      ->first;
+  return std::ranges::find_if(kDTypes, [&](const auto& row) { return row.second == dtype; })->first;
 }
 
 Result<Tensor> TensorReader::read(const TensorProto& proto) {
@@ -166,7 +161,7 @@ Result<Tensor> TensorReader::read_external(const TensorProto& proto, const Tenso
   const int64_t length = EW_TRY(external_number(proto, "length", type.bytes()));
   if (length != type.bytes()) return wrong_size(type, length, "bytes");
   if (saturating_add(offset, length) > std::ssize(file.bytes())) {
-    return invalid("its external data {} is cut short", path.string())
+    return invalid("the external data {} is cut short", path.string())
         .hint("copy or download that file again");
   }
   return view_or_copy(type, file.share(offset));
@@ -180,12 +175,6 @@ std::vector<Path> external_files(const Model::Source& source) {
     if (const Result<Path> path = external_path(source, location); path.ok()) paths.push_back(*path);
   }
   return paths;
-}
-
-void write_tensor(const Tensor& tensor, TensorProto& proto) {
-  proto.set_data_type(dtype_to_onnx(tensor.dtype()));
-  for (const int64_t dim : tensor.shape()) proto.add_dims(dim);
-  proto.set_raw_data(std::string(text_of(tensor.bytes())));
 }
 
 }  // namespace edgewise::formats

@@ -9,7 +9,7 @@ namespace edgewise::formats {
 // From and to TensorProto.DataType.
 Result<DType> dtype_from_onnx(int64_t code);
 int32_t dtype_to_onnx(DType dtype);
-// Also for types that we lack. Empty for a code that we do not know.
+// Also names unsupported types. Empty for an unknown code.
 std::string_view onnx_type_name(int64_t code);
 
 // Reads the tensors of one model. Where it can, a tensor is a view of the model or of its external data.
@@ -30,7 +30,5 @@ class TensorReader {
 
 // The files that the model's tensors name as external data.
 std::vector<Path> external_files(const Model::Source& source);
-
-void write_tensor(const Tensor& tensor, onnx::TensorProto& proto);
 
 }  // namespace edgewise::formats

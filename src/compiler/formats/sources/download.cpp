@@ -14,7 +14,7 @@ namespace edgewise::formats {
 namespace {
 
 constexpr size_t kLargestDownload = size_t{1} << 31;
-constexpr long kMostRedirects = 10;
+constexpr long kMaxRedirects = 10;
 
 Result<std::string> checksum_in(std::string_view address) {
   constexpr std::string_view kKey = "#sha256=";
@@ -33,7 +33,7 @@ std::string cached_name(std::string_view address) {
   std::string name = public_name(address);
   name.erase(0, name.rfind('/') + 1);
   const auto is_odd = [](unsigned char c) { return !std::isalnum(c) && c != '.' && c != '-'; };
-  std::replace_if(name.begin(), name.end(), is_odd, '_');
+  std::ranges::replace_if(name, is_odd, '_');
   return name.empty() || name[0] == '.' || name.size() > 128 ? "model.onnx" : name;
 }
 
@@ -65,7 +65,7 @@ Result<std::string> fetch_over_https(const std::string& address, const Progress&
   Transfer transfer{progress};
   HttpRequest request = EW_TRY(HttpRequest::to(address, "https"));
   request.set(CURLOPT_FOLLOWLOCATION, 1L);
-  request.set(CURLOPT_MAXREDIRS, kMostRedirects);
+  request.set(CURLOPT_MAXREDIRS, kMaxRedirects);
   request.set(CURLOPT_MAXFILESIZE_LARGE, static_cast<curl_off_t>(kLargestDownload));
   request.set(CURLOPT_WRITEFUNCTION, &Transfer::receive);
   request.set(CURLOPT_WRITEDATA, &transfer);
@@ -76,7 +76,7 @@ Result<std::string> fetch_over_https(const std::string& address, const Progress&
   if (transfer.is_too_large || outcome.code == CURLE_FILESIZE_EXCEEDED)
     return invalid("the file is over 2 GiB, or too large for memory").hint("download it yourself");
   if (outcome.code == CURLE_UNSUPPORTED_PROTOCOL)
-    return invalid("it redirects to an address that is not https").hint("download the file yourself");
+    return invalid("the server redirects to an address that is not https").hint("download the file yourself");
   if (outcome.code != CURLE_OK) return transfer_failure("download", outcome);
   return std::move(transfer.body);
 }

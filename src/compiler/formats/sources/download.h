@@ -7,7 +7,7 @@
 
 namespace edgewise::formats {
 
-// Where download() keeps it. Refuses an address that it would not fetch.
+// The path of the URL's cached copy. Refuses a URL that download() would not fetch.
 Result<Path> downloaded_path(std::string_view address);
 
 // The cached copy of https://host/path#sha256=HEX. Only contents with that hash are kept or returned.

@@ -31,7 +31,7 @@ Result<LocatedModel> locate_model(const std::string& given, const Progress& prog
   return located;
 }
 
-// What is wrong with an address is quickly said too.
+// An invalid URL counts too, since its error is immediate.
 bool is_at_hand(const std::string& given, const GraphEnds& ends) {
   const Result<Path> file = is_url(given) ? formats::downloaded_path(given) : Path(given);
   if (!file.ok()) return true;

@@ -1,51 +1,36 @@
 #include "compiler/formats/sources/tensorflow.h"
 
 #include <fmt/format.h>
-#include <google/protobuf/unknown_field_set.h>
 
 #include <algorithm>
-#include <climits>
 #include <set>
+
+#include "compiler/formats/wire.h"
 
 namespace edgewise::formats {
 namespace {
 
 namespace fs = std::filesystem;
-using google::protobuf::UnknownField;
-using google::protobuf::UnknownFieldSet;
 
 bool mentions(std::string_view contents, std::string_view word) {
   return contents.find(word) != std::string_view::npos;
 }
 
-// The strings or messages in one field of a message whose schema we lack.
-std::vector<std::string_view> field_values(const UnknownFieldSet& message, int number) {
-  std::vector<std::string_view> values;
-  for (int i = 0; i < message.field_count(); ++i) {
-    const UnknownField& field = message.field(i);
-    if (field.number() == number && field.type() == UnknownField::TYPE_LENGTH_DELIMITED)
-      values.emplace_back(field.length_delimited());
-  }
-  return values;
-}
-
-// tf2onnx must be told a frozen graph's ends. They are its placeholders, and the nodes that nothing reads.
+// tf2onnx needs a frozen graph's inputs and outputs: its placeholders, and the nodes that nothing reads.
 std::optional<std::vector<std::string>> frozen_graph_options(std::string_view contents) {
   constexpr int kNodes = 1, kName = 1, kOp = 2, kInputs = 3;  // of GraphDef and NodeDef
   UnknownFieldSet graph;
-  if (!contents.starts_with('\x0a') || contents.size() > INT_MAX || !mentions(contents, "Placeholder") ||
-      !graph.ParseFromArray(contents.data(), static_cast<int>(contents.size()))) {
+  if (!contents.starts_with('\x0a') || !mentions(contents, "Placeholder") || !parse_message(contents, graph))
     return std::nullopt;
-  }
   std::vector<std::string> inputs, outputs;
   std::set<std::string, std::less<>> read;
-  for (const std::string_view bytes : field_values(graph, kNodes)) {
+  for (const std::string_view bytes : strings_in(graph, kNodes)) {
     UnknownFieldSet node;
-    if (!node.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return std::nullopt;
-    const std::vector<std::string_view> name = field_values(node, kName), op = field_values(node, kOp);
+    if (!parse_message(bytes, node)) return std::nullopt;
+    const std::vector<std::string_view> name = strings_in(node, kName), op = strings_in(node, kOp);
     if (name.size() != 1 || op.size() != 1) return std::nullopt;
     if (op[0] == "Placeholder") inputs.push_back(fmt::format("{}:0", name[0]));
-    const std::vector<std::string_view> sources = field_values(node, kInputs);
+    const std::vector<std::string_view> sources = strings_in(node, kInputs);
     if (!sources.empty() && op[0] != "NoOp" && op[0] != "Assert")
       outputs.push_back(fmt::format("{}:0", name[0]));
     for (std::string_view source : sources) {
@@ -72,7 +57,7 @@ std::optional<TensorFlowModel> saved_model_in(const Path& folder) {
       if (entry->is_regular_file(error)) model.files.push_back(entry->path());
     }
   }
-  std::sort(model.files.begin(), model.files.end());
+  std::ranges::sort(model.files);
   return model;
 }
 

@@ -12,16 +12,16 @@ namespace edgewise::formats {
 
 struct TensorFlowModel {
   std::string_view kind;  // "a TFLite model"
-  std::string_view flag;  // by which tf2onnx takes `path`
+  std::string_view flag;  // tf2onnx's flag for `path`
   Path path;
-  std::vector<Path> files;           // all that it is made of, in a fixed order
-  std::vector<std::string> options;  // what else tf2onnx has to be told
+  std::vector<Path> files;           // all of the model's files, in a fixed order
+  std::vector<std::string> options;  // further arguments for tf2onnx
 };
 
-// By contents, not by extension.
+// Recognizes a model by its contents, not its extension.
 std::optional<TensorFlowModel> recognize_tensorflow(const Path& path);
 
-// Where convert_with_tf2onnx() keeps its result.
+// The path of the cached conversion.
 Result<Path> converted_path(const TensorFlowModel& model);
 
 // The cached ONNX file. Where tf2onnx is not installed, the error gives the command to run.

@@ -42,7 +42,7 @@ std::string for_a_shell(const Words& words) {
     std::string quoted;
     for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
     line += line.empty() ? "" : " ";
-    line += std::all_of(word.begin(), word.end(), is_plain) ? word : "'" + quoted + "'";
+    line += std::ranges::all_of(word, is_plain) ? word : "'" + quoted + "'";
   }
   return line;
 }
@@ -60,7 +60,7 @@ Result<void> run_conversion(const TensorFlowModel& model, const Path& output) {
   const std::optional<PythonEnding> ended = EW_TRY(run_python(conversion_arguments(model, output)));
   const std::string by_hand = for_a_shell(python_command(conversion_arguments(model, converted_name(model))));
   if (!ended || ended->lacks("tf2onnx") || ended->lacks("tensorflow")) {
-    return unsupported("it is {}, which needs tf2onnx and TensorFlow to convert", model.kind)
+    return unsupported("the model is {}, which needs tf2onnx and TensorFlow to convert", model.kind)
         .hint("`pip install tensorflow tf2onnx` and try again, or convert it elsewhere with: {}", by_hand);
   }
   if (ended->status == 0 && Model::open(output).ok()) return {};

@@ -1,5 +1,4 @@
-// Finds activations in the arithmetic that spells them. The rules compare coefficients and not the shape of
-// the formula, so the order of its operations does not matter.
+// Recognizes decomposed activation functions by their coefficients, whatever the order of the operations.
 #include <array>
 #include <cmath>
 #include <numbers>
@@ -89,7 +88,7 @@ std::optional<GatedActivation> smooth_gate(const ScalarMap& outer, UnaryKind fun
   if (!outer.clamp.is_open() || inner[0] != 0 || inner[2] != 0) return std::nullopt;
   if (function == UnaryKind::kSigmoid && outer.shift == 0 && inner[3] == 0)
     return GatedActivation{UnaryKind::kSilu, outer.scale, inner[1]};
-  // The other two are odd, so a sign may stand inside or outside.
+  // Erf and tanh are odd, so a sign may stand inside or outside.
   if (!tolerance.is_near(std::abs(outer.scale), std::abs(outer.shift))) return std::nullopt;
   const double slope = inner[1] * std::copysign(1.0, outer.scale * outer.shift), height = 2 * outer.shift;
   if (function == UnaryKind::kErf && inner[3] == 0)
@@ -102,9 +101,9 @@ std::optional<GatedActivation> smooth_gate(const ScalarMap& outer, UnaryKind fun
 }
 
 std::optional<GatedActivation> read_gate(const Rewriter& r, ValueId gate, ValueId x, Tolerance& tolerance) {
-  constexpr int kMostMaps = 4;
+  constexpr int kMaxMaps = 4;
   ScalarMap outer{gate};
-  for (int i = 0; i < kMostMaps; ++i) {
+  for (int i = 0; i < kMaxMaps; ++i) {
     const std::optional<ScalarMap> map = ScalarMap::of(r, r.private_producer(outer.x));
     if (map) outer = outer.after(*map);
   }
@@ -118,8 +117,7 @@ std::optional<GatedActivation> read_gate(const Rewriter& r, ValueId gate, ValueI
 
 }  // namespace
 
-// SiLU, HardSwish and GELU. A gate of another steepness k is f(k x) / k, whose factors the layers on either
-// side can take.
+// SiLU, HardSwish and GELU. A gate of steepness k gives f(k x) / k, whose factors fold into adjacent layers.
 Rewrite find_gated_activation(Rewriter& r, const Node& node) {
   if (!as_binary(r, &node, BinaryKind::kMul)) return kNoMatch;
   for (const size_t side : {0, 1}) {
@@ -137,7 +135,7 @@ Rewrite find_gated_activation(Rewriter& r, const Node& node) {
   return kNoMatch;
 }
 
-// Two maps that make a HardSigmoid, or that cancel. Others stay apart, since their roundings may decide a
+// Merges two maps that make a HardSigmoid or that cancel. Others stay, since their rounding may decide a
 // Floor.
 Rewrite merge_scalar_maps(Rewriter& r, const Node& node) {
   const std::optional<ScalarMap> second = ScalarMap::of(r, &node);

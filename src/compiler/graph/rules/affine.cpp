@@ -12,13 +12,13 @@ namespace {
 
 using ops::BinaryKind;
 
-// A step with a float32 result that ends in clamp(something * gains + offsets), for each channel. A float
-// convolution's gains are its weights.
+// An operator whose float32 result is clamp(something * multipliers + offsets), per channel. A float
+// convolution's multipliers are its weights.
 struct Linear {
   const Node* node;
   ops::Clamp clamp;
-  int64_t axis;  // of the result's channels
-  size_t gains;  // which input they are; the offsets are the next
+  int64_t axis;        // of the result's channels
+  size_t multipliers;  // an input's index; the offsets are the next input
 
   static std::optional<Linear> of(const Rewriter& r, const Node* node) {
     if (!node || r.type(node->outputs[0]).dtype != DType::kFloat32) return std::nullopt;
@@ -38,7 +38,7 @@ struct Linear {
     return Linear{node, normalize->clamp, is_last ? result.rank() - 1 : 1, ops::Normalize::kGains};
   }
 
-  size_t offsets() const { return gains + 1; }
+  size_t offsets() const { return multipliers + 1; }
   bool has_residual() const { return node->inputs.size() > offsets() + 1; }
   bool can_clamp() const { return !node->op.is<ops::ConvTranspose>(); }
 
@@ -87,33 +87,23 @@ struct Affine {
     if (!operand) return std::nullopt;
     Affine affine{x, for_all(1), for_all(0), binary->clamp};
     for (size_t c = 0; c < operand->size(); ++c) {
-      if (!affine.set(c, binary->kind, (*operand)[c], x_is_first)) return std::nullopt;
+      const std::optional<ScalarMap> map = ScalarMap::of(*binary, x, (*operand)[c], x_is_first);
+      if (!map || !std::isfinite(static_cast<float>(map->scale)) || !std::isfinite(map->shift))
+        return std::nullopt;
+      affine.scales[c] = static_cast<float>(map->scale);
+      affine.shifts[c] = static_cast<float>(map->shift);
     }
     return affine;
   }
 
-  // False where the arithmetic is not such a map.
-  bool set(size_t channel, BinaryKind kind, float operand, bool x_is_first) {
-    if (kind == BinaryKind::kAdd || kind == BinaryKind::kSub) {
-      const bool subtracts = kind == BinaryKind::kSub;
-      scales[channel] = subtracts && !x_is_first ? -1 : 1;
-      shifts[channel] = subtracts && x_is_first ? -operand : operand;
-    } else if (kind == BinaryKind::kMul || (kind == BinaryKind::kDiv && x_is_first)) {
-      scales[channel] = kind == BinaryKind::kMul ? operand : 1 / operand;
-    } else {
-      return false;
-    }
-    return std::isfinite(scales[channel]) && std::isfinite(shifts[channel]);
-  }
-
   bool has_scales() const {
-    return std::any_of(scales.begin(), scales.end(), [](float scale) { return scale != 1; });
+    return std::ranges::any_of(scales, [](float scale) { return scale != 1; });
   }
   bool has_shifts() const {
-    return std::any_of(shifts.begin(), shifts.end(), [](float shift) { return shift != 0; });
+    return std::ranges::any_of(shifts, [](float shift) { return shift != 0; });
   }
 
-  // The clamp that does after the scales and shifts what `earlier` does before them, if all channels agree.
+  // The clamp after the scales and shifts that equals `earlier` before them, if all channels agree on it.
   std::optional<ops::Clamp> moved(const ops::Clamp& earlier) const {
     if (earlier.is_open()) return earlier;
     std::optional<ops::Clamp> all;
@@ -134,17 +124,9 @@ Tensor widened_copy(const Tensor& tensor) {
   return copy;
 }
 
-// Calls visit(channel, first index, its run of weights), where the channels lie along the first axis.
-template <class DeviceSession>
-void for_each_first_channel(Tensor& weights, const DeviceSession& visit) {
-  const int64_t length = weights.type().extent(1, weights.type().rank());
-  for (int64_t i = 0; i < weights.shape()[0]; ++i)
-    visit(i, i, weights.values<float>().subspan(i * length, length));
-}
-
-// The same, where the second axis holds the channels of each of `groups`, which divide the first.
-template <class DeviceSession>
-void for_each_second_channel(Tensor& weights, int64_t groups, const DeviceSession& visit) {
+// Calls visit(channel, first index, run of weights), for weights of [first, channels of one group, ...].
+template <class Visitor>
+void for_each_channel(Tensor& weights, int64_t groups, const Visitor& visit) {
   const int64_t firsts = weights.shape()[0], members = weights.shape()[1];
   const int64_t length = weights.type().extent(2, weights.type().rank());
   const std::span<float> values = weights.values<float>();
@@ -155,15 +137,17 @@ void for_each_second_channel(Tensor& weights, int64_t groups, const DeviceSessio
   }
 }
 
-Tensor scaled_gains(const Linear& linear, const Tensor& gains, const Affine& affine) {
-  Tensor result = widened_copy(gains);
+Tensor scaled_multipliers(const Linear& linear, const Tensor& multipliers, const Affine& affine) {
+  Tensor result = widened_copy(multipliers);
   const auto scale = [&](int64_t channel, int64_t /*first*/, std::span<float> run) {
-    for (float& gain : run) gain *= affine.scales[channel];
+    for (float& multiplier : run) multiplier *= affine.scales[channel];
   };
   if (const auto* transposed = linear.node->op.as<ops::ConvTranspose>()) {
-    for_each_second_channel(result, transposed->geometry.groups, scale);
+    for_each_channel(result, transposed->geometry.groups, scale);
   } else {
-    for_each_first_channel(result, scale);
+    const int64_t length = result.type().extent(1, result.type().rank());
+    for (int64_t c = 0; c < result.shape()[0]; ++c)
+      scale(c, c, result.values<float>().subspan(c * length, length));
   }
   return result;
 }
@@ -179,28 +163,29 @@ std::optional<std::vector<float>> per_channel(const Tensor* constant, const Shap
   return constant->to_vector<float>();
 }
 
-// A constant scale or shift of the channels of a convolution or a normalisation goes into its own. This is
-// what folds BatchNormalization, which the importer writes as a product and a sum.
+// Folds a per-channel scale or shift into the preceding convolution or normalization. This folds
+// BatchNormalization, which the importer lowers to Mul and Add.
 Rewrite fold_affine_into_producer(Rewriter& r, const Node& node) {
   const std::optional<Linear> linear = Linear::of(r, r.private_producer(varying_input(r, node)));
   if (!linear || linear->has_residual() || as_unary(r, &node, ops::UnaryKind::kClamp)) return kNoMatch;
   const std::optional<Affine> affine = Affine::of(r, &node, linear->axis);
   const std::optional<ops::Clamp> clamp = affine ? affine->moved(linear->clamp) : std::nullopt;
   ValueIds inputs = linear->node->inputs;
-  const Tensor *gains = r.constant(inputs[linear->gains]), *offsets = r.constant(inputs[linear->offsets()]);
-  if (!clamp || !offsets || (!gains && affine->has_scales())) return kNoMatch;
+  const Tensor *multipliers = r.constant(inputs[linear->multipliers]),
+               *offsets = r.constant(inputs[linear->offsets()]);
+  if (!clamp || !offsets || (!multipliers && affine->has_scales())) return kNoMatch;
 
-  if (affine->has_scales()) inputs[linear->gains] = r.add_constant(scaled_gains(*linear, *gains, *affine));
+  if (affine->has_scales())
+    inputs[linear->multipliers] = r.add_constant(scaled_multipliers(*linear, *multipliers, *affine));
   std::vector<float> shifted = offsets->to_vector<float>();
   for (size_t c = 0; c < shifted.size(); ++c) shifted[c] = shifted[c] * affine->scales[c] + affine->shifts[c];
   inputs[linear->offsets()] = r.add_constant(Tensor::list(shifted));
   return linear->rebuild(r, inputs, clamp->then(affine->clamp));
 }
 
-// A scale of a convolution's inputs goes into its weights. So does a shift, where there is no padding to miss
-// it.
+// Folds a scale of a convolution's input into its weights, and a shift too if there is no padding.
 Rewrite fold_affine_into_reader(Rewriter& r, const Node& node) {
-  // Terms that now cancel in the sum, and not before it, cost precision in proportion to their size.
+  // Terms that now cancel inside the sum lose precision in proportion to their size.
   constexpr double kLargestTerms = 64;
   constexpr float kLargestMean = 4;  // a model that subtracts more expects inputs that are that large
   const auto* conv = node.op.as<ops::Conv>();
@@ -221,27 +206,26 @@ Rewrite fold_affine_into_reader(Rewriter& r, const Node& node) {
 
   Tensor weights = widened_copy(*given);
   std::vector<double> sums = bias->to_vector<double>(), magnitudes(sums.size());
-  for_each_second_channel(weights, conv->geometry.groups,
-                          [&](int64_t channel, int64_t output, std::span<float> run) {
-                            for (float& weight : run) {
-                              const double term = double{weight} * affine->shifts[channel];
-                              sums[output] += term;
-                              magnitudes[output] += std::abs(term);
-                              weight *= affine->scales[channel];
-                            }
-                          });
-  if (!std::all_of(magnitudes.begin(), magnitudes.end(), [](double terms) { return terms <= kLargestTerms; }))
-    return kNoMatch;
+  for_each_channel(weights, conv->geometry.groups,
+                   [&](int64_t channel, int64_t output, std::span<float> run) {
+                     for (float& weight : run) {
+                       const double term = double{weight} * affine->shifts[channel];
+                       sums[output] += term;
+                       magnitudes[output] += std::abs(term);
+                       weight *= affine->scales[channel];
+                     }
+                   });
+  if (!std::ranges::all_of(magnitudes, [](double terms) { return terms <= kLargestTerms; })) return kNoMatch;
   inputs[ops::Conv::kInput] = affine->x;
   if (affine->has_scales()) inputs[ops::Conv::kWeights] = r.add_constant(weights);
   inputs[ops::Conv::kBias] = r.add_constant(Tensor::list(sums).converted(DType::kFloat32));
   return r.add(*conv, inputs);
 }
 
-// A scale and a shift that no neighbour took become one step: a depthwise layer with a window of one pixel.
+// A scale and a shift that could not be folded become one 1x1 depthwise convolution.
 Rewrite affine_to_depthwise(Rewriter& r, const Node& node) {
-  constexpr int64_t kAxis = 3, kFewestChannels = 8;  // to fill a vector
-  if (r.result().rank() != kAxis + 1 || r.result().shape[kAxis] < kFewestChannels) return kNoMatch;
+  constexpr int64_t kAxis = 3, kMinChannels = 8;  // to fill a vector
+  if (r.result().rank() != kAxis + 1 || r.result().shape[kAxis] < kMinChannels) return kNoMatch;
   const std::optional<Affine> second = Affine::of(r, &node, kAxis);
   const std::optional<Affine> first =
       second ? Affine::of(r, r.private_producer(second->x), kAxis) : std::nullopt;
@@ -252,7 +236,7 @@ Rewrite affine_to_depthwise(Rewriter& r, const Node& node) {
                 r.add_constant(Tensor::list(second->shifts))});
 }
 
-// Relu and Clip become the bounds of the step before them.
+// Fuses Relu and Clip into the preceding operator.
 Rewrite fuse_clamp(Rewriter& r, const Node& node) {
   const auto* unary = node.op.as<ops::Unary>();
   if (!unary || unary->kind != ops::UnaryKind::kClamp) return kNoMatch;

@@ -1,7 +1,6 @@
 // Finds attention: a product of matrices, any scales and masks, a softmax and another product.
 #include "engine/ops/attention.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "compiler/graph/rules/rules.h"
@@ -29,7 +28,7 @@ struct ScoreStage {
 };
 
 bool passes_scores(const Rewriter& r, const Node& node, size_t side) {
-  // Adding this to a score is the same as replacing the score with it.
+  // Adding a mask value below this to a score equals replacing the score.
   constexpr double kAbsorbing = -1e18;
   const Shape& shape = r.type(node.outputs[0]).shape;
   const auto spans_keys = [&](ValueId mask) {
@@ -45,7 +44,7 @@ bool passes_scores(const Rewriter& r, const Node& node, size_t side) {
   return node.op.is<ops::Reshape>() || (map && map->only_scales() && map->scale > 0);
 }
 
-// The stages that lead to `scores`, from the product on. Empty if it is not made so.
+// The stages from the first MatMul to `scores`. Empty if the pattern does not match.
 std::vector<ScoreStage> trace_scores(const Rewriter& r, ValueId scores, int stages_left = 8) {
   const Node* node = r.private_producer(scores);
   if (!node || stages_left == 0 || node->inputs.size() > 3) return {};

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -8,17 +7,17 @@
 namespace edgewise::rules {
 namespace {
 
-std::optional<Grid> dequantized(const Rewriter& r, ValueId value) {
-  return Grid::of(r, r.graph().producer(value), ops::Dequantize::kName);
+std::optional<PerTensorParams> dequantized(const Rewriter& r, ValueId value) {
+  return PerTensorParams::of(r, r.graph().producer(value), ops::Dequantize::kName);
 }
 
-ops::Rounding rounding_to(const Grid& grid, const ops::Clamp& bounds = {}) {
-  return ops::Rounding::to_uint8(grid.zero_point, {bounds.low / grid.scale, bounds.high / grid.scale});
+ops::Rounding requantization_to(const PerTensorParams& params, const ops::Clamp& bounds = {}) {
+  return ops::Rounding::to_uint8(params.zero_point, {bounds.low / params.scale, bounds.high / params.scale});
 }
 
-// The weights less their zero points, in 8 bits where they fit. Empty where a sum could overflow.
-std::optional<Tensor> centred_weights(const Tensor& levels, const std::vector<float>& zero_points) {
-  Tensor centred = levels.converted(DType::kInt16);
+// The weights minus their zero points, as int8 if they fit. Empty if an int32 accumulator could overflow.
+std::optional<Tensor> centred_weights(const Tensor& quantized, const std::vector<float>& zero_points) {
+  Tensor centred = quantized.converted(DType::kInt16);
   const size_t length = centred.elements() / zero_points.size();
   bool fits_a_byte = true;
   for (size_t channel = 0; channel < zero_points.size(); ++channel) {
@@ -36,19 +35,19 @@ std::optional<Tensor> centred_weights(const Tensor& levels, const std::vector<fl
 
 }  // namespace
 
-// A convolution of two dequantized tensors sums their levels, and scales afterwards.
+// A convolution of two dequantized tensors becomes an integer convolution with a float output.
 Rewrite integer_conv(Rewriter& r, const Node& node) {
   const auto* conv = node.op.as<ops::Conv>();
   if (!conv || node.inputs.size() > ops::Conv::kResidual) return kNoMatch;
-  const std::optional<Grid> input = dequantized(r, node.inputs[ops::Conv::kInput]);
+  const std::optional<PerTensorParams> input = dequantized(r, node.inputs[ops::Conv::kInput]);
   const auto weights = r.producer<ops::Dequantize>(node.inputs[ops::Conv::kWeights]);
-  const Tensor* levels = weights ? r.constant(weights.input()) : nullptr;
-  if (!input || !levels || size_of(levels->dtype()) != 1) return kNoMatch;
+  const Tensor* quantized = weights ? r.constant(weights.input()) : nullptr;
+  if (!input || !quantized || size_of(quantized->dtype()) != 1) return kNoMatch;
 
-  auto scales = per_channel(r.constant(weights.input(1)), levels->shape(), 0);
-  const auto zero_points = per_channel(r.constant(weights.input(2)), levels->shape(), 0);
+  auto scales = per_channel(r.constant(weights.input(1)), quantized->shape(), 0);
+  const auto zero_points = per_channel(r.constant(weights.input(2)), quantized->shape(), 0);
   const std::optional<Tensor> centred =
-      scales && zero_points ? centred_weights(*levels, *zero_points) : std::nullopt;
+      scales && zero_points ? centred_weights(*quantized, *zero_points) : std::nullopt;
   if (!centred) return kNoMatch;
   for (float& scale : *scales) scale *= input->scale;
   return r.add(ops::QuantizedConv{conv->geometry, input->zero_point, DType::kFloat32, {conv->clamp}},
@@ -56,62 +55,63 @@ Rewrite integer_conv(Rewriter& r, const Node& node) {
                 node.inputs[ops::Conv::kBias]});
 }
 
-// Quantize, after an integer convolution, becomes its rounding.
-Rewrite round_in_conv(Rewriter& r, const Node& node) {
-  const std::optional<Grid> grid = Grid::of(r, &node, ops::Quantize::kName);
+// A Quantize after an integer convolution becomes its requantization.
+Rewrite fuse_requantization(Rewriter& r, const Node& node) {
+  const std::optional<PerTensorParams> params = PerTensorParams::of(r, &node, ops::Quantize::kName);
   const auto conv = r.private_producer<ops::QuantizedConv>(node.inputs[0]);
-  if (!grid || !conv) return kNoMatch;
-  ops::QuantizedConv rounded = *conv.op;
-  rounded.output = DType::kUint8;
-  rounded.rounding = rounding_to(*grid, conv->rounding.clamp);
-  if (!rounded.rounding.check().ok()) return kNoMatch;
+  if (!params || !conv) return kNoMatch;
+  ops::QuantizedConv fused = *conv.op;
+  fused.output = DType::kUint8;
+  fused.rounding = requantization_to(*params, conv->rounding.clamp);
+  if (!fused.rounding.check().ok()) return kNoMatch;
   ValueIds inputs = conv.node->inputs;
-  const ValueId scale = r.add_constant(Tensor::scalar(grid->scale));
+  const ValueId scale = r.add_constant(Tensor::scalar(params->scale));
   for (const size_t index : {ops::QuantizedConv::kScales, ops::QuantizedConv::kOffsets}) {
     inputs[index] = EW_TRY(r.add(ops::Binary{ops::BinaryKind::kDiv}, {inputs[index], scale}));
   }
-  return r.add(rounded, inputs, conv.node);
+  return r.add(fused, inputs, conv.node);
 }
 
 Rewrite integer_add(Rewriter& r, const Node& node) {
-  const std::optional<Grid> grid = Grid::of(r, &node, ops::Quantize::kName);
+  const std::optional<PerTensorParams> params = PerTensorParams::of(r, &node, ops::Quantize::kName);
   const auto add = r.private_producer<ops::Binary>(node.inputs[0]);
-  if (!grid || !add || (add->kind != ops::BinaryKind::kAdd && add->kind != ops::BinaryKind::kSub))
+  if (!params || !add || (add->kind != ops::BinaryKind::kAdd && add->kind != ops::BinaryKind::kSub))
     return kNoMatch;
-  const std::optional<Grid> a = dequantized(r, add.input(0)), b = dequantized(r, add.input(1));
-  const ops::Rounding rounding = rounding_to(*grid, add->clamp);
+  const std::optional<PerTensorParams> a = dequantized(r, add.input(0)), b = dequantized(r, add.input(1));
+  const ops::Rounding rounding = requantization_to(*params, add->clamp);
   if (!a || !b || r.type(a->operand) != r.type(b->operand) || !rounding.check().ok()) return kNoMatch;
   const float sign = add->kind == ops::BinaryKind::kSub ? -1 : 1;
-  return r.add(ops::QuantizedAdd{a->zero_point, b->zero_point, a->scale / grid->scale,
-                                 sign * b->scale / grid->scale, rounding},
+  return r.add(ops::QuantizedAdd{a->zero_point, b->zero_point, a->scale / params->scale,
+                                 sign * b->scale / params->scale, rounding},
                {a->operand, b->operand}, add.node);
 }
 
 Rewrite integer_multiply(Rewriter& r, const Node& node) {
-  const std::optional<Grid> grid = Grid::of(r, &node, ops::Quantize::kName);
+  const std::optional<PerTensorParams> params = PerTensorParams::of(r, &node, ops::Quantize::kName);
   const auto product = r.private_producer<ops::Binary>(node.inputs[0]);
-  if (!grid || !product || product->kind != ops::BinaryKind::kMul) return kNoMatch;
-  const std::optional<Grid> a = dequantized(r, product.input(0)), b = dequantized(r, product.input(1));
+  if (!params || !product || product->kind != ops::BinaryKind::kMul) return kNoMatch;
+  const std::optional<PerTensorParams> a = dequantized(r, product.input(0)),
+                                       b = dequantized(r, product.input(1));
   if (!a || !b) return kNoMatch;
-  const ops::QuantizedMul op{a->zero_point, b->zero_point, a->scale / grid->scale * b->scale,
-                             rounding_to(*grid, product->clamp)};
+  const ops::QuantizedMul op{a->zero_point, b->zero_point, a->scale / params->scale * b->scale,
+                             requantization_to(*params, product->clamp)};
   const Result<TensorType> result = op.infer({r.type(a->operand), r.type(b->operand)});
   return result.ok() && std::isfinite(op.scale) ? r.add(op, {a->operand, b->operand}, product.node)
                                                 : kNoMatch;
 }
 
 Rewrite integer_average(Rewriter& r, const Node& node) {
-  const std::optional<Grid> grid = Grid::of(r, &node, ops::Quantize::kName);
+  const std::optional<PerTensorParams> params = PerTensorParams::of(r, &node, ops::Quantize::kName);
   const auto pool = r.private_producer<ops::Pool>(node.inputs[0]);
-  if (!grid || !pool || pool->kind != ops::PoolKind::kAverage) return kNoMatch;
-  const std::optional<Grid> input = dequantized(r, pool.input());
+  if (!params || !pool || pool->kind != ops::PoolKind::kAverage) return kNoMatch;
+  const std::optional<PerTensorParams> input = dequantized(r, pool.input());
   if (!input || pool->geometry.window.area() > ops::QuantizedAveragePool::kLargestArea) return kNoMatch;
-  return r.add(ops::QuantizedAveragePool{pool->geometry, input->zero_point, input->scale / grid->scale,
-                                         rounding_to(*grid)},
+  return r.add(ops::QuantizedAveragePool{pool->geometry, input->zero_point, input->scale / params->scale,
+                                         requantization_to(*params)},
                {input->operand}, pool.node);
 }
 
-// Both roundings stay, so the result is the same to the bit.
+// Both requantizations are kept, so the result is bit-identical.
 Rewrite fuse_integer_residual(Rewriter& r, const Node& node) {
   const auto* add = node.op.as<ops::QuantizedAdd>();
   if (!add) return kNoMatch;

@@ -13,13 +13,13 @@ namespace {
 bool keeps_element_order(const ops::Transpose& transpose, const Shape& input) {
   Axes moved = transpose.order;
   std::erase_if(moved, [&](int64_t axis) { return input[axis] == 1; });
-  return std::is_sorted(moved.begin(), moved.end());
+  return std::ranges::is_sorted(moved);
 }
 
-// Given that the output has the input's type.
+// Assumes that the output has the input's type.
 bool does_nothing(const Op& op) {
   if (const auto* slice = op.as<ops::Slice>()) {
-    return std::all_of(slice->steps.begin(), slice->steps.end(), [](int64_t step) { return step > 0; });
+    return std::ranges::all_of(slice->steps, [](int64_t step) { return step > 0; });
   }
   if (const auto* unary = op.as<ops::Unary>()) {
     return unary->kind == ops::UnaryKind::kClamp && ops::Clamp{unary->alpha, unary->beta}.is_open();
@@ -28,7 +28,7 @@ bool does_nothing(const Op& op) {
          op.is<ops::Concat>() || op.is<ops::Reduce>();
 }
 
-// Whether it is a layer with constant weights for all the channels on its input's last axis.
+// Whether the node is an ungrouped layer with constant weights, whose channels are its input's last axis.
 bool mixes_last_axis(const Graph& graph, const Node& node) {
   const ops::ConvGeometry* geometry = nullptr;
   if (const auto* conv = node.op.as<ops::Conv>()) geometry = &conv->geometry;
@@ -48,7 +48,7 @@ Rewrite drop_identity(Rewriter& r, const Node& node) {
   return r.add(ops::Reshape{r.result().shape}, {input});
 }
 
-// Two reshapes, transposes or slices in a row are one.
+// Merges two consecutive Reshapes, Transposes or Slices.
 Rewrite merge_movements(Rewriter& r, const Node& node) {
   const ValueId input = node.inputs[0];
   if (const auto first = r.producer<ops::Reshape>(input); first && node.op.is<ops::Reshape>()) {
@@ -68,7 +68,7 @@ Rewrite merge_movements(Rewriter& r, const Node& node) {
   return r.add(both, {first.input()});
 }
 
-// One fixed index is a slice, which needs no copy.
+// A Gather of one constant index is a Slice, which needs no copy.
 Rewrite gather_to_slice(Rewriter& r, const Node& node) {
   const auto* gather = node.op.as<ops::Gather>();
   const Tensor* indices = gather ? r.constant(node.inputs[1]) : nullptr;
@@ -80,16 +80,16 @@ Rewrite gather_to_slice(Rewriter& r, const Node& node) {
   return r.add(ops::Reshape{r.result().shape}, {EW_TRY(r.add(slice, {node.inputs[0]}))});
 }
 
-// Where only whole layers read a channel shuffle, or a picture flattened in another order, their weights can
-// change places once and for all.
+// If only ungrouped layers read a channel shuffle or a transposed flatten, permutes their weights instead.
 Rewrite fold_shuffle_into_weights(Rewriter& r, const Node& node) {
-  constexpr int64_t kMostWeights = int64_t{1} << 24;  // beside more, the shuffle takes no time to speak of
+  constexpr int64_t kMaxWeights = int64_t{1}
+                                  << 24;  // next to a larger layer, the shuffle's time is negligible
   if (!mixes_last_axis(r.graph(), node)) return kNoMatch;
   const auto merge = r.producer<ops::Reshape>(node.inputs[0]);
   const auto shuffle =
       merge ? r.private_producer<ops::Transpose>(merge.input()) : Match<ops::Transpose>(nullptr);
   const TensorType& weights = r.type(node.inputs[1]);
-  if (!shuffle || weights.elements() > kMostWeights) return kNoMatch;
+  if (!shuffle || weights.elements() > kMaxWeights) return kNoMatch;
 
   // The weights as [outputs, the axes that became the channels, taps], and the order that undoes the shuffle.
   const TensorType& shuffled = r.type(merge.input());
@@ -115,7 +115,7 @@ Rewrite fold_shuffle_into_weights(Rewriter& r, const Node& node) {
   return r.add(node.op, inputs);
 }
 
-// Joining two halves and shuffling them in two groups takes their channels in turn, which is one Concat.
+// A Concat of two halves followed by a two-group channel shuffle is one interleaving Concat.
 Rewrite interleave_halves(Rewriter& r, const Node& node) {
   const auto* transpose = node.op.as<ops::Transpose>();
   const auto split = r.private_producer<ops::Reshape>(node.inputs[0]);

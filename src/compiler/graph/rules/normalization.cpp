@@ -1,5 +1,4 @@
-// Finds normalisations in the forms that exporters give them. Their gains and bias follow as arithmetic,
-// which fold_affine_into_producer takes in.
+// Recognizes decomposed normalizations. fold_affine_into_producer then absorbs their gamma and beta.
 #include <algorithm>
 
 #include "compiler/graph/rules/rules.h"
@@ -18,10 +17,10 @@ struct RootMeanSquare {
   ValueId x;
   Axes axes;
   float epsilon;
-  ValueId gains = kNoValue;
+  ValueId gamma = kNoValue;
 };
 
-// What a normalisation is of, and what follows it.
+// A matched normalization: its input, and the affine terms after it.
 struct FoundNormalization {
   ValueId x;
   bool centred;
@@ -53,7 +52,7 @@ class NormalizationReader {
     return as_unary(r_, r_.graph().producer(value), kind);
   }
 
-  // These three give the operand of such a value, or kNoValue.
+  // base_of(), averaged() and centred() return the operand of a matching value, or kNoValue.
   ValueId base_of(ValueId value, double exponent) const {
     const Node* power = made_by(value, BinaryKind::kPow);
     if (power && scalar_of(r_, power->inputs[1]) == exponent && r_.type(power->inputs[0]) == r_.type(value))
@@ -101,7 +100,7 @@ class NormalizationReader {
     const size_t side = r_.constant(product->inputs[0]) ? 1 : 0;
     std::optional<RootMeanSquare> spread = inverse_root(product->inputs[side]);
     if (!spread || !r_.constant(product->inputs[1 - side])) return std::nullopt;
-    spread->gains = product->inputs[1 - side];
+    spread->gamma = product->inputs[1 - side];
     return spread;
   }
 
@@ -159,17 +158,17 @@ Rewrite add_normalize_over(Rewriter& r, ops::Normalize op, ValueId x, const Axes
 
 }  // namespace
 
-// LayerNormalization and RMSNormalization, spelled out.
+// Decomposed LayerNormalization and RMSNormalization.
 Rewrite find_normalization(Rewriter& r, const Node& node) {
   const std::optional<FoundNormalization> found = NormalizationReader(r).read(node);
   if (!found || r.type(found->x) != r.result() || r.result().elements() == 0) return kNoMatch;
   const Axes& axes = found->spread.axes;
-  const bool are_last = !axes.empty() && axes[0] + std::ssize(axes) == r.result().rank() &&
-                        std::is_sorted(axes.begin(), axes.end());
+  const bool are_last =
+      !axes.empty() && axes[0] + std::ssize(axes) == r.result().rank() && std::ranges::is_sorted(axes);
   if (axes.size() != 1 && !are_last) return kNoMatch;
   ValueId y = EW_TRY(add_normalize_over(r, {found->spread.epsilon, found->centred}, found->x, axes));
-  if (found->spread.gains != kNoValue)
-    y = EW_TRY(r.add(ops::Binary{BinaryKind::kMul}, {y, found->spread.gains}));
+  if (found->spread.gamma != kNoValue)
+    y = EW_TRY(r.add(ops::Binary{BinaryKind::kMul}, {y, found->spread.gamma}));
   return found->bias == kNoValue ? y : r.add(ops::Binary{BinaryKind::kAdd}, {y, found->bias});
 }
 

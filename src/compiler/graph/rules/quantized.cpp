@@ -1,25 +1,23 @@
-// Rules that move Quantize up and Dequantize down, until only arithmetic stands between the two.
+// QDQ propagation: moves Quantize up and Dequantize down, until only arithmetic stands between the two.
 #include <algorithm>
 #include <cmath>
 
 #include "compiler/graph/picking.h"
 #include "compiler/graph/rules/rules.h"
 #include "engine/ops/all.h"
-#include "engine/runtime/session.h"
 
 namespace edgewise::rules {
 namespace {
 
-// The 256 levels in order, each with the bits of `flipped` inverted.
-Tensor all_levels(uint8_t flipped = 0) {
-  std::vector<uint8_t> levels(256);
-  for (int level = 0; level < 256; ++level) levels[level] = level ^ flipped;
-  return Tensor::list(levels);
+// The 256 byte values in order, each XORed with `flipped`.
+Tensor all_bytes(uint8_t flipped = 0) {
+  std::vector<uint8_t> quantized(256);
+  for (int q = 0; q < 256; ++q) quantized[q] = q ^ flipped;
+  return Tensor::list(quantized);
 }
 
 bool has_constant_inputs(const Rewriter& r, const Node& node) {
-  return std::all_of(node.inputs.begin(), node.inputs.end(),
-                     [&](ValueId input) { return r.constant(input); });
+  return std::ranges::all_of(node.inputs, [&](ValueId input) { return r.constant(input); });
 }
 
 // A Quantize or Dequantize with the same single scale and zero point as `model`, on an operand of any rank.
@@ -29,7 +27,7 @@ Rewrite add_like(Rewriter& r, const Node& model, ValueId operand) {
   return r.add(model.op, {operand, scale, zero_point}, &model);
 }
 
-// Constant weights may have a scale for each channel, which has to move with them.
+// Constant weights may have per-channel scales, which have to move with them.
 Rewrite move_quantized_weights(Rewriter& r, const Node& node, const Node& dequantize) {
   const Shape& from = r.type(dequantize.inputs[0]).shape;
   const Shape& to = r.result().shape;
@@ -50,10 +48,10 @@ Rewrite move_quantized_weights(Rewriter& r, const Node& node, const Node& dequan
   return r.add(ops::Dequantize{}, inputs, &dequantize);
 }
 
-// What a value is for each level of the one quantized tensor that it is an element-wise function of.
-class Tabulator {
+// Builds the 256-entry lookup table of an element-wise function of one uint8 tensor.
+class TableBuilder {
  public:
-  explicit Tabulator(const Rewriter& r) : r_(r) {}
+  explicit TableBuilder(const Rewriter& r) : r_(r) {}
   ValueId source() const { return source_; }
 
   std::optional<Tensor> table_of(const Node& node) {
@@ -61,7 +59,7 @@ class Tabulator {
     std::vector<Tensor> operands;
     for (const ValueId input : node.inputs) {
       std::optional<Tensor> operand =
-          operands.empty() && node.op.is<ops::Dequantize>() ? levels_of(input) : table_of(input);
+          operands.empty() && node.op.is<ops::Dequantize>() ? quantized_table(input) : table_of(input);
       if (!operand) return std::nullopt;
       operands.push_back(*operand);
     }
@@ -70,22 +68,22 @@ class Tabulator {
 
  private:
   static std::optional<Tensor> applied(const Op& op, const std::vector<Tensor>& operands) {
-    const Result<std::vector<Tensor>> results = evaluate(op, operands);
-    return results.ok() ? std::optional((*results)[0]) : std::nullopt;
+    const Result<Tensor> result = apply_op(op, operands);
+    return result.ok() ? std::optional(*result) : std::nullopt;
   }
 
-  std::optional<Tensor> levels_of(ValueId value) {
+  std::optional<Tensor> quantized_table(ValueId value) {
     if (r_.constant(value)) return table_of(value);
     if (r_.type(value) != TensorType{DType::kUint8, r_.result().shape}) return std::nullopt;
-    // Other tools round a gate before they multiply by it, which makes a table within the table.
+    // Other tools quantize a gate before they multiply by it, which nests one table in another.
     if (const auto inner = r_.producer<ops::Lookup>(value); inner && r_.constant(inner.input(1)) &&
                                                             r_.type(inner.input()).dtype == DType::kUint8 &&
                                                             --nodes_left_ > 0) {
-      const std::optional<Tensor> levels = levels_of(inner.input());
-      return levels ? applied(inner.node->op, {*levels, *r_.constant(inner.input(1))}) : std::nullopt;
+      const std::optional<Tensor> quantized = quantized_table(inner.input());
+      return quantized ? applied(inner.node->op, {*quantized, *r_.constant(inner.input(1))}) : std::nullopt;
     }
     if (source_ == kNoValue) source_ = value;
-    return source_ == value ? std::optional(all_levels()) : std::nullopt;
+    return source_ == value ? std::optional(all_bytes()) : std::nullopt;
   }
 
   std::optional<Tensor> table_of(ValueId value) {
@@ -105,31 +103,30 @@ class Tabulator {
 
 }  // namespace
 
-std::optional<Grid> Grid::of(const Rewriter& r, const Node* node, std::string_view op_name) {
+std::optional<PerTensorParams> PerTensorParams::of(const Rewriter& r, const Node* node,
+                                                   std::string_view op_name) {
   if (!node || node->op.name() != op_name) return std::nullopt;
   const Tensor *scale = r.constant(node->inputs[1]), *zero_point = r.constant(node->inputs[2]);
   if (!scale || !zero_point || scale->elements() != 1 || zero_point->dtype() != DType::kUint8)
     return std::nullopt;
   const float step = scale->to_vector<float>()[0];
   if (!std::isnormal(step) || step < 0) return std::nullopt;
-  return Grid{step, zero_point->values<uint8_t>()[0], node->inputs[0]};
+  return PerTensorParams{step, zero_point->values<uint8_t>()[0], node->inputs[0]};
 }
 
 Rewrite dequantize_constant(Rewriter& r, const Node& node) {
   if (!node.op.is<ops::Dequantize>() || !has_constant_inputs(r, node)) return kNoMatch;
-  const Tensor operands[] = {*r.constant(node.inputs[0]), *r.constant(node.inputs[1]),
-                             *r.constant(node.inputs[2])};
-  return r.add_constant(EW_TRY(evaluate(node.op, operands))[0]);
+  return r.add_constant(EW_TRY(apply_op(
+      node.op, {*r.constant(node.inputs[0]), *r.constant(node.inputs[1]), *r.constant(node.inputs[2])})));
 }
 
-// Integer steps take their bias as a float, so a bias need not be on any particular grid.
+// Integer kernels take a float bias, so the bias may have any scale.
 Rewrite dequantize_bias(Rewriter& r, const Node& node) {
-  const TensorType& levels = r.type(node.inputs[0]);
-  return levels.dtype == DType::kInt32 || levels.rank() < 2 ? dequantize_constant(r, node) : kNoMatch;
+  const TensorType& quantized = r.type(node.inputs[0]);
+  return quantized.dtype == DType::kInt32 || quantized.rank() < 2 ? dequantize_constant(r, node) : kNoMatch;
 }
 
-// Signed activations become unsigned ones with a table that flips the top bit. Where a Quantize meets its
-// Dequantize, the two tables cancel.
+// Converts int8 activations to uint8 by a table that flips the top bit. In a Q/DQ pair the tables cancel.
 Rewrite prefer_unsigned(Rewriter& r, const Node& node) {
   const bool quantizes = node.op.is<ops::Quantize>();
   if ((!quantizes && !node.op.is<ops::Dequantize>()) || r.constant(node.inputs[0])) return kNoMatch;
@@ -138,10 +135,10 @@ Rewrite prefer_unsigned(Rewriter& r, const Node& node) {
   const auto shifted = static_cast<uint8_t>(zero_point->values<int8_t>()[0] + 128);
   ValueIds inputs = node.inputs;
   inputs[2] = r.add_constant(Tensor::of<uint8_t>(zero_point->shape(), {shifted}));
-  const ValueId flip = r.add_constant(all_levels(0x80).converted(quantizes ? DType::kInt8 : DType::kUint8));
+  const ValueId flip = r.add_constant(all_bytes(0x80).converted(quantizes ? DType::kInt8 : DType::kUint8));
   if (quantizes) {
-    const ValueId levels = EW_TRY(r.add(node.op, inputs));
-    return r.add(ops::Lookup{}, {levels, flip});
+    const ValueId quantized = EW_TRY(r.add(node.op, inputs));
+    return r.add(ops::Lookup{}, {quantized, flip});
   }
   inputs[0] = EW_TRY(r.add(ops::Lookup{}, {inputs[0], flip}));
   return r.add(node.op, inputs);
@@ -153,14 +150,14 @@ Rewrite sink_dequantize(Rewriter& r, const Node& node) {
   if (has_constant_inputs(r, *dequantize) && (node.op.is<ops::Reshape>() || node.op.is<ops::Transpose>())) {
     return move_quantized_weights(r, node, *dequantize);
   }
-  const std::optional<Grid> grid = Grid::of(r, dequantize, ops::Dequantize::kName);
-  if (!grid) return kNoMatch;
+  const std::optional<PerTensorParams> params = PerTensorParams::of(r, dequantize, ops::Dequantize::kName);
+  if (!params) return kNoMatch;
   ValueIds inputs = node.inputs;
-  inputs[0] = grid->operand;
+  inputs[0] = params->operand;
   if (node.op.is<ops::Pad>()) {
     const Tensor* fill = r.constant(inputs[1]);
     if (!fill || fill->to_vector<float>()[0] != 0) return kNoMatch;
-    inputs[1] = r.add_constant(Tensor::scalar(static_cast<uint8_t>(grid->zero_point)));
+    inputs[1] = r.add_constant(Tensor::scalar(static_cast<uint8_t>(params->zero_point)));
   } else if (!only_picks(node.op)) {
     return kNoMatch;
   }
@@ -168,7 +165,7 @@ Rewrite sink_dequantize(Rewriter& r, const Node& node) {
 }
 
 Rewrite hoist_quantize(Rewriter& r, const Node& node) {
-  if (!Grid::of(r, &node, ops::Quantize::kName)) return kNoMatch;
+  if (!PerTensorParams::of(r, &node, ops::Quantize::kName)) return kNoMatch;
   const Node* mover = r.private_producer(node.inputs[0]);
   if (!mover) return kNoMatch;
   const bool moves_all = mover->op.is<ops::Concat>() || mover->op.is<ops::Pad>();
@@ -180,14 +177,13 @@ Rewrite hoist_quantize(Rewriter& r, const Node& node) {
   return r.add(mover->op, inputs, mover);
 }
 
-// An activation, or a change of grid, between a Dequantize and a Quantize.
-Rewrite tabulate(Rewriter& r, const Node& node) {
-  if (!Grid::of(r, &node, ops::Quantize::kName)) return kNoMatch;
-  Tabulator tabulator(r);
-  const std::optional<Tensor> table = tabulator.table_of(node);
-  if (!table || tabulator.source() == kNoValue) return kNoMatch;
-  return r.add(ops::Lookup{}, {tabulator.source(), r.add_constant(*table)},
-               r.graph().producer(node.inputs[0]));
+// An activation function or a requantization between Dequantize and Quantize becomes a lookup table.
+Rewrite make_lookup_table(Rewriter& r, const Node& node) {
+  if (!PerTensorParams::of(r, &node, ops::Quantize::kName)) return kNoMatch;
+  TableBuilder builder(r);
+  const std::optional<Tensor> table = builder.table_of(node);
+  if (!table || builder.source() == kNoValue) return kNoMatch;
+  return r.add(ops::Lookup{}, {builder.source(), r.add_constant(*table)}, r.graph().producer(node.inputs[0]));
 }
 
 Rewrite merge_lookups(Rewriter& r, const Node& node) {
@@ -197,7 +193,7 @@ Rewrite merge_lookups(Rewriter& r, const Node& node) {
     const ValueId both = EW_TRY(r.add(ops::Lookup{}, {first.input(1), node.inputs[1]}));
     return r.add(ops::Lookup{}, {first.input(), both}, first.node);
   }
-  const bool is_identity = table->to_vector<uint8_t>() == all_levels().to_vector<uint8_t>();
+  const bool is_identity = table->to_vector<uint8_t>() == all_bytes().to_vector<uint8_t>();
   return is_identity && r.type(node.inputs[0]) == r.result() ? node.inputs[0] : kNoMatch;
 }
 

@@ -35,18 +35,18 @@ Rewrite find_group_normalization(Rewriter& r, const Node& node);
 // attention.cpp
 Rewrite find_attention(Rewriter& r, const Node& node);
 
-// levels.cpp: these move Quantize and Dequantize, and change no result.
+// quantized.cpp: QDQ propagation, which changes no result.
 Rewrite dequantize_bias(Rewriter& r, const Node& node);
 Rewrite dequantize_constant(Rewriter& r, const Node& node);
 Rewrite prefer_unsigned(Rewriter& r, const Node& node);
 Rewrite sink_dequantize(Rewriter& r, const Node& node);
 Rewrite hoist_quantize(Rewriter& r, const Node& node);
-Rewrite tabulate(Rewriter& r, const Node& node);
+Rewrite make_lookup_table(Rewriter& r, const Node& node);
 Rewrite merge_lookups(Rewriter& r, const Node& node);
 
-// integer.cpp: these make integer steps, each within one level of what it replaces.
+// integer.cpp: QDQ fusion. Each result is within one quantization step of the unfused one.
 Rewrite integer_conv(Rewriter& r, const Node& node);
-Rewrite round_in_conv(Rewriter& r, const Node& node);
+Rewrite fuse_requantization(Rewriter& r, const Node& node);
 Rewrite integer_add(Rewriter& r, const Node& node);
 Rewrite integer_multiply(Rewriter& r, const Node& node);
 Rewrite integer_average(Rewriter& r, const Node& node);
@@ -55,19 +55,19 @@ Rewrite fuse_integer_residual(Rewriter& r, const Node& node);
 // scaled_weights.cpp
 Rewrite keep_weights_quantized(Rewriter& r, const Node& node);
 
-// What the value's producer promises of it.
+// The bounds that the value's producer guarantees.
 ops::Clamp bounds_of(const Rewriter& r, ValueId value);
 
 // The constant's values for each index of `axis`, where it varies along no other axis of a tensor of `shape`.
 std::optional<std::vector<float>> per_channel(const Tensor* constant, const Shape& shape, int64_t axis);
 
-// The grid of a Quantize or Dequantize node whose levels are uint8, with one positive scale.
-struct Grid {
+// The parameters of a per-tensor uint8 Quantize or Dequantize node with a positive scale.
+struct PerTensorParams {
   float scale;
   int64_t zero_point;
   ValueId operand;  // the node's first input
 
-  static std::optional<Grid> of(const Rewriter& r, const Node* node, std::string_view op_name);
+  static std::optional<PerTensorParams> of(const Rewriter& r, const Node* node, std::string_view op_name);
 };
 
 }  // namespace edgewise::rules

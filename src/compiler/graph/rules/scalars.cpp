@@ -22,19 +22,7 @@ std::optional<ScalarMap> map_of_binary(const Rewriter& r, const ops::Binary& op,
   const ValueId x = inputs[x_is_first ? 0 : 1], operand = inputs[x_is_first ? 1 : 0];
   const std::optional<double> number = scalar_of(r, operand);
   if (!number || r.type(operand).rank() > r.type(x).rank()) return std::nullopt;
-  ScalarMap map{x, 1, 0, op.clamp};
-  map.tolerance.include(*number);
-  if (op.kind == BinaryKind::kMul || (op.kind == BinaryKind::kDiv && x_is_first)) {
-    map.scale = op.kind == BinaryKind::kMul ? *number : 1 / *number;
-  } else if (op.kind == BinaryKind::kSub) {
-    map.scale = x_is_first ? 1 : -1;
-    map.shift = -map.scale * *number;
-  } else if (op.kind == BinaryKind::kAdd) {
-    map.shift = *number;
-  } else {
-    return std::nullopt;
-  }
-  return map;
+  return ScalarMap::of(op, x, *number, x_is_first);
 }
 
 bool reads_float32(const Rewriter& r, const Node* node) {
@@ -60,11 +48,24 @@ const Node* as_binary(const Rewriter& r, const Node* node, BinaryKind kind) {
 }
 
 void Tolerance::include(double constant) {
-  are_halves_ &= static_cast<float>(Half(static_cast<float>(constant))) == constant;
+  are_fp16_ &= static_cast<float>(Half(static_cast<float>(constant))) == constant;
 }
 
 bool Tolerance::is_near(double value, double meant) const {
-  return std::abs(value - meant) <= (are_halves_ ? 3e-4 : 1e-6) * std::abs(meant);
+  return std::abs(value - meant) <= (are_fp16_ ? 3e-4 : 1e-6) * std::abs(meant);
+}
+
+std::optional<ScalarMap> ScalarMap::of(const ops::Binary& op, ValueId x, double number, bool x_is_first) {
+  Tolerance tolerance;
+  tolerance.include(number);
+  const auto map = [&](double scale, double shift) {
+    return ScalarMap{x, scale, shift, op.clamp, tolerance};
+  };
+  if (op.kind == BinaryKind::kAdd) return map(1, number);
+  if (op.kind == BinaryKind::kSub) return x_is_first ? map(1, -number) : map(-1, number);
+  if (op.kind == BinaryKind::kMul) return map(number, 0);
+  if (op.kind == BinaryKind::kDiv && x_is_first) return map(1 / number, 0);
+  return std::nullopt;
 }
 
 std::optional<ScalarMap> ScalarMap::of(const Rewriter& r, const Node* node) {
@@ -87,9 +88,9 @@ ScalarMap ScalarMap::after(const ScalarMap& first) const {
 }
 
 ScalarMap as_multiple(const Rewriter& r, ValueId value) {
-  constexpr int kMostFactors = 3;
+  constexpr int kMaxFactors = 3;
   ScalarMap multiple{value};
-  for (int i = 0; i < kMostFactors; ++i) {
+  for (int i = 0; i < kMaxFactors; ++i) {
     const std::optional<ScalarMap> map = ScalarMap::of(r, r.private_producer(multiple.x));
     if (!map || !map->only_scales() || !std::isnormal(static_cast<float>(map->scale * multiple.scale))) break;
     multiple = multiple.after(*map);

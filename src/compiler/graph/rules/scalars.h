@@ -1,4 +1,4 @@
-// Reads arithmetic with single numbers, which every exporter spells in its own way.
+// Matches arithmetic with scalar constants, which every exporter writes in its own way.
 #pragma once
 
 #include "compiler/graph/rewriter.h"
@@ -9,20 +9,20 @@ namespace edgewise::rules {
 // The value of a float32 constant of one element.
 std::optional<double> scalar_of(const Rewriter& r, ValueId value);
 
-// The node, if it is this function of a float32 value or this arithmetic without a clamp. Otherwise null.
+// Returns the node if it is an unclamped float32 operator of this kind, and otherwise null.
 const Node* as_unary(const Rewriter& r, const Node* node, ops::UnaryKind kind);
 const Node* as_binary(const Rewriter& r, const Node* node, ops::BinaryKind kind);
 
-// How far, as a fraction, a number that is made of a model's constants may be from the one that was meant.
+// The relative tolerance for matching a model's constants against exact coefficients.
 class Tolerance {
  public:
   // Constants that all fit in float16 may have been rounded to it.
   void include(double constant);
-  void include(const Tolerance& other) { are_halves_ &= other.are_halves_; }
+  void include(const Tolerance& other) { are_fp16_ &= other.are_fp16_; }
   bool is_near(double value, double meant) const;
 
  private:
-  bool are_halves_ = true;
+  bool are_fp16_ = true;
 };
 
 // clamp(x * scale + shift) in float32, where the scale is not zero.
@@ -33,6 +33,8 @@ struct ScalarMap {
   Tolerance tolerance;
 
   static std::optional<ScalarMap> of(const Rewriter& r, const Node* node);
+  // `op` applied to x and a number, in either order. The scale may be zero or infinite.
+  static std::optional<ScalarMap> of(const ops::Binary& op, ValueId x, double number, bool x_is_first);
   // This map, applied to the result of `first`.
   ScalarMap after(const ScalarMap& first) const;
   bool only_scales() const { return shift == 0 && clamp.is_open(); }

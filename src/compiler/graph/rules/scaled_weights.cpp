@@ -1,19 +1,19 @@
-// Where only a layer's weights are quantized, the arithmetic is float, but the weights need not be.
+// Weight-only quantization: the arithmetic is float, but the weights stay quantized in memory.
+#include <algorithm>
 #include <numeric>
 
 #include "compiler/graph/rules/rules.h"
 #include "engine/ops/all.h"
-#include "engine/runtime/session.h"
 
 namespace edgewise::rules {
 namespace {
 
-// Smaller weights are left to the rules for float ones.
+// Smaller weights are dequantized at compile time.
 constexpr int64_t kWeightsWorthKeeping = 32 << 10;
-// With shorter blocks, zeros and scales would take much of the room that the levels save.
+// With shorter blocks, scales and zero points would take much of the space that quantization saves.
 constexpr int64_t kShortestBlock = 16;
 
-// A level, a scale and a zero point for every weight, in the weights' own order.
+// A quantized value, a scale and a zero point for every weight, in the weights' own order.
 using WeightParts = std::array<Tensor, 3>;
 
 std::optional<WeightParts> parts_of(const Rewriter& r, ValueId weights) {
@@ -24,8 +24,7 @@ std::optional<WeightParts> parts_of(const Rewriter& r, ValueId weights) {
        node = r.graph().producer(node->inputs[0]))
     moves.push_back(node->op);
   const auto is_constant = [&](ValueId input) { return r.constant(input) != nullptr; };
-  if (!node || !node->op.is<ops::Dequantize>() ||
-      !std::all_of(node->inputs.begin(), node->inputs.end(), is_constant) ||
+  if (!node || !node->op.is<ops::Dequantize>() || !std::ranges::all_of(node->inputs, is_constant) ||
       size_of(r.type(node->inputs[0]).dtype) != 1)
     return std::nullopt;
   moves.emplace_back(ops::Expand{r.type(node->inputs[0]).shape});
@@ -33,9 +32,9 @@ std::optional<WeightParts> parts_of(const Rewriter& r, ValueId weights) {
   for (size_t i = 0; i < parts.size(); ++i) {
     parts[i] = *r.constant(node->inputs[i]);
     for (auto move = moves.rbegin(); move != moves.rend(); ++move) {
-      const Result<std::vector<Tensor>> moved = evaluate(*move, {&parts[i], 1});
+      const Result<Tensor> moved = apply_op(*move, {parts[i]});
       if (!moved.ok()) return std::nullopt;
-      parts[i] = (*moved)[0];
+      parts[i] = *moved;
     }
   }
   return parts;
@@ -64,18 +63,18 @@ Rewrite keep_weights_quantized(Rewriter& r, const Node& node) {
   if (type.dtype != DType::kFloat32 || type.elements() < kWeightsWorthKeeping) return kNoMatch;
   const std::optional<WeightParts> parts = parts_of(r, node.inputs[ops::Conv::kWeights]);
   if (!parts) return kNoMatch;
-  const auto& [levels, scales, zeros] = *parts;
+  const auto& [quantized, scales, zeros] = *parts;
   const int64_t outputs = type.shape[0], inputs = type.shape[1];
   const int64_t block = longest_block(scales.values<float>(), zeros.values<uint8_t>(), inputs);
   if (block < kShortestBlock) return kNoMatch;
 
-  // Unsigned levels become signed ones that need no more bits.
-  const auto bytes = levels.values<uint8_t>();
-  const bool is_signed = levels.dtype() == DType::kInt8;
-  const int shift = is_signed ? 0 : *std::max_element(bytes.begin(), bytes.end()) < 16 ? 8 : 128;
+  // Unsigned values are shifted to signed ones of the same width.
+  const auto bytes = quantized.values<uint8_t>();
+  const bool is_signed = quantized.dtype() == DType::kInt8;
+  const int shift = is_signed ? 0 : std::ranges::max(bytes) < 16 ? 8 : 128;
   Tensor centred({DType::kInt8, {outputs, inputs}});
   std::transform(bytes.begin(), bytes.end(), centred.values<uint8_t>().begin(),
-                 [=](uint8_t level) { return level - shift; });
+                 [=](uint8_t q) { return q - shift; });
   std::vector<float> block_zeros, block_scales;
   for (int64_t row = 0; row < type.elements(); row += inputs) {
     for (int64_t i = row; i < row + inputs; i += block) {

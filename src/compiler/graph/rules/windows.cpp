@@ -1,4 +1,4 @@
-// Rules that give padding and means to the steps that slide a window.
+// Rules that fold Pad into convolution and pooling, and turn a spatial mean into pooling.
 #include "compiler/graph/rules/rules.h"
 #include "engine/ops/all.h"
 
@@ -76,11 +76,10 @@ Rewrite mean_to_pool(Rewriter& r, const Node& node) {
   const TensorType& input = r.type(node.inputs[0]);
   if (!mean || mean->kind != ops::ReduceKind::kMean || input.dtype != DType::kFloat32 || input.rank() != 4)
     return kNoMatch;
-  // The pooling kernel adds along each row and then down the rows, in float32, which is too coarse for longer
-  // ones.
-  constexpr int64_t kMostTerms = 1 << 11;
+  // The pooling kernel sums rows and then columns in float32, which is too imprecise for larger images.
+  constexpr int64_t kMaxTerms = 1 << 11;
   const Shape& s = input.shape;
-  if (r.result().shape != Shape{s[0], 1, 1, s[3]} || input.elements() == 0 || s[1] + s[2] > kMostTerms)
+  if (r.result().shape != Shape{s[0], 1, 1, s[3]} || input.elements() == 0 || s[1] + s[2] > kMaxTerms)
     return kNoMatch;
   return r.add(
       ops::Pool{ops::PoolKind::kAverage, {{{.size = s[1]}, {.size = s[2]}}, ops::Layout::kChannelsLast}},

@@ -20,18 +20,19 @@ Hash fingerprint_of(const Graph& graph) {
 
 }  // namespace
 
-Result<const Statistics*> Calibrator::statistics_of(const Graph& graph, Depth depth) {
+Result<const Statistics*> Calibrator::statistics_of(const Graph& graph, Depth detail) {
   const Hash key = fingerprint_of(graph);
-  const auto found = known_.find(key);
-  if (found != known_.end() && found->second.depth >= depth && found->second.fits(graph))
+  const auto found = cached_.find(key);
+  if (found != cached_.end() && found->second.detail >= detail && found->second.fits(graph))
     return &found->second;
   if (data_.batches == 0) {
-    return invalid("{}: it was saved for another model or shape", file_.string())
-        .hint("calibrate again, with samples for --calib");
+    return invalid("{}: the calibration was saved for another model or shape", file_.string())
+        .hint("calibrate again, with samples for --calib")
+        .about("calib");
   }
-  // Recipes derive their other graphs' moments from those of the first.
-  if (known_.empty()) depth = std::max(depth, least_);
-  return &(known_[key] = EW_TRY(Statistics::gather(graph, data_, depth, threads_, progress_)));
+  // The first graph is the baseline. Recipes derive an equalized graph's moments from the baseline's.
+  if (cached_.empty()) detail = std::max(detail, min_detail_);
+  return &(cached_[key] = EW_TRY(Statistics::gather(graph, data_, detail, threads_, progress_)));
 }
 
 }  // namespace edgewise

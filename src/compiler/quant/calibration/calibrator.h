@@ -7,33 +7,33 @@
 
 namespace edgewise {
 
-// Gathers a graph's statistics once, for all the recipes that ask, or has them from a file.
+// Collects each graph's calibration statistics once for all recipes, or loads them from a file.
 class Calibrator {
  public:
-  // `least` is the depth that some recipe will ask for.
-  Calibrator(CalibrationData data, Depth least, int threads, Progress progress)
-      : data_(std::move(data)), least_(least), threads_(threads), progress_(std::move(progress)) {}
+  // `min_detail` is the most that any recipe will ask for, so that one pass over the data serves all.
+  Calibrator(CalibrationData data, Depth min_detail, int threads, Progress progress)
+      : data_(std::move(data)), min_detail_(min_detail), threads_(threads), progress_(std::move(progress)) {}
 
-  // docs/quantization.md describes the file. Errors name it.
+  // Calibration files, which docs/quantization.md describes. Errors name the file.
   static bool is_saved(const Path& path);
   static Result<Calibrator> load(const Path& path);
   Result<void> save(const Path& path) const { return write_file(path, serialize()); }
   Bytes serialize() const;
-  // Adds the statistics of such a file to what it knows.
+  // Merges in the statistics from the bytes of a calibration file.
   Result<void> learn(std::span<const std::byte> file);
 
-  // It has no batches where the statistics were loaded.
+  // Has no batches if the statistics were loaded from a file.
   const CalibrationData& data() const { return data_; }
-  // They last as long as this does, unless they are asked for again at a greater depth.
-  Result<const Statistics*> statistics_of(const Graph& graph, Depth depth);
+  // The result lives as long as the calibrator, unless the same graph is asked for again in more detail.
+  Result<const Statistics*> statistics_of(const Graph& graph, Depth detail);
 
  private:
   CalibrationData data_;
-  Depth least_;
+  Depth min_detail_;
   int threads_;
   Progress progress_;
   Path file_;
-  std::map<Hash, Statistics> known_;  // by the graph's fingerprint
+  std::map<Hash, Statistics> cached_;  // by the graph's fingerprint
 };
 
 }  // namespace edgewise

@@ -20,10 +20,10 @@ struct CalibrationWriter {
     bytes.insert(bytes.end(), static_cast<const std::byte*>(data),
                  static_cast<const std::byte*>(data) + size);
   }
-  static int64_t at_most(int64_t count, size_t /*bytes_each*/) { return count; }
+  static int64_t checked_count(int64_t count, size_t /*bytes_each*/) { return count; }
 };
 
-// After damage it reads zeros.
+// Leaves its outputs unchanged once it has found damage.
 struct CalibrationReader {
   static constexpr bool kReads = true;
   std::span<const std::byte> rest;
@@ -35,20 +35,20 @@ struct CalibrationReader {
     std::memcpy(data, rest.data(), size);
     rest = rest.subspan(size);
   }
-  int64_t at_most(int64_t count, size_t bytes_each) {
+  int64_t checked_count(int64_t count, size_t bytes_each) {
     is_damaged = is_damaged || count < 0 || count > rest.size() / bytes_each;
     return is_damaged ? 0 : count;
   }
 };
 
-// These serve both directions.
+// The transfer functions serve both reading and writing.
 void transfer_number(auto& stream, auto& number) { stream.raw(&number, sizeof number); }
 
 template <class Stream>
 void transfer_size(Stream& stream, auto& list, size_t bytes_each) {
   int64_t count = std::ssize(list);
   transfer_number(stream, count);
-  if constexpr (Stream::kReads) list.resize(stream.at_most(count, bytes_each));
+  if constexpr (Stream::kReads) list.resize(stream.checked_count(count, bytes_each));
 }
 
 void transfer_list(auto& stream, auto& list) {
@@ -61,7 +61,7 @@ void transfer_triangle(Stream& stream, auto& matrix) {
   int64_t side = matrix.rows;
   transfer_number(stream, side);
   if constexpr (Stream::kReads) {
-    side = stream.at_most(side, 2 * std::clamp<int64_t>(side, 1, INT32_MAX));
+    side = stream.checked_count(side, 2 * std::clamp<int64_t>(side, 1, INT32_MAX));
     matrix = {side, side};
   }
   for (int64_t row = 0; row < side; ++row) stream.raw(matrix[row], (row + 1) * sizeof(float));
@@ -69,9 +69,9 @@ void transfer_triangle(Stream& stream, auto& matrix) {
 
 template <class Stream>
 void transfer_statistics(Stream& stream, auto& statistics) {
-  int64_t has_moments = statistics.depth == Depth::kMoments;
+  int64_t has_moments = statistics.detail == Depth::kMoments;
   transfer_number(stream, has_moments);
-  if constexpr (Stream::kReads) statistics.depth = has_moments ? Depth::kMoments : Depth::kRanges;
+  if constexpr (Stream::kReads) statistics.detail = has_moments ? Depth::kMoments : Depth::kRanges;
   transfer_number(stream, statistics.samples);
   transfer_size(stream, statistics.values, sizeof(int64_t));
   for (auto& histogram : statistics.values) {
@@ -99,8 +99,8 @@ bool Calibrator::is_saved(const Path& path) {
 Bytes Calibrator::serialize() const {
   CalibrationWriter writer;
   writer.raw(kCalibrationSignature.data(), kCalibrationSignature.size());
-  for (const int64_t number : {kCalibrationVersion, std::ssize(known_)}) transfer_number(writer, number);
-  for (const auto& [key, statistics] : known_) {
+  for (const int64_t number : {kCalibrationVersion, std::ssize(cached_)}) transfer_number(writer, number);
+  for (const auto& [key, statistics] : cached_) {
     transfer_number(writer, key);
     transfer_statistics(writer, statistics);
   }
@@ -114,7 +114,8 @@ Result<void> Calibrator::learn(std::span<const std::byte> file) {
   int64_t version = 0, count = 0;
   for (int64_t* number : {&version, &count}) transfer_number(reader, *number);
   if (!reader.is_damaged && version != kCalibrationVersion)
-    return invalid("it has format {}, and this version reads {}", version, kCalibrationVersion)
+    return invalid("the calibration file has format {}, and this version reads {}", version,
+                   kCalibrationVersion)
         .hint("use a later edgewise, or calibrate again");
 
   std::map<Hash, Statistics> found;
@@ -126,7 +127,7 @@ Result<void> Calibrator::learn(std::span<const std::byte> file) {
   transfer_number(reader, key);
   if (reader.is_damaged || !reader.rest.empty() || key != Hash::of(file.first(file.size() - sizeof key)))
     return invalid("the saved calibration is cut short or damaged").hint("copy it again, or calibrate again");
-  known_.merge(found);
+  cached_.merge(found);
   return {};
 }
 
@@ -134,7 +135,7 @@ Result<Calibrator> Calibrator::load(const Path& path) {
   Calibrator calibrator({}, Depth::kRanges, 1, ignore_progress);
   calibrator.file_ = path;
   EW_TRY(calibrator.learn(EW_TRY(FileBytes::open(path)).bytes()).within("{}", path.string()));
-  if (!calibrator.known_.empty()) calibrator.data_.samples = calibrator.known_.begin()->second.samples;
+  if (!calibrator.cached_.empty()) calibrator.data_.samples = calibrator.cached_.begin()->second.samples;
   return calibrator;
 }
 

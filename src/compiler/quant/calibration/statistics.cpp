@@ -9,7 +9,7 @@
 #include "base/thread_pool.h"
 #include "compiler/emit/compile.h"
 #include "compiler/graph/copier.h"
-#include "compiler/quant/calibration/tallies.h"
+#include "compiler/quant/calibration/collectors.h"
 #include "compiler/quant/recipes.h"
 #include "engine/ops/movement.h"
 #include "engine/runtime/session.h"
@@ -21,11 +21,10 @@ const Axes kChannelsLast = {0, 2, 3, 1};
 
 Shape channels_last(const Shape& s) { return {s[0], s[2], s[3], s[1]}; }
 
-// A graph whose outputs are the activations. Pictures are channels last, as the engine has them, so none is
-// moved.
+// A graph that outputs every activation. Images are NHWC, as in the engine, so none is transposed.
 struct ProbedGraph {
   Graph graph;
-  std::vector<size_t> of_values, of_layers;  // which output each is
+  std::vector<size_t> of_values, of_layers;  // indices into the outputs
   ValueIds values;
 
   static Result<ProbedGraph> of(const Graph& graph, const std::vector<Layer>& layers) {
@@ -56,12 +55,11 @@ struct ProbedGraph {
 
 Result<void> check_inputs(const Graph& graph, const std::vector<Tensor>& inputs, int64_t batch) {
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!is_float(inputs[i].dtype()) ||
-        std::ranges::all_of(inputs[i].to_vector<float>(), [](float x) { return std::isfinite(x); }))
-      continue;
+    if (!is_float(inputs[i].dtype()) || all_finite(inputs[i])) continue;
     return invalid("input '{}' is NaN or infinite in calibration batch {}, counting from 0",
                    graph.inputs()[i].name, batch)
-        .hint("mend or remove that sample");
+        .hint("fix or remove that sample")
+        .about("calib");
   }
   return {};
 }
@@ -73,20 +71,20 @@ int64_t Moments::segment_length(int64_t columns) {
   return round_up(divide_up(columns, divide_up(columns, kLongest)), kLongestBlock);
 }
 
-Result<Statistics> Statistics::gather(const Graph& graph, const CalibrationData& data, Depth depth,
+Result<Statistics> Statistics::gather(const Graph& graph, const CalibrationData& data, Depth detail,
                                       int threads, const Progress& progress) {
   const std::vector<Layer> layers = layers_of(graph);
   const ProbedGraph probed = EW_TRY(ProbedGraph::of(graph, layers));
-  Statistics statistics{depth, data.samples, std::vector<Histogram>(graph.value_count())};
+  Statistics statistics{detail, data.samples, std::vector<Histogram>(graph.value_count())};
   if (probed.values.empty()) return statistics;
   Session session = EW_TRY(Session::create(EW_TRY(compile(probed.graph)), {.threads = threads}));
 
-  std::vector<HistogramTally> histograms(probed.values.size());
-  std::vector<LayerTally> tallies;
+  std::vector<HistogramCollector> histograms(probed.values.size());
+  std::vector<LayerCollector> collectors;
   for (const Layer& layer : layers) {
     const Shape &input = graph.shape(layer.input()), &output = graph.shape(layer.output());
-    tallies.emplace_back(layer, layer.is_dense() ? input : channels_last(input),
-                         layer.is_dense() ? output : channels_last(output), depth, data.batches);
+    collectors.emplace_back(layer, layer.is_dense() ? input : channels_last(input),
+                            layer.is_dense() ? output : channels_last(output), detail, data.batches);
   }
   const auto output = [&](size_t index) {
     return std::span(reinterpret_cast<const float*>(session.output(index).data()),
@@ -104,29 +102,29 @@ Result<Statistics> Statistics::gather(const Graph& graph, const CalibrationData&
     EW_TRY(session.run());
     pool.for_each(std::ssize(histograms),
                   [&](int64_t i, int /*thread*/) { histograms[i].add(output(probed.of_values[i])); });
-    pool.for_each(std::ssize(tallies),
-                  [&](int64_t i, int /*thread*/) { tallies[i].add(output(probed.of_layers[i]), batch); });
+    pool.for_each(std::ssize(collectors),
+                  [&](int64_t i, int /*thread*/) { collectors[i].add(output(probed.of_layers[i]), batch); });
     progress("calibrating", batch + 1, data.batches);
   }
-  for (size_t i = 0; i < histograms.size(); ++i) statistics.values[probed.values[i]] = histograms[i].close();
+  for (size_t i = 0; i < histograms.size(); ++i) statistics.values[probed.values[i]] = histograms[i].finish();
   if (distinct.size() < kEnoughDistinct)
     statistics.samples = data.samples * std::ssize(distinct) / data.batches;
-  statistics.layers.resize(tallies.size());
-  pool.for_each(std::ssize(tallies),
-                [&](int64_t i, int /*thread*/) { statistics.layers[i] = tallies[i].close(); });
+  statistics.layers.resize(collectors.size());
+  pool.for_each(std::ssize(collectors),
+                [&](int64_t i, int /*thread*/) { statistics.layers[i] = collectors[i].finish(); });
   return statistics;
 }
 
 bool Statistics::fits(const Graph& graph) const {
-  const auto suits = [this](const LayerStatistics& seen, const Layer& layer) {
+  const auto suits = [this](const LayerStatistics& stats, const Layer& layer) {
     const size_t channels = layer.channels();
-    if (seen.peaks.size() != channels || seen.means.size() != channels ||
-        seen.mean_magnitudes.size() != channels || seen.mean_squares.size() != channels)
+    if (stats.peaks.size() != channels || stats.means.size() != channels ||
+        stats.mean_magnitudes.size() != channels || stats.mean_squares.size() != channels)
       return false;
-    if (depth == Depth::kRanges) return true;
+    if (detail == Depth::kRanges) return true;
     const int64_t length = Moments::segment_length(layer.columns()),
                   count = divide_up(layer.columns(), length);
-    const Moments& moments = seen.moments;
+    const Moments& moments = stats.moments;
     bool fits = std::ssize(moments.segments) == count * layer.geometry.groups &&
                 std::ssize(moments.means) == layer.channels() * layer.taps();
     for (int64_t i = 0; fits && i < std::ssize(moments.segments); ++i)

@@ -1,4 +1,4 @@
-// What calibration learns of a float graph. Its size does not depend on the amount of data.
+// The calibration statistics of a float graph. Their size does not depend on the amount of data.
 #pragma once
 
 #include <cmath>
@@ -9,14 +9,14 @@
 
 namespace edgewise {
 
-// Inputs to calibrate on, made one at a time so that memory does not grow with their number.
+// Calibration inputs, loaded one batch at a time so that memory does not grow with their number.
 struct CalibrationData {
   int64_t batches = 0, samples = 0;
-  // A tensor for each of the graph's inputs. It is called from one thread at a time.
+  // Returns a tensor for each graph input. Called from one thread at a time.
   std::function<Result<std::vector<Tensor>>(int64_t batch)> load;
 };
 
-// It always holds 0, which must be a level so that padding is exact.
+// Always includes 0, which must quantize exactly so that padding is exact.
 struct Range {
   float low = 0, high = 0;
 
@@ -24,8 +24,8 @@ struct Range {
   void include(const Range& other) { *this = {std::min(low, other.low), std::max(high, other.high)}; }
 };
 
-// A bin holds the floats that share their first 16 bits, so it is under 1% wide wherever it lies, and one
-// pass needs no range to start from. Zeros are left out, since every grid holds them exactly.
+// A bin holds the floats that share their top 16 bits, so every bin is under 1% wide and one pass needs no
+// prior range. Zeros are left out, since they always quantize exactly.
 struct Histogram {
   struct Bin {
     float low, high;
@@ -41,18 +41,18 @@ struct Histogram {
   bool is_finite() const { return std::isfinite(range.low) && std::isfinite(range.high); }
 };
 
-// The mean products of the inputs that a layer's columns meet. They are kept within segments of the columns,
-// which bounds their size and loses little.
+// The second moments E[x x^T] of a layer's input patches: the Hessian of GPTQ. Only diagonal blocks (segments
+// of the weight columns) are kept, which bounds the size and loses little.
 struct Moments {
   int64_t patches = 0;
   std::vector<float> means;      // for each column of each group
   std::vector<Matrix> segments;  // of each group in turn; only the lower triangles are filled
 
-  // A whole number of blocks.
+  // A multiple of the longest quantization block.
   static int64_t segment_length(int64_t columns);
 };
 
-// Of a layer's input. The lists have an entry for each channel.
+// Per-channel statistics of a layer's input. A peak is a maximum absolute value.
 struct LayerStatistics {
   std::vector<float> peaks, means, mean_magnitudes, mean_squares;
   Moments moments;
@@ -61,13 +61,13 @@ struct LayerStatistics {
 enum class Depth { kRanges, kMoments };
 
 struct Statistics {
-  Depth depth = Depth::kRanges;
-  int64_t samples = 0;            // a few that are repeated count once
+  Depth detail = Depth::kRanges;
+  int64_t samples = 0;            // in a small set, duplicates count once
   std::vector<Histogram> values;  // by ValueId
   std::vector<LayerStatistics> layers;
 
   // Runs the graph once on each batch. The number of threads does not change the result.
-  static Result<Statistics> gather(const Graph& graph, const CalibrationData& data, Depth depth, int threads,
+  static Result<Statistics> gather(const Graph& graph, const CalibrationData& data, Depth detail, int threads,
                                    const Progress& progress);
   bool fits(const Graph& graph) const;
 };

@@ -7,11 +7,6 @@ namespace {
 using ops::BinaryKind;
 using ops::UnaryKind;
 
-template <UnaryKind kKind>
-Operand lower_activation(OnnxNode& n) {
-  return n.unary(kKind, n.input());
-}
-
 Operand lower_relu(OnnxNode& n) {
   if (!is_float(n.type().dtype)) return n.binary(BinaryKind::kMax, n.input(), n.number(0, n.input()));
   return n.add(ops::Unary::clamping({.low = 0}), {n.input()});
@@ -29,9 +24,9 @@ Operand lower_clip(OnnxNode& n) {
     if (n.has(2)) clamp.high = EW_TRY(n.constant(2)).to_vector<float>()[0];
     return n.add(ops::Unary::clamping(clamp), {n.input()});
   }
-  const Operand raised =
+  const Operand floored =
       n.has(1) ? n.binary(BinaryKind::kMax, n.input(), n.reshape(n.input(1), {})) : n.input();
-  return n.has(2) ? n.binary(BinaryKind::kMin, raised, n.reshape(n.input(2), {})) : raised;
+  return n.has(2) ? n.binary(BinaryKind::kMin, floored, n.reshape(n.input(2), {})) : floored;
 }
 
 Operand lower_hard_sigmoid(OnnxNode& n) {
@@ -99,15 +94,12 @@ constexpr OnnxOperator kActivations[] = {
     {"Elu", {1, 1}, lower_elu},
     {"Gelu", {1, 1}, lower_gelu},
     {"HardSigmoid", {1, 1}, lower_hard_sigmoid},
-    {"HardSwish", {1, 1}, lower_activation<UnaryKind::kHardSwish>},
     {"LeakyRelu", {1, 1}, lower_leaky_relu},
     {"Mish", {1, 1}, lower_mish},
     {"PRelu", {2, 2}, lower_prelu},
     {"Relu", {1, 1}, lower_relu},
     {"Selu", {1, 1}, lower_selu},
     {"Shrink", {1, 1}, lower_shrink},
-    {"Sigmoid", {1, 1}, lower_activation<UnaryKind::kSigmoid>},
-    {"Softplus", {1, 1}, lower_activation<UnaryKind::kSoftplus>},
     {"Softsign", {1, 1}, lower_softsign},
     {"Swish", {1, 1}, lower_swish},
     {"ThresholdedRelu", {1, 1}, lower_thresholded_relu},

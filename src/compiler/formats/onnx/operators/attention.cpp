@@ -18,7 +18,7 @@ Operand by_heads(OnnxNode& n, size_t index, std::string_view attribute) {
   return n.transpose(n.reshape(n.input(index), {s[0], s[1], heads, s[2] / heads}), {0, 2, 1, 3});
 }
 
-// The reverse, where the first input was split.
+// Undoes by_heads(), if the first input was split.
 Operand heads_as_given(OnnxNode& n, const Operand& x) {
   const Shape& s = n.graph().shape(EW_TRY(x));
   return n.rank() == 4 ? x : n.reshape(n.transpose(x, {0, 2, 1, 3}), {s[0], s[2], s[1] * s[3]});
@@ -41,7 +41,7 @@ Operand grouped_product(OnnxNode& n, const Operand& a, const Operand& b) {
   return n.reshape(n.add(ops::MatMul{}, {stacked, b}), {left[0], left[1], left[2], right[3]});
 }
 
-// The scores, less infinity where a query may not see a key.
+// The scores, with -inf added where a query may not see a key.
 Operand masked_scores(OnnxNode& n, Operand scores) {
   const Shape& shape = n.graph().shape(EW_TRY(scores));
   const int64_t keys = shape[3];
@@ -68,7 +68,7 @@ Operand masked_scores(OnnxNode& n, Operand scores) {
 }
 
 Result<ValueIds> lower_attention(OnnxNode& n) {
-  n.ignore({"softmax_precision"});  // it is always float32
+  n.ignore({"softmax_precision"});  // softmax always runs in float32
   const ValueId queries = EW_TRY(by_heads(n, kQueries, "q_num_heads"));
   const ValueId keys = EW_TRY(after_past(n, kPastKeys, by_heads(n, kKeys, "kv_num_heads")));
   const ValueId values = EW_TRY(after_past(n, kPastValues, by_heads(n, kValues, "kv_num_heads")));
@@ -94,7 +94,7 @@ Operand rotation_table(OnnxNode& n, size_t index, int64_t pairs) {
       n.has(3) ? EW_TRY(n.add(ops::Gather{0}, {n.input(index), n.input(3)})) : n.input(index);
   const Shape& s = n.graph().shape(table);
   if (s.size() != 3 || s[2] != pairs)
-    return invalid("its cache {} does not suit {} pairs", n.type(index), pairs);
+    return invalid("the cache {} does not suit {} pairs", n.type(index), pairs);
   return n.reshape(table, {s[0], 1, s[1], pairs});
 }
 
@@ -104,7 +104,7 @@ Operand lower_rotary_embedding(OnnxNode& n) {
   const int64_t given = n.integer("rotary_embedding_dim", 0), turned = given == 0 ? s[3] : given,
                 pairs = turned / 2;
   if (turned < 2 || turned > s[3] || turned % 2 != 0)
-    return invalid("it cannot rotate {} of {} elements", turned, s[3]);
+    return invalid("the node cannot rotate {} of {} elements", turned, s[3]);
   const bool is_interleaved = n.flag("interleaved");
   const Shape half = {s[0], s[1], s[2], pairs}, steps = {1, 1, 1, is_interleaved ? 2 : 1};
   const Operand a = n.add(ops::Slice{{0, 0, 0, 0}, steps, half}, {x});

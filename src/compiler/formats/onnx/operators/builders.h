@@ -1,5 +1,5 @@
-// Small pieces that several families of operators are made of. Those that make constants do so with graph
-// operators, so that the folding budget stands between a hostile size and the allocator.
+// Building blocks for several families of operators. Constants are made with graph operators, so that the
+// folding budget bounds what a hostile size can allocate.
 #pragma once
 
 #include "compiler/formats/onnx/node.h"

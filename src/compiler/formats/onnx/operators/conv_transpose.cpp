@@ -9,7 +9,7 @@ namespace {
 Result<int64_t> pad_to_extent(ops::Slide& slide, int64_t extent, int64_t extra, int64_t wanted,
                               bool odd_at_end) {
   if (wanted < 1 || wanted > kMaxElements || extra < 0 || extra > kMaxElements)
-    return invalid("its output_shape or output_padding is out of range");
+    return invalid("the output_shape or output_padding is out of range");
   const int64_t excess = (extent - 1) * slide.stride + slide.reach() + extra - wanted;
   const int64_t total = std::max<int64_t>(excess, 0);
   slide.pad_before = odd_at_end ? total / 2 : total - total / 2;
@@ -25,7 +25,7 @@ Result<ops::ConvTranspose> read_conv_transpose(OnnxNode& n) {
   Shape extras = n.integers("output_padding", Shape(axes, 0)), wanted = n.integers("output_shape");
   if (wanted.size() == input.size()) wanted.erase(wanted.begin(), wanted.begin() + 2);
   if (extras.size() != axes || (!wanted.empty() && wanted.size() != axes))
-    return invalid("its output_shape or output_padding does not suit an input of {}", format_shape(input));
+    return invalid("the output_shape or output_padding does not suit an input of {}", format_shape(input));
   for (size_t i = 0; i < axes; ++i) {
     ops::Slide& slide = i == 0 ? window.rows : window.columns;
     const int64_t extent = input[2 + i], given = extras[i];
@@ -39,7 +39,7 @@ Result<ops::ConvTranspose> read_conv_transpose(OnnxNode& n) {
           .hint("give its pads and output_padding");
     }
     if (extras[i] >= std::max(slide.stride, slide.dilation))
-      return unsupported("its output_shape reaches a whole stride past its last window");
+      return unsupported("the output_shape reaches a whole stride past the last window");
   }
   const int64_t groups = n.integer("group", 1);
   // A 1-D signal is one row, since the kernel works along rows.
@@ -51,15 +51,15 @@ Operand lower_conv_transpose(OnnxNode& n) {
   if (n.rank(0) < 3 || n.rank(1) != n.rank(0))
     return invalid("weights {} do not fit input {}", n.type(1), n.type(0));
   const ops::ConvTranspose op = EW_TRY(read_conv_transpose(n));
-  const auto as_picture = [&](size_t index) {
+  const auto as_image = [&](size_t index) {
     Shape shape = n.shape(index);
     if (shape.size() == 3) shape.insert(shape.begin() + 2, 1);
     return n.reshape(n.input(index), shape);
   };
-  if (op.geometry.groups < 1) return invalid("it has {} groups", op.geometry.groups);
+  if (op.geometry.groups < 1) return invalid("the node has {} groups", op.geometry.groups);
   const Shape channels = {saturating_multiply(n.shape(1)[1], op.geometry.groups)};
   const Operand bias = n.has(2) ? n.input(2) : filled(n, 0, {n.type().dtype, channels});
-  const ValueId y = EW_TRY(n.add(op, {as_picture(0), as_picture(1), bias}));
+  const ValueId y = EW_TRY(n.add(op, {as_image(0), as_image(1), bias}));
   Shape shape = n.graph().shape(y);
   if (n.rank() == 3) shape.erase(shape.begin() + 2);
   return n.reshape(y, shape);

@@ -15,7 +15,7 @@ static_assert(kEllipsisLabels.size() == kMaxRank);
 
 bool has_label(const Labels& labels, char label) { return labels.find(label) != Labels::npos; }
 
-// Those of `labels` that are, or are not, among `others`.
+// The labels that are, or are not, among `others`.
 Labels labels_where(Labels labels, const Labels& others, bool are_among) {
   std::erase_if(labels, [&](char label) { return has_label(others, label) != are_among; });
   return labels;
@@ -26,8 +26,7 @@ Result<Labels> parse_labels(const std::string& term, int64_t ellipsis_axes) {
   const size_t ellipsis = term.find("...");
   if (ellipsis != std::string::npos) labels.erase(ellipsis, 3);
   const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
-  if (!std::all_of(labels.begin(), labels.end(), is_letter))
-    return invalid("'{}' is not a list of axes", term);
+  if (!std::ranges::all_of(labels, is_letter)) return invalid("'{}' is not a list of axes", term);
   if (ellipsis != std::string::npos)
     labels.insert(ellipsis,
                   kEllipsisLabels.substr(kMaxRank - std::clamp<int64_t>(ellipsis_axes, 0, kMaxRank)));
@@ -41,11 +40,11 @@ struct Equation {
 
   static Result<Equation> of(OnnxNode& n) {
     std::string text = n.text("equation", "");
-    if (text.size() > 1024) return invalid("its equation is over 1024 characters long");
+    if (text.size() > 1024) return invalid("the equation is over 1024 characters long");
     std::erase(text, ' ');
     const size_t arrow = text.find("->");
     const std::string terms = text.substr(0, arrow) + ",";
-    if (static_cast<size_t>(std::count(terms.begin(), terms.end(), ',')) != n.input_count())
+    if (static_cast<size_t>(std::ranges::count(terms, ',')) != n.input_count())
       return invalid("the equation '{}' does not have {} operands", text, n.input_count());
     Equation equation;
     size_t start = 0;
@@ -76,7 +75,7 @@ struct Equation {
   std::string implied_output(const std::string& terms) const {
     std::string term = "...";
     for (const auto& entry : sizes) {
-      if (std::count(terms.begin(), terms.end(), entry.first) == 1) term += entry.first;
+      if (std::ranges::count(terms, entry.first) == 1) term += entry.first;
     }
     return term;
   }

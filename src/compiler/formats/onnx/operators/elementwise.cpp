@@ -30,7 +30,7 @@ Operand lower_variadic(OnnxNode& n) {
 }
 
 Operand lower_cast(OnnxNode& n) {
-  n.ignore({"saturate", "round_mode"});  // they concern 8-bit floats alone
+  n.ignore({"saturate", "round_mode"});  // both apply only to float8
   return n.cast(n.input(), EW_TRY(n.dtype("to")));
 }
 
@@ -75,7 +75,7 @@ Operand lower_bit_shift(OnnxNode& n) {
 }
 
 Operand lower_is_inf(OnnxNode& n) {
-  if (!is_float(n.type().dtype)) return invalid("it takes floats, not {}", n.type().dtype);
+  if (!is_float(n.type().dtype)) return invalid("the node takes floats, not {}", n.type().dtype);
   const bool negative = n.flag("detect_negative", true), positive = n.flag("detect_positive", true);
   if (!negative && !positive) return filled(n, 0, {DType::kBool, n.shape()});
   const Operand x = negative && positive ? n.unary(UnaryKind::kAbs, n.input()) : n.input();
@@ -109,6 +109,7 @@ constexpr OnnxOperator kElementwise[] = {
     {"Floor", {1, 1}, lower_unary<UnaryKind::kFloor>},
     {"Greater", {2, 2}, lower_mirrored<BinaryKind::kLess>},
     {"GreaterOrEqual", {2, 2}, lower_mirrored<BinaryKind::kLessOrEqual>},
+    {"HardSwish", {1, 1}, lower_unary<UnaryKind::kHardSwish>},
     {"IsInf", {1, 1}, lower_is_inf},
     {"IsNaN", {1, 1}, lower_unary<UnaryKind::kIsNan>},
     {"Less", {2, 2}, lower_binary<BinaryKind::kLess>},
@@ -125,9 +126,11 @@ constexpr OnnxOperator kElementwise[] = {
     {"Pow", {2, 2}, lower_pow},
     {"Reciprocal", {1, 1}, lower_unary<UnaryKind::kReciprocal>},
     {"Round", {1, 1}, lower_unary<UnaryKind::kRound>},
+    {"Sigmoid", {1, 1}, lower_unary<UnaryKind::kSigmoid>},
     {"Sign", {1, 1}, lower_unary<UnaryKind::kSign>},
     {"Sin", {1, 1}, lower_unary<UnaryKind::kSin>},
     {"Sinh", {1, 1}, lower_unary<UnaryKind::kSinh>},
+    {"Softplus", {1, 1}, lower_unary<UnaryKind::kSoftplus>},
     {"Sqrt", {1, 1}, lower_unary<UnaryKind::kSqrt>},
     {"Sub", {2, 2}, lower_binary<BinaryKind::kSub>},
     {"Sum", {1, kManyInputs}, lower_variadic<BinaryKind::kAdd>},

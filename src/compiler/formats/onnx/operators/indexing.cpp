@@ -8,7 +8,7 @@ namespace {
 
 template <bool kByTuples>
 Result<ops::Indexing> read_indexing(OnnxNode& n) {
-  if (!is_integer(n.type(1).dtype)) return invalid("its indices are {}", n.type(1));
+  if (!is_integer(n.type(1).dtype)) return invalid("the indices are {}", n.type(1));
   if (kByTuples) return ops::Indexing{true, n.integer("batch_dims", 0)};
   return ops::Indexing{false, EW_TRY(resolve_axis(n.integer("axis", 0), n.rank()))};
 }
@@ -30,7 +30,7 @@ Operand lower_scatter_at(OnnxNode& n) {
 Operand lower_reverse_sequence(OnnxNode& n) {
   const int64_t batch_axis = n.integer("batch_axis", 1), time_axis = n.integer("time_axis", 0);
   if (n.rank() < 2 || std::min(batch_axis, time_axis) != 0 || std::max(batch_axis, time_axis) != 1)
-    return invalid("its batch and its time must be the first two axes of {}", n.type());
+    return invalid("batch_axis and time_axis must be the first two axes of {}", n.type());
   const int64_t batch = n.shape()[batch_axis], steps = n.shape()[time_axis];
   if (n.type(1) != TensorType{DType::kInt64, {batch}})
     return invalid("lengths {} do not suit a batch of {}", n.type(1), batch);

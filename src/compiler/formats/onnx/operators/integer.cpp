@@ -1,4 +1,4 @@
-// Dynamic quantization: a grid that is chosen during the run, and exact int32 sums of levels.
+// Dynamic quantization: a scale and zero point that are computed at run time, and exact int32 accumulation.
 #include "compiler/formats/onnx/operators.h"
 #include "compiler/formats/onnx/operators/builders.h"
 #include "compiler/formats/onnx/operators/windows.h"
@@ -22,22 +22,22 @@ Result<ValueIds> lower_dynamic_quantize(OnnxNode& n) {
   const ValueId scale = EW_TRY(n.divide(usable, n.number(255, range)));
   const ValueId zero_point =
       EW_TRY(n.add(ops::Quantize{}, {n.subtract(zero, low), scale, filled(n, 0, {DType::kUint8})}));
-  const ValueId levels = EW_TRY(n.add(ops::Quantize{}, {n.input(), scale, zero_point}));
-  return ValueIds{levels, scale, zero_point};
+  const ValueId quantized = EW_TRY(n.add(ops::Quantize{}, {n.input(), scale, zero_point}));
+  return ValueIds{quantized, scale, zero_point};
 }
 
-// Inputs 0 and 1 hold levels, and 2 and 3 their zero points.
-Result<void> check_levels(OnnxNode& n) {
+// Inputs 0 and 1 are quantized values, and 2 and 3 their zero points.
+Result<void> check_quantized_inputs(OnnxNode& n) {
   for (const size_t i : {0, 1}) {
     const DType dtype = n.type(i).dtype;
     if (dtype != DType::kInt8 && dtype != DType::kUint8)
-      return invalid("it takes 8-bit integers, not {}", dtype);
+      return invalid("the node takes 8-bit integers, not {}", dtype);
     if (n.has(i + 2)) EW_TRY(ops::expect_dtype(n.type(i + 2), dtype));
   }
   return {};
 }
 
-// An input less its zero point, which is single or lies along `axis`.
+// An input minus its zero point, which is per-tensor or lies along `axis`.
 Operand centred_input(OnnxNode& n, size_t index, int64_t axis, DType dtype) {
   Operand wide = n.cast(n.input(index), dtype);
   if (!n.has(index + 2)) return wide;
@@ -50,17 +50,17 @@ Operand centred_input(OnnxNode& n, size_t index, int64_t axis, DType dtype) {
   return n.reshape(n.subtract(wide, zero_point), n.shape(index));
 }
 
-// Adds 128 to signed levels.
-Operand unsigned_levels(OnnxNode& n, const Operand& x) {
+// Converts int8 to uint8 by adding 128.
+Operand as_unsigned(OnnxNode& n, const Operand& x) {
   if (n.type().dtype == DType::kUint8) return x;
   const Operand bits = n.cast(x, DType::kUint8);
   return n.binary(BinaryKind::kXor, bits, n.number(128, bits));
 }
 
-Operand input_zero_point(OnnxNode& n) { return unsigned_levels(n, scalar_input(n, 2, 0, n.type().dtype)); }
+Operand input_zero_point(OnnxNode& n) { return as_unsigned(n, scalar_input(n, 2, 0, n.type().dtype)); }
 
-// The sums of (x - zero point) * weights, without padding. The step needs its zero point now, so it runs
-// with 0, and what the real one would have taken away is subtracted afterwards.
+// Accumulates (x - zero point) * weights, without padding. The operator needs a constant zero point, so it
+// runs with 0, and the real zero point's term is subtracted afterwards.
 Operand integer_layer(OnnxNode& n, const ops::ConvGeometry& geometry, const Operand& x,
                       const Operand& weights) {
   const TensorType& type = n.graph().type(EW_TRY(weights));
@@ -76,25 +76,25 @@ Operand integer_layer(OnnxNode& n, const ops::ConvGeometry& geometry, const Oper
 }
 
 Operand lower_matmul_integer(OnnxNode& n) {
-  EW_TRY(check_levels(n));
+  EW_TRY(check_quantized_inputs(n));
   const bool has_weights = n.rank(1) == 2 && n.type(1).elements() > 0 && n.graph().constant(n.input(1)) &&
                            (!n.has(3) || n.graph().constant(n.input(3)));
   if (has_weights && (!n.has(2) || n.type(2).elements() == 1)) {
     const Operand weights = n.transpose(centred_input(n, 1, -1, DType::kInt16), {1, 0});
-    return integer_layer(n, {}, unsigned_levels(n, n.input()), weights);
+    return integer_layer(n, {}, as_unsigned(n, n.input()), weights);
   }
   const Operand a = centred_input(n, 0, -2, DType::kInt32), b = centred_input(n, 1, -1, DType::kInt32);
   return matrix_product(n, a, b);
 }
 
 Operand lower_conv_integer(OnnxNode& n) {
-  EW_TRY(check_levels(n));
+  EW_TRY(check_quantized_inputs(n));
   if (n.rank() < 3 || n.rank(1) != n.rank())
     return invalid("weights {} do not fit input {}", n.type(1), n.type());
   EW_TRY(n.constant(1));
   if (n.has(3)) EW_TRY(n.constant(3));
   ops::Window window = EW_TRY(read_window(n, n.shape(), {n.shape(1).begin() + 2, n.shape(1).end()}));
-  Operand x = with_two_axes(n, unsigned_levels(n, n.input()));
+  Operand x = with_two_axes(n, as_unsigned(n, n.input()));
   if (window.is_padded()) {
     const ops::Pad pad{{0, 0, window.rows.pad_before, window.columns.pad_before},
                        {0, 0, window.rows.pad_after, window.columns.pad_after}};

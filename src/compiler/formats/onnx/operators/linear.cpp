@@ -35,12 +35,12 @@ Operand lower_gemm(OnnxNode& n) {
   return general_product(n, n.input(0), n.input(1), c, n.real("alpha", 1), n.real("beta", 1));
 }
 
-// As a product and a sum, which simplify() folds into a convolution where there is one.
+// Lowered to Mul and Add, which simplify() folds into a preceding convolution.
 Operand lower_batch_normalization(OnnxNode& n) {
   n.ignore({"momentum"});
   // Before opset 14, naming more outputs is what selects training, whether or not they are read.
   if (n.flag("training_mode") || n.output_count() > 1) {
-    return unsupported("it is in training mode").hint("export the model in evaluation mode");
+    return unsupported("the node is in training mode").hint("export the model in evaluation mode");
   }
   if (!n.flag("spatial", true) && n.rank(1) > 1)
     return unsupported("statistics for each pixel are not supported");
@@ -55,10 +55,10 @@ Operand lower_batch_normalization(OnnxNode& n) {
   }
   const Operand deviation =
       n.unary(ops::UnaryKind::kSqrt, n.sum(variance, n.number(n.real("epsilon", 1e-5f), variance)));
-  const Operand gain = n.divide(statistic(1), deviation);
-  const Operand offset = n.multiply(statistic(3), gain);
+  const Operand factor = n.divide(statistic(1), deviation);
+  const Operand offset = n.multiply(statistic(3), factor);
   const Operand shift = n.cast(n.subtract(statistic(2), offset), n.type().dtype);
-  return n.sum(n.multiply(n.input(), n.cast(gain, n.type().dtype)), shift);
+  return n.sum(n.multiply(n.input(), n.cast(factor, n.type().dtype)), shift);
 }
 
 constexpr OnnxOperator kLinear[] = {
@@ -108,7 +108,7 @@ Operand general_product(OnnxNode& n, ValueId a, ValueId b, std::optional<ValueId
                         float beta) {
   const TensorType &left = n.graph().type(a), &right = n.graph().type(b);
   if (left.rank() != 2 || right.rank() != 2)
-    return invalid("it takes two matrices, not {} and {}", left, right);
+    return invalid("the node takes two matrices, not {} and {}", left, right);
   if (!is_float(left.dtype) && (alpha != 1 || beta != 1))
     return unsupported("integer matrices cannot be scaled");
   const Axes kept = {0, 1}, swapped = {1, 0};

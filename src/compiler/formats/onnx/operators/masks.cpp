@@ -8,7 +8,7 @@ namespace {
 using ops::BinaryKind;
 
 Operand lower_eye_like(OnnxNode& n) {
-  if (n.rank() != 2) return invalid("it takes a matrix, not {}", n.type());
+  if (n.rank() != 2) return invalid("the node takes a matrix, not {}", n.type());
   const ValueId diagonal = n.add_constant(Tensor::scalar(n.integer("k", 0)));
   const Operand mask =
       n.binary(BinaryKind::kEqual, diagonal_numbers(n, n.shape()[0], n.shape()[1]), diagonal);
@@ -16,7 +16,7 @@ Operand lower_eye_like(OnnxNode& n) {
 }
 
 Operand lower_trilu(OnnxNode& n) {
-  if (n.rank() < 2) return invalid("it takes matrices, not {}", n.type());
+  if (n.rank() < 2) return invalid("the node takes matrices, not {}", n.type());
   const Operand numbers = diagonal_numbers(n, n.shape()[n.rank() - 2], n.shape().back());
   const Operand k = scalar_input(n, 1, 0, DType::kInt64);
   const Operand is_kept = n.flag("upper", true) ? n.binary(BinaryKind::kLessOrEqual, k, numbers)
@@ -60,7 +60,7 @@ Operand lower_non_zero(OnnxNode& n) {
 }
 
 Operand lower_compress(OnnxNode& n) {
-  if (n.rank(1) != 1) return invalid("its condition is {}, and must be a list", n.type(1));
+  if (n.rank(1) != 1) return invalid("the condition is {}, and must be a list", n.type(1));
   const ValueId positions = n.add_constant(Tensor::list(EW_TRY(nonzero_positions(n, 1))));
   if (!n.has("axis")) return n.add(ops::Gather{0}, {n.reshape(n.input(), {n.type().elements()}), positions});
   const int64_t axis = EW_TRY(resolve_axis(n.integer("axis", 0), n.rank()));

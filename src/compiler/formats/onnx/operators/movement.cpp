@@ -9,7 +9,7 @@ namespace {
 
 Operand lower_transpose(OnnxNode& n) {
   Axes reversed = ops::identity_order(n.rank());
-  std::reverse(reversed.begin(), reversed.end());
+  std::ranges::reverse(reversed);
   return n.transpose(n.input(), n.integers("perm", reversed));
 }
 
@@ -37,7 +37,7 @@ Operand lower_slice(OnnxNode& n) {
   axes = EW_TRY(resolve_axes(axes.empty() ? ops::identity_order(std::ssize(starts)) : axes, n.rank()));
   const Shape steps = n.has(4) ? EW_TRY(n.constant_integers(4)) : Shape(starts.size(), 1);
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size()) {
-    return invalid("its starts, ends, axes and steps differ in length");
+    return invalid("the starts, ends, axes and steps differ in length");
   }
   ops::Slice slice{Shape(n.rank(), 0), Shape(n.rank(), 1), n.shape()};
   for (size_t i = 0; i < axes.size(); ++i) EW_TRY(slice_axis(slice, axes[i], starts[i], ends[i], steps[i]));
@@ -50,18 +50,18 @@ Result<ValueIds> lower_split(OnnxNode& n) {
                 parts = n.integer("num_outputs", static_cast<int64_t>(n.output_count()));
   Shape sizes = EW_TRY(n.integers_from("split", 1));
   if (sizes.empty()) {
-    if (parts < 1 || parts > kManyInputs) return invalid("it cannot make {} parts", parts);
+    if (parts < 1 || parts > kManyInputs) return invalid("the node cannot make {} parts", parts);
     sizes.assign(parts, divide_up(size, parts));
     if (n.opset() >= 18) sizes.back() = size - (parts - 1) * sizes[0];
   }
   ValueIds outputs;
   int64_t start = 0;
   for (const int64_t part : sizes) {
-    if (part < 0 || part > size - start) return invalid("its parts do not fit an axis of {}", size);
+    if (part < 0 || part > size - start) return invalid("the parts do not fit an axis of {}", size);
     outputs.push_back(EW_TRY(n.add(ops::Slice::along(n.shape(), axis, start, part), {n.input()})));
     start += part;
   }
-  if (start != size) return invalid("its parts add up to {}, and the axis has {}", start, size);
+  if (start != size) return invalid("the parts add up to {}, and the axis has {}", start, size);
   return outputs;
 }
 
@@ -78,7 +78,7 @@ Operand lower_expand(OnnxNode& n) {
 
 Operand lower_gather(OnnxNode& n) {
   const int64_t axis = EW_TRY(resolve_axis(n.integer("axis", 0), n.rank()));
-  if (!is_integer(n.type(1).dtype)) return invalid("its indices are {}", n.type(1));
+  if (!is_integer(n.type(1).dtype)) return invalid("the indices are {}", n.type(1));
   return n.add(ops::Gather{axis}, {n.input(), n.cast(n.input(1), DType::kInt64)});
 }
 
@@ -90,11 +90,13 @@ Operand lower_pad(OnnxNode& n) {
   const Shape pads = EW_TRY(n.integers_from("pads", 1));
   const Axes axes = n.has(3) ? EW_TRY(resolve_axes(EW_TRY(n.constant_integers(3)), n.rank()))
                              : ops::identity_order(n.rank());
-  if (pads.size() != 2 * axes.size()) return invalid("it has {} pads for {} axes", pads.size(), axes.size());
+  if (pads.size() != 2 * axes.size())
+    return invalid("the node has {} pads for {} axes", pads.size(), axes.size());
   ops::Slice crop{Shape(n.rank(), 0), Shape(n.rank(), 1), n.shape()};
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t axis = axes[i], before = pads[i], after = pads[i + axes.size()];
-    if (std::min(before, after) < -n.shape()[axis]) return invalid("it removes more than axis {} has", axis);
+    if (std::min(before, after) < -n.shape()[axis])
+      return invalid("the node removes more than axis {} has", axis);
     pad.before[axis] = std::max<int64_t>(before, 0);
     pad.after[axis] = std::max<int64_t>(after, 0);
     crop.starts[axis] = pad.before[axis] - before;
@@ -109,7 +111,8 @@ Operand lower_pad(OnnxNode& n) {
 Operand lower_center_crop_pad(OnnxNode& n) {
   const Shape sizes = EW_TRY(n.constant_integers(1));
   const Axes axes = EW_TRY(resolve_axes(n.integers("axes", ops::identity_order(n.rank())), n.rank()));
-  if (sizes.size() != axes.size()) return invalid("it has {} sizes for {} axes", sizes.size(), axes.size());
+  if (sizes.size() != axes.size())
+    return invalid("the node has {} sizes for {} axes", sizes.size(), axes.size());
   EW_TRY(TensorType{n.type().dtype, sizes}.check());
   ops::Slice crop{Shape(n.rank(), 0), Shape(n.rank(), 1), n.shape()};
   ops::Pad pad{Shape(n.rank()), Shape(n.rank())};
@@ -127,7 +130,7 @@ Operand lower_center_crop_pad(OnnxNode& n) {
 Operand lower_tile(OnnxNode& n) {
   const Shape repeats = EW_TRY(n.constant_integers(1));
   if (std::ssize(repeats) != n.rank())
-    return invalid("it has {} repeats for {} axes", repeats.size(), n.rank());
+    return invalid("the node has {} repeats for {} axes", repeats.size(), n.rank());
   ValueId x = n.input();
   for (int64_t axis = 0; axis < n.rank(); ++axis) {
     if (repeats[axis] == 1) continue;

@@ -61,10 +61,10 @@ Operand lower_rms_normalization(OnnxNode& n) {
 Operand lower_mean_variance_normalization(OnnxNode& n) {
   Axes axes = EW_TRY(resolve_axis_set(n.integers("axes", {0, 2, 3}), n.rank()));
   if (axes.empty()) axes = ops::identity_order(n.rank());
-  if (axes.empty()) return invalid("it cannot take a scalar");
+  if (axes.empty()) return invalid("the node cannot take a scalar");
   Axes order = ops::identity_order(n.rank());
   std::stable_partition(order.begin(), order.end(),
-                        [&](int64_t axis) { return std::count(axes.begin(), axes.end(), axis) == 0; });
+                        [&](int64_t axis) { return std::ranges::count(axes, axis) == 0; });
   // The standard adds 1e-9 to the deviation, to keep a constant input from dividing by zero.
   const ValueId x = EW_TRY(n.transpose(n.input(), order));
   return n.transpose(normalize_trailing_axes(n, x, n.rank() - std::ssize(axes), {1e-18f}),
@@ -109,7 +109,7 @@ Operand lower_lrn(OnnxNode& n) {
   constexpr int64_t kWidest = 255;
   EW_TRY(ops::expect_axis(1, n.type()));
   const int64_t size = EW_TRY(n.integer("size"));
-  if (size < 1) return invalid("it has a size of {}", size);
+  if (size < 1) return invalid("the node has a size of {}", size);
   if (size > kWidest) return unsupported("a size of {} is over the limit of {}", size, kWidest);
   const ValueId x = n.input();
   const double alpha = n.real("alpha", 1e-4f);

@@ -1,5 +1,4 @@
-// ONNX Runtime's MatMulNBits: a dense layer whose weights are cut into blocks, each with a grid of its own,
-// and packed several to a byte.
+// ONNX Runtime's MatMulNBits: a dense layer with block-quantized weights, packed several to a byte.
 #include "compiler/formats/onnx/operators.h"
 #include "compiler/formats/onnx/operators/builders.h"
 #include "engine/ops/checks.h"
@@ -7,11 +6,10 @@
 namespace edgewise::formats {
 namespace {
 
-enum PackedInput : size_t { kPackedLevels = 1, kBlockScales, kBlockZeroPoints, kBlockIndices, kPackedBias };
+enum PackedInput : size_t { kPackedValues = 1, kBlockScales, kBlockZeroPoints, kBlockIndices, kPackedBias };
 
-// The bytes of an input as [rows, columns] of levels, the first in each byte's lowest bits. A row ends on a
-// whole byte.
-Operand unpacked_levels(OnnxNode& n, size_t index, int64_t bits, int64_t rows, int64_t columns) {
+// Unpacks an input to [rows, columns] of quantized values, lowest bits first. Rows end on a whole byte.
+Operand unpacked(OnnxNode& n, size_t index, int64_t bits, int64_t rows, int64_t columns) {
   const int64_t per_byte = 8 / bits, row_bytes = divide_up(columns, per_byte);
   EW_TRY(ops::expect_dtype(n.type(index), DType::kUint8));
   if (n.type(index).elements() != saturating_multiply(rows, row_bytes))
@@ -20,35 +18,34 @@ Operand unpacked_levels(OnnxNode& n, size_t index, int64_t bits, int64_t rows, i
   const Operand bytes = n.reshape(n.input(index), {rows * row_bytes, 1});
   const Operand shifts = n.cast(n.scale(count_up(n, per_byte), static_cast<double>(bits)), DType::kUint8);
   const Operand shifted = n.binary(ops::BinaryKind::kShiftRight, bytes, shifts);
-  const Operand levels = n.binary(ops::BinaryKind::kAnd, shifted, n.number((1 << bits) - 1, bytes));
-  return part_of(n, n.reshape(levels, {rows, row_bytes * per_byte}), 1, 0, columns);
+  const Operand quantized = n.binary(ops::BinaryKind::kAnd, shifted, n.number((1 << bits) - 1, bytes));
+  return part_of(n, n.reshape(quantized, {rows, row_bytes * per_byte}), 1, 0, columns);
 }
 
 // The real weights, as [outputs, blocks, block].
 Operand dequantized_blocks(OnnxNode& n, int64_t bits, const Shape& shape) {
-  const Shape grids = {shape[0], shape[1], 1};
-  const ValueId levels =
-      EW_TRY(n.reshape(unpacked_levels(n, kPackedLevels, bits, shape[0], shape[1] * shape[2]), shape));
-  const Operand scales = n.reshape(n.input(kBlockScales), grids);
-  if (n.has(kBlockZeroPoints) && is_float(n.type(kBlockZeroPoints).dtype)) {  // they may lie between levels
-    const Operand zero_points = n.reshape(n.input(kBlockZeroPoints), grids);
-    return n.multiply(n.subtract(n.cast(levels, n.type(kBlockScales).dtype), zero_points), scales);
+  const Shape per_block = {shape[0], shape[1], 1};
+  const ValueId quantized =
+      EW_TRY(n.reshape(unpacked(n, kPackedValues, bits, shape[0], shape[1] * shape[2]), shape));
+  const Operand scales = n.reshape(n.input(kBlockScales), per_block);
+  if (n.has(kBlockZeroPoints) && is_float(n.type(kBlockZeroPoints).dtype)) {  // they may be fractional
+    const Operand zero_points = n.reshape(n.input(kBlockZeroPoints), per_block);
+    return n.multiply(n.subtract(n.cast(quantized, n.type(kBlockScales).dtype), zero_points), scales);
   }
   const Operand zero_points =
-      n.has(kBlockZeroPoints)
-          ? n.reshape(unpacked_levels(n, kBlockZeroPoints, bits, shape[0], shape[1]), grids)
-          : filled(n, 1 << (bits - 1), {DType::kUint8, grids});
-  return n.add(ops::Dequantize{}, {levels, scales, zero_points});
+      n.has(kBlockZeroPoints) ? n.reshape(unpacked(n, kBlockZeroPoints, bits, shape[0], shape[1]), per_block)
+                              : filled(n, 1 << (bits - 1), {DType::kUint8, per_block});
+  return n.add(ops::Dequantize{}, {quantized, scales, zero_points});
 }
 
 Operand lower_matmul_n_bits(OnnxNode& n) {
-  n.ignore({"accuracy_level"});  // it only permits a coarser product
+  n.ignore({"accuracy_level"});  // only permits a less precise product
   const int64_t depth = EW_TRY(n.integer("K")), outputs = EW_TRY(n.integer("N")),
                 block = EW_TRY(n.integer("block_size")), bits = n.integer("bits", 4);
   if (bits != 2 && bits != 4 && bits != 8) return unsupported("weights of {} bits are not supported", bits);
   if (n.has(kBlockIndices)) return unsupported("g_idx is not supported");
   for (const int64_t size : {depth, outputs, block}) {
-    if (size < 1 || size > kMaxElements) return invalid("its K, N or block_size is {}", size);
+    if (size < 1 || size > kMaxElements) return invalid("the K, N or block_size is {}", size);
   }
   if (block * bits % 8 != 0) return invalid("a block of {} does not fill whole bytes", block);
   EW_TRY(ops::expect_float(n.type()));

@@ -36,8 +36,7 @@ void fit_window(ops::Slide& slide, int64_t extent, const ops::PoolGeometry& geom
   }
 }
 
-// A maximum or an average over a box is the same over each of its axes in turn, which serves for three or
-// more.
+// Pooling over three or more axes is separable, so it runs along each axis in turn.
 Operand pool_with_slides(OnnxNode& n, ValueId x, ops::Pool pool, const std::vector<ops::Slide>& slides) {
   if (slides.size() <= 2) {
     pool.geometry.window = {slides[0], slides.size() == 2 ? slides[1] : ops::Slide{}};
@@ -55,7 +54,7 @@ Operand pool_with_slides(OnnxNode& n, ValueId x, ops::Pool pool, const std::vect
 
 template <ops::PoolKind kKind>
 Operand lower_pool(OnnxNode& n) {
-  n.ignore({"storage_order"});  // it concerns the indices
+  n.ignore({"storage_order"});  // applies only to the indices
   // Floats hold every int8, so the result is exact.
   const Operand x = n.type().dtype == DType::kInt8 ? n.cast(n.input(), DType::kFloat32) : n.input();
   return n.cast(pooled(n, x, kKind), n.type().dtype);
@@ -66,7 +65,7 @@ Operand lower_global_pool(OnnxNode& n) {
   return pooled_globally(n, n.input(), kKind);
 }
 
-Operand raised(OnnxNode& n, const Operand& x, double exponent) {
+Operand to_power(OnnxNode& n, const Operand& x, double exponent) {
   return exponent == 1 ? x : n.binary(ops::BinaryKind::kPow, x, n.number(exponent, x));
 }
 
@@ -89,15 +88,15 @@ Operand lower_lp_pool(OnnxNode& n) {
     slide.pad_after = std::max(slide.pad_after, slide.start(count - 1) + slide.reach() - extent);
     area *= static_cast<double>(slide.size);
   }
-  const ValueId powers = EW_TRY(raised(n, n.unary(ops::UnaryKind::kAbs, n.input()), p));
+  const ValueId powers = EW_TRY(to_power(n, n.unary(ops::UnaryKind::kAbs, n.input()), p));
   const ops::Pool average{ops::PoolKind::kAverage, {.count_padding = true}};
-  return raised(n, n.scale(pool_with_slides(n, powers, average, slides), area), 1 / p);
+  return to_power(n, n.scale(pool_with_slides(n, powers, average, slides), area), 1 / p);
 }
 
 Operand lower_global_lp_pool(OnnxNode& n) {
   const double p = EW_TRY(read_norm_order(n));
-  const Operand powers = raised(n, n.unary(ops::UnaryKind::kAbs, n.input()), p);
-  return raised(n, pooled_globally(n, powers, ops::ReduceKind::kSum), 1 / p);
+  const Operand powers = to_power(n, n.unary(ops::UnaryKind::kAbs, n.input()), p);
+  return to_power(n, pooled_globally(n, powers, ops::ReduceKind::kSum), 1 / p);
 }
 
 constexpr OnnxOperator kPooling[] = {
@@ -125,7 +124,7 @@ Operand pooled(OnnxNode& n, const Operand& x, ops::PoolKind kind) {
 
 Operand pooled_globally(OnnxNode& n, const Operand& x, ops::ReduceKind kind) {
   const TensorType& type = n.graph().type(EW_TRY(x));
-  if (type.rank() < 2) return invalid("its input {} has no channels", type);
+  if (type.rank() < 2) return invalid("the input {} has no channels", type);
   Axes axes = ops::identity_order(type.rank());
   axes.erase(axes.begin(), axes.begin() + 2);
   return n.add(ops::Reduce{kind, axes}, {x});

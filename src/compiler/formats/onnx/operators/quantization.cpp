@@ -1,5 +1,5 @@
-// QuantizeLinear and DequantizeLinear, and the operators that stand for a float one between the two. Those
-// are spelled out that way, so that one set of rules makes integer steps of QDQ and QOperator files alike.
+// QuantizeLinear, DequantizeLinear and the QOperator forms. QOperator nodes are lowered to QDQ, so that one
+// set of fusion rules serves both formats.
 #include <algorithm>
 
 #include "compiler/formats/onnx/narrow_types.h"
@@ -12,8 +12,7 @@
 namespace edgewise::formats {
 namespace {
 
-// A scale or a zero point, shaped to broadcast over `shape`. It is single, or lies along `axis`, or has one
-// element for each `block` of that axis.
+// Shapes a scale or a zero point to broadcast over `shape`. It is per-tensor, per-axis or blocked.
 Operand spread_over(OnnxNode& n, const Operand& parameter, const Shape& shape, int64_t axis, int64_t block) {
   const TensorType& type = n.graph().type(EW_TRY(parameter));
   if (type.elements() == 1) return n.reshape(parameter, {});
@@ -29,20 +28,20 @@ Operand spread_over(OnnxNode& n, const Operand& parameter, const Shape& shape, i
 }
 
 // The scale that is input `first` of a node, and the zero point after it.
-struct GridInputs {
+struct ParamInputs {
   size_t first;
   int64_t axis = 1, block = 0;
   DType real = DType::kFloat32;
 
-  // In 8 bits, where they have 4.
+  // Widens 4-bit zero points to 8 bits.
   Operand zero_points(OnnxNode& n) const { return n.cast(n.input(first + 1), n.type(first + 1).dtype); }
 
-  Operand apply(OnnxNode& n, const Op& op, const Operand& x, DType levels) const {
+  Operand apply(OnnxNode& n, const Op& op, const Operand& x, DType quantized) const {
     if (!n.has(first)) return invalid("input {} is missing", first);
     const Shape& shape = n.graph().shape(EW_TRY(x));
     const ValueId scale = EW_TRY(n.cast(spread_over(n, n.input(first), shape, axis, block), real));
     const ValueId zero_point = EW_TRY(n.has(first + 1) ? spread_over(n, zero_points(n), shape, axis, block)
-                                                       : filled(n, 0, {levels}));
+                                                       : filled(n, 0, {quantized}));
     const Shape common = EW_TRY(ops::broadcast(n.graph().types({scale, zero_point})));
     const auto widened = [&](ValueId value) -> Operand {
       return n.graph().shape(value) == common ? value : n.add(ops::Expand{common}, {value});
@@ -51,33 +50,33 @@ struct GridInputs {
   }
 };
 
-GridInputs own_grid(OnnxNode& n) {
+ParamInputs own_params(OnnxNode& n) {
   return {1, n.integer("axis", 1), n.integer("block_size", 0), n.type(1).dtype};
 }
 
-// 8-bit levels, saturated again.
-Operand in_four_bits(OnnxNode& n, const Operand& levels) {
-  const double least = n.graph().type(EW_TRY(levels)).dtype == DType::kInt8 ? -8 : 0;
-  const Operand floored = n.binary(ops::BinaryKind::kMax, levels, n.number(least, levels));
-  const ValueId narrow = EW_TRY(n.binary(ops::BinaryKind::kMin, floored, n.number(least + 15, levels)));
-  n.narrow_values().add(narrow, least < 0 ? kInt4Code : kUint4Code);
+// Saturates 8-bit values to 4 bits.
+Operand in_four_bits(OnnxNode& n, const Operand& quantized) {
+  const double lowest = n.graph().type(EW_TRY(quantized)).dtype == DType::kInt8 ? -8 : 0;
+  const Operand floored = n.binary(ops::BinaryKind::kMax, quantized, n.number(lowest, quantized));
+  const ValueId narrow = EW_TRY(n.binary(ops::BinaryKind::kMin, floored, n.number(lowest + 15, quantized)));
+  n.narrow_values().add(narrow, lowest < 0 ? kInt4Code : kUint4Code);
   return narrow;
 }
 
-// Its zero point only tells the type.
+// A float8 zero point only gives the type.
 Operand apply_float8_scale(OnnxNode& n, const Op& op, const Operand& x) {
   const Tensor* zeros = n.has(2) ? n.graph().constant(n.input(2)) : nullptr;
   const auto is_zero = [](std::byte bits) { return ops::Float8::value_of(static_cast<uint8_t>(bits)) == 0; };
   if (n.has(2) && !(zeros && std::ranges::all_of(zeros->bytes(), is_zero)))
-    return unsupported("an 8-bit float's zero point must be 0");
-  const GridInputs grid = own_grid(n);
-  return n.add(op, {x, spread_over(n, n.input(1), n.type().shape, grid.axis, grid.block)});
+    return unsupported("a float8 zero point must be 0");
+  const ParamInputs params = own_params(n);
+  return n.add(op, {x, spread_over(n, n.input(1), n.type().shape, params.axis, params.block)});
 }
 
 Operand lower_quantize(OnnxNode& n) {
-  const bool saturates = n.integer("saturate", 1) != 0;  // it concerns 8-bit floats alone
+  const bool saturates = n.integer("saturate", 1) != 0;  // applies only to float8
   if (EW_TRY(n.dtype("precision", DType::kFloat32)) != DType::kFloat32)
-    return unsupported("it divides in float32 alone");
+    return unsupported("`precision` must be float32");
   const Operand x = n.type().dtype == DType::kInt32 ? n.cast(n.input(), DType::kFloat32) : n.input();
   const int64_t code = n.integer("output_dtype", 0);
   if ((n.has(2) ? n.narrow_values().code_of(n.input(2)) : code) == kFloat8Code) {
@@ -87,30 +86,30 @@ Operand lower_quantize(OnnxNode& n) {
   }
   const std::optional<DType> holder = four_bit_holder(code);
   const DType dtype = holder ? *holder : EW_TRY(n.dtype("output_dtype", DType::kUint8));
-  const Operand levels = own_grid(n).apply(n, ops::Quantize{}, x, dtype);
+  const Operand quantized = own_params(n).apply(n, ops::Quantize{}, x, dtype);
   const bool has_four_bits = n.has(2) ? n.narrow_values().contains(n.input(2)) : holder.has_value();
-  return has_four_bits ? in_four_bits(n, levels) : levels;
+  return has_four_bits ? in_four_bits(n, quantized) : quantized;
 }
 
 Operand lower_dequantize(OnnxNode& n) {
   const DType result = EW_TRY(n.dtype("output_dtype", n.type(1).dtype));
   if (n.narrow_values().code_of(n.input(0)) == kFloat8Code)
     return n.cast(apply_float8_scale(n, ops::FromFloat8{}, n.input()), result);
-  return n.cast(own_grid(n).apply(n, ops::Dequantize{}, n.input(), n.type().dtype), result);
+  return n.cast(own_params(n).apply(n, ops::Dequantize{}, n.input(), n.type().dtype), result);
 }
 
 // An input that is followed by its scale and its zero point.
 Operand real_input(OnnxNode& n, size_t index, int64_t axis = 1) {
   if (!n.has(index)) return invalid("input {} is missing", index);
-  return GridInputs{index + 1, axis}.apply(n, ops::Dequantize{}, n.input(index), n.type(index).dtype);
+  return ParamInputs{index + 1, axis}.apply(n, ops::Dequantize{}, n.input(index), n.type(index).dtype);
 }
 
-// The result, on the grid whose scale is input `scale`.
+// Quantizes the result, with the scale that is input `scale`.
 Operand quantized_result(OnnxNode& n, const Operand& y, size_t scale) {
-  return GridInputs{scale}.apply(n, ops::Quantize{}, y, n.type().dtype);
+  return ParamInputs{scale}.apply(n, ops::Quantize{}, y, n.type().dtype);
 }
 
-// A bias counts in steps of the input's scale times the weights', which are inputs 1 and 4.
+// An int32 bias has the input's scale times the weights', which are inputs 1 and 4.
 Result<std::optional<ValueId>> real_bias(OnnxNode& n, size_t index, double factor = 1) {
   if (!n.has(index)) return std::optional<ValueId>();
   const Operand steps = n.multiply(n.reshape(n.input(4), {n.type(4).elements()}), n.reshape(n.input(1), {}));
@@ -126,7 +125,7 @@ Operand lower_qlinear_conv(OnnxNode& n) {
 
 Operand lower_qlinear_matmul(OnnxNode& n) {
   const Operand a = real_input(n, 0, -2), b = real_input(n, 3, -1);
-  return GridInputs{6, -2}.apply(n, ops::Quantize{}, matrix_product(n, a, b), n.type().dtype);
+  return ParamInputs{6, -2}.apply(n, ops::Quantize{}, matrix_product(n, a, b), n.type().dtype);
 }
 
 Operand lower_qgemm(OnnxNode& n) {
@@ -145,8 +144,8 @@ Operand lower_qlinear_concat(OnnxNode& n) {
   ValueIds parts;
   for (size_t i = 2; i < n.input_count(); i += 3) parts.push_back(EW_TRY(real_input(n, i)));
   const int64_t axis = EW_TRY(resolve_axis(EW_TRY(n.integer("axis")), n.rank(2)));
-  return GridInputs{0}.apply(n, ops::Quantize{}, EW_TRY(n.add_node(ops::Concat{axis}, parts))[0],
-                             n.type(2).dtype);
+  return ParamInputs{0}.apply(n, ops::Quantize{}, EW_TRY(n.add_node(ops::Concat{axis}, parts))[0],
+                              n.type(2).dtype);
 }
 
 template <bool kIsGlobal>
@@ -171,7 +170,7 @@ Operand lower_qlinear_leaky_relu(OnnxNode& n) {
 
 Operand lower_qlinear_softmax(OnnxNode& n) {
   const int64_t opset = EW_TRY(n.integer("opset"));
-  // Its axis is the last unless it names one, whatever the opset.
+  // QLinearSoftmax's default axis is the last, whatever the opset.
   return quantized_result(n, softmax_of(n, real_input(n, 0), n.has("axis") ? opset : kNewestOpset), 3);
 }
 

@@ -1,4 +1,3 @@
-#include <cctype>
 
 #include "base/text.h"
 #include "compiler/formats/onnx/operators.h"
@@ -47,12 +46,12 @@ Result<void> read_activations(OnnxNode& n, Recurrent& op) {
   if (count == 1 && names.size() == 2)
     names.resize(op.directions());  // an RNN's default lists two either way
   if (!names.empty() && names.size() != count * op.directions())
-    return invalid("it has {} activations, and needs {}", names.size(), count * op.directions());
+    return invalid("the node has {} activations, and needs {}", names.size(), count * op.directions());
   ops::Unary* const slots[] = {&op.gate, &op.content, &op.output};
   for (size_t i = 0; i < names.size(); ++i) {
     const ops::Unary activation = EW_TRY(reader.read(names[i]));
     if (i >= count && Op(activation).attributes() != Op(*slots[i - count]).attributes())
-      return unsupported("its two directions have different activations");
+      return unsupported("the two directions have different activations");
     *slots[i % count] = activation;
   }
   return {};
@@ -63,7 +62,7 @@ Result<ValueIds> lower_recurrent(OnnxNode& n) {
   Recurrent op{kCell, EW_TRY(n.choice("direction", ops::Direction::kForward))};
   EW_TRY(read_activations(n, op));
   const float clip = n.real("clip", op.clip.high);
-  if (!(clip > 0)) return invalid("it has a clip of {}", clip);
+  if (!(clip > 0)) return invalid("the node has a clip of {}", clip);
   op.clip = {-clip, clip};
   op.linear_before_reset = kCell == ops::Cell::kGru && n.flag("linear_before_reset");
   op.input_forget = kCell == ops::Cell::kLstm && n.flag("input_forget");
@@ -82,7 +81,7 @@ Result<ValueIds> lower_recurrent(OnnxNode& n) {
   }
   ValueIds outputs = EW_TRY(n.add_node(op, inputs));
   if (const int64_t hidden = n.graph().shape(outputs[0]).back(); n.integer("hidden_size", hidden) != hidden)
-    return invalid("its hidden_size is not the {} of its weights", hidden);
+    return invalid("hidden_size is not the {} of the weights", hidden);
   for (size_t i = 0; is_batch_first && i < outputs.size(); ++i)
     outputs[i] = EW_TRY(n.transpose(outputs[i], i == 0 ? Axes{2, 0, 1, 3} : swapped));
   return outputs;
@@ -90,8 +89,7 @@ Result<ValueIds> lower_recurrent(OnnxNode& n) {
 
 constexpr std::string_view kRecurrentLimits =
     "float32 and float16; the same activations in both directions, and none of Affine, ScaledTanh, Softsign "
-    "and "
-    "ThresholdedRelu";
+    "and ThresholdedRelu";
 
 constexpr OnnxOperator kRecurrentLayers[] = {
     {"GRU", {3, 6}, lower_recurrent<ops::Cell::kGru>, kRecurrentLimits},

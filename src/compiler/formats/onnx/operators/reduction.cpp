@@ -22,7 +22,7 @@ struct Reduction {
       reduction.axes = ops::identity_order(n.rank());
     const bool keeps_axes = n.flag("keepdims", true);
     for (int64_t axis = 0; axis < n.rank(); ++axis) {
-      const bool is_reduced = std::binary_search(reduction.axes.begin(), reduction.axes.end(), axis);
+      const bool is_reduced = std::ranges::binary_search(reduction.axes, axis);
       if (!is_reduced || keeps_axes) reduction.shape.push_back(is_reduced ? 1 : n.shape()[axis]);
     }
     return reduction;
@@ -59,7 +59,7 @@ Operand log_of_sum(OnnxNode& n, const Axes& axes) {
   return n.unary(UnaryKind::kLog, sum_over(n, as_real(n, n.input()), axes));
 }
 
-// Less the largest value where that is finite, so that no exponential overflows.
+// Subtracts the maximum, if it is finite, so that no exponential overflows.
 Operand log_of_sum_of_exponentials(OnnxNode& n, const Axes& axes) {
   const Operand x = as_real(n, n.input());
   const Operand largest = n.add(ops::Reduce{ReduceKind::kMax, axes}, {x});

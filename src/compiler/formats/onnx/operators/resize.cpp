@@ -33,14 +33,15 @@ Result<void> set_scale(Resize& op, int64_t axis, float scale, float length) {
 
 Result<void> apply_scales(Resize& op, const Axes& axes, const std::vector<float>& scales) {
   if (scales.size() != axes.size())
-    return invalid("it has {} scales for {} axes", scales.size(), axes.size());
+    return invalid("the node has {} scales for {} axes", scales.size(), axes.size());
   for (size_t i = 0; i < axes.size(); ++i)
     EW_TRY(set_scale(op, axes[i], scales[i], std::floor(scales[i] * op.shape[axes[i]])));
   return {};
 }
 
 Result<void> apply_sizes(Resize& op, const Axes& axes, const Shape& sizes, const std::string& policy) {
-  if (sizes.size() != axes.size()) return invalid("it has {} sizes for {} axes", sizes.size(), axes.size());
+  if (sizes.size() != axes.size())
+    return invalid("the node has {} sizes for {} axes", sizes.size(), axes.size());
   std::vector<float> ratios;
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t from = op.shape[axes[i]];
@@ -56,8 +57,8 @@ Result<void> apply_sizes(Resize& op, const Axes& axes, const Shape& sizes, const
       op.shape[axes[i]] = sizes[i];
       continue;
     }
-    const auto [least, most] = std::minmax_element(ratios.begin(), ratios.end());
-    const float scale = policy == "not_larger" ? *least : *most;
+    const auto [smallest, largest] = std::minmax_element(ratios.begin(), ratios.end());
+    const float scale = policy == "not_larger" ? *smallest : *largest;
     EW_TRY(set_scale(op, axes[i], scale, std::round(scale * op.shape[axes[i]])));
   }
   return {};
@@ -98,15 +99,15 @@ Result<void> refuse_fractional_lengths(const Resize& op, const Shape& input) {
   return {};
 }
 
-// Quantized models interpolate their 8-bit levels. That is done in floats, and rounded back.
+// Quantized models interpolate 8-bit values. That is done in float, and rounded back.
 Operand add_resize(OnnxNode& n, const Resize& op, ValueId x) {
   const DType dtype = n.graph().type(x).dtype;
   if (op.method.interpolation == ops::Interpolation::kNearest ||
       (dtype != DType::kUint8 && dtype != DType::kInt8))
     return n.add(op, {x});
   const Operand real = n.add(op, {n.cast(x, DType::kFloat32)});
-  const ops::Clamp levels = dtype == DType::kUint8 ? ops::Clamp{0, 255} : ops::Clamp{-128, 127};
-  return n.cast(n.add(ops::Unary::clamping(levels), {n.unary(ops::UnaryKind::kRound, real)}), dtype);
+  const ops::Clamp limits = dtype == DType::kUint8 ? ops::Clamp{0, 255} : ops::Clamp{-128, 127};
+  return n.cast(n.add(ops::Unary::clamping(limits), {n.unary(ops::UnaryKind::kRound, real)}), dtype);
 }
 
 // Upsample, and Resize in opset 10. ONNX Runtime rounds up where an axis shrinks, and down where it grows.
@@ -116,12 +117,12 @@ Operand lower_upsample(OnnxNode& n) {
   ValueId x = n.input();
   for (const bool shrinks : {true, false}) {
     std::vector<float> some = scales;
-    std::replace_if(
-        some.begin(), some.end(), [=](float scale) { return (scale < 1) != shrinks; }, 1.0f);
+    std::ranges::replace_if(
+        some, [=](float scale) { return (scale < 1) != shrinks; }, 1.0f);
     method.nearest = shrinks ? Nearest::kCeil : Nearest::kFloor;
     Resize op = unchanged_size(n.graph().shape(x), method);
     EW_TRY(apply_scales(op, ops::identity_order(n.rank()), some));
-    if (std::count(some.begin(), some.end(), 1.0f) != n.rank()) x = EW_TRY(add_resize(n, op, x));
+    if (std::ranges::count(some, 1.0f) != n.rank()) x = EW_TRY(add_resize(n, op, x));
   }
   return x;
 }
@@ -130,7 +131,7 @@ Operand lower_resize(OnnxNode& n) {
   if (n.opset() < 11) return lower_upsample(n);
   enum Input { kRegion = 1, kScales, kSizes };
   const auto is_given = [&](size_t index) { return n.has(index) && n.type(index).elements() > 0; };
-  if (is_given(kScales) == is_given(kSizes)) return invalid("it takes either scales or sizes");
+  if (is_given(kScales) == is_given(kSizes)) return invalid("the node takes either scales or sizes");
   Resize op = unchanged_size(n.shape(), EW_TRY(read_resize_method(n)));
   const Axes axes = EW_TRY(resolve_axes(n.integers("axes", ops::identity_order(n.rank())), n.rank()));
   const std::string policy = n.text("keep_aspect_ratio_policy", "stretch");
@@ -148,7 +149,7 @@ Operand lower_resize(OnnxNode& n) {
       op.ends[axes[i]] = region[axes.size() + i];
     }
   }
-  // What PyTorch exported means what PyTorch does.
+  // A model from PyTorch gets PyTorch's behaviour.
   if (n.producer() != "pytorch") EW_TRY(refuse_fractional_lengths(op, n.shape()));
   return add_resize(n, op, n.input());
 }
@@ -158,8 +159,8 @@ constexpr OnnxOperator kResizes[] = {
      {1, 4},
      lower_resize,
      "linear and cubic take float32, float16 and 8-bit integers; align_corners needs whole scaled lengths, "
-     "unless from PyTorch; "
-     "tf_crop_and_resize needs sizes; tf_half_pixel_for_nn only for nearest, rounding down"},
+     "unless from PyTorch; tf_crop_and_resize needs sizes; tf_half_pixel_for_nn only for nearest, rounding "
+     "down"},
     {"Upsample", {1, 2}, lower_upsample, "linear takes float32, float16 and 8-bit integers"},
 };
 

@@ -1,4 +1,4 @@
-// Operators that read a picture at computed positions.
+// Operators that sample an image at computed positions.
 #include "compiler/formats/onnx/operators.h"
 #include "compiler/formats/onnx/operators/builders.h"
 #include "engine/ops/checks.h"
@@ -26,7 +26,7 @@ Operand pixel_centres(OnnxNode& n, int64_t count, bool align_corners) {
 Operand lower_affine_grid(OnnxNode& n) {
   const Shape size = EW_TRY(n.constant_integers(1));
   const int64_t axes = std::ssize(size) - 2;
-  if (axes != 2 && axes != 3) return invalid("its size must have 4 or 5 axes");
+  if (axes != 2 && axes != 3) return invalid("the size must have 4 or 5 axes");
   EW_TRY(ops::expect_float(n.type()));
   EW_TRY(ops::expect_type("theta", n.type(), {n.type().dtype, {size[0], axes, axes + 1}}));
   Shape pixels(size.begin() + 2, size.end());

@@ -13,7 +13,7 @@ Operand lower_constant(OnnxNode& n) {
   if (n.has("value_floats")) return n.add_constant(Tensor::list(n.reals("value_floats")));
   if (n.has("value_int")) return n.add_constant(Tensor::scalar(n.integer("value_int", 0)));
   if (n.has("value_ints")) return n.add_constant(Tensor::list(n.integers("value_ints")));
-  EW_TRY(n.has("value") ? Result<void>() : n.finish());  // which names the kind that we lack
+  EW_TRY(n.has("value") ? Result<void>() : n.finish());  // its error names the unsupported attribute
   return n.tensor("value");
 }
 
@@ -37,7 +37,7 @@ Operand lower_size(OnnxNode& n) { return n.add_constant(Tensor::scalar(n.type().
 // Integers are counted exactly, since a double cannot hold every int64.
 Result<int64_t> range_length(const Tensor& start, const Tensor& limit, const Tensor& delta) {
   const double step = delta.to_vector<double>()[0];
-  if (step == 0) return invalid("its delta is 0");
+  if (step == 0) return invalid("the delta is 0");
   double length = std::ceil((limit.to_vector<double>()[0] - start.to_vector<double>()[0]) / step);
   if (is_signed_integer(start.dtype())) {
     const int64_t from = start.to_vector<int64_t>()[0], to = limit.to_vector<int64_t>()[0];
@@ -48,7 +48,7 @@ Result<int64_t> range_length(const Tensor& start, const Tensor& limit, const Ten
     const uint64_t count = (span - 1) / (step > 0 ? stride : 0 - stride) + 1;
     length = static_cast<double>(count);
   }
-  if (!(length <= kMaxElements)) return invalid("it would make {} elements", length);
+  if (!(length <= kMaxElements)) return invalid("the node would make {} elements", length);
   return static_cast<int64_t>(std::max(length, 0.0));
 }
 
@@ -56,7 +56,7 @@ Operand lower_range(OnnxNode& n) {
   n.ignore({"stash_type"});  // float64 is as wide as any that it can name
   const DType dtype = n.type().dtype;
   if (n.type(1).dtype != dtype || n.type(2).dtype != dtype || !(is_float(dtype) || is_signed_integer(dtype)))
-    return invalid("it cannot count from {} to {} by {}", dtype, n.type(1).dtype, n.type(2).dtype);
+    return invalid("the node cannot count from {} to {} by {}", dtype, n.type(1).dtype, n.type(2).dtype);
   // All three are asked for, so that one more import pins all that they depend on.
   const Result<Tensor> bounds[] = {constant_scalar(n, 0), constant_scalar(n, 1), constant_scalar(n, 2)};
   for (const Result<Tensor>& bound : bounds) EW_TRY(bound);
@@ -74,14 +74,14 @@ Operand lower_reshape(OnnxNode& n) {
     if (i >= n.shape().size()) return invalid("the shape copies axis {}, which {} lacks", i, n.type());
     shape[i] = n.shape()[i];
   }
-  if (const auto open = std::find(shape.begin(), shape.end(), -1); open != shape.end()) {
-    *open = 1;
+  if (const auto inferred = std::ranges::find(shape, -1); inferred != shape.end()) {
+    *inferred = 1;
     EW_TRY(TensorType{DType::kUint8, shape}.check());
     const int64_t known = product(shape);
-    *open = -1;
+    *inferred = -1;
     if (known == 0 || n.type().elements() % known != 0)
       return invalid("cannot reshape {} to {}", format_shape(n.shape()), format_shape(shape));
-    *open = n.type().elements() / known;
+    *inferred = n.type().elements() / known;
   }
   return n.reshape(n.input(), shape);
 }
@@ -96,7 +96,7 @@ Operand lower_squeeze(OnnxNode& n) {
   const Axes axes = EW_TRY(resolve_axis_set(EW_TRY(n.integers_from("axes", 1)), n.rank()));
   Shape shape;
   for (int64_t axis = 0; axis < n.rank(); ++axis) {
-    const bool is_named = std::find(axes.begin(), axes.end(), axis) != axes.end();
+    const bool is_named = std::ranges::find(axes, axis) != axes.end();
     if (is_named && n.shape()[axis] != 1) return invalid("cannot squeeze axis {} of {}", axis, n.type());
     if (axes.empty() ? n.shape()[axis] != 1 : !is_named) shape.push_back(n.shape()[axis]);
   }
@@ -106,9 +106,9 @@ Operand lower_squeeze(OnnxNode& n) {
 Operand lower_unsqueeze(OnnxNode& n) {
   Axes axes = EW_TRY(n.integers_from("axes", 1));
   if (std::ssize(axes) > kMaxRank)
-    return unsupported("it adds {} axes, over the limit of {}", axes.size(), kMaxRank);
+    return unsupported("the node adds {} axes, over the limit of {}", axes.size(), kMaxRank);
   axes = EW_TRY(resolve_axes(axes, n.rank() + std::ssize(axes)));
-  std::sort(axes.begin(), axes.end());
+  std::ranges::sort(axes);
   Shape shape = n.shape();
   for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
   return n.reshape(n.input(), shape);
@@ -121,7 +121,8 @@ Result<ValueIds> lower_dropout(OnnxNode& n) {
   const auto is_zero = [](const Tensor& tensor) { return tensor.to_vector<double>()[0] == 0; };
   if (n.has(2) && !is_zero(EW_TRY(constant_scalar(n, 2))) &&
       (!n.has(1) || !is_zero(EW_TRY(constant_scalar(n, 1))))) {
-    return unsupported("it is in training mode, which is random").hint("export the model in evaluation mode");
+    return unsupported("the node is in training mode, which is random")
+        .hint("export the model in evaluation mode");
   }
   if (!n.is_output_read(1)) return ValueIds{n.input()};
   const ValueId mask = EW_TRY(filled(n, 1, {n.opset() < 10 ? n.type().dtype : DType::kBool, n.shape()}));

@@ -74,7 +74,7 @@ struct Fourier {
     if (!is_float(type.dtype) || parts < 1 || parts > 2 || length < 1)
       return invalid("{} has no transform of length {}", type, length);
     if (length > kLongestTransform)
-      return unsupported("its length of {} is over the limit of {}", length, kLongestTransform);
+      return unsupported("the length of {} is over the limit of {}", length, kLongestTransform);
     const int64_t count = std::min(type.shape[axis], inputs());
     const Operand rows = n.reshape(part_of(n, x, axis, 0, count), {type.extent(0, axis), count * parts});
     type.shape[axis] = outputs();
@@ -87,7 +87,7 @@ Operand lower_dft(OnnxNode& n) {
   const int64_t given = n.has(2) ? EW_TRY(n.constant_integer(2)) : n.integer("axis", n.opset() < 20 ? 1 : -2);
   const int64_t axis = EW_TRY(resolve_axis(given, n.rank()));
   if (axis == n.rank() - 1)
-    return invalid("its last axis holds the parts of a number, and cannot be transformed");
+    return invalid("the last axis holds the parts of a number, and cannot be transformed");
   Fourier fourier{n.shape()[axis], n.flag("inverse"), n.flag("onesided")};
   // The standard's tests of this form expect the rounding noise of one FFT, which we cannot vouch for.
   if (fourier.is_inverse && !fourier.is_one_sided)

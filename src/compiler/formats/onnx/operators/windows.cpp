@@ -5,13 +5,13 @@
 namespace edgewise::formats {
 
 Result<std::vector<ops::Slide>> read_slides(OnnxNode& n, const Shape& input, const Shape& kernel) {
-  if (input.size() < 3) return invalid("its input {} has no axis to slide along", format_shape(input));
+  if (input.size() < 3) return invalid("the input {} has no axis to slide along", format_shape(input));
   const size_t axes = input.size() - 2;
   const Shape sizes = n.integers("kernel_shape", kernel), pads = n.integers("pads", Shape(2 * axes, 0));
   const Shape strides = n.integers("strides", Shape(axes, 1)),
               dilations = n.integers("dilations", Shape(axes, 1));
   if (sizes.size() != axes || strides.size() != axes || dilations.size() != axes || pads.size() != 2 * axes) {
-    return invalid("its kernel_shape, strides, dilations or pads do not suit an input of {}",
+    return invalid("the kernel_shape, strides, dilations or pads do not suit an input of {}",
                    format_shape(input));
   }
   const std::string auto_pad = n.text("auto_pad", "NOTSET");

@@ -1,5 +1,4 @@
-// What the operators with a sliding window share. Ours has two axes, so a 1-D model becomes a column of
-// pixels.
+// Shared by the operators with a sliding window. Our window has two axes, so a 1-D signal becomes a column.
 #pragma once
 
 #include "compiler/formats/onnx/node.h"
@@ -9,12 +8,12 @@ namespace edgewise::formats {
 // From the attributes kernel_shape, strides, dilations, pads and auto_pad. `kernel` stands in for a missing
 // kernel_shape.
 Result<std::vector<ops::Slide>> read_slides(OnnxNode& n, const Shape& input, const Shape& kernel = {});
-// The same, for at most two axes.
+// read_slides() for at most two axes.
 Result<ops::Window> read_window(OnnxNode& n, const Shape& input, const Shape& kernel = {});
 
 // [a, b, length] as [a, b, length, 1]; a value with four axes as it is.
 Operand with_two_axes(OnnxNode& n, const Operand& x);
-// The reverse, where `rank` is 3.
+// Undoes with_two_axes(), if `rank` is 3.
 Operand with_rank(OnnxNode& n, const Operand& x, int64_t rank);
 
 // A Conv with the node's attributes, on these operands.

@@ -11,13 +11,12 @@ namespace {
 using ops::BinaryKind;
 using ops::UnaryKind;
 
-// Spelled out, as exporters do, since Gelu itself needs opset 20.
-OnnxWriter::Name write_gelu(OnnxWriter& w, bool approximate) {
-  const OnnxWriter::Name x = w.input();
-  OnnxWriter::Name gate;
+// Decomposed, as exporters do, since Gelu itself needs opset 20.
+Name write_gelu(OnnxWriter& w, bool approximate) {
+  const Name x = w.input();
+  Name gate;
   if (approximate) {
-    const OnnxWriter::Name cubic =
-        w.add("Mul", {w.add("Mul", {w.add("Mul", {x, x}), x}), w.number(0.044715)});
+    const Name cubic = w.add("Mul", {w.add("Mul", {w.add("Mul", {x, x}), x}), w.number(0.044715)});
     gate = w.add(
         "Tanh",
         {w.add("Mul", {w.add("Add", {x, cubic}), w.number(std::numbers::sqrt2 * std::numbers::inv_sqrtpi)})});
@@ -29,11 +28,11 @@ OnnxWriter::Name write_gelu(OnnxWriter& w, bool approximate) {
 
 }  // namespace
 
-OnnxWriter::Name OnnxWriter::clamp(const Name& x, const ops::Clamp& bounds) {
+Name OnnxWriter::clamp(const Name& x, const ops::Clamp& bounds) {
   if (bounds.is_open()) return x;
   if (bounds == ops::Clamp{.low = 0}) return add("Relu", {x});
   const auto bound = [&](float value) {
-    return type().dtype == DType::kFloat16 ? constant(nonzero_half(value)) : number(value);
+    return type().dtype == DType::kFloat16 ? constant(nonzero_fp16(value)) : number(value);
   };
   Names inputs = {x, bounds.low == ops::Clamp{}.low ? "" : bound(bounds.low)};
   if (bounds.high != ops::Clamp{}.high) inputs.push_back(bound(bounds.high));
@@ -41,12 +40,12 @@ OnnxWriter::Name OnnxWriter::clamp(const Name& x, const ops::Clamp& bounds) {
 }
 
 Written write(OnnxWriter& w, const ops::Unary& op) {
-  OnnxWriter::NodeAttributes attributes;
+  NodeAttributes attributes;
   switch (op.kind) {
-    case UnaryKind::kClamp: return one(w.clamp(w.input(), {op.alpha, op.beta}));
+    case UnaryKind::kClamp: return w.clamp(w.input(), {op.alpha, op.beta});
     case UnaryKind::kGelu:
-    case UnaryKind::kGeluTanh: return one(write_gelu(w, op.kind == UnaryKind::kGeluTanh));
-    case UnaryKind::kSilu: return one(w.add("Mul", {w.input(), w.add("Sigmoid", {w.input()})}));
+    case UnaryKind::kGeluTanh: return write_gelu(w, op.kind == UnaryKind::kGeluTanh);
+    case UnaryKind::kSilu: return w.add("Mul", {w.input(), w.add("Sigmoid", {w.input()})});
     case UnaryKind::kElu:
     case UnaryKind::kLeakyRelu: attributes = {{"alpha", op.alpha}}; break;
     case UnaryKind::kHardSigmoid: attributes = {{"alpha", op.alpha}, {"beta", op.beta}}; break;
@@ -54,12 +53,12 @@ Written write(OnnxWriter& w, const ops::Unary& op) {
     case UnaryKind::kBitwiseNot: w.need_opset(18); break;
     default: break;
   }
-  return one(w.add(name_of(op.kind), {w.input()}, attributes));
+  return w.add(name_of(op.kind), {w.input()}, attributes);
 }
 
 Written write(OnnxWriter& w, const ops::Binary& op) {
   std::string op_type(name_of(op.kind));
-  OnnxWriter::NodeAttributes attributes;
+  NodeAttributes attributes;
   const DType dtype = w.type().dtype;
   if (op.kind <= BinaryKind::kDiv && is_integer(dtype) && size_of(dtype) < 4) w.need_opset(14);
   if (op.kind == BinaryKind::kFmod) {
@@ -72,32 +71,32 @@ Written write(OnnxWriter& w, const ops::Binary& op) {
     op_type = "Bitwise" + op_type;
     w.need_opset(18);
   }
-  return one(w.clamp(w.add(op_type, {w.input(0), w.input(1)}, attributes), op.clamp));
+  return w.clamp(w.add(op_type, {w.input(0), w.input(1)}, attributes), op.clamp);
 }
 
 Written write(OnnxWriter& w, const ops::Select& /*op*/) {
-  return one(w.add("Where", {w.input(0), w.input(1), w.input(2)}));
+  return w.add("Where", {w.input(0), w.input(1), w.input(2)});
 }
 
 Written write(OnnxWriter& w, const ops::Cast& op) {
-  return one(w.add("Cast", {w.input()}, {{"to", int64_t{dtype_to_onnx(op.to)}}}));
+  return w.add("Cast", {w.input()}, {{"to", int64_t{dtype_to_onnx(op.to)}}});
 }
 
 Written write(OnnxWriter& w, const ops::Softmax& op) {
-  return one(w.add(op.logarithm ? "LogSoftmax" : "Softmax", {w.input()}));
+  return w.add(op.logarithm ? "LogSoftmax" : "Softmax", {w.input()});
 }
 
 Written write(OnnxWriter& w, const ops::Reduce& op) {
-  if (op.axes.empty()) return one(w.add("Identity", {w.input()}));
+  if (op.axes.empty()) return w.add("Identity", {w.input()});
   if (op.kind == ops::ReduceKind::kMean && op.axes == Axes{2, 3} && w.type().rank() == 4 &&
       is_float(w.type().dtype)) {
-    return one(w.add("GlobalAveragePool", {w.input()}));
+    return w.add("GlobalAveragePool", {w.input()});
   }
   if (w.type().dtype == DType::kBool) w.need_opset(20);
   const std::string op_type = fmt::format("Reduce{}", name_of(op.kind));
   if (op.kind == ops::ReduceKind::kSum || w.opset() >= 18)
-    return one(w.add(op_type, {w.input(), w.list(op.axes)}));
-  return one(w.add(op_type, {w.input()}, {{"axes", op.axes}}));
+    return w.add(op_type, {w.input(), w.list(op.axes)});
+  return w.add(op_type, {w.input()}, {{"axes", op.axes}});
 }
 
 }  // namespace edgewise::formats

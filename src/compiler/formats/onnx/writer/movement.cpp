@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <limits>
 
 #include "compiler/formats/onnx/writer/writer.h"
@@ -9,17 +8,17 @@ Written write(OnnxWriter& w, const ops::Reshape& op) {
   Shape shape = op.shape;
   if (w.result().elements() == 0) {
     w.need_opset(14);
-    return one(w.add("Reshape", {w.input(), w.list(shape)}, {{"allowzero", int64_t{1}}}));
+    return w.add("Reshape", {w.input(), w.list(shape)}, {{"allowzero", int64_t{1}}});
   }
-  if (w.open_batch() && !shape.empty()) shape[0] = -1;
-  return one(w.add("Reshape", {w.input(), w.list(shape)}));
+  if (w.dynamic_batch() && !shape.empty()) shape[0] = -1;
+  return w.add("Reshape", {w.input(), w.list(shape)});
 }
 
 Written write(OnnxWriter& w, const ops::Transpose& op) {
-  return one(w.add("Transpose", {w.input()}, {{"perm", op.order}}));
+  return w.add("Transpose", {w.input()}, {{"perm", op.order}});
 }
 
-// Whole axes go unmentioned, so that an open batch stays open.
+// Whole axes are not listed, so that a dynamic batch stays dynamic.
 Written write(OnnxWriter& w, const ops::Slice& op) {
   Shape starts, ends, axes, steps;
   for (int64_t axis = 0; axis < w.type().rank(); ++axis) {
@@ -30,33 +29,33 @@ Written write(OnnxWriter& w, const ops::Slice& op) {
     axes.push_back(axis);
     steps.push_back(op.steps[axis]);
   }
-  if (axes.empty()) return one(w.add("Identity", {w.input()}));
-  return one(w.add("Slice", {w.input(), w.list(starts), w.list(ends), w.list(axes), w.list(steps)}));
+  if (axes.empty()) return w.add("Identity", {w.input()});
+  return w.add("Slice", {w.input(), w.list(starts), w.list(ends), w.list(axes), w.list(steps)});
 }
 
 Written write(OnnxWriter& w, const ops::Expand& op) {
   Shape shape = op.shape;
-  if (w.open_batch() && w.type().rank() == w.result().rank() && !shape.empty() &&
+  if (w.dynamic_batch() && w.type().rank() == w.result().rank() && !shape.empty() &&
       shape[0] == w.type().shape[0])
     shape[0] = 1;
-  return one(w.add("Expand", {w.input(), w.list(shape)}));
+  return w.add("Expand", {w.input(), w.list(shape)});
 }
 
 Written write(OnnxWriter& w, const ops::Concat& op) {
-  OnnxWriter::Names inputs;
+  Names inputs;
   for (size_t i = 0; i < w.node().inputs.size(); ++i) inputs.push_back(w.input(i));
-  return one(w.add("Concat", inputs, {{"axis", op.axis}}));
+  return w.add("Concat", inputs, {{"axis", op.axis}});
 }
 
 Written write(OnnxWriter& w, const ops::Pad& op) {
   if (op.mode == ops::PadMode::kWrap) w.need_opset(19);
   Shape pads = op.before;
   pads.insert(pads.end(), op.after.begin(), op.after.end());
-  return one(w.add("Pad", {w.input(0), w.list(pads), w.input(1)}, {{"mode", std::string(name_of(op.mode))}}));
+  return w.add("Pad", {w.input(0), w.list(pads), w.input(1)}, {{"mode", std::string(name_of(op.mode))}});
 }
 
 Written write(OnnxWriter& w, const ops::Gather& op) {
-  return one(w.add("Gather", {w.input(0), w.input(1)}, {{"axis", op.axis}}));
+  return w.add("Gather", {w.input(0), w.input(1)}, {{"axis", op.axis}});
 }
 
 }  // namespace edgewise::formats

@@ -3,7 +3,7 @@
 namespace edgewise::formats {
 namespace {
 
-void add_activations(const ops::Recurrent& op, OnnxWriter::NodeAttributes& attributes) {
+void add_activations(const ops::Recurrent& op, NodeAttributes& attributes) {
   using ops::UnaryKind;
   const ops::Unary all[] = {op.gate, op.content, op.output};
   std::vector<std::string> names;
@@ -22,14 +22,14 @@ void add_activations(const ops::Recurrent& op, OnnxWriter::NodeAttributes& attri
 
 }  // namespace
 
-Written write(OnnxWriter& w, const ops::Recurrent& op) {
-  OnnxWriter::NodeAttributes attributes = {{"direction", word_of(op.direction)},
-                                           {"hidden_size", w.result().shape.back()}};
+Result<Names> write(OnnxWriter& w, const ops::Recurrent& op) {
+  NodeAttributes attributes = {{"direction", word_of(op.direction)},
+                               {"hidden_size", w.result().shape.back()}};
   add_activations(op, attributes);
   if (!op.clip.is_open()) attributes.emplace_back("clip", op.clip.high);
   if (op.linear_before_reset) attributes.emplace_back("linear_before_reset", int64_t{1});
   if (op.input_forget) attributes.emplace_back("input_forget", int64_t{1});
-  OnnxWriter::Names inputs;
+  Names inputs;
   for (size_t i = 0; i < w.node().inputs.size(); ++i)
     inputs.push_back(w.type(i).shape == Shape{0} ? "" : w.input(i));
   while (inputs.back().empty()) inputs.pop_back();

@@ -1,5 +1,6 @@
 #include "compiler/formats/onnx/writer/writer.h"
 
+#include <algorithm>
 #include <limits>
 #include <unordered_map>
 
@@ -15,64 +16,32 @@ int64_t ir_version_for(int64_t opset) {
   return opset >= 25 ? 13 : opset >= 21 ? 10 : opset >= 19 ? 9 : opset >= 15 ? 8 : 7;
 }
 
-struct AttributeSetter {
-  onnx::AttributeProto& proto;
-
-  void operator()(int64_t value) const {
-    proto.set_type(onnx::AttributeProto::INT);
-    proto.set_i(value);
-  }
-  void operator()(float value) const {
-    proto.set_type(onnx::AttributeProto::FLOAT);
-    proto.set_f(value);
-  }
-  void operator()(const std::string& value) const {
-    proto.set_type(onnx::AttributeProto::STRING);
-    proto.set_s(value);
-  }
-  void operator()(const Shape& values) const {
-    proto.set_type(onnx::AttributeProto::INTS);
-    for (const int64_t value : values) proto.add_ints(value);
-  }
-  void operator()(const std::vector<float>& values) const {
-    proto.set_type(onnx::AttributeProto::FLOATS);
-    for (const float value : values) proto.add_floats(value);
-  }
-  void operator()(const std::vector<std::string>& values) const {
-    proto.set_type(onnx::AttributeProto::STRINGS);
-    for (const std::string& value : values) proto.add_strings(value);
-  }
-};
-
-void write_port(const Port& port, bool open_batch, onnx::ValueInfoProto& proto) {
-  proto.set_name(port.name);
-  onnx::TypeProto::Tensor& type = *proto.mutable_type()->mutable_tensor_type();
-  type.set_elem_type(dtype_to_onnx(port.type.dtype));
-  onnx::TensorShapeProto& shape = *type.mutable_shape();
-  for (const int64_t dim : port.type.shape) shape.add_dim()->set_dim_value(dim);
-  if (open_batch) shape.mutable_dim(0)->set_dim_param("batch");
+void write_port(const Port& port, bool dynamic_batch, onnx::ValueInfoProto& proto) {
+  declare_port(proto, port);
+  if (dynamic_batch)
+    proto.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim(0)->set_dim_param("batch");
 }
 
 template <class T>
-Written write_as(OnnxWriter& writer) {
-  if constexpr (requires(const T& op) { write(writer, op); }) return write(writer, *writer.node().op.as<T>());
+Result<Names> write_as(OnnxWriter& writer) {
+  if constexpr (requires(const T& op) { write(writer, op); })
+    return Names{EW_TRY(write(writer, *writer.node().op.as<T>()))};
   return unsupported("{} has no form in ONNX", T::kName);
 }
 
 template <class... Ops>
-Written write_listed(ops::List<Ops...> /*unused*/, OnnxWriter& writer) {
-  static const std::unordered_map<std::string_view, Written (*)(OnnxWriter&)> table = {
+Result<Names> write_listed(ops::List<Ops...> /*unused*/, OnnxWriter& writer) {
+  static const std::unordered_map<std::string_view, Result<Names> (*)(OnnxWriter&)> table = {
       {StoredWeights::kName, write_as<StoredWeights>}, {Ops::kName, write_as<Ops>}...};
   return table.at(writer.node().op.name())(writer);
 }
 
-// A DequantizeLinear of constants, or a constant, that a later node chose to write in another form.
+// Removes the constants and DequantizeLinear nodes that a later node wrote in another form.
 void remove_unread(onnx::GraphProto& graph) {
   std::unordered_set<std::string> read;
   for (const onnx::ValueInfoProto& output : graph.output()) read.insert(output.name());
   const auto is_unread = [&](const onnx::NodeProto& node) {
-    return std::none_of(node.output().begin(), node.output().end(),
-                        [&](const std::string& name) { return read.contains(name); });
+    return std::ranges::none_of(node.output(), [&](const std::string& name) { return read.contains(name); });
   };
   for (auto node = graph.node().rbegin(); node != graph.node().rend(); ++node) {
     if (!is_unread(*node)) read.insert(node->input().begin(), node->input().end());
@@ -133,7 +102,8 @@ OnnxWriter::OnnxWriter(const Graph& graph, const OnnxOptions& options, int64_t o
 Result<void> OnnxWriter::run() {
   for (const NamedValue& input : graph_.inputs()) port_names_.insert(names_[input.value] = input.name);
   for (const NamedValue& output : graph_.outputs()) port_names_.insert(output.name);
-  for (const Port& input : graph_.input_ports()) write_port(input, options_.open_batch, *proto_.add_input());
+  for (const Port& input : graph_.input_ports())
+    write_port(input, options_.dynamic_batch, *proto_.add_input());
   for (const Node& node : graph_.nodes()) EW_TRY(write_node(node).within("node '{}'", node.name));
   node_ = nullptr;
   write_outputs();
@@ -169,22 +139,22 @@ void OnnxWriter::write_outputs() {
     }
   }
   for (const Port& output : graph_.output_ports())
-    write_port(output, options_.open_batch, *proto_.add_output());
+    write_port(output, options_.dynamic_batch, *proto_.add_output());
 }
 
-OnnxWriter::Name OnnxWriter::fresh_name(std::string_view stem) {
+Name OnnxWriter::fresh_name(std::string_view stem) {
   Name name;
   do name = fmt::format("{}_{}", stem, serial_++);
   while (port_names_.contains(name));
   return name;
 }
 
-OnnxWriter::Name OnnxWriter::name_of(ValueId value) {
+Name OnnxWriter::name_of(ValueId value) {
   if (names_[value].empty()) names_[value] = constant(*graph_.constant(value));
   return names_[value];
 }
 
-OnnxWriter::Name OnnxWriter::constant(const Tensor& tensor, Packing packing) {
+Name OnnxWriter::constant(const Tensor& tensor, Packing packing) {
   onnx::TensorProto& proto = *proto_.add_initializer();
   proto.set_name(fresh_name("constant"));
   for (const int64_t dim : tensor.shape()) proto.add_dims(dim);
@@ -197,30 +167,21 @@ OnnxWriter::Name OnnxWriter::constant(const Tensor& tensor, Packing packing) {
   return proto.name();
 }
 
-OnnxWriter::Name OnnxWriter::add(std::string_view op_type, const Names& inputs,
-                                 const NodeAttributes& attributes) {
+Name OnnxWriter::add(std::string_view op_type, const Names& inputs, const NodeAttributes& attributes) {
   return add(op_type, inputs, attributes, 1)[0];
 }
 
-OnnxWriter::Names OnnxWriter::add(std::string_view op_type, const Names& inputs,
-                                  const NodeAttributes& attributes, size_t outputs) {
-  onnx::NodeProto& proto = *proto_.add_node();
-  proto.set_op_type(std::string(op_type));
-  // The model's own name where it is free, since profiles show it. Other engines refuse a name that is used
-  // twice.
+Names OnnxWriter::add(std::string_view op_type, const Names& inputs, const NodeAttributes& attributes,
+                      size_t outputs) {
+  // Keeps the model's node name if it is free, since profiles show it. Other engines refuse duplicate names.
   const std::string own = node_ ? node_->name : "";
   std::string name = node_ && node_->op.is<ops::Conv>() && op_type == "DequantizeLinear" ? "" : own;
   while (name.empty() || !node_names_.insert(name).second)
     name = fresh_name(own.empty() ? std::string(op_type) : fmt::format("{}/{}", own, op_type));
-  proto.set_name(name);
-  for (const Name& input : inputs) proto.add_input(input);
-  for (size_t i = 0; i < outputs; ++i) proto.add_output(fresh_name(op_type));
-  for (const auto& [key, value] : attributes) {
-    onnx::AttributeProto& attribute = *proto.add_attribute();
-    attribute.set_name(key);
-    std::visit(AttributeSetter{attribute}, value);
-  }
-  return {proto.output().begin(), proto.output().end()};
+  Names results(outputs);
+  for (Name& result : results) result = fresh_name(op_type);
+  append_node(proto_, op_type, name, inputs, results, attributes);
+  return results;
 }
 
 }  // namespace edgewise::formats

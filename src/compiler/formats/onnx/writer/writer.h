@@ -1,29 +1,18 @@
 // Writes a graph as ONNX. Each operator has a write() here that turns it into standard nodes.
 #pragma once
 
-#include <string>
 #include <unordered_map>
 #include <unordered_set>
-#include <variant>
 
+#include "compiler/formats/onnx/proto.h"
 #include "compiler/formats/onnx_writer.h"
 #include "compiler/graph/stored_weights.h"
 #include "engine/ops/all.h"
-
-namespace onnx {
-class GraphProto;
-}
 
 namespace edgewise::formats {
 
 class OnnxWriter {
  public:
-  using Name = std::string;  // of a tensor in the file; empty for an absent input
-  using Names = std::vector<Name>;
-  using AttributeValue =
-      std::variant<int64_t, float, std::string, Shape, std::vector<float>, std::vector<std::string>>;
-  using NodeAttributes = std::vector<std::pair<std::string, AttributeValue>>;
-
   // Writes for `opset`, and notes in needed_opset() where an operator asks for a later one.
   OnnxWriter(const Graph& graph, const OnnxOptions& options, int64_t opset, onnx::GraphProto& proto);
   Result<void> run();
@@ -36,7 +25,7 @@ class OnnxWriter {
   const Node& node() const { return *node_; }
   const TensorType& type(size_t input = 0) const { return graph_.type(node_->inputs[input]); }
   const TensorType& result() const { return graph_.type(node_->outputs[0]); }
-  bool open_batch() const { return options_.open_batch; }
+  bool dynamic_batch() const { return options_.dynamic_batch; }
   int64_t opset() const { return opset_; }
   void need_opset(int64_t version) { needed_opset_ = std::max(needed_opset_, version); }
 
@@ -52,9 +41,9 @@ class OnnxWriter {
   // Relu, Clip or nothing.
   Name clamp(const Name& x, const ops::Clamp& bounds);
   // QuantizeLinear or DequantizeLinear of `x`, a tensor of `rank` axes. `packing` is that of the zero point.
-  Result<Name> apply_grid(std::string_view op_type, const Name& x, int64_t rank, const Tensor& scale,
-                          const Tensor& zero_point, Packing packing = Packing::kPlain, int64_t block = 0,
-                          int64_t block_axis = 0);
+  Result<Name> add_qdq(std::string_view op_type, const Name& x, int64_t rank, const Tensor& scale,
+                       const Tensor& zero_point, Packing packing = Packing::kPlain, int64_t block = 0,
+                       int64_t block_axis = 0);
 
  private:
   Name name_of(ValueId value);
@@ -73,8 +62,8 @@ class OnnxWriter {
   int64_t serial_ = 0;
 };
 
-// The names of the node's outputs. An operator that only plans hold has no write().
-using Written = Result<OnnxWriter::Names>;
+// Each write() returns the names of the node's outputs. Operators that exist only in plans have none.
+using Written = Result<Name>;
 
 Written write(OnnxWriter& w, const ops::Binary& op);
 Written write(OnnxWriter& w, const ops::Cast& op);
@@ -94,7 +83,7 @@ Written write(OnnxWriter& w, const ops::Pad& op);
 Written write(OnnxWriter& w, const ops::Pool& op);
 Written write(OnnxWriter& w, const ops::Quantize& op);
 Written write(OnnxWriter& w, const ops::QuantizedConv& op);
-Written write(OnnxWriter& w, const ops::Recurrent& op);
+Result<Names> write(OnnxWriter& w, const ops::Recurrent& op);
 Written write(OnnxWriter& w, const ops::Reduce& op);
 Written write(OnnxWriter& w, const ops::Reshape& op);
 Written write(OnnxWriter& w, const ops::Resize& op);
@@ -104,13 +93,11 @@ Written write(OnnxWriter& w, const ops::Select& op);
 Written write(OnnxWriter& w, const ops::Slice& op);
 Written write(OnnxWriter& w, const ops::Softmax& op);
 Written write(OnnxWriter& w, const ops::ToFloat8& op);
-Written write(OnnxWriter& w, const ops::TopK& op);
+Result<Names> write(OnnxWriter& w, const ops::TopK& op);
 Written write(OnnxWriter& w, const ops::Transpose& op);
 Written write(OnnxWriter& w, const ops::Unary& op);
 
 Written write(OnnxWriter& w, const StoredWeights& op);
-
-inline Written one(OnnxWriter::Name name) { return OnnxWriter::Names{std::move(name)}; }
 
 // An enumerator's name, as an attribute's value.
 template <class Enum>
@@ -119,6 +106,6 @@ std::string word_of(Enum value) {
 }
 
 // kernel_shape, strides, pads, and dilations where there are any.
-OnnxWriter::NodeAttributes window_attributes(const ops::Window& window);
+NodeAttributes window_attributes(const ops::Window& window);
 
 }  // namespace edgewise::formats

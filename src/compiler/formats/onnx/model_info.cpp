@@ -1,4 +1,5 @@
-// An import that notes down each node, and puts stand-ins for the outputs of those that it cannot lower.
+// An import that records each node, and substitutes placeholders for the outputs of nodes that it cannot
+// lower.
 #include <algorithm>
 #include <unordered_set>
 
@@ -12,7 +13,7 @@ namespace edgewise {
 namespace formats {
 namespace {
 
-constexpr size_t kMostSurveyedNodes = 200'000;
+constexpr size_t kMaxNodes = 200'000;
 constexpr int kLongestAttribute = 256;
 
 std::optional<Survey::Attribute> plain_attribute(const onnx::AttributeProto& attribute) {
@@ -32,8 +33,8 @@ std::optional<Survey::Attribute> plain_attribute(const onnx::AttributeProto& att
 }
 
 bool has_subgraph(const onnx::NodeProto& node) {
-  return std::any_of(node.attribute().begin(), node.attribute().end(),
-                     [](const onnx::AttributeProto& attribute) { return attribute.has_g(); });
+  return std::ranges::any_of(node.attribute(),
+                             [](const onnx::AttributeProto& attribute) { return attribute.has_g(); });
 }
 
 const onnx::TensorProto* find_initializer(const std::string& name, const Scope& scope) {
@@ -42,24 +43,24 @@ const onnx::TensorProto* find_initializer(const std::string& name, const Scope& 
   return scope.outer ? find_initializer(name, *scope.outer) : nullptr;
 }
 
-class Surveyor : public Importer {
+class ModelInfoReader : public Importer {
  public:
-  Surveyor(const std::shared_ptr<const Model::Source>& source, const ImportOptions& options)
+  ModelInfoReader(const std::shared_ptr<const Model::Source>& source, const ImportOptions& options)
       : Importer(source, options), model_(source->proto), declared_(model_.graph()) {}
 
-  Result<Survey> survey() {
-    survey_.lowered = EW_TRY(run());
-    for (const NamedValue& output : survey_.lowered.outputs()) add_model_output(output);
-    survey_.ir_version = model_.ir_version();
-    survey_.opset = standard_opset(model_.opset_import());
+  Result<Survey> read() {
+    info_.lowered = EW_TRY(run());
+    for (const NamedValue& output : info_.lowered.outputs()) add_model_output(output);
+    info_.ir_version = model_.ir_version();
+    info_.opset = standard_opset(model_.opset_import());
     for (const onnx::OperatorSetIdProto& import : model_.opset_import()) {
-      if (!is_standard(import.domain())) survey_.other_opsets[import.domain()] = import.version();
+      if (!is_standard(import.domain())) info_.other_opsets[import.domain()] = import.version();
     }
-    survey_.producer = model_.producer_name();
-    if (!model_.producer_version().empty()) survey_.producer += " " + model_.producer_version();
+    info_.producer = model_.producer_name();
+    if (!model_.producer_version().empty()) info_.producer += " " + model_.producer_version();
     if (const int64_t unused = model_.graph().node_size() - outermost_nodes_; unused > 0)
-      survey_.notes.push_back(fmt::format("nodes that lead to no output are left out ({})", unused));
-    return std::move(survey_);
+      info_.notes.push_back(fmt::format("nodes that lead to no output are left out ({})", unused));
+    return std::move(info_);
   }
 
  private:
@@ -68,23 +69,23 @@ class Surveyor : public Importer {
   Result<void> add_inputs(Scope& scope) override {
     EW_TRY(check_input_names(model_.graph(), options()));
     const std::vector<const onnx::ValueInfoProto*> inputs = real_inputs(model_.graph());
-    const std::vector<Result<ResolvedInput>> resolved = EW_TRY(resolve_each_input(inputs, options()));
+    const std::vector<Result<ResolvedInput>> resolved = EW_TRY(resolve_inputs(inputs, options()));
     for (size_t i = 0; i < inputs.size(); ++i) {
       const std::string& name = inputs[i]->name();
       const ValueId value = EW_TRY(add_input(*inputs[i], resolved[i]));
       if (!scope.values.emplace(name, value).second) return invalid("two inputs are called '{}'", name);
-      survey_.inputs.push_back(port(name, record(graph(), value, name)));
+      info_.inputs.push_back(port(name, record(graph(), value, name)));
     }
     return {};
   }
 
   void add_model_output(const NamedValue& output) {
-    const size_t index = record(survey_.lowered, output.value, output.name);
-    survey_.outputs.push_back(port(output.name, index));
-    const Result<void> is_held = narrow_values().refuse(survey_.lowered, output.value);
-    if (const std::optional<size_t> producer = survey_.values[index].producer; producer && !is_held.ok()) {
-      survey_.nodes[*producer].support = Survey::Support::kNo;
-      survey_.nodes[*producer].reason = is_held.error();
+    const size_t index = record(info_.lowered, output.value, output.name);
+    info_.outputs.push_back(port(output.name, index));
+    const Result<void> is_held = narrow_values().refuse(info_.lowered, output.value);
+    if (const std::optional<size_t> producer = info_.values[index].producer; producer && !is_held.ok()) {
+      info_.nodes[*producer].support = Survey::Support::kNo;
+      info_.nodes[*producer].reason = is_held.error();
     }
   }
 
@@ -94,16 +95,16 @@ class Surveyor : public Importer {
       if (resolved->pinned) return graph().add_constant(*resolved->pinned);
       return graph().add_input(input.name(), resolved->type);
     }
-    if (resolved.error().kind() == ErrorKind::kInvalid && !is_left_open(input, options()))
+    if (resolved.error().kind() == ErrorKind::kInvalid && !has_dynamic_shape(input, options()))
       return resolved.error();
-    survey_.notes.push_back(resolved.error().describe());
-    return stand_in(declared_.value(input.name()));
+    info_.notes.push_back(resolved.error().describe());
+    return placeholder(declared_.value(input.name()));
   }
 
   Result<void> import_node(const onnx::NodeProto& proto, Scope& scope) override {
     outermost_nodes_ += scope.depth == 0;
-    if (survey_.nodes.size() >= kMostSurveyedNodes)
-      return invalid("the graph grows past the limit of {} nodes", kMostSurveyedNodes);
+    if (info_.nodes.size() >= kMaxNodes)
+      return invalid("the graph grows past the limit of {} nodes", kMaxNodes);
     Survey::Node node = EW_TRY(read_node(proto, scope));
     const std::string outer_place = std::exchange(place_, node.name + "/");
     const bool is_call = function_for(proto) != nullptr;
@@ -114,7 +115,7 @@ class Surveyor : public Importer {
     place_ = outer_place;
     if (!lowered.ok()) return lowered.error();
     EW_TRY(add_outputs(proto, scope, node, is_call));
-    if (!is_call) survey_.nodes.push_back(std::move(node));
+    if (!is_call) info_.nodes.push_back(std::move(node));
     return {};
   }
 
@@ -142,27 +143,28 @@ class Surveyor : public Importer {
     const onnx::TensorProto* weight = find_initializer(name, scope);
     if (!found.ok() && found.error().kind() == ErrorKind::kUnsupported && weight) {
       const auto [unread, is_new] = unread_weights_.emplace(weight, 0);
-      if (is_new) unread->second = EW_TRY(stand_in(unread_weight(name, *weight)));
+      if (is_new) unread->second = EW_TRY(placeholder(unread_weight(name, *weight)));
       found = scope.values[weight->name()] = unread->second;
     }
     const std::optional<ValueId> value = EW_TRY(found);
     if (!value) return std::optional<size_t>();
     const bool is_new = !indices_.contains(*value);
     const size_t index = record(graph(), *value, name);
-    if (is_new) survey_.values[index].is_stored = true;  // all others are recorded where they are made
+    if (is_new) info_.values[index].is_stored = true;  // all others are recorded where they are made
     return std::optional(index);
   }
 
   Result<void> try_lowering(const onnx::NodeProto& proto, Scope& scope, Survey::Node& node) {
-    const size_t first_step = graph().nodes().size(), first_inner = survey_.nodes.size();
-    EW_TRY(judge(proto, scope, node));
+    const size_t first_step = graph().nodes().size(), first_inner = info_.nodes.size();
+    EW_TRY(lower_or_mark(proto, scope, node));
     if (node.support == Survey::Support::kYes) {
       node.macs = 0;
       node.first_step = first_step;
-      node.end_step = has_subgraph(proto) ? first_step : graph().nodes().size();  // its nodes have their own
+      node.end_step =
+          has_subgraph(proto) ? first_step : graph().nodes().size();  // a subgraph's nodes have their own
       for (size_t i = node.first_step; i < node.end_step; ++i)
         node.macs = saturating_add(*node.macs, graph().macs(graph().nodes()[i]));
-    } else if (survey_.nodes.size() == first_inner) {
+    } else if (info_.nodes.size() == first_inner) {
       for (const onnx::AttributeProto& attribute : proto.attribute()) {
         if (attribute.has_g()) EW_TRY(list_subgraph(attribute.g(), scope));
       }
@@ -170,8 +172,8 @@ class Surveyor : public Importer {
     return {};
   }
 
-  // Lowers the node, or notes why not.
-  Result<void> judge(const onnx::NodeProto& proto, Scope& scope, Survey::Node& node) {
+  // Lowers the node, or records why it cannot.
+  Result<void> lower_or_mark(const onnx::NodeProto& proto, Scope& scope, Survey::Node& node) {
     const auto mark = [&](Survey::Support support, const Error& reason) {
       node.support = support;
       node.reason = reason;
@@ -181,7 +183,7 @@ class Surveyor : public Importer {
       return mark(Survey::Support::kNo, unsupported("no such operator in edgewise"));
     for (const Survey::Use& input : node.inputs) {
       if (!input.value || !opaque_.contains(*input.value)) continue;
-      const Survey::Value& value = survey_.values[*input.value];
+      const Survey::Value& value = info_.values[*input.value];
       if (DType dtype{}; value.dtype.empty() || parse_name(value.dtype, dtype))
         return mark(Survey::Support::kUnknown, unsupported("the shape of an input is not known"));
       return mark(Survey::Support::kNo, unsupported("elements of type {} are not supported", value.dtype));
@@ -189,10 +191,10 @@ class Surveyor : public Importer {
     forget_inputs_to_pin();
     const Result<void> lowered = Importer::import_node(proto, scope);
     if (lowered.ok()) return {};
-    if (inputs_to_pin().contains(""))  // a stand-in
+    if (inputs_to_pin().contains(""))  // a placeholder
       return mark(Survey::Support::kUnknown,
-                  unsupported("it needs values that an earlier node did not give"));
-    // A stand-in's declared shape may be what is wrong, and a faulty BatchNormalization makes a finding.
+                  unsupported("the node needs values that an earlier node did not give"));
+    // A placeholder's declared shape may be what is wrong, and a faulty BatchNormalization becomes a finding.
     if (lowered.error().kind() == ErrorKind::kInvalid && !has_guessed_ && node.op != "BatchNormalization")
       return lowered.error();
     return mark(Survey::Support::kNo, lowered.error());
@@ -204,18 +206,18 @@ class Surveyor : public Importer {
     EW_TRY(spend(body.input_size() + std::ssize(outer.arguments)));
     Scope scope{.outer = &outer, .depth = outer.depth, .opset = outer.opset, .arguments = outer.arguments};
     for (const onnx::ValueInfoProto* input : real_inputs(body))
-      scope.values[input->name()] = EW_TRY(stand_in(declared_value(input->name())));
-    const size_t first = survey_.nodes.size();
+      scope.values[input->name()] = EW_TRY(placeholder(declared_value(input->name())));
+    const size_t first = info_.nodes.size();
     EW_TRY(import_subgraph(body, scope, std::vector<bool>(body.output_size(), true)));
-    for (size_t i = first; i < survey_.nodes.size(); ++i) {
-      survey_.nodes[i].runs_once = false;
-      if (survey_.nodes[i].macs != 0) survey_.nodes[i].macs.reset();
+    for (size_t i = first; i < info_.nodes.size(); ++i) {
+      info_.nodes[i].runs_once = false;
+      if (info_.nodes[i].macs != 0) info_.nodes[i].macs.reset();
     }
     return {};
   }
 
   Result<void> add_outputs(const onnx::NodeProto& proto, Scope& scope, Survey::Node& node, bool is_call) {
-    const size_t first_new = survey_.values.size();
+    const size_t first_new = info_.values.size();
     bool is_folded = true;
     for (const std::string& name : proto.output()) {
       Survey::Use& output = node.outputs.emplace_back(Survey::Use{name});
@@ -224,22 +226,22 @@ class Surveyor : public Importer {
       std::optional<ValueId>& value = scope.values[name];
       const auto is_opaque = [&] { return indices_.contains(*value) && opaque_.contains(indices_[*value]); };
       if (!value || (is_opaque() && declared_value(name).shape)) {
-        value = EW_TRY(stand_in(guess_output(proto, scope, node, name)));
+        value = EW_TRY(placeholder(guess_output(proto, scope, node, name)));
       }
       output.value = record(graph(), *value, name);
-      is_folded &= survey_.values[*output.value].is_static;
+      is_folded &= info_.values[*output.value].is_static;
     }
     if (is_call) return {};
     const auto is_static = [&](const Survey::Use& use) {
-      return !use.value || survey_.values[*use.value].is_static;
+      return !use.value || info_.values[*use.value].is_static;
     };
     node.is_static =
         is_folded || (!node.inputs.empty() && !has_subgraph(proto) && !node.op.starts_with("Random") &&
-                      std::all_of(node.inputs.begin(), node.inputs.end(), is_static));
-    for (size_t i = first_new; i < survey_.values.size(); ++i) {
-      survey_.values[i].producer = survey_.nodes.size();
-      survey_.values[i].is_static |= node.is_static;
-      survey_.values[i].is_stored = node.op == "Constant";
+                      std::ranges::all_of(node.inputs, is_static));
+    for (size_t i = first_new; i < info_.values.size(); ++i) {
+      info_.values[i].producer = info_.nodes.size();
+      info_.values[i].is_static |= node.is_static;
+      info_.values[i].is_stored = node.op == "Constant";
     }
     return {};
   }
@@ -254,10 +256,11 @@ class Surveyor : public Importer {
     return type.ok() ? Survey::Value{name, std::string(name_of(type->dtype)), type->shape} : value;
   }
 
-  // For one that we cannot run, such as a 3-D one. Few files declare it, and most of the MACs hang on it.
+  // The output type of a Conv that we cannot run, such as a 3-D one. Few files declare it, and MACs need it.
   Result<TensorType> convolution_type(const onnx::NodeProto& proto, const Scope& scope) {
     OnnxNode n(*this, scope, EW_TRY(describe(proto, scope)));
-    if (!n.has(0) || !n.has(1) || n.rank() < 3 || n.rank(1) != n.rank()) return invalid("it has no window");
+    if (!n.has(0) || !n.has(1) || n.rank() < 3 || n.rank(1) != n.rank())
+      return invalid("the node has no window");
     const Shape& weights = n.shape(1);
     const std::vector<ops::Slide> slides =
         EW_TRY(read_slides(n, n.shape(), {weights.begin() + 2, weights.end()}));
@@ -274,26 +277,26 @@ class Surveyor : public Importer {
   }
 
   // A nameless input of the lowered graph. Nothing is lowered from one whose type the graph cannot hold.
-  Result<ValueId> stand_in(Survey::Value described) {
+  Result<ValueId> placeholder(Survey::Value described) {
     DType dtype{};
     const bool is_typed = described.shape && parse_name(described.dtype, dtype);
     const ValueId value = EW_TRY(graph().add_input("", {dtype, is_typed ? *described.shape : Shape{}}));
     has_guessed_ |= is_typed;
-    if (!is_typed) opaque_.insert(survey_.values.size());
-    indices_[value] = survey_.values.size();
-    survey_.values.push_back(std::move(described));
+    if (!is_typed) opaque_.insert(info_.values.size());
+    indices_[value] = info_.values.size();
+    info_.values.push_back(std::move(described));
     return value;
   }
 
   size_t record(const Graph& lowered, ValueId value, const std::string& name) {
-    const auto [entry, is_new] = indices_.emplace(value, survey_.values.size());
+    const auto [entry, is_new] = indices_.emplace(value, info_.values.size());
     if (is_new) {
       const Tensor* constant = lowered.constant(value);
-      survey_.values.push_back({.name = name,
-                                .dtype = std::string(narrow_values().type_name(lowered, value)),
-                                .shape = lowered.shape(value),
-                                .constant = constant ? std::optional(*constant) : std::nullopt,
-                                .is_static = constant != nullptr});
+      info_.values.push_back({.name = name,
+                              .dtype = std::string(narrow_values().type_name(lowered, value)),
+                              .shape = lowered.shape(value),
+                              .constant = constant ? std::optional(*constant) : std::nullopt,
+                              .is_static = constant != nullptr});
     }
     return entry->second;
   }
@@ -304,8 +307,8 @@ class Surveyor : public Importer {
 
   const onnx::ModelProto& model_;
   DeclaredTypes declared_;
-  Survey survey_;
-  std::unordered_map<ValueId, size_t> indices_;  // into the survey's values
+  Survey info_;
+  std::unordered_map<ValueId, size_t> indices_;  // into info_.values
   std::unordered_set<size_t> opaque_;
   std::unordered_map<const onnx::TensorProto*, ValueId> unread_weights_;
   std::string place_;
@@ -328,7 +331,7 @@ std::optional<int64_t> Survey::Value::bytes() const {
 }
 
 Result<Survey> survey_model(const Model& model, const ImportOptions& options) {
-  return formats::Surveyor(model.shared_source(), options).survey().within("{}", model.name());
+  return formats::ModelInfoReader(model.shared_source(), options).read().within("{}", model.name());
 }
 
 }  // namespace edgewise

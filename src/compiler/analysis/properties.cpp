@@ -1,4 +1,4 @@
-#include "compiler/analysis/facts.h"
+#include "compiler/analysis/properties.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,12 +7,12 @@
 namespace edgewise::analysis {
 namespace {
 
-using Found = std::optional<FactValue>;
-using MaybeNumbers = std::optional<Numbers>;
+using Found = std::optional<PropertyValue>;
+using MaybeDoubles = std::optional<Doubles>;
 
-Found listed(const MaybeNumbers& numbers) { return numbers ? Found(FactValue{*numbers}) : std::nullopt; }
-Found single(std::optional<double> number) { return number ? Found(FactValue{{*number}}) : std::nullopt; }
-Found word(std::string text) { return FactValue{{}, std::move(text)}; }
+Found listed(const MaybeDoubles& numbers) { return numbers ? Found(PropertyValue{*numbers}) : std::nullopt; }
+Found single(std::optional<double> number) { return number ? Found(PropertyValue{{*number}}) : std::nullopt; }
+Found word(std::string text) { return PropertyValue{{}, std::move(text)}; }
 Found flag(bool holds) { return word(holds ? "yes" : "no"); }
 
 Found rank_of(const Shape* shape) { return shape ? single(shape->size()) : std::nullopt; }
@@ -24,48 +24,48 @@ Found extent(const Shape* shape, int64_t first, int64_t last) {
   return single(first < end ? product(std::span(*shape).subspan(first, end - first)) : 1);
 }
 
-// Windows. One with a single axis counts as one row.
+// Windows. A 1-D window counts as one row.
 
-Numbers in_a_plane(Numbers sizes) {
+Doubles in_a_plane(Doubles sizes) {
   if (sizes.size() == 1) sizes.insert(sizes.begin(), 1);
   return sizes;
 }
 
-MaybeNumbers kernel_of(const Layer& n) {
-  return n.kernel() ? MaybeNumbers(in_a_plane(*n.kernel())) : std::nullopt;
+MaybeDoubles kernel_of(const Layer& n) {
+  return n.kernel() ? MaybeDoubles(in_a_plane(*n.kernel())) : std::nullopt;
 }
 
-Numbers strides_in(const Layer& n) {
-  return in_a_plane(n.numbers("strides", Numbers(kernel_of(n).value_or(Numbers(2)).size(), 1)));
+Doubles strides_in(const Layer& n) {
+  return in_a_plane(n.numbers("strides", Doubles(kernel_of(n).value_or(Doubles(2)).size(), 1)));
 }
 
-// Counted from the end, so that it is the height or the width whatever the rank.
-Found from_end(const MaybeNumbers& sizes, size_t place) {
+// Counts from the end, to give the height or the width at any rank.
+Found from_end(const MaybeDoubles& sizes, size_t place) {
   return sizes ? single((*sizes)[sizes->size() - place]) : std::nullopt;
 }
 
-Found all_equal(const MaybeNumbers& sizes) {
-  return sizes ? flag(*sizes == Numbers(sizes->size(), sizes->front())) : std::nullopt;
+Found all_equal(const MaybeDoubles& sizes) {
+  return sizes ? flag(*sizes == Doubles(sizes->size(), sizes->front())) : std::nullopt;
 }
 
 template <class Relation>
-Found pairwise(const MaybeNumbers& a, const MaybeNumbers& b, Relation relation) {
+Found pairwise(const MaybeDoubles& a, const MaybeDoubles& b, Relation relation) {
   return a && b ? flag(std::equal(a->begin(), a->end(), b->begin(), b->end(), relation)) : std::nullopt;
 }
 
-// All those before, then all those after.
-MaybeNumbers pads_of(const Layer& n) {
+// In ONNX's order: the pads before each axis, then the pads after.
+MaybeDoubles pads_of(const Layer& n) {
   if (n.node().op == "Pad") return n.setting("pads", 1, {});
-  const MaybeNumbers kernel = n.kernel();
+  const MaybeDoubles kernel = n.kernel();
   if (!kernel) return std::nullopt;
   const size_t axes = kernel->size();
-  if (!n.text("auto_pad", "").starts_with("SAME")) return n.numbers("pads", Numbers(2 * axes));
-  const Numbers strides = n.numbers("strides", Numbers(axes, 1)),
-                dilations = n.numbers("dilations", Numbers(axes, 1));
+  if (!n.text("auto_pad", "").starts_with("SAME")) return n.numbers("pads", Doubles(2 * axes));
+  const Doubles strides = n.numbers("strides", Doubles(axes, 1)),
+                dilations = n.numbers("dilations", Doubles(axes, 1));
   const bool is_transposed = n.node().op == "ConvTranspose";
   if (!n.shape() || n.shape()->size() != axes + 2 || strides.size() != axes || dilations.size() != axes)
     return std::nullopt;
-  Numbers pads(2 * axes);
+  Doubles pads(2 * axes);
   for (size_t i = 0; i < axes; ++i) {
     const double size = (*n.shape())[i + 2], reach = ((*kernel)[i] - 1) * dilations[i] + 1;
     const double spare = is_transposed ? strides[i] : size - (std::ceil(size / strides[i]) - 1) * strides[i];
@@ -77,21 +77,21 @@ MaybeNumbers pads_of(const Layer& n) {
 }
 
 Found has_symmetric_pads(const Layer& n) {
-  const MaybeNumbers pads = pads_of(n);
+  const MaybeDoubles pads = pads_of(n);
   if (!pads) return std::nullopt;
   const auto middle = pads->begin() + std::ssize(*pads) / 2;
   return flag(std::equal(pads->begin(), middle, middle, pads->end()));
 }
 
 Found has_pads_within_kernel(const Layer& n) {
-  MaybeNumbers twice = n.kernel();
+  MaybeDoubles twice = n.kernel();
   if (twice) std::copy_n(n.kernel()->begin(), twice->size(), std::back_inserter(*twice));
   return pairwise(pads_of(n), twice, std::less_equal());
 }
 
 // Axes.
 
-MaybeNumbers from_the_front(MaybeNumbers axes, const Layer& n) {
+MaybeDoubles from_the_front(MaybeDoubles axes, const Layer& n) {
   for (size_t i = 0; axes && i < axes->size(); ++i) {
     if ((*axes)[i] >= 0) continue;
     if (!n.shape()) return std::nullopt;
@@ -100,38 +100,38 @@ MaybeNumbers from_the_front(MaybeNumbers axes, const Layer& n) {
   return axes;
 }
 
-// Those for which `chosen` holds.
+// The axes for which `chosen` holds.
 template <class Chosen>
-MaybeNumbers axes_where(const Shape* shape, Chosen chosen) {
+MaybeDoubles axes_where(const Shape* shape, Chosen chosen) {
   if (!shape) return std::nullopt;
-  Numbers axes;
+  Doubles axes;
   for (size_t axis = 0; axis < shape->size(); ++axis) {
     if (chosen(axis)) axes.push_back(axis);
   }
   return axes;
 }
 
-MaybeNumbers reduced_axes(const Layer& n) {
-  const MaybeNumbers axes = n.setting("axes", 1, {});
+MaybeDoubles reduced_axes(const Layer& n) {
+  const MaybeDoubles axes = n.setting("axes", 1, {});
   if (!axes || !axes->empty()) return from_the_front(axes, n);
   return axes_where(n.shape(), [&](size_t /*axis*/) { return n.number("noop_with_empty_axes", 0) == 0; });
 }
 
-MaybeNumbers moved_axes(const Layer& n) {
-  const Numbers order = n.numbers("perm");
+MaybeDoubles moved_axes(const Layer& n) {
+  const Doubles order = n.numbers("perm");
   return axes_where(n.shape(), [&](size_t axis) {
     return axis < order.size() ? order[axis] != axis : 2 * axis + 1 != n.shape()->size();
   });
 }
 
-MaybeNumbers resized_axes(const Layer& n) {
+MaybeDoubles resized_axes(const Layer& n) {
   if (!n.shape() || !n.output_shape() || n.shape()->size() > n.output_shape()->size()) return std::nullopt;
   Shape before = *n.shape();
   before.insert(before.begin(), n.output_shape()->size() - before.size(), 1);
   return axes_where(&before, [&](size_t axis) { return before[axis] != (*n.output_shape())[axis]; });
 }
 
-Found count_of(const MaybeNumbers& numbers) { return numbers ? single(numbers->size()) : std::nullopt; }
+Found count_of(const MaybeDoubles& numbers) { return numbers ? single(numbers->size()) : std::nullopt; }
 
 // Operands.
 
@@ -143,7 +143,7 @@ Found dtype_in(const Survey::Value* value) {
   return value && !value->dtype.empty() ? word(value->dtype) : std::nullopt;
 }
 
-Found level_type(const Layer& n) {
+Found quantized_type(const Layer& n) {
   if (is_dequantize(n.node())) return dtype_in(n.input());
   if (n.input(2)) return dtype_in(n.input(2));
   return n.number("output_dtype", 0) == 0 ? word("uint8") : dtype_in(n.output());
@@ -154,10 +154,11 @@ Found default_mode(const Layer& n) {
   return word(n.text("mode", op == "Pad" ? "constant" : op == "DepthToSpace" ? "DCR" : "nearest"));
 }
 
-constexpr Fact::Kind kNumbers = Fact::Kind::kNumbers, kFlag = Fact::Kind::kFlag, kWord = Fact::Kind::kWord;
+constexpr Property::Kind kNumbers = Property::Kind::kNumbers, kFlag = Property::Kind::kFlag,
+                         kWord = Property::Kind::kWord;
 using L = const Layer&;
 
-constexpr Fact kFacts[] = {
+constexpr Property kProperties[] = {
     {"inputs", kNumbers, [](L n) { return single(n.node().inputs.size()); }},
     {"dtype", kWord, [](L n) { return dtype_in(n.input()); }},
     {"rank", kNumbers, [](L n) { return rank_of(n.shape()); }},
@@ -197,7 +198,7 @@ constexpr Fact kFacts[] = {
     {"ceil_mode", kNumbers, [](L n) { return single(n.number("ceil_mode", 0)); }},
     {"count_include_pad", kNumbers, [](L n) { return single(n.number("count_include_pad", 0)); }},
 
-    {"axis", kNumbers, [](L n) { return listed(from_the_front(Numbers{n.axis()}, n)); }},
+    {"axis", kNumbers, [](L n) { return listed(from_the_front(Doubles{n.axis()}, n)); }},
     {"keepdims", kNumbers, [](L n) { return single(n.number("keepdims", 1)); }},
     {"reduced_axes", kNumbers, [](L n) { return listed(reduced_axes(n)); }},
     {"moved_axes", kNumbers, [](L n) { return listed(moved_axes(n)); }},
@@ -217,7 +218,7 @@ constexpr Fact kFacts[] = {
      }},
     {"extrapolation", kNumbers, [](L n) { return single(n.number("extrapolation_value", 0)); }},
 
-    {"level_type", kWord, level_type},
+    {"level_type", kWord, quantized_type},
     {"scale", kNumbers, [](L n) { return listed(n.setting("", 1, {})); }},
     {"scale_count", kNumbers, [](L n) { return extent(n.shape(1), 0, kMaxRank); }},
     {"zero_point", kNumbers, [](L n) { return listed(n.setting("", 2, {0})); }},
@@ -225,6 +226,6 @@ constexpr Fact kFacts[] = {
 
 }  // namespace
 
-std::span<const Fact> all_facts() { return kFacts; }
+std::span<const Property> all_properties() { return kProperties; }
 
 }  // namespace edgewise::analysis

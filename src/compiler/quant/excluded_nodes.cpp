@@ -1,4 +1,4 @@
-#include "compiler/quant/exemptions.h"
+#include "compiler/quant/excluded_nodes.h"
 
 #include <fnmatch.h>
 
@@ -13,7 +13,7 @@
 namespace edgewise {
 namespace {
 
-// What ONNX calls the operators that a node may have come from.
+// The ONNX operator types that a node may have come from.
 std::vector<std::string_view> types_of(const Graph& graph, const Node& node) {
   if (const std::optional<Layer> layer = Layer::of(graph, node)) {
     if (layer->is_dense()) return {graph.type(layer->input()).rank() == 2 ? "Gemm" : "MatMul"};
@@ -33,49 +33,52 @@ std::vector<std::string_view> types_of(const Graph& graph, const Node& node) {
   return {node.op.name()};
 }
 
-// Exporters put brackets in names, so a name also stands for itself.
+// Exporters put brackets in names, so a pattern also matches itself literally.
 bool matches_pattern(const std::string& pattern, const std::string& name) {
   return name == pattern || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
 }
 
-// Marks the nodes that pass the test, and says whether there were any.
-bool mark_nodes(const Graph& graph, Exemptions& exempt, const std::function<bool(const Node&)>& test) {
+// Marks the nodes that pass the test. Returns whether there were any.
+bool mark_nodes(const Graph& graph, ExcludedNodes& excluded, const std::function<bool(const Node&)>& test) {
   bool any = false;
   for (const Node& node : graph.nodes()) {
-    if (test(node)) exempt[node.outputs[0]] = any = true;
+    if (test(node)) excluded[node.outputs[0]] = any = true;
   }
   return any;
 }
 
 }  // namespace
 
-Result<Exemptions> exemptions_for(const Graph& model, const Graph& baseline,
-                                  const std::vector<std::string>& patterns,
-                                  const std::vector<std::string>& types) {
-  Exemptions exempt(baseline.value_count());
+Result<ExcludedNodes> exemptions_for(const Graph& model, const Graph& baseline,
+                                     const std::vector<std::string>& patterns,
+                                     const std::vector<std::string>& types) {
+  ExcludedNodes excluded(baseline.value_count());
   for (const std::string& pattern : patterns) {
     const auto matches = [&](const Node& node) { return matches_pattern(pattern, node.name); };
-    if (mark_nodes(baseline, exempt, matches)) continue;
+    if (mark_nodes(baseline, excluded, matches)) continue;
     if (std::ranges::any_of(model.nodes(), matches))
-      return invalid("--keep-float: '{}' is folded into a layer beside it", pattern)
-          .hint("name that layer, as `bench --profile` does");
+      return invalid("--keep-float: '{}' is folded into a neighbouring layer", pattern)
+          .hint("name that layer, as `bench --profile` does")
+          .about("keep-float");
     return invalid("--keep-float: no node is called '{}'", pattern)
-        .hint("`inspect` lists the names; * and ? make a pattern");
+        .hint("`inspect` lists the names; * and ? make a pattern")
+        .about("keep-float");
   }
   for (const std::string& type : types) {
     const auto matches = [&](const Node& node) {
       return std::ranges::count(types_of(baseline, node), lower_case(type), lower_case) > 0;
     };
-    if (mark_nodes(baseline, exempt, matches)) continue;
+    if (mark_nodes(baseline, excluded, matches)) continue;
     std::set<std::string_view> present;
     for (const Node& node : baseline.nodes()) present.insert(types_of(baseline, node).back());
-    return invalid("--keep-float-types: the model has no {} of its own, once it is fused", type)
-        .hint("it has {}", join(present));
+    return invalid("--keep-float-types: the model has no {} left after fusion", type)
+        .hint("the fused model has {}", join(present))
+        .about("keep-float-types");
   }
-  return exempt;
+  return excluded;
 }
 
-void exempt_decoding_tails(const Graph& graph, Exemptions& exempt) {
+void exclude_box_decoding(const Graph& graph, ExcludedNodes& excluded) {
   std::vector<bool> leads_to_layer(graph.value_count());
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
     const std::optional<Layer> layer = Layer::of(graph, *node);
@@ -84,7 +87,7 @@ void exempt_decoding_tails(const Graph& graph, Exemptions& exempt) {
     const Node* source = layer && !is_early ? graph.producer(layer->input()) : nullptr;
     while (source && only_picks(source->op)) source = graph.producer(source->inputs[0]);
     if (source && source->op.is<ops::Softmax>()) {
-      exempt[node->outputs[0]] = true;
+      excluded[node->outputs[0]] = true;
     } else if (layer || is_early) {
       for (const ValueId input : node->inputs) leads_to_layer[input] = true;
     }
@@ -92,10 +95,10 @@ void exempt_decoding_tails(const Graph& graph, Exemptions& exempt) {
 }
 
 std::string some_of(const std::vector<std::string>& names) {
-  constexpr size_t kMostNamed = 4;
-  const std::string first = join(std::span(names).first(std::min(names.size(), kMostNamed)),
+  constexpr size_t kMaxNamed = 4;
+  const std::string first = join(std::span(names).first(std::min(names.size(), kMaxNamed)),
                                  [](const std::string& name) { return "'" + name + "'"; });
-  return names.size() > kMostNamed ? fmt::format("{} and {} more", first, names.size() - kMostNamed) : first;
+  return names.size() > kMaxNamed ? fmt::format("{} and {} more", first, names.size() - kMaxNamed) : first;
 }
 
 }  // namespace edgewise

@@ -1,4 +1,4 @@
-#include "compiler/quant/calibration/tallies.h"
+#include "compiler/quant/calibration/collectors.h"
 
 #include <algorithm>
 #include <bit>
@@ -9,22 +9,22 @@ namespace edgewise {
 namespace {
 
 constexpr uint32_t kBinCount = 1 << 16, kNegativeBins = 0x8000, kFirstInfiniteBin = 0x7f80;
-// Several for each column of a segment, and enough at once for a matrix product to be quick.
+// Several patches for each column of a segment, in batches large enough for a fast matrix product.
 constexpr int64_t kWantedPatches = 8192, kPatchesAtOnce = 128;
 
 }  // namespace
 
-void HistogramTally::add(std::span<const float> values) {
+void HistogramCollector::add(std::span<const float> values) {
   if (!counts_) counts_.reset(static_cast<uint64_t*>(std::calloc(kBinCount, sizeof(uint64_t))));
   if (!counts_) throw std::bad_alloc();
-  int32_t most_positive = most_positive_;
-  uint32_t most_negative = most_negative_;
+  int32_t max_bits = max_bits_;
+  uint32_t min_bits = min_bits_;
   for (const float value : values) {
-    most_positive = std::max(most_positive, std::bit_cast<int32_t>(value));
-    most_negative = std::max(most_negative, std::bit_cast<uint32_t>(value));
+    max_bits = std::max(max_bits, std::bit_cast<int32_t>(value));
+    min_bits = std::max(min_bits, std::bit_cast<uint32_t>(value));
   }
-  most_positive_ = most_positive;
-  most_negative_ = most_negative;
+  max_bits_ = max_bits;
+  min_bits_ = min_bits;
   // Runs of zeros would wait on one counter, so they are first squeezed out, without a branch.
   constexpr size_t kRun = 1024;
   uint16_t bins[kRun];
@@ -39,8 +39,8 @@ void HistogramTally::add(std::span<const float> values) {
   }
 }
 
-Histogram HistogramTally::close() const {
-  Histogram histogram{{std::bit_cast<float>(most_negative_) + 0.0f, std::bit_cast<float>(most_positive_)}};
+Histogram HistogramCollector::finish() const {
+  Histogram histogram{{std::bit_cast<float>(min_bits_) + 0.0f, std::bit_cast<float>(max_bits_)}};
   const Range& range = histogram.range;
   if (!counts_ || !histogram.is_finite()) return histogram;
   const auto edge = [](uint32_t bin) { return std::bit_cast<float>(bin << 16); };
@@ -57,8 +57,8 @@ Histogram HistogramTally::close() const {
   return histogram;
 }
 
-LayerTally::LayerTally(const Layer& layer, const Shape& input, const Shape& output, Depth depth,
-                       int64_t batches)
+LayerCollector::LayerCollector(const Layer& layer, const Shape& input, const Shape& output, Depth detail,
+                               int64_t batches)
     : layer_(layer),
       input_(input),
       output_(output),
@@ -66,7 +66,7 @@ LayerTally::LayerTally(const Layer& layer, const Shape& input, const Shape& outp
       totals_(layer.channels()),
       magnitudes_(layer.channels()),
       squares_(layer.channels()) {
-  if (depth != Depth::kMoments) return;
+  if (detail != Depth::kMoments) return;
   const int64_t columns = layer.columns(), length = Moments::segment_length(columns);
   patches_in_batch_ = std::min(product(output) / layer.rows(), divide_up(kWantedPatches, batches));
   sums_.resize(layer.geometry.groups * columns);
@@ -77,9 +77,9 @@ LayerTally::LayerTally(const Layer& layer, const Shape& input, const Shape& outp
   }
 }
 
-void LayerTally::add(std::span<const float> input, int64_t batch) {
+void LayerCollector::add(std::span<const float> input, int64_t batch) {
   add_channels(input);
-  // One from each of so many equal stretches.
+  // Stratified sampling: one patch from each of several equal runs of output positions.
   const int64_t positions = product(output_) / layer_.rows();
   std::mt19937_64 random(batch);
   for (int64_t i = 0; i < patches_in_batch_; ++i) {
@@ -89,7 +89,7 @@ void LayerTally::add(std::span<const float> input, int64_t batch) {
   }
 }
 
-void LayerTally::add_channels(std::span<const float> input) {
+void LayerCollector::add_channels(std::span<const float> input) {
   const size_t channels = peaks_.size();
   std::vector<float> totals(channels), magnitudes(channels), squares(channels);
   for (size_t first = 0; first < input.size(); first += channels, ++pixels_) {
@@ -108,7 +108,7 @@ void LayerTally::add_channels(std::span<const float> input) {
   }
 }
 
-void LayerTally::copy_patch(std::span<const float> input, int64_t position, float* patch) const {
+void LayerCollector::copy_patch(std::span<const float> input, int64_t position, float* patch) const {
   const int64_t channels = layer_.channels(), taps = layer_.taps();
   if (layer_.is_dense()) {
     std::copy_n(&input[position * channels], channels, patch);
@@ -125,7 +125,7 @@ void LayerTally::copy_patch(std::span<const float> input, int64_t position, floa
   }
 }
 
-void LayerTally::add_waiting_patches() {
+void LayerCollector::add_waiting_patches() {
   if (waiting_count_ == 0) return;
   for (int64_t row = 0; row < waiting_count_; ++row) {
     for (size_t i = 0; i < sums_.size(); ++i) sums_[i] += waiting_[row][i];
@@ -138,7 +138,7 @@ void LayerTally::add_waiting_patches() {
   moments_.patches += std::exchange(waiting_count_, 0);
 }
 
-LayerStatistics LayerTally::close() {
+LayerStatistics LayerCollector::finish() {
   add_waiting_patches();
   waiting_ = {};
   const auto means_of = [](const std::vector<double>& sums, int64_t count) {

@@ -1,4 +1,4 @@
-// The loops that touch every activation.
+// Accumulate calibration statistics. These loops touch every activation.
 #pragma once
 
 #include <memory>
@@ -7,26 +7,26 @@
 
 namespace edgewise {
 
-class HistogramTally {
+class HistogramCollector {
  public:
   void add(std::span<const float> values);
-  Histogram close() const;
+  Histogram finish() const;
 
  private:
-  // The system supplies only the pages that are touched, which are few.
+  // From calloc, so that only the few pages that are touched use memory.
   std::unique_ptr<uint64_t[], void (*)(void*)> counts_{nullptr, std::free};
-  // The bits of the extremes, which order them as integers.
-  int32_t most_positive_ = 0;
-  uint32_t most_negative_ = 0x8000'0000;
+  // The bit patterns of the extremes, which can be compared as integers.
+  int32_t max_bits_ = 0;
+  uint32_t min_bits_ = 0x8000'0000;
 };
 
-class LayerTally {
+class LayerCollector {
  public:
-  // `input` is channels last. Moments rest on a seeded share of the patches of each of `batches`.
-  LayerTally(const Layer& layer, const Shape& input, const Shape& output, Depth depth, int64_t batches);
+  // `input` is NHWC. Moments come from a seeded sample of the patches of each of `batches`.
+  LayerCollector(const Layer& layer, const Shape& input, const Shape& output, Depth detail, int64_t batches);
 
   void add(std::span<const float> input, int64_t batch);
-  LayerStatistics close();
+  LayerStatistics finish();
 
  private:
   void add_channels(std::span<const float> input);

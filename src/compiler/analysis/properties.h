@@ -1,4 +1,4 @@
-// The things about a node that a target profile can set conditions on.
+// The properties of a node that a target profile can set conditions on.
 #pragma once
 
 #include <span>
@@ -8,20 +8,20 @@
 namespace edgewise::analysis {
 
 // Numbers, each of which must meet a condition, or else one word.
-struct FactValue {
-  Numbers numbers;
+struct PropertyValue {
+  Doubles numbers;
   std::string word;
 };
 
-struct Fact {
+struct Property {
   enum class Kind { kNumbers, kFlag, kWord };  // a flag is the word "yes" or "no"
 
   std::string_view name;
   Kind kind;
-  // Empty where the node does not show it.
-  std::optional<FactValue> (*of)(const Layer& layer);
+  // Empty if the property is unknown for this node.
+  std::optional<PropertyValue> (*of)(const Layer& layer);
 };
 
-std::span<const Fact> all_facts();
+std::span<const Property> all_properties();
 
 }  // namespace edgewise::analysis
