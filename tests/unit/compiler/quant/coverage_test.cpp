@@ -1,4 +1,4 @@
-// The shares of models that arrive quantized, in the forms that the importer gives them.
+// The quantized fractions of models that arrive quantized, in the forms that the importer gives them.
 #include "compiler/quant/coverage.h"
 
 #include "support/random_plan.h"
@@ -10,26 +10,28 @@ using ::testing::ElementsAre;
 using ::testing::Pair;
 
 // A dense layer of 64 x 64 for a test to add, and then a float one of three times that size.
-class Shares : public ::testing::Test {
+class QuantizedFractions : public ::testing::Test {
  protected:
   ValueId constant(DType dtype, const Shape& shape, int64_t low, int64_t high) {
     return graph.add_constant(random_tensor(dice, dtype, shape, low, high));
   }
-  ValueId on_grid(const Op& op, ValueId value, DType levels) {
-    return must(graph.add(op, {value, constant(DType::kFloat32, {}, 1, 1), constant(levels, {}, 0, 0)}));
+  ValueId with_params(const Op& op, ValueId value, DType dtype) {
+    return must(graph.add(op, {value, constant(DType::kFloat32, {}, 1, 1), constant(dtype, {}, 0, 0)}));
   }
-  ValueId dequantized(ValueId value) { return on_grid(ops::Dequantize{}, value, graph.type(value).dtype); }
-  ValueId quantized_input() { return on_grid(ops::Quantize{}, x, DType::kUint8); }
+  ValueId dequantized(ValueId value) {
+    return with_params(ops::Dequantize{}, value, graph.type(value).dtype);
+  }
+  ValueId quantized_input() { return with_params(ops::Quantize{}, x, DType::kUint8); }
   ValueId dense(ValueId input, ValueId weights) {
     return must(
         graph.add(ops::Conv{}, {input, weights, constant(DType::kFloat32, {graph.shape(weights)[0]}, 0, 1)}));
   }
 
-  void expect_a_quarter(ValueId first, Numbers numbers, double macs, double integer_macs) {
+  void expect_a_quarter(ValueId first, Numbers type, double macs, double integer_macs) {
     dense(x, constant(DType::kFloat32, {9, 64}, -9, 9));  // it leads to no output
     graph.add_output("y", dense(first, constant(DType::kFloat32, {192, 64}, -9, 9)));
     const Coverage coverage = Coverage::of(graph);
-    EXPECT_THAT(coverage.weights, ElementsAre(Pair(Numbers::kFloat32, 0.75), Pair(numbers, 0.25)));
+    EXPECT_THAT(coverage.weights, ElementsAre(Pair(Numbers::kFloat32, 0.75), Pair(type, 0.25)));
     EXPECT_EQ(coverage.quantized_weights, 0.25);
     EXPECT_EQ(coverage.quantized_macs, macs);
     EXPECT_EQ(coverage.integer_macs, integer_macs);
@@ -40,13 +42,13 @@ class Shares : public ::testing::Test {
   ValueId x = must(graph.add_input("x", {DType::kFloat32, {1, 64}}));
 };
 
-TEST_F(Shares, OfQdqAndQOperatorLayers) {
+TEST_F(QuantizedFractions, OfQdqAndQOperatorLayers) {
   const ValueId weights = dequantized(constant(DType::kInt8, {64, 64}, -127, 127));
   expect_a_quarter(dense(dequantized(quantized_input()), must(graph.add(ops::Transpose{{1, 0}}, {weights}))),
                    Numbers::kInt8, 0.25, 0.25);
 }
 
-TEST_F(Shares, OfDynamicLayers) {
+TEST_F(QuantizedFractions, OfDynamicLayers) {
   const ValueId unused = constant(DType::kFloat32, {64}, 0, 0);
   const ValueId sums =
       must(graph.add(ops::QuantizedConv{.output = DType::kInt32},
@@ -54,11 +56,11 @@ TEST_F(Shares, OfDynamicLayers) {
   expect_a_quarter(must(graph.add(ops::Cast{DType::kFloat32}, {sums})), Numbers::kInt8, 0.25, 0.25);
 }
 
-TEST_F(Shares, OfFourBitWeightsAlone) {
+TEST_F(QuantizedFractions, OfFourBitWeightsAlone) {
   expect_a_quarter(dense(x, dequantized(constant(DType::kUint8, {64, 64}, 0, 15))), Numbers::kInt4, 0.25, 0);
 }
 
-TEST_F(Shares, OfFloat8Layers) {
+TEST_F(QuantizedFractions, OfFloat8Layers) {
   const ValueId scale = constant(DType::kFloat32, {}, 1, 1);
   const auto widened = [&](ValueId bits) { return must(graph.add(ops::FromFloat8{}, {bits, scale})); };
   expect_a_quarter(dense(widened(must(graph.add(ops::ToFloat8{}, {x, scale}))),
@@ -66,16 +68,16 @@ TEST_F(Shares, OfFloat8Layers) {
                    Numbers::kFloat8, 0.25, 0);
 }
 
-TEST_F(Shares, OfAQuantizedEmbeddingTable) {
+TEST_F(QuantizedFractions, OfAQuantizedEmbeddingTable) {
   const ValueId ids = must(graph.add_input("ids", {DType::kInt64, {1}}));
   const ValueId rows = must(graph.add(ops::Gather{0}, {constant(DType::kUint8, {64, 64}, 0, 255), ids}));
   expect_a_quarter(dequantized(rows), Numbers::kInt8, 0, 0);
 }
 
-TEST_F(Shares, CountSharedWeightsOnceAndTheirMacsEachTime) {
-  const Tensor levels = random_tensor(dice, DType::kInt8, {64, 64}, -127, 127);
-  const ValueId once = dense(x, dequantized(graph.add_constant(levels)));
-  expect_a_quarter(dense(once, dequantized(graph.add_constant(levels))), Numbers::kInt8, 0.4, 0);
+TEST_F(QuantizedFractions, CountSharedWeightsOnceAndTheirMacsEachTime) {
+  const Tensor quantized = random_tensor(dice, DType::kInt8, {64, 64}, -127, 127);
+  const ValueId once = dense(x, dequantized(graph.add_constant(quantized)));
+  expect_a_quarter(dense(once, dequantized(graph.add_constant(quantized))), Numbers::kInt8, 0.4, 0);
 }
 
 }  // namespace
