@@ -95,8 +95,8 @@ double divergence(const std::vector<double>& counts, int64_t kept,
   double sum = 0;
   for (int64_t first = 0, end = 0; first < kept; first = end) {
     double mass = 0, occupied = 0;
-    for (const int64_t bucket = quantize((first + 0.5) / kept); end < kept && quantize((end + 0.5) / kept) == bucket;
-         ++end) {
+    for (const int64_t bucket = quantize((first + 0.5) / kept);
+         end < kept && quantize((end + 0.5) / kept) == bucket; ++end) {
       mass += counts[end];
       occupied += counts[end] > 0;
     }
