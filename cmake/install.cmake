@@ -27,6 +27,8 @@ install_printed(${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d edgewise.fish
 
 install(FILES README.md TYPE DOC)
 install(FILES LICENSE RENAME copyright TYPE DOC)
+# libarchive is linked statically.
+install(FILES /usr/share/doc/libarchive-dev/copyright RENAME libarchive.copyright TYPE DOC OPTIONAL)
 install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)
 
 set(CPACK_GENERATOR DEB)

@@ -25,3 +25,6 @@ install(DIRECTORY ${programs}/ DESTINATION edgewise/programs USE_SOURCE_PERMISSI
 find_library(XLSXWRITER xlsxwriter REQUIRED)
 install(CODE "set(program [[${programs}/edgewise]])\nset(loaded_on_demand [[${XLSXWRITER}]])")
 install(SCRIPT libraries.cmake)
+# libarchive is linked statically.
+install(FILES /usr/share/doc/libarchive-dev/copyright RENAME libarchive.copyright
+        DESTINATION edgewise/programs/libraries OPTIONAL)

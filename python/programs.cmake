@@ -1,4 +1,4 @@
-# Builds the program, and the runners of each kind of board that has a cross compiler here, into ${programs}.
+# Builds the program, and the runners of each architecture that has a cross compiler here, into ${programs}.
 set(programs ${PROJECT_BINARY_DIR}/release/bin)
 set(EDGEWISE_DYNAMIC_KIT ${repository}/build/dynamic-kit CACHE PATH "What the dynamic runner is built with")
 
@@ -14,14 +14,14 @@ endfunction()
 
 build_preset(release edgewise)
 
-set(boards x86_64 aarch64 armv7)
+set(architectures x86_64 aarch64 armv7)
 set(triples x86_64-linux-gnu aarch64-linux-gnu arm-linux-gnueabihf)
-foreach(board triple IN ZIP_LISTS boards triples)
-  find_program(compiler_for_${board} ${triple}-g++)
-  if(compiler_for_${board} AND NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^${board}")
-    build_preset(${board} edgewise-runner)
+foreach(architecture triple IN ZIP_LISTS architectures triples)
+  find_program(compiler_for_${architecture} ${triple}-g++)
+  if(compiler_for_${architecture} AND NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^${architecture}")
+    build_preset(${architecture} edgewise-runner)
     foreach(program IN ITEMS edgewise-runner edgewise-dynamic edgewise-runtime)
-      file(COPY_FILE ${PROJECT_BINARY_DIR}/${board}/bin/${program} ${programs}/${program}-${board})
+      file(COPY_FILE ${PROJECT_BINARY_DIR}/${architecture}/bin/${program} ${programs}/${program}-${architecture})
     endforeach()
   endif()
 endforeach()

@@ -9,8 +9,9 @@ DEVICE_PACKAGES=(
 )
 BUILD_PACKAGES=(
   "${DEVICE_PACKAGES[@]}" g++
-  libcli11-dev libcurl4-openssl-dev libeigen3-dev libjpeg62-turbo-dev libminizip-dev libonnx-dev libprotobuf-dev
-  libsimdjson-dev libspng-dev libssl-dev libxlsxwriter-dev libyaml-cpp-dev nlohmann-json3-dev zlib1g-dev
+  libarchive-dev libcli11-dev libcsv-dev libcurl4-openssl-dev libeigen3-dev libjpeg62-turbo-dev libminizip-dev
+  libonnx-dev libprotobuf-dev libsimdjson-dev libspng-dev libssl-dev libxlsxwriter-dev libyaml-cpp-dev
+  nlohmann-json3-dev zlib1g-dev
 )
 UNIT_TEST_PACKAGES=(googletest libgmock-dev libgtest-dev libsimde-dev)
 OPENCL_PACKAGES=(ocl-icd-libopencl1 pocl-opencl-icd)

@@ -14,7 +14,7 @@ namespace {
 
 struct CacheKind {
   std::string_view folder, holds;
-  bool is_limited;  // the others have limits of their own
+  bool is_limited;  // by trim_cache(); the other kinds have limits of their own
 };
 
 constexpr CacheKind kCacheKinds[] = {
@@ -90,7 +90,7 @@ void trim_cache(int64_t limit) {
   }
   std::ranges::sort(files, std::greater(), &CachedFile::used);
   for (const CachedFile& file : files) {
-    // Another process may still be writing a partial one.
+    // Another process may still be writing a partial file.
     const bool is_partial = file.path.filename().string().starts_with('.');
     if (is_partial ? file.used < static_cast<double>(std::time(nullptr)) - kAbandonedAfter
                    : (limit -= file.bytes) < 0)

@@ -1,4 +1,4 @@
-// The cache folder as a whole: its size, its limit, and emptying it. Only files with names of our making are
+// The cache folder as a whole: its size, its limit, and emptying it. Only files that edgewise named are
 // counted or removed, in case the folder is shared with others.
 #pragma once
 
@@ -24,9 +24,9 @@ struct CacheContents {
 Result<int64_t> cache_limit();
 
 Result<CacheContents> survey_cache();
-// Returns what it removed. A sweep that is under way makes again what it misses.
+// Returns what was removed. A running sweep recomputes what it then lacks.
 Result<CacheContents> clear_cache();
-// Removes the steps and models that were used longest ago, until they are within `limit`.
+// Evicts the least recently used steps and models, until the rest are within `limit` bytes.
 void trim_cache(int64_t limit);
 
 }  // namespace edgewise

@@ -5,7 +5,7 @@
 namespace edgewise {
 
 Result<HttpRequest> HttpRequest::to(const std::string& address, const char* protocols) {
-  constexpr long kPatienceSeconds = 60;
+  constexpr long kTimeoutSeconds = 60;
   const SharedLibrary curl = EW_TRY(SharedLibrary::open("libcurl.so.4"));
   EW_IMPORT(curl, curl_easy_init);
   EW_IMPORT(curl, curl_easy_setopt);
@@ -14,11 +14,11 @@ Result<HttpRequest> HttpRequest::to(const std::string& address, const char* prot
   request.set(CURLOPT_URL, address.c_str());
   request.set(CURLOPT_PROTOCOLS_STR, protocols);
   request.set(CURLOPT_FAILONERROR, 1L);
-  request.set(CURLOPT_CONNECTTIMEOUT, kPatienceSeconds);
+  request.set(CURLOPT_CONNECTTIMEOUT, kTimeoutSeconds);
   request.set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-  request.set(CURLOPT_LOW_SPEED_TIME, kPatienceSeconds);
+  request.set(CURLOPT_LOW_SPEED_TIME, kTimeoutSeconds);
   request.set(CURLOPT_USERAGENT, "edgewise/" EDGEWISE_VERSION);
-  // The curl command reads these, in this order of precedence, but its library does not.
+  // The curl command reads these variables, and the last wins, but libcurl ignores them.
   for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
     if (const char* authorities = environment_value(variable)) request.set(CURLOPT_CAINFO, authorities);
   }

@@ -14,10 +14,10 @@ class HttpRequest {
   struct Outcome {
     CURLcode code;
     std::string cause;
-    long status;  // HTTP's
+    long status;  // the HTTP status
   };
 
-  // `protocols` bind redirects too.
+  // `protocols` lists the allowed schemes, as in "http,https", for redirects too.
   static Result<HttpRequest> to(const std::string& address, const char* protocols);
 
   void set(CURLoption option, auto value) {

@@ -14,12 +14,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kJournalFormat =
-    "2";  // a part of the file's name, so no other format is ever read
+// Hashed into the file's name, so no other format is ever read.
+constexpr std::string_view kJournalFormat = "2";
 
-// The result follows it.
+// A record's header, which the result follows.
 struct JournalRecord {
-  Hash checksum;  // of the rest, and the result
+  Hash checksum;  // of the rest of the header, and the result
   Hash part;
   uint64_t bytes;
 };
@@ -49,8 +49,8 @@ Journal::Journal(std::string_view job) {
   path_ = *folder / Hash::of(bytes_of(fmt::format("{} {} {}", kJournalFormat, EDGEWISE_VERSION, job))).name();
   const Result<FileBytes> file = FileBytes::open(path_);
   if (!file.ok()) return;
-  // New records would be out of reach behind a torn one. Another process may be using the file, so it is
-  // replaced and not cut.
+  // New records would be out of reach behind a torn record. Another process may be using the file, so it
+  // is replaced and not truncated.
   if (const int64_t whole = index_records(*file); whole < std::ssize(file->bytes()))
     (void)write_private_file(path_, file->text().substr(0, whole));
   open_file();
@@ -105,7 +105,7 @@ Result<Bytes> Journal::read(const Hash& part) const {
   if (pread(file_.get(), record.data(), record.size(), place.offset) != place.bytes ||
       !is_whole_record(record) ||
       std::memcmp(&record[offsetof(JournalRecord, part)], &part, sizeof part) != 0)
-    return device_failure("{}: the scores kept there cannot be read back", path_.string())
+    return device_failure("{}: the results cached there cannot be read back", path_.string())
         .hint("check the disk");
   record.erase(record.begin(), record.begin() + sizeof(JournalRecord));
   return record;

@@ -7,27 +7,27 @@
 
 namespace edgewise {
 
-// The finished parts of a job. They are kept in a file in the cache folder, so that they take no memory and a
-// later try need not repeat them. The file is disposable: what is damaged is done again, and what cannot be
-// written stays in memory. Any thread may use it.
+// An append-only log of a job's finished parts, in the cache folder, so that they take no memory and an
+// interrupted job can resume. The file is disposable: a damaged part is recomputed, and a part that cannot be
+// written stays in memory. Thread-safe.
 class Journal {
  public:
-  // One that has no file.
+  // A journal in memory only.
   Journal() = default;
-  // `job` tells the job from others that may be under way.
+  // `job` identifies the job among others that may be running.
   explicit Journal(std::string_view job);
 
-  // Whether an earlier try wrote the part. Its key covers all that its result depends on.
+  // Whether an earlier run wrote the part. `part` hashes all that the part's result depends on.
   bool had(const Hash& part) const { return earlier_.contains(part); }
   void forget_earlier() { earlier_.clear(); }
   void write(const Hash& part, std::span<const std::byte> result);
-  // Of a part that is there.
+  // The part must have been written, by this run or an earlier one.
   Result<Bytes> read(const Hash& part) const;
-  // For when the job is done.
+  // Removes the file, once the job is done.
   void discard();
 
  private:
-  // Of a whole record in the file.
+  // A record's position in the file.
   struct Place {
     int64_t offset, bytes;
   };

@@ -20,7 +20,7 @@ Result<Collector> Collector::at(const std::string& address) {
   Collector collector;
   collector.address_ = address;
   if (const char* token = environment_value("EDGEWISE_POST_TOKEN")) collector.token_ = token;
-  if (!is_one_word(collector.token_)) return invalid("EDGEWISE_POST_TOKEN holds a space or a line's end");
+  if (!is_one_word(collector.token_)) return invalid("EDGEWISE_POST_TOKEN holds a space or a line break");
   return collector;
 }
 
@@ -39,8 +39,8 @@ Result<void> Collector::send(std::string_view json) const {
   request.set(CURLOPT_POSTFIELDS, json.data());
   request.set(
       CURLOPT_WRITEFUNCTION, +[](char*, size_t, size_t count, void*) { return count; });
-  constexpr long kMostSeconds = 600;  // a reply could go on for ever
-  request.set(CURLOPT_TIMEOUT, kMostSeconds);
+  constexpr long kMaxSeconds = 600;  // a reply could go on for ever
+  request.set(CURLOPT_TIMEOUT, kMaxSeconds);
   const HttpRequest::Outcome outcome = EW_TRY(request.perform());
   if (outcome.code != CURLE_OK) return transfer_failure("post", outcome);
   if (outcome.status / 100 == 2) return {};

@@ -9,7 +9,7 @@ namespace edgewise {
 // A server that takes JSON documents. Errors never show the secret parts of its address.
 class Collector {
  public:
-  // Sends nothing. $EDGEWISE_POST_TOKEN, if set, will go along as a bearer token.
+  // Only checks the address. $EDGEWISE_POST_TOKEN, if set, is the bearer token of every post.
   static Result<Collector> at(const std::string& address);
 
   // Only a status from 200 to 299 is success. Redirects are not followed.

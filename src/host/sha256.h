@@ -1,4 +1,3 @@
-// Where downloaded and converted models are kept, each in a folder named for a hash of contents.
 #pragma once
 
 #include <string>
@@ -7,7 +6,7 @@
 
 namespace edgewise {
 
-// In lower-case hexadecimal.
+// The hash in lower-case hexadecimal, from libcrypto, which is loaded on demand.
 Result<std::string> sha256_of(std::string_view contents);
 
 }  // namespace edgewise

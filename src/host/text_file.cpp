@@ -1,35 +1,25 @@
 #include "host/text_file.h"
 
+#include <csv.h>
 #include <iconv.h>
+#include <simdjson.h>
 
 #include <algorithm>
-#include <optional>
+
+#include "host/wrong_file.h"
 
 namespace edgewise {
 namespace {
 
-std::optional<std::string> to_utf8(std::string_view text, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
-  std::string result(3 * text.size(), '\0');
-  char* from = const_cast<char*>(text.data());  // iconv only reads it
-  char* to = result.data();
-  size_t unread = text.size(), room = result.size();
-  const bool converted = iconv(converter, &from, &unread, &to, &room) != static_cast<size_t>(-1);
-  iconv_close(converter);
-  if (!converted) return std::nullopt;
-  result.resize(result.size() - room);
-  return result;
-}
-
-// Null for anything but UTF-16. Without a byte order mark, two ASCII characters at the start give it away.
-const char* utf16_encoding(std::string_view text) {
-  if (text.starts_with("\xff\xfe")) return "UTF-16LE";
-  if (text.starts_with("\xfe\xff")) return "UTF-16BE";
-  if (text.size() < 4) return nullptr;
-  if (text[0] && !text[1] && text[2] && !text[3]) return "UTF-16LE";
-  if (!text[0] && text[1] && !text[2] && text[3]) return "UTF-16BE";
-  return nullptr;
+// Fixed rules, because statistical detectors (ICU's, uchardet) misread some short UTF-8 lists of classes.
+// UTF-16 starts with a byte order mark, or with two ASCII characters.
+std::string encoding_of(std::string_view text) {
+  const bool is_long = text.size() >= 4;
+  if (text.starts_with("\xff\xfe") || (is_long && text[0] && !text[1] && text[2] && !text[3]))
+    return "UTF-16LE";
+  if (text.starts_with("\xfe\xff") || (is_long && !text[0] && text[1] && !text[2] && text[3]))
+    return "UTF-16BE";
+  return simdjson::validate_utf8(text.data(), text.size()) ? "UTF-8" : "WINDOWS-1252";
 }
 
 }  // namespace
@@ -37,18 +27,23 @@ const char* utf16_encoding(std::string_view text) {
 bool is_text_file(std::string_view contents) {
   const std::string_view start = contents.substr(0, 1 << 16);
   const auto is_binary = [](unsigned char c) { return c < '\t' || (c > '\r' && c < 0x1a); };
-  return utf16_encoding(start) || std::none_of(start.begin(), start.end(), is_binary);
+  return encoding_of(start).starts_with("UTF-16") || std::ranges::none_of(start, is_binary);
 }
 
 Result<std::string> decode_text(std::string_view contents) {
-  const char* wide = utf16_encoding(contents);
-  std::optional<std::string> text = to_utf8(contents, wide ? wide : "UTF-8");
-  if (!text && !wide) text = to_utf8(contents, "WINDOWS-1252");
-  if (!text || text->find('\0') != std::string::npos || !is_text_file(contents)) {
-    return invalid("is not text in a known encoding").hint("save it as UTF-8 text");
-  }
-  if (text->starts_with("\ufeff")) text->erase(0, 3);
-  return std::move(*text);
+  const Error not_text = invalid("is not text in a known encoding").hint("save it as UTF-8 text");
+  iconv_t converter = iconv_open("UTF-8", encoding_of(contents).c_str());
+  if (reinterpret_cast<intptr_t>(converter) == -1) return not_text;
+  std::string text(3 * contents.size(), '\0');
+  char* from = const_cast<char*>(contents.data());  // iconv only reads it
+  char* to = text.data();
+  size_t unread = contents.size(), room = text.size();
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  text.resize(text.size() - room);
+  if (unread > 0 || text.find('\0') != std::string::npos || !is_text_file(contents)) return not_text;
+  if (text.starts_with("\ufeff")) text.erase(0, 3);
+  return text;
 }
 
 bool is_json(std::string_view text) { return trim_blanks(text).find_first_of("[{") == 0; }
@@ -77,10 +72,10 @@ std::string_view trim_blanks(std::string_view text) {
 }
 
 Result<std::string> decode_yaml(std::string_view contents) {
+  if (auto error = diagnose_wrong_file(contents); error && !contents.empty()) return *error;
   const std::string text = EW_TRY(decode_text(contents));
   std::string yaml;
   for (std::string_view line : split_lines(text)) {
-    if (line.starts_with("```")) line = {};  // a code fence
     constexpr std::string_view kNoBreakSpace = "\u00a0";
     for (size_t at = 0; (at = line.find(kNoBreakSpace)) != std::string_view::npos; line.remove_prefix(at + 2))
       yaml.append(line.substr(0, at)).append(" ");
@@ -95,20 +90,22 @@ bool is_blank_row(std::string_view line) {
 }
 
 std::vector<std::string> split_fields(std::string_view line, char separator) {
-  std::vector<std::string> fields(1);
-  bool quoted = false;
-  for (size_t i = 0; i < line.size(); ++i) {
-    if (quoted && line.substr(i).starts_with("\"\"")) {
-      fields.back() += line[i++];
-    } else if (line[i] == '"') {
-      quoted = !quoted;
-    } else if (line[i] == separator && !quoted) {
-      fields.emplace_back();
-    } else {
-      fields.back() += line[i];
-    }
-  }
-  for (std::string& field : fields) field = std::string(trim_blanks(field));
+  using Fields = std::vector<std::string>;
+  const auto add_field = [](void* text, size_t size, void* fields) {
+    static_cast<Fields*>(fields)->emplace_back(trim_blanks({static_cast<const char*>(text), size}));
+  };
+  csv_parser parser{};
+  csv_init(&parser, 0);
+  csv_set_delim(&parser, separator);
+  csv_set_term_func(&parser, [](unsigned char /*c*/) { return 0; });  // the line is one row
+  csv_set_blk_size(&parser, line.size() + 1);                         // so it allocates once
+  Fields fields;
+  const bool is_whole =
+      csv_parse(&parser, line.data(), line.size(), add_field, nullptr, &fields) == line.size();
+  csv_fini(&parser, add_field, nullptr, &fields);
+  csv_free(&parser);
+  if (!is_whole) throw std::bad_alloc();  // without CSV_STRICT, nothing else can fail
+  if (fields.empty()) fields.emplace_back();
   return fields;
 }
 

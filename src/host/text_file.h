@@ -5,17 +5,25 @@
 #include <string_view>
 #include <vector>
 
-#include "base/error.h"
+#include "base/file.h"
 
 namespace edgewise {
+
+// Calls parse(contents) on a file. Errors name the file.
+template <class Parse>
+auto parse_file(const Path& path, const Parse& parse) -> decltype(parse(std::string_view())) {
+  const FileBytes file = EW_TRY(FileBytes::open(path));
+  return parse(file.text()).within("{}", path.string());
+}
 
 // Whether the start of the file could be text that decode_text() reads.
 bool is_text_file(std::string_view contents);
 
-// UTF-8 from UTF-8, UTF-16 or, failing those, Windows-1252. A byte order mark is dropped.
+// Converts UTF-8, UTF-16 or Windows-1252 to UTF-8, without a byte order mark.
 Result<std::string> decode_text(std::string_view contents);
 
-// The same for YAML, less what comes along when text is pasted. Lines keep their numbers.
+// decode_text() for YAML, whose parser would take a no-break space for part of a key or value. Lines keep
+// their numbers.
 Result<std::string> decode_yaml(std::string_view contents);
 
 // Whether decoded text starts as JSON does.
@@ -30,7 +38,7 @@ std::string_view trim_blanks(std::string_view text);
 // Whether a line holds nothing but separators, as a spreadsheet's empty row does.
 bool is_blank_row(std::string_view line);
 
-// The fields, at least one, trimmed and without their CSV quotes.
+// The fields of one CSV row, at least one, trimmed and unquoted.
 std::vector<std::string> split_fields(std::string_view line, char separator);
 
 }  // namespace edgewise

@@ -12,6 +12,8 @@ constexpr WrongFile kWrongFiles[] = {
     {"<!DOCTYPE", "a web page", "download the raw file"},
     {"<!doctype", "a web page", "download the raw file"},
     {"PK\x03\x04", "a ZIP archive or a workbook", "unpack an archive, or save a workbook as CSV"},
+    {"\x1f\x8b", "a gzip file", "unpack it first"},
+    {"```", "Markdown, with a code fence around its text", "remove the lines that start with ```"},
     {"\x80\x02}", "a Python pickle", "for CIFAR, download the binary version"},
 };
 

@@ -7,8 +7,8 @@
 
 namespace edgewise {
 
-// Says what a file is when it is one that people often have in place of their data: an empty file, a Git LFS
-// pointer, an archive.
+// Recognises files that people often have in place of their data: an empty file, a Git LFS pointer, an
+// archive, a web page.
 std::optional<Error> diagnose_wrong_file(std::string_view contents);
 
 }  // namespace edgewise

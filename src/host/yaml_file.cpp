@@ -4,13 +4,11 @@
 #include <set>
 
 #include "host/text_file.h"
-#include "host/wrong_file.h"
 
 namespace edgewise {
 
-Result<YAML::Node> parse_yaml(std::string_view contents, size_t most_bytes) {
-  if (contents.size() > most_bytes) return invalid("it is over the limit of {} KiB", most_bytes >> 10);
-  if (auto error = diagnose_wrong_file(contents); error && !contents.empty()) return *error;
+Result<YAML::Node> parse_yaml(std::string_view contents, size_t max_bytes) {
+  if (contents.size() > max_bytes) return invalid("it is over the limit of {} KiB", max_bytes >> 10);
   std::string yaml = EW_TRY(decode_yaml(contents));
   if (is_json(yaml)) std::replace(yaml.begin(), yaml.end(), '\t', ' ');  // which JSON may be indented with
   try {

@@ -1,5 +1,4 @@
 find_package(JPEG REQUIRED GLOBAL)
-find_package(simdjson REQUIRED GLOBAL)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(data_libraries REQUIRED IMPORTED_TARGET GLOBAL spng libxxhash minizip)
 edgewise_module(data COLD USES formats LINKS JPEG::JPEG simdjson::simdjson PkgConfig::data_libraries)

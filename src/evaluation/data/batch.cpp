@@ -7,7 +7,7 @@
 namespace edgewise {
 namespace {
 
-// Boxes that were drawn on an image of another size, or one that stood another way, would be scored wrongly.
+// Boxes that were drawn on an image of another size, or in another orientation, would be scored wrongly.
 Result<void> check_size(const Framing& framing, const AnnotatedImage& annotated) {
   if (annotated.width == 0 || (framing.width == annotated.width && framing.height == annotated.height))
     return {};
@@ -16,15 +16,15 @@ Result<void> check_size(const Framing& framing, const AnnotatedImage& annotated)
       .hint("use the images that were annotated");
 }
 
-// Tools differ on whether they turn an image before boxes are drawn on it. After a quarter turn, the size in
-// the annotations tells.
-Preprocess turning_as_annotated(Preprocess preprocess, const Image& image, const AnnotatedImage& annotated) {
+// Tools differ on whether they apply EXIF rotation before boxes are drawn. For a rotation of 90 degrees, the
+// size in the annotations shows which was done.
+Preprocess oriented_as_annotated(Preprocess preprocess, const Image& image, const AnnotatedImage& annotated) {
   if (image.orientation > 4 && annotated.width != annotated.height)
     preprocess.exif = annotated.width != image.width;
   return preprocess;
 }
 
-// One image's share of the model's input, as PixelNormalizer makes it of 8 bits.
+// One image as an input tensor, by the arithmetic that PixelNormalizer applies to 8-bit pixels.
 Bytes normalized(const Image& image, const InputSpec& input_spec) {
   const DType dtype = input_spec.inputs[0].type.dtype;
   const ImageInput form = ImageInput::of(input_spec.inputs[0]).take();
@@ -67,7 +67,7 @@ Result<LoadedSample> load_sample(const Dataset& dataset, int64_t index, const In
   const auto& image = std::get<Image>(sample);
   const AnnotatedImage unknown{},
       &annotated = dataset.truth.images.empty() ? unknown : dataset.truth.images[index];
-  const Preprocess preprocess = turning_as_annotated(*input_spec.preprocess, image, annotated);
+  const Preprocess preprocess = oriented_as_annotated(*input_spec.preprocess, image, annotated);
   LoadedSample loaded;
   if (image.is_16_bit()) {
     Image fitted = image_for(preprocess, image.white);
@@ -80,7 +80,7 @@ Result<LoadedSample> load_sample(const Dataset& dataset, int64_t index, const In
   return loaded;
 }
 
-// `tensors` has one for each 16-bit image of the batch, and an empty one for each of the others.
+// `tensors` has an element for each image of the batch, which is empty unless the image has 16 bits.
 void convert_to_tensors(SampleBatch& batch, std::vector<Bytes> tensors, const InputSpec& input_spec) {
   const Bytes pixels = std::exchange(batch.bytes, {});
   Image image = image_for(*input_spec.preprocess, 255);

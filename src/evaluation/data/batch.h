@@ -11,12 +11,12 @@ namespace edgewise {
 struct InputSpec {
   std::vector<Port> inputs;
   int64_t batch = 1;
-  std::optional<Preprocess> preprocess;  // for pictures. Tensors go in as they are
-  // 16-bit images give their stored values. Otherwise those are scaled to 0..255, and keep their fractions.
+  std::optional<Preprocess> preprocess;  // for images. Tensors go in as they are
+  // 16-bit images give their stored values. Otherwise they are scaled to 0..255, and keep their fractions.
   bool keeps_16_bit_range = false;
   std::vector<std::string> class_names;  // the model's, by index, if they are known
 
-  // These two are of tensors or 8-bit images. See SampleBatch::layout.
+  // The layout and size of a tensor sample or an 8-bit image. See SampleBatch::layout.
   SampleLayout layout() const;
   int64_t sample_bytes() const;
   // For people and for cache keys.
@@ -25,16 +25,17 @@ struct InputSpec {
 
 struct SkippedSample {
   int64_t index;
-  Error error;  // it names the sample
+  Error error;  // names the sample
 };
 
-// The readable samples of a range, side by side in the dataset's order, and the rest.
+// The readable samples of a range, side by side in the dataset's order, and those that were skipped.
 struct SampleBatch {
   Bytes bytes;  // size() samples
-  // The intake's, unless an image has 16 bits. The runtime normalises only 8, so all are then tensors.
+  // InputSpec::layout(), unless an image has 16 bits. The runtime normalises only 8-bit pixels, so the host
+  // then turns the whole batch into tensors.
   SampleLayout layout;
-  std::vector<int64_t> indices;   // each sample's place in the dataset
-  std::vector<Framing> framings;  // each picture's
+  std::vector<int64_t> indices;   // each sample's index in the dataset
+  std::vector<Framing> framings;  // for each image
   std::vector<SkippedSample> skipped;
 
   int64_t size() const { return std::ssize(indices); }

@@ -21,13 +21,13 @@ std::optional<int64_t> coco_class_called(std::string_view name) {
       "keyboard",     "cellphone", "microwave",    "oven",         "toaster",     "sink",
       "refrigerator", "book",      "clock",        "vase",         "scissors",    "teddybear",
       "hairdrier",    "toothbrush"};
-  // Darknet has Pascal VOC's words for these.
-  constexpr std::pair<std::string_view, std::string_view> kOlder[] = {
+  // Darknet uses Pascal VOC's names for four classes.
+  constexpr std::pair<std::string_view, std::string_view> kVocNames[] = {
       {"motorbike", "motorcycle"}, {"aeroplane", "airplane"}, {"sofa", "couch"}, {"tvmonitor", "tv"}};
   std::string key = lower_case(name);
   std::erase_if(key, [](char c) { return c == ' ' || c == '_' || c == '-'; });
-  for (const auto& [older, usual] : kOlder) {
-    if (key == older) key = usual;
+  for (const auto& [voc, coco] : kVocNames) {
+    if (key == voc) key = coco;
   }
   const auto found = std::ranges::find(kNames, key);
   return found == std::end(kNames) ? std::nullopt : std::optional(found - kNames);

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "evaluation/data/image/codecs.h"
 #include "evaluation/data/readers/readers.h"
-#include "host/gzip.h"
 #include "host/wrong_file.h"
 
 namespace edgewise {
@@ -16,7 +15,7 @@ struct DataFormat {
   bool takes_labels_file;
 };
 
-// The first row that recognises a source opens it, so those with the surest signs come first.
+// The first row that recognises a source opens it, so the formats with the surest signatures come first.
 constexpr DataFormat kDataFormats[] = {
     {"Arrow or Parquet shards", is_shards, open_shards, false},
     {"COCO annotations", is_coco, open_coco, true},
@@ -32,8 +31,6 @@ constexpr DataFormat kDataFormats[] = {
 Error unknown_data_format(const FileBytes& file) {
   if (auto error = diagnose_wrong_file(file.text())) return *error;
   if (is_image_file(file.bytes())) return invalid("is a single image").hint("name its folder");
-  if (is_gzip(file.bytes()))
-    return invalid("is a gzip file without readable IDX data").hint("unpack it first");
   return invalid("is in no known data format, or is cut short")
       .hint("give one of: {}", join(kDataFormats, [](const DataFormat& format) { return format.name; }));
 }
@@ -41,10 +38,11 @@ Error unknown_data_format(const FileBytes& file) {
 Result<OpenedSource> open_source(const DataSource& source) {
   OpenedSource opened{source, is_folder(source.path)};
   if (!opened.is_folder) opened.file = EW_TRY(FileBytes::open(ArrayPath::of(source.path).file));
+  if (!source.labels.empty()) opened.labels_option = "labels";
   if (!source.wants_labels) return opened;
   opened.classes = EW_TRY(source.classes_file.empty()
                               ? ClassList::find_in(opened.is_folder ? source.path : source.path.parent_path())
-                              : ClassList::read(source.classes_file));
+                              : ClassList::read(source.classes_file).about("classes"));
   return opened;
 }
 
@@ -56,11 +54,13 @@ Result<DatasetPtr> open_dataset(const DataSource& source) {
     if (!format.recognises(opened)) continue;
     if (!source.labels.empty() && !format.takes_labels_file) {
       return invalid("{}: is {}, which holds its own labels", source.path.string(), format.name)
-          .hint("leave out --labels");
+          .hint("leave out --labels")
+          .about("labels");
     }
     if (!source.label_column.empty() && format.open != open_shards)
       return invalid("{}: is {}, which has no columns", source.path.string(), format.name)
-          .hint("leave out --label-column");
+          .hint("leave out --label-column")
+          .about("label-column");
     std::unique_ptr<Dataset> dataset = EW_TRY(format.open(opened));
     if (!source.wants_labels) dataset->truth.kind = GroundTruth::Kind::kNone;
     dataset->class_list = opened.classes.path();

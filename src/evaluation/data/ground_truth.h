@@ -1,4 +1,4 @@
-// The right answers for a dataset.
+// A dataset's class labels or box annotations.
 #pragma once
 
 #include <cstdint>
@@ -15,15 +15,15 @@ struct Box {
 
 struct Object {
   Box box;
-  double area = 0;       // COCO gives that of the object's outline, and sorts objects into sizes by it
+  double area = 0;       // COCO's is that of the segmentation mask, and decides small, medium or large
   int32_t category = 0;  // an index into GroundTruth::category_ids
   bool is_crowd = false;
 };
 
-// COCO's are numbers, and other sets' are often names.
+// COCO's ids are numbers, and other datasets' are often names.
 using ImageId = std::variant<int64_t, std::string>;
 
-// What is in one image.
+// The annotations of one image.
 struct AnnotatedImage {
   ImageId id;
   int64_t width = 0, height = 0;  // 0 where the labels do not say
@@ -35,12 +35,12 @@ struct GroundTruth {
 
   Kind kind = Kind::kNone;
   std::vector<int32_t> labels;         // for each sample; never negative
-  std::vector<AnnotatedImage> images;  // for each sample. COCO's test sets have them, with no objects
+  std::vector<AnnotatedImage> images;  // for each sample; without objects in COCO's test sets
   std::vector<std::string> names;      // by label or by category, as far as they are known
   std::vector<int64_t> category_ids;   // ascending
-  // Which were looked up in `names`. Where that is empty, they are folders that have numbers for names.
+  // The labels were written as class names. If `names` is empty, those were folders named by numbers.
   bool are_labels_names = false;
-  // The labels are the ranks of the names that were found, so they are right only if no class is missing.
+  // The class names were numbered in sorted order, which is right only if no class is missing.
   bool is_order_assumed = false;
   // YOLO's labels: boxes are fractions of the image, and the category ids are a model's class indices.
   bool is_yolo = false;

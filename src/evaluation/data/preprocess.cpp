@@ -29,14 +29,15 @@ Result<const Preset*> find_preset(std::string_view name) {
   }
   const Error error = name.empty() ? invalid("a model's file does not say how its images are prepared")
                                    : invalid("unknown preprocessing '{}'", name);
-  return error.hint("set --preprocess to a file, or to one of {}", join(preprocess_presets()));
+  return error.hint("set --preprocess to a file, or to one of {}", join(preprocess_presets()))
+      .about("preprocess");
 }
 
 // Leaves `value` as it is where the flag was not given.
 template <class Enum>
 Result<void> parse_choice(std::string_view flag, std::string_view text, Enum& value) {
   if (text.empty() || parse_name(text, value)) return {};
-  return invalid("unknown {} '{}'", flag, text).hint("choose one of {}", join(names_of(value)));
+  return invalid("unknown --{} '{}'", flag, text).hint("choose one of {}", join(names_of(value))).about(flag);
 }
 
 Result<void> set_per_channel(std::string_view flag, const std::vector<float>& given, int64_t channels,
@@ -46,32 +47,34 @@ Result<void> set_per_channel(std::string_view flag, const std::vector<float>& gi
   } else if (given.size() == 1) {
     values.fill(given[0]);
   } else if (!given.empty()) {
-    return invalid("{} has {} values", flag, given.size()).hint("give one, or one for each channel");
+    return invalid("--{} has {} values", flag, given.size()).hint("give one, or one for each channel");
   }
   if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
-    return invalid("{} must be finite", flag);
+    return invalid("--{} must be finite", flag);
   }
   if (channels == 1 && (values[0] != values[1] || values[0] != values[2])) {
-    return invalid("the model takes gray images, but {} differs by colour ({})", flag,
+    return invalid("the model takes gray images, but --{} differs by colour ({})", flag,
                    fmt::join(values, ", "))
         .hint("give one value each for --mean and --std, or use --preprocess unit, inception or raw");
   }
   return {};
 }
 
-// Figures on the wrong scale would run, and cost most of the accuracy without a word.
+// A mean or std on the wrong scale would silently cost most of the accuracy.
 Result<void> check_scale(const Preset& preset, const Normalization& chosen) {
   const float mean = *std::max_element(chosen.mean.begin(), chosen.mean.end());
   const float deviation = *std::max_element(chosen.deviation.begin(), chosen.deviation.end());
   if (chosen.divisor == 255 && std::max(mean, deviation) > 1) {
     return invalid("--preprocess {} takes --mean and --std on a scale of 0..1, but got {}", preset.name,
                    std::max(mean, deviation))
-        .hint("divide them by 255, or use --preprocess raw --fit {}", name_of(preset.fit));
+        .hint("divide them by 255, or use --preprocess raw --fit {}", name_of(preset.fit))
+        .about(mean > 1 ? "mean" : "std");
   }
   if (chosen.divisor == 1 && ((mean > 0 && mean < 1) || deviation < 1)) {
     return invalid("--preprocess {} takes --mean and --std on a scale of 0..255, but got {}", preset.name,
                    deviation < 1 ? deviation : mean)
-        .hint("multiply them by 255, or use --preprocess unit --fit {}", name_of(preset.fit));
+        .hint("multiply them by 255, or use --preprocess unit --fit {}", name_of(preset.fit))
+        .about(deviation < 1 ? "std" : "mean");
   }
   return {};
 }
@@ -80,14 +83,14 @@ Result<Normalization> choose_normalization(const Preset& preset, const Preproces
                                            int64_t channels) {
   Normalization chosen = preset.normalization;
   chosen.bgr = channels == 3 && options.bgr.value_or(chosen.bgr);
-  if (chosen.bgr != preset.normalization.bgr) {  // a preset's figures stay with their colours
+  if (chosen.bgr != preset.normalization.bgr) {  // a preset's values stay with their colours
     std::swap(chosen.mean[0], chosen.mean[2]);
     std::swap(chosen.deviation[0], chosen.deviation[2]);
   }
-  EW_TRY(set_per_channel("--mean", options.mean, channels, chosen.mean));
-  EW_TRY(set_per_channel("--std", options.deviation, channels, chosen.deviation));
+  EW_TRY(set_per_channel("mean", options.mean, channels, chosen.mean).about("mean"));
+  EW_TRY(set_per_channel("std", options.deviation, channels, chosen.deviation).about("std"));
   if (*std::min_element(chosen.deviation.begin(), chosen.deviation.end()) <= 0) {
-    return invalid("--std must be above 0, since pixels are divided by it");
+    return invalid("--std must be above 0, since pixels are divided by it").about("std");
   }
   EW_TRY(check_scale(preset, chosen));
   return chosen;
@@ -174,7 +177,7 @@ PreprocessOptions PreprocessOptions::over(const PreprocessOptions& defaults) con
     if (!(all.*member).empty()) continue;
     all.*member = defaults.*member;
     if (all.bgr != defaults.bgr && defaults.bgr)
-      std::ranges::reverse(all.*member);  // figures stay with their colours
+      std::ranges::reverse(all.*member);  // values stay with their colours
   }
   return all;
 }
@@ -183,7 +186,7 @@ Result<Preprocess> Preprocess::resolve(const PreprocessOptions& given, const Ima
                                        const PreprocessOptions& defaults) {
   PreprocessOptions options = given;
   if (names_a_file(given.preset)) {
-    const PreprocessOptions file = EW_TRY(read_preprocess_file(given.preset, input));
+    const PreprocessOptions file = EW_TRY(read_preprocess_file(given.preset, input).about("preprocess"));
     options.preset.clear();
     options = options.over(file);
   }
@@ -194,13 +197,13 @@ Result<Preprocess> Preprocess::resolve(const PreprocessOptions& given, const Ima
   const Preset& preset = *EW_TRY(find_preset(options.preset));
   Preprocess chosen{options.preset, input.height, input.width, input.channels};
   chosen.fit = options.resize ? Fit::kCrop : preset.fit;
-  EW_TRY(parse_choice("--fit", options.fit, chosen.fit));
-  EW_TRY(parse_choice("--anchor", options.anchor == "centre" ? "center" : options.anchor, chosen.anchor));
-  EW_TRY(parse_choice("--interpolation", options.interpolation, chosen.interpolation));
-  EW_TRY(parse_choice("--rounding", options.rounding, chosen.rounding));
+  EW_TRY(parse_choice("fit", options.fit, chosen.fit));
+  EW_TRY(parse_choice("anchor", options.anchor == "centre" ? "center" : options.anchor, chosen.anchor));
+  EW_TRY(parse_choice("interpolation", options.interpolation, chosen.interpolation));
+  EW_TRY(parse_choice("rounding", options.rounding, chosen.rounding));
   chosen.exif = options.exif.value_or(false);
-  chosen.resize = EW_TRY(choose_resize(preset, options, chosen));
-  chosen.pad = EW_TRY(choose_pad(options, chosen.fit));
+  chosen.resize = EW_TRY(choose_resize(preset, options, chosen).about("resize"));
+  chosen.pad = EW_TRY(choose_pad(options, chosen.fit).about("pad"));
   chosen.normalization = EW_TRY(choose_normalization(preset, options, input.channels));
   return chosen;
 }
@@ -222,8 +225,8 @@ Framing Preprocess::apply(const Image& image, std::span<uint8_t> pixels) const {
   if (part.channels != channels) part = with_channels(part, channels);
 
   if (fit == Fit::kLetterbox && image.is_16_bit()) {
-    const auto level = static_cast<uint16_t>((pad * image.white + 127) / 255);
-    for (size_t i = 0; i < pixels.size(); i += sizeof level) std::memcpy(&pixels[i], &level, sizeof level);
+    const auto value = static_cast<uint16_t>((pad * image.white + 127) / 255);
+    for (size_t i = 0; i < pixels.size(); i += sizeof value) std::memcpy(&pixels[i], &value, sizeof value);
   } else if (fit == Fit::kLetterbox) {
     std::fill(pixels.begin(), pixels.end(), pad);
   }

@@ -1,4 +1,4 @@
-// From a decoded image to the pixels that a model sees. Those are normalised afterwards
+// From a decoded image to the pixels that a model sees. Normalisation follows
 // (engine/pipeline/pixels.h).
 #pragma once
 
@@ -44,12 +44,13 @@ struct PreprocessOptions {
   std::string rounding;
   std::optional<bool> exif;
 
-  // These, with `defaults` for what they leave open.
+  // These options, with `defaults` for those that are not set.
   PreprocessOptions over(const PreprocessOptions& defaults) const;
   bool operator==(const PreprocessOptions&) const = default;
 };
 
-// Where an image went in the model's input: input = image * scale + offset, in pixels.
+// The transform from an image to the model's input, after a crop or a letterbox: input = image * scale +
+// offset, in pixels.
 struct Framing {
   int64_t width = 0, height = 0;  // of the image
   double x_scale = 1, y_scale = 1, x_offset = 0, y_offset = 0;
@@ -65,10 +66,10 @@ struct Preprocess {
   Anchor anchor = Anchor::kCenter;
   Interpolation interpolation = Interpolation::kBilinear;
   Rounding rounding = Rounding::kDown;  // of a crop's offset and a letterbox's size
-  bool exif = false;                    // images are first turned upright
+  bool exif = false;                    // EXIF rotation is applied first
   Normalization normalization;
 
-  // Flags win over a file, that over `defaults`, which are a decoder's, and those over a preset.
+  // In order of precedence: flags, a file, `defaults` (a detection decoder's), and the preset.
   static Result<Preprocess> resolve(const PreprocessOptions& options, const ImageInput& input,
                                     const PreprocessOptions& defaults = {});
 
@@ -76,7 +77,7 @@ struct Preprocess {
   // Fills `pixels` with rows of gray or interleaved RGB, at the image's depth: image_bytes() of them, or
   // twice that for 16 bits. Normalization applies `bgr`.
   Framing apply(const Image& image, std::span<uint8_t> pixels) const;
-  // Whether any setting is for pixels of 0..255, as all but those of a plain `raw` are.
+  // Whether the settings assume pixels of 0..255. Only a plain `raw` does not.
   bool assumes_8_bit_range() const;
   // One line that holds every member, for people and for cache keys.
   std::string describe() const;

@@ -4,15 +4,16 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "host/text_file.h"
 #include "host/yaml_file.h"
 
 namespace edgewise {
 namespace {
 
 constexpr std::string_view kPreprocessFormat = "1";
-constexpr size_t kLargestPreprocessFile = 16 << 20;  // some hold the names of 21,000 classes
+constexpr size_t kMaxPreprocessFileBytes = 16 << 20;  // some hold the names of 21,000 classes
 
-// A mapping's values by key. A missing one is empty.
+// A mapping's values by key. A missing value is empty.
 struct Settings {
   YAML::Node node;
 
@@ -39,7 +40,7 @@ struct Settings {
     return EW_TRY(get<std::string>(key, "one word")).value_or("");
   }
 
-  // One, or a list.
+  // One number, or a list.
   Result<std::vector<float>> numbers(std::string_view key) const {
     const YAML::Node value = member_of(node, key);
     std::vector<std::string> texts;
@@ -61,15 +62,14 @@ struct Settings {
 
 Result<void> check_size(int64_t height, int64_t width, const ImageInput& input) {
   if (height == input.height && width == input.width) return {};
-  return invalid("it makes pictures of {}x{}, but the model takes {}x{}", width, height, input.width,
+  return invalid("it makes images of {}x{}, but the model takes {}x{}", width, height, input.width,
                  input.height)
       .hint("give the model that size with --shape, or use a preset with --mean and --std");
 }
 
-Result<int64_t> side_before_crop(int64_t side, double kept_fraction) {
-  if (!(kept_fraction > 0.01 && kept_fraction <= 1))
-    return unsupported("a crop_pct of {} is not supported", kept_fraction);
-  return static_cast<int64_t>(side / kept_fraction);
+Result<int64_t> side_before_crop(int64_t side, double crop_pct) {
+  if (!(crop_pct > 0.01 && crop_pct <= 1)) return unsupported("a crop_pct of {} is not supported", crop_pct);
+  return static_cast<int64_t>(side / crop_pct);
 }
 
 Result<PreprocessOptions> read_own(const Settings& file, const ImageInput& input) {
@@ -123,10 +123,10 @@ Result<PreprocessOptions> read_timm(const Settings& file, const ImageInput& inpu
                                 static_cast<float>(input.width)};
   const bool is_test_size =
       EW_TRY(file.numbers("test_input_size")) == size && EW_TRY(file.numbers("input_size")) != size;
-  const double kept =
+  const double crop_pct =
       EW_TRY(file.number(is_test_size && file.has("test_crop_pct") ? "test_crop_pct" : "crop_pct"))
           .value_or(0.875);
-  options.resize = EW_TRY(side_before_crop(std::min(input.height, input.width), kept));
+  options.resize = EW_TRY(side_before_crop(std::min(input.height, input.width), crop_pct));
   return options;
 }
 
@@ -209,9 +209,10 @@ class ImageProcessor {
       return invalid("it does not resize to a stated size").hint("use a preset with --mean, --std and --fit");
     const Size size = EW_TRY(size_at("size"));
     constexpr int64_t kConvNextStretchesFrom = 384;
-    if (const auto kept = EW_TRY(file_.number("crop_pct")); kept && size.height < kConvNextStretchesFrom) {
+    if (const auto crop_pct = EW_TRY(file_.number("crop_pct"));
+        crop_pct && size.height < kConvNextStretchesFrom) {
       options_.fit = "crop";
-      options_.resize = EW_TRY(side_before_crop(size.height, *kept));
+      options_.resize = EW_TRY(side_before_crop(size.height, *crop_pct));
     } else if (crops) {
       const Size crop = EW_TRY(size_at(file_.has("crop_size") ? "crop_size" : "size"));
       if (size.height * crop.width != size.width * crop.height)
@@ -235,7 +236,7 @@ class ImageProcessor {
 };
 
 Result<PreprocessOptions> parse_preprocess_file(std::string_view contents, const ImageInput& input) {
-  const Settings file{EW_TRY(parse_yaml(contents, kLargestPreprocessFile))};
+  const Settings file{EW_TRY(parse_yaml(contents, kMaxPreprocessFileBytes))};
   EW_TRY(check_mapping(file.node, file.node, "keys such as `preset` and `mean`"));
   if (file["preprocess"].node.IsMap()) return read_own(file["preprocess"], input);
   if (file.has("pretrained_cfg")) return read_timm(file["pretrained_cfg"], input);
@@ -252,12 +253,14 @@ Result<PreprocessOptions> parse_preprocess_file(std::string_view contents, const
 }  // namespace
 
 Result<PreprocessOptions> read_preprocess_file(const Path& path, const ImageInput& input) {
-  const FileBytes file = EW_TRY(FileBytes::open(path));
-  PreprocessOptions options = EW_TRY(parse_preprocess_file(file.text(), input).within("{}", path.string()));
+  PreprocessOptions options =
+      EW_TRY(parse_file(path, [&](std::string_view text) { return parse_preprocess_file(text, input); }));
   options.interpolation = lower_case(options.interpolation);
-  // Here, so that an error names the file and not only a flag.
-  if (input.channels == 3) EW_TRY(Preprocess::resolve(options, input).within("{}", path.string()));
-  return options;
+  const Result<Preprocess> checked = Preprocess::resolve(options, input);
+  if (checked.ok() || input.channels != 3) return options;
+  // A new error, because the cause is this file and not the option that resolve() blames.
+  const Error& error = checked.error();
+  return Error(error.kind(), error.message()).hint("{}", error.remedy()).within("{}", path.string());
 }
 
 }  // namespace edgewise

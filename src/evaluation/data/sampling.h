@@ -1,4 +1,4 @@
-// Keeps calibration samples apart from scored ones, and finds out when they were not.
+// Seeded subsets of a dataset, and the overlap between calibration and evaluation samples.
 #pragma once
 
 #include <span>
@@ -16,20 +16,20 @@ DatasetPtr subset(DatasetPtr dataset, std::vector<int64_t> indices);
 // min(count, size) different indices below `size`, ascending. They are the same on every platform.
 std::vector<int64_t> sample_indices(int64_t size, int64_t count, uint64_t seed = 0);
 
-// The same, but each class has its share of the sample, to within one. An image with boxes counts for the
-// rarest category in it.
+// Stratified sampling: each class has its share of the indices, to within one. An image with boxes counts for
+// the rarest category in it.
 std::vector<int64_t> stratified_indices(const Dataset& dataset, int64_t count, uint64_t seed = 0);
 
-// A view of those, or the whole set if it is no larger.
+// A stratified subset of `count` samples, or the whole dataset if it is no larger.
 DatasetPtr at_most(const DatasetPtr& dataset, int64_t count, uint64_t seed = 0);
 
 // The indices below `size` that are not among the ascending `taken`.
 std::vector<int64_t> other_indices(int64_t size, std::span<const int64_t> taken);
 
-// A hash of the elements, or of the size and the decoded pixels, so a copy has the same one under any path.
+// A hash of the elements, or of the size and the decoded pixels, so a copy has the same hash under any path.
 uint64_t content_hash(const Sample& sample);
 
-// How many samples of `scored` have the pixels of some sample of `calibration`. It decodes both sets.
+// How many samples of `scored` have the pixels of some sample of `calibration`. Both datasets are decoded.
 // Unreadable samples match nothing.
 int64_t count_overlap(const Dataset& calibration, const Dataset& scored, ThreadPool& pool,
                       const Progress& progress = ignore_progress);

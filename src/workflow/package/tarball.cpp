@@ -1,11 +1,9 @@
-// libarchive would do this too, but loading it and its own libraries would slow the start of every command.
 #include "workflow/package/tarball.h"
 
-#include <zlib.h>
+#include <archive.h>
+#include <archive_entry.h>
 
-#include <array>
 #include <chrono>
-#include <numeric>
 
 #include "base/environment.h"
 #include "base/text.h"
@@ -13,46 +11,7 @@
 namespace edgewise::package {
 namespace {
 
-constexpr size_t kTarBlock = 512;
-
-class Gzip {
- public:
-  Gzip() {
-    constexpr int kWithGzipHeader = 16;
-    // Weights hardly shrink, however long it tries.
-    if (deflateInit2(&stream_, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + kWithGzipHeader, 8,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
-      throw std::bad_alloc();
-  }
-  Gzip(const Gzip&) = delete;
-  Gzip& operator=(const Gzip&) = delete;
-  ~Gzip() { deflateEnd(&stream_); }
-
-  void add(std::span<const std::byte> bytes, int flush = Z_NO_FLUSH) {
-    std::array<std::byte, 1 << 16> room;
-    stream_.next_in = reinterpret_cast<const Bytef*>(bytes.data());
-    size_t left = bytes.size();
-    do {
-      const uInt given = stream_.avail_in = std::min<size_t>(left, 1 << 30);
-      stream_.next_out = reinterpret_cast<Bytef*>(room.data());
-      stream_.avail_out = room.size();
-      deflate(&stream_, flush);
-      left -= given - stream_.avail_in;
-      compressed_.insert(compressed_.end(), room.begin(), room.end() - stream_.avail_out);
-    } while (left > 0 || stream_.avail_out == 0);
-  }
-
-  Bytes finish() {
-    add({}, Z_FINISH);
-    return std::move(compressed_);
-  }
-
- private:
-  z_stream stream_{};
-  Bytes compressed_;
-};
-
-// Since 1970.
+// The time of the archive's files, since 1970.
 Result<std::chrono::nanoseconds> archive_date() {
   const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
   const char* text = environment_value("SOURCE_DATE_EPOCH");
@@ -63,50 +22,48 @@ Result<std::chrono::nanoseconds> archive_date() {
   return fixed <= std::chrono::floor<std::chrono::seconds>(now) ? fixed : now;
 }
 
-// POSIX's ustar.
-std::string tar_header(char type, const Path& path, size_t size, int64_t seconds) {
-  std::string header(kTarBlock, '\0');
-  const auto put = [&](size_t offset, const std::string& text) { header.replace(offset, text.size(), text); };
-  const auto put_number = [&](size_t offset, int digits, uint64_t n) {
-    put(offset, fmt::format("{:0{}o}", n, digits));
-  };
-  put(0, path.filename());
-  put_number(100, 7, 0644);
-  put_number(108, 7, 0);  // the owner
-  put_number(116, 7, 0);  // the group
-  put_number(124, 11, size);
-  put_number(136, 11, seconds);
-  put(148, std::string(8, ' ') + type);  // the checksum as it is summed
-  put(257, "ustar");
-  put(263, "00");
-  put(345, path.parent_path());
-  put_number(148, 7, std::accumulate(header.begin(), header.end(), 0U, [](unsigned sum, unsigned char c) {
-               return sum + c;
-             }));
-  return header;
+la_ssize_t append_to_bytes(archive* /*writer*/, void* destination, const void* block, size_t size) {
+  Bytes& bytes = *static_cast<Bytes*>(destination);
+  bytes.insert(bytes.end(), static_cast<const std::byte*>(block),
+               static_cast<const std::byte*>(block) + size);
+  return static_cast<la_ssize_t>(size);
 }
 
 }  // namespace
 
 Result<Bytes> tarball(const std::string& folder, const Files& files) {
-  static constexpr std::array<std::byte, 2 * kTarBlock> kZeros{};
-  const int64_t date = EW_TRY(archive_date()).count(), seconds = date / std::nano::den;
-  Gzip gzip;
-  const auto add_entry = [&](char type, const Path& path, std::span<const std::byte> contents) {
-    gzip.add(bytes_of(tar_header(type, path, contents.size(), seconds)));
-    gzip.add(contents);
-    gzip.add(std::span(kZeros).first(-contents.size() % kTarBlock));
+  const int64_t date = EW_TRY(archive_date()).count();
+  Bytes bytes;
+  const std::unique_ptr<archive, decltype(&archive_write_free)> writer(archive_write_new(),
+                                                                       archive_write_free);
+  const auto check = [&](int64_t status) -> Result<void> {
+    if (status >= ARCHIVE_WARN) return {};
+    return device_failure("cannot write the archive: {}", archive_error_string(writer.get()));
   };
-  // In whole seconds, a file could seem older than a build that ended just before it was made. A record of
-  // the pax format gives the rest, and starts with its own length, which has two digits.
-  const std::string field = fmt::format(" mtime={}.{:09}\n", seconds, date % std::nano::den);
-  const std::string record = std::to_string(field.size() + 2) + field;
+  // pax records fractions of a second. In whole seconds, a file could seem older than a build that ended
+  // just before the file was made.
+  EW_TRY(check(archive_write_set_format_pax(writer.get())));
+  EW_TRY(check(archive_write_add_filter_gzip(writer.get())));
+  // Weights hardly shrink at any level, and a timestamp would make the bytes differ between runs.
+  EW_TRY(check(archive_write_set_options(writer.get(), "gzip:compression-level=1,gzip:!timestamp")));
+  EW_TRY(check(archive_write_set_bytes_in_last_block(writer.get(), 1)));  // no padding after the gzip data
+  EW_TRY(check(archive_write_open(writer.get(), &bytes, nullptr, append_to_bytes, nullptr)));
   for (const auto& [path, file] : files) {
-    if (date % std::nano::den != 0) add_entry('x', Path(folder) / "PaxHeader", bytes_of(record));
-    add_entry('0', Path(folder) / path, file.bytes());
+    const std::unique_ptr<archive_entry, decltype(&archive_entry_free)> entry(archive_entry_new(),
+                                                                              archive_entry_free);
+    archive_entry_copy_pathname(entry.get(), (Path(folder) / path).c_str());
+    archive_entry_set_mode(entry.get(), AE_IFREG | 0644);
+    archive_entry_set_size(entry.get(), std::ssize(file.bytes()));
+    archive_entry_set_mtime(entry.get(), date / std::nano::den, date % std::nano::den);
+    EW_TRY(check(archive_write_header(writer.get(), entry.get())));
+    for (std::span<const std::byte> rest = file.bytes(); !rest.empty();) {
+      const la_ssize_t written = archive_write_data(writer.get(), rest.data(), rest.size());
+      EW_TRY(check(written > 0 ? ARCHIVE_OK : ARCHIVE_FATAL));
+      rest = rest.subspan(written);
+    }
   }
-  gzip.add(kZeros);
-  return gzip.finish();
+  EW_TRY(check(archive_write_close(writer.get())));
+  return bytes;
 }
 
 }  // namespace edgewise::package

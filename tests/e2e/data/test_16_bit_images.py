@@ -63,7 +63,7 @@ def test_settings_for_0_to_255_keep_that_range(edgewise):
     assert largest_error(edgewise, [gray], "--preprocess", "unit") < 2e-5
 
 
-def test_an_input_of_bytes_gets_the_nearest_level(edgewise):
+def test_an_input_of_bytes_gets_the_nearest_value(edgewise):
     pixels = noise(8, 8, 3)
     save(edgewise, "a.png", pixels)
     model = identity_model(image=[1, 8, 8, 3])
@@ -95,14 +95,14 @@ def test_an_8_bit_photograph_saved_with_16_is_the_same(edgewise):
 
 
 def test_depths_may_be_mixed(edgewise):
-    deep, usual = noise(8, 8, 3), np.array(photograph(8, 8))
+    deep, shallow = noise(8, 8, 3), np.array(photograph(8, 8))
     save(edgewise, "a.png", deep)
-    save(edgewise, "b.png", usual)
-    assert largest_error(edgewise, [deep / 257, usual], *RAW) < 1e-4
-    assert largest_error(edgewise, [deep / 65535, usual / 255], "--preprocess", "unit") < 1e-6
+    save(edgewise, "b.png", shallow)
+    assert largest_error(edgewise, [deep / 257, shallow], *RAW) < 1e-4
+    assert largest_error(edgewise, [deep / 65535, shallow / 255], "--preprocess", "unit") < 1e-6
     save(edgewise, "a.png", deep[..., 0])
-    save(edgewise, "b.png", usual[..., 0])
-    assert largest_error(edgewise, [deep[..., :1], usual[..., :1]], *RAW) == 0
+    save(edgewise, "b.png", shallow[..., 0])
+    assert largest_error(edgewise, [deep[..., :1], shallow[..., :1]], *RAW) == 0
 
 
 def brighter_than(level, batch):

@@ -65,7 +65,7 @@ def test_labels_in_paths(samples, name_of, flags):
     samples.score("data", *UNIT, *flags)
 
 
-def test_paths_that_leave_the_labels_open_are_refused(edgewise, samples):
+def test_paths_that_leave_the_labels_ambiguous_are_refused(edgewise, samples):
     command = ("eval", "model.onnx", "--data", "data", *UNIT)
     for name_of, words in [
         (lambda index, label: f"{index}_{index + 7}.png", "either number"),
@@ -192,7 +192,7 @@ def test_raw_tensors(edgewise, samples, batch):
     )
 
 
-def test_labels_by_place_need_names_with_one_order(samples):
+def test_labels_by_position_need_names_with_one_order(samples):
     samples.copy(lambda index, label: f"image{index}.png")
     samples.write("column.txt", "\n".join(map(str, samples.labels)))
     assert "whether 'image19.png' comes before 'image2.png'" in samples.edgewise.fails(
@@ -241,7 +241,7 @@ def test_calibration_needs_no_labels_and_ignores_bad_ones(edgewise, samples):
     samples.copy(lambda index, label: f"{index}_{index + 7}.png" if index % 2 else f"deeper/{index}.png")
     flags = ("--recipe", "int8-max", "-o", "int8.onnx", "--calib")
     assert edgewise.json("quantize", "model.onnx", *flags, "data", *UNIT)["calibration"]["samples"] == 30
-    from_pictures = (edgewise.folder / "int8.onnx").read_bytes()
+    from_images = (edgewise.folder / "int8.onnx").read_bytes()
     np.save(samples.folder / "x.npy", samples.tensors)
     assert edgewise.json("quantize", "model.onnx", *flags, "x.npy")["preprocess"] is None
-    assert (edgewise.folder / "int8.onnx").read_bytes() == from_pictures
+    assert (edgewise.folder / "int8.onnx").read_bytes() == from_images

@@ -1,4 +1,4 @@
-// Windows bitmaps: a palette with 1, 4 or 8 bits, plain or in runs, or colours in 16, 24 or 32.
+// Windows bitmaps: a palette with 1, 4 or 8 bits, plain or run-length encoded, or colours in 16, 24 or 32.
 #include <algorithm>
 #include <array>
 #include <bit>

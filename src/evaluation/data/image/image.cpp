@@ -40,16 +40,16 @@ uint32_t luma(uint32_t red, uint32_t green, uint32_t blue) {
 }
 
 // Editors widen 8 bits to 16 by repeating the byte. A measurement does that by chance once in 257 values, or
-// when it is at either end of its range, so several other levels must show it.
+// when it is at either end of its range, so several other values must show the repetition.
 bool is_widened(const Image& image) {
-  constexpr size_t kLeastLevels = 3;
+  constexpr size_t kMinValues = 3;
   if (image.white != 65535) return false;
-  std::bitset<256> levels;
+  std::bitset<256> seen;
   for (size_t i = 0; i < image.pixels.size(); i += 2) {
     if (image.pixels[i] != image.pixels[i + 1]) return false;
-    levels.set(image.pixels[i]);
+    seen.set(image.pixels[i]);
   }
-  return levels.reset(0).reset(255).count() >= kLeastLevels;
+  return seen.reset(0).reset(255).count() >= kMinValues;
 }
 
 }  // namespace
@@ -63,6 +63,17 @@ Result<Image> Image::blank(int64_t height, int64_t width, int64_t channels, int 
   }
   Image image{.height = height, .width = width, .channels = channels, .white = white};
   image.pixels.resize(height * image.row_bytes());
+  return image;
+}
+
+Result<Image> Image::of_planes(int64_t height, int64_t width, int64_t channels,
+                               std::span<const std::byte> planes) {
+  Image image = EW_TRY(blank(height, width, channels));
+  const int64_t area = height * width;
+  uint8_t* to = image.pixels.data();
+  for (int64_t c = 0; c < channels; ++c) {
+    for (int64_t i = 0; i < area; ++i) to[i * channels + c] = static_cast<uint8_t>(planes[c * area + i]);
+  }
   return image;
 }
 

@@ -9,7 +9,7 @@
 
 namespace edgewise {
 
-// A few compressed bytes can claim any size, so a larger picture is refused before memory is set aside.
+// A few compressed bytes can claim any size, so a larger image is refused before memory is set aside.
 inline constexpr int64_t kMaxImagePixels = int64_t{1} << 27;
 inline constexpr int64_t kMaxImageSide = 65535;
 
@@ -17,11 +17,14 @@ inline constexpr int64_t kMaxImageSide = 65535;
 struct Image {
   int64_t height = 0, width = 0, channels = 0;
   std::vector<uint8_t> pixels;
-  int orientation = 1;  // EXIF's, from 1 to 8: how the pixels would have to be turned to stand upright
+  int orientation = 1;  // EXIF's, from 1 to 8: the rotation and flip that make the image upright
   int white = 255;      // the largest possible value. Above 255, each value takes two bytes of `pixels`
 
-  // A black image. Refuses an empty one, and one past the limits above.
+  // A black image. Refuses a size that is empty, or past the limits above.
   static Result<Image> blank(int64_t height, int64_t width, int64_t channels, int white = 255);
+  // An 8-bit image from CHW values.
+  static Result<Image> of_planes(int64_t height, int64_t width, int64_t channels,
+                                 std::span<const std::byte> planes);
 
   bool is_16_bit() const { return white > 255; }
   int64_t pixel_bytes() const { return is_16_bit() ? 2 * channels : channels; }
@@ -52,10 +55,10 @@ Image with_8_bits(const Image& image);
 // The image with one channel or three, as Pillow's convert("L") and convert("RGB") make it.
 Image with_channels(const Image& image, int64_t channels);
 
-// The image turned as its orientation asks.
+// The image rotated and flipped by its EXIF orientation.
 Image upright(const Image& image);
 
-// It writes 8 bits. `quality` is from 1 to 100. At 100, colour keeps its full resolution too.
+// Writes an 8-bit JPEG file. `quality` is from 1 to 100. At 100, colour keeps its full resolution too.
 Result<std::vector<std::byte>> encode_jpeg(const Image& image, int quality);
 
 // Decodes a JPEG, PNG, BMP or PNM file, told apart by content. Alpha is dropped. An 8-bit image that

@@ -16,7 +16,7 @@ namespace {
 constexpr int kMaxJpegScans = 500;
 
 // Files hold CMYK as Adobe's programs write it, with 255 for no ink. No colour profile is applied.
-void inks_to_rgb(Image& image) {
+void cmyk_to_rgb(Image& image) {
   const int64_t count = image.height * image.width;
   for (int64_t i = 0; i < count; ++i) {
     const int white = image.pixels[4 * i + 3];
@@ -46,7 +46,7 @@ class JpegDecoder {
     Image image = EW_TRY(Image::blank(info_.image_height, info_.image_width, info_.num_components));
     image.orientation = orientation();
     if (!read_pixels(image)) return failure();
-    if (info_.out_color_space == JCS_CMYK) inks_to_rgb(image);
+    if (info_.out_color_space == JCS_CMYK) cmyk_to_rgb(image);
     return image;
   }
 
@@ -61,7 +61,7 @@ class JpegDecoder {
     return 1;
   }
 
-  // libjpeg leaves these two by longjmp, so nothing in them may have a destructor.
+  // libjpeg leaves the next two functions by longjmp, so nothing in them may have a destructor.
   bool read_header(std::span<const std::byte> file) {
     if (setjmp(escape_)) return false;
     jpeg_create_decompress(&info_);

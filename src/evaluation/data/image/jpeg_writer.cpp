@@ -26,7 +26,7 @@ class JpegEncoder {
     std::free(bytes_);
   }
 
-  // libjpeg leaves it by longjmp, so nothing in it may have a destructor.
+  // libjpeg leaves this function by longjmp, so nothing in it may have a destructor.
   bool encode(const Image& image, int quality) {
     if (setjmp(escape_)) return false;
     jpeg_create_compress(&info_);
@@ -63,7 +63,7 @@ class JpegEncoder {
 Result<std::vector<std::byte>> encode_jpeg(const Image& image, int quality) {
   if (image.is_16_bit()) return encode_jpeg(with_8_bits(image), quality);
   JpegEncoder encoder;
-  if (!encoder.encode(image, quality)) return invalid("the picture cannot be written as a JPEG image");
+  if (!encoder.encode(image, quality)) return invalid("the image cannot be encoded as JPEG");
   return std::vector(encoder.bytes().begin(), encoder.bytes().end());
 }
 

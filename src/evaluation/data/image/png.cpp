@@ -29,9 +29,9 @@ Result<Image> read_16_bits(spng_ctx* decoder, const spng_ihdr& header, int64_t c
   EW_TRY(check_png(spng_decode_image(decoder, pixels, image.pixels.size(), SPNG_FMT_PNG, 0)));
   if (!has_alpha) return image;
   image.channels = channels;
-  const int64_t kept = image.pixel_bytes(), area = image.height * image.width;
-  for (int64_t i = 0; i < area; ++i) std::memmove(pixels + i * kept, pixels + i * (kept + 2), kept);
-  image.pixels.resize(area * kept);
+  const int64_t bytes = image.pixel_bytes(), area = image.height * image.width;
+  for (int64_t i = 0; i < area; ++i) std::memmove(pixels + i * bytes, pixels + i * (bytes + 2), bytes);
+  image.pixels.resize(area * bytes);
   return image;
 }
 

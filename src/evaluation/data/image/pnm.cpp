@@ -23,13 +23,13 @@ class PnmReader {
     if (kind_ > 3 && std::ssize(rest_) < 1 + height * stride)
       return damaged_image("PNM", "pixels are missing");
 
-    std::vector<uint16_t> levels(white + 1);
+    std::vector<uint16_t> scaled(white + 1);
     for (int64_t value = 0; value <= white; ++value)
-      levels[is_bitmap ? 1 - value : value] = std::lrint(static_cast<double>(value) / white * image.white);
+      scaled[is_bitmap ? 1 - value : value] = std::lrint(static_cast<double>(value) / white * image.white);
     for (int64_t y = 0; y < height; ++y) {
       for (int64_t i = 0; i < length; ++i) {
         const int64_t value = kind_ > 3 ? stored(1 + y * stride, i, bits) : EW_TRY(number(is_bitmap));
-        image.set(y * length + i, levels[std::min(value, white)]);
+        image.set(y * length + i, scaled[std::min(value, white)]);
       }
     }
     return image;

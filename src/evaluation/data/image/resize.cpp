@@ -23,7 +23,7 @@ namespace edgewise {
 namespace {
 
 constexpr int kWeightBits = 22;
-constexpr int32_t kHalfLevel = 1 << (kWeightBits - 1);
+constexpr int32_t kRoundingBias = 1 << (kWeightBits - 1);
 
 uint8_t to_pixel(int32_t sum) { return std::clamp(sum >> kWeightBits, 0, 255); }
 
@@ -36,7 +36,7 @@ double cubic(double distance) {
   return 0;
 }
 
-// For each kept place on one axis, a run of source pixels and their weights.
+// For each output position on one axis, a run of source pixels and their weights.
 class Taps {
  public:
   Taps(int64_t source_size, const ResizeAxis& axis, Interpolation interpolation) {
@@ -49,14 +49,14 @@ class Taps {
     }
   }
 
-  int64_t places() const { return std::ssize(firsts_); }
-  // The source pixels that any place reads are [origin(), origin() + extent()).
+  int64_t outputs() const { return std::ssize(firsts_); }
+  // The source pixels that any output reads are [origin(), origin() + extent()).
   int64_t origin() const { return firsts_[0]; }
-  int64_t extent() const { return offset(places() - 1) + std::ssize(weights(places() - 1)); }
-  // Where a place's run starts, counted from origin().
-  int64_t offset(int64_t place) const { return firsts_[place] - origin(); }
-  std::span<const int32_t> weights(int64_t place) const {
-    return {weights_.data() + starts_[place], weights_.data() + starts_[place + 1]};
+  int64_t extent() const { return offset(outputs() - 1) + std::ssize(weights(outputs() - 1)); }
+  // Where an output's run starts, counted from origin().
+  int64_t offset(int64_t output) const { return firsts_[output] - origin(); }
+  std::span<const int32_t> weights(int64_t output) const {
+    return {weights_.data() + starts_[output], weights_.data() + starts_[output + 1]};
   }
 
  private:
@@ -69,8 +69,8 @@ class Taps {
     const double step = static_cast<double>(source_size) / axis.size;
     // A running sum, since a product rounds the other way on some pixel borders.
     double centre = step / 2;
-    for (int64_t place = 0; place < axis.first + axis.count; ++place, centre += step) {
-      if (place < axis.first) continue;
+    for (int64_t output = 0; output < axis.first + axis.count; ++output, centre += step) {
+      if (output < axis.first) continue;
       weights_.push_back(1 << kWeightBits);
       close_run(std::min(static_cast<int64_t>(centre), source_size - 1));
     }
@@ -82,8 +82,8 @@ class Taps {
     const double widening = antialiases ? std::max(step, 1.0) : 1;
     const double reach = radius * widening;
     std::vector<double> exact;
-    for (int64_t place = axis.first; place < axis.first + axis.count; ++place) {
-      const double centre = (place + 0.5) * step;
+    for (int64_t output = axis.first; output < axis.first + axis.count; ++output) {
+      const double centre = (output + 0.5) * step;
       const auto first = static_cast<int64_t>(std::max(centre - reach + 0.5, 0.0));
       const auto end = static_cast<int64_t>(std::min<double>(centre + reach + 0.5, source_size));
       exact.clear();
@@ -113,9 +113,10 @@ struct PixelWindow {
 };
 
 void filter_gray_row(const uint8_t* from, const Taps& taps, uint8_t* __restrict to) {
-  for (int64_t x = 0; x < taps.places(); ++x) {
+  for (int64_t x = 0; x < taps.outputs(); ++x) {
     const std::span<const int32_t> weights = taps.weights(x);
-    to[x] = to_pixel(std::inner_product(weights.begin(), weights.end(), from + taps.offset(x), kHalfLevel));
+    to[x] =
+        to_pixel(std::inner_product(weights.begin(), weights.end(), from + taps.offset(x), kRoundingBias));
   }
 }
 
@@ -128,7 +129,7 @@ EW_PIXEL_LOOP void filter_colour_rows(const uint8_t* from, int64_t stride, const
   struct Column {
     Lanes colours[3];
   };
-  const int64_t extent = taps.extent(), places = taps.places();
+  const int64_t extent = taps.extent(), outputs = taps.outputs();
   const auto columns = std::make_unique_for_overwrite<Column[]>(extent);
   for (int64_t x = 0; x < extent; ++x) {
     const auto at = [&](int64_t y) {
@@ -139,27 +140,27 @@ EW_PIXEL_LOOP void filter_colour_rows(const uint8_t* from, int64_t stride, const
     const Lanes pixels{at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)};
     columns[x] = {{pixels & 255, pixels >> 8 & 255, pixels >> 16 & 255}};
   }
-  for (int64_t x = 0; x < places; ++x) {
-    Lanes sums[3] = {Lanes{} + kHalfLevel, Lanes{} + kHalfLevel, Lanes{} + kHalfLevel}, pixels{};
+  for (int64_t x = 0; x < outputs; ++x) {
+    Lanes sums[3] = {Lanes{} + kRoundingBias, Lanes{} + kRoundingBias, Lanes{} + kRoundingBias}, pixels{};
     const Column* column = &columns[taps.offset(x)];
     for (const int32_t weight : taps.weights(x)) {
       for (int c = 0; c < 3; ++c) sums[c] += column->colours[c] * weight;
       ++column;
     }
     for (int c = 0; c < 3; ++c) {
-      const Lanes level = sums[c] >> kWeightBits, positive = level < 0 ? 0 : level;
+      const Lanes value = sums[c] >> kWeightBits, positive = value < 0 ? 0 : value;
       pixels |= (positive > 255 ? 255 : positive) << 8 * c;
     }
     for (int64_t y = 0; y < kRowsAtOnce; ++y) {
       const int32_t packed = pixels[y];
-      uint8_t* const pixel = to + 3 * (y * places + x);
-      x + 1 < places ? std::memcpy(pixel, &packed, 4) : std::memcpy(pixel, &packed, 3);
+      uint8_t* const pixel = to + 3 * (y * outputs + x);
+      x + 1 < outputs ? std::memcpy(pixel, &packed, 4) : std::memcpy(pixel, &packed, 3);
     }
   }
 }
 
 Image filter_rows(const PixelWindow& from, const Taps& taps) {
-  Image result{from.height, taps.places(), from.channels};
+  Image result{from.height, taps.outputs(), from.channels};
   result.pixels.resize(round_up(result.height, kRowsAtOnce) * result.row_bytes());
   if (from.channels == 1) {
     for (int64_t y = 0; y < from.height; ++y) filter_gray_row(from.row(y), taps, result.row(y));
@@ -179,16 +180,16 @@ Image filter_rows(const PixelWindow& from, const Taps& taps) {
 
 EW_PIXEL_LOOP Image filter_columns(const PixelWindow& from, const Taps& taps) {
   const int64_t length = from.width * from.channels;
-  Image result{taps.places(), from.width, from.channels, std::vector<uint8_t>(taps.places() * length)};
+  Image result{taps.outputs(), from.width, from.channels, std::vector<uint8_t>(taps.outputs() * length)};
   std::vector<int32_t> sums(length);
-  for (int64_t y = 0; y < taps.places(); ++y) {
+  for (int64_t y = 0; y < taps.outputs(); ++y) {
     const uint8_t* row = from.row(taps.offset(y));
     const auto weights = taps.weights(y);
-    if (weights.size() == 1) {  // it is 1
+    if (weights.size() == 1) {  // the weight is 1
       std::copy_n(row, length, result.row(y));
       continue;
     }
-    std::fill(sums.begin(), sums.end(), kHalfLevel);
+    std::fill(sums.begin(), sums.end(), kRoundingBias);
     for (int64_t tap = 0; tap < std::ssize(weights); ++tap) {
       const int32_t weight = weights[tap];
       for (int64_t i = 0; i < length; ++i) sums[i] += row[tap * from.stride + i] * weight;
@@ -198,7 +199,7 @@ EW_PIXEL_LOOP Image filter_columns(const PixelWindow& from, const Taps& taps) {
   return result;
 }
 
-// The two source pixels around a place's centre, and the second one's weight.
+// The two source pixels around an output's centre, and the second one's weight.
 struct Neighbours {
   static constexpr int kBits = 11;
   int64_t before, after;
@@ -206,8 +207,8 @@ struct Neighbours {
 
   static std::vector<Neighbours> along(int64_t source_size, const ResizeAxis& axis) {
     std::vector<Neighbours> all;
-    for (int64_t place = axis.first; place < axis.first + axis.count; ++place) {
-      const double centre = std::max((place + 0.5) * source_size / axis.size - 0.5, 0.0);
+    for (int64_t output = axis.first; output < axis.first + axis.count; ++output) {
+      const double centre = std::max((output + 0.5) * source_size / axis.size - 0.5, 0.0);
       const auto before = static_cast<int64_t>(centre);
       all.push_back({before, std::min(before + 1, source_size - 1),
                      static_cast<int32_t>(std::lround((centre - before) * (1 << kBits)))});
@@ -217,7 +218,7 @@ struct Neighbours {
   static int32_t mix(int32_t a, int32_t b, int32_t weight) { return (a << kBits) + (b - a) * weight; }
 };
 
-// It rounds once, after both axes.
+// Bilinear interpolation without antialiasing, which rounds once, after both axes.
 EW_PIXEL_LOOP Image interpolate(const Image& image, const ResizeAxis& rows, const ResizeAxis& columns) {
   const std::vector<Neighbours> across = Neighbours::along(image.width, columns);
   const int64_t channels = image.channels;
@@ -230,30 +231,30 @@ EW_PIXEL_LOOP Image interpolate(const Image& image, const ResizeAxis& rows, cons
     for (int64_t i = 0; i < std::ssize(line); ++i) line[i] = Neighbours::mix(above[i], below[i], down.weight);
     for (const Neighbours& x : across) {
       for (int64_t c = 0; c < channels; ++c)
-        *to++ = to_pixel(kHalfLevel + Neighbours::mix(line[x.before * channels + c],
-                                                      line[x.after * channels + c], x.weight));
+        *to++ = to_pixel(kRoundingBias + Neighbours::mix(line[x.before * channels + c],
+                                                         line[x.after * channels + c], x.weight));
     }
   }
   return result;
 }
 
 // One pass over a 16-bit image, whose sums need 64 bits.
-Image filter_16_bits(const Image& from, const Taps& taps, bool is_down) {
-  Image result{is_down ? taps.places() : from.height,
-               is_down ? from.width : taps.places(),
+Image filter_16_bits(const Image& from, const Taps& taps, bool is_vertical) {
+  Image result{is_vertical ? taps.outputs() : from.height,
+               is_vertical ? from.width : taps.outputs(),
                from.channels,
                {},
                1,
                from.white};
   result.pixels.resize(result.height * result.row_bytes());
-  const int64_t lines = is_down ? 1 : from.height, length = is_down ? from.height : from.width,
-                step = is_down ? from.width * from.channels : from.channels;
+  const int64_t lines = is_vertical ? 1 : from.height, length = is_vertical ? from.height : from.width,
+                step = is_vertical ? from.width * from.channels : from.channels;
   for (int64_t line = 0, to = 0; line < lines; ++line) {
-    for (int64_t place = 0; place < taps.places(); ++place) {
-      const int64_t start = (line * length + taps.origin() + taps.offset(place)) * step;
+    for (int64_t output = 0; output < taps.outputs(); ++output) {
+      const int64_t start = (line * length + taps.origin() + taps.offset(output)) * step;
       for (int64_t first = start; first < start + step; ++first) {
-        int64_t sum = kHalfLevel, index = first;
-        for (const int64_t weight : taps.weights(place))
+        int64_t sum = kRoundingBias, index = first;
+        for (const int64_t weight : taps.weights(output))
           sum += weight * from.at(std::exchange(index, index + step));
         result.set(to++, std::clamp<int64_t>(sum >> kWeightBits, 0, from.white));
       }

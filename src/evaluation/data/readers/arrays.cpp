@@ -7,7 +7,7 @@
 namespace edgewise {
 namespace {
 
-// The array is the samples one after another, or a lone one.
+// The array holds samples along its first axis, or is a single sample.
 Result<int64_t> count_rows(const TensorType& array, const Port& input) {
   const int64_t rows = array.elements() / std::max<int64_t>(input.type.elements(), 1);
   Shape expected = input.type.shape;
@@ -15,7 +15,8 @@ Result<int64_t> count_rows(const TensorType& array, const Port& input) {
   if (rows > 0 && without_ones(array.shape) == without_ones(expected)) return rows;
   return invalid("an array of {} is not rows of {}, which input '{}' takes", format_shape(array.shape),
                  format_shape(input.type.shape), input.name)
-      .hint("save a row for each sample, with the axes in the model's order; --shape sets an open size");
+      .hint(
+          "save a row for each sample, with the axes in the model's order; --shape sets a dynamic dimension");
 }
 
 Result<void> check_conversion(DType from, const Port& input) {
@@ -79,12 +80,12 @@ Result<void> ArrayRows::take_images() {
   if (shape.size() == 2 || (shape.size() == 3 && is_channels(shape[2]))) shape.insert(shape.begin(), 1);
   if (shape.size() == 3) shape.push_back(1);
   if (shape.size() != 4 || product(shape) == 0 || !(is_channels(shape[3]) || is_channels(shape[1]))) {
-    return invalid("an array of {} is not pictures", format_shape(arrays_[0].type.shape))
+    return invalid("an array of {} is not images", format_shape(arrays_[0].type.shape))
         .hint("save them as NxHxW, NxHxWxC or NxCxHxW, with 1 or 3 channels");
   }
   size_ = shape[0];
-  picture_ = is_channels(shape[3]) ? ImageShape{shape[1], shape[2], shape[3], false}
-                                   : ImageShape{shape[2], shape[3], shape[1], true};
+  image_shape_ = is_channels(shape[3]) ? ImageShape{shape[1], shape[2], shape[3], false}
+                                       : ImageShape{shape[2], shape[3], shape[1], true};
   return {};
 }
 
@@ -93,22 +94,21 @@ Result<Sample> ArrayRows::load(int64_t row) const {
     const int64_t length = array.type.elements() / size_;
     return array.part(row * length, length);
   };
-  if (picture_) {
-    Image image = EW_TRY(Image::blank(picture_->height, picture_->width, picture_->channels));
+  if (image_shape_) {
+    const auto [height, width, channels, is_planar] = *image_shape_;
     const Tensor stored = row_of(arrays_[0]);
-    const std::span<const uint8_t> from = stored.values<uint8_t>();
-    const int64_t area = image.height * image.width;
-    if (!picture_->is_planar) image.pixels.assign(from.begin(), from.end());
-    for (int64_t c = 0; c < image.channels && picture_->is_planar; ++c) {
-      for (int64_t i = 0; i < area; ++i) image.pixels[i * image.channels + c] = from[c * area + i];
-    }
+    if (is_planar) return Sample(EW_TRY(Image::of_planes(height, width, channels, stored.bytes())));
+    Image image = EW_TRY(Image::blank(height, width, channels));
+    std::ranges::copy(stored.values<uint8_t>(), image.pixels.begin());
     return Sample(std::move(image));
   }
+
   Bytes elements;
   for (size_t i = 0; i < arrays_.size(); ++i) {
     const Tensor stored = row_of(arrays_[i]), converted = stored.converted(inputs_[i].type.dtype);
     if (!is_float(converted.dtype()) && converted.to_vector<int64_t>() != stored.to_vector<int64_t>())
-      return invalid("it holds a number that input '{}' ({}) cannot", inputs_[i].name, converted.dtype());
+      return invalid("it holds a number that does not fit input '{}' ({})", inputs_[i].name,
+                     converted.dtype());
     elements.insert(elements.end(), converted.bytes().begin(), converted.bytes().end());
   }
   return Sample(std::move(elements));

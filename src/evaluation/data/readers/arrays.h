@@ -1,4 +1,4 @@
-// The arrays of .npy and .npz files, and how they meet a model's inputs.
+// The arrays of .npy and .npz files, and how they are matched to a model's inputs.
 #pragma once
 
 #include "compiler/formats/npy.h"
@@ -16,7 +16,7 @@ struct ArrayPath {
 
 struct NamedArray {
   std::string name;        // empty in a .npy file
-  Result<NpyArray> array;  // an .npz file may also hold what we cannot read, and need not
+  Result<NpyArray> array;  // an unreadable array is an error only if it is used
 };
 
 // Axes of 1 do not change the order of the elements.
@@ -27,7 +27,7 @@ inline Shape without_ones(Shape shape) {
 
 bool holds_arrays(const FileBytes& file);
 
-// All of them, or with a `key` just that one. Compressed ones are unpacked to the disk, and not into memory.
+// All of a file's arrays, or only the array `key`. Large compressed arrays are unpacked to the disk.
 Result<std::vector<NamedArray>> read_arrays(const FileBytes& file, const std::string& key = "");
 
 // The arrays for these ports: by name, or else in order where nothing is left over.
@@ -40,7 +40,7 @@ class ArrayRows {
   static Result<ArrayRows> of(std::span<const NamedArray> arrays, const DataSource& source);
 
   int64_t size() const { return size_; }
-  bool are_images() const { return picture_.has_value(); }
+  bool are_images() const { return image_shape_.has_value(); }
   Result<Sample> load(int64_t row) const;
 
  private:
@@ -54,7 +54,7 @@ class ArrayRows {
   std::vector<NpyArray> arrays_;
   std::vector<Port> inputs_;
   int64_t size_ = 0;
-  std::optional<ImageShape> picture_;
+  std::optional<ImageShape> image_shape_;
 };
 
 }  // namespace edgewise

@@ -2,21 +2,21 @@
 // header, so a file is known by its length and by its label bytes being in range.
 #include <algorithm>
 
-#include "evaluation/data/readers/readers.h"
+#include "evaluation/data/readers/records.h"
 #include "host/text_file.h"
 
 namespace edgewise {
 namespace {
 
 constexpr int64_t kCifarSide = 32;
-constexpr int64_t kCifarPlane = kCifarSide * kCifarSide;
+constexpr int64_t kCifarPixelBytes = 3 * kCifarSide * kCifarSide;
 
 struct CifarLayout {
   std::string_view name;
-  int64_t label_bytes;  // the last one is the class; CIFAR-100 puts a coarse class before it
+  int64_t label_bytes;  // the last byte is the class; CIFAR-100 puts a coarse class before it
   int classes[2];
 
-  int64_t record_bytes() const { return label_bytes + 3 * kCifarPlane; }
+  int64_t record_bytes() const { return label_bytes + kCifarPixelBytes; }
 
   // How many whole records at the start of the file have their labels in range, up to `limit`.
   int64_t plausible_records(std::span<const std::byte> file, int64_t limit) const {
@@ -51,43 +51,6 @@ struct CifarLayout {
 constexpr CifarLayout kCifar10{"CIFAR-10", 1, {10}};
 constexpr CifarLayout kCifar100{"CIFAR-100", 2, {20, 100}};
 
-class CifarDataset final : public Dataset {
- public:
-  CifarDataset(const OpenedSource& source, const CifarLayout& layout)
-      : path_(source.path), file_(source.file), layout_(layout) {
-    truth.kind = GroundTruth::Kind::kClasses;
-    for (int64_t index = 0; index < records(); ++index) truth.labels.push_back(planes(index)[-1]);
-    file_.evict(file_.bytes());
-  }
-
-  int64_t size() const override { return records(); }
-  std::string name(int64_t index) const override {
-    return fmt::format("{}, record {}", path_.string(), index);
-  }
-  std::vector<Path> files() const override { return {path_}; }
-
-  Result<Sample> load(int64_t index) const override {
-    Image image = EW_TRY(Image::blank(kCifarSide, kCifarSide, 3));
-    const uint8_t* from = planes(index);
-    for (int64_t i = 0; i < kCifarPlane; ++i) {
-      for (int64_t c = 0; c < 3; ++c) image.pixels[3 * i + c] = from[c * kCifarPlane + i];
-    }
-    file_.evict_behind(file_.bytes().subspan(index * layout_.record_bytes(), layout_.record_bytes()));
-    return Sample(std::move(image));
-  }
-
- private:
-  int64_t records() const { return std::ssize(file_.bytes()) / layout_.record_bytes(); }
-  const uint8_t* planes(int64_t index) const {
-    return reinterpret_cast<const uint8_t*>(
-        &file_.bytes()[index * layout_.record_bytes() + layout_.label_bytes]);
-  }
-
-  Path path_;
-  FileBytes file_;
-  CifarLayout layout_;
-};
-
 Result<CifarLayout> find_cifar_layout(std::span<const std::byte> file) {
   const Result<void> as_10 = kCifar10.check(file), as_100 = kCifar100.check(file);
   if (as_10.ok() && as_100.ok()) {
@@ -112,8 +75,19 @@ bool is_cifar(const OpenedSource& source) {
 Opened open_cifar(const OpenedSource& source) {
   const CifarLayout layout =
       EW_TRY(find_cifar_layout(source.file.bytes()).within("{}", source.path.string()));
-  auto dataset = std::make_unique<CifarDataset>(source, layout);
-  dataset->truth.names = source.classes.names();
+  const int64_t stride = layout.record_bytes(), count = std::ssize(source.file.bytes()) / stride;
+  const auto load = [file = source.file, stride](int64_t index) -> Result<Sample> {
+    const std::span<const std::byte> record = file.bytes().subspan(index * stride, stride);
+    Image image = EW_TRY(Image::of_planes(kCifarSide, kCifarSide, 3, record.last(kCifarPixelBytes)));
+    file.evict_behind(record);
+    return Sample(std::move(image));
+  };
+  auto dataset = std::make_unique<RecordDataset>(source, "record", count, true, load);
+  dataset->truth = {.kind = GroundTruth::Kind::kClasses, .names = source.classes.names()};
+  for (int64_t i = 0; i < count; ++i)
+    dataset->truth.labels.push_back(
+        static_cast<int32_t>(source.file.bytes()[i * stride + layout.label_bytes - 1]));
+  source.file.evict(source.file.bytes());
   return Opened(std::move(dataset));
 }
 

@@ -12,7 +12,7 @@
 namespace edgewise {
 namespace {
 
-constexpr size_t kLargestClassList = 16 << 20;
+constexpr size_t kMaxClassListBytes = 16 << 20;
 
 std::string name_key(std::string_view name) {
   std::string key = lower_case(trim_blanks(name));
@@ -52,18 +52,31 @@ std::optional<std::pair<int32_t, std::string>> numbered_name(const std::string& 
   return number ? std::optional(std::pair(*number, is_number_first ? after : before)) : std::nullopt;
 }
 
+// Spreadsheets pad a row with empty fields, and Python prints names in single quotes.
+std::vector<std::string> class_names_in_row(std::string_view row, char separator) {
+  std::vector<std::string> names = split_fields(row, separator);
+  std::ranges::transform(names, names.begin(), without_punctuation);
+  while (!names.empty() && names.back().empty()) names.pop_back();
+  names.erase(names.begin(),
+              std::ranges::find_if_not(names, [](const std::string& name) { return name.empty(); }));
+  return names;
+}
+
 // A line is a name, with or without a number; or one line has all the names. Titles can be told from names
 // only where the names are numbered.
 Result<std::vector<std::string>> parse_class_lines(std::string_view text) {
   std::vector<std::string> plain;
+  std::string_view last_row;
   for (const std::string_view untrimmed : split_lines(text)) {
     const std::string line = without_punctuation(trim_blanks(untrimmed));
-    if (!is_blank_row(untrimmed) && !line.starts_with('#') && !(plain.empty() && is_label_heading(line)))
-      plain.push_back(line);
+    if (is_blank_row(untrimmed) || line.starts_with('#') || (plain.empty() && is_label_heading(line)))
+      continue;
+    plain.push_back(line);
+    last_row = trim_blanks(untrimmed);
   }
   if (const size_t mark = plain.size() == 1 ? plain[0].find_first_of("\t,;|") : std::string::npos;
       mark != std::string::npos)
-    return split_fields(plain[0], plain[0][mark]);
+    return class_names_in_row(last_row, plain[0][mark]);
   for (const bool is_number_first : {true, false}) {
     std::map<int32_t, std::string> numbered;
     size_t titles = 0;
@@ -94,7 +107,7 @@ std::optional<int32_t> parse_class_index(std::string_view text) {
   int32_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   const std::string_view rest = text.substr(end - text.data());
-  // The last is numpy.savetxt's way.
+  // numpy.savetxt writes "7.000000000000000000e+00".
   if (const auto real = parse_number<double>(text);
       real && lower_case(text).find("e+") != std::string_view::npos && *real >= 0 && *real < 1e9)
     return *real == static_cast<int32_t>(*real) ? std::optional(static_cast<int32_t>(*real)) : std::nullopt;
@@ -154,13 +167,14 @@ Result<ClassList> ClassList::of(const YAML::Node& node, const Path& path) {
 }
 
 Result<ClassList> ClassList::parse(std::string_view text, bool is_yaml, const Path& path) {
-  if (text.size() > kLargestClassList) return invalid("is over 16 MiB, so it is no list of classes");
+  if (auto error = diagnose_wrong_file(text)) return *error;
+  if (text.size() > kMaxClassListBytes) return invalid("is over 16 MiB, so it is no list of classes");
   const std::string decoded = EW_TRY(decode_text(text));
   if (!is_yaml && !is_json(decoded)) {
     const std::vector<std::string> entries = EW_TRY(parse_class_lines(decoded));
     return entries.empty() ? invalid("names no class") : Result(ClassList(entries, path));
   }
-  const YAML::Node root = EW_TRY(parse_yaml(decoded, kLargestClassList));
+  const YAML::Node root = EW_TRY(parse_yaml(decoded, kMaxClassListBytes));
   for (const char* key : {"id2label", "names", "label_names"}) {
     if (!member_of(root, key).IsNull()) return of(member_of(root, key), path);
   }
@@ -168,10 +182,7 @@ Result<ClassList> ClassList::parse(std::string_view text, bool is_yaml, const Pa
 }
 
 Result<ClassList> ClassList::read(const Path& path) {
-  const FileBytes file = EW_TRY(FileBytes::open(path));
-  if (auto error = diagnose_wrong_file(file.text())) return error->within("{}", path.string());
-  const bool is_yaml = extension_of(path) == ".yaml" || extension_of(path) == ".yml";
-  return parse(file.text(), is_yaml, path).within("{}", path.string());
+  return parse_file(path, [&](std::string_view text) { return parse(text, is_yaml_name(path), path); });
 }
 
 // Ultralytics writes Python's spelling of a dict, which is YAML.
@@ -179,7 +190,7 @@ ClassList ClassList::in_metadata(const std::vector<std::pair<std::string, std::s
   constexpr std::string_view kKeys[] = {"names",   "id2label",     "class names", "label names",
                                         "classes", "class labels", "labels",      "categories"};
   for (const auto& [key, value] : metadata) {
-    // A number there is the count of the classes.
+    // A lone number is the count of the classes.
     if (std::ranges::count(kKeys, name_key(key)) == 0 || parse_class_index(value)) continue;
     const std::string_view text = trim_blanks(value);
     if (Result<ClassList> list = parse(text, text.starts_with('{') || text.starts_with('['), {}); list.ok())

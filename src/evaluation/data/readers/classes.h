@@ -16,11 +16,11 @@ namespace edgewise {
 // "7", or "7.0" from a column of floats. "7.000" could be seven thousand.
 std::optional<int32_t> parse_class_index(std::string_view text);
 
-// Whether it could be a class's index or its name. What is nearly a number, such as "-1", is neither.
+// Whether the text could be a class's index or its name. What is nearly a number, such as "-1", is neither.
 bool is_label(std::string_view text);
 
-// Whether a table's column of labels is often headed so.
-// Of two such columns, as of indices and names, the one of lower rank is read.
+// The priority of a common heading for a column of labels, or nothing for any other text. If a table has two
+// such columns, say indices and names, the one of lower rank is read.
 std::optional<int> rank_of_heading(std::string_view text);
 inline bool is_label_heading(std::string_view text) { return rank_of_heading(text).has_value(); }
 
@@ -31,7 +31,7 @@ class ClassList {
   explicit ClassList(std::vector<std::string> entries, Path path = {});
   // Lines of text, JSON or YAML. Errors name the file.
   static Result<ClassList> read(const Path& path);
-  // The list under one of the usual names. It is empty where there is none.
+  // Reads a folder's classes.txt or the like. The list is empty if there is no such file.
   static Result<ClassList> find_in(const Path& folder);
   // From a list, or from a mapping between indices and names.
   static Result<ClassList> of(const YAML::Node& node, const Path& path);
@@ -41,10 +41,11 @@ class ClassList {
   bool empty() const { return names_.empty(); }
   const Path& path() const { return path_; }
   const std::vector<std::string>& names() const { return names_; }
-  // With their WordNet ids and synonyms.
+  // The names as written, with their WordNet ids and synonyms.
   const std::vector<std::string>& entries() const { return entries_; }
-  // Ascending. By a whole entry, its WordNet id or one of its synonyms, in any case, and with underscores for
-  // spaces.
+  // The classes that `name` matches, ascending: by a whole entry, a WordNet id or a synonym. Case is ignored,
+  // and
+  // underscores match spaces.
   std::vector<int32_t> indices_of(std::string_view name) const;
   // Refuses a name of no class, or of several.
   Result<int32_t> index_of(std::string_view name) const;
@@ -66,8 +67,7 @@ class LabelTexts {
   size_t size() const { return samples_.size(); }
   const std::string& of(size_t sample) const { return texts_[samples_[sample]]; }
 
-  // Numbers are indices. Names are looked up in `classes`, and without those they are numbered in sorted
-  // order.
+  // Numbers are indices. Names are looked up in `classes` or, if that is empty, numbered in sorted order.
   Result<GroundTruth> resolve(const ClassList& classes) const;
 
  private:

@@ -222,7 +222,7 @@ bool is_json_file(const FileBytes& file) {
   return start.ok() && is_json(*start);
 }
 
-// Where the annotations of a folder usually are: those of COCO's own layout, and of labelling tools' exports.
+// Finds the annotations of a folder of images, in COCO's own layout or in a labelling tool's export.
 std::vector<Path> annotations_near(const Path& given) {
   const Path folder = std::filesystem::absolute(given / "").lexically_normal().parent_path();
   const std::string own = "annotations/instances_" + folder.filename().string() + ".json";
@@ -231,12 +231,10 @@ std::vector<Path> annotations_near(const Path& given) {
     if (is_file(path)) return {path};
   }
   std::vector<Path> found;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(given / "annotations", error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (entry->path().filename().native().starts_with("instances_") && extension_of(entry->path()) == ".json")
-      found.push_back(entry->path());
-  }
+  for_each_file(given / "annotations", /*is_recursive=*/false, [&](const Path& name) {
+    if (name.native().starts_with("instances_") && extension_of(name) == ".json")
+      found.push_back(given / "annotations" / name);
+  });
   std::ranges::sort(found);
   return found;
 }
@@ -264,13 +262,11 @@ Result<Path> find_images(const OpenedSource& source, const Path& annotations,
 }  // namespace
 
 Result<CocoAnnotations> read_coco_annotations(const Path& path) {
-  const FileBytes file = EW_TRY(FileBytes::open(path));
-  return parse_annotations(file.text()).within("{}", path.string());
+  return parse_file(path, parse_annotations);
 }
 
 Result<CocoResults> read_coco_results(const Path& path, const GroundTruth& truth) {
-  const FileBytes file = EW_TRY(FileBytes::open(path));
-  return parse_results(file.text(), truth).within("{}", path.string());
+  return parse_file(path, [&](std::string_view text) { return parse_results(text, truth); });
 }
 
 std::span<const int64_t> coco_category_ids() {
@@ -298,7 +294,9 @@ bool is_coco(const OpenedSource& source) {
 
 Opened open_coco(const OpenedSource& source) {
   if (!source.is_folder && !source.labels.empty())
-    return invalid("{}: holds its own labels", source.path.string()).hint("leave out --labels");
+    return invalid("{}: holds its own labels", source.path.string())
+        .hint("leave out --labels")
+        .about("labels");
   const std::vector<Path> found = !source.is_folder       ? std::vector{source.path}
                                   : source.labels.empty() ? annotations_near(source.path)
                                                           : std::vector{source.labels};
@@ -307,7 +305,7 @@ Opened open_coco(const OpenedSource& source) {
                    join(found, [](const Path& path) { return path.filename().string(); }))
         .hint("name one of those files as the data");
   }
-  CocoAnnotations coco = EW_TRY(read_coco_annotations(found[0]));
+  CocoAnnotations coco = EW_TRY(read_coco_annotations(found[0]).about(source.labels_option));
   const Path folder = EW_TRY(find_images(source, found[0], coco.files));
   std::vector<std::string> warnings;
   if (source.wants_labels && coco.truth.kind == GroundTruth::Kind::kBoxes)

@@ -1,6 +1,5 @@
 // Files of one sample each, labelled by a list, by their folders, by their names, or not at all.
 #include <algorithm>
-#include <cstring>
 #include <set>
 
 #include "evaluation/data/readers/label_list.h"
@@ -14,22 +13,32 @@ namespace {
 using Names = std::vector<std::string>;
 
 Opened open_listed(const OpenedSource& source, const Path& folder, const Path& list_path) {
-  const FileBytes file = EW_TRY(FileBytes::open(list_path));
-  LabelList list = EW_TRY(parse_label_list(file.text(), folder).within("{}", list_path.string()));
-  const bool is_labelled = source.wants_labels && list.labels.size() > 0;
-  std::vector<std::string> warnings;
-  if (is_labelled)
-    warnings = compare_with_folder(
-        list.files, folder, source.is_folder ? Search::kWholeFolder : Search::kBesideListed, list_path);
+  const auto parse = [&](std::string_view text) { return parse_label_list(text, folder); };
+  LabelList list = EW_TRY(parse_file(list_path, parse).about(source.labels_option));
+  if (!source.wants_labels || list.labels.size() == 0)
+    return open_sample_files(source, folder, std::move(list.files), {list_path});
+  Names warnings = compare_with_folder(
+      list.files, folder, source.is_folder ? Search::kWholeFolder : Search::kBesideListed, list_path);
   std::unique_ptr<Dataset> dataset =
       EW_TRY(open_sample_files(source, folder, std::move(list.files), {list_path}));
   dataset->warnings = std::move(warnings);
-  if (is_labelled)
-    dataset->truth = EW_TRY(list.labels.resolve(source.classes).within("{}", list_path.string()));
+  dataset->truth = EW_TRY(
+      list.labels.resolve(source.classes).within("{}", list_path.string()).about(source.labels_option));
   return dataset;
 }
 
-// A table that leaves out the files' extensions has two columns.
+std::set<std::string> subfolders_of(const Path& folder) {
+  std::set<std::string> names;
+  std::error_code error, unknown;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (entry->is_directory(unknown) && !is_hidden_name(name)) names.insert(name);
+  }
+  return names;
+}
+
+// Whether a label file names the samples' files. A table that leaves out their extensions has two columns.
 bool names_files(const Path& labels) {
   const Result<FileBytes> file = FileBytes::open(labels);
   const Result<std::string> text = file.ok() ? decode_text(file->text()) : file.error();
@@ -64,7 +73,7 @@ Result<LabelTexts> labels_in_names(const Names& files, const std::string& place)
 
 // Where every name is two numbers, as in 12_3.jpg, one counts the files and the other, which repeats, is the
 // class.
-Result<std::string> place_of_label(const Names& files) {
+Result<std::string> label_position_in_names(const Names& files) {
   std::set<std::string> firsts, lasts;
   for (const std::string& file : files) {
     const std::string first = part_of_name(file, true), last = part_of_name(file, false);
@@ -83,13 +92,7 @@ Result<std::string> place_of_label(const Names& files) {
 // A folder without samples still counts, or the classes after it would be misnumbered.
 Result<GroundTruth> labels_of_folders(const Names& files, const OpenedSource& source, Names& warnings) {
   LabelTexts labels;
-  std::set<std::string> empty;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(source.path, error), end; !error && entry != end;
-       entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    if (is_folder(entry->path()) && !name.starts_with('.') && name != "__MACOSX") empty.insert(name);
-  }
+  std::set<std::string> empty = subfolders_of(source.path);
   for (const std::string& name : empty) labels.declare(name);
   for (const std::string& file : files) {
     const size_t slash = file.find('/');
@@ -107,52 +110,41 @@ Result<GroundTruth> labels_of_folders(const Names& files, const OpenedSource& so
   return truth;
 }
 
-// Labels that go by their place follow the files' names. Some programs list 10.png before 2.png, and some
+// Labels without file names are matched to the sorted files. Some programs sort 10.png before 2.png, and some
 // after.
-Result<GroundTruth> labels_by_place(const Names& files, const OpenedSource& source) {
-  const auto is_before_by_number = [](const std::string& a, const std::string& b) {
-    return strverscmp(a.c_str(), b.c_str()) < 0;
-  };
-  const auto turn = std::ranges::is_sorted_until(files, is_before_by_number);
+Result<GroundTruth> labels_by_position(const Names& files, const OpenedSource& source) {
+  const auto turn = std::ranges::is_sorted_until(files, is_before_in_natural_order);
   if (turn == files.end()) return read_labels_in_order(source, std::ssize(files));
   return invalid("{}: names no files, so it is not known whether '{}' comes before '{}'",
                  source.labels.string(), turn[-1], *turn)
-      .hint("put each file's name before its label");
+      .hint("put each file's name before its label")
+      .about("labels");
 }
 
-// The truth is empty where nothing suggests labels.
+// The ground truth is empty where nothing suggests labels.
 Result<GroundTruth> labels_without_list(const Names& files, const OpenedSource& source, Names& warnings) {
   if (!source.label_in_name.empty())
-    return EW_TRY(labels_in_names(files, source.label_in_name)).resolve(source.classes);
+    return EW_TRY(labels_in_names(files, source.label_in_name).about("label-in-name"))
+        .resolve(source.classes);
   const auto top_folder = [](const std::string& file) { return file.substr(0, file.find('/') + 1); };
   const bool has_several = std::ranges::any_of(
       files, [&](const std::string& file) { return top_folder(file) != top_folder(files[0]); });
   if (has_several || (!top_folder(files[0]).empty() && !source.classes_file.empty()))
     return labels_of_folders(files, source, warnings);
-  const std::string place = EW_TRY(place_of_label(files));
+  const std::string place = EW_TRY(label_position_in_names(files));
   return place.empty() ? Result(GroundTruth{})
                        : EW_TRY(labels_in_names(files, place)).resolve(source.classes);
 }
 
 // Some tools leave the classes' names in a labels.txt beside their folders.
 std::optional<ClassList> list_of_folders(const Path& file) {
+  const std::set<std::string> folders = subfolders_of(file.parent_path());
+  if (folders.empty()) return std::nullopt;
   const Result<ClassList> classes = ClassList::read(file);
-  if (!classes.ok()) return std::nullopt;
-  int64_t folders = 0;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(file.parent_path(), error), end; !error && entry != end;
-       entry.increment(error))
-    folders += is_folder(entry->path()) && classes->index_of(entry->path().filename().native()).ok();
-  return folders > 1 ? std::optional(*classes) : std::nullopt;
-}
-
-bool has_folders(const Path& folder) {
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (entry->is_directory(error)) return true;
-  }
-  return false;
+  const auto is_listed = [&](const std::string& folder) {
+    return classes.ok() && classes->index_of(folder).ok();
+  };
+  return std::ranges::count_if(folders, is_listed) > 1 ? std::optional(*classes) : std::nullopt;
 }
 
 }  // namespace
@@ -160,10 +152,8 @@ bool has_folders(const Path& folder) {
 Opened open_folder(const OpenedSource& given) {
   OpenedSource source = given;
   for (const char* name : {"labels.txt", "labels.csv"}) {
-    const bool is_open = source.labels.empty() && source.label_in_name.empty();
-    if (!is_open || !is_file(source.path / name)) continue;
-    if (const std::optional<ClassList> classes =
-            has_folders(source.path) ? list_of_folders(source.path / name) : std::nullopt) {
+    if (!source.labels.empty() || !source.label_in_name.empty() || !is_file(source.path / name)) continue;
+    if (const std::optional<ClassList> classes = list_of_folders(source.path / name)) {
       if (source.classes.empty()) source.classes = *classes;
     } else if (names_files(source.path / name)) {
       source.labels = source.path / name;
@@ -178,7 +168,7 @@ Opened open_folder(const OpenedSource& given) {
   if (source.wants_labels) {
     truth = EW_TRY(source.labels.empty()
                        ? labels_without_list(files, source, warnings).within("{}", source.path.string())
-                       : labels_by_place(files, source));
+                       : labels_by_position(files, source));
   }
   if (files.empty()) return invalid("{}: the folder holds no samples", source.path.string());
   std::unique_ptr<Dataset> dataset =

@@ -1,7 +1,6 @@
-// Labels that go by their place. One line too many or too few would shift the rest, so the count must be
-// exact.
+// Labels that are matched to samples by position. One line too many or too few would shift the rest, so the
+// count must be exact.
 #include <algorithm>
-#include <cstring>
 
 #include "evaluation/data/readers/label_list.h"
 #include "evaluation/data/readers/sample_files.h"
@@ -31,7 +30,7 @@ std::vector<std::string> fields_of(std::string_view line) {
   return !words.empty() && (parse_class_index(words[0]) || is_sample_name(words[0])) ? words : fields;
 }
 
-// A header picks its column, and what stands above it is a title.
+// A header row says which column holds the labels, and any rows above the header are titles.
 std::vector<ColumnRow> rows_of(std::string_view text) {
   std::vector<ColumnRow> rows;
   std::optional<ListColumns> columns;
@@ -64,15 +63,13 @@ bool is_keyed(std::span<const ColumnRow> rows) {
   });
 }
 
-// Rows that number every sample, or name a file, but not in order: the samples may be in either order.
+// Refuses rows whose keys (sample numbers or file names) are unsorted, since the samples may be in either
+// order.
 Result<void> check_order(std::span<const ColumnRow> rows) {
   std::vector<int32_t> numbers;
   for (const ColumnRow& row : rows) numbers.push_back(parse_class_index(row.key).value_or(-1));
-  const auto by_number = [](const std::string& a, const std::string& b) {
-    return strverscmp(a.c_str(), b.c_str()) < 0;
-  };
   const bool is_sorted = std::ranges::is_sorted(rows, {}, &ColumnRow::key) ||
-                         std::ranges::is_sorted(rows, by_number, &ColumnRow::key);
+                         std::ranges::is_sorted(rows, is_before_in_natural_order, &ColumnRow::key);
   std::ranges::sort(numbers);
   const bool numbers_all = (numbers[0] == 0 || numbers[0] == 1) &&
                            numbers.back() - numbers[0] + 1 == std::ssize(numbers) &&

@@ -21,9 +21,9 @@ class LabelListParser {
   }
 
   Result<void> read_line(std::string_view untrimmed, int64_t number) {
-    constexpr size_t kLongestLine = 8192;  // twice the longest path
+    constexpr size_t kMaxLineBytes = 8192;  // twice the longest path
     const std::string_view line = trim_blanks(untrimmed);
-    if (line.size() > kLongestLine) return malformed(line);
+    if (line.size() > kMaxLineBytes) return malformed(line);
     if (is_blank_row(line)) return {};
     std::optional<Row> row = parse_by_header(untrimmed);
     if (!row && (!columns_ || columns_->count <= 2 || !is_row_of_table(untrimmed))) row = parse_row(line);
@@ -69,7 +69,7 @@ class LabelListParser {
            !exists(row.file);
   }
 
-  // A missing file still counts as one, so that it is reported later as a skipped sample.
+  // A missing file is accepted, so that it is reported later as a skipped sample.
   std::optional<std::string> as_file(std::string name) const {
     if (name.find('\\') != std::string::npos && !exists(name))
       std::replace(name.begin(), name.end(), '\\', '/');
@@ -119,7 +119,8 @@ class LabelListParser {
     for (const char separator : ListColumns::kSeparators) {
       if (auto row = parse_pair(line, separator)) return row;
     }
-    // The file may hold the separator, unquoted. Spaces are usual there; for the rest, the file is the proof.
+    // A file's name may hold the separator, unquoted. Spaces are common; with other separators, the file must
+    // exist.
     for (const char separator : {' ', ',', ';'}) {
       std::optional<Row> row = parse_at(line, line.rfind(separator));
       if (row && (separator == ' ' || exists(row->file))) return row;
@@ -129,7 +130,7 @@ class LabelListParser {
       std::optional<Row> row = is_sample_name(line.substr(0, gap)) ? parse_at(line, gap) : std::nullopt;
       if (row && !parse_class_index(split(row->label, ' ')[0])) return row;
     }
-    // A file alone. "3,cat.jpg" ends as one too, and is not.
+    // A file without a label. "3,cat.jpg" has an image's extension too, but is two columns.
     const std::optional<std::string> file = as_file(split_fields(line, '\n')[0]);
     if (!file || (line.find_first_of("\t;,| ") != std::string_view::npos && !exists(*file)))
       return std::nullopt;

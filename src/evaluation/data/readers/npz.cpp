@@ -1,4 +1,5 @@
-// An .npz file is a ZIP archive of .npy files.
+// An .npz file is a ZIP archive of .npy files. minizip gives the offset of an uncompressed member, which is
+// then used in place. libarchive does not, and would read through it.
 #include <fcntl.h>
 #include <minizip/unzip.h>
 #include <unistd.h>
@@ -18,39 +19,19 @@ Error damaged_archive() {
   return invalid("the .npz file is truncated or damaged").hint("copy or save it again");
 }
 
-// minizip's file functions, on bytes that are mapped already.
-struct ZipCursor {
-  std::span<const std::byte> bytes;
-  uint64_t at = 0;
+// minizip reads the mapped bytes as a stdio stream, which it closes.
+unzFile open_zip(const FileBytes& file) {
+  zlib_filefunc64_def functions{};
+  fill_fopen64_filefunc(&functions);
+  functions.zopen64_file = [](void* /*opaque*/, const void* source, int /*mode*/) -> void* {
+    const std::string_view bytes = static_cast<const FileBytes*>(source)->text();
+    return fmemopen(const_cast<char*>(bytes.data()), bytes.size(), "r");
+  };
+  return unzOpen2_64(&file, &functions);
+}
 
-  static ZipCursor& of(void* stream) { return *static_cast<ZipCursor*>(stream); }
-
-  zlib_filefunc64_def functions() {
-    zlib_filefunc64_def all{.opaque = this};
-    all.zopen64_file = [](void* self, const void* /*name*/, int /*mode*/) { return self; };
-    all.ztell64_file = [](void* self, void* /*stream*/) -> ZPOS64_T { return of(self).at; };
-    all.zclose_file = all.zerror_file = [](void* /*self*/, void* /*stream*/) { return 0; };
-    all.zseek64_file = [](void* self, void* /*stream*/, ZPOS64_T offset, int origin) {
-      ZipCursor& cursor = of(self);
-      cursor.at = offset + (origin == ZLIB_FILEFUNC_SEEK_SET   ? 0
-                            : origin == ZLIB_FILEFUNC_SEEK_CUR ? cursor.at
-                                                               : cursor.bytes.size());
-      return cursor.at <= cursor.bytes.size() ? 0L : -1L;
-    };
-    all.zread_file = [](void* self, void* /*stream*/, void* to, uLong size) -> uLong {
-      ZipCursor& cursor = of(self);
-      if (cursor.at >= cursor.bytes.size()) return 0;
-      size = std::min<uint64_t>(size, cursor.bytes.size() - cursor.at);
-      std::memcpy(to, &cursor.bytes[cursor.at], size);
-      cursor.at += size;
-      return size;
-    };
-    return all;
-  }
-};
-
-// It has no name, so it goes when it is closed. /tmp is the last choice, since that is often memory.
-Descriptor nameless_file() {
+// A file that is deleted when it is closed. /tmp is the last choice, since /tmp is often held in memory.
+Descriptor temporary_file() {
   const Result<Path> cache = cache_folder("unpacked");
   std::error_code ignored;
   if (cache.ok()) create_private_folders(*cache);
@@ -65,7 +46,7 @@ Descriptor nameless_file() {
 Result<FileBytes> unpack_member(unzFile archive, uint64_t size) {
   Bytes block(std::min<uint64_t>(size + 1, 4 << 20));
   const bool is_small = size < block.size();
-  const Descriptor file = is_small ? Descriptor() : nameless_file();
+  const Descriptor file = is_small ? Descriptor() : temporary_file();
   int count = 0;
   while ((count = unzReadCurrentFile(archive, block.data(), block.size())) > 0 && !is_small) {
     if (file.write_all(std::span(block).first(count))) continue;
@@ -108,9 +89,7 @@ Result<std::vector<NamedArray>> read_arrays(const FileBytes& file, const std::st
     const NpyArray array = EW_TRY(NpyArray::in(file, file.bytes()));
     return std::vector<NamedArray>{{"", array}};
   }
-  ZipCursor cursor{file.bytes()};
-  zlib_filefunc64_def functions = cursor.functions();
-  const std::unique_ptr<void, decltype(&unzClose)> archive(unzOpen2_64("", &functions), unzClose);
+  const std::unique_ptr<void, decltype(&unzClose)> archive(open_zip(file), unzClose);
   if (!archive) return damaged_archive();
   std::vector<std::string> names;
   for (int status = unzGoToFirstFile(archive.get()); status != UNZ_END_OF_LIST_OF_FILE;

@@ -1,4 +1,4 @@
-// The formats behind open_dataset(). A new one is a file and a row in dataset.cpp.
+// The formats behind open_dataset(). A new format is a file and a row in dataset.cpp.
 //
 // is_NAME() takes a quick look, and says yes to a damaged file too, so that open_NAME() can say what is
 // wrong.
@@ -15,6 +15,8 @@ struct OpenedSource : DataSource {
   bool is_folder = false;
   FileBytes file;
   ClassList classes;
+  // For Error::about(): "labels" if the user named the labels, and empty if they are found beside the data.
+  std::string_view labels_option;
 };
 
 using Opened = Result<std::unique_ptr<Dataset>>;
@@ -37,7 +39,7 @@ bool is_cifar(const OpenedSource& source);
 Opened open_cifar(const OpenedSource& source);
 
 bool is_raw(const OpenedSource& source);
-// Whether its length is right too.
+// is_raw(), and the length is that of whole samples.
 bool could_be_raw(const OpenedSource& source);
 Opened open_raw(const OpenedSource& source);
 

@@ -33,8 +33,8 @@ class SampleFiles final : public Dataset {
         label_files_(std::move(label_files)),
         contents_(std::move(contents)) {}
 
-  // The first file that can be read says whether arrays are pictures.
-  Result<void> settle_kind() {
+  // The first file that can be read says whether arrays are images.
+  Result<void> detect_kind() {
     if (!is_tensor_name(names_[0])) return {};
     constexpr int64_t kTries = 8;
     for (int64_t index = 0; index < std::min(size(), kTries); ++index) {
@@ -53,7 +53,7 @@ class SampleFiles final : public Dataset {
   Result<Sample> load(int64_t index) const override {
     Sample sample = EW_TRY(read(index));
     if (std::holds_alternative<Image>(sample) == holds_images_) return sample;
-    return invalid("{}: is not {}, as the others are", name(index), holds_images_ ? "a picture" : "a tensor");
+    return invalid("{}: is not {}, as the others are", name(index), holds_images_ ? "an image" : "a tensor");
   }
 
   uint64_t stored_hash(int64_t index) const override {
@@ -106,8 +106,33 @@ bool is_image_without_extension(const Path& path) {
   return file.ok() && is_image_file(file->bytes());
 }
 
+// A strict walk ends with an error at a folder that cannot be listed. Hidden entries are left out: macOS's
+// "._cat.jpg" is no image.
+Result<void> walk_folder(const Path& folder, bool is_recursive, bool is_strict,
+                         const std::function<void(const Path& name)>& visit) {
+  namespace fs = std::filesystem;
+  constexpr int kMaxDepth = 16;
+  fs::directory_options options = fs::directory_options::follow_directory_symlink;
+  if (!is_strict) options |= fs::directory_options::skip_permission_denied;
+  const Path root = (folder.empty() ? "." : folder) / "";
+  std::error_code error, unknown;
+  for (fs::recursive_directory_iterator entry(root, options, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (is_strict && entry.depth() > kMaxDepth)
+      return invalid("{}: lies too deep, so a link may lead in a circle", entry->path().string());
+    const bool is_hidden = is_hidden_name(entry->path().filename().native());
+    if (is_hidden || !is_recursive || entry.depth() > kMaxDepth) entry.disable_recursion_pending();
+    if (!is_hidden && !entry->is_directory(unknown))
+      visit(entry->path().native().substr(root.native().size()));
+  }
+  if (!error) return {};
+  return invalid("{}: cannot list the folder: {}", folder.string(), error.message())
+      .hint("check the path and its permissions");
+}
+
 }  // namespace
 
+bool is_hidden_name(std::string_view name) { return name.starts_with('.') || name == "__MACOSX"; }
 bool is_image_name(std::string_view name) { return ends_with_any(name, kImageExtensions); }
 bool is_raw_name(std::string_view name) { return ends_with_any(name, kRawExtensions); }
 bool is_sample_name(std::string_view name) { return is_image_name(name) || is_tensor_name(name); }
@@ -119,33 +144,20 @@ bool mentions_sample_file(std::string_view text) {
   return false;
 }
 
-// Hidden entries are left out: macOS's "._cat.jpg" is no image. Links are followed, since classes' folders
-// often are links.
+void for_each_file(const Path& folder, bool is_recursive,
+                   const std::function<void(const Path& name)>& visit) {
+  (void)walk_folder(folder, is_recursive, /*is_strict=*/false, visit);
+}
+
 Result<std::vector<std::string>> find_sample_files(const Path& folder) {
-  namespace fs = std::filesystem;
-  constexpr int kDeepest = 16;
-  const size_t prefix = (folder / "").native().size();
   std::vector<std::string> images, tensors;
-  std::error_code error, unknown;
-  for (fs::recursive_directory_iterator entry(folder, fs::directory_options::follow_directory_symlink, error),
-       end;
-       !error && entry != end; entry.increment(error)) {
-    const std::string name = entry->path().native().substr(prefix);
-    if (entry.depth() > kDeepest)
-      return invalid("{}: lies too deep, so a link may lead in a circle", entry->path().string());
-    if (entry->path().filename().native().starts_with('.') || name == "__MACOSX") {
-      entry.disable_recursion_pending();
-    } else if (entry->is_directory(unknown)) {
-      continue;
-    } else if (is_tensor_name(name)) {
+  EW_TRY(walk_folder(folder, /*is_recursive=*/true, /*is_strict=*/true, [&](const Path& name) {
+    if (is_tensor_name(name.native())) {
       tensors.push_back(name);
-    } else if (is_image_name(name) || is_image_without_extension(entry->path())) {
+    } else if (is_image_name(name.native()) || is_image_without_extension(folder / name)) {
       images.push_back(name);
     }
-  }
-  if (error)
-    return invalid("{}: cannot list the folder: {}", folder.string(), error.message())
-        .hint("check the path and its permissions");
+  }));
   if (images.empty()) images = std::move(tensors);
   if (images.empty())
     return invalid("{}: the folder holds no images or tensors", folder.string())
@@ -158,7 +170,7 @@ Opened open_sample_files(const DataSource& source, const Path& folder, std::vect
                          std::vector<Path> label_files, SampleContents contents) {
   auto files = std::make_unique<SampleFiles>(source, folder, std::move(names), std::move(label_files),
                                              std::move(contents));
-  EW_TRY(files->settle_kind());
+  EW_TRY(files->detect_kind());
   return Opened(std::move(files));
 }
 

@@ -24,12 +24,12 @@ std::string without_numbering(const Path& shard) {
   return stem;
 }
 
-struct Membership {
+struct ShardSplit {
   std::string split;  // empty where it is not one of kSplits
   Path set;           // the same for all shards of one split of one configuration
 
   // As in data/test-00000-of-00002.parquet, mnist-test.arrow or test/0000.parquet.
-  static Membership of(const Path& relative) {
+  static ShardSplit of(const Path& relative) {
     const std::string stem = without_numbering(relative);
     const std::string word = stem.substr(stem.find_last_of("-_.") + 1);
     if (is_split(word)) return {word, relative.parent_path() / stem};
@@ -54,10 +54,10 @@ bool is_shard_name(const Path& path) {
   return extension_of(path) == ".parquet" || extension_of(path) == ".arrow";
 }
 
-// A hub's snapshot is made of links, and its card may have a few pictures.
+// A hub's snapshot is made of links, and its card may have a few images.
 std::vector<Path> shards_in(const Path& folder) {
   namespace fs = std::filesystem;
-  constexpr int kDeepestShard = 3, kMostIllustrations = 32;
+  constexpr int kMaxShardDepth = 3, kMaxIllustrations = 32;
   std::vector<Path> shards;
   int samples = 0;
   std::error_code error;
@@ -66,12 +66,12 @@ std::vector<Path> shards_in(const Path& folder) {
     const std::string name = entry->path().filename();
     // `datasets` keeps what it has mapped or shuffled as cache-*.arrow, beside the data.
     const bool is_ignored = name.starts_with('.') || name.starts_with("cache-") || name == "metadata.parquet";
-    if (is_ignored || entry.depth() == kDeepestShard) entry.disable_recursion_pending();
-    if (!is_ignored && is_sample_name(name) && ++samples > kMostIllustrations) return {};
+    if (is_ignored || entry.depth() == kMaxShardDepth) entry.disable_recursion_pending();
+    if (!is_ignored && is_sample_name(name) && ++samples > kMaxIllustrations) return {};
     if (!is_ignored && is_shard_name(name)) shards.push_back(entry->path());
   }
   const auto has_a_split = [&](const Path& shard) {
-    return !Membership::of(shard.lexically_relative(folder)).split.empty();
+    return !ShardSplit::of(shard.lexically_relative(folder)).split.empty();
   };
   if (samples > 0 && std::ranges::none_of(shards, has_a_split)) return {};
   std::ranges::sort(shards);
@@ -81,7 +81,7 @@ std::vector<Path> shards_in(const Path& folder) {
 Result<std::vector<Path>> shards_of_one_split(const Path& folder, bool prefers_training) {
   std::map<std::string, std::map<Path, std::vector<Path>>, std::less<>> splits;
   for (const Path& shard : shards_in(folder)) {
-    const Membership place = Membership::of(shard.lexically_relative(folder));
+    const ShardSplit place = ShardSplit::of(shard.lexically_relative(folder));
     splits[place.split][place.set].push_back(shard);
   }
   auto order = kSplits;

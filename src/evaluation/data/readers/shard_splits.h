@@ -9,10 +9,10 @@ namespace edgewise {
 
 bool is_shard_name(const Path& path);
 
-// None for a folder of samples, whose metadata they would be.
+// Empty for a folder of images or tensors, where such files only hold metadata.
 std::vector<Path> shards_in(const Path& folder);
 
-// It refuses where the names leave a choice. The folder must have shards.
+// Fails if the names leave the split ambiguous. The folder must have shards.
 Result<std::vector<Path>> shards_of_one_split(const Path& folder, bool prefers_training);
 
 }  // namespace edgewise

@@ -37,7 +37,7 @@ Result<FileBytes> pack_of(const std::vector<Path>& shards, const OpenedSource& s
 }
 
 struct SamplePack {
-  std::span<const int64_t> places;  // the offset and size of each sample
+  std::span<const int64_t> extents;  // the offset and size of each sample
   std::vector<std::string> names, labels, classes;
 
   static std::optional<SamplePack> in(const FileBytes& file) {
@@ -51,9 +51,9 @@ struct SamplePack {
         end.samples > (size - end.table) / 16)
       return std::nullopt;
     SamplePack pack{{reinterpret_cast<const int64_t*>(file.bytes().data() + end.table), 2 * end.samples}};
-    for (size_t i = 0; i < pack.places.size(); i += 2) {
-      const auto offset = static_cast<uint64_t>(pack.places[i]),
-                 bytes = static_cast<uint64_t>(pack.places[i + 1]);
+    for (size_t i = 0; i < pack.extents.size(); i += 2) {
+      const auto offset = static_cast<uint64_t>(pack.extents[i]),
+                 bytes = static_cast<uint64_t>(pack.extents[i + 1]);
       if (offset % kAlignment != 0 || offset > end.table || bytes > end.table - offset) return std::nullopt;
     }
     const std::vector<std::string_view> texts =
@@ -66,7 +66,7 @@ struct SamplePack {
     return pack;
   }
 
-  // The set's own numbers count, unless the user lists the model's classes.
+  // The dataset's own class indices are used, unless the user lists the model's classes.
   Result<GroundTruth> truth(const ClassList& listed) const {
     LabelTexts texts;
     for (const std::string& label : labels) {
@@ -98,8 +98,8 @@ Opened open_shards(const OpenedSource& source) {
   if (!pack)
     return invalid("{}: its copy in the cache is damaged", source.path.string())
         .hint("run `edgewise cache --clear`");
-  const auto contents = [file, places = pack->places](int64_t index) {
-    return file.slice(places[2 * index], places[2 * index + 1]);
+  const auto contents = [file, extents = pack->extents](int64_t index) {
+    return file.slice(extents[2 * index], extents[2 * index + 1]);
   };
   std::unique_ptr<Dataset> dataset =
       EW_TRY(open_sample_files(source, shards[0].parent_path(), pack->names, shards, contents));

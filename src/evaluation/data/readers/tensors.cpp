@@ -1,40 +1,15 @@
 // All the samples in one file: NumPy's arrays, or raw elements.
 #include <algorithm>
-#include <functional>
 
 #include "base/text.h"
 #include "evaluation/data/readers/label_list.h"
-#include "evaluation/data/readers/readers.h"
+#include "evaluation/data/readers/records.h"
 #include "evaluation/data/readers/sample_files.h"
 
 namespace edgewise {
 namespace {
 
-class Rows final : public Dataset {
- public:
-  Rows(const DataSource& source, int64_t size, bool holds_images, std::function<Result<Sample>(int64_t)> load)
-      : path_(source.path),
-        labels_(source.labels),
-        size_(size),
-        holds_images_(holds_images),
-        load_(std::move(load)) {}
-
-  int64_t size() const override { return size_; }
-  bool holds_images() const override { return holds_images_; }
-  std::string name(int64_t index) const override { return fmt::format("{}, row {}", path_.string(), index); }
-  Result<Sample> load(int64_t index) const override { return load_(index).within("{}", name(index)); }
-  std::vector<Path> files() const override {
-    return {ArrayPath::of(path_).file, ArrayPath::of(labels_).file};
-  }
-
- private:
-  Path path_, labels_;
-  int64_t size_;
-  bool holds_images_;
-  std::function<Result<Sample>(int64_t)> load_;
-};
-
-// Indices, or rows with a single 1.
+// Class indices, or one-hot rows.
 Result<LabelTexts> labels_in(const NamedArray& named, int64_t count) {
   if (!named.array.ok()) return named.array.error();
   const NpyArray& array = *named.array;
@@ -85,17 +60,17 @@ Opened open_arrays(const OpenedSource& source) {
   std::optional<NamedArray> labels = take_labels(arrays, source.inputs);
   for (const char* initial : {"y", "Y"}) {  // x_test has y_test
     if (!lower_case(key).starts_with('x')) break;
-    if (const auto twin = read_arrays(source.file, initial + key.substr(1)); twin.ok())
-      labels = twin->front();
+    if (const auto paired = read_arrays(source.file, initial + key.substr(1)); paired.ok())
+      labels = paired->front();
   }
   const ArrayRows rows = EW_TRY(ArrayRows::of(arrays, source));
-  auto dataset = std::make_unique<Rows>(source, rows.size(), rows.are_images(),
-                                        [rows](int64_t row) { return rows.load(row); });
-  if (labels && source.wants_labels && source.labels.empty() && !labels->array.ok())
-    return labels->array.error();
-  if (labels && source.wants_labels && source.labels.empty())
-    dataset->truth = EW_TRY(
-        EW_TRY(labels_in(*labels, rows.size()).within("array '{}'", labels->name)).resolve(source.classes));
+  auto dataset = std::make_unique<RecordDataset>(source, "row", rows.size(), rows.are_images(),
+                                                 [rows](int64_t row) { return rows.load(row); });
+  if (labels && source.wants_labels && source.labels.empty()) {
+    if (!labels->array.ok()) return labels->array.error();
+    const LabelTexts texts = EW_TRY(labels_in(*labels, rows.size()).within("array '{}'", labels->name));
+    dataset->truth = EW_TRY(texts.resolve(source.classes));
+  }
   return Opened(std::move(dataset));
 }
 
@@ -109,9 +84,11 @@ Opened with_labels(std::unique_ptr<Dataset> dataset, const OpenedSource& source)
 
 Result<GroundTruth> read_labels_in_order(const OpenedSource& source, int64_t count) {
   const ArrayPath path = ArrayPath::of(source.labels);
-  const FileBytes file = EW_TRY(FileBytes::open(path.file));
-  const LabelTexts labels = EW_TRY(labels_from(file, path.key, count).within("{}", source.labels.string()));
-  return labels.resolve(source.classes).within("{}", source.labels.string());
+  const FileBytes file = EW_TRY(FileBytes::open(path.file).about("labels"));
+  const Result<LabelTexts> labels = labels_from(file, path.key, count);
+  return (labels.ok() ? labels->resolve(source.classes) : labels.error())
+      .within("{}", source.labels.string())
+      .about("labels");
 }
 
 bool is_numpy(const OpenedSource& source) { return holds_arrays(source.file); }
@@ -139,7 +116,7 @@ Opened open_raw(const OpenedSource& source) {
     file.evict_behind(part);
     return Sample(std::move(elements));
   };
-  return with_labels(std::make_unique<Rows>(source, count, false, load), source);
+  return with_labels(std::make_unique<RecordDataset>(source, "row", count, false, load), source);
 }
 
 }  // namespace edgewise

@@ -10,7 +10,7 @@
 namespace edgewise {
 namespace {
 
-// One for "a/../b.jpg" and "b.jpg". Hashes keep the memory for a long list small.
+// The same for "a/../b.jpg" and "b.jpg". Hashes keep the memory for a long list small.
 uint64_t hash_of_path(const Path& path) {
   const Path normal = path.lexically_normal();
   return XXH3_64bits(normal.c_str(), normal.native().size());
@@ -18,13 +18,13 @@ uint64_t hash_of_path(const Path& path) {
 
 }  // namespace
 
-// One more name is kept than is shown, to tell whether there are others.
+// One more name is stored than is shown, to tell whether there are others.
 void Tally::add(const std::string& name, int64_t times) {
-  constexpr size_t kKept = 4;
+  constexpr size_t kMaxNames = 4;
   if (times == 0) return;
   count += times;
   first.insert(name);
-  if (first.size() > kKept) first.erase(std::prev(first.end()));
+  if (first.size() > kMaxNames) first.erase(std::prev(first.end()));
 }
 
 std::string Tally::examples() const {
@@ -36,23 +36,6 @@ void Tally::warn(std::vector<std::string>& warnings, std::string_view singular,
                  std::string_view plural) const {
   if (count > 0)
     warnings.push_back(fmt::format("{} {} ({})", count, count == 1 ? singular : plural, examples()));
-}
-
-void for_each_file(const Path& folder, bool descends, const std::function<void(const Path& name)>& visit) {
-  namespace fs = std::filesystem;
-  constexpr int kDeepest = 16;
-  constexpr auto kOptions =
-      fs::directory_options::follow_directory_symlink | fs::directory_options::skip_permission_denied;
-  const Path root = folder / "." / "";
-  std::error_code error, unknown;
-  for (fs::recursive_directory_iterator entry(root, kOptions, error), end; !error && entry != end;
-       entry.increment(error)) {
-    const Path last = entry->path().filename();
-    const bool is_hidden = last.native().starts_with('.') || last == "__MACOSX";
-    if (is_hidden || !descends || entry.depth() > kDeepest) entry.disable_recursion_pending();
-    if (!is_hidden && !entry->is_directory(unknown))
-      visit(entry->path().native().substr(root.native().size()));
-  }
 }
 
 std::vector<std::string> compare_with_folder(const std::vector<std::string>& listed, const Path& folder,

@@ -1,4 +1,5 @@
-// Labels without a sample, and samples without a label. Either changes a score and raises no error.
+// Labels without a sample, and samples without a label. Both change a metric without an error, so they get
+// warnings.
 #pragma once
 
 #include <functional>
@@ -18,9 +19,6 @@ struct Tally {
   // Appends "2 images have no label (a.jpg, b.jpg)", unless the count is 0.
   void warn(std::vector<std::string>& warnings, std::string_view singular, std::string_view plural) const;
 };
-
-// Gives each file's name within the folder, but for hidden ones. What cannot be listed is passed over.
-void for_each_file(const Path& folder, bool descends, const std::function<void(const Path& name)>& visit);
 
 // A list's own folder may hold anything, so there only the folders of its files are searched.
 enum class Search { kWholeFolder, kBesideListed };

@@ -15,9 +15,9 @@
 namespace edgewise {
 namespace {
 
-constexpr int32_t kMostYoloClasses = 1 << 20;
+constexpr int32_t kMaxYoloClasses = 1 << 20;
 
-// The class, and then a box's centre and size or the corners of an outline, as fractions of the image.
+// The class, and then a box's centre and size or the corners of a polygon, as fractions of the image.
 Result<Object> parse_object(std::string line) {
   std::replace_if(
       line.begin(), line.end(), [](char c) { return c == '\t' || c == ',' || c == ';'; }, ' ');
@@ -27,7 +27,7 @@ Result<Object> parse_object(std::string line) {
   std::vector<double> numbers;
   for (const std::string& field : std::span(fields).subspan(1))
     numbers.push_back(parse_number<double>(field).value_or(NAN));
-  if (!category || *category >= kMostYoloClasses || numbers.size() < 4 || numbers.size() % 2 != 0)
+  if (!category || *category >= kMaxYoloClasses || numbers.size() < 4 || numbers.size() % 2 != 0)
     return invalid("expected a class index and four numbers, or an outline")
         .hint("write `class x y width height`");
   if (!std::ranges::all_of(numbers, [](double x) { return x >= -0.01 && x <= 1.01; }))
@@ -58,18 +58,19 @@ Result<std::vector<Object>> parse_objects(std::string_view contents) {
   return objects;
 }
 
-// A copy would count as a missed object. Like Ultralytics, this compares the class and the box in float32.
+// A duplicate would count as a missed object. Like Ultralytics, this compares the class and the box in
+// float32.
 int64_t drop_duplicates(std::vector<Object>& objects) {
   std::set<std::tuple<int32_t, float, float, float, float>> seen;
-  std::vector<Object> kept;
+  std::vector<Object> unique;
   for (const Object& o : objects) {
     if (seen.emplace(o.category, o.box.x + o.box.width / 2, o.box.y + o.box.height / 2, o.box.width,
                      o.box.height)
             .second)
-      kept.push_back(o);
+      unique.push_back(o);
   }
-  const int64_t dropped = std::ssize(objects) - std::ssize(kept);
-  objects = std::move(kept);
+  const int64_t dropped = std::ssize(objects) - std::ssize(unique);
+  objects = std::move(unique);
   return dropped;
 }
 
@@ -82,62 +83,62 @@ Path labels_folder_of(const Path& images) {
 
 // Whether any of the first images has a text file of its name beside it.
 bool has_labels_beside_images(const Path& folder) {
-  constexpr int kMostLooks = 200;
+  constexpr int kMaxEntries = 200;
   std::error_code error;
-  int looks = 0;
+  int entries = 0;
   for (std::filesystem::directory_iterator entry(folder, error), end;
-       !error && entry != end && looks < kMostLooks; entry.increment(error), ++looks) {
+       !error && entry != end && entries < kMaxEntries; entry.increment(error), ++entries) {
     if (is_image_name(entry->path().native()) && is_file(Path(entry->path()).replace_extension(".txt")))
       return true;
   }
   return false;
 }
 
-bool is_yaml_name(const Path& path) { return extension_of(path) == ".yaml" || extension_of(path) == ".yml"; }
-
-struct YoloSet {
+struct YoloSplit {
   Path images;  // a folder, or a list of files
-  Path labels;  // a folder; empty for the usual places
+  Path labels;  // a folder; empty for the default places
   ClassList classes;
 };
 
-// Ultralytics' description. Its paths are often those of another machine, or start with a stray "../".
-Result<YoloSet> parse_description(const OpenedSource& source, const char* key) {
+// Reads Ultralytics' data.yaml. Its paths are often those of another machine, or start with a stray "../".
+Result<YoloSplit> parse_description(const OpenedSource& source, const char* key) {
   const YAML::Node root = EW_TRY(parse_yaml(source.file.text(), 16 << 20));
   if (!member_of(root, "kpt_shape").IsNull() && source.wants_labels)
     return unsupported("labels with keypoints are not supported");
   const YAML::Node listed = member_of(root, key),
                    part_node = listed.IsSequence() && listed.size() == 1 ? listed[0] : listed;
   if (!part_node.IsScalar()) return invalid("`{}` must name one folder or list of images", key);
-  YoloSet set{.labels = source.labels, .classes = source.classes};
+  YoloSplit split{.labels = source.labels, .classes = source.classes};
   if (source.classes_file.empty() && !member_of(root, "names").IsNull())
-    set.classes = EW_TRY(ClassList::of(member_of(root, "names"), source.path));
+    split.classes = EW_TRY(ClassList::of(member_of(root, "names"), source.path));
   const std::string& part = part_node.Scalar();
   const Path here = source.path.parent_path(), base = here / member_of(root, "path").Scalar();
   for (const Path& path : {base / part, here / part, here / part.substr(part.starts_with("../") ? 3 : 0)}) {
-    if (set.images.empty() && (is_folder(path) || is_file(path))) set.images = path.lexically_normal();
+    if (split.images.empty() && (is_folder(path) || is_file(path))) split.images = path.lexically_normal();
   }
-  if (set.images.empty())
+  if (split.images.empty())
     return invalid("its images, {}, were not found", (base / part).string())
         .hint("correct `path` or `{}`", key);
-  return set;
+  return split;
 }
 
-Result<YoloSet> described_set(const OpenedSource& source) {
-  if (Result<YoloSet> training = parse_description(source, "train"); source.prefers_training && training.ok())
+Result<YoloSplit> split_in_description(const OpenedSource& source) {
+  if (Result<YoloSplit> training = parse_description(source, "train");
+      source.prefers_training && training.ok())
     return training;
   return parse_description(source, "val");
 }
 
-Result<YoloSet> set_in_folder(const OpenedSource& source) {
+Result<YoloSplit> split_in_folder(const OpenedSource& source) {
   const bool is_root = source.labels.empty() && is_folder(source.path / "images");
-  YoloSet set{is_root ? source.path / "images" : source.path, source.labels, source.classes};
-  if (is_root && is_folder(set.images / "train"))
+  YoloSplit split{is_root ? source.path / "images" : source.path, source.labels, source.classes};
+  if (is_root && is_folder(split.images / "train"))
     return invalid("it holds images for training too")
-        .hint("name one part, such as {}", (set.images / "val").string());
-  if (set.classes.empty())
-    set.classes = EW_TRY(ClassList::find_in(set.labels.empty() ? labels_folder_of(set.images) : set.labels));
-  return set;
+        .hint("name one split, such as {}", (split.images / "val").string());
+  if (split.classes.empty())
+    split.classes =
+        EW_TRY(ClassList::find_in(split.labels.empty() ? labels_folder_of(split.images) : split.labels));
+  return split;
 }
 
 Result<void> name_categories(GroundTruth& truth, const ClassList& classes, const std::vector<Path>& files) {
@@ -157,20 +158,15 @@ Result<void> name_categories(GroundTruth& truth, const ClassList& classes, const
 }
 
 // Text files of other kinds, such as a list of classes, lie among the labels.
-bool holds_objects(const Path& path) {
-  const Result<FileBytes> file = FileBytes::open(path);
-  return file.ok() && parse_objects(file->text()).ok();
-}
+bool holds_objects(const Path& path) { return parse_file(path, parse_objects).ok(); }
 
-// `used` are the label files of `images`. A list may take only some of a folder's images, and the others'
-// labels are in order.
-Tally labels_without_image(const YoloSet& set, const Path& folder, const std::vector<std::string>& images,
+// `used` are the label files of `images`. A list may take only some of a folder's images, and the other
+// images' label files are not counted.
+Tally labels_without_image(const YoloSplit& split, const Path& folder, const std::vector<std::string>& images,
                            const std::vector<Path>& used) {
-  const bool is_list = !is_folder(set.images);
-  std::set<Path> parts = {""};
-  if (is_list) parts.clear();
-  for (const std::string& image : is_list ? std::span(images) : std::span<const std::string>())
-    parts.insert(Path(image).parent_path());
+  const bool is_list = !is_folder(split.images);
+  std::set<Path> parts;  // the subfolders to search
+  for (const std::string& image : images) parts.insert(is_list ? Path(image).parent_path() : Path());
   std::set<Path> known;
   for (const Path& file : used) {
     if (!file.empty()) known.insert(std::filesystem::absolute(file).lexically_normal());
@@ -181,8 +177,8 @@ Tally labels_without_image(const YoloSet& set, const Path& folder, const std::ve
     for_each_file(folder / part, !is_list, [&](Path name) {
       if (is_image_name(name.native())) stems.insert(name.replace_extension());
     });
-    std::set<Path> places = {set.labels / part};
-    if (set.labels.empty()) places = {folder / part, labels_folder_of(folder / part)};
+    std::set<Path> places = {split.labels / part};
+    if (split.labels.empty()) places = {folder / part, labels_folder_of(folder / part)};
     places.erase(Path());
     for (const Path& place : places) {
       for_each_file(place, !is_list, [&](const Path& name) {
@@ -197,14 +193,14 @@ Tally labels_without_image(const YoloSet& set, const Path& folder, const std::ve
 }
 
 // An image without a file is a background, unless there are as many files without an image.
-Result<std::vector<std::string>> check_matches(const YoloSet& set, const Path& folder,
+Result<std::vector<std::string>> check_matches(const YoloSplit& split, const Path& folder,
                                                const std::vector<std::string>& images,
                                                const std::vector<Path>& files) {
   Tally unlabelled;
   for (size_t i = 0; i < images.size(); ++i) {
     if (files[i].empty()) unlabelled.add(images[i]);
   }
-  const Tally orphans = labels_without_image(set, folder, images, files);
+  const Tally orphans = labels_without_image(split, folder, images, files);
   const int64_t matched = std::ssize(images) - unlabelled.count;
   if (std::min(orphans.count, unlabelled.count) > matched) {
     return invalid("{} of {} images have no label file ({}), and {} label file{} no image ({})",
@@ -233,15 +229,16 @@ bool is_yolo(const OpenedSource& source) {
 }
 
 Opened open_yolo(const OpenedSource& source) {
-  const YoloSet set = EW_TRY(
-      (source.is_folder ? set_in_folder(source) : described_set(source)).within("{}", source.path.string()));
-  const Path folder = is_folder(set.images) ? set.images : set.images.parent_path();
+  const YoloSplit split = EW_TRY((source.is_folder ? split_in_folder(source) : split_in_description(source))
+                                     .within("{}", source.path.string()));
+  const Path folder = is_folder(split.images) ? split.images : split.images.parent_path();
   std::vector<std::string> images;
-  if (is_folder(set.images)) {
+  if (is_folder(split.images)) {
     images = EW_TRY(find_sample_files(folder));
   } else {
-    const FileBytes list = EW_TRY(FileBytes::open(set.images));
-    images = EW_TRY(parse_label_list(list.text(), folder).within("{}", set.images.string())).files;
+    images = EW_TRY(parse_file(split.images, [&](std::string_view text) {
+               return parse_label_list(text, folder);
+             })).files;
   }
   if (!source.wants_labels) return open_sample_files(source, folder, std::move(images), {source.path});
 
@@ -251,20 +248,20 @@ Opened open_yolo(const OpenedSource& source) {
   for (const std::string& image : images) {
     const Path name = Path(image).replace_extension(".txt"), beside = folder / name;
     const Path apart =
-        set.labels.empty() ? labels_folder_of(beside.parent_path()) / name.filename() : set.labels / name;
+        split.labels.empty() ? labels_folder_of(beside.parent_path()) / name.filename() : split.labels / name;
     files.push_back(apart.has_parent_path() && is_file(apart) ? apart
-                    : set.labels.empty() && is_file(beside)   ? beside
+                    : split.labels.empty() && is_file(beside) ? beside
                                                               : Path());
     truth.images.push_back({image_id_of(image)});
     if (files.back().empty()) continue;
-    const FileBytes file = EW_TRY(FileBytes::open(files.back()));
-    truth.images.back().objects = EW_TRY(parse_objects(file.text()).within("{}", files.back().string()));
+    truth.images.back().objects = EW_TRY(parse_file(files.back(), parse_objects).about(source.labels_option));
     duplicates.add(name.string(), drop_duplicates(truth.images.back().objects));
   }
-  std::vector<std::string> warnings =
-      EW_TRY(check_matches(set, folder, images, files).within("{}", source.path.string()));
+  std::vector<std::string> warnings = EW_TRY(check_matches(split, folder, images, files)
+                                                 .within("{}", source.path.string())
+                                                 .about(source.labels_option));
   duplicates.warn(warnings, "duplicate label row was dropped", "duplicate label rows were dropped");
-  EW_TRY(name_categories(truth, set.classes, files));
+  EW_TRY(name_categories(truth, split.classes, files));
   files.push_back(source.path);
   std::unique_ptr<Dataset> dataset =
       EW_TRY(open_sample_files(source, folder, std::move(images), std::move(files)));

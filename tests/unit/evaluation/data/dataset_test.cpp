@@ -89,6 +89,24 @@ TEST(Dataset, SaysWhatAWrongFileIs) {
   EXPECT_TRUE(is_invalid(folder.open("a", "\x08\x07\x12"), "no known data format"));
 }
 
+TEST(Dataset, AnErrorNamesTheOptionThatCausedIt) {
+  const DataFolder folder;
+  folder.put("val/a.png", dot_png(1));
+  const auto option_of = [](const DataSource& source) {
+    const Result<DatasetPtr> dataset = open_dataset(source);
+    return dataset.ok() ? "no error" : dataset.error().option();
+  };
+  EXPECT_EQ(option_of({folder / "val", folder / "missing.txt"}), "labels");
+  EXPECT_EQ(option_of({folder / "val", folder.put("column.txt", "1\n2\n")}), "labels");
+  EXPECT_EQ(option_of({.path = folder / "val", .classes_file = folder / "missing.txt"}), "classes");
+  EXPECT_EQ(option_of({.path = folder / "val", .label_in_name = "middle"}), "label-in-name");
+  EXPECT_EQ(option_of({.path = folder / "val", .label_column = "y"}), "label-column");
+  // The caller knows whether these are --data or --calib.
+  EXPECT_EQ(option_of({folder / "missing"}), "");
+  folder.put("val/labels.txt", "a.png -1\n");
+  EXPECT_EQ(option_of({folder / "val"}), "");
+}
+
 TEST(ImageFolder, WithoutAListIsUnlabelledAndSorted) {
   const DataFolder folder;
   for (const char* name : {"b/c.JPG", "a.png", "bare", "._a.png", ".cache/d.png"})

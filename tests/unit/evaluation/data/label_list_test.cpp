@@ -60,6 +60,16 @@ TEST_F(LabelLists, ClassesMayBeNamed) {
                          "'b.jpg' has a class name, but 'a.jpg' on line 1 has a class index"));
 }
 
+TEST(ClassList, OneRowMayHoldAllTheNames) {
+  const DataFolder folder;
+  for (const char* row :
+       {"red,green,blue,,", R"("red","green","blue")", "'red', 'green', 'blue'", ";red;green;blue"})
+    EXPECT_THAT(must(ClassList::read(folder.put("names", row))).entries(),
+                ElementsAre("red", "green", "blue"))
+        << row;
+  EXPECT_TRUE(is_invalid(ClassList::read(folder.put("names", "```\nred\ngreen\n```\n")), "code fence"));
+}
+
 TEST(LabelColumn, NeedsExactlyOneForEachSample) {
   for (const char* text : {"3\n1\n", "\ufefflabel\r\n3\r\n\r\n1", "Answers\n3\n1", "3 1", "0,3\n1,1",
                            "id;class\n7;3\n9;1", "3.000000000000000000e+00\n1.000000000000000000e+00"})

@@ -116,5 +116,19 @@ TEST(Batch, ReportsUnreadableSamplesAndClosesTheGaps) {
   EXPECT_THAT(batch.skipped[0].error.message(), HasSubstr("2.png: is not a JPEG"));
 }
 
+TEST(Preprocess, AnErrorNamesTheOptionThatCausedIt) {
+  const auto option_of = [](const PreprocessOptions& options) {
+    const Result<Preprocess> preprocess = Preprocess::resolve(options, {1, 8, 8, 3});
+    return preprocess.ok() ? "no error" : preprocess.error().option();
+  };
+  EXPECT_EQ(option_of({.preset = "other"}), "preprocess");
+  EXPECT_EQ(option_of({.preset = "unit", .mean = {127}}), "mean");
+  EXPECT_EQ(option_of({.preset = "raw", .deviation = {0.5}}), "std");
+  EXPECT_EQ(option_of({.preset = "unit", .resize = 4}), "resize");
+  EXPECT_EQ(option_of({.preset = "unit", .fit = "other"}), "fit");
+  const DataFolder folder;
+  EXPECT_EQ(option_of({.preset = folder.put("steps.yaml", "preset: unit\nmean: 127\n")}), "preprocess");
+}
+
 }  // namespace
 }  // namespace edgewise::testing
