@@ -259,6 +259,13 @@ Result<GroundTruth> LabelTexts::resolve(const ClassList& classes) const {
     }
     truth.labels.push_back(*indices[which]);
   }
+  // A title above a row of names turns that row into the synonyms of one class.
+  const auto differs = [&](int32_t which) { return name_key(texts_[which]) != name_key(of(0)); };
+  if (!are_indices && std::ranges::adjacent_find(truth.labels, std::not_equal_to()) == truth.labels.end() &&
+      std::ranges::any_of(samples_, differs)) {
+    return invalid("all its labels are synonyms of one class of {}", classes.path().string())
+        .hint("write one class on each line of that file");
+  }
   return truth;
 }
 

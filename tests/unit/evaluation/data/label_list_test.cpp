@@ -70,6 +70,12 @@ TEST(ClassList, OneRowMayHoldAllTheNames) {
   EXPECT_TRUE(is_invalid(ClassList::read(folder.put("names", "```\nred\ngreen\n```\n")), "code fence"));
 }
 
+TEST(ClassList, ARowUnderATitleIsNotOneClass) {
+  const ClassList classes({"Colours", "red,green,blue"});
+  EXPECT_TRUE(is_invalid(must(parse_label_column("red\nblue", 2)).resolve(classes), "synonyms of one class"));
+  EXPECT_THAT(must(must(parse_label_column("red\nRed", 2)).resolve(classes)).labels, ElementsAre(1, 1));
+}
+
 TEST(LabelColumn, NeedsExactlyOneForEachSample) {
   for (const char* text : {"3\n1\n", "\ufefflabel\r\n3\r\n\r\n1", "Answers\n3\n1", "3 1", "0,3\n1,1",
                            "id;class\n7;3\n9;1", "3.000000000000000000e+00\n1.000000000000000000e+00"})
