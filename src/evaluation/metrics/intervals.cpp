@@ -60,6 +60,13 @@ int64_t values_below_interval(int64_t count) {
   return below;
 }
 
+void bound_fields(FieldVisitor& visit, double& low, double& high) {
+  visit("low", low);
+  visit("high", high);
+  if (visit.reads_json() && std::isnan(low)) low = -INFINITY;
+  if (visit.reads_json() && std::isnan(high)) high = INFINITY;
+}
+
 constexpr double kMostSamples = 1e9;
 
 // Upwards, to two significant digits, since it is only an estimate.
@@ -70,6 +77,18 @@ int64_t rounded_count(double count) {
 
 }  // namespace
 
+void Interval::fields(FieldVisitor& visit) { bound_fields(visit, low, high); }
+
+void Estimate::fields(FieldVisitor& visit) {
+  visit("value", value);
+  bound_fields(visit, low, high);
+}
+
+void Change::fields(FieldVisitor& visit) {
+  Estimate::fields(visit);
+  visit.derived("resolved", is_resolved());
+}
+
 Estimate proportion(int64_t successes, int64_t samples) {
   if (samples == 0) return {0, 0, 1};
   const double value = static_cast<double>(successes) / samples;
@@ -79,25 +98,25 @@ Estimate proportion(int64_t successes, int64_t samples) {
 }
 
 // Tango's score interval (Statistics in Medicine 17, 1998). A variant and its float model disagree on few
-// samples, often none, where the usual Wald interval is too narrow or has no width at all.
+// samples, often none, where the common Wald interval is too narrow or has no width at all.
 Estimate paired_difference(const PairedCounts& counts) {
   if (counts.samples == 0) return {0, -1, 1};
   const double value = static_cast<double>(counts.gained - counts.lost) / counts.samples;
   return {value, plausible_limit(counts, value, -1), plausible_limit(counts, value, 1)};
 }
 
-std::optional<int64_t> samples_to_reach(const PairedCounts& counts, double least) {
-  if (counts.samples == 0 || counts.gained - counts.lost <= least * counts.samples) return std::nullopt;
+std::optional<int64_t> samples_to_reach(const PairedCounts& counts, double bound) {
+  if (counts.samples == 0 || counts.gained - counts.lost <= bound * counts.samples) return std::nullopt;
   for (double scale = 1; scale * counts.samples < kMostSamples; scale *= 1.02) {
-    if (!is_plausible(least, scale * counts.samples, scale * counts.gained, scale * counts.lost))
+    if (!is_plausible(bound, scale * counts.samples, scale * counts.gained, scale * counts.lost))
       return rounded_count(scale * counts.samples);
   }
   return std::nullopt;
 }
 
-std::optional<int64_t> samples_to_reach(const Estimate& estimate, int64_t samples, double least) {
-  const double needed = samples * std::pow((estimate.value - estimate.low) / (estimate.value - least), 2);
-  if (!(estimate.value > least && needed < kMostSamples)) return std::nullopt;
+std::optional<int64_t> samples_to_reach(const Estimate& estimate, int64_t samples, double bound) {
+  const double needed = samples * std::pow((estimate.value - estimate.low) / (estimate.value - bound), 2);
+  if (!(estimate.value > bound && needed < kMostSamples)) return std::nullopt;
   return rounded_count(std::max<double>(needed, samples));
 }
 
@@ -112,7 +131,7 @@ Estimate median_of(std::vector<double> values) {
   return {median, median - radius, median + radius};
 }
 
-// They are shuffled, since a set's order often follows its classes.
+// The samples are shuffled, since a dataset's order often follows its classes.
 JackknifeGroups::JackknifeGroups(int64_t samples)
     : count(static_cast<int>(std::min(samples, kMostGroups))), of_sample(samples) {
   std::mt19937_64 random(0);
@@ -122,12 +141,12 @@ JackknifeGroups::JackknifeGroups(int64_t samples)
   }
 }
 
-Estimate jackknife(double value, std::span<const double> values, double least, double most) {
+Estimate jackknife(double value, std::span<const double> values, double min, double max) {
   const int64_t count = std::ssize(values);
   const double squares = squared_deviations(values);
-  if (count < 2 || std::isnan(squares)) return {value, least, most};
+  if (count < 2 || std::isnan(squares)) return {value, min, max};
   const double radius = students_t(count - 1) * std::sqrt(squares * (count - 1) / count);
-  return {value, std::max(value - radius, least), std::min(value + radius, most)};
+  return {value, std::max(value - radius, min), std::min(value + radius, max)};
 }
 
 }  // namespace edgewise

@@ -6,15 +6,31 @@
 #include <span>
 #include <vector>
 
+#include "host/fields.h"
+
 namespace edgewise {
 
+// JSON has null for a bound that is infinite.
+struct Interval {
+  double low = 0, high = 0;
+
+  void fields(FieldVisitor& visit);
+};
+
+// A value and its confidence interval.
 struct Estimate {
   double value = 0, low = 0, high = 0;
 
-  // These are for a difference. One is resolved where the samples show which way it goes, or that there is
-  // none.
-  bool is_exactly_zero() const { return low == 0 && high == 0; }
+  // For a difference: whether the samples show its sign, or show that there is none.
   bool is_resolved() const { return low > 0 || high < 0 || is_exactly_zero(); }
+  bool is_exactly_zero() const { return low == 0 && high == 0; }
+
+  void fields(FieldVisitor& visit);
+};
+
+// A variant's metric minus the baseline's.
+struct Change : Estimate {
+  void fields(FieldVisitor& visit);
 };
 
 // successes / samples, with Wilson's interval. No samples give 0, in [0, 1].
@@ -30,18 +46,18 @@ struct PairedCounts {
 // The run's accuracy minus the baseline's, with Tango's interval. No samples give 0, in [-1, 1].
 Estimate paired_difference(const PairedCounts& counts);
 
-// About how many samples would raise that interval's lower end to `least`, if they were like these. Empty
-// where no number would.
-std::optional<int64_t> samples_to_reach(const PairedCounts& counts, double least);
+// About how many samples with the same rates would raise the lower bound of paired_difference() to `bound`.
+// Empty where no number would.
+std::optional<int64_t> samples_to_reach(const PairedCounts& counts, double bound);
 // The same for an estimate from `samples`, whose interval narrows with their square root.
-std::optional<int64_t> samples_to_reach(const Estimate& estimate, int64_t samples, double least);
+std::optional<int64_t> samples_to_reach(const Estimate& estimate, int64_t samples, double bound);
 
-// The median, with the sign test's interval, which assumes no distribution and ignores outliers. That needs
-// six values, so fewer get Student's, and a lone one has no bounds. There must be one.
+// The median, with the sign test's interval, which assumes no distribution and ignores outliers. The sign test
+// needs six values, so fewer get Student's interval, and a single value has no bounds. `values` is not empty.
 Estimate median_of(std::vector<double> values);
 
-// For a figure that is no simple share. The samples are dealt into groups, in the same way for every run on a
-// set of that size, and the figure is worked out again without each group.
+// For a metric that is not a simple proportion, such as mAP. The samples are split into groups, in the same way
+// for every run on a dataset of that size, and the metric is computed again without each group.
 struct JackknifeGroups {
   explicit JackknifeGroups(int64_t samples);
 
@@ -49,8 +65,8 @@ struct JackknifeGroups {
   std::vector<uint8_t> of_sample;
 };
 
-// The interval that the spread of those values gives. It lies within [least, most], and is all of that where
-// the figure rests on one group.
-Estimate jackknife(double value, std::span<const double> values, double least, double most = 1);
+// The jackknife interval, from the values without each group. It is clipped to [min, max], and is that whole
+// range where the metric rests on one group.
+Estimate jackknife(double value, std::span<const double> values, double min, double max);
 
 }  // namespace edgewise

@@ -8,7 +8,7 @@ namespace edgewise {
 namespace {
 
 // A coarse clock may read no time at all.
-double log_of_time(double time) { return std::log(std::max(time, 1e-9)); }
+double log_of_time(double time) { return std::log(std::fmax(time, 1e-9)); }
 
 }  // namespace
 

@@ -1,5 +1,4 @@
-edgewise_module(tasks COLD USES inference)
-
+edgewise_module(tasks USES inference)
 if(TARGET tasks_test)
   add_dependencies(tasks_test edgewise-runner)
 endif()

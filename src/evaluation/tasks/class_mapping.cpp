@@ -1,181 +1,43 @@
 #include "evaluation/tasks/class_mapping.h"
 
-#include <algorithm>
-#include <numeric>
-#include <unordered_map>
-
-#include "base/text.h"
-#include "evaluation/data/readers/classes.h"
-#include "evaluation/tasks/class_names.h"
+#include <fmt/ranges.h>
 
 namespace edgewise {
-namespace {
-
-// The data's labels in the model's order. There are `count`, unless they are listed.
-Result<std::vector<int32_t>> labels_in_order(const GroundTruth& truth, const std::vector<std::string>& order,
-                                             int64_t count) {
-  std::vector<int32_t> labels;
-  if (order.size() <= 1) {
-    labels.resize(std::max<int64_t>(count, 0));
-    std::iota(labels.begin(), labels.end(), 0);
-    if (order.empty()) return labels;
-    if (order[0] == kOrderByName && std::ssize(truth.names) != count)
-      return invalid("{} needs a name for each of {} classes", kOrderByName, count)
-          .hint("list them with --classes");
-    if (order[0] != kOrderByName && order[0] != kOrderAsText)
-      return invalid("'{}' is no order", order[0])
-          .hint("list the classes, or give {} or {}", kOrderAsText, kOrderByName);
-    std::ranges::stable_sort(labels, {}, [&](int32_t label) {
-      return order[0] == kOrderByName ? truth.names[label] : std::to_string(label);
-    });
-    return labels;
-  }
-  for (const std::string& entry : order) {
-    const auto named = std::ranges::find(truth.names, entry);
-    const std::optional<int32_t> label =
-        named != truth.names.end() ? named - truth.names.begin() : parse_number<int32_t>(entry);
-    if (!label || *label < 0) return invalid("the data has no class '{}'", entry);
-    if (std::ranges::count(labels, *label) > 0) return invalid("'{}' is given twice", entry);
-    labels.push_back(*label);
-  }
-  return labels;
-}
-
-Result<void> check_class_count(const GroundTruth& truth, int64_t classes, const ClassMapping& mapping) {
-  const int64_t named = std::ssize(truth.names);
-  if (!truth.is_order_assumed || mapping.label_offset || mapping.class_order.size() > 1 || named == classes)
-    return {};
-  return invalid("the data names {} class{} ({}{}) and the model has {}, so it is not known which are which",
-                 named, named == 1 ? "" : "es",
-                 join(std::span(truth.names).first(std::min<int64_t>(named, 3))), named > 3 ? ", ..." : "",
-                 classes)
-      .hint("list the model's classes with --classes{}",
-            named + 1 == classes ? ", or give --label-offset 1 if its first is a background"
-                                 : ", or give --no-labels");
-}
-
-Result<MappedLabels> labels_by_number(const Dataset& dataset, int64_t classes, const ClassMapping& mapping) {
-  if (!mapping.class_ids.empty())
-    return invalid("--class-ids is for detectors").hint("use --class-order or --label-offset");
-  const GroundTruth& truth = dataset.truth;
-  EW_TRY(check_class_count(truth, classes, mapping));
-  const int64_t offset = mapping.label_offset.value_or(0);
-  const std::vector<int32_t> order =
-      EW_TRY(labels_in_order(truth, mapping.class_order, classes - offset).within("--class-order"));
-  std::unordered_map<int32_t, int32_t> class_of;
-  MappedLabels mapped{.names = std::vector<std::string>(classes)};
-  for (int64_t place = std::max<int64_t>(-offset, 0); place < std::ssize(order) && place + offset < classes;
-       ++place) {
-    class_of[order[place]] = static_cast<int32_t>(place + offset);
-    if (order[place] < std::ssize(truth.names)) mapped.names[place + offset] = truth.names[order[place]];
-  }
-  for (const int32_t label : truth.labels) {
-    const auto found = class_of.find(label);
-    if (found != class_of.end()) {
-      mapped.labels.push_back(found->second);
-      continue;
-    }
-    const bool counts_from_one = offset == 0 && label == classes && std::ranges::count(truth.labels, 0) == 0;
-    return invalid(
-               "{}: its label is {}{}, but the model has {} classes", dataset.name(std::ssize(mapped.labels)),
-               label,
-               mapping == ClassMapping{} ? "" : " before " + fmt::to_string(fmt::join(mapping.flags(), " ")),
-               classes)
-        .hint("{}",
-              counts_from_one
-                  ? "the labels seem to count from 1: give --label-offset -1"
-                  : "check that the data suits the model, and that labels count from 0; or give --no-labels");
-  }
-  // Names that are too many have a title among them, or are another model's, and would number the classes
-  // wrongly.
-  if (std::ssize(truth.names) > classes - offset && mapping.class_order.size() <= 1) {
-    if (truth.are_labels_names) {
-      return invalid("{} classes are named, but the model has {}", truth.names.size(), classes)
-          .hint(
-              "remove any title from the list of classes; if its first is a background, give --label-offset "
-              "-1");
-    }
-    mapped.names.assign(classes, "");
-  }
-  return mapped;
-}
-
-// Folders called 0 to 10 are classes "0", "1", "10", "2" and so on to a model that was trained on them.
-std::optional<std::unordered_map<int32_t, int32_t>> classes_of_numbered_folders(const GroundTruth& truth,
-                                                                                const ModelClasses& model) {
-  if (!truth.are_labels_names || !truth.names.empty()) return std::nullopt;
-  std::unordered_map<int32_t, int32_t> class_of;
-  for (const std::string& name : model.names) {
-    const std::optional<int32_t> number = parse_class_index(name);
-    if (!number || !class_of.try_emplace(*number, std::ssize(class_of)).second) return std::nullopt;
-  }
-  return class_of;
-}
-
-// `class_of` goes by label.
-Result<MappedLabels> labels_by_name(const Dataset& dataset, const ModelClasses& model,
-                                    const std::unordered_map<int32_t, int32_t>& class_of) {
-  const GroundTruth& truth = dataset.truth;
-  MappedLabels mapped{.names = ClassList(model.names).names()};
-  for (const int32_t label : truth.labels) {
-    const auto found = class_of.find(label);
-    if (found == class_of.end()) {
-      return invalid("{}: its class, '{}', is not one of those that the model names ({}{})",
-                     dataset.name(std::ssize(mapped.labels)),
-                     label < std::ssize(truth.names) ? truth.names[label] : std::to_string(label),
-                     join(std::span(mapped.names).first(std::min<int64_t>(model.count, 3))),
-                     model.count > 3 ? ", ..." : "")
-          .hint(
-              "give it the model's name for it, or list the data's classes in the model's order with "
-              "--classes");
-    }
-    mapped.labels.push_back(found->second);
-  }
-  return mapped;
-}
-
-}  // namespace
 
 std::vector<std::string> ClassMapping::flags() const {
   std::vector<std::string> words;
   if (!class_ids.empty()) words.insert(words.end(), {"--class-ids", class_ids});
   if (!class_order.empty())
     words.insert(words.end(), {"--class-order", fmt::to_string(fmt::join(class_order, ","))});
-  // Even an offset of 0 overrules the classes' names.
+  // Even an offset of 0 overrides the classes' names.
   if (label_offset && (*label_offset != 0 || words.empty()))
     words.insert(words.end(), {"--label-offset", std::to_string(*label_offset)});
   return words;
+}
+
+std::vector<std::string> ClassMapping::differences_from(const ClassMapping& other) const {
+  std::vector<std::string> differences;
+  const bool overrides_names = *this == ClassMapping{0} && other == ClassMapping{};
+  if (class_order != other.class_order || overrides_names) differences.emplace_back("the class order");
+  if (class_ids != other.class_ids && class_order.empty())
+    differences.emplace_back("the numbering of the categories");
+  if (label_offset.value_or(0) != other.label_offset.value_or(0))
+    differences.emplace_back("a shift of the labels");
+  return differences;
+}
+
+void ClassMapping::fields(FieldVisitor& visit) {
+  visit.shown_as("label_offset", label_offset, label_offset.value_or(0));
+  visit("class_order", class_order);
+  visit("class_ids", class_ids, FieldVisitor::kNullIfEmpty);
 }
 
 ModelClasses ModelClasses::of(int64_t count, const std::vector<std::string>& names) {
   return {count, count == 0 || count == std::ssize(names) ? names : std::vector<std::string>()};
 }
 
-std::vector<std::string_view> ModelClasses::class_id_rules() const {
-  std::vector<std::string_view> rules(std::begin(kClassIdRules), std::end(kClassIdRules));
-  if (!may_have_coco_classes(names.empty() ? count : std::ssize(names), names))
-    std::erase_if(rules, [](std::string_view rule) { return rule.starts_with("coco"); });
-  return rules;
-}
-
-Result<MappedLabels> MappedLabels::of(const Dataset& dataset, const ModelClasses& model,
-                                      const ClassMapping& mapping, std::vector<std::string>& warnings) {
-  if (mapping != ClassMapping{} || model.names.empty())
-    return labels_by_number(dataset, model.count, mapping);
-  if (const auto class_of = classes_of_numbered_folders(dataset.truth, model))
-    return labels_by_name(dataset, model, *class_of);
-  const std::vector<std::string>& names = dataset.truth.names;
-  std::vector<int32_t> by_number(check_class_count(dataset.truth, model.count, mapping).ok() ? names.size()
-                                                                                             : 0);
-  std::iota(by_number.begin(), by_number.end(), 0);
-  const NameMatch match = NameMatch::of(names, model.names, by_number);
-  std::ranges::copy(match.warnings, std::back_inserter(warnings));
-  if (match.classes.empty()) return labels_by_number(dataset, model.count, mapping);
-  std::unordered_map<int32_t, int32_t> class_of;
-  for (int32_t label = 0; label < std::ssize(names); ++label) {
-    if (match.classes[label] != NameMatch::kNone) class_of[label] = match.classes[label];
-  }
-  return labels_by_name(dataset, model, class_of);
+std::string class_name(int64_t index, const std::vector<std::string>& names) {
+  return index < std::ssize(names) && !names[index].empty() ? names[index] : fmt::format("class {}", index);
 }
 
 }  // namespace edgewise

@@ -1,21 +1,26 @@
-// Which of the model's classes each of the data's is.
+// How a model's class indices correspond to a dataset's, for every task that has classes.
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
-#include "base/error.h"
-#include "evaluation/data/dataset.h"
+#include "host/fields.h"
 
 namespace edgewise {
 
 // Each member is the flag of that name, unchecked.
 struct ClassMapping {
   std::optional<int64_t> label_offset;   // added last, to give the model's class
-  std::vector<std::string> class_order;  // the data's classes in the model's order, or a rule
-  std::string class_ids;                 // for a detector: how the model numbers the categories
+  std::vector<std::string> class_order;  // the dataset's classes in the model's order, or a sorting rule
+  std::string class_ids;                 // how the model numbers the categories of COCO or YOLO labels
 
   std::vector<std::string> flags() const;
+  // In words, for a diagnosis: "the class order".
+  std::vector<std::string> differences_from(const ClassMapping& other) const;
   bool operator==(const ClassMapping&) const = default;
+
+  void fields(FieldVisitor& visit);
 };
 
 inline constexpr std::string_view kOrderAsText = "as-text", kOrderByName = "by-name";
@@ -24,39 +29,13 @@ inline constexpr std::string_view kClassIdRules[] = {"rank", "id", "coco80", "co
 // What is known of a model's classes.
 struct ModelClasses {
   int64_t count = 0;               // 0 where the outputs do not show it
-  std::vector<std::string> names;  // one for each, or none
+  std::vector<std::string> names;  // one for each class, or none
 
-  // Names of another number are not this output's, as where the model was cut.
+  // Drops `names` if there are not `count` of them, as where the model was cut before its head.
   static ModelClasses of(int64_t count, const std::vector<std::string>& names);
-  // The values of --class-ids that could suit it.
-  std::vector<std::string_view> class_id_rules() const;
 };
 
-// A classifier's labels, as the model numbers them.
-struct MappedLabels {
-  std::vector<int32_t> labels;     // for each sample
-  std::vector<std::string> names;  // for each of the model's classes; empty where unknown
-
-  // Without flags, names outrank numbers. Refuses labels that the model lacks.
-  static Result<MappedLabels> of(const Dataset& dataset, const ModelClasses& model,
-                                 const ClassMapping& mapping, std::vector<std::string>& warnings);
-};
-
-// A detector's classes, as the data's categories.
-struct MappedCategories {
-  static constexpr int32_t kNone = -1;
-
-  ClassMapping mapping;             // with nothing left open
-  std::vector<int32_t> categories;  // by class
-  std::vector<std::string> warnings;
-
-  // Without flags, names outrank numbers. Refuses where neither tells which rule is meant.
-  static Result<MappedCategories> of(const GroundTruth& truth, const ModelClasses& model,
-                                     const ClassMapping& mapping);
-
-  int32_t category_of(int32_t class_index) const {
-    return class_index < std::ssize(categories) ? categories[class_index] : kNone;
-  }
-};
+// The name at `index`, or else "class 7".
+std::string class_name(int64_t index, const std::vector<std::string>& names);
 
 }  // namespace edgewise

@@ -1,4 +1,4 @@
-// Pairs the data's classes with the model's by their names.
+// Pairs a dataset's classes with a model's by their names.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@ namespace edgewise {
 struct NameMatch {
   static constexpr int32_t kNone = -1;
 
-  // The model's class for each of the data's, or kNone. It is empty where the numbers are to decide.
+  // The model's class for each of the data's, or kNone. The list is empty where the indices are to decide.
   std::vector<int32_t> classes;
   std::vector<std::string> warnings;
 

@@ -1,27 +1,67 @@
 #include "evaluation/tasks/evaluation.h"
 
-#include <algorithm>
-
-#include "evaluation/metrics/classification.h"
-#include "evaluation/metrics/detection.h"
+#include "evaluation/tasks/task.h"
 
 namespace edgewise {
 
-void Evaluation::score_against(const Evaluation& reference) {
-  if (!card.figures.empty()) return;
-  card.figures = {
-      boxes ? agreement_of(boxes->detections, reference.boxes->detections, std::ssize(boxes->image_ids))
-            : agreement_of(answers, reference.answers)};
+void ClassMetrics::fields(FieldVisitor& visit) {
+  visit("id", id);
+  visit("name", name, FieldVisitor::kNullIfEmpty);
+  visit("support", support);
+  visit.keys(values, &Named<double>::value_type::first);
+  std::erase_if(values, [](const auto& value) {
+    return value.first == "id" || value.first == "name" || value.first == "support";
+  });
+  for (auto& [key, value] : values) visit(key, value);
 }
 
-std::vector<Change> changes_between(const Evaluation& baseline, const Evaluation& variant) {
-  std::vector<Change> changes;
-  for (const Metric& figure : variant.card.figures) {
-    const auto before = std::ranges::find(baseline.card.figures, figure.key, &Metric::key);
-    const std::optional<Estimate> change =
-        before == baseline.card.figures.end() ? std::nullopt : figure.change_from(*before);
-    if (change)
-      changes.push_back({figure.key, baseline.scores_hash == variant.scores_hash ? Estimate{} : *change});
+void Confusion::fields(FieldVisitor& visit) {
+  visit("label", label);
+  visit("label_name", label_name, FieldVisitor::kNullIfEmpty);
+  visit("answer", predicted);
+  visit("answer_name", predicted_name, FieldVisitor::kNullIfEmpty);
+  visit("samples", samples);
+}
+
+const Metric* Evaluation::find_metric(std::string_view key) const {
+  const auto found = std::ranges::find(metrics, key, &Metric::key);
+  return found == metrics.end() ? nullptr : &*found;
+}
+
+void Evaluation::score_against(const Evaluation& reference) {
+  if (metrics.empty()) metrics = {predictions->agreement_with(*reference.predictions)};
+}
+
+void Evaluation::fields(FieldVisitor& visit) {
+  visit("samples", samples);
+  skipped_fields(visit, skipped);
+  visit.object("metrics", [&] {
+    visit.keys(metrics, &Metric::key);
+    for (Metric& metric : metrics) visit(metric.key, metric.value);
+  });
+  visit.object("intervals", [&] {
+    for (Metric& metric : metrics) visit(metric.key, metric.interval, FieldVisitor::kOmitIfEmpty);
+  });
+  for (Metric& metric : metrics)
+    visit.cached(static_cast<MetricDefinition&>(metric), metric.hits, metric.left_out);
+  visit("warnings", warnings);
+  visit("scores_hash", scores_hash, FieldVisitor::kOmitIfEmpty);
+  visit("resumed", resumed);
+  visit("class_mapping", mapping);
+  visit("confusions", confusions);
+  visit("classes", classes);
+  bool has_predictions = predictions != nullptr;
+  visit.cached(is_near_chance, is_at_chance, notes, task, has_predictions);
+  if (has_predictions && !predictions && find_task(task)) predictions = find_task(task)->empty_predictions();
+  if (predictions) visit.cached(*predictions);
+}
+
+Named<Change> changes_between(const Evaluation& baseline, const Evaluation& variant) {
+  Named<Change> changes;
+  for (const Metric& metric : variant.metrics) {
+    const Metric* before = baseline.find_metric(metric.key);
+    if (const std::optional<Estimate> change = before ? metric.change_from(*before) : std::nullopt)
+      changes.emplace_back(metric.key, baseline.scores_hash == variant.scores_hash ? Change{} : Change{*change});
   }
   return changes;
 }

@@ -1,48 +1,70 @@
-// What scoring finds.
+// The result of scoring one model on one dataset, in terms that suit every task.
 #pragma once
 
-#include "base/hash.h"
 #include "evaluation/data/batch.h"
-#include "evaluation/data/coco.h"
 #include "evaluation/metrics/metric.h"
+#include "evaluation/tasks/changed_sample.h"
 #include "evaluation/tasks/class_mapping.h"
 
 namespace edgewise {
 
-// A detector's boxes, with what COCO's results call their images and categories.
-struct DetectorOutput {
-  std::vector<Detection> detections;
-  std::vector<ImageId> image_ids;
-  std::vector<int64_t> category_ids;
+struct ClassMetrics {
+  int64_t id = 0;  // the model's class, or the dataset's category
+  std::string name;
+  int64_t support = 0;   // samples or objects
+  Named<double> values;  // see TaskDefinition::class_metrics
+
+  void fields(FieldVisitor& visit);
+};
+
+// A cell of the confusion matrix.
+struct Confusion {
+  int32_t label = 0, predicted = 0;
+  int64_t samples = 0;
+  std::string label_name, predicted_name;
+
+  void fields(FieldVisitor& visit);
+};
+
+// Every sample's prediction, in a task's own form. Both arguments below are of the same task and dataset.
+class DecodedPredictions {
+ public:
+  virtual ~DecodedPredictions() = default;
+
+  // agreement_metric(), with the reference's predictions as the ground truth.
+  virtual Metric agreement_with(const DecodedPredictions& reference) const = 0;
+  // The worst first. The samples' names are left empty.
+  virtual std::vector<ChangedSample> changes_from(const DecodedPredictions& baseline,
+                                                  const GroundTruth& truth) const = 0;
+  virtual void fields(Serializer& visit) = 0;
 };
 
 struct Evaluation {
   int64_t samples = 0;
   std::vector<SkippedSample> skipped;
-  // Without labels it is empty, or holds the agreement with a reference.
-  MetricSet card;
-  ClassMapping mapping;  // as it was used
-  bool is_near_chance = false;
-  std::vector<std::string> warnings;
+  // Budgets are about the first, the primary metric. Without labels, there are none until score_against().
+  std::vector<Metric> metrics;
+  std::vector<ClassMetrics> classes;  // for a task that has classes: those in the dataset
+  std::vector<Confusion> confusions;  // the most frequent first
+  ClassMapping mapping;               // as it was applied
+  bool is_near_chance = false;        // low enough to call for a diagnosis
+  bool is_at_chance = false;          // low enough that a small change from it means nothing
+  std::vector<std::string> notes, warnings;
+  std::string task;
+  std::shared_ptr<DecodedPredictions> predictions;
+  std::string scores_hash;  // of the model's outputs for every sample
+  int64_t resumed = 0;      // samples that an earlier, unfinished run had scored
 
-  std::vector<int32_t> answers;  // a classifier's, for each sample of the set
-  MappedLabels labels;           // what they should have been, if that is known
-  std::optional<DetectorOutput> boxes;
-  Hash scores_hash;     // of every score of every sample
-  int64_t resumed = 0;  // samples that an earlier, unfinished run had scored
-
-  const Metric& headline() const { return card.figures.front(); }
-  // Where there were no labels, makes the reference's answers the truth.
+  const Metric& primary() const { return metrics.front(); }
+  const Metric* find_metric(std::string_view key) const;
+  bool is_agreement() const { return !metrics.empty() && primary().key == agreement_metric().key; }
+  // Where there were no labels, takes the reference's predictions as the ground truth.
   void score_against(const Evaluation& reference);
+
+  void fields(FieldVisitor& visit);
 };
 
-struct Change {
-  std::string key;
-  Estimate estimate;
-};
-
-// Each headline figure minus the baseline's, where the data defines it. Scores with the same bits differ by
-// exactly 0.
-std::vector<Change> changes_between(const Evaluation& baseline, const Evaluation& variant);
+// Each metric minus the baseline's, for those with an interval. Outputs with the same bits differ by exactly 0.
+Named<Change> changes_between(const Evaluation& baseline, const Evaluation& variant);
 
 }  // namespace edgewise

@@ -1,48 +1,79 @@
-// What a model is scored as.
+// A task, such as classification, is a folder here and a row in task.cpp. Code elsewhere sees only this
+// interface, and an Evaluation's metrics.
 #pragma once
 
 #include "evaluation/inference/inference.h"
-#include "evaluation/metrics/decoder.h"
 #include "evaluation/tasks/evaluation.h"
+#include "evaluation/tasks/options.h"
 
 namespace edgewise {
 
-struct TaskOptions {
-  std::string scores;      // a classifier's output, where it has several
-  DecoderOptions decoder;  // with a name, the model is a detector
-  ClassMapping mapping;
-};
-
+// A task, bound to one model's outputs and one dataset.
 class Task {
  public:
   virtual ~Task() = default;
 
-  // Refuses a model that cannot be scored on this data. The supply must outlive the task.
+  // Refuses a model that cannot be scored on this dataset. The loader must outlive the task.
   static Result<std::unique_ptr<Task>> of(const std::vector<Port>& outputs, const DataLoader& loader,
                                           const TaskOptions& options);
 
-  virtual const Decoder* decoder() const { return nullptr; }
-  // Digests do not depend on the labels, so the same ones can be scored under several mappings.
+  // The settings that decide the predictions: for people and cache keys, and for the `decoder` of JSON.
+  virtual std::string describe() const = 0;
+  virtual RawJson decoder_json() const { return {}; }
+
+  // Predictions do not depend on the labels, so the same ones can be scored under several class mappings.
   virtual InferenceJob inference_job(const Artifact& artifact) const = 0;
-  virtual Result<Evaluation> score(const Predictions& fed, const ClassMapping& mapping) const = 0;
-  // The mappings that someone may have meant in place of the evaluation's.
-  virtual std::vector<ClassMapping> other_mappings(const Evaluation& evaluation) const = 0;
+  virtual Result<Evaluation> score(const Predictions& predictions, const ClassMapping& mapping) const = 0;
+
+  // For a diagnosis: the mappings that the user may have meant in place of the evaluation's.
+  virtual std::vector<ClassMapping> other_mappings(const Evaluation& /*evaluation*/) const { return {}; }
 };
 
-Result<std::unique_ptr<Task>> classifier_task(const std::vector<Port>& outputs, const DataLoader& loader,
-                                              const TaskOptions& options);
-Result<std::unique_ptr<Task>> detector_task(const std::vector<Port>& outputs, const DataLoader& loader,
-                                            const TaskOptions& options);
+struct TaskDefinition {
+  std::string_view name;     // for --task and JSON
+  GroundTruth::Kind labels;  // what it is scored against
 
-// Digests are plain values, one after another.
-template <class T>
-void append_to_digest(Bytes& digest, std::span<const T> values) {
-  digest.insert(digest.end(), std::as_bytes(values).begin(), std::as_bytes(values).end());
-}
-template <class T>
-void take_from_digest(std::span<const std::byte>& digest, std::span<T> values) {
-  std::copy_n(digest.begin(), values.size_bytes(), std::as_writable_bytes(values).begin());
-  digest = digest.subspan(values.size_bytes());
-}
+  // In the order of an Evaluation's. Budgets are about the first, and tables of variants show the second too.
+  std::vector<MetricDefinition> metrics;
+  std::vector<MetricDefinition> class_metrics;  // reports rank the classes by the first
+  std::string_view undefined_agreement;         // why agreement_with() may give NaN, and what to check
+
+  // A flag among the options that only this task takes, and so implies it. Empty if none is given.
+  std::string_view (*implying_flag)(const TaskOptions& options);
+  // Whether the labels or the model show this task, where no flag does.
+  bool (*is_evident)(const ScoringOptions& options, const ModelPorts& model, const DataLoader& loader);
+  // The preprocessing that the options imply. It may be null.
+  Result<PreprocessOptions> (*default_preprocessing)(const TaskOptions& options);
+
+  Result<std::unique_ptr<Task>> (*bind)(const std::vector<Port>& outputs, const DataLoader& loader,
+                                        const TaskOptions& options);
+  std::shared_ptr<DecodedPredictions> (*empty_predictions)();  // to read the cache into
+};
+
+// For a model that is judged by validation alone.
+inline constexpr std::string_view kNoTask = "none";
+
+std::span<const TaskDefinition> tasks();
+// The values of --task.
+std::vector<std::string_view> task_names();
+// Each gives null where there is no such task.
+const TaskDefinition* find_task(std::string_view name);
+const TaskDefinition* task_with_primary_metric(std::string_view key);
+
+// Among those of all tasks. An unknown key is taken for an accuracy.
+MetricDefinition metric_definition(std::string_view key);
+
+// The task for --task, the other flags, the labels or the model, in that order. Null where there is none.
+Result<const TaskDefinition*> choose_task(const ScoringOptions& options, const ModelPorts& model,
+                                          const DataLoader& loader);
+
+// For a job that needs a metric, where choose_task() gave null.
+Error lacks_task_metric();
+
+Result<PreprocessOptions> default_preprocessing(const TaskOptions& options);
+
+// DataLoader::open(), with default_preprocessing().
+Result<DataLoader> open_data(const DataSource& source, const ModelPorts& model,
+                             const PreprocessOptions& preprocess, const TaskOptions& options);
 
 }  // namespace edgewise

@@ -1,30 +1,9 @@
 #include "evaluation/tasks/test_set.h"
 
-#include <algorithm>
-
-#include "evaluation/data/readers/classes.h"
 #include "evaluation/data/sampling.h"
-#include "evaluation/metrics/channel_errors.h"
 
 namespace edgewise {
 namespace {
-
-// Whether an output has one value for each class that the model's metadata, the data's list or the ignored
-// labels have.
-bool has_matching_classes(ScoringOptions options, const ModelPorts& model, DataLoader loader) {
-  if (!std::exchange(options.data.wants_labels, true)) {
-    if (Result<DataLoader> labelled = DataLoader::open(options.data, model, options.preprocess, "");
-        labelled.ok())
-      loader = labelled.take();
-  }
-  const std::vector<int32_t>& labels = loader.dataset->truth.labels;
-  const int64_t counts[] = {std::ssize(ClassList::in_metadata(model.metadata).names()),
-                            loader.dataset->listed_classes,
-                            labels.empty() ? 0 : std::ranges::max(labels) + int64_t{1}};
-  return std::ranges::any_of(model.outputs, [&](const Port& output) {
-    return std::ranges::count(counts, output.type.elements() / loader.input_spec.batch) > 0;
-  });
-}
 
 std::vector<std::string> outputs_unread_by(const Task& task, const std::vector<Port>& outputs) {
   const Artifact any;
@@ -40,56 +19,65 @@ std::vector<std::string> outputs_unread_by(const Task& task, const std::vector<P
   return names;
 }
 
-// Null where the model has no task metric.
-Result<std::unique_ptr<Task>> choose_task(const ScoringOptions& options, const ModelPorts& model,
-                                          const DataLoader& loader) {
-  const TaskOptions& task = options.task;
-  std::optional<TaskKind> named;
-  if (!options.task_name.empty() && !parse_name(options.task_name, named.emplace()))
-    return invalid("unknown --task '{}'", options.task_name)
-        .hint("choose from: {}", join(names_of(TaskKind{})));
-  if (named && (named == TaskKind::kDetection) == task.decoder.name.empty())
-    return invalid("--task detection and --decoder go together")
-        .hint("choose the model's own from {}", join(decoder_names()));
-  if (named == TaskKind::kNone) return std::unique_ptr<Task>();
-
-  const bool is_asked_for = named || task.decoder != DecoderOptions{} || !task.scores.empty() ||
-                            task.mapping != ClassMapping{} || !options.data.classes_file.empty();
-  // Labels that only happen to lie beside the samples mean nothing to a model that makes images.
-  const bool makes_images = std::ranges::all_of(
-      model.outputs, [](const Port& output) { return is_image_shape(output.type.shape); });
-  Result<std::unique_ptr<Task>> found = Task::of(model.outputs, loader, task);
-  if (is_asked_for || (loader.dataset->labelled() && !(makes_images && options.data.labels.empty())))
-    return found;
-
-  if (found.ok() && (declares_classification(model) || has_matching_classes(options, model, loader)))
-    return found;
-
-  return std::unique_ptr<Task>();
+// JSON has a value for each channel that is in use.
+void channel_fields(FieldVisitor& visit, std::string_view key, std::array<float, 3>& all, int64_t channels) {
+  std::vector<float> used(all.begin(), all.begin() + std::clamp<int64_t>(channels, 0, std::ssize(all)));
+  visit(key, used);
+  if (visit.is_reading()) std::copy_n(used.begin(), std::min(used.size(), all.size()), all.begin());
 }
 
 }  // namespace
 
-Result<TestSet> TestSet::open(const ScoringOptions& options, const ModelPorts& model) {
-  const DataLoader whole =
-      EW_TRY(DataLoader::open(options.data, model, options.preprocess, options.task.decoder.name));
-  // On the whole set, so that a wrong label is refused whether or not it is drawn.
-  const std::unique_ptr<Task> task = EW_TRY(choose_task(options, model, whole));
-  if (options.expected && !(task && whole.dataset->labelled()))
-    return invalid("--expect needs labels, and {} has none", options.data.path.string());
+void fields(FieldVisitor& visit, Preprocess& preprocess) {
+  visit("preset", preprocess.preset);
+  visit("height", preprocess.height);
+  visit("width", preprocess.width);
+  visit("channels", preprocess.channels);
+  visit("fit", preprocess.fit);
+  visit("resize", preprocess.resize);
+  visit("pad", preprocess.pad);
+  visit("anchor", preprocess.anchor);
+  visit("interpolation", preprocess.interpolation);
+  visit("rounding", preprocess.rounding);
+  visit("exif", preprocess.exif);
+  visit("divisor", preprocess.normalization.divisor);
+  channel_fields(visit, "mean", preprocess.normalization.mean, preprocess.channels);
+  channel_fields(visit, "std", preprocess.normalization.deviation, preprocess.channels);
+  visit("bgr", preprocess.normalization.bgr);
+}
 
+void Method::fields(FieldVisitor& visit) {
+  visit("data", data, FieldVisitor::kNullIfEmpty);
+  if (visit.reads_json()) task.clear();  // in a file without the key, any model with data has a task
+  visit("task", task);
+  visit("available", available);
+  visit("seed", seed);
+  visit("preprocess", preprocess);
+  visit("decoder", decoder);
+}
+
+Result<TestSet> TestSet::open(const ScoringOptions& options, const ModelPorts& model) {
+  const DataLoader whole = EW_TRY(open_data(options.data, model, options.preprocess, options.task));
   const int64_t size = whole.dataset->size();
-  TestSet set{whole.dataset,
-              stratified_indices(*whole.dataset, options.limit.value_or(size), options.seed),
-              whole,
-              {.data = options.data.path, .available = size, .preprocess = whole.input_spec.preprocess}};
+  TestSet set{.whole = whole.dataset,
+              .chosen = stratified_indices(*whole.dataset, options.limit.value_or(size), options.seed),
+              .loader = whole,
+              .method = {.data = options.data.path, .available = size, .preprocess = whole.input_spec.preprocess},
+              .task = options.task};
   if (std::ssize(set.chosen) < size) {
     set.loader.dataset = subset(whole.dataset, set.chosen);
     set.method.seed = options.seed;
   }
-  if (task) set.method.task = task->decoder() ? TaskKind::kDetection : TaskKind::kClassification;
-  if (task) set.method.unscored_outputs = outputs_unread_by(*task, model.outputs);
-  if (task && task->decoder()) set.method.decoder = *task->decoder();
+  if (const TaskDefinition* definition = EW_TRY(choose_task(options, model, whole))) {
+    set.method.task = set.task.chosen_task = definition->name;
+    // On the whole dataset, so that a wrong label is refused whether or not its sample is drawn.
+    const std::unique_ptr<Task> task = EW_TRY(Task::of(model.outputs, whole, set.task));
+    set.method.task_settings = task->describe();
+    set.method.decoder = task->decoder_json();
+    set.method.unscored_outputs = outputs_unread_by(*task, model.outputs);
+  }
+  if (options.expected && !(set.has_metric() && whole.dataset->labelled()))
+    return invalid("--expect needs labels, and {} has none", options.data.path.string()).about("expect");
   return set;
 }
 

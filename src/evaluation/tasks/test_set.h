@@ -2,42 +2,38 @@
 #pragma once
 
 #include "evaluation/tasks/task.h"
-#include "evaluation/tasks/task_choice.h"
 
 namespace edgewise {
 
-struct ScoringOptions {
-  DataSource data;
-  std::optional<int64_t> limit;
-  uint64_t seed = 0;
-  PreprocessOptions preprocess;
-  std::string task_name;  // of a TaskKind, unchecked. Empty to go by the labels, the decoder and the model
-  TaskOptions task;
-  std::optional<double> expected;  // of the float model's headline figure, as a fraction of 1
-  bool diagnoses = true;
-};
-
-// All that decides a score, but for the model and the device. Results record it.
+// Everything that decides a score, except the model and the device. Results record it.
 struct Method {
   Path data;
   int64_t available = 0;         // samples in the dataset
   std::optional<uint64_t> seed;  // where only some of them are scored
   std::optional<Preprocess> preprocess;
-  std::optional<Decoder> decoder;
-  TaskKind task = TaskKind::kNone;
-  std::vector<std::string> unscored_outputs;  // of a model with a metric
+  std::string task{kNoTask};
+  std::string task_settings;                  // see Task::describe()
+  RawJson decoder;                            // likewise
+  std::vector<std::string> unscored_outputs;  // those that the task does not read
+
+  bool has_metric() const { return task != kNoTask; }
+
+  void fields(FieldVisitor& visit);
 };
+
+void fields(FieldVisitor& visit, Preprocess& preprocess);
 
 struct TestSet {
   DatasetPtr whole;
   std::vector<int64_t> chosen;  // ascending
-  DataLoader loader;            // of those
+  DataLoader loader;            // of the chosen samples
   Method method;
+  TaskOptions task;  // for evaluate_variants()
 
-  // Refuses a model that the labels or the options mean to be scored, and that cannot be.
+  // Refuses a model that has a task, and that cannot be scored on this dataset.
   static Result<TestSet> open(const ScoringOptions& options, const ModelPorts& model);
 
-  bool has_metric() const { return method.task != TaskKind::kNone; }
+  bool has_metric() const { return method.has_metric(); }
 };
 
 }  // namespace edgewise

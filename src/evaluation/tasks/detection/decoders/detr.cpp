@@ -1,6 +1,6 @@
 // DETR: for each query, logits whose last class means no object, and a centre and size as fractions of the
 // input.
-#include "evaluation/metrics/decoders/decoders.h"
+#include "evaluation/tasks/detection/decoders/decoders.h"
 
 namespace edgewise {
 
@@ -11,15 +11,15 @@ Result<Heads> bind_detr(const HeadRequest& request) {
       boxes);
   if (!logits) return request.mismatch("logits of queries x (classes + 1) and boxes of queries x 4");
   const int64_t queries = request.shape(*logits)[0], classes = request.shape(*logits)[1] - 1;
-  const auto decode = [=, input = request.input](const Findings& findings) {
+  const auto decode = [=, input = request.input](const ImageOutputs& image) {
     std::vector<Proposal> proposals;
     for (int64_t query = 0; query < queries; ++query) {
       const std::span<const float> row =
-          findings.outputs[*logits].subspan(query * (classes + 1), classes + 1);
+          image.outputs[*logits].subspan(query * (classes + 1), classes + 1);
       const auto best = std::max_element(row.begin(), row.end() - 1);
       double odds = 0;
       for (const float logit : row) odds += std::exp(static_cast<double>(logit) - *best);
-      const float* box = &findings.outputs[*boxes][4 * query];
+      const float* box = &image.outputs[*boxes][4 * query];
       proposals.push_back(centred_at(box[0] * input.width, box[1] * input.height, box[2] * input.width,
                                      box[3] * input.height, static_cast<float>(1 / odds),
                                      static_cast<int32_t>(best - row.begin())));

@@ -1,9 +1,9 @@
-#include "evaluation/metrics/decoder.h"
+#include "evaluation/tasks/detection/decoder.h"
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "evaluation/metrics/decoders/decoders.h"
+#include "evaluation/tasks/detection/decoders/decoders.h"
 
 namespace edgewise {
 namespace {
@@ -51,14 +51,14 @@ const std::vector<DecoderKind>& decoder_kinds() {
 Result<const DecoderKind*> find_decoder(std::string_view name) {
   const auto found = std::ranges::find(decoder_kinds(), name, &DecoderKind::name);
   if (found != decoder_kinds().end()) return &*found;
-  // What follows tells one function from another, in the keys of the cache.
+  // The rest of a Python decoder's name only tells one function from another in cache keys.
   static const DecoderKind custom{
       "python", bind_python, {0, 1, 300, Selection::Clip::kNever}, {.fit = "stretch"}};
   if (name.starts_with(kPythonDecoder)) return &custom;
-  return invalid("unknown decoder '{}'", name).hint("choose one of {}", join(decoder_names()));
+  return invalid("unknown decoder '{}'", name).hint("choose one of {}", join(decoder_names())).about("decoder");
 }
 
-// To the part of the input that the image covers, and to the whole image where that is cropped.
+// Clips to the part of the input that the image covers, and to the whole image where that is cropped.
 void clip_to_image(std::vector<Proposal>& proposals, const Framing& framing) {
   const auto clip = [](float& at, double start, double length) {
     at = std::clamp<float>(at, start, start + length);
@@ -76,7 +76,7 @@ float intersection_over_union(const Proposal& a, const Proposal& b) {
   return shared / (area(a) + area(b) - shared);
 }
 
-// Greedy suppression within each class. It goes from the best down, so it can stop once it has enough.
+// Greedy NMS within each class. It starts from the highest score, so it can stop once it has enough.
 std::vector<Proposal> suppress(std::vector<Proposal> proposals, const Selection& selection) {
   std::ranges::stable_sort(proposals, std::greater(), &Proposal::score);
   std::vector<Proposal> kept;
@@ -93,7 +93,7 @@ std::vector<Proposal> suppress(std::vector<Proposal> proposals, const Selection&
 
 }  // namespace
 
-// Read as fractions, a box in pixels lies mostly outside the input, even a box of 2x2 in the corner. One
+// Read as fractions, a box in pixels lies mostly outside the input, even a box of 2x2 in the corner. A box
 // without an area is padding, and shows nothing.
 void BoxUnits::add(std::span<const Proposal> boxes) {
   const auto inside = [](float from, float to) {
@@ -107,27 +107,27 @@ void BoxUnits::add(std::span<const Proposal> boxes) {
   }
 }
 
-// Quantization may throw a few boxes far out, so those do not decide.
+// Quantization may throw a few boxes far out, so a few outliers do not decide.
 bool BoxUnits::are_fractions() const { return 4 * outside_ < boxes_; }
 
 Result<Decoder> Decoder::bind(const DecoderOptions& options, const ImageInput& input,
                               const std::vector<Port>& outputs) {
   const DecoderKind& kind = *EW_TRY(find_decoder(options.name));
   if (kind.bind != bind_boxes && (!options.box_format.empty() || options.box_fractions))
-    return invalid("--box-format and --box-fractions are for --decoder boxes");
+    return invalid("--box-format and --box-fractions are for --decoder boxes").about(options.box_fractions ? "box-fractions" : "box-format");
   Selection selection = kind.selection;
   selection.score_threshold = options.score_threshold.value_or(selection.score_threshold);
   selection.max_detections = options.max_detections.value_or(selection.max_detections);
   const Heads heads =
       EW_TRY(kind.bind({options, input, outputs, static_cast<float>(selection.score_threshold)})
-                 .within("--decoder {}", kind.name));
+                 .within("--decoder {}", kind.name).about("decoder"));
   selection.nms_iou = options.nms_iou.value_or(heads.is_suppressed ? 1 : selection.nms_iou);
   if (heads.top_k) EW_TRY(heads.top_k->check(outputs, input.batch));
   return Decoder{options, selection, heads, input};
 }
 
-std::vector<Proposal> Decoder::select(const Findings& findings, const Framing& framing) const {
-  std::vector<Proposal> proposals = heads.decode(findings);
+std::vector<Proposal> Decoder::select(const ImageOutputs& image, const Framing& framing) const {
+  std::vector<Proposal> proposals = heads.decode(image);
   std::erase_if(proposals, [&](const Proposal& p) {
     return !(p.score > static_cast<float>(selection.score_threshold)) ||
            !std::isfinite(p.left + p.top + p.right + p.bottom + p.score);
@@ -139,23 +139,23 @@ std::vector<Proposal> Decoder::select(const Findings& findings, const Framing& f
   return suppress(std::move(proposals), selection);
 }
 
-std::vector<Sighting> Decoder::to_image(std::vector<Proposal> proposals, const Framing& framing,
+std::vector<ImageBox> Decoder::to_image(std::vector<Proposal> proposals, const Framing& framing,
                                         bool are_fractions) const {
   const float x_unit = are_fractions ? input.width : 1, y_unit = are_fractions ? input.height : 1;
   for (Proposal& p : proposals)
     p = {p.left * x_unit, p.top * y_unit, p.right * x_unit, p.bottom * y_unit, p.score, p.class_index};
   if (selection.clip == Selection::Clip::kAfterNms) clip_to_image(proposals, framing);
-  std::vector<Sighting> sightings;
-  sightings.reserve(proposals.size());
+  std::vector<ImageBox> boxes;
+  boxes.reserve(proposals.size());
   for (const Proposal& p : proposals) {
     const double left = p.left, top = p.top;
-    sightings.push_back(
+    boxes.push_back(
         {{(left - framing.x_offset) / framing.x_scale, (top - framing.y_offset) / framing.y_scale,
           (p.right - left) / framing.x_scale, (p.bottom - top) / framing.y_scale},
          p.score,
          p.class_index});
   }
-  return sightings;
+  return boxes;
 }
 
 std::string Decoder::describe() const {
@@ -168,6 +168,15 @@ std::string Decoder::describe() const {
       selection.score_threshold,
       selection.nms_iou < 1 ? fmt::format("NMS above an IoU of {}", selection.nms_iou) : "no NMS",
       selection.max_detections);
+}
+
+void Decoder::fields(FieldVisitor& visit) const {
+  visit.derived("name", options.name);
+  visit.derived("score_threshold", selection.score_threshold);
+  visit.derived("nms_iou", selection.nms_iou);
+  visit.derived("max_detections", selection.max_detections);
+  visit.derived("box_format", options.box_format, FieldVisitor::kOmitIfEmpty);
+  visit.derived("box_fractions", options.box_fractions, FieldVisitor::kOmitIfEmpty);
 }
 
 std::vector<std::string_view> decoder_names() {

@@ -1,4 +1,4 @@
-#include "evaluation/tasks/diagnose.h"
+#include "evaluation/tasks/diagnosis.h"
 
 #include <algorithm>
 
@@ -7,8 +7,8 @@
 namespace edgewise {
 namespace {
 
-// Every setting meets the first sample, and the best few the second.
-constexpr int64_t kFirstSample = 48, kSecondSample = 400;
+// Every setting is tried on a few samples, and the best settings on more.
+constexpr int64_t kFirstRoundSamples = 48, kSecondRoundSamples = 400;
 constexpr size_t kFinalists = 3;
 
 // The options that give `preprocess` with nothing left to a default.
@@ -68,43 +68,47 @@ std::vector<std::string> differences(const Preprocess& wrong, const Preprocess& 
   return causes;
 }
 
-class Doctor {
+class SettingsSearch {
  public:
-  Doctor(const Target& target, const Artifact& artifact, const DataLoader& loader, const TaskOptions& task,
+  SettingsSearch(const Target& target, const Artifact& artifact, const DataLoader& loader, const TaskOptions& task,
          const Progress& progress)
       : target_(target), artifact_(artifact), loader_(loader), task_(task), progress_(progress) {}
 
   Result<Diagnosis> run() {
-    std::vector<InputSpec> input_specs = usual_input_specs();
-    std::vector<Trial> trials = EW_TRY(try_all(input_specs, kFirstSample));
+    std::vector<InputSpec> input_specs = common_input_specs();
+    std::vector<Candidate> candidates = EW_TRY(try_all(input_specs, kFirstRoundSamples));
     input_specs = {loader_.input_spec};
-    for (size_t i = 0; i < trials.size() && input_specs.size() <= kFinalists; ++i)
-      add_new(input_specs, trials[i].input_spec);
+    for (size_t i = 0; i < candidates.size() && input_specs.size() <= kFinalists; ++i)
+      add_new(input_specs, candidates[i].input_spec);
     for (size_t i = 0, finalists = input_specs.size(); i < finalists && input_specs[i].preprocess; ++i)
       add_resizings(input_specs, Preprocess(*input_specs[i].preprocess), i <= 1);
-    const int64_t tried = std::ssize(trials);
-    trials = EW_TRY(try_all(input_specs, kSecondSample));
+    const int64_t tried = std::ssize(candidates);
+    candidates = EW_TRY(try_all(input_specs, kSecondRoundSamples));
 
-    const Trial &best = trials[0], &given = *std::ranges::find(trials, 0, &Trial::changes);
+    const Candidate &best = candidates[0], &given = *std::ranges::find(candidates, 0, &Candidate::changes);
     Diagnosis diagnosis{given.evaluation.samples, tried};
-    const std::optional<Estimate> gain = best.evaluation.headline().change_from(given.evaluation.headline());
-    if (gain && gain->low > 0 && !best.evaluation.is_near_chance) diagnosis.remedy = remedy_of(best, given);
+    const Metric& metric = best.evaluation.primary();
+const std::optional<Estimate> change = metric.change_from(given.evaluation.primary());
+if (change && metric.gain(*change).low > 0 && !best.evaluation.is_near_chance) diagnosis.fix = fix_from(best, given);
     return diagnosis;
   }
 
  private:
-  struct Trial {
+  struct Candidate {
     InputSpec input_spec;
     Evaluation evaluation;
-    int changes;  // from what was given
+    int changes;  // how many settings differ from the given ones
 
-    // A change has to earn its place.
-    double merit() const { return std::fmax(evaluation.headline().value, 0) - 0.005 * changes; }
+    // Each change costs half a point, so that the simplest of equally good settings wins.
+    double rank_score() const {
+      const Metric& metric = evaluation.primary();
+      return std::isnan(metric.value) ? -INFINITY : metric.gain(metric.value) * metric.display_scale() - 0.5 * changes;
+    }
   };
 
-  Result<InputSpec> input_spec_with(const PreprocessOptions& options) const {
+Result<InputSpec> input_spec_with(const PreprocessOptions& options) const {
     InputSpec input_spec =
-        EW_TRY(image_input_spec(*loader_.dataset, loader_.input_spec.inputs, options, task_.decoder.name));
+        EW_TRY(image_input_spec(*loader_.dataset, loader_.input_spec.inputs, options, EW_TRY(default_preprocessing(task_))));
     input_spec.class_names = loader_.input_spec.class_names;
     return input_spec;
   }
@@ -131,13 +135,13 @@ class Doctor {
     const Preprocess& given = *loader_.input_spec.preprocess;
     std::vector<std::string> causes = differences(given, preprocess);
     if (preprocess.preset == given.preset) return std::max<int>(causes.size(), 1);
-    const Result<InputSpec> usual = input_spec_with({.preset = preprocess.preset});
+    const Result<InputSpec> by_default = input_spec_with({.preset = preprocess.preset});
     std::erase(causes, "the resizing");
-    return static_cast<int>(causes.size()) + (usual.ok() && usual->preprocess->fit == preprocess.fit ? 1 : 4);
+    return static_cast<int>(causes.size()) + (by_default.ok() && by_default->preprocess->fit == preprocess.fit ? 1 : 4);
   }
 
-  // What was given, that in the other channel order, and each preset's values in both orders.
-  std::vector<InputSpec> usual_input_specs() const {
+  // The given preprocessing, the same in the other channel order, and each preset's values in both orders.
+  std::vector<InputSpec> common_input_specs() const {
     std::vector<InputSpec> input_specs = {loader_.input_spec};
     if (!loader_.input_spec.preprocess) return input_specs;
     PreprocessOptions options = spelled_out(*loader_.input_spec.preprocess);
@@ -161,34 +165,34 @@ class Doctor {
     return input_specs;
   }
 
-  // Each under every mapping, best first. The first intake is the one that was given.
-  Result<std::vector<Trial>> try_all(const std::vector<InputSpec>& input_specs, int64_t samples) const {
+  // Scores each under every class mapping, best first. The first input spec is the one that was given.
+  Result<std::vector<Candidate>> try_all(const std::vector<InputSpec>& input_specs, int64_t samples) const {
     const DatasetPtr sample = at_most(loader_.dataset, samples, /*seed=*/samples);
-    std::vector<Trial> trials;
+    std::vector<Candidate> candidates;
     for (size_t i = 0; i < input_specs.size(); ++i) {
-      progress_("trying the usual mistakes", static_cast<int64_t>(i), std::ssize(input_specs));
+      progress_("trying common mistakes", static_cast<int64_t>(i), std::ssize(input_specs));
       const DataLoader loader{sample, input_specs[i]};
       const std::unique_ptr<Task> task = EW_TRY(Task::of(artifact_.outputs, loader, task_));
       const InferenceJob variant = task->inference_job(artifact_);
       Journal journal;
-      const Predictions fed =
+      const Predictions predictions =
           EW_TRY(std::move(run_inference(target_, {&variant, 1}, {loader, journal}).variants[0]));
       const int changes = i == 0 ? 0 : changes_to(*input_specs[i].preprocess);
-      const Evaluation as_given = EW_TRY(task->score(fed, task_.mapping));
-      trials.push_back({input_specs[i], as_given, changes});
+      const Evaluation as_given = EW_TRY(task->score(predictions, task_.mapping));
+      candidates.push_back({input_specs[i], as_given, changes});
       for (const ClassMapping& mapping : task->other_mappings(as_given)) {
-        // An order that is fitted to the answers can stand in for other mistakes, so it comes last.
-        if (Result<Evaluation> other = task->score(fed, mapping); other.ok())
-          trials.push_back(
+        // An order that is fitted to the predictions can mask other mistakes, so it comes last.
+        if (Result<Evaluation> other = task->score(predictions, mapping); other.ok())
+          candidates.push_back(
               {input_specs[i], other.take(), changes + (mapping.class_order.size() > 1 ? 4 : 1)});
       }
     }
-    progress_("trying the usual mistakes", std::ssize(input_specs), std::ssize(input_specs));
-    std::ranges::stable_sort(trials, std::greater(), &Trial::merit);
-    return trials;
+    progress_("trying common mistakes", std::ssize(input_specs), std::ssize(input_specs));
+    std::ranges::stable_sort(candidates, std::greater(), &Candidate::rank_score);
+    return candidates;
   }
 
-  // Without the flags that only repeat a default.
+  // Leaves out the flags that only repeat a default.
   PreprocessOptions shortest_options(const InputSpec& input_spec) const {
     PreprocessOptions options = spelled_out(*input_spec.preprocess);
     const auto drop = [&](auto member) {
@@ -207,24 +211,18 @@ class Doctor {
     return options;
   }
 
-  Remedy remedy_of(const Trial& best, const Trial& given) const {
-    Remedy remedy{.before = given.evaluation.headline().value, .after = best.evaluation.headline().value};
+  SuggestedFix fix_from(const Candidate& best, const Candidate& given) const {
+    SuggestedFix fix{.before = given.evaluation.primary().value, .after = best.evaluation.primary().value};
     if (best.input_spec.describe() != given.input_spec.describe()) {
-      remedy.causes = differences(*given.input_spec.preprocess, *best.input_spec.preprocess);
-      if (remedy.causes.empty() && best.input_spec.keeps_16_bit_range != given.input_spec.keeps_16_bit_range)
-        remedy.causes.emplace_back("the pixel scale");
-      remedy.preprocess_flags = flags_of(shortest_options(best.input_spec));
+      fix.causes = differences(*given.input_spec.preprocess, *best.input_spec.preprocess);
+      if (fix.causes.empty() && best.input_spec.keeps_16_bit_range != given.input_spec.keeps_16_bit_range)
+        fix.causes.emplace_back("the pixel scale");
+      fix.preprocess_flags = flags_of(shortest_options(best.input_spec));
     }
     const ClassMapping &wrong = given.evaluation.mapping, &right = best.evaluation.mapping;
-    const bool overrules_names = right == ClassMapping{0} && wrong == ClassMapping{};
-    if (right.class_order != wrong.class_order || overrules_names)
-      remedy.causes.emplace_back("the class order");
-    if (right.class_ids != wrong.class_ids && right.class_order.empty())
-      remedy.causes.emplace_back("the numbering of the categories");
-    if (right.label_offset.value_or(0) != wrong.label_offset.value_or(0))
-      remedy.causes.emplace_back("a shift of the labels");
-    if (right != wrong) remedy.class_flags = right.flags();
-    return remedy;
+    std::ranges::copy(right.differences_from(wrong), std::back_inserter(fix.causes));
+if (right != wrong) fix.class_flags = right.flags();
+    return fix;
   }
 
   const Target& target_;
@@ -236,18 +234,20 @@ class Doctor {
 
 }  // namespace
 
-Checkup Checkup::of(const Evaluation& evaluation, std::optional<double> expected) {
+ScoreCheck ScoreCheck::of(const Evaluation& evaluation, std::optional<double> expected) {
   constexpr double kRounding = 1e-9;
-  return {expected, expected && !(evaluation.headline().value >= *expected - kRounding)};
+  if (!expected) return {};
+  const Metric& metric = evaluation.primary();
+  if (*expected > 1) *expected /= metric.display_scale();
+  return {.expected = expected, .falls_short = !(metric.gain(metric.value - *expected) >= -kRounding)};
 }
 
-Result<Checkup> check_up(const Patient& patient, const ScoringOptions& options, const Progress& progress) {
-  const DataLoader whole{patient.set.whole, patient.set.loader.input_spec};
-  Checkup checkup = Checkup::of(patient.evaluation, options.expected);
-  if (options.diagnoses && patient.set.whole->labelled() &&
-      (checkup.falls_short || patient.evaluation.is_near_chance))
-    checkup.diagnosis = EW_TRY(Doctor(patient.target, patient.artifact, whole, options.task, progress).run());
-  return checkup;
+Result<ScoreCheck> check_score(const EvaluatedModel& model, const ScoringOptions& options, const Progress& progress) {
+  const DataLoader whole{model.set.whole, model.set.loader.input_spec};
+  ScoreCheck check = ScoreCheck::of(model.evaluation, options.expected);
+  if (options.diagnoses && whole.dataset->labelled() && (check.falls_short || model.evaluation.is_near_chance))
+    check.diagnosis = EW_TRY(SettingsSearch(model.target, model.artifact, whole, model.set.task, progress).run());
+  return check;
 }
 
 }  // namespace edgewise

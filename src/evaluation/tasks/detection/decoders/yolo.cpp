@@ -1,5 +1,5 @@
 // The YOLO family: one table, with a box, perhaps an objectness, and the classes' probabilities in each row.
-#include "evaluation/metrics/decoders/decoders.h"
+#include "evaluation/tasks/detection/decoders/decoders.h"
 
 namespace edgewise {
 namespace {
@@ -26,7 +26,7 @@ Heads decoded_already(const PreNmsTopK& top_k) {
           .may_give_fractions = true};
 }
 
-// The usual strides, and those of the variants for large and for small objects.
+// The standard strides, and those of the variants for large and for small objects.
 std::optional<Pyramid> pyramid_of(const ImageInput& input, int64_t rows) {
   for (const std::vector<int64_t>& strides :
        {std::vector<int64_t>{8, 16, 32}, {8, 16, 32, 64}, {4, 8, 16, 32}}) {
@@ -46,7 +46,7 @@ Result<Heads> bind_yolox(const HeadRequest& request) {
   return Heads{
       top_k.classes.count, top_k,
       for_each_candidate([pyramid = *pyramid_of(request.input, top_k.level_ends[0])](const Candidate& c) {
-        const Pyramid::Place cell = pyramid.place_of(c.row);
+        const Pyramid::Cell cell = pyramid.cell_of(c.row);
         const auto stride = static_cast<float>(cell.stride);
         return centred_at((c.box[0] + cell.column) * stride, (c.box[1] + cell.row) * stride,
                           std::exp(c.box[2]) * stride, std::exp(c.box[3]) * stride, c.score(), c.class_index);
@@ -67,12 +67,12 @@ Result<Heads> bind_yolov8(const HeadRequest& request) {
       return s.size() == 2 && s[1 - axis] > 4 && pyramid_of(request.input, s[axis]);
     };
   };
-  const auto usual = request.find(has_cells_on(1)), output = usual ? usual : request.find(has_cells_on(0));
+  const auto cells_last = request.find(has_cells_on(1)), output = cells_last ? cells_last : request.find(has_cells_on(0));
   if (!output)
     return request.mismatch(fmt::format("(4 + classes) x {}", Pyramid(request.input, {8, 16, 32}).rows()));
-  const int64_t rows = request.shape(*output)[usual ? 1 : 0],
-                classes = request.shape(*output)[usual ? 0 : 1] - 4;
-  const int64_t row_step = usual ? 1 : classes + 4, step = usual ? rows : 1;
+  const int64_t rows = request.shape(*output)[cells_last ? 1 : 0],
+                classes = request.shape(*output)[cells_last ? 0 : 1] - 4;
+  const int64_t row_step = cells_last ? 1 : classes + 4, step = cells_last ? rows : 1;
   const PreNmsTopK top_k{{*output, classes, 4 * step, row_step, step},
                          {*output, 4, 0, row_step, step},
                          {},

@@ -1,9 +1,9 @@
-// The part of class_mapping.h that is for detectors.
+#include "evaluation/tasks/detection/categories.h"
+
 #include <algorithm>
 
 #include "base/text.h"
 #include "evaluation/data/coco.h"
-#include "evaluation/tasks/class_mapping.h"
 #include "evaluation/tasks/class_names.h"
 
 namespace edgewise {
@@ -13,7 +13,7 @@ bool has_coco_ids(const GroundTruth& truth) {
   return !truth.category_ids.empty() && std::ranges::includes(coco_category_ids(), truth.category_ids);
 }
 
-// The number of classes nearly always tells the rule.
+// The number of classes nearly always shows which --class-ids rule applies.
 Result<ClassMapping> mapping_by_count(const GroundTruth& truth, const ModelClasses& model) {
   const int64_t classes = model.count;
   const int64_t count = std::ssize(truth.category_ids), coco_count = std::ssize(coco_category_ids());
@@ -36,7 +36,7 @@ Result<ClassMapping> mapping_by_count(const GroundTruth& truth, const ModelClass
              classes, classes == 1 ? "" : "es", count)
       .hint(
           "list the model's classes with --class-order, or say how with --class-ids ({}) and --label-offset",
-          join(model.class_id_rules()));
+          join(class_id_rules(model)));
 }
 
 // Negative where the model has no such class.
@@ -50,15 +50,15 @@ int64_t class_of_category(std::string_view rule, int64_t rank, int64_t id) {
 }
 
 int64_t class_by_name(const GroundTruth& truth, int64_t rank, int64_t classes) {
-  const std::optional<int64_t> place =
+  const std::optional<int64_t> index =
       rank < std::ssize(truth.names) ? coco_class_called(truth.names[rank]) : std::nullopt;
-  if (!place) return INT32_MIN;
-  return classes > std::ssize(coco_category_ids()) ? coco_category_ids()[*place] : *place;
+  if (!index) return INT32_MIN;
+  return classes > std::ssize(coco_category_ids()) ? coco_category_ids()[*index] : *index;
 }
 
-// Labelling tools number the categories afresh, so for a model with COCO's count of classes, names outrank
-// numbers.
-Result<ClassMapping> usual_mapping(const GroundTruth& truth, const ModelClasses& model) {
+// Labelling tools number the categories afresh, so for a model with COCO's count of classes, names take
+// precedence over numbers.
+Result<ClassMapping> default_mapping(const GroundTruth& truth, const ModelClasses& model) {
   Result<ClassMapping> by_count = mapping_by_count(truth, model);
   const int64_t classes = model.count, count = std::ssize(truth.names), last_id = coco_category_ids().back();
   if (count == 0 || !may_have_coco_classes(classes, model.names) ||
@@ -75,10 +75,10 @@ Result<ClassMapping> usual_mapping(const GroundTruth& truth, const ModelClasses&
             named + *by_name.label_offset;
   }
   // With as many categories as classes, the model may have been trained on this very numbering.
-  const bool may_be_its_own = count == classes;
-  if (by_count.ok() && agreeing == known && (known > 0 || may_be_its_own)) return by_count;
-  if (2 * known > count && !may_be_its_own) return by_name;
-  if (2 * known <= count && may_be_its_own) return by_count;
+  const bool may_use_this_numbering = count == classes;
+  if (by_count.ok() && agreeing == known && (known > 0 || may_use_this_numbering)) return by_count;
+  if (2 * known > count && !may_use_this_numbering) return by_name;
+  if (2 * known <= count && may_use_this_numbering) return by_count;
   return invalid(
              "the model may have COCO's classes, but the data's categories ({}, ...) are not numbered as "
              "COCO's are",
@@ -89,7 +89,7 @@ Result<ClassMapping> usual_mapping(const GroundTruth& truth, const ModelClasses&
 // Names that the data lacks are classes that it does not score.
 Result<MappedCategories> categories_in_order(const GroundTruth& truth, const ClassMapping& mapping) {
   if (!mapping.class_ids.empty() || mapping.label_offset)
-    return invalid("--class-order takes the place of --class-ids and --label-offset");
+    return invalid("--class-order takes the place of --class-ids and --label-offset").about("class-order");
   MappedCategories mapped{mapping};
   for (const std::string& name : mapping.class_order) {
     const auto found = std::ranges::find(truth.names, name);
@@ -99,7 +99,7 @@ Result<MappedCategories> categories_in_order(const GroundTruth& truth, const Cla
   }
   if (std::ranges::max(mapped.categories) != MappedCategories::kNone) return mapped;
   return invalid("--class-order: the data has no category '{}', nor any of the others",
-                 mapping.class_order[0]);
+                 mapping.class_order[0]).about("class-order");
 }
 
 Result<MappedCategories> categories_by_number(const GroundTruth& truth, const ModelClasses& model,
@@ -107,11 +107,11 @@ Result<MappedCategories> categories_by_number(const GroundTruth& truth, const Mo
   constexpr int64_t kMostClasses = 1 << 20;
   const int64_t classes = model.count;
   MappedCategories mapped{mapping};
-  if (mapping.class_ids.empty()) mapped.mapping = EW_TRY(usual_mapping(truth, model));
+  if (mapping.class_ids.empty()) mapped.mapping = EW_TRY(default_mapping(truth, model));
   mapped.mapping.label_offset = mapping.label_offset.value_or(mapped.mapping.label_offset.value_or(0));
   if (std::ranges::count(kClassIdRules, mapped.mapping.class_ids) == 0)
     return invalid("unknown --class-ids '{}'", mapping.class_ids)
-        .hint("choose one of {}", join(kClassIdRules));
+        .hint("choose one of {}", join(kClassIdRules)).about("class-ids");
   for (int32_t rank = 0; rank < std::ssize(truth.category_ids); ++rank) {
     const std::string& rule = mapped.mapping.class_ids;
     const int64_t id = std::clamp<int64_t>(truth.category_ids[rank], INT32_MIN, INT32_MAX);
@@ -126,6 +126,13 @@ Result<MappedCategories> categories_by_number(const GroundTruth& truth, const Mo
 }
 
 }  // namespace
+
+std::vector<std::string_view> class_id_rules(const ModelClasses& model) {
+  std::vector<std::string_view> rules(std::begin(kClassIdRules), std::end(kClassIdRules));
+  if (!may_have_coco_classes(model.names.empty() ? model.count : std::ssize(model.names), model.names))
+    std::erase_if(rules, [](std::string_view rule) { return rule.starts_with("coco"); });
+  return rules;
+}
 
 Result<MappedCategories> MappedCategories::of(const GroundTruth& truth, const ModelClasses& model,
                                               const ClassMapping& mapping) {

@@ -4,13 +4,13 @@
 #include <stdexcept>
 
 #include "base/environment.h"
-#include "evaluation/metrics/decoders/decoders.h"
+#include "evaluation/tasks/detection/decoders/decoders.h"
 
 namespace edgewise {
 
 Result<Heads> bind_python(const HeadRequest& request) {
   const char* number = environment_value("EDGEWISE_DECODER_SOCKET");
-  if (!number) return invalid("it is only for the Python package, which passes a function");
+  if (!number) return invalid("this decoder is only for the Python package, which passes a function");
   static const Descriptor socket(parse_number<int>(number).value_or(-1));
   static std::mutex in_use;
 
@@ -24,15 +24,15 @@ Result<Heads> bind_python(const HeadRequest& request) {
   }
   layout[0] = std::ssize(layout) - 1;
 
-  return Heads{.decode = [layout](const Findings& findings) {
+  return Heads{.decode = [layout](const ImageOutputs& image) {
     const std::lock_guard lock(in_use);
     bool is_there = socket.write_all(std::as_bytes(std::span(layout)));
-    for (const std::span<const float> output : findings.outputs)
+    for (const std::span<const float> output : image.outputs)
       is_there = is_there && socket.write_all(std::as_bytes(output));
     uint32_t count = 0;
     is_there = is_there && socket.read_all(std::as_writable_bytes(std::span(&count, 1)));
     std::vector<Proposal> proposals(count);
-    // That program ends this one when its function raises, so it has itself been killed.
+    // When its function raises, Python ends this process. So a closed socket means that Python was killed.
     if (!is_there || !socket.read_all(std::as_writable_bytes(std::span(proposals))))
       throw std::runtime_error("the program with the decoding function has gone");
     return proposals;

@@ -1,6 +1,6 @@
 // torchvision's RetinaNet: a logit for each class and four offsets, for nine anchors in each cell of five
 // grids.
-#include "evaluation/metrics/decoders/decoders.h"
+#include "evaluation/tasks/detection/decoders/decoders.h"
 
 namespace edgewise {
 namespace {
@@ -8,22 +8,22 @@ namespace {
 constexpr int64_t kRetinaAnchors = 9, kRetinaCandidatesInLevel = 1000;
 
 // Three shapes, each in three sizes, with corners on whole pixels.
-Proposal decode_anchor(const Candidate& candidate, const Pyramid::Place& place, const ImageInput& input) {
+Proposal decode_anchor(const Candidate& candidate, const Pyramid::Cell& cell, const ImageInput& input) {
   constexpr float kHeightOverWidth[] = {0.5f, 1, 2};
-  const float tallness = std::sqrt(kHeightOverWidth[place.anchor / 3]);
+  const float tallness = std::sqrt(kHeightOverWidth[cell.anchor / 3]);
   const auto size = static_cast<float>(
-      std::floor((32 << place.level) * std::exp2(static_cast<double>(place.anchor % 3) / 3)));
+      std::floor((32 << cell.level) * std::exp2(static_cast<double>(cell.anchor % 3) / 3)));
   const float width = 2 * std::nearbyint(1 / tallness * size / 2),
               height = 2 * std::nearbyint(tallness * size / 2);
   // The step between anchors is the input's size over the grid's, rounded down, and so not always the stride.
-  const auto centre = [&](int64_t cell, int64_t length) {
-    const int64_t step = length / divide_up(length, place.stride);
-    return static_cast<float>(cell * step);
+  const auto centre = [&](int64_t index, int64_t length) {
+    const int64_t step = length / divide_up(length, cell.stride);
+    return static_cast<float>(index * step);
   };
   const auto growth = [](float offset) { return std::exp(std::min(offset, std::log(1000.0f / 16))); };
   const auto& [x, y, wider, taller] = candidate.box;
-  return centred_at(x * width + centre(place.column, input.width),
-                    y * height + centre(place.row, input.height), growth(wider) * width,
+  return centred_at(x * width + centre(cell.column, input.width),
+                    y * height + centre(cell.row, input.height), growth(wider) * width,
                     growth(taller) * height, sigmoid(candidate.class_score), candidate.class_index);
 }
 
@@ -46,7 +46,7 @@ Result<Heads> bind_retinanet(const HeadRequest& request) {
                          .most_in_level = kRetinaCandidatesInLevel,
                          .threshold = least_logit};
   return Heads{classes, top_k, for_each_candidate([pyramid, input = request.input](const Candidate& c) {
-                 return decode_anchor(c, pyramid.place_of(c.row), input);
+                 return decode_anchor(c, pyramid.cell_of(c.row), input);
                })};
 }
 

@@ -1,8 +1,8 @@
-#include "evaluation/tasks/task_choice.h"
+#include "evaluation/tasks/final_softmax.h"
 
 #include <algorithm>
 
-#include "base/text.h"
+
 #include "engine/ops/all.h"
 
 namespace edgewise {
@@ -37,17 +37,6 @@ bool ends_in_softmax(const Plan& plan) {
                              [&](const Plan::Binding& output) { return is_softmax[output.tensor]; });
 }
 
-bool declares_classification(const ModelPorts& model) {
-  // Ultralytics writes "classify", and Hugging Face's tools the likes of "image-classification".
-  for (const auto& [key, value] : model.metadata) {
-    if (key == "task") return lower_case(value).find("classif") != std::string::npos;
-  }
-  return model.ends_in_softmax;
-}
 
-Error lacks_task_metric() {
-  return invalid("the model is not known to classify or to detect, so it has no score")
-      .hint("give labels, --task classification or a --decoder; `validate` compares any model's outputs");
-}
 
 }  // namespace edgewise

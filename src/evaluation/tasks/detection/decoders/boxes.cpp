@@ -1,6 +1,6 @@
 // Models that decode their own boxes: one table, or boxes beside scores and labels, or beside a score for
 // each class.
-#include "evaluation/metrics/decoders/decoders.h"
+#include "evaluation/tasks/detection/decoders/decoders.h"
 
 namespace edgewise {
 namespace {
@@ -29,14 +29,14 @@ struct BoxReader {
 };
 
 // Where each row's box, score and class are, and perhaps an output that says how many rows are in use.
-Heads ready_made(const BoxReader& read, int64_t rows, const Columns& box, const Columns& score,
+Heads decoded_in_model(const BoxReader& read, int64_t rows, const Columns& box, const Columns& score,
                  const Columns& label, std::optional<int64_t> count) {
-  const auto decode = [=](const Findings& findings) {
+  const auto decode = [=](const ImageOutputs& image) {
     const auto at = [&](const Columns& c, int64_t row) {
-      return &findings.outputs[c.output][c.first + row * c.row_step];
+      return &image.outputs[c.output][c.first + row * c.row_step];
     };
     std::vector<Proposal> proposals;
-    for (int64_t row = 0; row < rows && (!count || row < findings.outputs[*count][0]); ++row)
+    for (int64_t row = 0; row < rows && (!count || row < image.outputs[*count][0]); ++row)
       proposals.push_back(read(at(box, row), *at(score, row), *at(label, row)));
     return proposals;
   };
@@ -47,7 +47,7 @@ Result<Heads> find_box_outputs(const HeadRequest& request) {
   BoxReader read;
   if (!request.options.box_format.empty() && !parse_name(request.options.box_format, read.format))
     return invalid("unknown --box-format '{}'", request.options.box_format)
-        .hint("choose one of {}", join(names_of(read.format)));
+        .hint("choose one of {}", join(names_of(read.format))).about("box-format");
   if (request.options.box_fractions)
     read = {read.format, static_cast<float>(request.input.width), static_cast<float>(request.input.height)};
   const auto has_columns = [](int64_t count) {
@@ -60,7 +60,7 @@ Result<Heads> find_box_outputs(const HeadRequest& request) {
   if (!boxes) {
     const auto table = request.find(has_columns(6));
     if (!table) return mismatch;
-    return ready_made(read, request.shape(*table)[0], {*table, 4, 0, 6}, {*table, 1, 4, 6}, {*table, 1, 5, 6},
+    return decoded_in_model(read, request.shape(*table)[0], {*table, 4, 0, 6}, {*table, 1, 4, 6}, {*table, 1, 5, 6},
                       std::nullopt);
   }
   const int64_t rows = request.shape(*boxes)[0];
@@ -74,12 +74,12 @@ Result<Heads> find_box_outputs(const HeadRequest& request) {
              ((has("label") || has("class")) && !has("score"));
     };
     if (is_labels(*first) == is_labels(*second))
-      return invalid("it cannot tell the scores from the labels")
+      return invalid("the outputs with the scores and the labels cannot be told apart")
           .hint("give the labels an integer type, or `label` in their name");
     const int64_t labels = is_labels(*first) ? *first : *second,
                   scores = is_labels(*first) ? *second : *first;
     const auto count = request.find([&](const Shape& s) { return rows > 1 && s == Shape{1}; });
-    return ready_made(read, rows, {*boxes, 4, 0, 4}, {scores, 1, 0, 1}, {labels, 1, 0, 1}, count);
+    return decoded_in_model(read, rows, {*boxes, 4, 0, 4}, {scores, 1, 0, 1}, {labels, 1, 0, 1}, count);
   }
   const auto scores =
       request.find([&](const Shape& s) { return !s.empty() && s.size() <= 2 && s[0] == rows; }, boxes);

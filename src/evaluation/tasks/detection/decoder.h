@@ -6,19 +6,10 @@
 #include "engine/pipeline/pre_nms_top_k.h"
 #include "evaluation/data/ground_truth.h"
 #include "evaluation/data/preprocess.h"
+#include "evaluation/tasks/detection/options.h"
+#include "host/fields.h"
 
 namespace edgewise {
-
-// What the user asked for, unchecked: each member is the flag of that name.
-struct DecoderOptions {
-  std::string name;  // --decoder
-  std::optional<double> score_threshold, nms_iou;
-  std::optional<int64_t> max_detections;
-  std::string box_format;
-  bool box_fractions = false;
-
-  bool operator==(const DecoderOptions&) const = default;
-};
 
 // Which of the decoded boxes are kept.
 struct Selection {
@@ -30,8 +21,8 @@ struct Selection {
   Clip clip = Clip::kNever;
 };
 
-// What comes back from a device for one picture: a sieve's candidates, or else its share of each output.
-struct Findings {
+// What a device returns for one image: the candidates of the pre-NMS top-k, or else each whole output.
+struct ImageOutputs {
   std::span<const Candidate> candidates;
   std::vector<std::span<const float>> outputs;
 };
@@ -42,17 +33,17 @@ struct Proposal {
   int32_t class_index;
 };
 
-// What a kind of decoder makes of one model's outputs.
+// How a family's decoder reads one model's outputs.
 struct Heads {
   int64_t classes = 0;  // 0 where the outputs do not show it
   std::optional<PreNmsTopK> top_k;
-  std::function<std::vector<Proposal>(const Findings&)> decode;
+  std::function<std::vector<Proposal>(const ImageOutputs&)> decode;
   bool is_suppressed = false;  // the model has done its own NMS
   // Exporters give the same head in pixels or in fractions of the input, and only the values show which.
   bool may_give_fractions = false;
 };
 
-// Tells whether a model's boxes are fractions of its input. It takes those of every image, since the one
+// Finds whether a model's boxes are fractions of its input. It needs the boxes of every image, since the one
 // small box of an image may fit both readings.
 class BoxUnits {
  public:
@@ -63,7 +54,7 @@ class BoxUnits {
   int64_t boxes_ = 0, outside_ = 0;
 };
 
-struct Sighting {
+struct ImageBox {
   Box box;  // on the image
   float score;
   int32_t class_index;
@@ -80,19 +71,17 @@ struct Decoder {
                               const std::vector<Port>& outputs);
 
   // The boxes that pass the threshold and NMS, best first. Neither step depends on their units.
-  std::vector<Proposal> select(const Findings& findings, const Framing& framing) const;
+  std::vector<Proposal> select(const ImageOutputs& image, const Framing& framing) const;
   // Maps what select() gave onto the image.
-  std::vector<Sighting> to_image(std::vector<Proposal> proposals, const Framing& framing,
+  std::vector<ImageBox> to_image(std::vector<Proposal> proposals, const Framing& framing,
                                  bool are_fractions) const;
   // For people and for cache keys.
   std::string describe() const;
+
+  void fields(FieldVisitor& visit) const;
 };
 
-// How the name starts of a function that the Python package was given.
-inline constexpr std::string_view kPythonDecoder = "python:";
-
-std::vector<std::string_view> decoder_names();
-// The preprocessing that the decoder's models were trained with. It is empty for an empty name.
+// The preprocessing that the decoder's models were trained with. 
 Result<PreprocessOptions> decoder_preprocessing(std::string_view name);
 
 }  // namespace edgewise

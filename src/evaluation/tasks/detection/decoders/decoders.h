@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "evaluation/metrics/decoder.h"
+#include "evaluation/tasks/detection/decoder.h"
 
 namespace edgewise {
 
@@ -29,7 +29,7 @@ struct HeadRequest {
     }
     return std::nullopt;
   }
-  // The same, where one has `word` in its name, and otherwise any.
+  // Like find(), but prefers an output that has `word` in its name.
   template <class Test>
   std::optional<int64_t> find_named(std::string_view word, const Test& test) const {
     for (int64_t output = 0; output < std::ssize(outputs); ++output) {
@@ -39,7 +39,7 @@ struct HeadRequest {
     return find(test);
   }
   Error mismatch(std::string_view expected) const {
-    return invalid("it reads {}, but the model gives {}", expected,
+    return invalid("the decoder reads {}, but the model gives {}", expected,
                    join(outputs,
                         [](const Port& port) {
                           return fmt::format("'{}' ({})", port.name, format_shape(port.type.shape));
@@ -56,10 +56,10 @@ inline Proposal centred_at(float x, float y, float width, float height, float sc
 
 // For a decoder that makes one box of each candidate.
 template <class Decode>
-std::function<std::vector<Proposal>(const Findings&)> for_each_candidate(Decode decode) {
-  return [decode](const Findings& findings) {
-    std::vector<Proposal> proposals(findings.candidates.size());
-    std::ranges::transform(findings.candidates, proposals.begin(), decode);
+std::function<std::vector<Proposal>(const ImageOutputs&)> for_each_candidate(Decode decode) {
+  return [decode](const ImageOutputs& image) {
+    std::vector<Proposal> proposals(image.candidates.size());
+    std::ranges::transform(image.candidates, proposals.begin(), decode);
     return proposals;
   };
 }
@@ -67,7 +67,7 @@ std::function<std::vector<Proposal>(const Findings&)> for_each_candidate(Decode 
 // The rows of a head that has a grid for each stride, with several anchors in each cell.
 class Pyramid {
  public:
-  struct Place {
+  struct Cell {
     size_t level;
     int64_t stride, row, column, anchor;
   };
@@ -81,7 +81,7 @@ class Pyramid {
 
   const std::vector<int64_t>& level_ends() const { return ends_; }
   int64_t rows() const { return ends_.back(); }
-  Place place_of(int64_t row) const {
+  Cell cell_of(int64_t row) const {
     const size_t level = std::ranges::upper_bound(ends_, row) - ends_.begin();
     const int64_t index = row - (level > 0 ? ends_[level - 1] : 0),
                   columns = divide_up(width_, strides_[level]);
@@ -93,7 +93,7 @@ class Pyramid {
   std::vector<int64_t> strides_, ends_;
 };
 
-// As many as YOLO's own tools pass to NMS.
+// As many candidates as YOLO's own tools pass to NMS.
 inline constexpr int64_t kMostCandidates = 30000;
 
 Result<Heads> bind_retinanet(const HeadRequest& request);

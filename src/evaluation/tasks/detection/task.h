@@ -1,0 +1,9 @@
+#pragma once
+
+#include "evaluation/tasks/task.h"
+
+namespace edgewise {
+
+TaskDefinition detection_task();
+
+}  // namespace edgewise
