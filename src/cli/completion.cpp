@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/console.h"
+#include "host/shell.h"
 
 namespace edgewise::cli {
 namespace {
@@ -17,14 +18,11 @@ std::vector<Option> flags_of(const Command& command) {
   return flags;
 }
 
-// In single quotes, with a backslash before each of `special`.
-std::string shell_word(std::string_view text, std::string_view special = "") {
-  std::string word = "'";
-  for (const char c : text) {
-    if (special.find(c) != std::string_view::npos) word += '\\';
-    word += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  }
-  return word + "'";
+// zsh's _arguments gives these three a meaning inside a description.
+std::string zsh_description(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) escaped += c == '[' || c == ']' || c == ':' ? std::string{'\\', c} : std::string{c};
+  return shell_word(escaped);
 }
 
 std::string bash_script() {
@@ -58,7 +56,7 @@ std::string zsh_script() {
     names += fmt::format("\n  {}:{}", command.name, shell_word(command.summary));
     cases += fmt::format("  {}) _arguments '*:file:_files'", command.name);
     for (const Option& flag : flags_of(command)) {
-      cases += fmt::format(" \\\n    '*--{}['{}']'", flag.name, shell_word(flag.help, "[]:"));
+      cases += fmt::format(" \\\n    '*--{}['{}']'", flag.name, zsh_description(flag.help));
       if (takes_a_value(flag))
         cases +=
             flag.choices.empty() ? "': :_files'" : fmt::format("': :({})'", fmt::join(flag.choices, " "));

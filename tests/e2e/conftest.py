@@ -3,8 +3,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from detectors import scenes  # noqa: F401
 from harness import REPOSITORY, Edgewise, colour_classifier, write_colours
 from rigs import Lab
+from swatches import swatches  # noqa: F401
 
 collect_ignore = ["python/test_torch.py"]  # scripts/test-torch names it
 

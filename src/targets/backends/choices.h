@@ -8,7 +8,7 @@
 namespace edgewise {
 
 struct BackendOption {
-  enum class Kind { kText, kRepeated, kCommaList, kToggle };
+  enum class Kind { kText, kHostFile, kRepeated, kAssignments, kCommaList, kToggle };
 
   std::string_view name, value, help;
   Kind kind = Kind::kText;

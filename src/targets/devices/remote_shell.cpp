@@ -9,12 +9,6 @@
 
 namespace edgewise {
 
-std::string shell_word(std::string_view text) {
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return word + "'";
-}
-
 RemoteShell::RemoteShell(std::unique_ptr<Process> process, double silence_seconds)
     : process_(std::move(process)), silence_seconds_(silence_seconds) {
   std::random_device random;

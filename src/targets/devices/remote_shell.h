@@ -3,11 +3,9 @@
 #include <span>
 
 #include "host/process.h"
+#include "host/shell.h"
 
 namespace edgewise {
-
-// One word for a POSIX shell, whatever the text holds.
-std::string shell_word(std::string_view text);
 
 // A conversation with a `sh` that reads its commands from a process's stdin. Whatever login shell started it
 // sees no text of ours. Each answer ends with a sentinel that no banner holds, which also tells a finished

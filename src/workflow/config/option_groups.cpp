@@ -218,12 +218,12 @@ const auto parse = [&choices, own](const std::string& text) {
   for (const std::string_view value : own.kind == Kind::kCommaList ? split(text, ',') : std::vector<std::string_view>{text}) choices.given.emplace_back(own.name, value);
   return Result<void>();
 };
-Option& option = table.add({std::string(own.name), std::string(own.value), std::string(own.help)}, own.kind == Kind::kText ? OptionType::kText : OptionType::kList, parse);
+Option& option = table.add({std::string(own.name), std::string(own.value), std::string(own.help)}, own.kind <= Kind::kHostFile ? OptionType::kText : OptionType::kList, parse);
 
-if (own.kind == Kind::kRepeated) option.key += "s";
+if (own.kind == Kind::kRepeated || own.kind == Kind::kAssignments) option.key += "s";
     if (!own.choices.empty()) option.among(split(own.choices, ' '));
-    option.takes_mapping = own.takes_mapping;
-    if (own.is_host_file) option.input_file();
+    if (own.kind == Kind::kAssignments) option.mapping();
+if (own.kind == Kind::kHostFile) option.input_file();
   }
 }
 

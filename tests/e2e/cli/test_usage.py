@@ -14,9 +14,19 @@ def test_version(edgewise):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_an_example(edgewise, command):
     assert command in edgewise("--help").stdout
-    text = edgewise(command, "--help").stdout
-    assert f"Example:\n  edgewise {command} " in text and "--json" in text
-    assert max(map(len, text.splitlines())) <= 100
+    for flag in ("--help", "--help-all"):
+        text = edgewise(command, flag).stdout
+        assert f"Example:\n  edgewise {command} " in text and "--json" in text
+        assert max(map(len, text.splitlines())) <= 100
+
+
+def test_sweep_shows_its_common_flags_first(edgewise):
+    def flags_in(help_flag):
+        return set(re.findall(r"^  (?:-\w,)?(--[\w-]+)", edgewise("sweep", help_flag).stdout, re.MULTILINE))
+
+    common = flags_in("--help") - {"--help", "--help-all", "--json"}
+    assert len(common) == 12 and {"--data", "--max-drop", "--device"} < common < flags_in("--help-all")
+    assert len(flags_in("--help-all")) > 100
 
 
 @pytest.mark.parametrize(

@@ -450,13 +450,12 @@ def test_mistakes_in_a_profile_are_reported_by_line(edgewise, classifier, lines,
     assert f"mine.yaml: {words}" in edgewise.fails("inspect", classifier, "--target", "mine.yaml")
 
 
-def test_a_profile_pasted_with_its_code_fence(edgewise, classifier):
-    manual = (REPOSITORY / "docs/inspect.md").read_text()
-    (edgewise.folder / "chip.yaml").write_text(
-        "```yaml" + manual.split("```yaml")[1].split("```")[0] + "```\n"
-    )
+def test_the_manuals_profile_loads_but_not_with_its_code_fence(edgewise, classifier):
+    profile = (REPOSITORY / "docs/inspect.md").read_text().split("```yaml")[1].split("```")[0]
+    (edgewise.folder / "chip.yaml").write_text(profile)
     assert inspect(edgewise, classifier, "--target", "chip.yaml")["target"]["name"] == "chip"
-
+    (edgewise.folder / "chip.yaml").write_text(f"```yaml{profile}```\n")
+    assert "code fence" in edgewise.fails("inspect", classifier, "--target", "chip.yaml")
 
 def test_the_manual_names_every_condition(edgewise, classifier):
     (edgewise.folder / "mine.yaml").write_text("format: 1\noperators: {Conv: {wrong: 1}}")

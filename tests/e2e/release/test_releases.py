@@ -58,7 +58,7 @@ def test_a_sweep_takes_over_its_output_folder(edgewise, release):
 
 def test_its_flags_are_all_there(edgewise, release):
     for command, *flags in map(str.split, (release / "flags.txt").read_text().splitlines()):
-        assert set(flags) - set(re.findall(r"--[\w-]+", edgewise(command, "--help").stdout)) == set()
+        assert set(flags) - set(re.findall(r"--[\w-]+", edgewise(command, "--help-all").stdout)) == set()
 
 
 @pytest.mark.slow

@@ -72,7 +72,7 @@ def test_a_sweep_builds_times_and_scores_engines_on_a_board(
             and len(engine) == row["artifact_bytes"]
             and row["build_seconds"] > 0
         )
-    assert "such a mix of integers, which tensorrt does not take" in rows[3]["reason"]
+    assert "weights and activations of different widths, which tensorrt does not take" in rows[3]["reason"]
 
     assert "to do" not in {job["status"] for job in edgewise.json(*sweep, "--keep-timings")["jobs"]}
     assert len(trtexec.calls("build")) == 3

@@ -133,7 +133,7 @@ def test_quantize_is_repeatable(edgewise, colours, batch):
     model = edgewise.save(colour_classifier(batch))
     (colours / "labels.txt").unlink()
     document = edgewise.json("quantize", model, *INT8, "--threads", 1, "-o", "one.onnx")
-    edgewise("quantize", model, *INT8, "--threads", 2, "-o", "two.onnx")
+    edgewise("quantize", model, *INT8, "--threads", 2, "--fresh", "-o", "two.onnx")
     one = (edgewise.folder / "one.onnx").read_bytes()
     assert one == (edgewise.folder / "two.onnx").read_bytes()
     assert document["size_bytes"] == len(one) and document["calibration"]["samples"] == 30

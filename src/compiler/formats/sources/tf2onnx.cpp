@@ -9,6 +9,7 @@
 #include "compiler/formats/sources/tensorflow.h"
 #include "host/python.h"
 #include "host/sha256.h"
+#include "host/shell.h"
 
 namespace edgewise::formats {
 namespace {
@@ -39,10 +40,8 @@ std::string for_a_shell(const Words& words) {
   const auto is_plain = [](unsigned char c) { return std::isalnum(c) || (c && std::strchr("_-./:,=+@", c)); };
   std::string line;
   for (const std::string& word : words) {
-    std::string quoted;
-    for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
     line += line.empty() ? "" : " ";
-    line += std::ranges::all_of(word, is_plain) ? word : "'" + quoted + "'";
+    line += std::ranges::all_of(word, is_plain) ? word : shell_word(word);
   }
   return line;
 }

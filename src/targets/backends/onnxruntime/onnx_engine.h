@@ -11,9 +11,9 @@ inline constexpr BackendOption kLibraryOption{
     "onnxruntime", "LIBRARY", "libonnxruntime on the device, or its folder; default: a search"},
     kPluginOption{"provider-library", "LIBRARY", "The execution provider's plugin, on the device"},
     kProviderOption{"provider-option", "KEY=VALUE", "An option of the first execution provider",
-                    BackendOption::Kind::kRepeated},
+                    BackendOption::Kind::kAssignments},
     kSessionOption{"session-option", "KEY=VALUE", "An entry of the session's configuration",
-                   BackendOption::Kind::kRepeated},
+                   BackendOption::Kind::kAssignments},
     kFallbackOption{"allow-fallback", "", "Let nodes that the execution provider declines run on the CPU",
                     BackendOption::Kind::kToggle};
 
