@@ -7,9 +7,13 @@ namespace {
 
 using Arguments = std::span<char* const>;
 
-bool has_argument(Arguments arguments, std::string_view word) { return std::ranges::count(arguments, word, [](const char* text) { return std::string_view(text); }) > 0; }
+bool has_argument(Arguments arguments, std::string_view word) {
+  return std::ranges::count(arguments, word, [](const char* text) { return std::string_view(text); }) > 0;
+}
 
-std::string flag_of(const Option& option) { return option.is_positional() ? option.name : "--" + option.name; }
+std::string flag_of(const Option& option) {
+  return option.is_positional() ? option.name : "--" + option.name;
+}
 
 // CLI11 only splits the arguments and prints help. The table parses the values.
 void add_to_parser(CLI::App& parser, const Option& option, const std::string& group) {
@@ -18,8 +22,10 @@ void add_to_parser(CLI::App& parser, const Option& option, const std::string& gr
     parser.add_flag(names, std::as_const(option.help))->group(group);
     return;
   }
-  CLI::Option* added = parser.add_option(names, std::as_const(option.help))->type_name(option.value_name)->group(group);
-  added->required(option.is_required)->option_text(option.value_name + (option.is_required ? " (required)" : ""));
+  CLI::Option* added =
+      parser.add_option(names, std::as_const(option.help))->type_name(option.value_name)->group(group);
+  added->required(option.is_required)
+      ->option_text(option.value_name + (option.is_required ? " (required)" : ""));
   if (option.takes_many) added->expected(1, -1)->allow_extra_args();
   if (option.type == Option::Type::kList) added->take_all();
 }
@@ -40,11 +46,13 @@ Result<Invocation> parse_command(const Command& command, Arguments arguments, bo
   Invocation invocation{&command, declare_command(command, table, json)};
 
   CLI::App parser(std::string(command.summary), fmt::format("edgewise {}", command.name));
-  const bool is_abridged = std::ranges::any_of(table.all(), &Option::is_advanced) && !has_argument(arguments, "--help-all");
+  const bool is_abridged =
+      std::ranges::any_of(table.all(), &Option::is_advanced) && !has_argument(arguments, "--help-all");
   parser.set_help_flag("-h,--help", "Print this help");
   parser.set_help_all_flag("--help-all", "Print every flag")->group(is_abridged ? "Options" : "");
   parser.footer(fmt::format("Example:\n  {}", command.example));
-  for (const Option& option : table.all()) add_to_parser(parser, option, !is_abridged ? option.group : option.is_advanced ? "" : "Options");
+  for (const Option& option : table.all())
+    add_to_parser(parser, option, !is_abridged ? option.group : option.is_advanced ? "" : "Options");
 
   Result<void> parsed;
   try {
@@ -59,14 +67,18 @@ Result<Invocation> parse_command(const Command& command, Arguments arguments, bo
   invocation.json = json;
   if (parsed.ok()) return invocation;
 
-  const Error error = parsed.error().remedy().empty() ? parsed.error().hint("see edgewise {} --help", command.name) : parsed.error();
+  const Error error = parsed.error().remedy().empty()
+                          ? parsed.error().hint("see edgewise {} --help", command.name)
+                          : parsed.error();
   if (command.on_usage_error) command.on_usage_error(invocation.flags, error);
   return error;
 }
 
 std::string program_help() {
-  std::string help = fmt::format("{}\nUsage: edgewise [--json] COMMAND [OPTIONS]\n       edgewise --version\n\nCommands:\n", kPurpose);
-  for (const Command& command : commands()) help += fmt::format("  {:<12}{}\n", command.name, command.summary);
+  std::string help = fmt::format(
+      "{}\nUsage: edgewise [--json] COMMAND [OPTIONS]\n       edgewise --version\n\nCommands:\n", kPurpose);
+  for (const Command& command : commands())
+    help += fmt::format("  {:<12}{}\n", command.name, command.summary);
   return help + "\nRun edgewise COMMAND --help for a command's flags and an example.\n";
 }
 
@@ -84,7 +96,8 @@ Result<Invocation> parse_arguments(int argc, char** argv) {
     if (word == "--json" || word == "--version") continue;
     if (wants_version) break;
     const auto command = std::ranges::find(commands(), word, &Command::name);
-    if (command == commands().end()) return invalid("unknown command '{}'", word).hint("choose from: {}", names);
+    if (command == commands().end())
+      return invalid("unknown command '{}'", word).hint("choose from: {}", names);
     return parse_command(*command, rest.subspan(1), invocation.json);
   }
   if (!wants_version) return invalid("name a command ({})", names).hint("see edgewise --help");

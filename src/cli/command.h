@@ -30,7 +30,8 @@ Action declare_command(const Command& command, OptionTable& options, bool& json)
 // For shells and `man`. The options are not bound to live variables, so they must not be applied.
 std::vector<Option> options_of(const Command& command);
 
-inline constexpr std::string_view kPurpose = "edgewise takes a trained network to an edge device and says which version of it to ship.";
+inline constexpr std::string_view kPurpose =
+    "edgewise takes a trained network to an edge device and says which version of it to ship.";
 
 // sweep.cpp
 Action sweep_command(OptionTable& options);

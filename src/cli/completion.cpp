@@ -21,7 +21,8 @@ std::vector<Option> flags_of(const Command& command) {
 // zsh's _arguments gives these three a meaning inside a description.
 std::string zsh_description(std::string_view text) {
   std::string escaped;
-  for (const char c : text) escaped += c == '[' || c == ']' || c == ':' ? std::string{'\\', c} : std::string{c};
+  for (const char c : text)
+    escaped += c == '[' || c == ']' || c == ':' ? std::string{'\\', c} : std::string{c};
   return shell_word(escaped);
 }
 
@@ -36,7 +37,8 @@ std::string bash_script() {
         cases += fmt::format("    '{} --{}') words='{}' ;;\n", command.name, flag.name,
                              fmt::join(flag.choices, " "));
     }
-    cases += fmt::format("    '{} '*) [[ $2 == -* ]] && words='{}--help --help-all' ;;\n", command.name, flags);
+    cases +=
+        fmt::format("    '{} '*) [[ $2 == -* ]] && words='{}--help --help-all' ;;\n", command.name, flags);
   }
   return fmt::format(R"(_edgewise() {{
   local words=''

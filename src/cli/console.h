@@ -22,7 +22,8 @@ class Console {
 
   Observer observer() { return {progress(), notice()}; }
 
-template <class Results> Result<Outcome> print(const Results& results) {
+  template <class Results>
+  Result<Outcome> print(const Results& results) {
     return write(json_ ? as_json(results) : as_text(results));
   }
   // A lone result is printed as itself, unless `is_list`. The first failure is then the command's.

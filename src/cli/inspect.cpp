@@ -21,7 +21,8 @@ Result<Sheet> find_sheet(const std::string& name, const InspectResults& results)
   std::vector<Sheet> sheets = as_sheets(results);
   const auto found = std::ranges::find(sheets, name, &Sheet::name);
   if (found != sheets.end()) return std::move(*found);
-  return invalid("--sheet: unknown sheet '{}'", name).hint("choose from: {}", join(sheets, [](const Sheet& sheet) { return sheet.name; }));
+  return invalid("--sheet: unknown sheet '{}'", name)
+      .hint("choose from: {}", join(sheets, [](const Sheet& sheet) { return sheet.name; }));
 }
 
 Result<void> check_inspect_outputs(const InspectCommand& command, std::span<const Path> inputs) {
@@ -36,7 +37,8 @@ Result<void> check_inspect_outputs(const InspectCommand& command, std::span<cons
 
 Result<void> write_inspection(const Path& path, const std::string& sheet, const InspectResults& results) {
   if (extension_of(path) == ".xlsx") return write_workbook(path, as_sheets(results));
-  return write_file(path, extension_of(path) == ".json" ? as_json(results) : as_csv(EW_TRY(find_sheet(sheet, results))));
+  return write_file(
+      path, extension_of(path) == ".json" ? as_json(results) : as_csv(EW_TRY(find_sheet(sheet, results))));
 }
 
 Result<Outcome> inspect_and_print(const InspectCommand& command, Console& console) {
@@ -48,7 +50,8 @@ Result<Outcome> inspect_and_print(const InspectCommand& command, Console& consol
 
   InspectResults results{.is_brief = command.is_brief || command.models.size() > 1};
   for (int64_t done = 0; const std::string& model : command.models) {
-    Result<Inspection> inspection = run_inspect(model, command.config, profile ? &*profile : nullptr, inputs, console.progress());
+    Result<Inspection> inspection =
+        run_inspect(model, command.config, profile ? &*profile : nullptr, inputs, console.progress());
     if (!inspection.ok() && command.models.size() == 1) return inspection.error();
     if (inspection.ok()) {
       results.models.push_back(inspection.take());
@@ -60,10 +63,13 @@ Result<Outcome> inspect_and_print(const InspectCommand& command, Console& consol
   }
 
   EW_TRY(check_inspect_outputs(command, inputs));  // now that the models' other files are known
-  for (size_t i = 0; i < command.outputs.size() && !results.models.empty(); ++i) EW_TRY(write_inspection(command.outputs[i], command.sheet, results));
+  for (size_t i = 0; i < command.outputs.size() && !results.models.empty(); ++i)
+    EW_TRY(write_inspection(command.outputs[i], command.sheet, results));
   EW_TRY(console.print(results));
   if (!results.failures.empty())
-    return Error(results.failures[0].error.kind(), fmt::format("{} of {} models could not be inspected", results.failures.size(), command.models.size()));
+    return Error(results.failures[0].error.kind(),
+                 fmt::format("{} of {} models could not be inspected", results.failures.size(),
+                             command.models.size()));
   return outcome_if(!command.is_strict || std::ranges::all_of(results.models, &Inspection::is_clean));
 }
 
@@ -73,15 +79,20 @@ Action inspect_command(OptionTable& options) {
   const auto command = std::make_shared<InspectCommand>();
   options.repeated({"MODEL", "...", "One or more models"}, command->models).many();
   options.text({"target", "NAME|FILE", profile_names()}, command->target);
-  options.text({"print-target", "NAME", "Print a target's profile, to copy and edit"}, command->printed_target);
-  options.repeated({"output", "FILE", "Also write a .xlsx, .csv or .json file"}, command->outputs).with_alias("-o");
-  options.text({"sheet", "NAME", "What a .csv holds: models (default), layers, weights or findings"}, command->sheet);
+  options.text({"print-target", "NAME", "Print a target's profile, to copy and edit"},
+               command->printed_target);
+  options.repeated({"output", "FILE", "Also write a .xlsx, .csv or .json file"}, command->outputs)
+      .with_alias("-o");
+  options.text({"sheet", "NAME", "What a .csv holds: models (default), layers, weights or findings"},
+               command->sheet);
   options.toggle("brief", "Print no layers or weights, as with several models", command->is_brief);
-  options.toggle("strict", "Exit with 1 on a finding, or unless the target is known to fit", command->is_strict);
+  options.toggle("strict", "Exit with 1 on a finding, or unless the target is known to fit",
+                 command->is_strict);
   add_model_options(options, command->config);
 
   return [=](Console& console, const Settings& /*flags*/) -> Result<Outcome> {
-    if (command->models.empty() == command->printed_target.empty()) return invalid("give either MODEL or --print-target").hint("see edgewise inspect --help");
+    if (command->models.empty() == command->printed_target.empty())
+      return invalid("give either MODEL or --print-target").hint("see edgewise inspect --help");
     if (!command->models.empty()) return inspect_and_print(*command, console);
     if (!command->outputs.empty()) return invalid("--print-target takes no -o").hint("redirect it with >");
     return console.print(PrintedProfile{EW_TRY(find_profile(command->printed_target))});

@@ -63,7 +63,9 @@ Results go to stdout, and progress to stderr.
     page += fmt::format(".SS {}\n{}.\n.IP\n{}\n", command.name, roff(command.summary), roff(command.example));
     for (const Option& option : options_of(command)) {
       const std::string names = (option.alias.empty() ? "" : option.alias + ", ") + "--" + option.name;
-      page += option.is_positional() ? fmt::format(".TP\n.I {}\n", option.name) : fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n", roff(names), roff(option.value_name));
+      page += option.is_positional()
+                  ? fmt::format(".TP\n.I {}\n", option.name)
+                  : fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n", roff(names), roff(option.value_name));
       page += roff(option.help) + "\n";
     }
   }

@@ -11,11 +11,15 @@ constexpr const char* kModelHelp = "An ONNX or Caffe model, or its https address
 constexpr const char* kModelOrPlanHelp = "An ONNX or Caffe model, its https address, or a plan";
 
 void add_rewrite_option(OptionTable& options, ModelConfig& model) {
-  options.toggle("no-rewrites", "Skip graph optimizations: slow, for tracking down a wrong result", model.rewrites, false);
+  options.toggle("no-rewrites", "Skip graph optimizations: slow, for tracking down a wrong result",
+                 model.rewrites, false);
 }
 
 void add_input_option(OptionTable& options, std::vector<std::string>& inputs) {
-  options.repeated({"input", "[NAME=]FILE.npy ...", "Input tensors; unnamed ones go in the model's order"}, inputs).many();
+  options
+      .repeated({"input", "[NAME=]FILE.npy ...", "Input tensors; unnamed ones go in the model's order"},
+                inputs)
+      .many();
 }
 
 }  // namespace
@@ -28,14 +32,17 @@ Action quantize_command(OptionTable& options) {
   options.toggle("list", "List the recipes and stop", *lists);
   options.text({"recipe", "NAME", "Which variant to make"}, command->recipe);
   options.path({"output", "FILE", "The ONNX file to write"}, command->output).with_alias("-o");
-  options.path({"save-calib", "FILE", "Save the calibration, for any recipe to take as --calib"}, command->saved_calibration);
-  options.integer({"threads", "N", "Default: all cores. It never changes the result"}, config.quantize.recipe.threads, 1, runner::kMaxThreads);
+  options.path({"save-calib", "FILE", "Save the calibration, for any recipe to take as --calib"},
+               command->saved_calibration);
+  options.integer({"threads", "N", "Default: all cores. It never changes the result"},
+                  config.quantize.recipe.threads, 1, runner::kMaxThreads);
   add_quantize_options(options, config);
   add_scoring_options(options, config.scoring);
   options.at("data").help = "The samples that auto scores; default: those of --calib";
   options.remove({"expect", "no-diagnosis"});
   add_model_options(options, config.model);
-  options.set_basic({"list", "recipe", "output", "calib", "calib-samples", "preprocess", "decoder", "target", "keep-float", "data", "max-drop", "shape"});
+  options.set_basic({"list", "recipe", "output", "calib", "calib-samples", "preprocess", "decoder", "target",
+                     "keep-float", "data", "max-drop", "shape"});
 
   return [=](Console& console, const Settings& flags) -> Result<Outcome> {
     if (*lists) return console.print(RecipeList{recipes()});
@@ -50,7 +57,9 @@ Action compile_command(OptionTable& options) {
   const auto command = std::make_shared<CompileCommand>();
   Config& config = command->config;
   options.text({"MODEL", "", kModelHelp}, command->model).required();
-  options.path({"output", "FILE", "The plan or artifact to write"}, command->output).with_alias("-o").required();
+  options.path({"output", "FILE", "The plan or artifact to write"}, command->output)
+      .with_alias("-o")
+      .required();
   add_model_options(options, config.model);
   add_rewrite_option(options, config.model);
   add_preprocess_options(options, config.scoring.preprocess);
@@ -69,7 +78,9 @@ Action run_command(OptionTable& options) {
   Config& config = command->config;
   options.text({"MODEL", "", kModelOrPlanHelp}, command->model).required();
   add_input_option(options, command->inputs);
-  options.path({"output-dir", "DIR", "For output_0.npy, output_1.npy, ..."}, command->folder).with_alias("-o").required();
+  options.path({"output-dir", "DIR", "For output_0.npy, output_1.npy, ..."}, command->folder)
+      .with_alias("-o")
+      .required();
   add_model_options(options, config.model);
   add_rewrite_option(options, config.model);
   add_target_options(options, config.target);
@@ -87,22 +98,33 @@ Action validate_command(OptionTable& options) {
   Config& config = command->config;
   ScoringOptions& scoring = config.scoring;
   options.text({"MODEL", "", kModelOrPlanHelp}, command->model).required();
-  options.text({"against", "REFERENCE", "A model, onnxruntime[:MODEL] or saved outputs; default: itself"}, command->against);
-  options.toggle("layers", "Compare each layer too, and name where the error first jumps", command->checks_layers);
+  options.text({"against", "REFERENCE", "A model, onnxruntime[:MODEL] or saved outputs; default: itself"},
+               command->against);
+  options.toggle("layers", "Compare each layer too, and name where the error first jumps",
+                 command->checks_layers);
 
   options.group("Inputs (default: random)");
   add_input_option(options, command->inputs);
-  options.integer({"samples", "N", fmt::format("How many inputs (default {}; {} of --data with --against)", kFewTestInputs, kVariantTestInputs)}, scoring.limit, 1, 1'000'000).with_alias("--limit");
-  options.borrow([&](OptionTable& all) { add_scoring_options(all, scoring); }, {"data", "labels", "decoder", "seed"});
+  options
+      .integer({"samples", "N",
+                fmt::format("How many inputs (default {}; {} of --data with --against)", kFewTestInputs,
+                            kVariantTestInputs)},
+               scoring.limit, 1, 1'000'000)
+      .with_alias("--limit");
+  options.borrow([&](OptionTable& all) { add_scoring_options(all, scoring); },
+                 {"data", "labels", "decoder", "seed"});
   add_validation_options(options, config);
-  options.number({"max-scale-error", "SHARE", "Of an output's magnitude; default: 0.01, 0.02 or 0.1"}, config.thresholds.max_scale_error, 0, 1e6);
-  options.number({"max-error", "E", "Of any one element; default: none"}, config.thresholds.max_error, 0, 1e30);
+  options.number({"max-scale-error", "SHARE", "Of an output's magnitude; default: 0.01, 0.02 or 0.1"},
+                 config.thresholds.max_scale_error, 0, 1e6);
+  options.number({"max-error", "E", "Of any one element; default: none"}, config.thresholds.max_error, 0,
+                 1e30);
   add_preprocess_options(options, scoring.preprocess);
   add_model_options(options, config.model);
   add_rewrite_option(options, config.model);
   add_target_options(options, config.target);
   options.remove({"share-data"});
-  options.set_basic({"against", "layers", "input", "data", "preprocess", "samples", "min-cosine", "min-sqnr", "shape", "backend", "device"});
+  options.set_basic({"against", "layers", "input", "data", "preprocess", "samples", "min-cosine", "min-sqnr",
+                     "shape", "backend", "device"});
 
   return [=](Console& console, const Settings& flags) -> Result<Outcome> {
     EW_TRY(command->config.complete(flags));
@@ -116,7 +138,8 @@ Action eval_command(OptionTable& options) {
   const auto command = std::make_shared<EvalCommand>();
   Config& config = command->config;
   options.text({"MODEL", "", kModelOrPlanHelp}, command->model);
-  options.text({"against", "MODEL", "The float model: give the change from it, or the agreement with it"}, command->against);
+  options.text({"against", "MODEL", "The float model: give the change from it, or the agreement with it"},
+               command->against);
   options.toggle("per-class", "Print each class's metrics, which --json always has", command->shows_classes);
   options.path({"save-detections", "FILE", "Write the boxes as COCO results"}, command->saved_detections);
   options.path({"detections", "FILE", "Score these COCO results, in place of a model"}, command->detections);
@@ -124,7 +147,8 @@ Action eval_command(OptionTable& options) {
   options.at("data").required();
   add_model_options(options, config.model);
   add_target_options(options, config.target);
-  options.set_basic({"data", "labels", "preprocess", "decoder", "limit", "expect", "against", "per-class", "shape", "backend", "device", "threads"});
+  options.set_basic({"data", "labels", "preprocess", "decoder", "limit", "expect", "against", "per-class",
+                     "shape", "backend", "device", "threads"});
 
   return [=](Console& console, const Settings& flags) -> Result<Outcome> {
     EW_TRY(command->config.complete(flags));
@@ -135,7 +159,9 @@ Action eval_command(OptionTable& options) {
     }
     const Several<EvalResults> several = EW_TRY(run_eval(*command, console.observer()));
     EW_TRY(console.print(several, command->config.target.names_several_devices()));
-    return outcome_if(std::ranges::none_of(several.results, [](const auto& row) { return std::get<EvalResults>(row).scores.checkup.falls_short; }));
+    return outcome_if(std::ranges::none_of(several.results, [](const auto& row) {
+      return std::get<EvalResults>(row).scores.checkup.falls_short;
+    }));
   };
 }
 
@@ -144,12 +170,15 @@ Action bench_command(OptionTable& options) {
   Config& config = command->config;
   options.repeated({"MODEL", "", "ONNX or Caffe files, or plans"}, command->models).many().required();
   options.toggle("profile", "Add the time of each layer and each type of operator", command->profiles);
-  options.toggle("concurrent", fmt::format("Run the models at once, for --duration (default {})", kConcurrentSeconds), command->is_concurrent);
+  options.toggle("concurrent",
+                 fmt::format("Run the models at once, for --duration (default {})", kConcurrentSeconds),
+                 command->is_concurrent);
   add_model_options(options, config.model);
   add_timing_options(options, config.timing);
   add_target_options(options, config.target);
   options.remove({"share-data"});
-  options.set_basic({"profile", "concurrent", "shape", "runs", "duration", "backend", "device", "threads", "cores", "tune"});
+  options.set_basic({"profile", "concurrent", "shape", "runs", "duration", "backend", "device", "threads",
+                     "cores", "tune"});
 
   return [=](Console& console, const Settings& flags) -> Result<Outcome> {
     EW_TRY(command->config.complete(flags));

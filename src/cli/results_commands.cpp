@@ -31,27 +31,27 @@ std::string printed_formats() {
 }
 
 Result<Outcome> print_reports(const ReportCommand& command, Console& console) {
-    const auto format =
-        std::ranges::find(report_formats(), command.format.empty() ? "text" : command.format, &ReportFormat::name);
-    if (format == report_formats().end() || !format->text)
-      return invalid("--format: '{}' cannot be printed", command.format)
-          .hint("choose from: {}; or write a file with -o", printed_formats());
-    if (console.is_json() && !command.format.empty()) return invalid("--json takes the place of --format");
-    std::optional<Collector> collector;
-    if (!command.post.empty()) collector = EW_TRY(Collector::at(command.post).within("--post"));
-    const ResultsFile results = EW_TRY(ResultsFile::open(command.results));
-    for (const std::string& output : command.outputs) {
-      EW_TRY(check_output(output, {&results.path, 1}));
-      EW_TRY(report_format_of(output));
-    }
-    for (const std::string& output : command.outputs) EW_TRY(write_report(results.sweep, output));
-    if (!command.outputs.empty() && command.format.empty()) {
-      EW_TRY(console.print(WrittenFiles{{command.outputs.begin(), command.outputs.end()}}));
-    } else {
-      EW_TRY(console.write(console.is_json() ? results.json : format->text(results.sweep)));
-    }
-    if (collector) EW_TRY(collector->post(without_private_data(results.json)));
-    return Outcome::kDone;
+  const auto format = std::ranges::find(report_formats(), command.format.empty() ? "text" : command.format,
+                                        &ReportFormat::name);
+  if (format == report_formats().end() || !format->text)
+    return invalid("--format: '{}' cannot be printed", command.format)
+        .hint("choose from: {}; or write a file with -o", printed_formats());
+  if (console.is_json() && !command.format.empty()) return invalid("--json takes the place of --format");
+  std::optional<Collector> collector;
+  if (!command.post.empty()) collector = EW_TRY(Collector::at(command.post).within("--post"));
+  const ResultsFile results = EW_TRY(ResultsFile::open(command.results));
+  for (const std::string& output : command.outputs) {
+    EW_TRY(check_output(output, {&results.path, 1}));
+    EW_TRY(report_format_of(output));
+  }
+  for (const std::string& output : command.outputs) EW_TRY(write_report(results.sweep, output));
+  if (!command.outputs.empty() && command.format.empty()) {
+    EW_TRY(console.print(WrittenFiles{{command.outputs.begin(), command.outputs.end()}}));
+  } else {
+    EW_TRY(console.write(console.is_json() ? results.json : format->text(results.sweep)));
+  }
+  if (collector) EW_TRY(collector->post(without_private_data(results.json)));
+  return Outcome::kDone;
 }
 
 }  // namespace
@@ -69,14 +69,17 @@ Action report_command(OptionTable& options) {
 Action compare_command(OptionTable& options) {
   const auto command = std::make_shared<CompareCommand>();
   const auto add_tolerance = [&](const char* name, const char* subject, double& percent) {
-    options.number({name, "PERCENT", fmt::format("A change of {} that does not count (default {})", subject, percent)}, percent, 0, 1e6);
+    options.number(
+        {name, "PERCENT", fmt::format("A change of {} that does not count (default {})", subject, percent)},
+        percent, 0, 1e6);
   };
   options.text({"OLD", "", "The earlier results.json, or its folder"}, command->before).required();
   options.text({"NEW", "", "The later one"}, command->after).required();
   add_tolerance("latency-tolerance", "the median", command->tolerances.latency);
   add_tolerance("memory-tolerance", "peak memory", command->tolerances.memory);
   add_tolerance("size-tolerance", "a file's size", command->tolerances.size);
-  options.toggle("allow-missing", "What NEW did not measure is no regression", command->tolerances.allows_missing);
+  options.toggle("allow-missing", "What NEW did not measure is no regression",
+                 command->tolerances.allows_missing);
 
   return [=](Console& console, const Settings& /*flags*/) -> Result<Outcome> {
     const ResultsFile before = EW_TRY(ResultsFile::open(command->before));
@@ -90,22 +93,34 @@ Action compare_command(OptionTable& options) {
 Action package_command(OptionTable& options) {
   const auto command = std::make_shared<PackageCommand>();
   TargetConfig& target = command->config.target;
-  options.repeated({"MODEL", "", "[NAME=]a model or plan; or a sweep's folder or results.json"}, command->sources).many().required();
+  options
+      .repeated({"MODEL", "", "[NAME=]a model or plan; or a sweep's folder or results.json"},
+                command->sources)
+      .many()
+      .required();
   options.text({"output", "FILE", "The .tar.gz to write"}, command->output).with_alias("-o").required();
   options.text({"name", "NAME", "The library's name; default: that of the output"}, command->name);
-  options.comma_list({"arch", "A,B", "x86_64, aarch64, armv7, android-aarch64, ...; default: this one"}, command->architectures).among(package::kArchitectures);
-  options.text({"weights", "WHERE", "embedded (default), or files that the library maps"}, command->weights).among(std::array{"embedded", "files"});
+  options
+      .comma_list({"arch", "A,B", "x86_64, aarch64, armv7, android-aarch64, ...; default: this one"},
+                  command->architectures)
+      .among(package::kArchitectures);
+  options.text({"weights", "WHERE", "embedded (default), or files that the library maps"}, command->weights)
+      .among(std::array{"embedded", "files"});
   options.toggle("obfuscate", "Leave out the names of layers", command->obfuscates);
-  options.text({"winner-on", "DEVICE", "Whose winners to take, where a sweep's devices disagree"}, command->winners.device);
+  options.text({"winner-on", "DEVICE", "Whose winners to take, where a sweep's devices disagree"},
+               command->winners.device);
   options.comma_list({"only", "A,B", "Take only these of a sweep's models"}, command->winners.models);
   add_model_options(options, command->config.model);
   options.group("Target");
-  options.borrow([&](OptionTable& all) { add_target_options(all, target); }, {"backend", "threads", "tune", "device", "cores", "no-cache"});
-  options.at("backend").help = join(backend_names(/*plans_only=*/true)) + "; default: a winner's own, or the first";
+  options.borrow([&](OptionTable& all) { add_target_options(all, target); },
+                 {"backend", "threads", "tune", "device", "cores", "no-cache"});
+  options.at("backend").help =
+      join(backend_names(/*plans_only=*/true)) + "; default: a winner's own, or the first";
   options.at("threads").help = "Default: a winner's own, or 1";
   add_backend_options(options, backend_options(/*plans_only=*/true), target.engine.choices);
   add_device_options(options, target.device_choices);
-  options.set_basic({"output", "name", "arch", "weights", "obfuscate", "winner-on", "only", "backend", "threads", "tune", "device"});
+  options.set_basic({"output", "name", "arch", "weights", "obfuscate", "winner-on", "only", "backend",
+                     "threads", "tune", "device"});
 
   return [=](Console& console, const Settings& flags) -> Result<Outcome> {
     EW_TRY(command->config.complete(flags));

@@ -10,7 +10,8 @@ namespace edgewise::cli {
 namespace {
 
 void add_listed_devices(OptionTable& options, TargetConfig& target) {
-  options.repeated({"device", "DEVICE", "Default: this machine, the named devices, and those of adb"}, target.devices);
+  options.repeated({"device", "DEVICE", "Default: this machine, the named devices, and those of adb"},
+                   target.devices);
 }
 
 }  // namespace
@@ -20,7 +21,8 @@ Action init_command(OptionTable& options) {
   const auto prints_schema = std::make_shared<bool>();
   NewProject& project = command->project;
   options.text({"MODEL", "", "An ONNX or Caffe model, or its https address"}, command->model);
-  options.path({"output", "FILE", "The file to create (default edgewise.yaml)"}, command->output).with_alias("-o");
+  options.path({"output", "FILE", "The file to create (default edgewise.yaml)"}, command->output)
+      .with_alias("-o");
   options.toggle("schema", "Print the JSON Schema of project files, and write nothing", *prints_schema);
   options.group("Keys to fill in, as for sweep");
   const auto like_sweep = [](const char* name) {
@@ -34,7 +36,8 @@ Action init_command(OptionTable& options) {
   options.repeated(like_sweep("device"), project.devices);
 
   return [=](Console& console, const Settings& /*flags*/) -> Result<Outcome> {
-    if (command->model.empty() != *prints_schema) return invalid("give either MODEL or --schema").hint("see edgewise init --help");
+    if (command->model.empty() != *prints_schema)
+      return invalid("give either MODEL or --schema").hint("see edgewise init --help");
     if (*prints_schema) return console.write(project::json_schema());
     return console.print(WrittenFiles{EW_TRY(run_init(*command, console.observer()))});
   };
@@ -44,17 +47,23 @@ Action devices_command(OptionTable& options) {
   const auto command = std::make_shared<DevicesCommand>();
   add_listed_devices(options, command->target);
   options.toggle("clean", "Remove all that edgewise keeps on each --device", command->cleans);
-  options.path({"fetch-cache", "DIR", "Copy each --device's GPU programs and tuning into this folder"}, command->cache_folder);
-  for (const Backend* backend : backends()) add_backend_options(options, backend->discovery_options, command->target.engine.choices);
+  options.path({"fetch-cache", "DIR", "Copy each --device's GPU programs and tuning into this folder"},
+               command->cache_folder);
+  for (const Backend* backend : backends())
+    add_backend_options(options, backend->discovery_options, command->target.engine.choices);
   add_device_options(options, command->target.device_choices);
 
-  return [=](Console& console, const Settings& /*flags*/) -> Result<Outcome> { return console.print(EW_TRY(run_devices(*command, console.observer()))); };
+  return [=](Console& console, const Settings& /*flags*/) -> Result<Outcome> {
+    return console.print(EW_TRY(run_devices(*command, console.observer())));
+  };
 }
 
 Action doctor_command(OptionTable& options) {
   const auto target = std::make_shared<TargetConfig>();
   add_listed_devices(options, *target);
-  options.comma_list({"backend", "NAME", "Exit with 1 unless each device has this back end"}, target->backends).among(backend_names());
+  options
+      .comma_list({"backend", "NAME", "Exit with 1 unless each device has this back end"}, target->backends)
+      .among(backend_names());
   add_backend_options(options, backend_options(), target->engine.choices);
   add_device_options(options, target->device_choices);
   options.set_basic({"device", "backend"});
@@ -69,7 +78,9 @@ Action doctor_command(OptionTable& options) {
 Action cache_command(OptionTable& options) {
   const auto clears = std::make_shared<bool>();
   options.toggle("clear", "Remove everything from the cache", *clears);
-  return [=](Console& console, const Settings& /*flags*/) -> Result<Outcome> { return console.print(EW_TRY(*clears ? clear_cache() : survey_cache())); };
+  return [=](Console& console, const Settings& /*flags*/) -> Result<Outcome> {
+    return console.print(EW_TRY(*clears ? clear_cache() : survey_cache()));
+  };
 }
 
 Action operators_command(OptionTable& options) {

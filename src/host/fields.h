@@ -219,10 +219,10 @@ void serialize_fields(Serializer& serializer, const FieldList& list);
 
 // Lets Serializer carry a record. Taking the address rules out types whose fields() is a template.
 template <class Record>
-  requires requires(Record& record, FieldVisitor& visit) {
-    &Record::fields;
-    record.fields(visit);
-  }
+requires requires(Record& record, FieldVisitor& visit) {
+  &Record::fields;
+  record.fields(visit);
+}
 void serialize(Serializer& serializer, Record& record) {
   serialize_fields(serializer, [&](FieldVisitor& visit) { record.fields(visit); });
 }

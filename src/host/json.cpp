@@ -154,7 +154,8 @@ Result<Json> parse_untrusted(std::string_view text) {
 }
 
 std::string describe_json_value(const Json& json) {
-  if (!json.is_object()) return json.is_null() ? "" : json.is_string() ? json.get<std::string>() : json.dump();
+  if (!json.is_object())
+    return json.is_null() ? "" : json.is_string() ? json.get<std::string>() : json.dump();
   std::set<std::string> members;
   for (const auto& member : json.items())
     members.insert(member.key() + " " + describe_json_value(member.value()));

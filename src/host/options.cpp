@@ -1,7 +1,7 @@
 #include "host/options.h"
 
-#include <algorithm>
 #include <yaml-cpp/yaml.h>
+#include <algorithm>
 
 namespace edgewise {
 namespace {
@@ -41,7 +41,8 @@ Option& OptionTable::add(Name name, Option::Type type, Option::Parser parse) {
 Option& OptionTable::add_toggle(std::string name, std::string help, const std::function<void(bool)>& store) {
   const auto parse = [store](const std::string& text) -> Result<void> {
     bool is_on = text == "1";
-    if (!is_on && text != "0" && !YAML::convert<bool>::decode(YAML::Node(text), is_on)) return unexpected_value("true or false", text);
+    if (!is_on && text != "0" && !YAML::convert<bool>::decode(YAML::Node(text), is_on))
+      return unexpected_value("true or false", text);
     store(is_on);
     return {};
   };
@@ -125,14 +126,17 @@ void OptionTable::remove(std::initializer_list<std::string_view> names) {
   std::erase_if(options_, [&](const Option& option) { return std::ranges::count(names, option.name) > 0; });
 }
 
-void OptionTable::borrow(const std::function<void(OptionTable&)>& declare, std::initializer_list<std::string_view> names) {
+void OptionTable::borrow(const std::function<void(OptionTable&)>& declare,
+                         std::initializer_list<std::string_view> names) {
   OptionTable other;
   declare(other);
   for (const std::string_view name : names) options_.emplace_back(other.at(name)).group = group_;
 }
 
 void OptionTable::set_basic(std::initializer_list<std::string_view> names) {
-  for (Option& option : options_) option.is_advanced = !option.is_positional() && option.name != "json" && std::ranges::count(names, option.name) == 0;
+  for (Option& option : options_)
+    option.is_advanced =
+        !option.is_positional() && option.name != "json" && std::ranges::count(names, option.name) == 0;
 }
 
 Result<void> OptionTable::apply(const Settings& settings) const {

@@ -45,17 +45,18 @@ struct Option {
   bool is_required = false;
   bool takes_many = false;     // several values may follow one flag
   bool takes_mapping = false;  // a project file may write NAME=VALUE items as a mapping
-  bool joins_list = false;  // a project file may write one comma-separated value as a list
-bool is_advanced = false;    // only --help-all shows it
+  bool joins_list = false;     // a project file may write one comma-separated value as a list
+  bool is_advanced = false;    // only --help-all shows it
 
   bool is_positional() const { return std::isupper(static_cast<unsigned char>(name[0])); }
 
   // A file has an extension or a folder, so a bare word is taken for a choice.
-bool is_path(std::string_view value) const {
-  return file == File::kInputOrChoice ? value.find_first_of("./") != std::string::npos : file != File::kNone;
-}
+  bool is_path(std::string_view value) const {
+    return file == File::kInputOrChoice ? value.find_first_of("./") != std::string::npos
+                                        : file != File::kNone;
+  }
 
-Option& in(Scope where) { return scope = where, *this; }
+  Option& in(Scope where) { return scope = where, *this; }
   Option& with_key(std::string text) { return key = std::move(text), *this; }
   Option& with_alias(std::string text) { return alias = std::move(text), *this; }
   Option& input_file() { return file = File::kInput, *this; }
@@ -64,7 +65,7 @@ Option& in(Scope where) { return scope = where, *this; }
   Option& required(bool is_needed = true) { return is_required = is_needed, *this; }
   Option& many() { return takes_many = true, *this; }
   Option& joined() { return joins_list = true, *this; }
-Option& mapping() { return takes_mapping = true, *this; }
+  Option& mapping() { return takes_mapping = true, *this; }
   template <class Names, class Name = std::identity>
   Option& among(const Names& names, Name name_of_item = {}) {
     for (const auto& item : names) choices.emplace_back(std::invoke(name_of_item, item));
@@ -86,17 +87,20 @@ class OptionTable {
 
   // Each of these takes a plain variable or a std::optional.
   Option& toggle(std::string name, std::string help, auto& value, bool when_on = true) {
-    return add_toggle(std::move(name), std::move(help), [&value, when_on](bool on) { value = on == when_on; });
+    return add_toggle(std::move(name), std::move(help),
+                      [&value, when_on](bool on) { value = on == when_on; });
   }
   Option& integer(Name name, auto& value, int64_t min, int64_t max = INT64_MAX) {
-    return add_integer(std::move(name), [&value](int64_t number) { value = number; }, min, max);
+    return add_integer(
+        std::move(name), [&value](int64_t number) { value = number; }, min, max);
   }
   Option& number(Name name, auto& value, double min, double max) {
-    return add_number(std::move(name), [&value](double number) { value = number; }, min, max);
+    return add_number(
+        std::move(name), [&value](double number) { value = number; }, min, max);
   }
 
   Option& add_toggle(std::string name, std::string help, const std::function<void(bool)>& store);
-Option& text(Name name, std::string& value);
+  Option& text(Name name, std::string& value);
   Option& path(Name name, Path& value);
   Option& size(Name name, std::optional<int64_t>& bytes);
   // One value each time that it is given.
@@ -111,8 +115,9 @@ Option& text(Name name, std::string& value);
   Option& at(std::string_view name);
   void remove(std::initializer_list<std::string_view> names);
   // Adds some of the options that `declare` would, to the current group.
-void borrow(const std::function<void(OptionTable&)>& declare, std::initializer_list<std::string_view> names);
-// Marks every other flag as advanced.
+  void borrow(const std::function<void(OptionTable&)>& declare,
+              std::initializer_list<std::string_view> names);
+  // Marks every other flag as advanced.
   void set_basic(std::initializer_list<std::string_view> names);
 
   // Parses the settings into the variables, and skips those of other tables. An error has the location.

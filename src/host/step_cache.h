@@ -41,12 +41,12 @@ class StepCache {
 
   std::optional<Bytes> read(const Hash& step) const;
   // Empty if the cache lacks it.
-template <class Record>
-std::optional<Record> read_record(const Hash& step) const {
-  Result<Record> record = Serializer::decode<Record>(read(step).value_or(Bytes()));
-  return record.ok() ? std::optional(record.take()) : std::nullopt;
-}
-void write(const Hash& step, std::span<const std::byte> record);
+  template <class Record>
+  std::optional<Record> read_record(const Hash& step) const {
+    Result<Record> record = Serializer::decode<Record>(read(step).value_or(Bytes()));
+    return record.ok() ? std::optional(record.take()) : std::nullopt;
+  }
+  void write(const Hash& step, std::span<const std::byte> record);
 
   // Large results are files under the hashes of their contents, which several steps may share.
   std::optional<FileBytes> read_file(const Hash& contents) const;

@@ -61,7 +61,8 @@ Named<Change> changes_between(const Evaluation& baseline, const Evaluation& vari
   for (const Metric& metric : variant.metrics) {
     const Metric* before = baseline.find_metric(metric.key);
     if (const std::optional<Estimate> change = before ? metric.change_from(*before) : std::nullopt)
-      changes.emplace_back(metric.key, baseline.scores_hash == variant.scores_hash ? Change{} : Change{*change});
+      changes.emplace_back(metric.key,
+                           baseline.scores_hash == variant.scores_hash ? Change{} : Change{*change});
   }
   return changes;
 }

@@ -64,7 +64,8 @@ struct Evaluation {
   void fields(FieldVisitor& visit);
 };
 
-// Each metric minus the baseline's, for those with an interval. Outputs with the same bits differ by exactly 0.
+// Each metric minus the baseline's, for those with an interval. Outputs with the same bits differ by exactly
+// 0.
 Named<Change> changes_between(const Evaluation& baseline, const Evaluation& variant);
 
 }  // namespace edgewise

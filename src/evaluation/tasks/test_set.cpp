@@ -59,11 +59,12 @@ void Method::fields(FieldVisitor& visit) {
 Result<TestSet> TestSet::open(const ScoringOptions& options, const ModelPorts& model) {
   const DataLoader whole = EW_TRY(open_data(options.data, model, options.preprocess, options.task));
   const int64_t size = whole.dataset->size();
-  TestSet set{.whole = whole.dataset,
-              .chosen = stratified_indices(*whole.dataset, options.limit.value_or(size), options.seed),
-              .loader = whole,
-              .method = {.data = options.data.path, .available = size, .preprocess = whole.input_spec.preprocess},
-              .task = options.task};
+  TestSet set{
+      .whole = whole.dataset,
+      .chosen = stratified_indices(*whole.dataset, options.limit.value_or(size), options.seed),
+      .loader = whole,
+      .method = {.data = options.data.path, .available = size, .preprocess = whole.input_spec.preprocess},
+      .task = options.task};
   if (std::ssize(set.chosen) < size) {
     set.loader.dataset = subset(whole.dataset, set.chosen);
     set.method.seed = options.seed;

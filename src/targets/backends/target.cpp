@@ -15,7 +15,8 @@ Result<void> choose_threads(Target& target, const EngineRequest& request) {
   for (const int core : request.pinned_cores) {
     if (std::ranges::count(machine.cores, core) > 0) continue;
     return invalid("it has no core {} that we may use", core)
-        .hint("choose --cores from: {}", fmt::join(machine.cores, ", "));
+        .hint("choose --cores from: {}", fmt::join(machine.cores, ", "))
+        .about("cores");
   }
   target.threads = request.threads.value_or(
       request.pinned_cores.empty()
@@ -29,7 +30,8 @@ Result<void> choose_isa(Target& target, const EngineRequest& request) {
   target.isa = target.backend->runs_plans && request.isa ? *request.isa : machine.isas.back();
   if (std::ranges::count(machine.isas, target.isa) > 0) return {};
   return invalid("its CPU ({}) lacks {}", machine.cpu, name_of(target.isa))
-      .hint("choose --isa from: {}", join(machine.isas, name_of<Isa>));
+      .hint("choose --isa from: {}", join(machine.isas, name_of<Isa>))
+      .about("isa");
 }
 
 std::string hardware_of(const Device& device) {

@@ -66,7 +66,8 @@ Result<void> set_adb_server(DeviceSettings& settings, std::string_view text) {
 using Settings = DeviceSettings;
 
 constexpr DeviceOption kDeviceOptions[] = {
-    {"ssh-config", "FILE", "In place of ~/.ssh/config", set_text<&Settings::ssh_config>, /*is_host_file=*/true},
+    {"ssh-config", "FILE", "In place of ~/.ssh/config", set_text<&Settings::ssh_config>,
+     /*is_host_file=*/true},
     {"password-env", "NAME", "The variable that holds the ssh password; default: ssh asks",
      set_password_variable},
     {"adb-server", "HOST:PORT", "An adb server on another machine or port", set_adb_server},

@@ -23,6 +23,7 @@ struct DeviceSettings {
 struct DeviceOption {
   std::string_view name, value, help;
   Result<void> (*set)(DeviceSettings& settings, std::string_view text);
+  bool is_host_file = false;
 };
 
 std::span<const DeviceOption> device_options();

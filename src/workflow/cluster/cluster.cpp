@@ -15,33 +15,39 @@ namespace edgewise {
 Hash RemoteTask::hash_shard(const Samples& samples) const {
   const DataLoader& loader = samples.scored->loader;
   const int64_t length = Chunks{loader}.length(), first = first_chunk * length;
-  std::vector<int64_t> indices(std::max<int64_t>(std::min(end_chunk * length, loader.dataset->size()) - first, 0));
+  std::vector<int64_t> indices(
+      std::max<int64_t>(std::min(end_chunk * length, loader.dataset->size()) - first, 0));
   std::iota(indices.begin(), indices.end(), first);
   CacheKey key("shard");
   samples.describe_scoring(key);
-  if (!indices.empty()) key.add("samples", hash_samples(*subset(loader.dataset, std::move(indices)), ignore_progress));
+  if (!indices.empty())
+    key.add("samples", hash_samples(*subset(loader.dataset, std::move(indices)), ignore_progress));
   return key.key();
 }
 
 Result<Cluster> Cluster::join(const SweepRequest& request) {
   if (request.config.is_fresh)
-    return invalid("--fresh ignores the cache, through which --cluster works").hint("set EDGEWISE_CACHE to an empty folder instead");
+    return invalid("--fresh ignores the cache, through which --cluster works")
+        .hint("set EDGEWISE_CACHE to an empty folder instead");
   setenv("RAY_ADDRESS", request.config.sweep.cluster.c_str(), 1);
   EW_TRY(kClusterExtra.check());
 
   Cluster cluster;
   cluster.arguments_ = {"sweep"};
-  if (!request.subject.empty()) cluster.arguments_.push_back((request.subject.starts_with('-') ? "./" : "") + request.subject);
+  if (!request.subject.empty())
+    cluster.arguments_.push_back((request.subject.starts_with('-') ? "./" : "") + request.subject);
   for (const Setting& setting : request.flags) {
     if (setting.name == "post") continue;  // a collector's address may hold a secret
-    for (const std::string& value : setting.values) cluster.arguments_.push_back(fmt::format("--{}={}", setting.name, value));
+    for (const std::string& value : setting.values)
+      cluster.arguments_.push_back(fmt::format("--{}={}", setting.name, value));
   }
   return cluster;
 }
 
 // One file carries a line for each task, and then a line for each outcome: the node, its seconds, and any
 // failure, with tabs between them.
-Result<void> Cluster::run(std::vector<RemoteJob> jobs, const std::string& model, const Samples& samples, StepList& steps) const {
+Result<void> Cluster::run(std::vector<RemoteJob> jobs, const std::string& model, const Samples& samples,
+                          StepList& steps) const {
   if (jobs.empty()) return {};
   std::vector<std::string> tasks;
   for (RemoteJob& job : jobs) {
@@ -53,7 +59,8 @@ Result<void> Cluster::run(std::vector<RemoteJob> jobs, const std::string& model,
 
   // Nodes look for this file, to show that they share the cache. Its name is one that the cache may evict.
   std::error_code ignored;
-  const Path exchange = std::filesystem::absolute(EW_TRY(cache_folder("steps")), ignored) / Hash::of(bytes_of(describe_holder())).name();
+  const Path exchange = std::filesystem::absolute(EW_TRY(cache_folder("steps")), ignored) /
+                        Hash::of(bytes_of(describe_holder())).name();
   EW_TRY(write_private_file(exchange, fmt::format("{}", fmt::join(tasks, "\n"))));
   std::vector<std::string> arguments = {exchange, std::to_string(jobs[0].task.threads)};
   arguments.insert(arguments.end(), arguments_.begin(), arguments_.end());
@@ -72,7 +79,8 @@ Result<void> Cluster::run(std::vector<RemoteJob> jobs, const std::string& model,
     std::vector<std::string_view> fields = split(lines[i], '\t');
     fields.resize(3);
     if (fields[2].empty()) {
-      for (Step* step : jobs[i].steps) step->credit(std::string(fields[0]), parse_number<double>(fields[1]).value_or(0));
+      for (Step* step : jobs[i].steps)
+        step->credit(std::string(fields[0]), parse_number<double>(fields[1]).value_or(0));
     } else if (failures.insert(fields[2]).second) {
       steps.observer().notice(fmt::format("the cluster left some work to this machine: {}", fields[2]));
     }
@@ -80,14 +88,20 @@ Result<void> Cluster::run(std::vector<RemoteJob> jobs, const std::string& model,
   return {};
 }
 
-std::vector<RemoteJob> shards_to_score(std::span<const RemoteTask::Scored> plans, std::span<Step* const> steps, const Target& host, const Samples& samples) {
+std::vector<RemoteJob> shards_to_score(std::span<const RemoteTask::Scored> plans,
+                                       std::span<Step* const> steps, const Target& host,
+                                       const Samples& samples) {
   // Each shard starts a process and loads the plans, so it must be long enough to be worth that.
   constexpr int64_t kMaxShards = 256, kMinChunks = 16;
   const int64_t chunks = Chunks{samples.scored->loader}.count();
   const int64_t length = std::max(divide_up(chunks, kMaxShards), kMinChunks);
   std::vector<RemoteJob> shards;
   for (int64_t first = 0; first < chunks; first += length) {
-    RemoteJob shard{{.kind = RemoteTask::Kind::kScore, .first_chunk = first, .end_chunk = std::min(first + length, chunks), .threads = host.threads, .isa = host.isa}};
+    RemoteJob shard{{.kind = RemoteTask::Kind::kScore,
+                     .first_chunk = first,
+                     .end_chunk = std::min(first + length, chunks),
+                     .threads = host.threads,
+                     .isa = host.isa}};
     for (size_t i = 0; i < plans.size(); ++i) {
       if (scored_on_cluster(steps[i]->cache(), plans[i], shard.task.end_chunk - 1)) continue;
       shard.task.scored.push_back(plans[i]);
@@ -100,7 +114,8 @@ std::vector<RemoteJob> shards_to_score(std::span<const RemoteTask::Scored> plans
   return shards;
 }
 
-std::optional<ChunkPredictions> scored_on_cluster(const StepCache& cache, const RemoteTask::Scored& plan, int64_t chunk) {
+std::optional<ChunkPredictions> scored_on_cluster(const StepCache& cache, const RemoteTask::Scored& plan,
+                                                  int64_t chunk) {
   return cache.read_record<ChunkPredictions>(chunk_key(plan, chunk));
 }
 

@@ -32,7 +32,9 @@ struct RemoteTask {
   std::string model;
   Hash build, scored_key;
 
-  void fields(Serializer& visit) { visit(kind, variant, first_chunk, end_chunk, threads, isa, scored, shard, model, build, scored_key); }
+  void fields(Serializer& visit) {
+    visit(kind, variant, first_chunk, end_chunk, threads, isa, scored, shard, model, build, scored_key);
+  }
 
   static Hash own_build() { return CacheKey("remote task").key(); }
   // A node that has other files at the same paths must not leave scores under the sweep's keys.
@@ -55,10 +57,13 @@ class Cluster {
   static Result<Cluster> join(const SweepRequest& request);
 
   // A tuning holds for one machine, and a Python function lives in one process.
-  static bool can_score(const Target& host, const TaskOptions& task) { return !host.load_options.tune && !task.decoder.name.starts_with(kPythonDecoder); }
+  static bool can_score(const Target& host, const TaskOptions& task) {
+    return !host.load_options.tune && !task.decoder.name.starts_with(kPythonDecoder);
+  }
 
   // Waits for all the jobs. It fails only if the cluster cannot be used at all.
-  Result<void> run(std::vector<RemoteJob> jobs, const std::string& model, const Samples& samples, StepList& steps) const;
+  Result<void> run(std::vector<RemoteJob> jobs, const std::string& model, const Samples& samples,
+                   StepList& steps) const;
 
  private:
   std::vector<std::string> arguments_;  // from which a node makes the same request
@@ -66,10 +71,15 @@ class Cluster {
 
 // The shards that the cache lacks, of plans that each have a step. Nodes use the host's instruction set and
 // threads, and so get its bits.
-std::vector<RemoteJob> shards_to_score(std::span<const RemoteTask::Scored> plans, std::span<Step* const> steps, const Target& host, const Samples& samples);
+std::vector<RemoteJob> shards_to_score(std::span<const RemoteTask::Scored> plans,
+                                       std::span<Step* const> steps, const Target& host,
+                                       const Samples& samples);
 
-inline Hash chunk_key(const RemoteTask::Scored& plan, int64_t chunk) { return CacheKey("chunk").add("job", plan.evaluation).add("chunk", "{}", chunk).key(); }
-std::optional<ChunkPredictions> scored_on_cluster(const StepCache& cache, const RemoteTask::Scored& plan, int64_t chunk);
+inline Hash chunk_key(const RemoteTask::Scored& plan, int64_t chunk) {
+  return CacheKey("chunk").add("job", plan.evaluation).add("chunk", "{}", chunk).key();
+}
+std::optional<ChunkPredictions> scored_on_cluster(const StepCache& cache, const RemoteTask::Scored& plan,
+                                                  int64_t chunk);
 
 // A node's side, in node.cpp. `task` is the value of kRemoteTaskVariable.
 Result<void> run_remote_task(SweepRequest request, std::string_view task);

@@ -20,9 +20,11 @@ Result<TimingPlan> bench_timing(const BenchCommand& command) {
   TimingPlan timing = EW_TRY(config.resolve());
   timing.schedule.profile = command.profiles;
   if (!command.is_concurrent) return timing;
-  if (command.models.size() < 2) return invalid("--concurrent needs two models or more").hint("a model may be named twice");
+  if (command.models.size() < 2)
+    return invalid("--concurrent needs two models or more").hint("a model may be named twice");
   // With a count of runs, the slowest model would finish alone.
-  if (config.runs || config.rounds || command.profiles) return invalid("--concurrent takes no --runs, --rounds or --profile").hint("use --duration");
+  if (config.runs || config.rounds || command.profiles)
+    return invalid("--concurrent takes no --runs, --rounds or --profile").hint("use --duration");
   if (!config.duration) timing.sustain(kConcurrentSeconds);
   return timing;
 }
@@ -40,9 +42,11 @@ Result<BenchedModel> open_benched(const BenchCommand& command, size_t index, con
 }
 
 // Of the models on one device.
-std::vector<Result<Speed>> time_models(std::span<const TimedModel> models, const TimingPlan& timing, bool is_concurrent, const Progress& progress) {
+std::vector<Result<Speed>> time_models(std::span<const TimedModel> models, const TimingPlan& timing,
+                                       bool is_concurrent, const Progress& progress) {
   if (models.size() > 1 && !is_concurrent) {
-    const Result<Benchmark> timed = benchmark(models, std::vector<TimingGoal>(models.size()), timing, progress);
+    const Result<Benchmark> timed =
+        benchmark(models, std::vector<TimingGoal>(models.size()), timing, progress);
     return timed.ok() ? timed->speeds : std::vector<Result<Speed>>(models.size(), timed.error());
   }
   const Result<std::vector<Speed>> speeds = measure_speeds(models, timing, progress);
@@ -55,7 +59,8 @@ std::vector<Result<Speed>> time_models(std::span<const TimedModel> models, const
 Result<Several<BenchResults>> run_bench(const BenchCommand& command, const Observer& observer) {
   const TimingPlan timing = EW_TRY(bench_timing(command));
   std::vector<BenchedModel> models;
-  for (size_t i = 0; i < command.models.size(); ++i) models.push_back(EW_TRY(open_benched(command, i, observer.progress)));
+  for (size_t i = 0; i < command.models.size(); ++i)
+    models.push_back(EW_TRY(open_benched(command, i, observer.progress)));
 
   std::deque<Target> targets;
   std::deque<Artifact> artifacts;
@@ -63,14 +68,18 @@ Result<Several<BenchResults>> run_bench(const BenchCommand& command, const Obser
   for (const std::shared_ptr<Device>& device : EW_TRY(open_devices(command.config.target, observer.notice))) {
     std::vector<TimedModel>& timed = by_device.emplace_back();
     for (const BenchedModel& model : models) {
-      const Target& target = targets.emplace_back(EW_TRY(Target::probe(device, *model.backend, model.engine)));
+      const Target& target =
+          targets.emplace_back(EW_TRY(Target::probe(device, *model.backend, model.engine)));
       EW_TRY(check_can_be_timed(target));
-      timed.push_back({target, artifacts.emplace_back(EW_TRY(compile_for(target, model.opened, model.imported, {}, observer)))});
+      timed.push_back({target, artifacts.emplace_back(
+                                   EW_TRY(compile_for(target, model.opened, model.imported, {}, observer)))});
     }
   }
 
   std::vector<std::vector<Result<Speed>>> speeds(by_device.size());
-  in_parallel(by_device.size(), [&](size_t i) { speeds[i] = time_models(by_device[i], timing, command.is_concurrent, observer.progress); });
+  in_parallel(by_device.size(), [&](size_t i) {
+    speeds[i] = time_models(by_device[i], timing, command.is_concurrent, observer.progress);
+  });
 
   Several<BenchResults> several{.ran_at_once = command.is_concurrent};
   for (size_t i = 0; i < targets.size(); ++i) {
@@ -79,7 +88,9 @@ Result<Several<BenchResults>> run_bench(const BenchCommand& command, const Obser
     if (speed.ok()) {
       several.results.emplace_back(BenchResults{subject, *speed});
     } else {
-      several.results.emplace_back(Several<BenchResults>::Failed{subject, command.is_concurrent ? speed.error() : speed.error().within("{}", subject.model.string())});
+      several.results.emplace_back(Several<BenchResults>::Failed{
+          subject,
+          command.is_concurrent ? speed.error() : speed.error().within("{}", subject.model.string())});
     }
   }
   return several;

@@ -1,4 +1,5 @@
-// The single commands. Each is a small sweep: it takes its part of the configuration, and runs the same steps.
+// The single commands. Each is a small sweep: it takes its part of the configuration, and runs the same
+// steps.
 #pragma once
 
 #include "workflow/config/config.h"
@@ -62,6 +63,7 @@ struct DevicesCommand {
 Result<DeviceList> run_devices(const DevicesCommand& command, const Observer& observer);
 
 // `workbook_library` is the file that writes .xlsx.
-Result<Readiness> run_doctor(const TargetConfig& target, const char* workbook_library, const Observer& observer);
+Result<Readiness> run_doctor(const TargetConfig& target, const char* workbook_library,
+                             const Observer& observer);
 
 }  // namespace edgewise

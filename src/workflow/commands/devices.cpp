@@ -7,7 +7,8 @@ namespace edgewise {
 namespace {
 
 // Most devices have no accelerator, but a library that the user names must work.
-Result<bool> is_usable(const Backend& backend, const std::shared_ptr<Device>& device, const BackendChoices& choices, DeviceList::Entry& entry) {
+Result<bool> is_usable(const Backend& backend, const std::shared_ptr<Device>& device,
+                       const BackendChoices& choices, DeviceList::Entry& entry) {
   if (!backend.lists_accelerators) return Target::probe(device, backend, {}).ok();
   const BackendChoices own = EW_TRY(choices.among(backend.discovery_options));
   const Result<std::vector<Description>> found = backend.accelerators(*device, own);
@@ -16,13 +17,17 @@ Result<bool> is_usable(const Backend& backend, const std::shared_ptr<Device>& de
   return found.ok();
 }
 
-Result<DeviceList::Entry> describe_device(const std::shared_ptr<Device>& device, const DevicesCommand& command) {
+Result<DeviceList::Entry> describe_device(const std::shared_ptr<Device>& device,
+                                          const DevicesCommand& command) {
   const BackendChoices& choices = command.target.engine.choices;
   DeviceList::Entry entry{device->name(), device};
   for (const Backend* backend : backends()) {
     if (backend->lists_accelerators) entry.accelerators[backend->name] = {};
-    if ((!command.cleans || backend->is_reference()) && EW_TRY(is_usable(*backend, device, choices, entry))) entry.backends.push_back(backend->name);
-    if (!command.cache_folder.empty()) std::ranges::copy(EW_TRY(backend->fetch_caches(*device, choices, command.cache_folder)), std::back_inserter(entry.fetched));
+    if ((!command.cleans || backend->is_reference()) && EW_TRY(is_usable(*backend, device, choices, entry)))
+      entry.backends.push_back(backend->name);
+    if (!command.cache_folder.empty())
+      std::ranges::copy(EW_TRY(backend->fetch_caches(*device, choices, command.cache_folder)),
+                        std::back_inserter(entry.fetched));
   }
   if (command.cleans) entry.removed = EW_TRY(device->clean());
   return entry;
@@ -38,14 +43,16 @@ Result<DeviceList> run_devices(const DevicesCommand& command, const Observer& ob
   if (!command.cache_folder.empty() && lists_all) return invalid("--fetch-cache needs --device");
 
   DeviceList list;
-  for (const std::string& address : lists_all ? EW_TRY(known_addresses(config.device_choices, observer.notice)) : config.devices) {
+  for (const std::string& address :
+       lists_all ? EW_TRY(known_addresses(config.device_choices, observer.notice)) : config.devices) {
     const auto devices = open_address(address, config, observer.notice);
     if (!devices.ok() && !lists_all) return devices.error();
     if (!devices.ok()) {
       list.entries.push_back({address, devices.error()});
       continue;
     }
-    for (const std::shared_ptr<Device>& device : *devices) list.entries.push_back(EW_TRY(describe_device(device, command).within("device '{}'", device->name())));
+    for (const std::shared_ptr<Device>& device : *devices)
+      list.entries.push_back(EW_TRY(describe_device(device, command).within("device '{}'", device->name())));
   }
   return list;
 }

@@ -72,7 +72,8 @@ void check_installation(std::vector<Readiness::Check>& checks, const char* workb
   add("tensorflow", find_tf2onnx());
 }
 
-void check_device(std::vector<Readiness::Check>& checks, const std::shared_ptr<Device>& device, const BackendChoices& choices) {
+void check_device(std::vector<Readiness::Check>& checks, const std::shared_ptr<Device>& device,
+                  const BackendChoices& choices) {
   for (const Backend* backend : backends()) {
     const Result<Target> target = Target::probe(device, *backend, {.choices = choices});
     const auto detail = [](const Target& found) {
@@ -85,13 +86,15 @@ void check_device(std::vector<Readiness::Check>& checks, const std::shared_ptr<D
 }  // namespace
 
 // Nobody needs everything, so only what was asked for decides whether anything is missing.
-Result<Readiness> run_doctor(const TargetConfig& target, const char* workbook_library, const Observer& observer) {
+Result<Readiness> run_doctor(const TargetConfig& target, const char* workbook_library,
+                             const Observer& observer) {
   for (const std::string& name : target.backends) EW_TRY(find_backend(name));
   const bool lists_all = target.devices.empty();
   Readiness readiness;
   check_installation(readiness.checks, workbook_library);
 
-  for (const std::string& address : lists_all ? EW_TRY(known_addresses(target.device_choices, observer.notice)) : target.devices) {
+  for (const std::string& address :
+       lists_all ? EW_TRY(known_addresses(target.device_choices, observer.notice)) : target.devices) {
     EW_TRY(is_device_address(address));  // before a password could be printed
     const auto devices = open_address(address, target, observer.notice);
     if (!devices.ok()) {
@@ -99,9 +102,11 @@ Result<Readiness> run_doctor(const TargetConfig& target, const char* workbook_li
       readiness.lacks_required |= !lists_all || address == "local";
       continue;
     }
-    for (const std::shared_ptr<Device>& device : *devices) check_device(readiness.checks, device, target.engine.choices);
+    for (const std::shared_ptr<Device>& device : *devices)
+      check_device(readiness.checks, device, target.engine.choices);
   }
-  for (const Readiness::Check& check : readiness.checks) readiness.lacks_required |= !check.found.ok() && std::ranges::count(target.backends, check.name) > 0;
+  for (const Readiness::Check& check : readiness.checks)
+    readiness.lacks_required |= !check.found.ok() && std::ranges::count(target.backends, check.name) > 0;
   return readiness;
 }
 

@@ -40,8 +40,9 @@ Result<TargetProfile> load_profile(const std::string& target) {
   return analysis::parse_target_profile(yaml).within("{}", target);
 }
 
-
-Result<Inspection> run_inspect(const std::string& model, const ModelConfig& config, const TargetProfile* profile, std::vector<Path>& files, const Progress& progress) {
+Result<Inspection> run_inspect(const std::string& model, const ModelConfig& config,
+                               const TargetProfile* profile, std::vector<Path>& files,
+                               const Progress& progress) {
   const OpenedModel opened = EW_TRY(OpenedModel::open(source_at(model), config, progress));
   EW_TRY(opened.refuse_plan());
   files.insert(files.end(), opened.files.begin(), opened.files.end());

@@ -12,6 +12,8 @@ Result<analysis::BuiltInProfile> find_profile(const std::string& name);
 Result<analysis::TargetProfile> load_profile(const std::string& target);
 
 // `profile` may be null. It adds the model's files to `files`.
-Result<Inspection> run_inspect(const std::string& model, const ModelConfig& config, const analysis::TargetProfile* profile, std::vector<Path>& files, const Progress& progress);
+Result<Inspection> run_inspect(const std::string& model, const ModelConfig& config,
+                               const analysis::TargetProfile* profile, std::vector<Path>& files,
+                               const Progress& progress);
 
 }  // namespace edgewise

@@ -16,21 +16,21 @@ bool is_same_place(const Path& a, const Path& b) {
   return resolved(a) == resolved(b);
 }
 
-
 Result<void> refuse_unused_options(const Config& config, const Recipe& recipe) {
   const Scheme& scheme = recipe.scheme;
-  const std::pair<const char*, bool> is_used[] = {
-      {"block", scheme.is_weights_only()},
-      {"per-tensor", scheme.activations > Numbers::kFloat16},
-      {"percentile", scheme.ranges == RangeRule::kPercentile},
-      {"keep-float", scheme.weights != Numbers::kFloat32},
-      {"keep-float-types", scheme.weights != Numbers::kFloat32}};
+  const std::pair<const char*, bool> is_used[] = {{"block", scheme.is_weights_only()},
+                                                  {"per-tensor", scheme.activations > Numbers::kFloat16},
+                                                  {"percentile", scheme.ranges == RangeRule::kPercentile},
+                                                  {"keep-float", scheme.weights != Numbers::kFloat32},
+                                                  {"keep-float-types", scheme.weights != Numbers::kFloat32}};
   const RecipeOptions& options = config.quantize.recipe;
   for (const auto& [name, used] : is_used) {
     // Giving an option its default value does no harm.
-    const bool is_default = (name == std::string_view("per-tensor") && !options.per_tensor) ||
-                            (name == std::string_view("percentile") && options.percentile == RecipeOptions{}.percentile);
-    if (!used && config.is_set(name) && !is_default) return invalid("--{} has no meaning for recipe '{}'", name, recipe.name).hint("leave it out");
+    const bool is_default =
+        (name == std::string_view("per-tensor") && !options.per_tensor) ||
+        (name == std::string_view("percentile") && options.percentile == RecipeOptions{}.percentile);
+    if (!used && config.is_set(name) && !is_default)
+      return invalid("--{} has no meaning for recipe '{}'", name, recipe.name).hint("leave it out");
   }
   return {};
 }
@@ -42,20 +42,24 @@ Result<const Recipe*> check_command(const QuantizeCommand& command) {
   const bool only_calibrates = saves && command.recipe.empty() && command.output.empty();
   if (command.model.empty() || (!only_calibrates && (command.recipe.empty() || command.output.empty())))
     return invalid("MODEL, --recipe and --output are required").hint("see edgewise quantize --help");
-  if (saves && !only_calibrates && is_same_place(command.output, command.saved_calibration)) return invalid("--output and --save-calib name one file");
+  if (saves && !only_calibrates && is_same_place(command.output, command.saved_calibration))
+    return invalid("--output and --save-calib name one file");
 
   const Recipe* recipe = only_calibrates ? nullptr : EW_TRY(find_recipe(command.recipe));
   if (recipe) EW_TRY(check_suits(*recipe, *config.quantize.recipe.target));
   if (recipe) EW_TRY(refuse_unused_options(config, *recipe));
   for (const char* option : {"max-drop", "keep", "data", "limit"}) {
     if (config.is_set(option) && !(recipe && recipe->searches))
-      return invalid("--max-drop, --keep, --data and --limit are for --recipe auto").hint("other recipes take --calib and --calib-samples");
+      return invalid("--max-drop, --keep, --data and --limit are for --recipe auto")
+          .hint("other recipes take --calib and --calib-samples");
   }
 
   if (config.is_set("calib") || config.is_set("data")) return recipe;
-  if (config.is_set("labels")) return invalid("--labels names the images of --calib").hint("give --calib too");
+  if (config.is_set("labels"))
+    return invalid("--labels names the images of --calib").hint("give --calib too");
   if (saves) return invalid("--save-calib needs samples to calibrate on").hint("give them with --calib");
-  if (recipe->needs_calibration()) return invalid("recipe '{}' needs samples to calibrate on", recipe->name).hint("give them with --calib");
+  if (recipe->needs_calibration())
+    return invalid("recipe '{}' needs samples to calibrate on", recipe->name).hint("give them with --calib");
   return recipe;
 }
 
@@ -78,10 +82,12 @@ Result<void> drop_unusable_samples(QuantizeCommand& command, const ImportedModel
 }
 
 // As `validate OUTPUT --against MODEL --data CALIB` would.
-Result<Validation> validate_variant(const Path& file, const ImportedModel& model, const Samples& samples, const Progress& progress) {
+Result<Validation> validate_variant(const Path& file, const ImportedModel& model, const Samples& samples,
+                                    const Progress& progress) {
   const Graph variant = EW_TRY(model.read_variant(file));
   const Artifact plan = EW_TRY(plan_of(variant));
-  const Reference reference = EW_TRY(network_reference({&model.graph}, plan.inputs, plan.outputs, /*is_itself=*/false));
+  const Reference reference =
+      EW_TRY(network_reference({&model.graph}, plan.inputs, plan.outputs, /*is_itself=*/false));
   const TestInputs inputs = EW_TRY(samples.test_inputs()).first(kVariantTestInputs);
   Target host = EW_TRY(Target::host());
   host.load_options.use_cache = false;
@@ -92,7 +98,8 @@ Result<void> make_variant(QuantizeJob job, StepList& steps, QuantizeResults& res
   std::optional<TargetSlot> host;
   if (job.recipe.searches) job.cost_target = &host.emplace(TargetSlot::of(EW_TRY(Target::host())));
   CalibrationSet& calibration = job.samples.calibration;
-  Step &calibrating = steps.add({Stage::kCalibrate}), &quantizing = steps.add({Stage::kQuantize}, {&calibrating});
+  Step &calibrating = steps.add({Stage::kCalibrate}),
+       &quantizing = steps.add({Stage::kQuantize}, {&calibrating});
   std::optional<QuantizedVariant> variant = recall_variant(quantizing, job);
   if (!variant && calibration.exists() && job.recipe.uses_calibration())
     calibrate(calibrating, job.model, calibration, depth_for(job.recipe), job.config.quantize.recipe.threads);
@@ -106,11 +113,14 @@ Result<void> make_variant(QuantizeJob job, StepList& steps, QuantizeResults& res
   results.coverage = record.coverage;
   results.search = record.search;
   if (calibration.exists() && !calibration.samples().dataset && !job.samples.scored) {
-    results.notes.emplace_back("a saved calibration has no samples to check the outputs on; use validate or eval");
+    results.notes.emplace_back(
+        "a saved calibration has no samples to check the outputs on; use validate or eval");
   } else if (job.recipe.scheme.weights != Numbers::kFloat32) {
-    const Result<Validation> validation = validate_variant(job.path, job.model, job.samples, steps.observer().progress);
+    const Result<Validation> validation =
+        validate_variant(job.path, job.model, job.samples, steps.observer().progress);
     if (validation.ok()) results.validation = *validation;
-    if (!validation.ok()) results.notes.push_back("its outputs were not validated: " + validation.error().message());
+    if (!validation.ok())
+      results.notes.push_back("its outputs were not validated: " + validation.error().message());
   }
   return {};
 }
@@ -122,13 +132,16 @@ Result<QuantizeResults> run_quantize(QuantizeCommand command, const Observer& ob
   const Recipe* recipe = EW_TRY(check_command(command));
   const bool searches = recipe && recipe->searches, saves = !command.saved_calibration.empty();
   if (searches && !config.is_set("data")) {
-    if (Calibrator::is_saved(config.quantize.calibration)) return invalid("auto needs samples to score").hint("give them with --data");
+    if (Calibrator::is_saved(config.quantize.calibration))
+      return invalid("auto needs samples to score").hint("give them with --data");
     config.scoring.data.path = std::exchange(config.quantize.calibration, {});
   }
 
-  ImportedModel model = EW_TRY(ImportedModel::open(source_at(command.model), config.model, observer.progress));
+  ImportedModel model =
+      EW_TRY(ImportedModel::open(source_at(command.model), config.model, observer.progress));
   EW_TRY(protect_inputs(command, model.files));
-  const bool calibrates = saves || recipe->uses_calibration() || Calibrator::is_saved(config.quantize.calibration);
+  const bool calibrates =
+      saves || recipe->uses_calibration() || Calibrator::is_saved(config.quantize.calibration);
   if (!calibrates) EW_TRY(drop_unusable_samples(command, model));
   Samples samples = EW_TRY(Samples::open(config, model, calibrates, kVariantTestInputs));
   EW_TRY(protect_inputs(command, samples.files()));
@@ -136,7 +149,11 @@ Result<QuantizeResults> run_quantize(QuantizeCommand command, const Observer& ob
   EW_TRY(samples.hash(observer.progress));
 
   RecipeOptions options = config.quantize.recipe;
-  QuantizeResults results{.model = model.path, .output = command.output, .recipe = command.recipe, .target = options.target->name, .saved_calibration = command.saved_calibration};
+  QuantizeResults results{.model = model.path,
+                          .output = command.output,
+                          .recipe = command.recipe,
+                          .target = options.target->name,
+                          .saved_calibration = command.saved_calibration};
   if (samples.calibration.exists()) results.calibration = EW_TRY(samples.calibration.read(observer.progress));
   if (saves) {
     options.calibrator = EW_TRY(samples.calibration.calibrator(options.threads, observer.progress));
@@ -148,7 +165,8 @@ Result<QuantizeResults> run_quantize(QuantizeCommand command, const Observer& ob
 
   StepList steps({.is_fresh = config.is_fresh}, EW_TRY(cache_limit()), observer);
   model.detect_dynamic_batch(steps.add({Stage::kConvert}));
-  EW_TRY(make_variant({model, samples, config, *recipe, *options.target, command.output, nullptr}, steps, results));
+  EW_TRY(make_variant({model, samples, config, *recipe, *options.target, command.output, nullptr}, steps,
+                      results));
   steps.cache().trim();
   return results;
 }

@@ -26,7 +26,8 @@ Result<RunResults> run_once(const RunCommand& command, const Observer& observer)
     results.outputs.push_back({output, file});
   }
 
-  const std::vector<Tensor> outputs = EW_TRY(infer(target, artifact, inputs).within("{}", model.path.string()));
+  const std::vector<Tensor> outputs =
+      EW_TRY(infer(target, artifact, inputs).within("{}", model.path.string()));
   for (size_t i = 0; i < outputs.size(); ++i) {
     results.outputs[i].port.type = outputs[i].type();
     EW_TRY(write_file(results.outputs[i].file, serialize_npy(outputs[i])));

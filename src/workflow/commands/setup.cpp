@@ -13,37 +13,47 @@ Result<const Backend*> choose_backend(const TargetConfig& config, size_t index, 
   // Read only when one is named, and kept for as long as its callers may point to it.
   static CustomBackends runners;
   const auto is_built_in = [](const std::string& name) { return find_backend(name).ok(); };
-  if (runners.empty() && !std::ranges::all_of(config.backends, is_built_in)) runners = EW_TRY(project::Project::read_default()).runners;
+  if (runners.empty() && !std::ranges::all_of(config.backends, is_built_in))
+    runners = EW_TRY(project::Project::read_default()).runners;
 
   const std::vector<const Backend*> chosen = EW_TRY(config.find_backends(runners));
   for (const auto& choice : config.engine.choices.given) {
-    const auto takes_it = [&](const Backend* backend) { return std::ranges::count(backend->options, choice.first, &BackendOption::name) > 0; };
+    const auto takes_it = [&](const Backend* backend) {
+      return std::ranges::count(backend->options, choice.first, &BackendOption::name) > 0;
+    };
     if (std::ranges::none_of(chosen, takes_it))
-      return invalid("--{} is for --backend {}", choice.first, (*std::ranges::find_if(backends(), takes_it))->name);
+      return invalid("--{} is for --backend {}", choice.first,
+                     (*std::ranges::find_if(backends(), takes_it))->name);
   }
   if ((config.engine.load.tune || config.engine.isa) && std::ranges::none_of(chosen, &Backend::runs_plans))
-    return invalid("--isa and --tune are for --backend {}", fmt::join(backend_names(/*plans_only=*/true), " and "));
+    return invalid("--isa and --tune are for --backend {}",
+                   fmt::join(backend_names(/*plans_only=*/true), " and "));
   return find_backend(EW_TRY(config.backend_name(index, count)), runners);
 }
 
-Result<std::vector<std::shared_ptr<Device>>> open_address(const std::string& address, const TargetConfig& config, const Notice& notice) {
+Result<std::vector<std::shared_ptr<Device>>> open_address(const std::string& address,
+                                                          const TargetConfig& config, const Notice& notice) {
   std::vector<NamedDevice> named;
-  if (!EW_TRY(is_device_address(address))) named = EW_TRY(EW_TRY(project::Project::read_default()).named_devices());
+  if (!EW_TRY(is_device_address(address)))
+    named = EW_TRY(EW_TRY(project::Project::read_default()).named_devices());
   return open_devices(address, config.device_choices, notice, named);
 }
 
 Result<std::vector<std::shared_ptr<Device>>> open_devices(const TargetConfig& config, const Notice& notice) {
   std::vector<std::shared_ptr<Device>> devices;
-  for (const std::string& address : config.devices.empty() ? std::vector<std::string>{"local"} : config.devices) {
+  for (const std::string& address :
+       config.devices.empty() ? std::vector<std::string>{"local"} : config.devices) {
     for (const std::shared_ptr<Device>& device : EW_TRY(open_address(address, config, notice))) {
-      if (std::ranges::count(devices, device->name(), &Device::name) > 0) return invalid("device '{}' is given twice", device->name());
+      if (std::ranges::count(devices, device->name(), &Device::name) > 0)
+        return invalid("device '{}' is given twice", device->name());
       devices.push_back(device);
     }
   }
   return devices;
 }
 
-Result<std::vector<Target>> open_targets(const TargetConfig& config, const Backend& backend, const Notice& notice) {
+Result<std::vector<Target>> open_targets(const TargetConfig& config, const Backend& backend,
+                                         const Notice& notice) {
   const EngineRequest engine = EW_TRY(config.engine_request());
   std::vector<Target> targets;
   for (const std::shared_ptr<Device>& device : EW_TRY(open_devices(config, notice))) {
@@ -85,7 +95,8 @@ std::vector<Path> InputFiles::paths() const {
   return paths;
 }
 
-Result<std::vector<Tensor>> InputFiles::tensors_for(const std::vector<Port>& ports, const OpenedModel& model) const {
+Result<std::vector<Tensor>> InputFiles::tensors_for(const std::vector<Port>& ports,
+                                                    const OpenedModel& model) const {
   const std::map<std::string, Tensor>& given = model.options.import.given;
   std::vector<Tensor> tensors;
   for (const Port& port : ports) {

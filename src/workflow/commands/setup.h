@@ -9,11 +9,13 @@ namespace edgewise {
 // The back end of model number `index` of `count`. Refuses a flag that no chosen back end takes.
 Result<const Backend*> choose_backend(const TargetConfig& config, size_t index = 0, size_t count = 1);
 
-Result<std::vector<std::shared_ptr<Device>>> open_address(const std::string& address, const TargetConfig& config, const Notice& notice);
+Result<std::vector<std::shared_ptr<Device>>> open_address(const std::string& address,
+                                                          const TargetConfig& config, const Notice& notice);
 // Those of --device, or else this machine.
 Result<std::vector<std::shared_ptr<Device>>> open_devices(const TargetConfig& config, const Notice& notice);
 // A target for each device, or one for all if they share the data.
-Result<std::vector<Target>> open_targets(const TargetConfig& config, const Backend& backend, const Notice& notice);
+Result<std::vector<Target>> open_targets(const TargetConfig& config, const Backend& backend,
+                                         const Notice& notice);
 Result<Target> open_one_target(const TargetConfig& config, const Backend& backend, const Notice& notice);
 
 // The files of --input.

@@ -28,14 +28,17 @@ struct ValidatedModel {
 
 class Validator {
  public:
-  Validator(const ValidateCommand& command, const Observer& observer) : command_(command), config_(command.config), scoring_(config_.scoring), observer_(observer) {}
+  Validator(const ValidateCommand& command, const Observer& observer)
+      : command_(command), config_(command.config), scoring_(config_.scoring), observer_(observer) {}
 
   Result<ValidationResults> run() {
     EW_TRY(check_flags());
     const Backend& backend = *EW_TRY(choose_backend(config_.target));
-    OpenedModel opened = EW_TRY(OpenedModel::open(source_at(command_.model), config_.model, observer_.progress));
+    OpenedModel opened =
+        EW_TRY(OpenedModel::open(source_at(command_.model), config_.model, observer_.progress));
     const InputFiles files = EW_TRY(InputFiles::read(command_.inputs, opened));
-    if (command_.checks_layers && !backend.runs_plans) return invalid("--layers follows a plan's steps, so it cannot look into --backend {}", backend.name);
+    if (command_.checks_layers && !backend.runs_plans)
+      return invalid("--layers follows a plan's steps, so it cannot look into --backend {}", backend.name);
     artifact_ = EW_TRY(opened.import_for(backend));
     EW_TRY(artifact_.check_outputs_fixed().within("{}", opened.path.string()));
     model_ = EW_TRY(ValidatedModel::of(std::move(opened)));
@@ -46,35 +49,47 @@ class Validator {
     const Graph* other_graph = other_ && other_->graph ? &*other_->graph : nullptr;
     if (!other_graph) EW_TRY(model_.opened.refuse_options_for_plan(config_.model));
     if (command_.checks_layers && (!model_.graph || (!command_.against.empty() && !other_graph)))
-      return invalid("--layers needs the layers of both sides").hint("give ONNX or Caffe models, not a plan, ONNX Runtime or saved outputs");
+      return invalid("--layers needs the layers of both sides")
+          .hint("give ONNX or Caffe models, not a plan, ONNX Runtime or saved outputs");
 
     const Target target = EW_TRY(open_one_target(config_.target, backend, observer_.notice));
     CompileRequest request;
     if (results_.inputs.preprocess) request.normalization = results_.inputs.preprocess->normalization;
     artifact_ = EW_TRY(compile_for(target, model_.opened, artifact_, request, observer_));
     results_.subject = {model_.opened.path, target, artifact_};
-    const ValidationOutcome outcome = EW_TRY(validate(target, {artifact_, model_.network(), results_.reference, inputs, config_.thresholds}, observer_.progress));
+    const ValidationOutcome outcome =
+        EW_TRY(validate(target, {artifact_, model_.network(), results_.reference, inputs, config_.thresholds},
+                        observer_.progress));
     results_.precision = outcome.precision;
     results_.thresholds = outcome.thresholds;
     results_.validation = outcome.validation;
     if (command_.checks_layers) {
       const LayerJob job{*model_.graph, model_.opened.options.compile, other_graph, outcome.precision};
-      results_.trace = EW_TRY(trace_layers(target, job, inputs.first(scoring_.limit.value_or(kFewTestInputs)), observer_.progress).within("--layers"));
+      results_.trace = EW_TRY(
+          trace_layers(target, job, inputs.first(scoring_.limit.value_or(kFewTestInputs)), observer_.progress)
+              .within("--layers"));
     }
     return std::move(results_);
   }
 
  private:
   bool is_against_onnxruntime() const { return split(command_.against, ':')[0] == kOnnxRuntimeReference; }
-  bool is_against_saved() const { return !command_.against.empty() && !is_against_onnxruntime() && holds_saved_outputs(command_.against); }
+  bool is_against_saved() const {
+    return !command_.against.empty() && !is_against_onnxruntime() && holds_saved_outputs(command_.against);
+  }
 
   Result<void> check_flags() const {
     const bool has_data = config_.is_set("data"), is_random = command_.inputs.empty() && !has_data;
-    if (!command_.inputs.empty() && (has_data || scoring_.limit || config_.is_set("seed"))) return invalid("--input takes the place of --data, --samples and --seed");
-    if (!has_data && (config_.is_set("labels") || config_.is_set("decoder") || scoring_.preprocess != PreprocessOptions{}))
+    if (!command_.inputs.empty() && (has_data || scoring_.limit || config_.is_set("seed")))
+      return invalid("--input takes the place of --data, --samples and --seed");
+    if (!has_data &&
+        (config_.is_set("labels") || config_.is_set("decoder") || scoring_.preprocess != PreprocessOptions{}))
       return invalid("--preprocess, --labels and --decoder are for --data").hint("give that too");
-    if (config_.is_set("input-range") && !is_random) return invalid("--input-range is for random inputs alone");
-    if (is_against_saved() && (is_random || scoring_.limit)) return invalid("saved outputs need the inputs that gave them").hint("give --input, or --data without --samples");
+    if (config_.is_set("input-range") && !is_random)
+      return invalid("--input-range is for random inputs alone");
+    if (is_against_saved() && (is_random || scoring_.limit))
+      return invalid("saved outputs need the inputs that gave them")
+          .hint("give --input, or --data without --samples");
     return {};
   }
 
@@ -91,11 +106,14 @@ class Validator {
 
     DataSource source = scoring_.data;
     source.wants_labels = false;
-    DataLoader loader = EW_TRY(open_data(source, {artifact_.inputs, artifact_.outputs}, scoring_.preprocess, scoring_.task));
+    DataLoader loader =
+        EW_TRY(open_data(source, {artifact_.inputs, artifact_.outputs}, scoring_.preprocess, scoring_.task));
     if (!loader.input_spec.preprocess) EW_TRY(refuse_preprocessing(scoring_.preprocess, source.path));
-    const int64_t count = scoring_.limit.value_or(command_.against.empty() ? kFewTestInputs : kVariantTestInputs);
+    const int64_t count =
+        scoring_.limit.value_or(command_.against.empty() ? kFewTestInputs : kVariantTestInputs);
     if (!is_against_saved()) loader.dataset = at_most(loader.dataset, count, scoring_.seed);
-    const ReadableSamples samples = EW_TRY(ReadableSamples::of(loader, "reading samples", observer_.progress));
+    const ReadableSamples samples =
+        EW_TRY(ReadableSamples::of(loader, "reading samples", observer_.progress));
     record = {.data = source.path, .preprocess = loader.input_spec.preprocess, .skipped = samples.skipped};
     return TestInputs::from(samples);
   }
@@ -106,35 +124,46 @@ class Validator {
     if (!command_.against.empty()) other_ = EW_TRY(open_other_model().within("--against"));
 
     const ValidatedModel& model = other_ ? *other_ : model_;
-    Reference reference = EW_TRY(network_reference(model.network(), artifact_.inputs, artifact_.outputs, /*is_itself=*/!other_).within("{}", model.opened.path.string()));
-    reference.description = other_ ? model.opened.path.string() + (model.graph ? ", unoptimised" : "") : fmt::format("itself{} on scalar kernels", model.graph ? ", unoptimised and" : "");
+    Reference reference =
+        EW_TRY(network_reference(model.network(), artifact_.inputs, artifact_.outputs, /*is_itself=*/!other_)
+                   .within("{}", model.opened.path.string()));
+    reference.description =
+        other_ ? model.opened.path.string() + (model.graph ? ", unoptimised" : "")
+               : fmt::format("itself{} on scalar kernels", model.graph ? ", unoptimised and" : "");
     return reference;
   }
 
   // Its dynamic shapes become those of the model that is checked.
   Result<ValidatedModel> open_other_model() const {
-    OpenedModel other = EW_TRY(OpenedModel::open(source_at(command_.against), config_.model, observer_.progress));
+    OpenedModel other =
+        EW_TRY(OpenedModel::open(source_at(command_.against), config_.model, observer_.progress));
     if (!other.model) return ValidatedModel::of(std::move(other));
 
     ImportOptions& import = other.options.import;
-    const std::map<std::string, Tensor> constants = constant_inputs(model_.opened.options.import, artifact_.inputs);
+    const std::map<std::string, Tensor> constants =
+        constant_inputs(model_.opened.options.import, artifact_.inputs);
     std::vector<Port> inputs;
     for (const std::string& name : other.input_names()) {
       if (constants.contains(name)) import.constants.emplace(name, constants.at(name));
       if (!import.constants.contains(name)) inputs.push_back({name});
     }
     const std::vector<size_t> indices = EW_TRY(pair_ports(artifact_.inputs, inputs, "input"));
-    for (size_t i = 0; i < indices.size(); ++i) import.shapes[inputs[indices[i]].name] = artifact_.inputs[i].type.shape;
+    for (size_t i = 0; i < indices.size(); ++i)
+      import.shapes[inputs[indices[i]].name] = artifact_.inputs[i].type.shape;
     return ValidatedModel::of(std::move(other));
   }
 
   Result<Reference> open_onnxruntime() const {
-    const std::map<std::string, Tensor> constants = constant_inputs(model_.opened.options.import, artifact_.inputs);
+    const std::map<std::string, Tensor> constants =
+        constant_inputs(model_.opened.options.import, artifact_.inputs);
     if (command_.against == kOnnxRuntimeReference) {
-      if (!model_.opened.model) return invalid("ONNX Runtime cannot run a plan").hint("name its model too: --against onnxruntime:MODEL.onnx");
+      if (!model_.opened.model)
+        return invalid("ONNX Runtime cannot run a plan")
+            .hint("name its model too: --against onnxruntime:MODEL.onnx");
       return onnxruntime_reference(model_.opened.model->path(), artifact_, constants);
     }
-    const LocatedModel located = EW_TRY(locate_model(command_.against.substr(kOnnxRuntimeReference.size() + 1)));
+    const LocatedModel located =
+        EW_TRY(locate_model(command_.against.substr(kOnnxRuntimeReference.size() + 1)));
     EW_TRY(FileBytes::open(located.file));
     return onnxruntime_reference(located.file, artifact_, constants);
   }
@@ -151,6 +180,8 @@ class Validator {
 
 }  // namespace
 
-Result<ValidationResults> run_validate(const ValidateCommand& command, const Observer& observer) { return Validator(command, observer).run(); }
+Result<ValidationResults> run_validate(const ValidateCommand& command, const Observer& observer) {
+  return Validator(command, observer).run();
+}
 
 }  // namespace edgewise

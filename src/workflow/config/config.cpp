@@ -71,7 +71,8 @@ Error Config::locate(const Error& error) const {
 }
 
 Result<void> Config::check() const {
-  if (is_set("keep") && is_set("max-drop")) return invalid("--keep takes the place of --max-drop").about("keep");
+  if (is_set("keep") && is_set("max-drop"))
+    return invalid("--keep takes the place of --max-drop").about("keep");
   if (quantize.recipe.block < 16 || kLongestBlock % quantize.recipe.block != 0)
     return invalid("--block must be 16, 32, 64 or 128").about("block");
   if (!input_range.empty() && input_range.size() != 2)

@@ -90,8 +90,11 @@ struct Config {
 
   // Refuses settings that contradict each other.
   Result<void> check() const;
-// For a single command, whose flags were parsed straight into the members: records them, and checks.
-Result<void> complete(const Settings& flags) { settings = flags; return check(); }
+  // For a single command, whose flags were parsed straight into the members: records them, and checks.
+  Result<void> complete(const Settings& flags) {
+    settings = flags;
+    return check();
+  }
   // The random inputs that stand in for samples.
   Noise noise() const;
 };

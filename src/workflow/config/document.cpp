@@ -32,8 +32,8 @@ Result<std::vector<Entry>> Document::entries_of(const Entry& mapping, int depth)
   if (mapping.value.IsNull()) return std::vector<Entry>();
   if (!mapping.value.IsMap())
     return locate(mapping.value, invalid("expected keys with values{}",
-                                        mapping.key.empty() ? "" : " under '" + mapping.key + "'")
-                                    .hint("write each as `key: value`, with a space after the colon"));
+                                         mapping.key.empty() ? "" : " under '" + mapping.key + "'")
+                                     .hint("write each as `key: value`, with a space after the colon"));
   std::vector<Entry> entries, merged;
   std::set<std::string> keys;
   for (const auto& pair : mapping.value) {
@@ -107,7 +107,7 @@ Result<void> Document::check_model_name(const Entry& entry) const {
       name.find('/') == std::string::npos && printable(name) == name)
     return {};
   return locate(entry.at, invalid("'{}' cannot be a model's name, which starts the names of its files", name)
-                             .hint("write `NAME: PATH`"));
+                              .hint("write `NAME: PATH`"));
 }
 
 std::string Document::resolve(const std::string& path) const {

@@ -20,7 +20,9 @@ class Document {
 
   const YAML::Node& root() const { return root_; }
   std::string location_of(const YAML::Node& node) const;
-  Error locate(const YAML::Node& node, const Error& error) const { return error.within("{}", location_of(node)); }
+  Error locate(const YAML::Node& node, const Error& error) const {
+    return error.within("{}", location_of(node));
+  }
 
   // In order, with those that `<<` merges in. A null has none.
   Result<std::vector<Entry>> entries_of(const Entry& mapping) const { return entries_of(mapping, 0); }

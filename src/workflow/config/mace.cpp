@@ -118,7 +118,7 @@ class MaceReader {
     std::error_code unknown;
     const std::string beside = document_.resolve(path);
     return !std::filesystem::exists(beside, unknown) && std::filesystem::exists(path, unknown) ? path
-                                                                                                : beside;
+                                                                                               : beside;
   }
 
   Result<ModelFile> read_file(MaceKeys& keys, const std::string& kind) {
@@ -142,7 +142,7 @@ class MaceReader {
         shape.push_back(parse_number<int64_t>(size).value_or(-1));
       if (!TensorType{DType::kFloat32, shape}.check().ok())
         return document_.locate(item.value,
-                               invalid("'{}' is not a shape", text).hint("write it as 1,224,224,3"));
+                                invalid("'{}' is not a shape", text).hint("write it as 1,224,224,3"));
     }
     return shapes;
   }
@@ -156,8 +156,8 @@ class MaceReader {
     const std::vector<Shape> shapes = EW_TRY(read_shapes(*entry));
     if (shapes.size() != ports.size())
       return document_.locate(entry->at,
-                             invalid("it has {} shapes, for {} {}s", shapes.size(), ports.size(), side)
-                                 .hint("write each on a line of its own, as `- 1,224,224,3`"));
+                              invalid("it has {} shapes, for {} {}s", shapes.size(), ports.size(), side)
+                                  .hint("write each on a line of its own, as `- 1,224,224,3`"));
     for (size_t i = 0; i < ports.size(); ++i) ports[i].shape = shapes[i];
     return ports;
   }
@@ -186,7 +186,8 @@ class MaceReader {
     if (const std::optional<Entry> ranges = keys.take("input_ranges")) {
       Texts each = EW_TRY(texts(ranges));
       if (each.size() == 2 && each[0].find(',') == std::string::npos) each = {each[0] + "," + each[1]};
-      if (!each.empty()) model.settings.push_back({"input-range", {each[0]}, document_.location_of(ranges->at)});
+      if (!each.empty())
+        model.settings.push_back({"input-range", {each[0]}, document_.location_of(ranges->at)});
       if (std::set(each.begin(), each.end()).size() > 1)
         ignore("input_ranges after the first", "all inputs get the same noise");
     }
@@ -241,7 +242,7 @@ class MaceReader {
     const std::string kind = EW_TRY(document_.text_of(*memory));
     if (kind != "image" && kind != "buffer")
       return document_.locate(memory->value,
-                             invalid("unknown cl_mem_type '{}'", kind).hint("choose image or buffer"));
+                              invalid("unknown cl_mem_type '{}'", kind).hint("choose image or buffer"));
     model.settings.push_back({"opencl-memory", {kind + "s"}, document_.location_of(memory->at)});
     return {};
   }
@@ -292,8 +293,11 @@ class MaceReader {
 
   void add_phones(const std::string& abi, const std::string& location) {
     for (const std::string& soc : socs_.empty() ? Texts{""} : socs_) {
-      Project::Device& device = project_.devices.emplace_back(Project::Device{
-          soc.empty() ? abi : fmt::format("{}-{}", abi, soc), "adb://*", {{"abi", {abi}, location}}, location});
+      Project::Device& device =
+          project_.devices.emplace_back(Project::Device{soc.empty() ? abi : fmt::format("{}-{}", abi, soc),
+                                                        "adb://*",
+                                                        {{"abi", {abi}, location}},
+                                                        location});
       if (!soc.empty()) device.settings.push_back({"soc", {soc}, location});
     }
   }
@@ -315,7 +319,7 @@ class MaceReader {
       if (host.size() != 1 || user.size() > 1 || board.key == "local" ||
           board.key.find_first_of(":?") != std::string::npos)
         return file.locate(board.at,
-                          invalid("a board needs a plain name, one `address` and at most one `username`"));
+                           invalid("a board needs a plain name, one `address` and at most one `username`"));
       if (keys.take("models")) ignore("a board's models", "the board says what it is");
       if (keys.take("password")) ignore("password", "ssh asks, or --password-env names a variable");
       ignore_the_rest(keys);

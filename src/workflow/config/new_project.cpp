@@ -18,7 +18,8 @@ std::string yaml_text(const std::string& text) {
   if (starts_well && std::ranges::all_of(text, is_plain) &&
       std::ranges::count(kSpecial, lower_case(text)) == 0)
     return text;
-  return nlohmann::json(text).dump(-1, ' ', printable(text) != text, nlohmann::json::error_handler_t::replace);
+  return nlohmann::json(text).dump(-1, ' ', printable(text) != text,
+                                   nlohmann::json::error_handler_t::replace);
 }
 
 std::string key_line(std::string_view key, const std::string& value, std::string_view example,

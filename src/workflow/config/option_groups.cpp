@@ -49,10 +49,11 @@ Result<Isa> parse_isa(std::string_view text) {
 
 // An option whose text a function turns into its variable's value.
 Option& add_parsed(OptionTable& table, OptionTable::Name name, auto& value, auto parse) {
-  return table.add(std::move(name), OptionType::kText, [&value, parse](const std::string& text) -> Result<void> {
-    value = EW_TRY(parse(text));
-    return {};
-  });
+  return table.add(std::move(name), OptionType::kText,
+                   [&value, parse](const std::string& text) -> Result<void> {
+                     value = EW_TRY(parse(text));
+                     return {};
+                   });
 }
 
 void add_job_options(OptionTable& table, Config& config) {
@@ -61,7 +62,8 @@ void add_job_options(OptionTable& table, Config& config) {
   table.comma_list({"only", "A,B", "Only these models, devices or stages, by name or pattern"}, sweep.only);
   table.toggle("dry-run", "Print the jobs and which are cached, and run none", sweep.is_dry);
   table.toggle("keep-timings", "Take timings from the cache too", sweep.keeps_timings).in(Scope::kProject);
-  table.text({"cluster", "ADDRESS", "Distribute the work on this Ray cluster: HOST:PORT or auto"}, sweep.cluster);
+  table.text({"cluster", "ADDRESS", "Distribute the work on this Ray cluster: HOST:PORT or auto"},
+             sweep.cluster);
   table.toggle("verbose", "Show each job's log as it is written", sweep.is_verbose).with_alias("-v");
   table.path({"device-yml", "FILE", "MACE's file of ssh boards, for its deployment file"}, sweep.mace_devices)
       .with_alias("--device_yml");
@@ -74,40 +76,58 @@ void add_job_options(OptionTable& table, Config& config) {
       .with_key("reports")
       .output_file();
   table
-      .integer({"thumbnails", "N", fmt::format("Changed samples to show per variant (default {})", sweep.thumbnails)},
+      .integer({"thumbnails", "N",
+                fmt::format("Changed samples to show per variant (default {})", sweep.thumbnails)},
                sweep.thumbnails, 0, 100)
       .in(Scope::kModel);
   // A project file that a colleague wrote must not be able to send results anywhere.
-  table.text({"post", "URL", "Send the JSON, or the error, to this collector"}, sweep.post).in(Scope::kCommandLine);
+  table.text({"post", "URL", "Send the JSON, or the error, to this collector"}, sweep.post)
+      .in(Scope::kCommandLine);
 }
 
 }  // namespace
 
 void add_model_options(OptionTable& table, ModelConfig& model) {
   table.group("Reading the model");
-  table.repeated({"shape", "NAME=1x3x224x224", "Fix an input's dynamic shape; a dynamic batch becomes 1"}, model.shapes)
+  table
+      .repeated({"shape", "NAME=1x3x224x224", "Fix an input's dynamic shape; a dynamic batch becomes 1"},
+                model.shapes)
       .with_key("shapes")
-      .mapping().joined();
-  table.repeated({"const", "NAME=VALUE", "Fix an input to a number, a comma list or a .npy file"}, model.constants)
+      .mapping()
+      .joined();
+  table
+      .repeated({"const", "NAME=VALUE", "Fix an input to a number, a comma list or a .npy file"},
+                model.constants)
       .with_key("constants")
-      .mapping().joined();
+      .mapping()
+      .joined();
   table.comma_list({"outputs", "A,B", "Cut the model at these tensors"}, model.outputs);
 }
 
 void add_preprocess_options(OptionTable& table, PreprocessOptions& preprocess) {
   table.group("Preprocessing");
-  table.text({"preprocess", "PRESET", join(preprocess_presets()) + ", or a YAML or JSON file"}, preprocess.preset).among(preprocess_presets()).file = Option::File::kInputOrChoice;
+  table
+      .text({"preprocess", "PRESET", join(preprocess_presets()) + ", or a YAML or JSON file"},
+            preprocess.preset)
+      .among(preprocess_presets())
+      .file = Option::File::kInputOrChoice;
   table.integer({"resize", "N", "The short side before the crop"}, preprocess.resize, 1);
-  table.numbers({"mean", "A[,B,C]", "The mean to subtract, in 0..1 (0..255 for caffe and raw)"}, preprocess.mean);
-  table.numbers({"std", "A[,B,C]", "The standard deviation to divide by, on the same scale"}, preprocess.deviation);
+  table.numbers({"mean", "A[,B,C]", "The mean to subtract, in 0..1 (0..255 for caffe and raw)"},
+                preprocess.mean);
+  table.numbers({"std", "A[,B,C]", "The standard deviation to divide by, on the same scale"},
+                preprocess.deviation);
   table.toggle("bgr", "The model takes BGR (--bgr=false: RGB)", preprocess.bgr);
   table.text({"fit", "HOW", join(names_of(Fit{}))}, preprocess.fit).among(names_of(Fit{}));
   table.integer({"pad", "N", "The pixel value around a letterbox"}, preprocess.pad, 0, 255);
-  table.text({"anchor", "WHERE", "Where a letterbox puts the image: " + join(names_of(Anchor{}))}, preprocess.anchor)
+  table
+      .text({"anchor", "WHERE", "Where a letterbox puts the image: " + join(names_of(Anchor{}))},
+            preprocess.anchor)
       .among(names_of(Anchor{}));
   table.text({"interpolation", "HOW", join(names_of(Interpolation{}))}, preprocess.interpolation)
       .among(names_of(Interpolation{}));
-  table.text({"rounding", "HOW", "Of a crop's offset or a letterbox's size: " + join(names_of(Rounding{}))}, preprocess.rounding)
+  table
+      .text({"rounding", "HOW", "Of a crop's offset or a letterbox's size: " + join(names_of(Rounding{}))},
+            preprocess.rounding)
       .among(names_of(Rounding{}));
   table.toggle("exif", "Apply the EXIF orientation (--exif=false: ignore it)", preprocess.exif);
 }
@@ -115,24 +135,31 @@ void add_preprocess_options(OptionTable& table, PreprocessOptions& preprocess) {
 void add_scoring_options(OptionTable& table, ScoringOptions& scoring) {
   DataSource& data = scoring.data;
   table.group("Data");
-  table.path({"data", "PATH", "A folder of images, a label list, COCO, YOLO, .npy, .npz, CIFAR or IDX"}, data.path);
+  table.path({"data", "PATH", "A folder of images, a label list, COCO, YOLO, .npy, .npz, CIFAR or IDX"},
+             data.path);
   table.path({"labels", "FILE", "The labels, if they are not found beside the data"}, data.labels);
   table.toggle("no-labels", "Ignore the labels, and compare with the float model", data.wants_labels, false)
       .excluding({"labels"});
   table.path({"classes", "FILE", "The names of the classes, in the model's order"}, data.classes_file);
-  table.text({"label-in-name", "WHERE", "The label is the first or the last part of a file's name"}, data.label_in_name);
-  table.text({"label-column", "NAME", "The column of Arrow or Parquet files that holds the label"}, data.label_column);
+  table.text({"label-in-name", "WHERE", "The label is the first or the last part of a file's name"},
+             data.label_in_name);
+  table.text({"label-column", "NAME", "The column of Arrow or Parquet files that holds the label"},
+             data.label_column);
   table.text({"task", "TASK", join(task_names()) + "; default: by labels and model"}, scoring.task_name)
       .among(task_names());
   table.integer({"limit", "N", "Score a seeded, stratified sample of N"}, scoring.limit, 1);
   table.integer({"seed", "N", "The seed of samples and random inputs (default 0)"}, scoring.seed, 0);
-  table.number({"expect", "SCORE", "Exit with 1, and diagnose, below this score: 0.76 or 76"}, scoring.expected, 0, 100);
+  table.number({"expect", "SCORE", "Exit with 1, and diagnose, below this score: 0.76 or 76"},
+               scoring.expected, 0, 100);
   table.toggle("no-diagnosis", "Do not look for the cause of a low score", scoring.diagnoses, false);
   add_preprocess_options(table, scoring.preprocess);
   ClassMapping& mapping = scoring.task.mapping;
   table.group("Classes");
-  table.integer({"label-offset", "N", "Added to each label: 1 if the model has a background class"}, mapping.label_offset, -(1 << 20), 1 << 20);
-  table.comma_list({"class-order", "A,B", fmt::format("The classes in the model's order, {} or {}", kOrderAsText, kOrderByName)}, mapping.class_order);
+  table.integer({"label-offset", "N", "Added to each label: 1 if the model has a background class"},
+                mapping.label_offset, -(1 << 20), 1 << 20);
+  table.comma_list({"class-order", "A,B",
+                    fmt::format("The classes in the model's order, {} or {}", kOrderAsText, kOrderByName)},
+                   mapping.class_order);
   for (const TaskDefinition& task : tasks()) task.add_options(table, scoring.task);
 }
 
@@ -141,45 +168,69 @@ void add_quantize_options(OptionTable& table, Config& config) {
   RecipeOptions& recipe = quantize.recipe;
   recipe.threads = available_cores();
   table.group("Quantization");
-  table.path({"calib", "PATH", "Calibration samples, or a saved calibration; default: some of --data"}, quantize.calibration);
-  table.integer({"calib-samples", "N", fmt::format("Calibrate on a seeded sample of at most N (default {})", quantize.calibration_samples)},
-                quantize.calibration_samples, 1);
-  add_parsed(table, {"target", "ENGINE", "Place Q/DQ nodes for " + join(quant_targets(), [](const QuantTarget& t) { return t.name; })},
+  table.path({"calib", "PATH", "Calibration samples, or a saved calibration; default: some of --data"},
+             quantize.calibration);
+  table.integer(
+      {"calib-samples", "N",
+       fmt::format("Calibrate on a seeded sample of at most N (default {})", quantize.calibration_samples)},
+      quantize.calibration_samples, 1);
+  add_parsed(table,
+             {"target", "ENGINE",
+              "Place Q/DQ nodes for " + join(quant_targets(), [](const QuantTarget& t) { return t.name; })},
              recipe.target, find_quant_target)
       .among(quant_targets(), &QuantTarget::name);
   table.toggle("per-tensor", "Quantize weights per tensor, not per channel", recipe.per_tensor);
-  table.integer({"block", "N", "Weights per scale in int4 recipes: 16, 32, 64 or 128 (default)"}, recipe.block, 1);
-  table.number({"percentile", "P", fmt::format("Where int8-percentile clips (default {})", recipe.percentile)}, recipe.percentile, 50, 100);
-  table.comma_list({"keep-float", "A,B", "Nodes to keep in float32, by name or by a pattern such as '/head/*'"}, recipe.keep_float);
-  table.comma_list({"keep-float-types", "A,B", "Operator types to keep in float32: Gemm, DepthwiseConv, Add"}, recipe.keep_float_types);
-  table.toggle("external-data", "Put the weights in a file beside the model, as is done past 2 GiB", quantize.external_data);
+  table.integer({"block", "N", "Weights per scale in int4 recipes: 16, 32, 64 or 128 (default)"},
+                recipe.block, 1);
+  table.number(
+      {"percentile", "P", fmt::format("Where int8-percentile clips (default {})", recipe.percentile)},
+      recipe.percentile, 50, 100);
+  table.comma_list(
+      {"keep-float", "A,B", "Nodes to keep in float32, by name or by a pattern such as '/head/*'"},
+      recipe.keep_float);
+  table.comma_list({"keep-float-types", "A,B", "Operator types to keep in float32: Gemm, DepthwiseConv, Add"},
+                   recipe.keep_float_types);
+  table.toggle("external-data", "Put the weights in a file beside the model, as is done past 2 GiB",
+               quantize.external_data);
   table.toggle("fresh", "Take no step's result from the cache", config.is_fresh).in(Scope::kCommandLine);
 
   Budget& budget = config.budget;
   table.group("Budgets");
-  table.number({"max-drop", "POINTS", fmt::format("The top-1 or mAP that a variant may lose (default {})", budget.max_drop_points)},
-               budget.max_drop_points, 0, 100)
+  table
+      .number({"max-drop", "POINTS",
+               fmt::format("The top-1 or mAP that a variant may lose (default {})", budget.max_drop_points)},
+              budget.max_drop_points, 0, 100)
       .excluding({"keep"});
-  add_parsed(table, {"keep", "99%", "The share of the float model's score that a variant must keep"}, budget.kept_share, parse_share);
+  add_parsed(table, {"keep", "99%", "The share of the float model's score that a variant must keep"},
+             budget.kept_share, parse_share);
 }
 
 void add_validation_options(OptionTable& table, Config& config) {
   table.group("Validation");
-  table.number({"min-cosine", "C", "Of each output; default: 0.999 (fp32), 0.995 (fp16), 0.98 (integers)"}, config.thresholds.min_cosine, -1, 1);
-  table.number({"min-sqnr", "DB", "Of each output; default: 27, 20 or 14, to match the cosine"}, config.thresholds.min_sqnr, -300, 300);
-  table.numbers({"input-range", "LOW,HIGH", "Of the random inputs that stand in for samples (default -1,1)"}, config.input_range);
+  table.number({"min-cosine", "C", "Of each output; default: 0.999 (fp32), 0.995 (fp16), 0.98 (integers)"},
+               config.thresholds.min_cosine, -1, 1);
+  table.number({"min-sqnr", "DB", "Of each output; default: 27, 20 or 14, to match the cosine"},
+               config.thresholds.min_sqnr, -300, 300);
+  table.numbers({"input-range", "LOW,HIGH", "Of the random inputs that stand in for samples (default -1,1)"},
+                config.input_range);
 }
 
 void add_timing_options(OptionTable& table, TimingConfig& timing) {
   constexpr double kSecondsInAWeek = 7 * 24 * 3600;
   const runner::Schedule defaults;
   table.group("Timing");
-  table.integer({"warmup", "N", fmt::format("Untimed runs after each load (default {})", defaults.warmup_runs)}, timing.warmup, 1, runner::kMaxRuns);
-  table.integer({"runs", "N", fmt::format("Timed runs in a round; default: {} and {} s, or until ranked", defaults.least_runs, defaults.least_seconds)},
+  table.integer(
+      {"warmup", "N", fmt::format("Untimed runs after each load (default {})", defaults.warmup_runs)},
+      timing.warmup, 1, runner::kMaxRuns);
+  table.integer({"runs", "N",
+                 fmt::format("Timed runs in a round; default: {} and {} s, or until ranked",
+                             defaults.least_runs, defaults.least_seconds)},
                 timing.runs, 1, runner::kMaxRuns);
   table.integer({"rounds", "N", "Rounds after each load (default 1)"}, timing.rounds, 1, runner::kMaxRounds);
   table.integer({"restarts", "N", "Load the model N more times (default 0)"}, timing.restarts, 0, 100);
-  table.number({"duration", "S", "Run for S seconds without a pause, in place of runs and rounds"}, timing.duration, 0.01, kSecondsInAWeek)
+  table
+      .number({"duration", "S", "Run for S seconds without a pause, in place of runs and rounds"},
+              timing.duration, 0.01, kSecondsInAWeek)
       .excluding({"runs", "rounds"});
 }
 
@@ -190,52 +241,72 @@ void add_target_options(OptionTable& table, TargetConfig& target) {
     return {};
   };
   table.group("Target", Scope::kModelOrDevice);
-  table.repeated({"device", "DEVICE", "local (default), ssh://USER@HOST, adb://SERIAL, qemu://CPU or a name"}, target.devices)
+  table
+      .repeated({"device", "DEVICE", "local (default), ssh://USER@HOST, adb://SERIAL, qemu://CPU or a name"},
+                target.devices)
       .in(Scope::kCommandLine);
-  table.toggle("share-data", "Split the samples among the devices, which must be identical", target.shares_data).in(Scope::kProject);
-  table.comma_list({"backend", "NAME", join(backends(), [](const Backend* b) { return b->name; }) + ", or a project's runner"}, target.backends)
+  table
+      .toggle("share-data", "Split the samples among the devices, which must be identical",
+              target.shares_data)
+      .in(Scope::kProject);
+  table
+      .comma_list({"backend", "NAME",
+                   join(backends(), [](const Backend* b) { return b->name; }) + ", or a project's runner"},
+                  target.backends)
       .with_key("backends")
       .among(backends(), &Backend::name);
-  table.integer({"threads", "N", "Default: the device's big cores, up to 4"}, engine.threads, 1, runner::kMaxThreads);
-  table.add({"cores", "LIST", "Pin the threads to these cores, as in 4-7"}, OptionType::kList, add_cores).joined();
-  add_parsed(table, {"isa", "ISA", "scalar, avx2, neon and so on; default: the best that the CPU has"}, engine.isa, parse_isa)
+  table.integer({"threads", "N", "Default: the device's big cores, up to 4"}, engine.threads, 1,
+                runner::kMaxThreads);
+  table.add({"cores", "LIST", "Pin the threads to these cores, as in 4-7"}, OptionType::kList, add_cores)
+      .joined();
+  add_parsed(table, {"isa", "ISA", "scalar, avx2, neon and so on; default: the best that the CPU has"},
+             engine.isa, parse_isa)
       .among(names_of(Isa{}));
   table.toggle("tune", "Time each layer's kernels on the device, and keep the fastest", engine.load.tune);
-  table.toggle("no-cache", "Pack the weights or build the engine again, and do not cache that", engine.load.use_cache, false);
+  table.toggle("no-cache", "Pack the weights or build the engine again, and do not cache that",
+               engine.load.use_cache, false);
   add_backend_options(table, backend_options(), engine.choices);
   add_device_options(table, target.device_choices);
 }
 
-void add_backend_options(OptionTable& table, std::span<const BackendOption> options, BackendChoices& choices) {
+void add_backend_options(OptionTable& table, std::span<const BackendOption> options,
+                         BackendChoices& choices) {
   using Kind = BackendOption::Kind;
   table.group("Back ends", Scope::kModelOrDevice);
   for (const BackendOption& own : options) {
     if (own.kind == Kind::kToggle) {
-  table.add_toggle(std::string(own.name), std::string(own.help), [&choices, own](bool is_on) { if (is_on) choices.given.emplace_back(own.name, ""); });
-  continue;
-}
-const auto parse = [&choices, own](const std::string& text) {
-  for (const std::string_view value : own.kind == Kind::kCommaList ? split(text, ',') : std::vector<std::string_view>{text}) choices.given.emplace_back(own.name, value);
-  return Result<void>();
-};
-Option& option = table.add({std::string(own.name), std::string(own.value), std::string(own.help)}, own.kind <= Kind::kHostFile ? OptionType::kText : OptionType::kList, parse);
+      table.add_toggle(std::string(own.name), std::string(own.help), [&choices, own](bool is_on) {
+        if (is_on) choices.given.emplace_back(own.name, "");
+      });
+      continue;
+    }
+    const auto parse = [&choices, own](const std::string& text) {
+      for (const std::string_view value :
+           own.kind == Kind::kCommaList ? split(text, ',') : std::vector<std::string_view>{text})
+        choices.given.emplace_back(own.name, value);
+      return Result<void>();
+    };
+    Option& option = table.add({std::string(own.name), std::string(own.value), std::string(own.help)},
+                               own.kind <= Kind::kHostFile ? OptionType::kText : OptionType::kList, parse);
 
-if (own.kind == Kind::kRepeated || own.kind == Kind::kAssignments) option.key += "s";
+    if (own.kind == Kind::kRepeated || own.kind == Kind::kAssignments) option.key += "s";
     if (!own.choices.empty()) option.among(split(own.choices, ' '));
     if (own.kind == Kind::kAssignments) option.mapping();
-if (own.kind == Kind::kHostFile) option.input_file();
+    if (own.kind == Kind::kHostFile) option.input_file();
   }
 }
 
 void add_device_options(OptionTable& table, DeviceChoices& choices) {
-  table.group("Reaching a device (for one device alone, write ADDRESS?NAME=VALUE&NAME=VALUE)", Scope::kDevice);
+  table.group("Reaching a device (for one device alone, write ADDRESS?NAME=VALUE&NAME=VALUE)",
+              Scope::kDevice);
   for (const DeviceOption& own : device_options()) {
     const auto parse = [&choices, own](const std::string& text) {
       choices.emplace_back(own.name, text);
       DeviceSettings checked;
       return own.set(checked, text);
     };
-    Option& option = table.add({std::string(own.name), std::string(own.value), std::string(own.help)}, OptionType::kText, parse);
+    Option& option = table.add({std::string(own.name), std::string(own.value), std::string(own.help)},
+                               OptionType::kText, parse);
     if (own.is_host_file) option.input_file();
   }
 }
@@ -243,15 +314,19 @@ void add_device_options(OptionTable& table, DeviceChoices& choices) {
 void add_sweep_options(OptionTable& table, Config& config) {
   add_scoring_options(table, config.scoring);
   table.group("Quantization");
-  table.comma_list({"recipes", "A,B", "The variants to make beside fp32, or all; default: fp16,int8-max,int8"}, config.sweep.recipes)
+  table
+      .comma_list({"recipes", "A,B", "The variants to make beside fp32, or all; default: fp16,int8-max,int8"},
+                  config.sweep.recipes)
       .among(recipes(), &Recipe::name)
       .among(std::array{"all"});
   add_quantize_options(table, config);
 
   Limits& limits = config.limits;
   table.group("Budgets", Scope::kModelOrDevice);
-  add_parsed(table, {"max-latency", "MS", "The median latency that a variant may have"}, limits.latency_ms, parse_milliseconds);
-  table.size({"max-memory", "SIZE", "The peak memory that a variant may take, as in 100MB"}, limits.memory_bytes);
+  add_parsed(table, {"max-latency", "MS", "The median latency that a variant may have"}, limits.latency_ms,
+             parse_milliseconds);
+  table.size({"max-memory", "SIZE", "The peak memory that a variant may take, as in 100MB"},
+             limits.memory_bytes);
   table.size({"max-size", "SIZE", "The size that the shipped file may have"}, limits.size_bytes);
 
   add_job_options(table, config);

@@ -5,12 +5,12 @@
 #include "base/spelling.h"
 #include "base/text.h"
 #include "evaluation/data/preprocess.h"
+#include "host/file_names.h"
 #include "host/text_file.h"
+#include "host/url.h"
 #include "targets/devices/address.h"
 #include "workflow/config/document.h"
-#include "host/file_names.h"
 #include "workflow/config/option_groups.h"
-#include "host/url.h"
 
 namespace edgewise::project {
 namespace {
@@ -27,7 +27,7 @@ class ProjectReader {
  public:
   explicit ProjectReader(const Document& document) : document_(document) {}
 
-Result<Project> read() {
+  Result<Project> read() {
     const std::vector<Entry> entries = EW_TRY(document_.entries_of({"", document_.root(), document_.root()}));
     // A later format may have any keys, so this comes first.
     const auto format = std::ranges::find(entries, "format", &Entry::key);
@@ -98,83 +98,85 @@ Result<Project> read() {
     if (!device.address.empty() && (is_own_address || device.name.find_first_of(":?") != std::string::npos))
       return document_.locate(named.at, invalid("'{}' cannot be the name of another address", device.name));
     if (!device.address.empty() && !EW_TRY(is_device_address(device.address).within("{}", device.location)))
-      return document_.locate(named.at, invalid("'{}' is not an address", device.address)
-                                           .hint("write local, ssh://USER@HOST, adb://SERIAL or qemu://CPU"));
+      return document_.locate(named.at,
+                              invalid("'{}' is not an address", device.address)
+                                  .hint("write local, ssh://USER@HOST, adb://SERIAL or qemu://CPU"));
     project_.devices.push_back(std::move(device));
     return {};
   }
 
   static const Option* find_key(Level level, const std::string& key) {
-  const std::vector<const Option*> options = options_at(level);
-  const auto found = std::ranges::find(options, key, &Option::key);
-  return found == options.end() ? nullptr : *found;
-}
-
-Error unknown_key(const Entry& entry, Level level) const {
-  Names names = own_keys_at(level);
-  for (const Option* option : options_at(level)) names.push_back(option->key);
-  const std::string nearest = nearest_name(entry.key, names);
-  const Error error = document_.locate(entry.at, invalid("unknown key '{}'", entry.key));
-  if (level == Level::kTop && std::ranges::count(own_keys_at(Level::kModel), entry.key) > 0)
-    return error.hint("it belongs under a model");
-  if (find_key(Level::kTop, entry.key)) return error.hint("it belongs at the top of the file");
-  if (sweep_options().find(entry.key) && !nearest.starts_with(entry.key))
-    return error.hint("it can only be a flag: --{}", entry.key);
-  // What users expect from other tools' files.
-  if (entry.key.starts_with("budget"))
-    return error.hint("the budgets are max-drop, keep, max-latency, max-memory and max-size");
-  const bool means_folder = level == Level::kTop && (entry.key == "out" || entry.key == "output");
-  return error.hint("did you mean '{}'?", means_folder ? "output-dir" : nearest);
-}
-
-Result<void> read_setting(const Entry& entry, Level level, Settings& settings) const {
-  if (std::ranges::count(own_keys_at(level), entry.key) > 0) return {};
-  const Option* option = find_key(level, entry.key);
-  if (!option) return unknown_key(entry, level);
-  if (entry.value.IsNull()) return {};
-
-  Setting setting{option->name, EW_TRY(values_of(entry, *option)), document_.location_of(entry.at)};
-  if (setting.values.empty())
-    return document_.locate(entry.at, invalid("'{}' is an empty list", entry.key).hint("leave it out"));
-  for (std::string& value : setting.values) {
-    if (option->is_path(value)) value = document_.resolve(value);
+    const std::vector<const Option*> options = options_at(level);
+    const auto found = std::ranges::find(options, key, &Option::key);
+    return found == options.end() ? nullptr : *found;
   }
-  settings.push_back(std::move(setting));
-  return {};
-}
 
-Result<void> check_choice(const Entry& item, const Names& choices) const {
+  Error unknown_key(const Entry& entry, Level level) const {
+    Names names = own_keys_at(level);
+    for (const Option* option : options_at(level)) names.push_back(option->key);
+    const std::string nearest = nearest_name(entry.key, names);
+    const Error error = document_.locate(entry.at, invalid("unknown key '{}'", entry.key));
+    if (level == Level::kTop && std::ranges::count(own_keys_at(Level::kModel), entry.key) > 0)
+      return error.hint("it belongs under a model");
+    if (find_key(Level::kTop, entry.key)) return error.hint("it belongs at the top of the file");
+    if (sweep_options().find(entry.key) && !nearest.starts_with(entry.key))
+      return error.hint("it can only be a flag: --{}", entry.key);
+    // What users expect from other tools' files.
+    if (entry.key.starts_with("budget"))
+      return error.hint("the budgets are max-drop, keep, max-latency, max-memory and max-size");
+    const bool means_folder = level == Level::kTop && (entry.key == "out" || entry.key == "output");
+    return error.hint("did you mean '{}'?", means_folder ? "output-dir" : nearest);
+  }
+
+  Result<void> read_setting(const Entry& entry, Level level, Settings& settings) const {
+    if (std::ranges::count(own_keys_at(level), entry.key) > 0) return {};
+    const Option* option = find_key(level, entry.key);
+    if (!option) return unknown_key(entry, level);
+    if (entry.value.IsNull()) return {};
+
+    Setting setting{option->name, EW_TRY(values_of(entry, *option)), document_.location_of(entry.at)};
+    if (setting.values.empty())
+      return document_.locate(entry.at, invalid("'{}' is an empty list", entry.key).hint("leave it out"));
+    for (std::string& value : setting.values) {
+      if (option->is_path(value)) value = document_.resolve(value);
+    }
+    settings.push_back(std::move(setting));
+    return {};
+  }
+
+  Result<void> check_choice(const Entry& item, const Names& choices) const {
     const std::string text = EW_TRY(document_.text_of(item));
     for (const std::string_view word : split(text, ',')) {
       if (!choices.empty() && std::ranges::count(choices, word) == 0)
         return document_.locate(item.value, invalid("{}: unknown value '{}'", item.key, word)
-                                               .hint("did you mean '{}'?", nearest_name(word, choices)));
+                                                .hint("did you mean '{}'?", nearest_name(word, choices)));
     }
     return {};
   }
 
   Result<Names> values_of(const Entry& entry, const Option& option) const {
-  if (option.takes_mapping && entry.value.IsMap()) return assignments_of(entry);
-  if (option.joins_list) return Names{EW_TRY(joined_value(entry))};
-  if (option.type == Option::Type::kToggle) return Names{EW_TRY(document_.toggle_of(entry)) ? "true" : "false"};
-  if (option.type != Option::Type::kList && option.type != Option::Type::kNumbers) {
-    const std::string text = EW_TRY(document_.text_of(entry));
-    if (option.is_path(text)) return Names{text};
+    if (option.takes_mapping && entry.value.IsMap()) return assignments_of(entry);
+    if (option.joins_list) return Names{EW_TRY(joined_value(entry))};
+    if (option.type == Option::Type::kToggle)
+      return Names{EW_TRY(document_.toggle_of(entry)) ? "true" : "false"};
+    if (option.type != Option::Type::kList && option.type != Option::Type::kNumbers) {
+      const std::string text = EW_TRY(document_.text_of(entry));
+      if (option.is_path(text)) return Names{text};
+    }
+    Names choices = option.choices;
+    if (option.name == "backend") {
+      for (const auto& runner : project_.runners) choices.push_back(runner->name);
+    }
+    for (const Entry& item : EW_TRY(document_.items_of(entry))) EW_TRY(check_choice(item, choices));
+    return document_.texts_of(entry);
   }
-  Names choices = option.choices;
-  if (option.name == "backend") {
-    for (const auto& runner : project_.runners) choices.push_back(runner->name);
+
+  Result<std::string> joined_value(const Entry& entry) const {
+    const std::string text = EW_TRY(document_.joined(entry));
+    return text.ends_with(".npy") ? document_.resolve(text) : text;
   }
-  for (const Entry& item : EW_TRY(document_.items_of(entry))) EW_TRY(check_choice(item, choices));
-  return document_.texts_of(entry);
-}
 
-Result<std::string> joined_value(const Entry& entry) const {
-  const std::string text = EW_TRY(document_.joined(entry));
-  return text.ends_with(".npy") ? document_.resolve(text) : text;
-}
-
-Result<Names> assignments_of(const Entry& entry) const {
+  Result<Names> assignments_of(const Entry& entry) const {
     Names assignments;
     for (const Entry& input : EW_TRY(document_.entries_of(entry)))
       assignments.push_back(input.key + "=" + EW_TRY(joined_value(input)));
@@ -192,8 +194,10 @@ std::vector<const Option*> options_at(Level level) {
   using enum Option::Scope;
   std::vector<const Option*> options;
   for (const Option& option : sweep_options().all()) {
-    const bool belongs = level == Level::kTop ? option.scope != kCommandLine
-                         : option.scope == kModelOrDevice || option.scope == (level == Level::kModel ? kModel : kDevice);
+    const bool belongs =
+        level == Level::kTop
+            ? option.scope != kCommandLine
+            : option.scope == kModelOrDevice || option.scope == (level == Level::kModel ? kModel : kDevice);
     if (belongs) options.push_back(&option);
   }
   return options;
@@ -203,7 +207,8 @@ Result<Project> Project::read(const Path& file, const Path& mace_devices) {
   const Document document = EW_TRY(Document::open(file));
   const bool is_mace = is_mace_file(document);
   if (!is_mace && !mace_devices.empty())
-    return invalid("--device-yml goes with a deployment file of MACE's").hint("put the devices under `devices:`");
+    return invalid("--device-yml goes with a deployment file of MACE's")
+        .hint("put the devices under `devices:`");
   Project project = EW_TRY(is_mace ? read_mace(document, mace_devices) : ProjectReader(document).read());
 
   // A wrong value is an error even where a flag or a filter would hide it.

@@ -17,9 +17,11 @@ Result<void> check_inputs_exist(const Settings& settings) {
   for (const Setting& setting : settings) {
     const Option* option = sweep_options().find(setting.name);
     const std::string& value = setting.values[0];
-    if (setting.location.empty() || option->file == Option::File::kOutput || !option->is_path(value)) continue;
+    if (setting.location.empty() || option->file == Option::File::kOutput || !option->is_path(value))
+      continue;
     if (std::error_code unknown; !std::filesystem::exists(ArrayPath::of(value).file, unknown) && !unknown)
-      return invalid("{}: {}: no such file or folder", setting.location, value).hint("paths start from the project file's folder");
+      return invalid("{}: {}: no such file or folder", setting.location, value)
+          .hint("paths start from the project file's folder");
   }
   return {};
 }
@@ -38,7 +40,8 @@ Result<Project> open_subject(const std::string& subject, const Path& mace_device
 
 // --device replaces the file's list, and may pick from it by name.
 Result<void> choose_devices(Project& project, const std::vector<std::string>& flagged) {
-  if (flagged.empty() && project.devices.empty() && project.no_devices_error) return *project.no_devices_error;
+  if (flagged.empty() && project.devices.empty() && project.no_devices_error)
+    return *project.no_devices_error;
   if (flagged.empty() && !project.devices.empty()) return {};
   std::vector<Project::Device> chosen;
   for (const std::string& address : flagged.empty() ? std::vector<std::string>{"local"} : flagged) {
@@ -59,9 +62,7 @@ Result<std::set<Stage>> apply_filter(Project& project, const std::vector<std::st
   for (const Project::Model& model : project.models) models.push_back(model.source.name);
   for (const Project::Device& device : project.devices) devices.push_back(device.name);
   const std::pair<std::string, std::vector<std::string>> kinds[] = {
-      {"model:", models},
-      {"device:", devices},
-      {"stage:", stages}};
+      {"model:", models}, {"device:", devices}, {"stage:", stages}};
   std::array<std::set<std::string>, std::size(kinds)> picked;
   for (const std::string& word : words) {
     std::vector<std::string> all, matches;
@@ -104,12 +105,15 @@ Result<std::set<Stage>> apply_filter(Project& project, const std::vector<std::st
   return chosen;
 }
 
-Result<ModelRequest> model_request(const Project::Model& model, const Project& project, const Settings& flags) {
-  ModelRequest request{model.source, EW_TRY(config_of({&project.settings, &model.settings, &flags}, model.location))};
+Result<ModelRequest> model_request(const Project::Model& model, const Project& project,
+                                   const Settings& flags) {
+  ModelRequest request{model.source,
+                       EW_TRY(config_of({&project.settings, &model.settings, &flags}, model.location))};
   EW_TRY(check_inputs_exist(request.config.settings));
   EW_TRY(request.config.locate(request.config.check()));
-if (const std::vector<float>& range = request.config.input_range; !range.empty() && !(range[0] <= range[1]))
-  return request.config.locate(invalid("--input-range is two numbers, the lower first").about("input-range"));
+  if (const std::vector<float>& range = request.config.input_range; !range.empty() && !(range[0] <= range[1]))
+    return request.config.locate(
+        invalid("--input-range is two numbers, the lower first").about("input-range"));
   for (const Project::Device& device : project.devices) {
     const Config& config = request.on_device.emplace_back(
         EW_TRY(config_of({&project.settings, &model.settings, &device.settings, &flags}, device.location)));
@@ -119,11 +123,14 @@ if (const std::vector<float>& range = request.config.input_range; !range.empty()
   return request;
 }
 
-Result<void> add_device(const Project::Device& device, const Project& project, const Settings& flags, SweepRequest& request) {
+Result<void> add_device(const Project::Device& device, const Project& project, const Settings& flags,
+                        SweepRequest& request) {
   EW_TRY(check_inputs_exist(device.settings));
   for (const Setting& setting : device.settings) {
-    if (request.config.target.shares_data && sweep_options().find(setting.name)->scope != Option::Scope::kDevice)
-      return invalid("{}: devices that share the data must run alike", setting.location).hint("move this key to the top");
+    if (request.config.target.shares_data &&
+        sweep_options().find(setting.name)->scope != Option::Scope::kDevice)
+      return invalid("{}: devices that share the data must run alike", setting.location)
+          .hint("move this key to the top");
   }
   const Config config = EW_TRY(config_of({&project.settings, &device.settings, &flags}, device.location));
   request.devices.push_back({device.name, config.target.device_choices, device.location});
@@ -136,13 +143,16 @@ Result<void> add_device(const Project::Device& device, const Project& project, c
 
 Result<SweepRequest> SweepRequest::from(const std::string& subject, const Settings& flags) {
   if (subject.empty() && !is_file(project::kDefaultName))
-    return invalid("MODEL is required where there is no {}", project::kDefaultName).hint("see edgewise sweep --help");
+    return invalid("MODEL is required where there is no {}", project::kDefaultName)
+        .hint("see edgewise sweep --help");
   const std::string chosen = subject.empty() ? std::string(project::kDefaultName) : subject;
   const Config flagged = EW_TRY(Config::from(flags));
   Project project = EW_TRY(open_subject(chosen, flagged.sweep.mace_devices));
   EW_TRY(choose_devices(project, flagged.target.devices));
 
-  SweepRequest request{.subject = subject, .flags = flags, .project = project::is_project_file(chosen) ? chosen : "",
+  SweepRequest request{.subject = subject,
+                       .flags = flags,
+                       .project = project::is_project_file(chosen) ? chosen : "",
                        .notes = project.notes,
                        .config = EW_TRY(config_of({&project.settings, &flags}, "")),
                        .runners = project.runners};
@@ -150,8 +160,10 @@ Result<SweepRequest> SweepRequest::from(const std::string& subject, const Settin
   request.folder = sweep.folder.empty() ? request.project.parent_path() / "out" : sweep.folder;
   request.stages = EW_TRY(apply_filter(project, sweep.only, request.left_out));
   if (request.is_filtered())
-    request.notes.push_back(fmt::format("This is a part of the sweep: --only {}", fmt::join(sweep.only, ",")));
-  for (const Project::Model& model : project.models) request.models.push_back(EW_TRY(model_request(model, project, flags)));
+    request.notes.push_back(
+        fmt::format("This is a part of the sweep: --only {}", fmt::join(sweep.only, ",")));
+  for (const Project::Model& model : project.models)
+    request.models.push_back(EW_TRY(model_request(model, project, flags)));
   for (const Project::Device& device : project.devices) EW_TRY(add_device(device, project, flags, request));
   return request;
 }

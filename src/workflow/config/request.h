@@ -24,8 +24,8 @@ struct ModelRequest {
 
 struct SweepRequest {
   std::string subject;  // as typed
-Settings flags;
-Path project;  // empty without one
+  Settings flags;
+  Path project;  // empty without one
   std::vector<std::string> notes;
   Config config;  // the top of the project file, under the flags
   std::vector<ModelRequest> models;

@@ -72,8 +72,8 @@ Result<CustomBackends> read_runners(const Document& document, const Entry& secti
     CommandTemplate commands{named.key, folder};
     for (const Entry& entry : EW_TRY(document.entries_of(named)))
       EW_TRY(read_runner_key(document, entry, commands));
-    runners.push_back(EW_TRY(
-        backend_from(std::move(commands)).within("{}: runner '{}'", document.location_of(named.at), named.key)));
+    runners.push_back(EW_TRY(backend_from(std::move(commands))
+                                 .within("{}: runner '{}'", document.location_of(named.at), named.key)));
   }
   return runners;
 }

@@ -23,7 +23,8 @@ Json schema_of(const Option& option) {
   if (option.type == kInteger) schema = {{"type", {"integer", "null"}}};
   if (option.type == kNumber) schema = {{"type", {"number", "null"}}};
   if (option.type == kList || option.type == kNumbers) schema = one_or_list(word);
-  if (option.takes_mapping) schema["anyOf"].push_back({{"type", "object"}, {"additionalProperties", one_or_list(word)}});
+  if (option.takes_mapping)
+    schema["anyOf"].push_back({{"type", "object"}, {"additionalProperties", one_or_list(word)}});
   if (option.min) schema["minimum"] = *option.min;
   if (option.max) schema["maximum"] = *option.max;
   schema["description"] = option.help;
@@ -31,9 +32,10 @@ Json schema_of(const Option& option) {
 }
 
 Json mapping_schema(Json properties, Level level) {
-  for (const Option* option : options_at(level)) properties[option->key] = {{"$ref", "#/definitions/" + option->key}};
+  for (const Option* option : options_at(level))
+    properties[option->key] = {{"$ref", "#/definitions/" + option->key}};
 
-return {{"type", "object"}, {"properties", properties}, {"additionalProperties", false}};
+  return {{"type", "object"}, {"properties", properties}, {"additionalProperties", false}};
 }
 
 // By name, or in a list without names.
@@ -88,9 +90,8 @@ std::string json_schema() {
                       {"weights-sha256", checksum}},
                      Level::kModel);
   definitions["model"]["required"] = {"path"};
-  definitions["device"] =
-      mapping_schema({{"address", text("local, ssh://USER@HOST, adb://SERIAL or qemu://CPU")}},
-                     Level::kDevice);
+  definitions["device"] = mapping_schema(
+      {{"address", text("local, ssh://USER@HOST, adb://SERIAL or qemu://CPU")}}, Level::kDevice);
 
   Json schema = {{"$schema", "http://json-schema.org/draft-07/schema#"},
                  {"title", "An edgewise project"},

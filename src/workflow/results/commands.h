@@ -7,9 +7,9 @@
 #include "evaluation/validation/validate.h"
 #include "host/cache_folder.h"
 #include "workflow/package/package.h"
+#include "workflow/results/readiness.h"
 #include "workflow/results/results.h"
 #include "workflow/sweep/artifacts.h"
-#include "workflow/results/readiness.h"
 
 namespace edgewise {
 

@@ -14,7 +14,6 @@ struct Readiness {
   std::vector<Check> checks;
 
   bool lacks_required = false;  // a device or a back end that was asked for
-
 };
 
 }  // namespace edgewise

@@ -18,7 +18,8 @@ constexpr size_t kMaxToPrune = 8;
 
 using Choice = std::vector<size_t>;  // the layers to keep in float, as indices into the ranking
 
-// Scores choices on one half of the samples. Integer steps give the same bits on every CPU, so it uses the host.
+// Scores choices on one half of the samples. Integer steps give the same bits on every CPU, so it uses the
+// host.
 class ChoiceScorer {
  public:
   ChoiceScorer(const SearchJob& job, const DataLoader& loader, const Target& host)
@@ -95,8 +96,8 @@ class MixedPrecisionSearch {
       EW_TRY(rank());
       const Choice more = may_keep_budget(search.verdict) ? cheap_remaining(choice) : remaining(choice);
       if (more.empty()) break;
-      choice = extended(choice, more,
-                          std::min(more.size(), std::max(2 * choice.size(), ranking_.size() / 8 + 1)));
+      choice =
+          extended(choice, more, std::min(more.size(), std::max(2 * choice.size(), ranking_.size() / 8 + 1)));
     }
     for (const size_t place : choice) ranking_[place].is_float = true;
     search.layers = ranking_;
@@ -110,7 +111,7 @@ class MixedPrecisionSearch {
     constexpr int64_t kMaxSamples = 32;
     const DataLoader& searched = job_.sets.searched;
     const DataLoader subset_loader{at_most(searched.dataset, kMaxSamples * searched.input_spec.batch),
-                         searched.input_spec};
+                                   searched.input_spec};
     const CalibrationData samples =
         calibration_data(EW_TRY(ReadableSamples::of(subset_loader, "reading samples", ignore_progress)));
     ranking_ = EW_TRY(rank_layers(quantizer_, samples,

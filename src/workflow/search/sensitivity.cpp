@@ -7,10 +7,10 @@
 #include "base/private_files.h"
 #include "base/text.h"
 #include "engine/plan/plan_file.h"
+#include "engine/runtime/session.h"
+#include "evaluation/metrics/similarity.h"
 #include "evaluation/timing/benchmark.h"
 #include "targets/backends/backend.h"
-#include "evaluation/metrics/similarity.h"
-#include "engine/runtime/session.h"
 
 namespace edgewise {
 namespace {
@@ -64,14 +64,15 @@ Result<void> measure_costs(Quantizer& quantizer, std::vector<RankedLayer>& layer
     if (folder.ok()) (void)write_private_file(path, fmt::to_string(fmt::join(exponents, " ")));
   }
 
-for (size_t i = 0; i < layers.size(); ++i) layers[i].cost = std::ldexp(1, exponents[i]);
+  for (size_t i = 0; i < layers.size(); ++i) layers[i].cost = std::ldexp(1, exponents[i]);
   return {};
 }
 
 // For each batch, each output.
 using BatchOutputs = std::vector<std::vector<Tensor>>;
 
-Result<BatchOutputs> run_graph(const Graph& graph, const std::vector<std::vector<Tensor>>& batches, int threads) {
+Result<BatchOutputs> run_graph(const Graph& graph, const std::vector<std::vector<Tensor>>& batches,
+                               int threads) {
   Session session = EW_TRY(Session::create(EW_TRY(compile(graph)), {.threads = threads}));
   BatchOutputs outputs;
   outputs.reserve(batches.size());
@@ -88,7 +89,8 @@ double noise_of(const BatchOutputs& actual, const BatchOutputs& expected) {
     Similarity similarity;
     for (size_t i = 0; i < actual.size(); ++i) similarity.add(actual[i][output], expected[i][output]);
     if (similarity.compared() == 0 && similarity.not_finite() == 0) continue;
-    sum += similarity.not_finite() > 0 ? kMaxNoise : std::min(std::pow(10, -similarity.sqnr_db() / 10), kMaxNoise);
+    sum += similarity.not_finite() > 0 ? kMaxNoise
+                                       : std::min(std::pow(10, -similarity.sqnr_db() / 10), kMaxNoise);
     ++count;
   }
   return sum / std::max(count, 1.0);
@@ -117,13 +119,14 @@ Result<std::vector<RankedLayer>> rank_layers(Quantizer& quantizer, const Calibra
   constexpr double kMacBudget = 6e11;
   const auto batches = static_cast<int64_t>(std::clamp(kMacBudget / macs / layers.size(), 4.0, 32.0));
   const int64_t count = std::min(batches, samples.batches);
-std::vector<std::vector<Tensor>> inputs;
-for (int64_t i = 0; i < count; ++i) inputs.push_back(EW_TRY(samples.load(i * samples.batches / count)));
-const BatchOutputs expected = EW_TRY(run_graph(quantizer.graph(), inputs, options.threads));
-for (RankedLayer& layer : layers) {
-  layer.noise = noise_of(EW_TRY(run_graph(EW_TRY(quantizer.isolate(layer.index)), inputs, options.threads)), expected);
+  std::vector<std::vector<Tensor>> inputs;
+  for (int64_t i = 0; i < count; ++i) inputs.push_back(EW_TRY(samples.load(i * samples.batches / count)));
+  const BatchOutputs expected = EW_TRY(run_graph(quantizer.graph(), inputs, options.threads));
+  for (RankedLayer& layer : layers) {
+    layer.noise = noise_of(EW_TRY(run_graph(EW_TRY(quantizer.isolate(layer.index)), inputs, options.threads)),
+                           expected);
 
-options.progress("ranking the layers", static_cast<int64_t>(layer.index) + 1, std::ssize(layers));
+    options.progress("ranking the layers", static_cast<int64_t>(layer.index) + 1, std::ssize(layers));
   }
   std::ranges::stable_sort(layers, std::greater(),
                            [](const RankedLayer& layer) { return layer.noise / layer.cost; });

@@ -6,7 +6,8 @@
 
 namespace edgewise {
 
-Result<Benchmark> benchmark(std::span<const TimedModel> models, const std::vector<TimingGoal>& goals, const TimingPlan& timing, const Progress& progress) {
+Result<Benchmark> benchmark(std::span<const TimedModel> models, const std::vector<TimingGoal>& goals,
+                            const TimingPlan& timing, const Progress& progress) {
   return on_any_replica<Benchmark>(models[0].target, [&](const Target& replica) -> Result<Benchmark> {
     std::deque<Target> targets;
     std::vector<TimedModel> on_replica;
@@ -14,7 +15,8 @@ Result<Benchmark> benchmark(std::span<const TimedModel> models, const std::vecto
       targets.emplace_back(model.target).device = replica.device;
       on_replica.push_back({targets.back(), model.artifact});
     }
-    return Benchmark{EW_TRY(measure_interleaved(on_replica, goals, timing, progress)), replica.device->name()};
+    return Benchmark{EW_TRY(measure_interleaved(on_replica, goals, timing, progress)),
+                     replica.device->name()};
   });
 }
 

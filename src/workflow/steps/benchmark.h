@@ -11,6 +11,7 @@ struct Benchmark {
 };
 
 // The models run in interleaved rounds, so that their speeds can be compared. The first is the baseline.
-Result<Benchmark> benchmark(std::span<const TimedModel> models, const std::vector<TimingGoal>& goals, const TimingPlan& timing, const Progress& progress);
+Result<Benchmark> benchmark(std::span<const TimedModel> models, const std::vector<TimingGoal>& goals,
+                            const TimingPlan& timing, const Progress& progress);
 
 }  // namespace edgewise

@@ -1,8 +1,8 @@
 #include "workflow/steps/calibrate.h"
 
+#include "compiler/quant/float_recipes.h"
 #include "evaluation/data/sampling.h"
 #include "evaluation/inference/calibration.h"
-#include "compiler/quant/float_recipes.h"
 #include "workflow/steps/samples.h"
 
 namespace edgewise {
@@ -16,7 +16,8 @@ CacheKey calibration_key(const ImportedModel& model, const CalibrationSet& set, 
 
 }  // namespace
 
-Result<CalibrationSet> CalibrationSet::open(const Config& config, const ModelPorts& ports, const TestSet* scored) {
+Result<CalibrationSet> CalibrationSet::open(const Config& config, const ModelPorts& ports,
+                                            const TestSet* scored) {
   const ScoringOptions& scoring = config.scoring;
   const Path& given = config.quantize.calibration;
   CalibrationSet set;
@@ -31,13 +32,19 @@ Result<CalibrationSet> CalibrationSet::open(const Config& config, const ModelPor
     // are preferred. Any overlap is reported.
     std::vector<int64_t> unscored = other_indices(scored->whole->size(), scored->chosen);
     set.is_scored_data_ = std::ssize(unscored) < set.max_samples_;
-    set.pool_ = {set.is_scored_data_ ? scored->whole : subset(scored->whole, std::move(unscored)), scored->loader.input_spec};
+    set.pool_ = {set.is_scored_data_ ? scored->whole : subset(scored->whole, std::move(unscored)),
+                 scored->loader.input_spec};
   } else {
     // With nothing to score, --labels is a list that names the calibration images.
-    const DataSource source{.path = given, .labels = scored ? Path() : scoring.data.labels, .wants_labels = false, .prefers_training = true};
-    set.pool_ = EW_TRY(DataLoader::open(source, ports, scoring.preprocess, scoring.task.decoder.name).about("calib"));
+    const DataSource source{.path = given,
+                            .labels = scored ? Path() : scoring.data.labels,
+                            .wants_labels = false,
+                            .prefers_training = true};
+    set.pool_ =
+        EW_TRY(DataLoader::open(source, ports, scoring.preprocess, scoring.task.decoder.name).about("calib"));
     std::error_code unknown;
-    set.is_scored_data_ = scored && std::filesystem::equivalent(given, scoring.data.path, unknown) && set.pool_.dataset->size() == scored->whole->size();
+    set.is_scored_data_ = scored && std::filesystem::equivalent(given, scoring.data.path, unknown) &&
+                          set.pool_.dataset->size() == scored->whole->size();
   }
   set.drawn_ = {at_most(set.pool_.dataset, set.max_samples_, set.seed_), set.pool_.input_spec};
   return set;
@@ -61,26 +68,36 @@ Result<void> CalibrationSet::hash(const Progress& progress) {
 }
 
 void CalibrationSet::describe(CacheKey& key) const {
-  if (exists()) key.add("calibration", "{}, {}", key_.name(), is_saved_ ? "saved" : drawn_.input_spec.describe());
+  if (exists())
+    key.add("calibration", "{}, {}", key_.name(), is_saved_ ? "saved" : drawn_.input_spec.describe());
 }
 
 Result<CalibrationSummary> CalibrationSet::read(const Progress& progress) {
   if (is_saved_) {
-    if (!calibrator_) calibrator_ = std::make_shared<Calibrator>(EW_TRY(Calibrator::load(path_).about("calib")));
+    if (!calibrator_)
+      calibrator_ = std::make_shared<Calibrator>(EW_TRY(Calibrator::load(path_).about("calib")));
     return CalibrationSummary{.source = path_, .samples = calibrator_->data().samples};
   }
-  if (!readable_) readable_ = EW_TRY(ReadableSamples::of(drawn_, "reading calibration samples", progress).about("calib"));
-  return CalibrationSummary{.source = path_, .preprocess = drawn_.input_spec.preprocess, .samples = readable_->loader.dataset->size(), .skipped = readable_->skipped};
+  if (!readable_)
+    readable_ = EW_TRY(ReadableSamples::of(drawn_, "reading calibration samples", progress).about("calib"));
+  return CalibrationSummary{.source = path_,
+                            .preprocess = drawn_.input_spec.preprocess,
+                            .samples = readable_->loader.dataset->size(),
+                            .skipped = readable_->skipped};
 }
 
 Result<Calibrator*> CalibrationSet::calibrator(int threads, const Progress& progress) {
   EW_TRY(read(progress));
-  if (!calibrator_) calibrator_ = std::make_shared<Calibrator>(calibration_data(*readable_), Depth::kRanges, threads, progress);
+  if (!calibrator_)
+    calibrator_ =
+        std::make_shared<Calibrator>(calibration_data(*readable_), Depth::kRanges, threads, progress);
   return calibrator_.get();
 }
 
-bool is_calibration_cached(const StepCache& cache, const ImportedModel& model, const CalibrationSet& set, Depth depth) {
-  return cache.read(calibration_key(model, set, depth).key()) || cache.read(calibration_key(model, set, Depth::kMoments).key());
+bool is_calibration_cached(const StepCache& cache, const ImportedModel& model, const CalibrationSet& set,
+                           Depth depth) {
+  return cache.read(calibration_key(model, set, depth).key()) ||
+         cache.read(calibration_key(model, set, Depth::kMoments).key());
 }
 
 void calibrate(Step& step, const ImportedModel& model, CalibrationSet& set, Depth depth, int threads) {
@@ -91,7 +108,8 @@ void calibrate(Step& step, const ImportedModel& model, CalibrationSet& set, Dept
     return calibrator.ok() && (*calibrator)->learn(file->bytes()).ok();
   };
   // Statistics with moments hold the ranges too.
-  for (const Depth enough : {depth, Depth::kMoments}) step.recall<Hash>(calibration_key(model, set, enough), load);
+  for (const Depth enough : {depth, Depth::kMoments})
+    step.recall<Hash>(calibration_key(model, set, enough), load);
 
   step.run<Hash>(calibration_key(model, set, depth), [&]() -> Result<Hash> {
     Calibrator& calibrator = *EW_TRY(set.calibrator(threads, step.progress()));

@@ -45,9 +45,12 @@ class CalibrationSet {
   std::shared_ptr<Calibrator> calibrator_;
 };
 
-inline Depth depth_for(const Recipe& recipe) { return recipe.scheme.needs_moments() ? Depth::kMoments : Depth::kRanges; }
+inline Depth depth_for(const Recipe& recipe) {
+  return recipe.scheme.needs_moments() ? Depth::kMoments : Depth::kRanges;
+}
 
-bool is_calibration_cached(const StepCache& cache, const ImportedModel& model, const CalibrationSet& set, Depth depth);
+bool is_calibration_cached(const StepCache& cache, const ImportedModel& model, const CalibrationSet& set,
+                           Depth depth);
 
 // Leaves the statistics in the set's calibrator.
 void calibrate(Step& step, const ImportedModel& model, CalibrationSet& set, Depth depth, int threads);

@@ -14,10 +14,14 @@ CacheKey compile_key(const CompileJob& job) {
   add_model(key, job.files, job.inputs, job.options.import);
   key.add("rewrites", "{}", job.options.compile.rewrite).add("back end", "{}", job.slot.description);
   if (!backend.runs_plans) key.add("device", "{}", job.slot.device.identity);
-  if (backend.runs_plans && !backend.options.empty()) key.add("flags", "{}", job.slot.engine.choices.describe());
+  if (backend.runs_plans && !backend.options.empty())
+    key.add("flags", "{}", job.slot.engine.choices.describe());
   if (const std::optional<Normalization>& n = job.request.normalization; n && backend.folds_normalization)
-    key.add("normalization", "over {}, mean {}, deviation {}, bgr {}", n->divisor, fmt::join(n->mean, ","), fmt::join(n->deviation, ","), n->bgr);
-  if (const std::string& extension = job.request.extension; !extension.empty() && extension != backend.extension) key.add("format", "{}", extension);
+    key.add("normalization", "over {}, mean {}, deviation {}, bgr {}", n->divisor, fmt::join(n->mean, ","),
+            fmt::join(n->deviation, ","), n->bgr);
+  if (const std::string& extension = job.request.extension;
+      !extension.empty() && extension != backend.extension)
+    key.add("format", "{}", extension);
   return key;
 }
 
@@ -38,7 +42,8 @@ Result<Artifact> build_artifact(Step& step, const CompileJob& job) {
   const Artifact imported = EW_TRY(job.import());
   if (backend.runs_plans) return Target::portable(backend, job.slot.engine.choices).compile(imported);
   step.progress()("building for " + backend.name, 0, 1);
-  return on_any_replica<Artifact>(*job.slot.target, [&](const Target& target) { return target.compile(imported, job.request); });
+  return on_any_replica<Artifact>(
+      *job.slot.target, [&](const Target& target) { return target.compile(imported, job.request); });
 }
 
 Result<void> install_artifact(const CompileJob& job, Artifact& artifact) {
@@ -62,24 +67,30 @@ std::optional<CompiledArtifact> compile(Step& step, const CompileJob& job) {
     for (const std::string& note : artifact->notes) step.log(note);
     EW_TRY(install_artifact(job, *artifact));
     Compiled built{cache_file(artifact->file, step.cache()), *artifact};
-    for (const auto& [extension, file] : artifact->sidecars) built.sidecars.emplace_back(extension, cache_file(file, step.cache()));
+    for (const auto& [extension, file] : artifact->sidecars)
+      built.sidecars.emplace_back(extension, cache_file(file, step.cache()));
     return built;
   };
   if (!record) record = step.run<Compiled>(key, build);
   return record ? std::optional(CompiledArtifact{*record, *artifact}) : std::nullopt;
 }
 
-Result<Artifact> compile_for(const Target& target, const OpenedModel& model, const Artifact& imported, const CompileRequest& request, const Observer& observer) {
+Result<Artifact> compile_for(const Target& target, const OpenedModel& model, const Artifact& imported,
+                             const CompileRequest& request, const Observer& observer) {
   // Importing has done all the slow work of a plan.
-  if (target.backend->runs_plans || !target.load_options.use_cache) return target.compile(imported, request).within("{}", model.path.string());
+  if (target.backend->runs_plans || !target.load_options.use_cache)
+    return target.compile(imported, request).within("{}", model.path.string());
 
   StepList steps({}, EW_TRY(cache_limit()), observer);
   Step& step = steps.add({Stage::kCompile});
-  const std::optional<CompiledArtifact> compiled = compile(step, {EW_TRY(model.file_hashes()), imported.inputs, model.options, [&] { return imported; }, TargetSlot::of(target), request});
+  const std::optional<CompiledArtifact> compiled =
+      compile(step, {EW_TRY(model.file_hashes()), imported.inputs, model.options, [&] { return imported; },
+                     TargetSlot::of(target), request});
   EW_TRY(steps.first_failure().within("{}", model.path.string()));
   steps.cache().trim();
   Artifact artifact = compiled->artifact;
-  if (artifact.build_seconds && step.job().status == JobStatus::kCached) artifact.notes.emplace_back("it was built earlier, and --no-cache builds it again");
+  if (artifact.build_seconds && step.job().status == JobStatus::kCached)
+    artifact.notes.emplace_back("it was built earlier, and --no-cache builds it again");
   return artifact;
 }
 

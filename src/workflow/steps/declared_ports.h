@@ -12,6 +12,7 @@ struct GraphWithSample {
 };
 
 // Adds the declared shapes and outputs to `options`, where the user has set none.
-Result<GraphWithSample> import_with_declared_ports(const Model& model, const ModelSource& source, bool is_converted, ImportOptions& options);
+Result<GraphWithSample> import_with_declared_ports(const Model& model, const ModelSource& source,
+                                                   bool is_converted, ImportOptions& options);
 
 }  // namespace edgewise

@@ -1,26 +1,32 @@
 #include "workflow/steps/evaluate.h"
 
-
 namespace edgewise {
 
-std::vector<Result<Evaluation>> evaluate(const Target& target, std::span<const Artifact> artifacts, const EvaluateJob& job) {
+std::vector<Result<Evaluation>> evaluate(const Target& target, std::span<const Artifact> artifacts,
+                                         const EvaluateJob& job) {
   std::optional<Journal> journal;
   if (job.name.empty()) {
     journal.emplace();
   } else {
-    journal.emplace(fmt::format("{} {} {} {} {} {}", job.name, target.device->base_name(), target.backend->name, job.loader.dataset->name(0), job.loader.dataset->size(), job.loader.input_spec.describe()));
+    journal.emplace(fmt::format("{} {} {} {} {} {}", job.name, target.device->base_name(),
+                                target.backend->name, job.loader.dataset->name(0), job.loader.dataset->size(),
+                                job.loader.input_spec.describe()));
   }
   if (job.is_fresh) journal->forget_earlier();
 
-  std::vector<Result<Evaluation>> evaluations = evaluate_variants(target, artifacts, job.task,
+  std::vector<Result<Evaluation>> evaluations = evaluate_variants(
+      target, artifacts, job.task,
       {job.loader, *journal, job.progress, job.concurrent_targets, job.decoded, job.done_elsewhere});
-  const auto lost_device = [](const Result<Evaluation>& one) { return !one.ok() && one.error().kind() == ErrorKind::kDevice; };
+  const auto lost_device = [](const Result<Evaluation>& one) {
+    return !one.ok() && one.error().kind() == ErrorKind::kDevice;
+  };
   if (std::ranges::none_of(evaluations, lost_device)) journal->discard();
   return evaluations;
 }
 
-Result<void> predict_chunks(const Target& target, std::span<const Artifact> artifacts, const EvaluateJob& job, int64_t first, int64_t end,
-    const std::function<void(size_t artifact, int64_t chunk, const ChunkPredictions&)>& take) {
+Result<void> predict_chunks(
+    const Target& target, std::span<const Artifact> artifacts, const EvaluateJob& job, int64_t first,
+    int64_t end, const std::function<void(size_t artifact, int64_t chunk, const ChunkPredictions&)>& take) {
   std::vector<std::unique_ptr<Task>> tasks;
   std::vector<InferenceJob> jobs;
   for (const Artifact& artifact : artifacts) {
@@ -29,14 +35,17 @@ Result<void> predict_chunks(const Target& target, std::span<const Artifact> arti
   }
   Journal journal;
   InferenceOptions options{job.loader, journal};
-  options.done_elsewhere = [&](size_t /*artifact*/, int64_t chunk) { return chunk >= first && chunk < end ? std::nullopt : std::optional(ChunkPredictions{}); };
+  options.done_elsewhere = [&](size_t /*artifact*/, int64_t chunk) {
+    return chunk >= first && chunk < end ? std::nullopt : std::optional(ChunkPredictions{});
+  };
   const InferenceResults results = run_inference(target, jobs, options);
 
   for (size_t i = 0; i < jobs.size(); ++i) {
     if (!results.variants[i].ok()) return results.variants[i].error();
     for (int64_t chunk = first; chunk < end; ++chunk) {
       ChunkPredictions predictions{EW_TRY(journal.read(results.variants[i]->parts[chunk])), results.skipped};
-      std::erase_if(predictions.skipped, [&](const SkippedSample& s) { return s.index / Chunks{job.loader}.length() != chunk; });
+      std::erase_if(predictions.skipped,
+                    [&](const SkippedSample& s) { return s.index / Chunks{job.loader}.length() != chunk; });
       take(i, chunk, predictions);
     }
   }

@@ -21,7 +21,8 @@ struct EvaluateJob {
 };
 
 // The artifacts take the same inputs, so the samples are decoded and sent once for all of them.
-std::vector<Result<Evaluation>> evaluate(const Target& target, std::span<const Artifact> artifacts, const EvaluateJob& job);
+std::vector<Result<Evaluation>> evaluate(const Target& target, std::span<const Artifact> artifacts,
+                                         const EvaluateJob& job);
 
 inline Result<Evaluation> evaluate(const Target& target, const Artifact& artifact, const EvaluateJob& job) {
   return std::move(evaluate(target, {&artifact, 1}, job)[0]);
@@ -29,7 +30,8 @@ inline Result<Evaluation> evaluate(const Target& target, const Artifact& artifac
 
 // The first half of evaluate(), for the chunks in [first, end). Another machine can take the predictions as
 // `done_elsewhere`.
-Result<void> predict_chunks(const Target& target, std::span<const Artifact> artifacts, const EvaluateJob& job, int64_t first, int64_t end,
-    const std::function<void(size_t artifact, int64_t chunk, const ChunkPredictions&)>& take);
+Result<void> predict_chunks(
+    const Target& target, std::span<const Artifact> artifacts, const EvaluateJob& job, int64_t first,
+    int64_t end, const std::function<void(size_t artifact, int64_t chunk, const ChunkPredictions&)>& take);
 
 }  // namespace edgewise

@@ -39,21 +39,28 @@ Result<LocatedModel> locate_checked(const ModelFile& file, const GraphEnds& ends
 
 }  // namespace
 
-Result<OpenedModel> OpenedModel::open(const ModelSource& source, const ModelConfig& config, const Progress& progress) {
+Result<OpenedModel> OpenedModel::open(const ModelSource& source, const ModelConfig& config,
+                                      const Progress& progress) {
   const LocatedModel located = EW_TRY(locate_checked(source.file, ends_of(source), progress));
-  const Path weights = source.weights.path.empty() ? Path() : EW_TRY(locate_checked(source.weights, {}, progress)).file;
+  const Path weights =
+      source.weights.path.empty() ? Path() : EW_TRY(locate_checked(source.weights, {}, progress)).file;
   const bool is_converted = !located.originals.empty();
-  OpenedModel opened{.path = located.name, .files = {located.file}, .original = is_converted ? located.originals[0] : located.file, .is_converted = is_converted};
+  OpenedModel opened{.path = located.name,
+                     .files = {located.file},
+                     .original = is_converted ? located.originals[0] : located.file,
+                     .is_converted = is_converted};
 
   // A file that cannot be read is left to Model::open to explain.
-  if (const Result<FileBytes> file = FileBytes::open(located.file); file.ok() && is_plan_file(file->bytes())) {
+  if (const Result<FileBytes> file = FileBytes::open(located.file);
+      file.ok() && is_plan_file(file->bytes())) {
     opened.plan = EW_TRY(open_plan(*file).within("{}", located.name));
     return opened;
   }
   opened.model = EW_TRY(Model::open(located.file, located.name, weights));
   opened.files = opened.model->files();
   opened.files.insert(opened.files.end(), located.originals.begin(), located.originals.end());
-  opened.options = {EW_TRY(import_options(config, *opened.model, opened.files)), {.rewrite = config.rewrites}};
+  opened.options = {EW_TRY(import_options(config, *opened.model, opened.files)),
+                    {.rewrite = config.rewrites}};
   return opened;
 }
 
@@ -64,7 +71,8 @@ Result<void> OpenedModel::refuse_plan() const {
 
 Result<void> OpenedModel::refuse_options_for_plan(const ModelConfig& config) const {
   if (model || config == ModelConfig{}) return {};
-  return invalid("{}: --shape, --const, --outputs and --no-rewrites cannot change a plan", path.string()).hint("{}", kGiveTheSource);
+  return invalid("{}: --shape, --const, --outputs and --no-rewrites cannot change a plan", path.string())
+      .hint("{}", kGiveTheSource);
 }
 
 std::vector<std::string> OpenedModel::input_names() const {
@@ -77,7 +85,8 @@ std::vector<std::string> OpenedModel::input_names() const {
 Result<Artifact> OpenedModel::import_for(const Backend& backend) const {
   if (model) return backend.import_model(*model, options);
   if (backend.runs_plans) return *plan;
-  return invalid("{}: is a plan, which --backend {} cannot run", path.string(), backend.name).hint("{}", kGiveTheSource);
+  return invalid("{}: is a plan, which --backend {} cannot run", path.string(), backend.name)
+      .hint("{}", kGiveTheSource);
 }
 
 Result<std::vector<Hash>> OpenedModel::file_hashes() const {
@@ -87,14 +96,17 @@ Result<std::vector<Hash>> OpenedModel::file_hashes() const {
 }
 
 bool is_available(const ModelSource& source) {
-  return is_at_hand(with_checksum(source.file), ends_of(source)) && (source.weights.path.empty() || is_at_hand(with_checksum(source.weights)));
+  return is_at_hand(with_checksum(source.file), ends_of(source)) &&
+         (source.weights.path.empty() || is_at_hand(with_checksum(source.weights)));
 }
 
-Result<ImportedModel> ImportedModel::open(const ModelSource& source, const ModelConfig& config, const Progress& progress) {
+Result<ImportedModel> ImportedModel::open(const ModelSource& source, const ModelConfig& config,
+                                          const Progress& progress) {
   ImportedModel imported{EW_TRY(OpenedModel::open(source, config, progress))};
   EW_TRY(imported.refuse_plan());
   ImportOptions& options = imported.options.import;
-  auto [graph, sample] = EW_TRY(import_with_declared_ports(*imported.model, source, imported.is_converted, options));
+  auto [graph, sample] =
+      EW_TRY(import_with_declared_ports(*imported.model, source, imported.is_converted, options));
   imported.graph = std::move(graph);
   imported.sample = std::move(sample);
   for (const DeclaredPort& input : source.inputs) imported.files.push_back(input.sample);
@@ -106,7 +118,8 @@ Result<ImportedModel> ImportedModel::open(const ModelSource& source, const Model
 
 void ImportedModel::detect_dynamic_batch(Step& step) {
   const auto detect = [&]() -> Result<bool> {
-    for (const Port& input : graph.input_ports()) step.log(fmt::format("input '{}' is {}", input.name, input.type));
+    for (const Port& input : graph.input_ports())
+      step.log(fmt::format("input '{}' is {}", input.name, input.type));
     return model->has_open_batch(options.import);
   };
   has_dynamic_batch = step.recall_or_run<bool>(CacheKey("convert").add("model", key), detect).value_or(false);
@@ -122,7 +135,9 @@ ImportOptions ImportedModel::variant_options() const {
   return variant;
 }
 
-Result<Graph> ImportedModel::read_variant(const Path& file) const { return EW_TRY(Model::open(file)).to_graph(variant_options()); }
+Result<Graph> ImportedModel::read_variant(const Path& file) const {
+  return EW_TRY(Model::open(file)).to_graph(variant_options());
+}
 
 std::map<std::string, Tensor> constant_inputs(const ImportOptions& options, const std::vector<Port>& inputs) {
   std::map<std::string, Tensor> constants = options.given;
@@ -131,12 +146,14 @@ std::map<std::string, Tensor> constant_inputs(const ImportOptions& options, cons
   return constants;
 }
 
-void add_model(CacheKey& key, std::span<const Hash> files, const std::vector<Port>& inputs, const ImportOptions& options) {
+void add_model(CacheKey& key, std::span<const Hash> files, const std::vector<Port>& inputs,
+               const ImportOptions& options) {
   for (const Hash& file : files) key.add("file", file);
   for (const Port& input : inputs) key.add("input", "{:?} {}", input.name, input.type);
-  for (const auto& [name, value] : constant_inputs(options, inputs)) key.add("constant", "{:?} {} {}", name, value.type(), Hash::of(value.bytes()).name());
+  for (const auto& [name, value] : constant_inputs(options, inputs))
+    key.add("constant", "{:?} {} {}", name, value.type(), Hash::of(value.bytes()).name());
 
-for (const std::string& name : options.outputs) key.add("output", "{:?}", name);
+  for (const std::string& name : options.outputs) key.add("output", "{:?}", name);
 }
 
 std::string sha256_of_file(const FileBytes& file) {

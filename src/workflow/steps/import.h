@@ -19,7 +19,8 @@ struct OpenedModel {
   Path original;            // the file that was named, before any conversion
   bool is_converted = false;
 
-  static Result<OpenedModel> open(const ModelSource& source, const ModelConfig& config, const Progress& progress);
+  static Result<OpenedModel> open(const ModelSource& source, const ModelConfig& config,
+                                  const Progress& progress);
 
   Result<void> refuse_plan() const;
   // Fails if this is a plan and `config` has options, which only a model could obey.
@@ -44,7 +45,8 @@ struct ImportedModel : OpenedModel {
   Hash key;                    // of the files, and of how they were read
   bool has_dynamic_batch = false;
 
-  static Result<ImportedModel> open(const ModelSource& source, const ModelConfig& config, const Progress& progress);
+  static Result<ImportedModel> open(const ModelSource& source, const ModelConfig& config,
+                                    const Progress& progress);
 
   // Sets `has_dynamic_batch`. That takes a second import, so it is a step with a cached result.
   void detect_dynamic_batch(Step& step);
@@ -59,7 +61,8 @@ struct ImportedModel : OpenedModel {
 std::map<std::string, Tensor> constant_inputs(const ImportOptions& options, const std::vector<Port>& inputs);
 
 // Adds a model as imported. Its inputs stand for the options that gave their shapes.
-void add_model(CacheKey& key, std::span<const Hash> files, const std::vector<Port>& inputs, const ImportOptions& options);
+void add_model(CacheKey& key, std::span<const Hash> files, const std::vector<Port>& inputs,
+               const ImportOptions& options);
 
 // Empty where libcrypto is missing.
 std::string sha256_of_file(const FileBytes& file);

@@ -75,15 +75,19 @@ Result<void> add_constant(const std::string& text, const Model& model, ImportOpt
 
 }  // namespace
 
-Result<ImportOptions> import_options(const ModelConfig& config, const Model& model, std::vector<Path>& files) {
+Result<ImportOptions> import_options(const ModelConfig& config, const Model& model,
+                                     std::vector<Path>& files) {
   ImportOptions options{.outputs = config.outputs};
-  for (const std::string& text : config.shapes) EW_TRY(add_shape(text, model, options).within("--shape").about("shape"));
-  for (const std::string& text : config.constants) EW_TRY(add_constant(text, model, options, files).within("--const").about("const"));
+  for (const std::string& text : config.shapes)
+    EW_TRY(add_shape(text, model, options).within("--shape").about("shape"));
+  for (const std::string& text : config.constants)
+    EW_TRY(add_constant(text, model, options, files).within("--const").about("const"));
   return options;
 }
 
 Result<std::map<std::string, Path>> match_input_files(const std::vector<std::string>& arguments,
-    const std::vector<std::string>& names, const ImportOptions& options) {
+                                                      const std::vector<std::string>& names,
+                                                      const ImportOptions& options) {
   std::map<std::string, Path> files;
   std::vector<Path> unnamed;
   for (const std::string& argument : arguments) {
@@ -101,7 +105,8 @@ Result<std::map<std::string, Path>> match_input_files(const std::vector<std::str
   }
   auto next = unnamed.begin();
   for (const std::string& name : names) {
-    if (next != unnamed.end() && !files.contains(name) && !options.constants.contains(name)) files[name] = *next++;
+    if (next != unnamed.end() && !files.contains(name) && !options.constants.contains(name))
+      files[name] = *next++;
   }
   if (next == unnamed.end()) return files;
   return invalid("no input is left for {}", next->string())

@@ -14,6 +14,7 @@ Result<ImportOptions> import_options(const ModelConfig& config, const Model& mod
 // The .npy file of each input, by name. Files without a name go, in the model's order, to the inputs that are
 // neither named nor constant.
 Result<std::map<std::string, Path>> match_input_files(const std::vector<std::string>& arguments,
-    const std::vector<std::string>& names, const ImportOptions& options);
+                                                      const std::vector<std::string>& names,
+                                                      const ImportOptions& options);
 
 }  // namespace edgewise

@@ -21,14 +21,16 @@ CacheKey quantize_key(const QuantizeJob& job) {
   key.add("external data", "{}", job.config.quantize.external_data);
   if (recipe.scheme.weights != Numbers::kFloat32) {
     key.add("options", "target {}, per tensor {}", job.layout.name, options.per_tensor);
-    key.add("in float", "[{:?}], types [{:?}]", fmt::join(options.keep_float, ", "), fmt::join(options.keep_float_types, ", "));
+    key.add("in float", "[{:?}], types [{:?}]", fmt::join(options.keep_float, ", "),
+            fmt::join(options.keep_float_types, ", "));
   }
   if (recipe.scheme.is_weights_only()) key.add("block", "{}", options.block);
   if (recipe.scheme.ranges == RangeRule::kPercentile) key.add("percentile", "{}", options.percentile);
   if (recipe.uses_calibration()) job.samples.calibration.describe(key);
   if (recipe.searches && job.samples.has_metric()) {
     const Budget& budget = job.config.budget;
-    key.add("search", "drop {}, keep {}, seed {}", budget.max_drop_points, budget.kept_share.value_or(0), job.config.scoring.seed);
+    key.add("search", "drop {}, keep {}, seed {}", budget.max_drop_points, budget.kept_share.value_or(0),
+            job.config.scoring.seed);
     job.samples.describe_scoring(key);
     job.cost_target->describe(key);
   }
@@ -39,15 +41,18 @@ Result<Variant> make_variant(const QuantizeJob& job, const Progress& progress, Q
   const Recipe& recipe = job.recipe;
   const Graph& graph = job.model.graph;
   CalibrationSet& calibration = job.samples.calibration;
-  if (const Result<void> suits = check_suits(recipe, job.layout); !suits.ok()) return unsupported("{}", suits.error().message());
+  if (const Result<void> suits = check_suits(recipe, job.layout); !suits.ok())
+    return unsupported("{}", suits.error().message());
   if (recipe.needs_calibration() && !calibration.exists() && !is_quantized(graph))
-    return invalid("recipe '{}' needs samples to calibrate on", recipe.name).hint("give them with --calib or --data");
+    return invalid("recipe '{}' needs samples to calibrate on", recipe.name)
+        .hint("give them with --calib or --data");
 
   RecipeOptions options = job.config.quantize.recipe;
   options.target = &job.layout;
   options.progress = progress;
   if (!recipe.searches || is_quantized(graph)) {
-    if (recipe.uses_calibration() && calibration.exists()) options.calibrator = EW_TRY(calibration.calibrator(options.threads, progress));
+    if (recipe.uses_calibration() && calibration.exists())
+      options.calibrator = EW_TRY(calibration.calibrator(options.threads, progress));
     return apply_recipe(recipe, graph, options);
   }
 
@@ -55,14 +60,17 @@ Result<Variant> make_variant(const QuantizeJob& job, const Progress& progress, Q
   CalibrationSet own = calibration;
   own.exclude_held_out(sets);
   options.calibrator = EW_TRY(own.calibrator(options.threads, progress));
-  SearchResult found = EW_TRY(search_for_budget({graph, recipe, options, sets, job.config.scoring.task, job.config.budget, *job.cost_target->target}));
+  SearchResult found = EW_TRY(search_for_budget(
+      {graph, recipe, options, sets, job.config.scoring.task, job.config.budget, *job.cost_target->target}));
   record.search = found.search;
   return std::move(found.variant);
 }
 
 Result<void> write_variant(const QuantizeJob& job, const Graph& graph, StepCache& cache, Quantized& record) {
   const Path data_path = external_data_path(job.path);
-  const OnnxFiles files = EW_TRY(serialize_onnx(graph, {job.model.has_dynamic_batch, data_path.filename(), job.config.quantize.external_data, job.model.model->metadata()}));
+  const OnnxFiles files =
+      EW_TRY(serialize_onnx(graph, {job.model.has_dynamic_batch, data_path.filename(),
+                                    job.config.quantize.external_data, job.model.model->metadata()}));
   if (!files.data.empty()) {
     std::vector<std::span<const std::byte>> parts;
     for (const Tensor& part : files.data) parts.push_back(part.bytes());
@@ -87,7 +95,8 @@ std::optional<QuantizedVariant> recall_variant(Step& step, const QuantizeJob& jo
     const auto& [record, data_name] = variant;
     if (record.equalized && !(equalized = step.cache().read_file(*record.equalized))) return false;
     const Path data_path = external_data_path(job.path);
-    if (record.weights && (data_name != data_path.filename() || !restore(*record.weights, data_path))) return false;
+    if (record.weights && (data_name != data_path.filename() || !restore(*record.weights, data_path)))
+      return false;
     return restore(record.model, job.path);
   });
   return cached ? std::optional(QuantizedVariant{cached->first, equalized}) : std::nullopt;
@@ -105,8 +114,10 @@ std::optional<QuantizedVariant> quantize(Step& step, const QuantizeJob& job) {
     step.log(fmt::format("wrote {} bytes", record.model.bytes + record.weights.value_or(KeptFile{}).bytes));
 
     if (variant.equalized) {
-      if (const Result<OnnxFiles> files = serialize_onnx(*variant.equalized, {}); files.ok() && files->data.empty())
-        record.equalized = step.cache().write_file(equalized.emplace(FileBytes::copy_of(bytes_of(files->model))).bytes());
+      if (const Result<OnnxFiles> files = serialize_onnx(*variant.equalized, {});
+          files.ok() && files->data.empty())
+        record.equalized =
+            step.cache().write_file(equalized.emplace(FileBytes::copy_of(bytes_of(files->model))).bytes());
     }
     return CachedVariant{record, external_data_path(job.path).filename()};
   });

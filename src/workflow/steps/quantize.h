@@ -23,7 +23,8 @@ struct QuantizedVariant {
   std::optional<FileBytes> equalized;
 };
 
-// Both leave the variant at the job's path. Recalling comes first, since a cached variant needs no calibration.
+// Both leave the variant at the job's path. Recalling comes first, since a cached variant needs no
+// calibration.
 std::optional<QuantizedVariant> recall_variant(Step& step, const QuantizeJob& job);
 std::optional<QuantizedVariant> quantize(Step& step, const QuantizeJob& job);
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "evaluation/data/sampling.h"
-#include "workflow/results/records.h"
 #include "evaluation/tasks/task_choice.h"
+#include "workflow/results/records.h"
 
 namespace edgewise {
 
@@ -21,8 +21,8 @@ Hash hash_samples(const Dataset& dataset, const Progress& progress) {
   return Hash::of(std::as_bytes(std::span(hashes)));
 }
 
-
-Result<Samples> Samples::open(const Config& config, const ImportedModel& model, bool calibrates, int64_t max_test_inputs) {
+Result<Samples> Samples::open(const Config& config, const ImportedModel& model, bool calibrates,
+                              int64_t max_test_inputs) {
   Samples samples(config, model);
   const ScoringOptions& scoring = config.scoring;
   std::optional<TestSet>& scored = samples.scored;
@@ -31,14 +31,16 @@ Result<Samples> Samples::open(const Config& config, const ImportedModel& model, 
   const DataLoader pool = samples.calibration.pool(), &data = scored ? scored->loader : pool;
   samples.opened_ = {scored ? scored->whole : nullptr, pool.dataset};
   if (data.dataset && !data.input_spec.preprocess && !pool.input_spec.preprocess)
-    EW_TRY(refuse_preprocessing(scoring.preprocess, scored ? scoring.data.path : config.quantize.calibration));
+    EW_TRY(
+        refuse_preprocessing(scoring.preprocess, scored ? scoring.data.path : config.quantize.calibration));
   if (!calibrates) samples.calibration = {};
 
   // An output that no metric reads has only validation to judge it, so validation then gets all the samples.
   if (scored && (!scored->has_metric() || !scored->method.unscored_outputs.empty())) {
     samples.validated_ = data;
   } else if (data.dataset && model.sample.empty()) {
-    samples.validated_ = {at_most(data.dataset, scored ? kVariantTestInputs : max_test_inputs), data.input_spec};
+    samples.validated_ = {at_most(data.dataset, scored ? kVariantTestInputs : max_test_inputs),
+                          data.input_spec};
   }
   return samples;
 }
@@ -50,7 +52,9 @@ std::optional<Normalization> Samples::normalization() const {
 std::vector<Path> Samples::files() const {
   std::vector<Path> paths = {config_->quantize.calibration};
   for (const DatasetPtr& dataset : opened_) {
-    if (dataset) std::ranges::copy(files_read(*dataset, config_->scoring.preprocess, config_->scoring.data.classes_file), std::back_inserter(paths));
+    if (dataset)
+      std::ranges::copy(files_read(*dataset, config_->scoring.preprocess, config_->scoring.data.classes_file),
+                        std::back_inserter(paths));
   }
   return paths;
 }
@@ -62,7 +66,8 @@ Result<void> Samples::hash(const Progress& progress, std::optional<Hash> scored_
     const Dataset& dataset = *scored->loader.dataset;
     scored_key_ = Hash::of(Serializer::encode(std::pair(hash_samples(dataset, progress), dataset.truth)));
   }
-  test_inputs_key_ = validated_.dataset ? hash_samples(*validated_.dataset, progress) : Hash::of(Serializer::encode(model_->sample));
+  test_inputs_key_ = validated_.dataset ? hash_samples(*validated_.dataset, progress)
+                                        : Hash::of(Serializer::encode(model_->sample));
   return calibration.hash(progress);
 }
 
@@ -78,7 +83,9 @@ void Samples::describe_scoring(CacheKey& key) const {
 
 void Samples::describe_test_inputs(CacheKey& key) const {
   key.add("test inputs", "{}, {}", test_inputs_key_.name(),
-          validated_.dataset ? validated_.input_spec.describe() : fmt::format("seed {}, range [{}]", config_->scoring.seed, fmt::join(config_->input_range, ",")));
+          validated_.dataset ? validated_.input_spec.describe()
+                             : fmt::format("seed {}, range [{}]", config_->scoring.seed,
+                                           fmt::join(config_->input_range, ",")));
 }
 
 Result<SearchSets> Samples::search_sets() const {
@@ -88,7 +95,8 @@ Result<SearchSets> Samples::search_sets() const {
 }
 
 Result<TestInputs> Samples::test_inputs() const {
-  if (validated_.dataset) return TestInputs::from(EW_TRY(ReadableSamples::of(validated_, "reading samples", ignore_progress)));
+  if (validated_.dataset)
+    return TestInputs::from(EW_TRY(ReadableSamples::of(validated_, "reading samples", ignore_progress)));
   if (!model_->sample.empty()) return TestInputs::given(model_->sample);
   return TestInputs::random(model_->graph.input_ports(), kFewTestInputs, config_->noise());
 }
@@ -100,7 +108,7 @@ Result<CalibrationSummary> Samples::read_calibration(StepCache& cache, const Pro
   // Counting decodes every sample, so the count is cached.
   const Hash key = CacheKey("overlap").add("scored", scored_key_).add("calibration", calibration.key()).key();
   summary.overlap = cache.read_record<int64_t>(key);
-if (summary.overlap) return summary;
+  if (summary.overlap) return summary;
   ThreadPool pool(available_cores());
   summary.overlap = count_overlap(*calibration.samples().dataset, *scored->loader.dataset, pool, progress);
   cache.write(key, Serializer::encode(*summary.overlap));

@@ -9,7 +9,8 @@ class Samples {
  public:
   // Quick. It refuses data that the model cannot be scored on. `config` and `model` must outlive it.
   // Where nothing is scored, validation takes up to `max_test_inputs` of the calibration data.
-  static Result<Samples> open(const Config& config, const ImportedModel& model, bool calibrates, int64_t max_test_inputs);
+  static Result<Samples> open(const Config& config, const ImportedModel& model, bool calibrates,
+                              int64_t max_test_inputs);
 
   std::optional<TestSet> scored;
   CalibrationSet calibration;
@@ -20,16 +21,16 @@ class Samples {
   std::optional<Normalization> normalization() const;
   std::vector<Path> files() const;
 
-  // Reads the files of all the samples that will be used. The keys are known from then on. A cluster's node is
-  // told the key of the scored samples, since it reads only its shard.
+  // Reads the files of all the samples that will be used. The keys are known from then on. A cluster's node
+  // is told the key of the scored samples, since it reads only its shard.
   Result<void> hash(const Progress& progress, std::optional<Hash> scored_key = {});
   const Hash& scored_key() const { return scored_key_; }  // of the samples and their labels
   void describe_scoring(CacheKey& key) const;
   void describe_test_inputs(CacheKey& key) const;
 
   // The halves of the scored samples that a mixed-precision search uses.
-Result<SearchSets> search_sets() const;
-// The inputs to validate on: samples, or else those that the model's source gives, or else random ones.
+  Result<SearchSets> search_sets() const;
+  // The inputs to validate on: samples, or else those that the model's source gives, or else random ones.
   Result<TestInputs> test_inputs() const;
   // CalibrationSet::read(), with the number of scored samples that were calibrated on.
   Result<CalibrationSummary> read_calibration(StepCache& cache, const Progress& progress);

@@ -35,7 +35,8 @@ class StepList;
 
 class Step {
  public:
-  Step(StepList& list, Job job, std::string label) : list_(list), job_(std::move(job)), label_(std::move(label)) {}
+  Step(StepList& list, Job job, std::string label)
+      : list_(list), job_(std::move(job)), label_(std::move(label)) {}
 
   Job job() const;
   bool is_due() const { return job().is_due(); }
@@ -46,7 +47,8 @@ class Step {
 
   // The cached result, if there is one and `is_usable` accepts it.
   template <class Record>
-  std::optional<Record> recall(const CacheKey& key, const std::function<bool(const Record&)>& is_usable = {}) {
+  std::optional<Record> recall(const CacheKey& key,
+                               const std::function<bool(const Record&)>& is_usable = {}) {
     const auto cached = Serializer::decode<std::pair<std::string, Record>>(read_cached(key));
     if (!cached.ok() || (is_usable && !is_usable(cached->second))) return std::nullopt;
     mark_cached("taken from the cache", cached->first);
@@ -120,7 +122,7 @@ class StepList {
   // The step keeps its address. `needs` may hold nulls.
   Step& add(Job job, std::initializer_list<Step*> needs = {}, std::string label = "");
   std::vector<Job> jobs() const;
-Result<void> first_failure() const;
+  Result<void> first_failure() const;
 
   // Logs are held back until the output folder is known to be safe to write to.
   std::vector<Path> log_files() const;

@@ -15,7 +15,6 @@ double finite_db(const Similarity& similarity) {
   return similarity.not_finite() > 0 ? -kExactDb : std::clamp(similarity.sqnr_db(), -kExactDb, kExactDb);
 }
 
-
 Result<std::optional<Plan>> emulated_fp16(const Network& network) {
   if (network.graph) return plan_with_emulated_fp16(*network.graph);
   const Plan plan = EW_TRY(network.unoptimized_plan());
@@ -24,12 +23,18 @@ Result<std::optional<Plan>> emulated_fp16(const Network& network) {
 
 }  // namespace
 
-Result<Plan> Network::unoptimized_plan() const { return graph ? compile(*graph, {.rewrite = false}) : parse_plan(plan); }
+Result<Plan> Network::unoptimized_plan() const {
+  return graph ? compile(*graph, {.rewrite = false}) : parse_plan(plan);
+}
 
-Result<Precision> Network::precision() const { return graph ? precision_of(*graph) : precision_of(EW_TRY(unoptimized_plan())); }
+Result<Precision> Network::precision() const {
+  return graph ? precision_of(*graph) : precision_of(EW_TRY(unoptimized_plan()));
+}
 
-Result<Reference> network_reference(const Network& network, const std::vector<Port>& inputs, const std::vector<Port>& outputs, bool is_itself) {
-  Reference reference = EW_TRY(plan_reference(EW_TRY(network.unoptimized_plan()), {{inputs, outputs}}, is_itself ? Isa::kScalar : best_isa()));
+Result<Reference> network_reference(const Network& network, const std::vector<Port>& inputs,
+                                    const std::vector<Port>& outputs, bool is_itself) {
+  Reference reference = EW_TRY(plan_reference(EW_TRY(network.unoptimized_plan()), {{inputs, outputs}},
+                                              is_itself ? Isa::kScalar : best_isa()));
   reference.kind = is_itself ? "self" : "model";
   reference.precision = EW_TRY(network.precision());
   return reference;
@@ -42,7 +47,8 @@ Reference memoized(Reference reference) {
     std::map<int64_t, std::vector<Tensor>> outputs;
     int64_t bytes = 0;
   };
-  reference.run = [run = reference.run, memo = std::make_shared<Memo>()](int64_t inference, std::span<const Tensor> inputs) -> Result<std::vector<Tensor>> {
+  reference.run = [run = reference.run, memo = std::make_shared<Memo>()](
+                      int64_t inference, std::span<const Tensor> inputs) -> Result<std::vector<Tensor>> {
     const std::lock_guard lock(memo->mutex);
     if (memo->outputs.contains(inference)) return memo->outputs.at(inference);
     std::vector<Tensor> outputs = EW_TRY(run(inference, inputs));
@@ -54,10 +60,14 @@ Reference memoized(Reference reference) {
 }
 
 Result<ValidationOutcome> validate(const Target& target, const ValidateJob& job, const Progress& progress) {
-  const Precision precision = std::max({EW_TRY(job.network.precision()), job.reference.precision, precision_of(job.artifact)});
+  const Precision precision =
+      std::max({EW_TRY(job.network.precision()), job.reference.precision, precision_of(job.artifact)});
   const Thresholds thresholds = job.thresholds.completed_for(precision);
   const std::optional<Plan> emulated = EW_TRY(emulated_fp16(job.network));
-  return ValidationOutcome{precision, thresholds, EW_TRY(validate_outputs(target, {job.artifact, emulated, job.reference, job.inputs, thresholds}, progress))};
+  return ValidationOutcome{
+      precision, thresholds,
+      EW_TRY(validate_outputs(target, {job.artifact, emulated, job.reference, job.inputs, thresholds},
+                              progress))};
 }
 
 Result<std::vector<int64_t>> count_fp16_overflows(const Graph& variant, const DataLoader& loader,

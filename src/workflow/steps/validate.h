@@ -18,7 +18,8 @@ struct Network {
 
 // The network without graph optimizations, in this process. Checking a model against itself tests the
 // kernels, so that reference shares none of them.
-Result<Reference> network_reference(const Network& network, const std::vector<Port>& inputs, const std::vector<Port>& outputs, bool is_itself);
+Result<Reference> network_reference(const Network& network, const std::vector<Port>& inputs,
+                                    const std::vector<Port>& outputs, bool is_itself);
 // Keeps the outputs for the next variant, up to a limit on memory. Several threads may use the result.
 Reference memoized(Reference reference);
 
@@ -40,10 +41,12 @@ Result<ValidationOutcome> validate(const Target& target, const ValidateJob& job,
 
 // For each output, how many values are NaN or infinite over all the samples with fp16 storage. One sample in
 // thousands may overflow, and a score on a CPU that widens fp16 does not show it.
-Result<std::vector<int64_t>> count_fp16_overflows(const Graph& variant, const DataLoader& loader, const Progress& progress);
+Result<std::vector<int64_t>> count_fp16_overflows(const Graph& variant, const DataLoader& loader,
+                                                  const Progress& progress);
 void add_fp16_overflows(std::span<const int64_t> counts, int64_t samples, Validation& validation);
 
 // Integer steps give the same bits everywhere, so `host` can stand for every device.
-Result<std::vector<LayerError>> layer_errors(const Graph& variant, const Graph& reference, TestInputs test_inputs, Target host, const Progress& progress);
+Result<std::vector<LayerError>> layer_errors(const Graph& variant, const Graph& reference,
+                                             TestInputs test_inputs, Target host, const Progress& progress);
 
 }  // namespace edgewise

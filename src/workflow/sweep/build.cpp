@@ -37,14 +37,18 @@ void ModelSweep::build_only(std::optional<size_t> index) {
 
 // A search times layers on a device, so it stays on this machine, as compiling does.
 Result<void> ModelSweep::build_on_cluster() {
-  const auto run = [&](std::vector<RemoteJob> jobs) { return sweep_.cluster->run(std::move(jobs), results_.name, *samples_, sweep_.steps); };
+  const auto run = [&](std::vector<RemoteJob> jobs) {
+    return sweep_.cluster->run(std::move(jobs), results_.name, *samples_, sweep_.steps);
+  };
   const std::optional<Depth> depth = calibration_needed();
-  if (calibrate_ && depth && !is_calibration_cached(sweep_.steps.cache(), *model_, samples_->calibration, *depth))
+  if (calibrate_ && depth &&
+      !is_calibration_cached(sweep_.steps.cache(), *model_, samples_->calibration, *depth))
     EW_TRY(run({{{RemoteTask::Kind::kCalibrate}, {calibrate_}}}));
 
   std::vector<RemoteJob> jobs;
   for (int64_t index = 0; const SweptVariant& variant : variants_) {
-    if (variant.quantize && variant.quantize->is_due() && !variant.recipe->searches) jobs.push_back({{RemoteTask::Kind::kQuantize, index}, {variant.quantize}});
+    if (variant.quantize && variant.quantize->is_due() && !variant.recipe->searches)
+      jobs.push_back({{RemoteTask::Kind::kQuantize, index}, {variant.quantize}});
     ++index;
   }
   EW_TRY(run(std::move(jobs)));
@@ -56,12 +60,19 @@ QuantizeJob ModelSweep::quantize_job(const SweptVariant& variant) {
   // A search times its layers on the first target, if that runs the reference back end on real hardware.
   const TargetSlot& first = slots_[0];
   const bool can_time_layers = !first.failure && !first.device.is_emulated && first.backend->is_reference();
-  return {*model_, *samples_, config_, *variant.recipe, variant.layout ? *variant.layout : *config_.quantize.recipe.target, variant.path, can_time_layers ? &first : host_};
+  return {*model_,
+          *samples_,
+          config_,
+          *variant.recipe,
+          variant.layout ? *variant.layout : *config_.quantize.recipe.target,
+          variant.path,
+          can_time_layers ? &first : host_};
 }
 
 void ModelSweep::recall_variants() {
   for (SweptVariant& variant : variants_) {
-    if (variant.quantize && !variant.quantized) variant.quantized = recall_variant(*variant.quantize, quantize_job(variant));
+    if (variant.quantize && !variant.quantized)
+      variant.quantized = recall_variant(*variant.quantize, quantize_job(variant));
   }
 }
 
@@ -70,7 +81,8 @@ std::optional<Depth> ModelSweep::calibration_needed() const {
   std::optional<Depth> depth;
   if (!sweep_.steps.policy().wants(Stage::kQuantize)) depth = Depth::kRanges;
   for (const SweptVariant& variant : variants_) {
-    if (!variant.quantized && variant.recipe->uses_calibration()) depth = std::max(depth.value_or(Depth::kRanges), depth_for(*variant.recipe));
+    if (!variant.quantized && variant.recipe->uses_calibration())
+      depth = std::max(depth.value_or(Depth::kRanges), depth_for(*variant.recipe));
   }
   return depth;
 }
@@ -82,7 +94,8 @@ void ModelSweep::calibrate_if_needed() {
 }
 
 void ModelSweep::quantize_variant(SweptVariant& variant) {
-  if (variant.quantize && !variant.quantized) variant.quantized = quantize(*variant.quantize, quantize_job(variant));
+  if (variant.quantize && !variant.quantized)
+    variant.quantized = quantize(*variant.quantize, quantize_job(variant));
 }
 
 // It reads the variant's file, so that what is measured is what the user will ship.
@@ -96,12 +109,16 @@ void ModelSweep::compile_build(Build& build) {
                  .inputs = model_->graph.input_ports(),
                  .options = {model_->variant_options()},
                  .slot = *build.slot,
-                 .request = {.normalization = samples_->normalization(), .log = [&](const std::string& text) { build.compile->log(text); }},
+                 .request = {.normalization = samples_->normalization(),
+                             .log = [&](const std::string& text) { build.compile->log(text); }},
                  .path = build.path};
   if (record.weights) job.files.push_back(record.weights->key);
-  job.import = [&]() -> Result<Artifact> { return backend.import_model(EW_TRY(Model::open(variant.path)), job.options); };
+  job.import = [&]() -> Result<Artifact> {
+    return backend.import_model(EW_TRY(Model::open(variant.path)), job.options);
+  };
   job.write = [&](const Artifact& artifact) -> Result<void> {
-    for (const auto& sidecar : artifact.sidecars) EW_TRY(sweep_.claim(sidecar_path(build.path, sidecar.first)));
+    for (const auto& sidecar : artifact.sidecars)
+      EW_TRY(sweep_.claim(sidecar_path(build.path, sidecar.first)));
     return write_artifact(backend, artifact, build.path, model_->files);
   };
   build.compiled = compile(*build.compile, job);

@@ -9,7 +9,12 @@ namespace edgewise {
 // Holds what the devices' threads share.
 class ModelSweep::Checker {
  public:
-  explicit Checker(ModelSweep& owner) : owner_(owner), sweep_(owner.sweep_), config_(owner.config_), model_(*owner.model_), samples_(*owner.samples_) {}
+  explicit Checker(ModelSweep& owner)
+      : owner_(owner),
+        sweep_(owner.sweep_),
+        config_(owner.config_),
+        model_(*owner.model_),
+        samples_(*owner.samples_) {}
 
   Result<void> run() {
     const bool is_dry = sweep_.steps.policy().is_dry;
@@ -25,7 +30,9 @@ class ModelSweep::Checker {
     if (is_dry) return {};
 
     devices_ = std::ssize(by_device);
-    EW_TRY(all_in_parallel(by_device.size(), [&](int64_t i) { return check_on_device(std::next(by_device.begin(), i)->second); }));
+    EW_TRY(all_in_parallel(by_device.size(), [&](int64_t i) {
+      return check_on_device(std::next(by_device.begin(), i)->second);
+    }));
     return explain();
   }
 
@@ -33,11 +40,13 @@ class ModelSweep::Checker {
   CacheKey key_of(Stage stage, const Run& run) const {
     CacheKey key(name_of(stage));
     run.slot->describe(key.add("artifact", run.artifact_key()));
-    if (const Bytes& details = run.artifact().details; !details.empty()) key.add("details", Hash::of(details));
+    if (const Bytes& details = run.artifact().details; !details.empty())
+      key.add("details", Hash::of(details));
     if (stage == Stage::kEvaluate) samples_.describe_scoring(key);
     if (stage == Stage::kValidate) {
       key.add("model", model_.key).add("variant", owner_.variants_[run.variant].quantized->record.model.key);
-      key.add("thresholds", "cosine {}, SQNR {}", config_.thresholds.min_cosine.value_or(NAN), config_.thresholds.min_sqnr.value_or(NAN));
+      key.add("thresholds", "cosine {}, SQNR {}", config_.thresholds.min_cosine.value_or(NAN),
+              config_.thresholds.min_sqnr.value_or(NAN));
       samples_.describe_test_inputs(key);
       if (needs_overflow_check(run)) key.add("overflow", samples_.scored_key());
     }
@@ -58,7 +67,9 @@ class ModelSweep::Checker {
   Result<Reference> float_reference() {
     const std::lock_guard lock(mutex_);
     const Graph& graph = model_.graph;
-    if (!reference_) reference_ = memoized(EW_TRY(network_reference({&graph}, graph.input_ports(), graph.output_ports(), /*is_itself=*/false)));
+    if (!reference_)
+      reference_ = memoized(EW_TRY(
+          network_reference({&graph}, graph.input_ports(), graph.output_ports(), /*is_itself=*/false)));
     return *reference_;
   }
   Result<std::vector<int64_t>> fp16_overflows(const Graph& variant, const Progress& progress) {
@@ -77,8 +88,10 @@ class ModelSweep::Checker {
     using Errors = std::vector<LayerError>;
     const std::optional<FileBytes> equalized = std::exchange(variant.quantized->equalized, {});
     const auto compare = [&]() -> Result<Errors> {
-      const Graph reference = equalized ? EW_TRY(EW_TRY(Model::parse(*equalized, variant.path)).to_graph()) : model_.graph;
-      return layer_errors(EW_TRY(model_.read_variant(variant.path)), reference, EW_TRY(test_inputs()), *owner_.host_->target, variant.validate_layers->progress());
+      const Graph reference =
+          equalized ? EW_TRY(EW_TRY(Model::parse(*equalized, variant.path)).to_graph()) : model_.graph;
+      return layer_errors(EW_TRY(model_.read_variant(variant.path)), reference, EW_TRY(test_inputs()),
+                          *owner_.host_->target, variant.validate_layers->progress());
     };
     variant.layer_errors = variant.validate_layers->recall_or_run<Errors>(key, compare).value_or(Errors());
   }
@@ -98,7 +111,8 @@ class ModelSweep::Checker {
         return sample.error.message().starts_with(samples_.scored->loader.dataset->name(sample.index));
       });
     };
-    if (run.evaluate) record(run, run.evaluate->recall<Evaluation>(key_of(Stage::kEvaluate, run), has_current_names));
+    if (run.evaluate)
+      record(run, run.evaluate->recall<Evaluation>(key_of(Stage::kEvaluate, run), has_current_names));
 
     const auto is_due = [](const Step* step) { return step && step->is_due(); };
     const bool has_checks = is_due(run.validate) || is_due(run.evaluate);
@@ -111,7 +125,8 @@ class ModelSweep::Checker {
     for (const Run* run : runs) {
       if (run->send) run->send->run<bool>(key_of(Stage::kSend, *run), [&] { return send(*run); });
       if (!run->validate || run->row->validation) continue;
-      const auto validation = run->validate->run<Validation>(key_of(Stage::kValidate, *run), [&] { return validate_run(*run); });
+      const auto validation =
+          run->validate->run<Validation>(key_of(Stage::kValidate, *run), [&] { return validate_run(*run); });
       EW_TRY(sweep_.update([&] { run->row->validation = validation; }));
     }
     for (const TargetSlot& slot : owner_.slots_) EW_TRY(evaluate_on(slot, runs));
@@ -122,7 +137,8 @@ class ModelSweep::Checker {
     const Blob blob(Blob::Kind::kModel, run.artifact().file.bytes());
     return on_any_replica<bool>(*run.slot->target, [&](const Target& target) -> Result<bool> {
       const int64_t before = target.device->traffic().model_bytes;
-      EW_TRY(target.device->with_session(Access::kShared, [&](const DeviceSession& session) { return session.link.store(blob); }));
+      EW_TRY(target.device->with_session(
+          Access::kShared, [&](const DeviceSession& session) { return session.link.store(blob); }));
       run.send->log(fmt::format("sent {} bytes", target.device->traffic().model_bytes - before));
       return true;
     });
@@ -133,11 +149,17 @@ class ModelSweep::Checker {
     const TestInputs inputs = EW_TRY(test_inputs());
     const Reference reference = EW_TRY(float_reference());
     const Progress progress = run.validate->progress();
-    const auto on_target = [&](const Target& target) { return validate(target, {run.artifact(), {&variant}, reference, inputs, config_.thresholds}, progress); };
-    Validation validation = EW_TRY(on_any_replica<ValidationOutcome>(*run.slot->target, on_target)).validation;
-    if (needs_overflow_check(run)) add_fp16_overflows(EW_TRY(fp16_overflows(variant, progress)), samples_.scored->loader.dataset->size(), validation);
+    const auto on_target = [&](const Target& target) {
+      return validate(target, {run.artifact(), {&variant}, reference, inputs, config_.thresholds}, progress);
+    };
+    Validation validation =
+        EW_TRY(on_any_replica<ValidationOutcome>(*run.slot->target, on_target)).validation;
+    if (needs_overflow_check(run))
+      add_fp16_overflows(EW_TRY(fp16_overflows(variant, progress)), samples_.scored->loader.dataset->size(),
+                         validation);
     for (const OutputCheck& output : validation.outputs)
-      run.validate->log(fmt::format("output '{}': cosine {:.6f}, SQNR {:.1f} dB", output.port.name, output.similarity.cosine(), output.similarity.sqnr_db()));
+      run.validate->log(fmt::format("output '{}': cosine {:.6f}, SQNR {:.1f} dB", output.port.name,
+                                    output.similarity.cosine(), output.similarity.sqnr_db()));
     return validation;
   }
 
@@ -164,20 +186,27 @@ class ModelSweep::Checker {
                     .is_fresh = config_.is_fresh,
                     .concurrent_targets = devices_};
     if (sweep_.cluster && &slot == owner_.host_ && Cluster::can_score(*slot.target, job.task)) {
-      EW_TRY(sweep_.cluster->run(shards_to_score(keys, steps, *slot.target, samples_), owner_.results_.name, samples_, sweep_.steps));
-      job.done_elsewhere = [&](size_t i, int64_t chunk) { return scored_on_cluster(sweep_.steps.cache(), keys[i], chunk); };
+      EW_TRY(sweep_.cluster->run(shards_to_score(keys, steps, *slot.target, samples_), owner_.results_.name,
+                                 samples_, sweep_.steps));
+      job.done_elsewhere = [&](size_t i, int64_t chunk) {
+        return scored_on_cluster(sweep_.steps.cache(), keys[i], chunk);
+      };
     }
     std::vector<Result<Evaluation>> evaluations = evaluate(*slot.target, artifacts, job);
     return sweep_.update([&] {
-      for (size_t i = 0; i < runs.size(); ++i) record(*runs[i], finish_evaluation(*steps[i], std::move(evaluations[i])));
+      for (size_t i = 0; i < runs.size(); ++i)
+        record(*runs[i], finish_evaluation(*steps[i], std::move(evaluations[i])));
     });
   }
 
   static std::optional<Evaluation> finish_evaluation(Step& step, Result<Evaluation> result) {
     if (!result.ok()) return step.finish(std::move(result));
-    const int64_t resumed = std::exchange(result->resumed, 0);  // it is of this run alone, so it is not cached
-    step.log(fmt::format("scored {} samples, {} of them earlier, and skipped {}", result->samples, resumed, result->skipped.size()));
-    if (!result->card.figures.empty()) step.log(fmt::format("{}: {}", result->headline().key, result->headline().value));
+    const int64_t resumed =
+        std::exchange(result->resumed, 0);  // it is of this run alone, so it is not cached
+    step.log(fmt::format("scored {} samples, {} of them earlier, and skipped {}", result->samples, resumed,
+                         result->skipped.size()));
+    if (!result->card.figures.empty())
+      step.log(fmt::format("{}: {}", result->headline().key, result->headline().value));
     std::optional<Evaluation> evaluation = step.finish(std::move(result));
     evaluation->resumed = resumed;
     return evaluation;
@@ -188,19 +217,24 @@ class ModelSweep::Checker {
     if (!owner_.on_host_[0]) return {};
     const TestSet& set = *samples_.scored;
     const Evaluation& baseline = *owner_.on_host_[0];
-    const Run& run = *std::ranges::find_if(owner_.runs_, [&](const Run& r) { return r.variant == 0 && r.slot == owner_.host_; });
+    const Run& run = *std::ranges::find_if(
+        owner_.runs_, [&](const Run& r) { return r.variant == 0 && r.slot == owner_.host_; });
     const Progress progress = sweep_.steps.progress_of({}, owner_.with_model_name(owner_.recipes_[0]->name));
-    const Checkup checkup = EW_TRY(check_up({*run.slot->target, run.artifact(), set, baseline}, config_.scoring, progress));
+    const Checkup checkup =
+        EW_TRY(check_up({*run.slot->target, run.artifact(), set, baseline}, config_.scoring, progress));
 
     return sweep_.update([&] {
       ModelResults& results = owner_.results_;
       results.checkup = checkup;
       for (VariantResult& row : results.variants) {
         if (!row.evaluation) continue;
-        row.changed = ChangedSamples::between(baseline, *row.evaluation, *set.loader.dataset, config_.sweep.thumbnails);
+        row.changed =
+            ChangedSamples::between(baseline, *row.evaluation, *set.loader.dataset, config_.sweep.thumbnails);
         for (const ChangedSample& sample : row.changed->shown) {
           if (results.thumbnails.contains(sample.index)) continue;
-          if (Result<Thumbnail> made = Thumbnail::of(set.loader, sample.index, baseline.boxes.has_value()); made.ok()) results.thumbnails[sample.index] = made.take();
+          if (Result<Thumbnail> made = Thumbnail::of(set.loader, sample.index, baseline.boxes.has_value());
+              made.ok())
+            results.thumbnails[sample.index] = made.take();
         }
       }
     });

@@ -13,7 +13,8 @@ Hash device_key(const DeviceRequest& device, const std::string& address) {
 }
 
 // For a dry run: what the last real sweep found at the address.
-std::vector<SweepDevice> cached_devices(const DeviceRequest& device, const std::string& address, const StepCache& cache) {
+std::vector<SweepDevice> cached_devices(const DeviceRequest& device, const std::string& address,
+                                        const StepCache& cache) {
   const auto infos = cache.read_record<std::vector<DeviceInfo>>(device_key(device, address));
   const bool is_emulated = address.starts_with("qemu://");
   if (!infos) return {{{.name = device.address, .is_remote = !is_emulated, .is_emulated = is_emulated}}};
@@ -22,7 +23,8 @@ std::vector<SweepDevice> cached_devices(const DeviceRequest& device, const std::
   return devices;
 }
 
-Result<std::vector<SweepDevice>> devices_at(const DeviceRequest& device, const SweepRequest& request, StepList& steps) {
+Result<std::vector<SweepDevice>> devices_at(const DeviceRequest& device, const SweepRequest& request,
+                                            StepList& steps) {
   const bool is_dry = steps.policy().is_dry;
   const std::string address = EW_TRY(address_behind(device.address, device.choices, request.named_devices));
   if (is_dry && address != "local") return cached_devices(device, address, steps.cache());
@@ -33,12 +35,14 @@ Result<std::vector<SweepDevice>> devices_at(const DeviceRequest& device, const S
     steps.log_on(text.substr(0, text.find(": ")), text);
   };
   const auto opened = open_devices(device.address, device.choices, notice, request.named_devices);
-  if (!opened.ok() && (opened.error().kind() == ErrorKind::kInvalid || request.config.target.shares_data)) return opened.error();
+  if (!opened.ok() && (opened.error().kind() == ErrorKind::kInvalid || request.config.target.shares_data))
+    return opened.error();
   if (!opened.ok()) return std::vector{SweepDevice{.info = {device.address}, .failure = opened.error()}};
 
   std::vector<SweepDevice> devices;
   std::vector<DeviceInfo> infos;
-  for (const std::shared_ptr<Device>& one : *opened) devices.push_back({.info = infos.emplace_back(DeviceInfo::of(*one)), .replicas = {one}});
+  for (const std::shared_ptr<Device>& one : *opened)
+    devices.push_back({.info = infos.emplace_back(DeviceInfo::of(*one)), .replicas = {one}});
   if (!is_dry) steps.cache().write(device_key(device, address), Serializer::encode(infos));
   return devices;
 }
@@ -50,11 +54,16 @@ Result<SweepDevice> SweepDevice::host() {
   return SweepDevice{.info = DeviceInfo::of(*device), .replicas = {device}};
 }
 
-Result<TargetSlot> SweepDevice::probe(const Backend& backend, const EngineRequest& engine, StepCache& cache) const {
-  const Hash key = CacheKey("target").add("device", "{}", info.identity).add("back end", "{} {}", backend.name, engine.choices.describe()).key();
+Result<TargetSlot> SweepDevice::probe(const Backend& backend, const EngineRequest& engine,
+                                      StepCache& cache) const {
+  const Hash key = CacheKey("target")
+                       .add("device", "{}", info.identity)
+                       .add("back end", "{} {}", backend.name, engine.choices.describe())
+                       .key();
   TargetSlot slot{info, &backend, engine, backend.name, !info.is_emulated, std::nullopt, failure};
   if (replicas.empty()) {
-    if (const auto cached = cache.read_record<std::pair<std::string, bool>>(key)) std::tie(slot.description, slot.is_timed) = *cached;
+    if (const auto cached = cache.read_record<std::pair<std::string, bool>>(key))
+      std::tie(slot.description, slot.is_timed) = *cached;
     return slot;
   }
 
@@ -67,7 +76,8 @@ Result<TargetSlot> SweepDevice::probe(const Backend& backend, const EngineReques
   for (size_t i = 1; i < replicas.size(); ++i) EW_TRY(target->add_replica(replicas[i]));
   slot = TargetSlot::of(*target, engine);
   slot.device = info;
-  if (info.is_remote || info.is_emulated) cache.write(key, Serializer::encode(std::pair(slot.description, slot.is_timed)));
+  if (info.is_remote || info.is_emulated)
+    cache.write(key, Serializer::encode(std::pair(slot.description, slot.is_timed)));
   return slot;
 }
 
@@ -79,7 +89,8 @@ Result<std::vector<SweepDevice>> open_sweep_devices(const SweepRequest& request,
     Result<std::vector<SweepDevice>> found = devices_at(request.devices[i], request, steps);
     if (!found.ok()) return location.empty() ? found.error() : found.error().within("{}", location);
     for (SweepDevice& device : *found) {
-      if (!names.insert(device.info.name).second) return invalid("device '{}' is given twice", device.info.name);
+      if (!names.insert(device.info.name).second)
+        return invalid("device '{}' is given twice", device.info.name);
       device.request = i;
       if (request.config.target.shares_data && !devices.empty()) {
         std::ranges::copy(device.replicas, std::back_inserter(devices[0].replicas));
@@ -88,7 +99,8 @@ Result<std::vector<SweepDevice>> open_sweep_devices(const SweepRequest& request,
       }
     }
   }
-  if (std::ranges::all_of(devices, [](const SweepDevice& device) { return device.failure.has_value(); })) return *devices[0].failure;
+  if (std::ranges::all_of(devices, [](const SweepDevice& device) { return device.failure.has_value(); }))
+    return *devices[0].failure;
   return devices;
 }
 

@@ -21,7 +21,8 @@ Result<void> ModelSweep::choose_recipes() {
   add(recipes().data());
   for (const Recipe& recipe : recipes()) {
     const bool is_wanted = names.empty() ? recipe.is_default : std::ranges::count(names, "all") > 0;
-    if (is_wanted && (has_data() || !recipe.needs_calibration()) && check_suits(recipe, layout).ok()) add(&recipe);
+    if (is_wanted && (has_data() || !recipe.needs_calibration()) && check_suits(recipe, layout).ok())
+      add(&recipe);
   }
   for (const std::string& name : names) {
     if (name == "all") continue;
@@ -37,7 +38,8 @@ Result<void> ModelSweep::open() {
   const HostLoad load(sweep_.steps.observer().notice, !sweep_.steps.policy().is_dry);
   const Result<void> imported = import();
   if (imported.ok()) return {};
-  if (imported.error().kind() == ErrorKind::kInvalid || sweep_.request.models.size() == 1) return locate(imported.error());
+  if (imported.error().kind() == ErrorKind::kInvalid || sweep_.request.models.size() == 1)
+    return locate(imported.error());
   convert_->fail(imported.error());
   return {};
 }
@@ -51,7 +53,8 @@ Result<void> ModelSweep::import() {
   const Graph& graph = model_->graph;
   const RecipeOptions& options = config_.quantize.recipe;
   if (!options.keep_float.empty() || !options.keep_float_types.empty())
-    EW_TRY(exemptions_for(graph, EW_TRY(float_baseline(graph)), options.keep_float, options.keep_float_types));
+    EW_TRY(
+        exemptions_for(graph, EW_TRY(float_baseline(graph)), options.keep_float, options.keep_float_types));
   const bool arrives_quantized = is_quantized(graph);
   const bool calibrates = !arrives_quantized && std::ranges::any_of(recipes_, &Recipe::uses_calibration);
   samples_ = EW_TRY(Samples::open(config_, *model_, calibrates, kMaxTestInputs));
@@ -68,10 +71,14 @@ Result<void> ModelSweep::import() {
   return {};
 }
 
-bool ModelSweep::has_data() const { return !config_.scoring.data.path.empty() || !config_.quantize.calibration.empty(); }
+bool ModelSweep::has_data() const {
+  return !config_.scoring.data.path.empty() || !config_.quantize.calibration.empty();
+}
 
 // A model that has not been fetched is taken to have a metric, if there is data to score.
-bool ModelSweep::has_metric() const { return samples_ ? samples_->has_metric() : !config_.scoring.data.path.empty(); }
+bool ModelSweep::has_metric() const {
+  return samples_ ? samples_->has_metric() : !config_.scoring.data.path.empty();
+}
 
 Result<void> ModelSweep::choose_targets(std::span<const SweepDevice> devices, const SweepDevice& host) {
   StepCache& cache = sweep_.steps.cache();
@@ -79,7 +86,8 @@ Result<void> ModelSweep::choose_targets(std::span<const SweepDevice> devices, co
     const Config& config = request_.on_device[device.request];
     const EngineRequest engine = EW_TRY(config.target.engine_request());
     for (const Backend* backend : EW_TRY(config.target.find_backends(sweep_.request.runners))) {
-      const TargetSlot& slot = slots_.emplace_back(EW_TRY(config.locate(device.probe(*backend, engine, cache))));
+      const TargetSlot& slot =
+          slots_.emplace_back(EW_TRY(config.locate(device.probe(*backend, engine, cache))));
       limits_.push_back(config.limits);
       if (!host_ && slot.is_like_host()) host_ = &slot;
     }
@@ -92,7 +100,9 @@ Result<void> ModelSweep::choose_targets(std::span<const SweepDevice> devices, co
 Result<size_t> ModelSweep::variant_for(const Recipe& recipe, const TargetSlot& slot) {
   const QuantTarget* layout = nullptr;
   if (recipe.scheme.weights > Numbers::kFloat16)
-    layout = config_.is_set("target") ? config_.quantize.recipe.target : EW_TRY(find_quant_target(slot.backend->quant_target(slot.engine.choices)));
+    layout = config_.is_set("target")
+                 ? config_.quantize.recipe.target
+                 : EW_TRY(find_quant_target(slot.backend->quant_target(slot.engine.choices)));
   const auto is_same = [&](const SweptVariant& v) { return v.recipe == &recipe && v.layout == layout; };
   const size_t index = std::ranges::find_if(variants_, is_same) - variants_.begin();
   if (index == variants_.size()) variants_.push_back({&recipe, layout});
@@ -106,8 +116,10 @@ Result<void> ModelSweep::add_rows() {
     for (const Recipe* recipe : recipes_) {
       const size_t variant = EW_TRY(variant_for(*recipe, slot));
       const QuantTarget* layout = variants_[variant].layout;
-      results_.variants.push_back({std::string(recipe->name), slot.device.name, slot.backend->name, slot.target, limits_[i], has_metric(), needs_validation, variant,
-                                  layout ? layout->name : "", results_.method.value_or(Method{}).unscored_outputs});
+      results_.variants.push_back({std::string(recipe->name), slot.device.name, slot.backend->name,
+                                   slot.target, limits_[i], has_metric(), needs_validation, variant,
+                                   layout ? layout->name : "",
+                                   results_.method.value_or(Method{}).unscored_outputs});
       runs_.push_back({variant, &slot});
     }
   }
@@ -120,24 +132,30 @@ Result<void> ModelSweep::add_steps() {
   EW_TRY(add_rows());
   // Every change in accuracy is measured from the float model on the host, by way of the variant there.
   for (size_t i = 0; has_metric() && policy.wants(Stage::kCompile) && i < variants_.size(); ++i) {
-    if (std::ranges::none_of(runs_, [&](const Run& run) { return run.variant == i && run.slot == host_; })) runs_.push_back({i, host_});
+    if (std::ranges::none_of(runs_, [&](const Run& run) { return run.variant == i && run.slot == host_; }))
+      runs_.push_back({i, host_});
   }
   on_host_.resize(variants_.size());
 
-  const bool calibrates = samples_ ? samples_->calibration.exists() : has_data() && std::ranges::any_of(recipes_, &Recipe::uses_calibration);
-  if (calibrates && policy.wants(Stage::kCalibrate)) calibrate_ = &add_step({Stage::kCalibrate}, {convert_}, "calibration");
+  const bool calibrates = samples_ ? samples_->calibration.exists()
+                                   : has_data() && std::ranges::any_of(recipes_, &Recipe::uses_calibration);
+  if (calibrates && policy.wants(Stage::kCalibrate))
+    calibrate_ = &add_step({Stage::kCalibrate}, {convert_}, "calibration");
 
   for (size_t i = 0; i < variants_.size(); ++i) {
     SweptVariant& variant = variants_[i];
     const std::string label = label_of(variant);
     variant.path = sweep_.request.folder / fmt::format("{}.{}.onnx", results_.name, label);
     if (policy.wants(Stage::kQuantize))
-      variant.quantize = &add_step({.stage = Stage::kQuantize, .recipe = label}, {convert_, variant.recipe->uses_calibration() ? calibrate_ : nullptr}, label);
+      variant.quantize =
+          &add_step({.stage = Stage::kQuantize, .recipe = label},
+                    {convert_, variant.recipe->uses_calibration() ? calibrate_ : nullptr}, label);
     for (Run& run : runs_) {
       if (run.variant == i) run.build = &build_for(i, *run.slot);
     }
     if (i > 0 && variant.quantize)
-      variant.validate_layers = &add_step({.stage = Stage::kValidate, .recipe = label, .is_advisory = true}, {variant.quantize}, label);
+      variant.validate_layers = &add_step({.stage = Stage::kValidate, .recipe = label, .is_advisory = true},
+                                          {variant.quantize}, label);
   }
   for (Run& run : runs_) add_steps_of(run);
   return {};
@@ -149,7 +167,8 @@ const ModelSweep::Build& ModelSweep::build_for(size_t index, const TargetSlot& s
   bool is_shared = backend.runs_plans;
   for (const Build& build : builds_) {
     if (!backend.runs_plans || build.variant != index || build.slot->backend != &backend) continue;
-    if (backend.options.empty() || build.slot->engine.choices.given == slot.engine.choices.given) return build;
+    if (backend.options.empty() || build.slot->engine.choices.given == slot.engine.choices.given)
+      return build;
     is_shared = false;
   }
 
@@ -158,10 +177,13 @@ const ModelSweep::Build& ModelSweep::build_for(size_t index, const TargetSlot& s
   std::string stem = fmt::format("{}.{}", results_.name, recipe);
   if (!backend.runs_plans && device != "local") stem += "." + name_for_file(device);
   if (!backend.runs_plans && backend.extension != "." + backend.name) stem += "." + backend.name;
-  Build& build = builds_.emplace_back(Build{index, &slot, sweep_.request.folder / (stem + backend.extension)});
+  Build& build =
+      builds_.emplace_back(Build{index, &slot, sweep_.request.folder / (stem + backend.extension)});
   if (!sweep_.steps.policy().wants(Stage::kCompile)) return build;
 
-  build.compile = &add_step({.stage = Stage::kCompile, .recipe = recipe, .device = device, .backend = backend.name}, {variant.quantize}, recipe);
+  build.compile =
+      &add_step({.stage = Stage::kCompile, .recipe = recipe, .device = device, .backend = backend.name},
+                {variant.quantize}, recipe);
   if (!backend.runs_plans && slot.failure) build.compile->fail(*slot.failure);
   return build;
 }
@@ -172,14 +194,20 @@ void ModelSweep::add_steps_of(Run& run) {
   Step* previous = run.build->compile;
   const auto add = [&](Stage stage, bool applies, bool is_advisory = false) -> Step* {
     if (!applies || !previous) return nullptr;
-    Step& step = add_step({.stage = stage, .recipe = recipe, .device = slot.device.name, .backend = slot.backend->name, .is_advisory = is_advisory}, {previous}, recipe);
+    Step& step = add_step({.stage = stage,
+                           .recipe = recipe,
+                           .device = slot.device.name,
+                           .backend = slot.backend->name,
+                           .is_advisory = is_advisory},
+                          {previous}, recipe);
     if (step.job().is_left_out) return &step;
     if (slot.failure) step.fail(*slot.failure);
     if (!is_advisory) previous = &step;
     return &step;
   };
   // A vendor's back end sends what it needs as it loads.
-  run.send = add(Stage::kSend, slot.device.is_remote && slot.backend->runs_plans && sweep_.steps.policy().wants(Stage::kSend));
+  run.send = add(Stage::kSend, slot.device.is_remote && slot.backend->runs_plans &&
+                                   sweep_.steps.policy().wants(Stage::kSend));
   run.validate = add(Stage::kValidate, run.row != nullptr, run.row && !run.row->needs_validation);
   run.evaluate = add(Stage::kEvaluate, has_metric());
   run.benchmark = add(Stage::kBenchmark, run.row && slot.is_timed);
@@ -192,7 +220,8 @@ Step& ModelSweep::add_step(Job job, std::initializer_list<Step*> needs, std::str
 
 std::string ModelSweep::label_of(const SweptVariant& variant) const {
   const bool is_default = !variant.layout || variant.layout == config_.quantize.recipe.target;
-  return is_default ? std::string(variant.recipe->name) : fmt::format("{}.for-{}", variant.recipe->name, variant.layout->name);
+  return is_default ? std::string(variant.recipe->name)
+                    : fmt::format("{}.for-{}", variant.recipe->name, variant.layout->name);
 }
 
 std::string ModelSweep::with_model_name(std::string_view label) const {
@@ -202,13 +231,15 @@ std::string ModelSweep::with_model_name(std::string_view label) const {
 Error ModelSweep::locate(const Error& error) const {
   const Error located = config_.locate(error);
   if (sweep_.request.models.size() == 1) return located;
-  return Error(error.kind(), fmt::format("{} (model '{}')", located.message(), results_.name)).hint("{}", error.remedy());
+  return Error(error.kind(), fmt::format("{} (model '{}')", located.message(), results_.name))
+      .hint("{}", error.remedy());
 }
 
 Result<void> ModelSweep::read_samples(std::optional<Hash> scored_key) {
   if (!samples_) return {};
   const Progress progress = sweep_.steps.progress_of({}, with_model_name("data"));
-  if (const Result<void> hashed = samples_->hash(progress, scored_key); !hashed.ok()) return locate(hashed.error());
+  if (const Result<void> hashed = samples_->hash(progress, scored_key); !hashed.ok())
+    return locate(hashed.error());
   if (samples_->scored) results_.data_hash = samples_->scored_key();
   if (!calibrate_ || scored_key || sweep_.steps.policy().is_dry) return {};
 
@@ -233,7 +264,8 @@ std::vector<Path> ModelSweep::files_planned() const {
   for (const Build& build : builds_) {
     if (!build.compile) continue;
     files.push_back(build.path);
-    if (const std::string& extension = build.slot->backend->optional_sidecar; !extension.empty()) files.push_back(sidecar_path(build.path, extension));
+    if (const std::string& extension = build.slot->backend->optional_sidecar; !extension.empty())
+      files.push_back(sidecar_path(build.path, extension));
   }
   return files;
 }

@@ -10,9 +10,13 @@ namespace {
 
 class Sweep {
  public:
-  Sweep(const SweepRequest& request, const SweepFiles& output, const Observer& observer, int64_t cache_limit, const Cluster* cluster)
-      : request_(request), output_(output), steps_(step_policy(request), cache_limit, observer),
-        context_{request, steps_, cluster, std::bind_front(&Sweep::update, this), std::bind_front(&Sweep::claim, this)} {}
+  Sweep(const SweepRequest& request, const SweepFiles& output, const Observer& observer, int64_t cache_limit,
+        const Cluster* cluster)
+      : request_(request),
+        output_(output),
+        steps_(step_policy(request), cache_limit, observer),
+        context_{request, steps_, cluster, std::bind_front(&Sweep::update, this),
+                 std::bind_front(&Sweep::claim, this)} {}
 
   Result<SweepResults> run() {
     EW_TRY(plan());
@@ -36,7 +40,10 @@ class Sweep {
   Result<void> plan() {
     for (const ModelRequest& model : request_.models) {
       const Budget& budget = model.config.budget;
-      results_.models.push_back({.name = model.source.name, .model = public_name(model.source.file.path), .budget = budget, .max_drop_points = budget.max_drop_points});
+      results_.models.push_back({.name = model.source.name,
+                                 .model = public_name(model.source.file.path),
+                                 .budget = budget,
+                                 .max_drop_points = budget.max_drop_points});
       EW_TRY(models_.emplace_back(context_, model, results_.models.back()).choose_recipes());
     }
     std::vector<ModelSweep*> to_fetch;
@@ -84,7 +91,8 @@ class Sweep {
     constexpr double kNegligibleSeconds = 0.02;
     const std::lock_guard lock(mutex_);
     change();
-    if (is_dry() || (save_seconds_ > kNegligibleSeconds && since_save_.seconds() < 9 * save_seconds_)) return {};
+    if (is_dry() || (save_seconds_ > kNegligibleSeconds && since_save_.seconds() < 9 * save_seconds_))
+      return {};
     const Stopwatch saving;
     refresh();
     EW_TRY(output_.save(results_, false));
@@ -101,7 +109,8 @@ class Sweep {
 
   std::vector<Path> outputs() const {
     std::vector<Path> files = logs_and_reports();
-    for (const ModelSweep& model : models_) std::ranges::copy(model.files_planned(), std::back_inserter(files));
+    for (const ModelSweep& model : models_)
+      std::ranges::copy(model.files_planned(), std::back_inserter(files));
     return files;
   }
 
@@ -120,7 +129,8 @@ class Sweep {
 
   Result<void> take_folder() {
     if (!is_dry()) folder_lock_ = wait_for_folder(request_.folder, steps_.observer().notice);
-    folder_.emplace(request_.folder, [this](const Path& file) { return is_job_log(file) || output_.is_report(file); });
+    folder_.emplace(request_.folder,
+                    [this](const Path& file) { return is_job_log(file) || output_.is_report(file); });
     if (!folder_->has_list()) folder_->adopt(output_.earlier_variants());
     EW_TRY(folder_->check(results_files_));
     if (is_dry()) return folder_->check(outputs());
@@ -140,7 +150,8 @@ class Sweep {
     current.add(logs_and_reports());
     for (const ModelSweep& model : models_) current.add(model.files_made(*folder_));
     for (const Path& file : folder_->files()) {
-      const bool is_stale = !current.find(file) && !inputs_.find(file) && (!request_.is_filtered() || folder_->is_claimed(file));
+      const bool is_stale = !current.find(file) && !inputs_.find(file) &&
+                            (!request_.is_filtered() || folder_->is_claimed(file));
       if (std::error_code ignored; is_stale) std::filesystem::remove(file, ignored);
     }
   }
@@ -149,11 +160,13 @@ class Sweep {
   const SweepFiles& output_;
   StepList steps_;
   SweepContext context_;
-  SweepResults results_{request_.project, request_.folder / kResultsName, time_in_utc(), request_.notes, request_.is_filtered(), request_.left_out};
+  SweepResults results_{request_.project, request_.folder / kResultsName, time_in_utc(),
+                        request_.notes,   request_.is_filtered(),         request_.left_out};
   std::deque<ModelSweep> models_;
 
   // These are recognized by their contents alone, since even an edited one is kept as the previous results.
-  const std::array<Path, 2> results_files_{request_.folder / kResultsName, request_.folder / kPreviousResultsName};
+  const std::array<Path, 2> results_files_{request_.folder / kResultsName,
+                                           request_.folder / kPreviousResultsName};
   FileSet inputs_;
   Descriptor folder_lock_;
   std::optional<OutputFolder> folder_;
@@ -165,7 +178,8 @@ class Sweep {
 
 }  // namespace
 
-Result<SweepResults> run_sweep(const SweepRequest& request, const SweepFiles& output, const Observer& observer) {
+Result<SweepResults> run_sweep(const SweepRequest& request, const SweepFiles& output,
+                               const Observer& observer) {
   std::optional<Cluster> cluster;
   if (!request.config.sweep.cluster.empty()) cluster = EW_TRY(Cluster::join(request));
   const bool uses_cluster = cluster && !request.config.sweep.is_dry;

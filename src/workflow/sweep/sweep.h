@@ -18,6 +18,7 @@ inline constexpr const char* kPreviousResultsName = "results.previous.json";
 
 // Fails on a mistake in the request before it writes anything, and later only if the results cannot be
 // saved. Any other failure is in the rows that it concerns.
-Result<SweepResults> run_sweep(const SweepRequest& request, const SweepFiles& output, const Observer& observer);
+Result<SweepResults> run_sweep(const SweepRequest& request, const SweepFiles& output,
+                               const Observer& observer);
 
 }  // namespace edgewise

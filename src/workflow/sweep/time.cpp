@@ -8,7 +8,8 @@ namespace {
 
 void record_speed(Step& step, Result<Speed> speed, const std::string& device, VariantResult& row) {
   if (speed.ok()) {
-    step.log(fmt::format("{} runs in {} rounds, with a median of {:.4g} ms", speed->runs, speed->rounds.size(), speed->latency.median));
+    step.log(fmt::format("{} runs in {} rounds, with a median of {:.4g} ms", speed->runs,
+                         speed->rounds.size(), speed->latency.median));
     for (const std::string& warning : speed->warnings()) step.log(warning);
     if (device != row.device) row.notes.push_back("it was timed on " + device);
   }
@@ -35,9 +36,11 @@ CacheKey ModelSweep::benchmark_key(const Run& run, const Run* baseline) const {
   const runner::Schedule& schedule = timing.schedule;
   CacheKey key("benchmark");
   run.slot->describe(key.add("artifact", run.artifact_key()), /*for_timing=*/true);
-  if (baseline && baseline != &run) baseline->slot->describe(key.add("baseline", baseline->artifact_key()), /*for_timing=*/true);
-  return key.add("schedule", "{} to warm up, {} rounds of {} runs and {} s, adaptive {}, {} restarts", schedule.warmup_runs, schedule.rounds,
-                 schedule.least_runs, schedule.least_seconds, timing.is_adaptive, timing.restarts);
+  if (baseline && baseline != &run)
+    baseline->slot->describe(key.add("baseline", baseline->artifact_key()), /*for_timing=*/true);
+  return key.add("schedule", "{} to warm up, {} rounds of {} runs and {} s, adaptive {}, {} restarts",
+                 schedule.warmup_runs, schedule.rounds, schedule.least_runs, schedule.least_seconds,
+                 timing.is_adaptive, timing.restarts);
 }
 
 Result<void> ModelSweep::time_on(const std::string& device) {
@@ -48,7 +51,8 @@ Result<void> ModelSweep::time_on(const std::string& device) {
   EW_TRY(sweep_.update([&] {
     update_rows();
     for (const Run& run : runs_) {
-      if (run.slot->device.name != device || !run.benchmark || !run.build->compiled || run.row->failure) continue;
+      if (run.slot->device.name != device || !run.benchmark || !run.build->compiled || run.row->failure)
+        continue;
       if (!baseline && runs.empty() && run.variant == 0) baseline = &run;
       VariantResult& row = *run.row;
       const CacheKey key = benchmark_key(run, baseline);
@@ -61,7 +65,8 @@ Result<void> ModelSweep::time_on(const std::string& device) {
         continue;
       }
       runs.push_back(&run);
-      goals.push_back({&run == baseline || (row.budgets_missed().empty() && !row.is_imitated()), row.limits.latency_ms});
+      goals.push_back(
+          {&run == baseline || (row.budgets_missed().empty() && !row.is_imitated()), row.limits.latency_ms});
     }
   }));
   if (begun.empty()) return {};
@@ -71,7 +76,8 @@ Result<void> ModelSweep::time_on(const std::string& device) {
   std::vector<TimedModel> models;
   models.reserve(runs.size());
   for (const Run* run : runs) models.push_back({*run->slot->target, run->artifact()});
-  const Result<Benchmark> timed = benchmark(models, goals, timing, sweep_.steps.progress_of(begun, with_model_name(device)));
+  const Result<Benchmark> timed =
+      benchmark(models, goals, timing, sweep_.steps.progress_of(begun, with_model_name(device)));
 
   return sweep_.update([&] {
     for (size_t i = 0; i < runs.size(); ++i) {

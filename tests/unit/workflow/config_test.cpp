@@ -47,8 +47,10 @@ TEST(Config, ParsesEachTypeOfValue) {
 }
 
 TEST(Config, ABadValueNamesItsFlagOrItsLine) {
-  EXPECT_EQ(Config::from({{"threads", {"0"}}}).error().message(), "--threads: expected a whole number from 1 to 256, got '0'");
-  EXPECT_EQ(Config::from({{"max-drop", {"nan"}, "p.yaml: line 2"}}).error().message(), "p.yaml: line 2: max-drop: expected a number from 0 to 100, got 'nan'");
+  EXPECT_EQ(Config::from({{"threads", {"0"}}}).error().message(),
+            "--threads: expected a whole number from 1 to 256, got '0'");
+  EXPECT_EQ(Config::from({{"max-drop", {"nan"}, "p.yaml: line 2"}}).error().message(),
+            "p.yaml: line 2: max-drop: expected a number from 0 to 100, got 'nan'");
 }
 
 TEST(Config, EveryOptionHasItsOwnNameAndKey) {
@@ -85,8 +87,9 @@ devices: {local: , pi: {address: "ssh://pi@board", threads: 3}}
 }
 
 TEST_F(ProjectFile, ALaterLayerReplacesAListAndWhatItExcludes) {
-  const Result<SweepRequest> request = request_of("models: [a.onnx]\nkeep: 99%\nrecipes: [fp16, int8]\nruns: 5\n",
-                                                  {{"max-drop", {"2"}}, {"recipes", {"w4a8"}}, {"duration", {"1"}}});
+  const Result<SweepRequest> request =
+      request_of("models: [a.onnx]\nkeep: 99%\nrecipes: [fp16, int8]\nruns: 5\n",
+                 {{"max-drop", {"2"}}, {"recipes", {"w4a8"}}, {"duration", {"1"}}});
   ASSERT_TRUE(request.ok()) << request.error().describe();
   const Config& config = request->models[0].config;
   EXPECT_FALSE(config.budget.kept_share.has_value());
@@ -96,7 +99,8 @@ TEST_F(ProjectFile, ALaterLayerReplacesAListAndWhatItExcludes) {
 
 TEST_F(ProjectFile, PathsStartFromItsFolderAndPresetsAreNoPaths) {
   std::filesystem::create_directory(folder_.path() / "val");
-  const Result<SweepRequest> request = request_of("models: [a.onnx]\ndata: val\npreprocess: unit\ndevice-dir: ew\n");
+  const Result<SweepRequest> request =
+      request_of("models: [a.onnx]\ndata: val\npreprocess: unit\ndevice-dir: ew\n");
   ASSERT_TRUE(request.ok()) << request.error().describe();
   const Config& config = request->models[0].config;
   EXPECT_EQ(config.scoring.data.path, folder_.path() / "val");
@@ -106,7 +110,8 @@ TEST_F(ProjectFile, PathsStartFromItsFolderAndPresetsAreNoPaths) {
 }
 
 TEST_F(ProjectFile, ALaterErrorFindsTheLineOfItsOption) {
-  const Config config = request_of("models:\n  a: a.onnx\nlimit: 5\nseed: 1\n", {{"seed", {"2"}}}).take().models[0].config;
+  const Config config =
+      request_of("models:\n  a: a.onnx\nlimit: 5\nseed: 1\n", {{"seed", {"2"}}}).take().models[0].config;
   // The message plays no part, even where it names another option.
   const Error error = invalid("--seed is wrong");
   EXPECT_THAT(config.locate(error.about("limit")).message(), HasSubstr("line 3, column 1"));
@@ -121,7 +126,9 @@ TEST_F(ProjectFile, AWrongValueIsRefusedThoughAFlagReplacesIt) {
 }
 
 TEST_F(ProjectFile, OnlySelectsModelsDevicesAndStages) {
-  const Result<SweepRequest> request = request_of("models: [net-a.onnx, net-b.onnx, other.onnx]\ndevices: [local, 'qemu://max']\n", {{"only", {"net-*,local,compile"}}});
+  const Result<SweepRequest> request =
+      request_of("models: [net-a.onnx, net-b.onnx, other.onnx]\ndevices: [local, 'qemu://max']\n",
+                 {{"only", {"net-*,local,compile"}}});
   ASSERT_TRUE(request.ok()) << request.error().describe();
   EXPECT_THAT(request->left_out.models, ElementsAre("other"));
   EXPECT_THAT(request->left_out.devices, ElementsAre("qemu://max"));

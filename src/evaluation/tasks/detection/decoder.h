@@ -81,7 +81,7 @@ struct Decoder {
   void fields(FieldVisitor& visit) const;
 };
 
-// The preprocessing that the decoder's models were trained with. 
+// The preprocessing that the decoder's models were trained with.
 Result<PreprocessOptions> decoder_preprocessing(std::string_view name);
 
 }  // namespace edgewise

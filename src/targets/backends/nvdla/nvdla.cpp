@@ -16,7 +16,8 @@ constexpr BackendOption kNvdlaOptions[] = {
      BackendOption::Kind::kText, "nv_full nv_large nv_small"},
     {"nvdla-profile", "NAME", "Optimization: basic, default, performance or fast-math",
      BackendOption::Kind::kText, "basic default performance fast-math"},
-    {"nvdla-compiler", "FILE", "nvdla_compiler on this machine; default: on the PATH", BackendOption::Kind::kHostFile},
+    {"nvdla-compiler", "FILE", "nvdla_compiler on this machine; default: on the PATH",
+     BackendOption::Kind::kHostFile},
     {"nvdla-runtime", "PROGRAM", "nvdla_runtime on the device; default: on its PATH"}};
 
 constexpr const char *kLoadableName = "model.nvdla", *kTableExtension = ".calib.json";

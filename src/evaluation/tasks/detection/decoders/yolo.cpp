@@ -67,7 +67,8 @@ Result<Heads> bind_yolov8(const HeadRequest& request) {
       return s.size() == 2 && s[1 - axis] > 4 && pyramid_of(request.input, s[axis]);
     };
   };
-  const auto cells_last = request.find(has_cells_on(1)), output = cells_last ? cells_last : request.find(has_cells_on(0));
+  const auto cells_last = request.find(has_cells_on(1)),
+             output = cells_last ? cells_last : request.find(has_cells_on(0));
   if (!output)
     return request.mismatch(fmt::format("(4 + classes) x {}", Pyramid(request.input, {8, 16, 32}).rows()));
   const int64_t rows = request.shape(*output)[cells_last ? 1 : 0],
