@@ -1,5 +1,5 @@
-// The C API of edgewise.h, for C++11 and later. It needs no exceptions: an object that could not be made is
-// false, and its error() says why.
+// A C++11 wrapper of edgewise.h that needs no exceptions. An object that could not be created converts to
+// false, and its error() gives the reason.
 #ifndef EDGEWISE_HPP
 #define EDGEWISE_HPP
 
@@ -16,7 +16,7 @@ using Port = edgewise_port;
 using Input = edgewise_input;
 using Output = edgewise_output;
 
-// Of a vector, an array or a string.
+// Wraps the elements of a vector, an array or a string.
 template <class Elements>
 Input input_of(const Elements& elements) {
   return {elements.data(), elements.size() * sizeof *elements.data()};
@@ -44,7 +44,7 @@ class Status {
   std::string error_ = "nothing has been assigned to it";
 };
 
-// Copies share one plan, and so do threads.
+// Copies share one plan, which any thread may use.
 class Plan : public Status {
  public:
   Plan() = default;
@@ -66,7 +66,7 @@ class Plan : public Status {
     return {code, plan};
   }
 
-  // Their names and shapes last as long as the plan.
+  // The ports' names and shapes are valid as long as the plan.
   std::vector<Port> inputs() const { return ports(edgewise_plan_input); }
   std::vector<Port> outputs() const { return ports(edgewise_plan_output); }
   const edgewise_plan* get() const { return plan_.get(); }
@@ -83,7 +83,7 @@ class Plan : public Status {
   std::shared_ptr<edgewise_plan> plan_;
 };
 
-// While one thread runs it, run() fails on the others. It has the error of a plan that could not be opened.
+// While one thread runs a context, run() fails on other threads. A context takes over a failed plan's error.
 class Context : public Status {
  public:
   Context() = default;

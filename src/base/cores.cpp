@@ -1,4 +1,4 @@
-// What the system says about its cores: their number, their sizes and their names.
+// The number, speed classes and names of the CPU's cores.
 #include <fmt/format.h>
 #include <sched.h>
 
@@ -19,7 +19,7 @@
 namespace edgewise {
 namespace {
 
-// As they were before prefer_big_cores() narrowed them.
+// The affinity that the process started with, before prefer_big_cores() narrowed it.
 struct FirstCores {
   std::vector<int> all = allowed_cores();
   std::vector<int> big = big_cores_among(all, "/sys/devices/system/cpu");
@@ -68,7 +68,7 @@ std::vector<int> allowed_cores() {
   return cores;
 }
 
-bool keep_to_cores(const std::vector<int>& cores) {
+bool pin_to_cores(const std::vector<int>& cores) {
   cpu_set_t set;
   CPU_ZERO(&set);
   for (const int core : cores) CPU_SET(core, &set);
@@ -77,7 +77,7 @@ bool keep_to_cores(const std::vector<int>& cores) {
 
 int available_cores() { return static_cast<int>(allowed_cores().size()); }
 
-// The little cores are the slowest class alone: a phone's middle cores are worth a thread each. Cores of one
+// Only the slowest class counts as little: a phone's middle cores are worth a thread each. Cores of one
 // design differ by a few percent in their top frequency.
 std::vector<int> big_cores_among(const std::vector<int>& cores, const std::string& folder) {
   for (const char* measure : {"cpu_capacity", "cpufreq/cpuinfo_max_freq"}) {
@@ -102,8 +102,8 @@ int big_cores() { return static_cast<int>(first_cores().big.size()); }
 
 void prefer_big_cores(int threads) {
   const FirstCores& cores = first_cores();
-  // Where it is refused, the scheduler chooses.
-  if (cores.big != cores.all) keep_to_cores(threads <= big_cores() ? cores.big : cores.all);
+  // If pinning is refused, the scheduler chooses.
+  if (cores.big != cores.all) pin_to_cores(threads <= big_cores() ? cores.big : cores.all);
 }
 
 std::string name_arm_cores(std::string_view cpuinfo) {
@@ -121,7 +121,7 @@ std::string name_arm_cores(std::string_view cpuinfo) {
   return fmt::format("{}", fmt::join(names, " + "));
 }
 
-// An emulator shows its host's /proc/cpuinfo, so the CPU itself is asked where it can be.
+// An emulator shows its host's /proc/cpuinfo, so CPUID or MIDR is read where possible.
 std::string cpu_model() {
 #if defined(__x86_64__)
   std::array<unsigned, 13> brand{};

@@ -52,7 +52,7 @@ bool has_instructions(Isa isa) {
 
 #elif defined(__arm__)
 
-// The kernels use fused multiply-add and conversions to halves, which VFPv4 brings.
+// The kernels use fused multiply-add and fp16 conversions, which VFPv4 brings.
 bool has_instructions(Isa isa) {
   constexpr unsigned long kNeeded = HWCAP_ARM_NEON | HWCAP_ARM_VFPv4;
   return isa == Isa::kNeon && (getauxval(AT_HWCAP) & kNeeded) == kNeeded;
@@ -83,7 +83,7 @@ Isa best_isa() {
   return best;
 }
 
-bool splits_its_vectors() {
+bool is_double_pumped() {
 #if defined(__x86_64__)
   // Zen 4 is the only part of its family with AVX-512.
   return __builtin_cpu_is("znver1") || (__builtin_cpu_is("amdfam19h") && __builtin_cpu_supports("avx512f"));

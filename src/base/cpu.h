@@ -7,7 +7,7 @@
 
 namespace edgewise {
 
-// The instruction sets that have kernels. Of those that one CPU can have, the slowest is first.
+// The instruction sets that have kernels, slowest first within each architecture.
 enum class Isa { kScalar, kAvx2, kAvxVnni, kAvx512, kAvx512Vnni, kNeon, kNeonFp16, kNeonDot, kNeonI8mm };
 
 inline std::span<const std::string_view> names_of(Isa /*unused*/) {
@@ -20,26 +20,25 @@ std::vector<Isa> all_isas();
 bool cpu_supports(Isa isa);
 Isa best_isa();
 
-// Whether integer vector multiplications share one pipe, as on AMD's Zen 1 and 2. A matrix kernel that
-// `needs_small_pairs` multiplies twice for each sum, and is then no quicker than the one for 16-bit factors.
+// Whether integer vector multiplications share one pipe, as on AMD's Zen 1 and 2. A GEMM kernel that
+// `needs_small_pairs` multiplies twice per sum, and is then no faster than the int16 kernel.
 bool has_one_vector_multiplier();
-// Whether its widest instructions run as two halves, as on AMD's Zen 1 and Zen 4.
-bool splits_its_vectors();
+// Whether the widest vector instructions execute as two half-width ones, as on AMD's Zen 1 and Zen 4.
+bool is_double_pumped();
 
 // The cores that this process may run on.
 std::vector<int> allowed_cores();
 int available_cores();
-// Keeps this thread, and those that it starts, on these cores. False if the system refuses.
-bool keep_to_cores(const std::vector<int>& cores);
+// Pins this thread, and threads that it starts later, to `cores`. False if the system refuses.
+bool pin_to_cores(const std::vector<int>& cores);
 
-// Those of `cores` that are not the little ones of a mixed CPU. `folder` describes them, as sysfs does.
+// `cores` without the little cores of a big.LITTLE CPU. `folder` has the layout of /sys/devices/system/cpu.
 std::vector<int> big_cores_among(const std::vector<int>& cores, const std::string& folder);
-// How many of the cores that the process started with are big. All are, where they are alike.
+// The number of big cores that the process started with. On a homogeneous CPU every core is big.
 int big_cores();
-// Keeps this thread, and those that it starts, on the big cores if `threads` fit there. Otherwise it may use
-// all.
+// Pins this thread, and threads that it starts later, to the big cores if `threads` fit there.
 void prefer_big_cores(int threads);
-// The processor's own name for itself, or for its kinds of core; or "unknown".
+// The CPU's brand string, or the names of its Arm cores, or "unknown".
 std::string cpu_model();
 // Names the kinds of core that the text of an Arm machine's /proc/cpuinfo lists: "Cortex-A55 + Cortex-A76".
 std::string name_arm_cores(std::string_view cpuinfo);

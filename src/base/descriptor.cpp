@@ -47,8 +47,8 @@ Result<Pipe> Pipe::open() {
 }
 
 void close_all_but(std::initializer_list<int> kept) {
-  constexpr int kMostDescriptors = 1024;
-  for (int number = 0; number < kMostDescriptors; ++number) {
+  constexpr int kMaxDescriptors = 1024;
+  for (int number = 0; number < kMaxDescriptors; ++number) {
     if (std::find(kept.begin(), kept.end(), number) == kept.end()) close(number);
   }
 }

@@ -27,7 +27,7 @@ class Descriptor {
   // Makes reads and writes return at once where they would wait.
   void never_block() const;
 
-  // These return false on failure, with errno set; it is 0 where the stream ended first.
+  // Both return false on failure, with errno set. errno is 0 if the stream ended first.
   [[nodiscard]] bool write_all(std::span<const std::byte> bytes) const;
   [[nodiscard]] bool read_all(std::span<std::byte> bytes) const;
 
@@ -35,14 +35,14 @@ class Descriptor {
   int descriptor_ = -1;
 };
 
-// No program that this one starts inherits its ends.
+// Both ends are close-on-exec.
 struct Pipe {
   Descriptor reader, writer;
 
   static Result<Pipe> open();
 };
 
-// For a process that has just been forked.
+// Closes every other descriptor, in a process that has just been forked.
 void close_all_but(std::initializer_list<int> kept);
 
 }  // namespace edgewise

@@ -24,8 +24,8 @@ enum class DType : uint8_t {
   kBool
 };
 
-// An enumeration that files hold has an overload of names_of(), in the enumerators' order. Files store the
-// name and never the number.
+// An enumeration that is stored in files has an overload of names_of(), in the enumerators' order. Files
+// store the name and never the number.
 inline std::span<const std::string_view> names_of(DType /*unused*/) {
   static constexpr std::string_view kNames[] = {"float32", "float16", "float64", "int8",   "int16",  "int32",
                                                 "int64",   "uint8",   "uint16",  "uint32", "uint64", "bool"};
@@ -86,8 +86,8 @@ constexpr bool is_float(DType dtype) { return dtype <= DType::kFloat64; }
 constexpr bool is_signed_integer(DType dtype) { return dtype >= DType::kInt8 && dtype <= DType::kInt64; }
 constexpr bool is_integer(DType dtype) { return dtype >= DType::kInt8 && dtype <= DType::kUint64; }
 
-// Converts elements as ONNX's Cast does: integers wrap, floats are cut towards zero, and anything but zero
-// is true. Where ONNX leaves the result open, a float beyond 64 bits saturates and NaN gives 0.
+// Converts elements as ONNX's Cast does: integers wrap, floats are truncated, and anything but zero is true.
+// Where ONNX leaves the result undefined, a float beyond 64 bits saturates and NaN gives 0.
 void convert(const void* from, DType from_type, void* to, DType to_type, int64_t count);
 
 }  // namespace edgewise

@@ -18,27 +18,25 @@ Result<Path> cache_root() {
   if (const char* shared = environment_value("XDG_CACHE_HOME"); shared && Path(shared).is_absolute())
     return Path(shared) / "edgewise";
   if (const char* home = environment_value("HOME")) return Path(home) / ".cache/edgewise";
-  return invalid("there is no folder for the cache").hint("set EDGEWISE_CACHE to one");
+  return invalid("there is no folder for the cache").hint("set EDGEWISE_CACHE to a folder");
 }
 
 bool is_cache_entry(const Path& path) {
   return is_named_by_hash(path) || is_partial_file(path) || path.filename().string().starts_with("call-");
 }
 
-// Version 0.1.0 left all this to the umask. $EDGEWISE_CACHE is the user's own folder, and so is one in it
-// that has one of our names and holds anything else.
+// Version 0.1.0 left the cache's permissions to the umask. Folders that may be the user's own are not
+// changed: $EDGEWISE_CACHE itself, and a subfolder that holds anything but cache entries.
 void make_cache_private(const Path& root) {
   if (!environment_value("EDGEWISE_CACHE")) make_private(root);
   for (const char* kind :
        {"steps", "downloads", "converted", "packed", "unfinished", "costs", "unpacked", "python"}) {
     const Path folder = root / kind;
-    if (!is_open_to_others(folder / ".")) continue;  // it may be a link to another disk
+    if (!is_open_to_others(folder / ".")) continue;  // "." follows a link to another disk
     bool is_ours = true;
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
-         entry.increment(error)) {
-      if (is_cache_entry(entry->path())) make_tree_private(entry->path());
-      is_ours &= is_cache_entry(entry->path());
+    for (const std::string& name : names_in_folder(folder)) {
+      if (is_cache_entry(name)) make_tree_private(folder / name);
+      is_ours &= is_cache_entry(name);
     }
     if (is_ours) make_private(folder);
   }
@@ -74,7 +72,7 @@ std::string build_notes() {
 Result<Path> cache_folder(std::string_view kind) {
   const Path root = EW_TRY(cache_root()), folder = root / kind;
   if (static std::atomic<bool> is_checked; !is_checked.exchange(true)) make_cache_private(root);
-  // Where users share the cache, the first to come has the plain name.
+  // When users share a cache, the first user gets the plain folder name and the others get a suffix.
   struct stat status {};
   const bool is_taken = !kind.empty() && stat(folder.c_str(), &status) == 0 && status.st_uid != geteuid() &&
                         access(folder.c_str(), R_OK) != 0;

@@ -4,14 +4,13 @@
 
 namespace edgewise {
 
-// Null where the variable is empty too.
+// Null if the variable is unset or empty.
 const char* environment_value(const char* name);
 
-// The notes of the program or library that holds this code. Among them is the linker's hash of all of it.
+// The ELF notes of the program or library that holds this code, which include its build ID.
 std::string build_notes();
 
-// The folder `kind` under $EDGEWISE_CACHE, $XDG_CACHE_HOME/edgewise or ~/.cache/edgewise. It may not exist
-// yet.
+// The folder `kind` in $EDGEWISE_CACHE, $XDG_CACHE_HOME/edgewise or ~/.cache/edgewise. It may not exist.
 Result<Path> cache_folder(std::string_view kind);
 
 }  // namespace edgewise

@@ -16,9 +16,9 @@ std::string Error::describe() const {
   return printable(remedy().empty() ? message() : message() + "; " + remedy());
 }
 
-Error Error::with_place(const std::string& place) const {
+Error Error::with_context(const std::string& context) const {
   Details details = *details_;
-  details.message = place + ": " + message();
+  details.message = context + ": " + message();
   return Error(std::move(details));
 }
 
@@ -41,9 +41,9 @@ Error Error::transient(bool is_transient) const {
 }
 
 Error Error::with_log(std::string_view log) const {
-  constexpr size_t kLongest = 32 << 10;
+  constexpr size_t kMaxLogBytes = 32 << 10;
   Details details = *details_;
-  details.log = log.substr(log.size() - std::min(log.size(), kLongest));
+  details.log = log.substr(log.size() - std::min(log.size(), kMaxLogBytes));
   return Error(std::move(details));
 }
 

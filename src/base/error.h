@@ -1,5 +1,5 @@
-// Failures are values. An error says where it happened, what was found and what to do, and each layer on
-// the way up adds only what it alone knows.
+// Errors are values. An error says where it happened, what was found and what to do. Each caller adds its own
+// context with within().
 #pragma once
 
 #include <fmt/core.h>
@@ -15,8 +15,8 @@ namespace edgewise {
 // The values are the program's exit statuses.
 enum class ErrorKind {
   kInvalid = 2,      // wrong usage or bad input
-  kUnsupported = 3,  // a valid model that uses something we lack
-  kDevice = 4,       // a device or an outside tool failed
+  kUnsupported = 3,  // a valid model that uses an unsupported feature
+  kDevice = 4,       // a device or an external tool failed
 };
 
 class [[nodiscard]] Error {
@@ -27,32 +27,32 @@ class [[nodiscard]] Error {
   ~Error();
 
   ErrorKind kind() const { return details_->kind; }
-  // The places, outermost first, and then the cause.
+  // The context, outermost first, and then the cause.
   const std::string& message() const { return details_->message; }
   const std::string& remedy() const { return details_->remedy; }
-  // What an outside tool printed, if one failed.
+  // The output of an external tool, if one failed.
   const std::string& log() const { return details_->log; }
-  // Whether doing the same again may well succeed, as after a dropped link.
+  // Whether a retry may succeed, as after a dropped connection.
   bool is_transient() const { return details_->is_transient; }
-  // The option whose value caused it, if that is known. A project file's line is found by it.
+  // The option whose value caused the error, if known. Used to find the line in a project file.
   const std::string& option() const { return details_->option; }
   // Message and remedy on one line, without control characters.
   std::string describe() const;
 
-  // The same error, inside a larger place: a node, a file.
+  // The same error, prefixed with its context: a node, a file.
   template <class... Args>
-  Error within(fmt::format_string<Args...> place, Args&&... args) const {
-    return with_place(fmt::vformat(place, fmt::make_format_args(args...)));
+  Error within(fmt::format_string<Args...> context, Args&&... args) const {
+    return with_context(fmt::vformat(context, fmt::make_format_args(args...)));
   }
   // The same error, with what to do about it.
   template <class... Args>
   Error hint(fmt::format_string<Args...> remedy, Args&&... args) const {
     return with_remedy(fmt::vformat(remedy, fmt::make_format_args(args...)));
   }
-  // The same error, caused by an option, named without its dashes. The first that is given stays.
+  // The same error, attributed to an option (named without dashes). The first attribution wins.
   Error about(std::string_view option) const;
   Error transient(bool is_transient = true) const;
-  // It keeps the end of a long one.
+  // The same error, with a tool's output. A long log keeps only its end.
   Error with_log(std::string_view log) const;
 
  private:
@@ -63,7 +63,7 @@ class [[nodiscard]] Error {
     std::string log, option;
   };
   explicit Error(Details details);
-  Error with_place(const std::string& place) const;
+  Error with_context(const std::string& context) const;
   Error with_remedy(std::string remedy) const;
 
   // Behind a pointer and copied out of line, so that passing an error up costs little code at each call site.
@@ -104,8 +104,8 @@ class [[nodiscard]] Result {
   }
 
   template <class... Args>
-  Result within(fmt::format_string<Args...> place, Args&&... args) && {
-    if (error_) error_ = error_->within(place, std::forward<Args>(args)...);
+  Result within(fmt::format_string<Args...> context, Args&&... args) && {
+    if (error_) error_ = error_->within(context, std::forward<Args>(args)...);
     return std::move(*this);
   }
   Result about(std::string_view option) && {
@@ -129,8 +129,8 @@ class [[nodiscard]] Result<void> {
   void take() const { assert(ok()); }
 
   template <class... Args>
-  Result within(fmt::format_string<Args...> place, Args&&... args) && {
-    if (error_) error_ = error_->within(place, std::forward<Args>(args)...);
+  Result within(fmt::format_string<Args...> context, Args&&... args) && {
+    if (error_) error_ = error_->within(context, std::forward<Args>(args)...);
     return std::move(*this);
   }
   Result about(std::string_view option) && {

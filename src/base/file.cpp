@@ -41,7 +41,7 @@ Result<void> write_atomically(const Path& path, std::span<const std::span<const 
   if (error) return cannot_write(path, error.message());
 
   const DeferredSignals deferred;  // so that a partial file is first finished or removed
-  // Processes in two containers may share a folder and an id, so the clock is in the name too.
+  // Processes in two containers may share a folder and a pid, so the time is in the name too.
   static std::atomic<int> serial = 0;
   const auto now = std::chrono::system_clock::now().time_since_epoch().count();
   const Path partial =
@@ -118,9 +118,9 @@ void FileBytes::populate(std::span<const std::byte> part) const { advise(part, M
 void FileBytes::evict(std::span<const std::byte> part) const { advise(part, MADV_DONTNEED); }
 
 void FileBytes::evict_behind(std::span<const std::byte> part) const {
-  constexpr int64_t kStretch = 1 << 20;
+  constexpr int64_t kWindow = 1 << 20;
   const int64_t start = part.data() - storage_.get(), end = start + std::ssize(part);
-  if (start / kStretch != end / kStretch) evict(bytes().first(end / kStretch * kStretch));
+  if (start / kWindow != end / kWindow) evict(bytes().first(end / kWindow * kWindow));
 }
 
 void FileBytes::advise(std::span<const std::byte> part, int advice) const {
@@ -141,6 +141,15 @@ bool is_file(const Path& path) {
 bool is_folder(const Path& path) {
   std::error_code unknown;
   return std::filesystem::is_directory(path, unknown);
+}
+
+std::vector<std::string> names_in_folder(const Path& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error))
+    names.push_back(entry->path().filename());
+  return names;
 }
 
 std::string read_system_file(const Path& path) {

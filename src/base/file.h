@@ -20,29 +20,29 @@ inline std::string_view text_of(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-// The read-only contents of a file, aligned for any element type. Copies share them.
+// The read-only contents of a file, aligned for any element type. Copies share the contents.
 class FileBytes {
  public:
   // Maps a regular file. Errors name the path. An empty file is not an error here.
   static Result<FileBytes> open(const Path& path);
-  // The same for a file that is open already. Errors name nothing.
+  // Maps a file that is already open. Errors do not name the file.
   static Result<FileBytes> map(const Descriptor& file);
   static FileBytes copy_of(std::span<const std::byte> bytes);
-  // For bytes that are part of the program, and start at a multiple of kAlignment.
+  // Wraps bytes that are linked into the program. They must be aligned to kAlignment.
   static FileBytes of_static(std::span<const std::byte> bytes);
 
   std::span<const std::byte> bytes() const { return {storage_.get(), size_}; }
   std::string_view text() const { return text_of(bytes()); }
-  // It shares the contents, and is aligned as `offset` is.
+  // Shares the contents. The slice is only as aligned as `offset`.
   FileBytes slice(size_t offset, size_t size) const;
   // A pointer into the contents that keeps them alive. It must not be written through.
   std::shared_ptr<std::byte> share(size_t offset) const { return {storage_, storage_.get() + offset}; }
-  // Brings these pages in at once, which is quicker than a fault for every few.
+  // Prefaults the pages of `part`, which is faster than taking page faults.
   void populate(std::span<const std::byte> part) const;
-  // Lets the system drop these pages from memory. Reading them again brings them back.
+  // Lets the system drop the pages of `part` from memory. A later read brings them back.
   void evict(std::span<const std::byte> part) const;
-  // For a reader that passes through a large file, and has just read `part`: keeps what it has passed out of
-  // this process's memory, at the cost of a call into the system now and then.
+  // For a sequential reader that has just read `part`: evicts the pages before it, once per MiB, so that a
+  // large file does not count as this process's memory.
   void evict_behind(std::span<const std::byte> part) const;
 
  private:
@@ -56,17 +56,19 @@ class FileBytes {
 // ".jpg", in lower case.
 std::string extension_of(const Path& path);
 
-// False too where the system will not say.
+// Both are false on any error.
 bool is_file(const Path& path);
 bool is_folder(const Path& path);
+// Empty if the folder cannot be read.
+std::vector<std::string> names_in_folder(const Path& folder);
 
-// A file of /proc or /sys, which states no size. Empty where there is none.
+// Reads a file of /proc or /sys, whose size is not known in advance. Empty if the file is missing.
 std::string read_system_file(const Path& path);
 
-// A disposable file is not waited for on its way to the disk, so after a power cut it may hold anything.
+// A disposable file is not synced to the disk, so after a power cut it may hold anything.
 enum class Durability { kDurable, kDisposable };
 
-// Writes a file that appears whole or not at all, making its folder where needed.
+// Writes a file atomically, creating its folder if needed.
 Result<void> write_file(const Path& path, std::span<const std::span<const std::byte>> parts,
                         Durability durability);
 inline Result<void> write_file(const Path& path, std::span<const std::byte> contents) {
@@ -76,7 +78,7 @@ inline Result<void> write_file(const Path& path, std::string_view text) {
   return write_file(path, bytes_of(text));
 }
 
-// Whether this is the name that a file has while write_file() is at work on it.
+// Whether this is the name of one of write_file()'s temporary files.
 bool is_partial_file(const Path& path);
 
 // Fails if `output` is one of `inputs`, under any name.

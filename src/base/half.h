@@ -17,7 +17,7 @@ class Half {
     if (magnitude >= 0x47800000) {  // 65536 and up
       bits_ = magnitude > 0x7f800000 ? 0x7e00 : 0x7c00;
     } else if (magnitude < 0x38800000) {
-      // Subnormal. Floats near 0.5 are spaced as these are, so the addition does the rounding.
+      // Subnormal. Floats near 0.5 have the spacing of fp16 subnormals, so the addition does the rounding.
       bits_ = std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5f) - 0x3f000000;
     } else {
       bits_ = (magnitude - kBiasDifference + 0xfff + (magnitude >> 13 & 1)) >> 13;

@@ -39,10 +39,7 @@ void make_private(const Path& path) {
 
 void make_tree_private(const Path& path) {
   if (!is_open_to_others(path)) return;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end;
-       entry.increment(error))
-    make_tree_private(entry->path());
+  for (const std::string& name : names_in_folder(path)) make_tree_private(path / name);
   make_private(path);
 }
 

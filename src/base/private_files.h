@@ -5,11 +5,10 @@
 
 namespace edgewise {
 
-// Makes the folders of the path that are missing. Those that exist may be the user's own, and stay as they
-// are.
+// Creates the path's missing folders. Existing folders may be the user's own, and keep their permissions.
 std::error_code create_private_folders(const Path& path);
 
-// As write_file().
+// As write_file(), but only this user can read the file.
 Result<void> write_private_file(const Path& path, std::span<const std::span<const std::byte>> parts,
                                 Durability durability);
 inline Result<void> write_private_file(const Path& path, std::string_view text) {
@@ -17,14 +16,14 @@ inline Result<void> write_private_file(const Path& path, std::string_view text) 
   return write_private_file(path, parts, Durability::kDurable);
 }
 
-// As the entries of our caches are. Anything else in their folders is the user's.
+// Whether the file is named as cache entries are. Anything else in a cache folder belongs to the user.
 bool is_named_by_hash(const Path& path);
 
-// Whether it is this user's file or folder, and its mode lets others in. A link is not followed.
+// Whether this user owns the file or folder, and its mode gives others access. Links are not followed.
 bool is_open_to_others(const Path& path);
-// Keeps others out of such a file or folder.
+// Removes the group's and others' permissions, if is_open_to_others().
 void make_private(const Path& path);
-// The same, and first for all that a folder holds.
+// make_private(), recursively.
 void make_tree_private(const Path& path);
 
 }  // namespace edgewise

@@ -7,10 +7,10 @@
 
 namespace edgewise {
 
-// Told how far a piece of long work has come. Any thread may call it, last with done == total.
+// Reports the progress of long work. Any thread may call it. The last call has done == total.
 using Progress = std::function<void(std::string_view activity, int64_t done, int64_t total)>;
 
-// Told, by any thread, why the work is held up.
+// Reports, from any thread, why the work is waiting.
 using Notice = std::function<void(const std::string& text)>;
 
 inline void ignore_notice(const std::string& /*text*/) {}

@@ -4,49 +4,49 @@
 
 namespace edgewise {
 
-bool Serializer::holds(uint64_t bytes) {
+bool Serializer::has_bytes(uint64_t bytes) {
   malformed_ |= bytes > unread_.size();
   return !malformed_;
 }
 
-void Serializer::carry_bytes(std::span<std::byte> bytes) {
+void Serializer::transfer_bytes(std::span<std::byte> bytes) {
   if (!reading_) {
     written_.insert(written_.end(), bytes.begin(), bytes.end());
-  } else if (holds(bytes.size())) {
+  } else if (has_bytes(bytes.size())) {
     std::copy_n(unread_.begin(), bytes.size(), bytes.begin());
     unread_ = unread_.subspan(bytes.size());
   }
 }
 
-void Serializer::carry(bool& flag) {
+void Serializer::transfer(bool& flag) {
   uint8_t byte = flag;
-  carry(byte);
+  transfer(byte);
   flag = byte != 0;
 }
 
-void Serializer::carry(std::string& text) {
+void Serializer::transfer(std::string& text) {
   uint64_t length = text.size();
-  carry(length);
-  if (reading_ && holds(length)) text.resize(length);
-  carry_bytes(std::as_writable_bytes(std::span(text)));
+  transfer(length);
+  if (reading_ && has_bytes(length)) text.resize(length);
+  transfer_bytes(std::as_writable_bytes(std::span(text)));
 }
 
-void Serializer::carry(Bytes& bytes) {
+void Serializer::transfer(Bytes& bytes) {
   std::string text(text_of(bytes));
-  carry(text);
+  transfer(text);
   bytes.assign(bytes_of(text).begin(), bytes_of(text).end());
 }
 
-void Serializer::carry(TensorType& type) {
+void Serializer::transfer(TensorType& type) {
   (*this)(type.dtype, type.shape);
   malformed_ |= reading_ && !type.check().ok();
 }
 
-void Serializer::carry(Tensor& tensor) {
+void Serializer::transfer(Tensor& tensor) {
   TensorType type = reading_ ? TensorType{} : tensor.type();
-  carry(type);
-  if (reading_ && !malformed_ && holds(type.bytes())) tensor = Tensor(type);
-  carry_bytes(tensor.bytes());
+  transfer(type);
+  if (reading_ && !malformed_ && has_bytes(type.bytes())) tensor = Tensor(type);
+  transfer_bytes(tensor.bytes());
 }
 
 }  // namespace edgewise

@@ -1,5 +1,5 @@
 // Sizes are checked once, where they enter: a type that has passed check() is small enough that products of
-// its dimensions, times a few million, still fit in 64 bits. Code past that door multiplies freely.
+// its dimensions, times a few million, still fit in 64 bits. Later code needs no overflow checks.
 #pragma once
 
 #include <fmt/format.h>
@@ -23,7 +23,7 @@ inline constexpr int64_t kMaxElements = int64_t{1} << 32;
 constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t round_up(int64_t a, int64_t multiple) { return divide_up(a, multiple) * multiple; }
 
-// Arithmetic on counts that are never negative, which sticks at the largest value and never wraps.
+// Saturating arithmetic on counts, which must not be negative.
 int64_t saturating_add(int64_t a, int64_t b);
 int64_t saturating_multiply(int64_t a, int64_t b);
 

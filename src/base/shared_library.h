@@ -31,7 +31,7 @@ class SharedLibrary {
 
 }  // namespace edgewise
 
-// Declares a local that stands for a function of the library, with the name and type that its header gives
-// it. NOLINTNEXTLINE(bugprone-macro-parentheses): `function` is a name
+// Declares a local pointer to a function of the library, with the name and type from the library's header.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `function` is a name
 #define EW_IMPORT(library, function) \
   const auto function = EW_TRY((library).find<decltype(::function)>(#function))

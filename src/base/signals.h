@@ -5,7 +5,7 @@
 
 namespace edgewise {
 
-// Holds back the signals that ask a program to stop. A thread that is started meanwhile never gets them.
+// Blocks SIGINT, SIGTERM and SIGHUP for its lifetime. A thread that is started meanwhile never gets them.
 class DeferredSignals {
  public:
   DeferredSignals() {

@@ -1,4 +1,4 @@
-// What a misspelt name may have meant.
+// Suggestions for misspelt names.
 #pragma once
 
 #include <optional>
@@ -8,10 +8,10 @@
 
 namespace edgewise {
 
-// The letters to add, drop or change to make one of the other. Empty where that is more than `most`.
-std::optional<size_t> edits_between(std::string_view a, std::string_view b, size_t most);
+// The Levenshtein distance, or nothing if it exceeds `limit`.
+std::optional<size_t> edits_between(std::string_view a, std::string_view b, size_t limit);
 
-// There must be at least one name.
+// `names` must not be empty.
 std::string nearest_name(std::string_view given, std::span<const std::string> names);
 
 }  // namespace edgewise

@@ -23,7 +23,7 @@ std::shared_ptr<std::byte> map_pages(int64_t bytes) {
   void* pages = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED) throw std::bad_alloc();
   std::byte* start = static_cast<std::byte*>(pages) + (-reinterpret_cast<uintptr_t>(pages) & (kHugePage - 1));
-  madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);  // fewer TLB misses, where it is granted
+  madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);  // fewer TLB misses, if granted
   return {start, [pages, length](std::byte*) { munmap(pages, length); }};
 }
 

@@ -16,7 +16,7 @@ inline constexpr int64_t kAlignment = 64;
 // Zeroed memory, aligned to kAlignment. Throws std::bad_alloc, as `new` does.
 std::shared_ptr<std::byte> allocate(int64_t bytes);
 
-// A dense row-major array. Copies share their elements, so fill a tensor before handing it on.
+// A dense row-major array. Copies share their elements, so fill a tensor before copying it.
 class Tensor {
  public:
   Tensor() : Tensor(TensorType{DType::kFloat32, {0}}) {}

@@ -13,13 +13,13 @@ namespace edgewise {
 // Makes text from a user's file safe for a terminal: control characters and broken UTF-8 become \xNN.
 std::string printable(std::string_view text);
 
-// Only the letters of ASCII change.
+// Changes ASCII letters only.
 std::string lower_case(std::string_view text);
 
-// At least one part, without the spaces around each.
+// Returns at least one part, each trimmed of spaces.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
-// Decimal, with nothing after it.
+// Parses a decimal number that fills the whole text.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {
   Number value{};
@@ -28,7 +28,7 @@ std::optional<Number> parse_number(std::string_view text) {
   return value;
 }
 
-// Digits, with perhaps a point. For the device's modules, since Android's C++ library cannot parse a double.
+// Parses digits with an optional point. Android's C++ library has no from_chars for doubles.
 std::optional<double> parse_decimal(std::string_view text);
 
 // "500MB", "2 GiB", or plain bytes.

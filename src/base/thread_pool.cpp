@@ -14,8 +14,8 @@ void relax() {
 #endif
 }
 
-// Waits for `done` without sleeping, and gives up after a short while. It yields now and then, because with
-// more threads than cores the thread that it waits for may need this core.
+// Spins until `done`, and gives up after a short while. The yields matter with more threads than cores, when
+// the awaited thread may need this core.
 template <class Done>
 bool spin_until(Done done) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
@@ -49,7 +49,7 @@ void ThreadPool::stop() {
   for (std::thread& worker : workers_) worker.join();
 }
 
-// Looking first leaves an empty share's cache line with its owner.
+// The plain load first leaves an empty share's cache line with its owner.
 bool ThreadPool::Share::claim() {
   return unclaimed.load(std::memory_order_relaxed) > 0 &&
          unclaimed.fetch_sub(1, std::memory_order_acquire) > 0;
@@ -58,11 +58,11 @@ bool ThreadPool::Share::claim() {
 void ThreadPool::run(const Batch& batch) {
   batch_ = batch;
   unfinished_.store(batch.count, std::memory_order_relaxed);
-  const int64_t least = batch.count / threads(), larger = batch.count % threads();
+  const int64_t smaller = batch.count / threads(), larger = batch.count % threads();
   int64_t start = 0;
   for (int thread = 0; thread < threads(); ++thread) {
     Share& share = shares_[thread];
-    const int64_t size = least + (thread < larger);
+    const int64_t size = smaller + (thread < larger);
     share.front = start;
     share.back.store(start += size, std::memory_order_relaxed);
     share.unclaimed.store(size, std::memory_order_release);
@@ -73,7 +73,7 @@ void ThreadPool::run(const Batch& batch) {
   while (!spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) continue;
 }
 
-// The batch cannot end before `done` is reported, so all of it belongs to one batch.
+// The batch cannot end before `done` is reported, so all the tasks counted here belong to one batch.
 void ThreadPool::drain(int thread) {
   int64_t done = 0;
   for (Share& own = shares_[thread]; own.claim(); ++done) batch_.call(batch_.task, own.front++, thread);

@@ -7,11 +7,12 @@
 
 namespace edgewise {
 
-// Runs batches of short tasks. The caller works too, so a pool of one starts no thread. Between batches the
-// workers spin briefly, since the next layer is usually microseconds away, and then sleep.
+// A work-stealing pool for batches of short tasks. The caller works too, so a pool of one starts no thread.
+// Between batches the workers spin briefly, since the next layer is usually microseconds away, and then
+// sleep.
 //
-// Each thread starts on a share of consecutive tasks that depends on their number alone, so a layer finds the
-// rows of the one before in the same core's cache. A thread that is done takes from the far end of another's.
+// Each thread starts on a range of tasks that depends only on the task count, so a layer finds the previous
+// layer's rows in the same core's cache. A thread that is done steals from the far end of another range.
 class ThreadPool {
  public:
   explicit ThreadPool(int threads);
@@ -22,7 +23,7 @@ class ThreadPool {
   int threads() const { return static_cast<int>(shares_.size()); }
 
   // Calls task(index, thread) for each index below `count`, and returns when all are done. `thread` is below
-  // threads(), and no two tasks with the same one run together. Allocates nothing. Tasks must not throw, and
+  // threads(), and no two concurrent tasks get the same value. Allocates nothing. Tasks must not throw, and
   // only one thread at a time may call this.
   template <class Task>
   void for_each(int64_t count, const Task& task) {
@@ -55,8 +56,8 @@ class ThreadPool {
   void serve(int thread);
   void stop();
 
-  // A worker reads batch_ only after it has claimed a task, and the caller waits for claimed tasks alone. So
-  // a worker that the system has not scheduled delays nobody.
+  // A worker reads batch_ only after it has claimed a task, and the caller waits only for claimed tasks. So a
+  // worker that the system has not scheduled delays nobody.
   Batch batch_{};
   std::vector<Share> shares_;
   alignas(64) std::atomic<int64_t> unfinished_ = 0;

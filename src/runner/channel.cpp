@@ -27,10 +27,10 @@ Channel::Channel(Descriptor in, Descriptor out) : in_(std::move(in)), out_(std::
 void Channel::post(Frame frame) {
   const FrameHeader header{.kind = frame.kind, .request = frame.request, .length = frame.payload.size()};
   const std::span<const std::byte> head = std::as_bytes(std::span(&header, 1));
-  // One piece, so that a small frame is one packet.
+  // One write, so that a small frame is one packet.
   frame.payload.insert(frame.payload.begin(), head.begin(), head.end());
   unsent_.push_back(std::move(frame.payload));
-  spoke_ = {};
+  last_sent_ = {};
 }
 
 Result<void> Channel::flush() {
@@ -52,7 +52,7 @@ Result<void> Channel::flush() {
 }
 
 void Channel::keep_alive(double seconds) {
-  if (unsent_.empty() && spoke_.seconds() >= seconds) post({});
+  if (unsent_.empty() && last_sent_.seconds() >= seconds) post({});
 }
 
 Result<std::optional<Frame>> Channel::read(int64_t tensor_bytes) {
@@ -62,7 +62,7 @@ Result<std::optional<Frame>> Channel::read(int64_t tensor_bytes) {
     const ssize_t count = ::read(in_.get(), room.data(), room.size());
     if (count < 0 && must_wait()) return std::optional<Frame>();
     if (count <= 0) return broken_link();
-    heard_ = {};
+    last_received_ = {};
     if (std::optional<Frame> frame = EW_TRY(reader_.advance(count, tensor_bytes))) return frame;
   }
 }

@@ -10,8 +10,8 @@
 
 namespace edgewise::runner {
 
-// One end of a stream of frames. It never waits unless asked to, so both ends can write at once, and can keep
-// time while a large frame trickles through. A closed link is a transient error.
+// One end of a stream of frames. It is non-blocking except in await(), so both ends can write at once, and
+// can send heartbeats while a large frame arrives. A closed link is a transient error.
 class Channel {
  public:
   Channel(Descriptor in, Descriptor out);
@@ -24,21 +24,21 @@ class Channel {
 
   // The next frame, if all of it has arrived. `tensor_bytes` is as for FrameReader.
   Result<std::optional<Frame>> read(int64_t tensor_bytes = 0);
-  // Since a byte last arrived.
-  double silent_seconds() const { return heard_.seconds(); }
+  // The time since a byte last arrived.
+  double silent_seconds() const { return last_received_.seconds(); }
 
-  // Adds what must happen before flush() or read() can get further.
+  // Adds the poll events that flush() or read() is waiting for.
   void watch(std::vector<pollfd>& events) const;
 
-  // For an end with nothing else to do: waits until all is sent and a frame has come.
+  // Blocks until everything is sent and a frame has arrived.
   Result<Frame> await(int64_t tensor_bytes = 0);
 
  private:
   Descriptor in_, out_;
   FrameReader reader_;
   std::deque<std::vector<std::byte>> unsent_;
-  size_t sent_ = 0;  // of the first of those
-  Stopwatch heard_, spoke_;
+  size_t sent_ = 0;  // bytes of the first unsent frame
+  Stopwatch last_received_, last_sent_;
 };
 
 // Returns when one of the events has happened, or after `seconds`.

@@ -16,10 +16,10 @@
 namespace edgewise::runner {
 namespace {
 
-// Keeps the start, which names the tool's version, and the end, which says how it went.
-class Transcript {
+// A tool's output. A long log keeps its start, with the tool's version, and its end, with the result.
+class OutputLog {
  public:
-  // Takes what has arrived, up to a limit. False where nothing had.
+  // Reads what has arrived, up to a limit. False if nothing had.
   bool read_from(Descriptor& stream) {
     char block[1 << 16];
     const ssize_t count = stream.is_open() ? read(stream.get(), block, sizeof block) : -1;
@@ -36,8 +36,8 @@ class Transcript {
   std::string text_;
 };
 
-// A group of processes, led by one that does nothing but end them all once `life_` closes. The kernel closes
-// that even where this process is killed.
+// A process group whose leader only waits to kill the group once `life_` closes. The kernel closes that pipe
+// even if this process is killed.
 class ProcessGroup {
  public:
   explicit ProcessGroup(Pipe pipe) : life_(std::move(pipe.writer)), leader_(fork()) {
@@ -56,7 +56,7 @@ class ProcessGroup {
     while (leader_ > 0 && waitpid(leader_, nullptr, 0) < 0 && errno == EINTR) continue;
   }
 
-  // Negative where it could not be started.
+  // Negative if the leader could not be started.
   pid_t id() const { return leader_; }
   void end() const {
     if (leader_ > 0) kill(-leader_, SIGKILL);
@@ -67,8 +67,8 @@ class ProcessGroup {
   pid_t leader_;
 };
 
-[[noreturn]] void become_tool(const Command& command, pid_t group, const Descriptor& input,
-                              const Descriptor& output, const Descriptor& failure) {
+[[noreturn]] void exec_tool(const Command& command, pid_t group, const Descriptor& input,
+                            const Descriptor& output, const Descriptor& failure) {
   setpgid(0, group);
   dup2(input.get(), STDIN_FILENO);
   dup2(output.get(), STDOUT_FILENO);
@@ -101,14 +101,14 @@ int replace_process(std::vector<std::string> words) {
 
 Result<Executed> execute(const Command& command, const Heartbeat& heartbeat) {
   const ProcessGroup group(EW_TRY(Pipe::open()));
-  const Descriptor nothing = EW_TRY(Pipe::open()).reader;  // a board may lack /dev/null
+  const Descriptor nothing = EW_TRY(Pipe::open()).reader;  // a device may lack /dev/null
   Pipe output = EW_TRY(Pipe::open());
   Pipe failure = EW_TRY(Pipe::open());
   Executed executed{.before = read_sensors(allowed_cores())};
   const Stopwatch watch;
   const pid_t tool = group.id() < 0 ? -1 : fork();
   if (tool < 0) return device_failure("the device cannot start a process: {}", std::strerror(errno));
-  if (tool == 0) become_tool(command, group.id(), nothing, output.writer, failure.writer);
+  if (tool == 0) exec_tool(command, group.id(), nothing, output.writer, failure.writer);
   output.writer = Descriptor();
   failure.writer = Descriptor();
   output.reader.never_block();
@@ -116,23 +116,22 @@ Result<Executed> execute(const Command& command, const Heartbeat& heartbeat) {
   if (failure.reader.read_all(std::as_writable_bytes(std::span(&cause, 1))))
     executed.ending = Executed::Ending::kNeverStarted;
 
-  Transcript transcript;
+  OutputLog log;
   rusage usage{};
   for (; wait4(tool, &executed.status, WNOHANG, &usage) == 0; heartbeat()) {
     if (watch.seconds() > command.most_seconds) {
       executed.ending = Executed::Ending::kTimedOut;
-      kill(tool, SIGKILL);  // it may have left the group
+      kill(tool, SIGKILL);  // the tool may have left the group
     }
-    // Its output usually closes as it ends.
-    const double patience = output.reader.is_open() ? 0.05 : std::min(0.001 + watch.seconds() / 100, 0.05);
-    if (!transcript.read_from(output.reader))
-      wait_for({{.fd = output.reader.get(), .events = POLLIN}}, patience);
+    // The tool's output usually closes as the tool exits.
+    const double timeout = output.reader.is_open() ? 0.05 : std::min(0.001 + watch.seconds() / 100, 0.05);
+    if (!log.read_from(output.reader)) wait_for({{.fd = output.reader.get(), .events = POLLIN}}, timeout);
   }
   executed.seconds = watch.seconds();
   executed.after = read_sensors(allowed_cores());
   group.end();
-  for (int blocks = 0; blocks < 32 && transcript.read_from(output.reader); ++blocks) continue;
-  executed.log = transcript.take();
+  for (int blocks = 0; blocks < 32 && log.read_from(output.reader); ++blocks) continue;
+  executed.log = log.take();
   executed.peak_rss_bytes = int64_t{usage.ru_maxrss} * 1024;
   if (executed.ending == Executed::Ending::kNeverStarted) executed.status = cause;
   return executed;

@@ -1,17 +1,17 @@
-// Runs someone else's program.
+// Runs an external program, such as a vendor's tool.
 #pragma once
 
 #include "runner/tool_messages.h"
 
 namespace edgewise::runner {
 
-// It waits, and calls `heartbeat` meanwhile. All that the program starts ends with it, or with this process.
+// Waits for the program, calling `heartbeat` meanwhile. Its children end with it, or with this process.
 Result<Executed> execute(const Command& command, const Heartbeat& heartbeat);
 
-// Replaces this process. Returns the errno where it cannot.
+// Calls exec. Returns errno if that fails.
 int replace_process(std::vector<std::string> words);
 
-// With the home folder in place of a leading "~".
+// Expands a leading "~" to the home folder.
 std::string from_home(const std::string& path);
 
 }  // namespace edgewise::runner

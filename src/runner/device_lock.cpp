@@ -23,7 +23,7 @@ Label label(const std::string& holder) {
   return text;
 }
 
-// Anyone can write to these folders, so the file may be a trap that leads to another.
+// Anyone can write to these folders, so the file may be a malicious link to another file.
 Descriptor open_shared_file(const char* path) {
   constexpr int kFlags = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
   if (const Descriptor made(open(path, kFlags | O_CREAT | O_EXCL, 0666)); made.is_open())
@@ -64,7 +64,7 @@ Result<bool> DeviceLock::take_slots(int64_t first, int64_t count, const std::str
     if (errno == EAGAIN || errno == EACCES) return false;
     return device_failure("cannot lock the device: {}", std::strerror(errno));
   }
-  // On a full disk the lock still holds, without the name.
+  // On a full disk the lock still holds, without the holder's name.
   [[maybe_unused]] const ssize_t count_written =
       pwrite(file_.get(), label(holder).data(), kSlotBytes, range.l_start);
   return true;
@@ -77,20 +77,20 @@ std::string DeviceLock::blocker(int64_t first, int64_t count, const std::string&
   if (pread(file_.get(), name.data(), name.size() - 1, range.l_start) <= 0 || name[0] == 0)
     return fmt::format("process {} of the device", range.l_pid);
   if (name != label(holder) || range.l_pid <= 0) return name.data();
-  // It is this host's earlier runner, which hangs, or has not noticed that its link is gone.
+  // The holder is this host's earlier runner, which hangs or has not noticed that its link is gone.
   kill(range.l_pid, SIGKILL);
   return "";
 }
 
 Result<Lease> DeviceLock::try_to_take(const Lock& request) {
   if (request.need == Need::kNothing) return Lease{.is_granted = true};
-  const bool is_sole = request.need == Need::kAll;
+  const bool is_exclusive = request.need == Need::kAll;
   if (!file_.is_open()) file_ = EW_TRY(open_lock_file());
   const std::string& holder = request.holder;
   const std::string at_gate = blocker(kGate, 1, holder), inside = blocker(1, kSlots, holder);
   if (EW_TRY(take_slots(kGate, 1, holder))) {
-    for (int64_t slot = 1; slot <= (is_sole ? 1 : kSlots); ++slot) {
-      if (!EW_TRY(take_slots(slot, is_sole ? kSlots : 1, holder))) continue;
+    for (int64_t slot = 1; slot <= (is_exclusive ? 1 : kSlots); ++slot) {
+      if (!EW_TRY(take_slots(slot, is_exclusive ? kSlots : 1, holder))) continue;
       struct flock gate = slots(F_UNLCK, kGate, 1);
       fcntl(file_.get(), F_SETLK, &gate);
       return Lease{.is_granted = true};

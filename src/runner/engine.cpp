@@ -22,9 +22,9 @@ Result<void> place_threads(int64_t threads, const std::vector<int>& cores) {
   if (threads < 1 || threads > kMaxThreads)
     return invalid("{} threads is not within 1 to {}", threads, kMaxThreads);
   if (cores.empty()) prefer_big_cores(static_cast<int>(threads));
-  if (cores.empty() || keep_to_cores(cores)) return {};
+  if (cores.empty() || pin_to_cores(cores)) return {};
   return device_failure("the device refuses to pin threads to those cores")
-      .hint("see whether they are online");
+      .hint("check that the cores are online");
 }
 
 Frame Engine::reply_to(const Frame& request, const Descriptor& file) {
@@ -40,7 +40,8 @@ Frame Engine::reply_to(const Frame& request, const Descriptor& file) {
     case MessageKind::kGather: return answer<Gather>(request, in_tool_server);
     case MessageKind::kFetch: return answer<Fetch>(request, in_tool_server);
     default:
-      return failure_frame(request.request, device_failure("that needs the dynamically linked runner"));
+      return failure_frame(request.request,
+                           device_failure("the request needs the dynamically linked runner"));
   }
 }
 

@@ -14,11 +14,10 @@ class Engine {
         heartbeat_(heartbeat),
         tool_server_(std::move(store), std::move(heartbeat)) {}
 
-  // `file` is the stored one that the request names, if any. The failure is transient if, and only if, that
-  // file is damaged.
+  // `file` is the stored file that the request names, if any. Only a damaged file is a transient failure.
   Frame reply_to(const Frame& request, const Descriptor& file);
 
-  // In place of a Load. Null ends the one that it has.
+  // Installs a model that was loaded without a Load request. Null unloads the current model.
   void adopt(std::unique_ptr<Executor> executor) { executor_ = std::move(executor); }
 
  private:
@@ -33,7 +32,7 @@ class Engine {
   std::unique_ptr<Executor> executor_;
 };
 
-// For the threads that this process starts from now on. Without cores, it prefers the big ones.
+// Pins the threads that this process starts from now on to `cores`, or to the big cores if that is empty.
 Result<void> place_threads(int64_t threads, const std::vector<int>& cores);
 
 }  // namespace edgewise::runner

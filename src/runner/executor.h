@@ -4,13 +4,13 @@
 
 namespace edgewise::runner {
 
-// A loaded model, in our runtime or another. Its members mean what Session's do.
+// A loaded model, in edgewise's runtime or another, with the interface of Session.
 class Executor {
  public:
   virtual ~Executor() = default;
 
   virtual const std::vector<Port>& inputs() const = 0;
-  // Where the data decides their shapes, those of the last run.
+  // Outputs with data-dependent shapes have the shapes of the last run.
   virtual const std::vector<Port>& outputs() const = 0;
   virtual size_t steps() const { return 0; }
 
@@ -19,7 +19,7 @@ class Executor {
   virtual Result<void> run(std::span<double> step_seconds) = 0;
 };
 
-// For either of our own engines.
+// Wraps the CPU's or OpenCL's Session.
 template <class AnySession>
 class SessionExecutor : public Executor {
  public:

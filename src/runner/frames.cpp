@@ -3,7 +3,7 @@
 namespace edgewise::runner {
 namespace {
 
-// The magic and the version come first in every version, so they are judged as soon as they are there.
+// The magic and the version come first in every protocol version, so they are checked as soon as they arrive.
 Result<void> check_header(const FrameHeader& header, size_t filled, int64_t tensor_bytes) {
   if (filled >= offsetof(FrameHeader, version) && header.magic != FrameHeader{}.magic)
     return device_failure("the other end does not speak the runner's protocol");
@@ -41,7 +41,7 @@ Frame failure_frame(uint64_t request, const Error& error) {
 }
 
 Error failure_in(const Frame& frame) {
-  constexpr size_t kLongestText = 2000;
+  constexpr size_t kMaxTextBytes = 2000;
   if (frame.kind != MessageKind::kFailure) return device_failure("a request came in place of a reply");
   const Result<Failure> failure = Serializer::decode<Failure>(frame.payload);
   if (!failure.ok()) return failure.error();
@@ -49,8 +49,8 @@ Error failure_in(const Frame& frame) {
   for (const ErrorKind known : {ErrorKind::kInvalid, ErrorKind::kUnsupported}) {
     if (failure->kind == static_cast<int64_t>(known)) kind = known;
   }
-  return Error(kind, failure->message.substr(0, kLongestText))
-      .hint("{}", failure->remedy.substr(0, kLongestText))
+  return Error(kind, failure->message.substr(0, kMaxTextBytes))
+      .hint("{}", failure->remedy.substr(0, kMaxTextBytes))
       .transient(failure->is_transient)
       .with_log(failure->log);
 }

@@ -21,13 +21,13 @@ struct Frame {
   std::vector<std::byte> payload;
 };
 
-// Puts frames together from bytes as they arrive. After an error the stream is of no further use.
+// Assembles frames from bytes as they arrive. After an error the stream is of no further use.
 class FrameReader {
  public:
-  // Where the next bytes go. It is never empty, and never reaches into the next frame.
+  // The buffer for the next bytes. It is never empty, and never reaches into the next frame.
   std::span<std::byte> room();
-  // Takes `count` bytes that were put there. Refuses a payload of more than kMaxMessageBytes + `tensor_bytes`
-  // before it allocates any.
+  // Takes `count` bytes that were written to room(). Refuses a payload of more than kMaxMessageBytes +
+  // `tensor_bytes` before allocating it.
   Result<std::optional<Frame>> advance(size_t count, int64_t tensor_bytes);
 
  private:
@@ -52,8 +52,8 @@ Result<Reply> reply_in(const Frame& frame) {
   return Serializer::decode<Reply>(frame.payload);
 }
 
-// Answers a request with what handle(request) gives. The standard library reports a lack of memory or of
-// threads by throwing, and that is an answer too.
+// Answers a request with the result of handle(request). The standard library reports a lack of memory or of
+// threads by throwing, which becomes a Failure.
 template <class Request, class Handle>
 Frame answer(const Frame& frame, const Handle& handle) {
   try {

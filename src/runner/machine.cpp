@@ -24,7 +24,7 @@ std::optional<int64_t> bytes_after(std::string_view key, const Path& file) {
   return static_cast<int64_t>(number_in(text.substr(at + key.size())).value_or(0)) * 1024;
 }
 
-// A device tree's `compatible` lists the board and then what it is made of, so the SoC is last.
+// A device tree's `compatible` lists the board first and the SoC last.
 std::string soc_name() {
   for (const char* path : {"/sys/firmware/devicetree/base/compatible", "/sys/devices/soc0/machine"}) {
     constexpr std::string_view kEnds("\0\n", 2);
@@ -44,14 +44,12 @@ bool mentions_processor(const std::string& type) {
 // Phones have dozens of zones, for the battery and the modem too, and some hold no temperature at all.
 void read_thermal_state(const Path& folder, Reading& reading) {
   std::optional<double> of_processor, of_others;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error);
-       !error && entry != std::filesystem::directory_iterator(); entry.increment(error)) {
-    const bool is_processor = mentions_processor(read_system_file(entry->path() / "type"));
-    if (is_processor && number_in(read_system_file(entry->path() / "cur_state")) > 0)
+  for (const std::string& zone : names_in_folder(folder)) {
+    const bool is_processor = mentions_processor(read_system_file(folder / zone / "type"));
+    if (is_processor && number_in(read_system_file(folder / zone / "cur_state")) > 0)
       reading.is_cooled = true;
-    double degrees = number_in(read_system_file(entry->path() / "temp")).value_or(0);
-    if (degrees >= 1000) degrees /= 1000;  // as most drivers give it
+    double degrees = number_in(read_system_file(folder / zone / "temp")).value_or(0);
+    if (degrees >= 1000) degrees /= 1000;  // most drivers give millidegrees
     std::optional<double>& hottest = is_processor ? of_processor : of_others;
     if (degrees > 0 && degrees < 150) hottest = std::max(hottest.value_or(0), degrees);
   }
@@ -90,7 +88,7 @@ int64_t peak_rss_bytes() {
 
 Reading read_sensors(const std::vector<int>& cores, const Path& system) {
   Reading reading;
-  // The clock comes first, before the governor notices that the work has stopped.
+  // The clock is read first, before the governor notices that the work has stopped.
   for (const int core : cores) {
     const auto megahertz = [&](const char* file) {
       const Path path = system / fmt::format("devices/system/cpu/cpu{}/cpufreq/{}", core, file);

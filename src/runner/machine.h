@@ -1,11 +1,11 @@
-// What the system says about the board. Little of it is sure to be there: some boards lack even /proc.
+// Reads the device's description and sensors. Any of it may be missing: some devices lack even /proc.
 #pragma once
 
 #include "runner/messages.h"
 
 namespace edgewise::runner {
 
-// The name of this build's instruction set and calling convention, which is that of its CMake preset.
+// This build's ABI, which is also the name of its CMake preset.
 #if defined(__aarch64__)
 inline constexpr std::string_view kOwnAbi = "aarch64";
 #elif defined(__arm__)
@@ -16,7 +16,7 @@ inline constexpr std::string_view kOwnAbi = "x86_64";
 
 Machine describe_machine();
 int64_t available_memory_bytes();
-// Of this process, since it was forked.
+// The peak resident memory of this process since it was forked.
 int64_t peak_rss_bytes();
 
 // `system` is where sysfs is.

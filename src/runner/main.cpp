@@ -10,8 +10,8 @@
 
 namespace {
 
-// A stored runner has the name of its hash. This lets a board's shell ask whether it runs there and is whole.
-bool is_whole(const char* path) {
+// A stored runner is named by its hash. `--check` lets the device's shell test that it runs and is intact.
+bool is_intact(const char* path) {
   using edgewise::Hash;
   const std::optional<Hash> key = Hash::of_file(edgewise::Descriptor(open(path, O_RDONLY | O_CLOEXEC)));
   return key && std::string_view(path).find(key->name()) != std::string_view::npos;
@@ -21,12 +21,12 @@ bool is_whole(const char* path) {
 
 int main(int argc, char** argv) {
   using namespace edgewise;
-  if (argc == 3 && std::string_view(argv[1]) == "--check") return is_whole(argv[2]) ? 0 : 1;
+  if (argc == 3 && std::string_view(argv[1]) == "--check") return is_intact(argv[2]) ? 0 : 1;
   if (argc > 1 || isatty(STDIN_FILENO)) {
     std::fputs("edgewise-runner " EDGEWISE_VERSION " is started by edgewise\n", stderr);
     return static_cast<int>(ErrorKind::kInvalid);
   }
-  umask(S_IRWXG | S_IRWXO);  // for vendors' tools too, and after a --launcher that sets its own
+  umask(S_IRWXG | S_IRWXO);  // also for vendors' tools, and after a --launcher that sets a umask
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then a write error
   std::signal(SIGCHLD, SIG_DFL);  // if it were ignored, an engine's status would be lost

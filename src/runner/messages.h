@@ -1,8 +1,8 @@
-// What the host and the runner say to each other. The host may send many requests before it has a reply.
-// Each gets one, under its number: the request's `Reply`, or a Failure. Both ends also send heartbeats.
-// Any change to a message needs a new kProtocolVersion.
+// The protocol between the host and the runner. The host may send many requests before it has a reply. Each
+// request gets one reply, under its number: the request's `Reply`, or a Failure. Both ends also send
+// heartbeats. Any change to a message needs a new kProtocolVersion.
 //
-// A message with is_sound() is refused where that is false, since a device's word is not trusted.
+// Decoding rejects a message whose is_sound() is false, since data from a device is not trusted.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +13,7 @@ namespace edgewise::runner {
 
 inline constexpr uint16_t kProtocolVersion = 8;
 
-// The most that a message may hold, apart from the tensors that its request calls for.
+// The size limit of a message, apart from the tensors that its request calls for.
 inline constexpr int64_t kMaxMessageBytes = 64 << 20;
 inline constexpr int64_t kMaxThreads = 256;
 inline constexpr int64_t kMaxRuns = 1'000'000;
@@ -71,9 +71,9 @@ struct Done {
 
 struct Machine {
   std::string cpu, soc, abi;  // the SoC is empty where the system names none
-  std::vector<int> cores;     // those that the runner may use
-  int64_t big_cores = 1;      // all of them, unless the CPU is mixed
-  std::vector<Isa> isas;      // those that it has, slowest first
+  std::vector<int> cores;     // that the runner may use
+  int64_t big_cores = 1;      // all cores, unless the CPU is big.LITTLE
+  std::vector<Isa> isas;      // supported, slowest first
   int64_t memory_bytes = 0;
   bool is_android = false;
 
@@ -87,11 +87,11 @@ struct Machine {
 struct Hello {
   static constexpr MessageKind kKind = MessageKind::kHello;
   using Reply = Machine;
-  double silence_seconds = 30;  // the runner leaves after hearing nothing for so long
-  double step_seconds = 600;    // for one load, or one inference
-  std::string folder;           // our own on the device. Without one, files are held in memory
+  double silence_seconds = 30;  // the runner exits after receiving nothing for this long
+  double step_seconds = 600;    // the time limit of one load, or one inference
+  std::string folder;           // edgewise's folder on the device. If empty, files stay in memory
   int64_t store_limit = 0;
-  Hash runner;  // the store never drops this file
+  Hash runner;  // the store never evicts this file
   void fields(Serializer& visit) { visit(silence_seconds, step_seconds, folder, store_limit, runner); }
 };
 
@@ -102,15 +102,15 @@ inline double seconds_between_heartbeats(double silence_seconds) {
 
 struct Lease {
   bool is_granted = false;
-  std::string holder;  // of the lock, if not
-  // If so: what the store could hold once emptied, and what engines may take.
+  std::string holder;  // of the lock, if not granted
+  // If granted: what the store could hold once emptied, and the memory that engines may use.
   int64_t store_bytes = 0, memory_bytes = 0;
 
   void fields(Serializer& visit) { visit(is_granted, holder, store_bytes, memory_bytes); }
   bool is_sound() const { return is_size(store_bytes) && is_size(memory_bytes); }
 };
 
-// How much of the device some work needs. A timing needs all.
+// The kind of lease that some work needs: none, shared or exclusive. A timing needs an exclusive lease.
 enum class Need { kNothing, kShare, kAll };
 
 inline std::span<const std::string_view> names_of(Need /*unused*/) {
@@ -118,12 +118,12 @@ inline std::span<const std::string_view> names_of(Need /*unused*/) {
   return kNames;
 }
 
-// Asks once for the device's lock. The host repeats it until it is granted.
+// Tries once to take the device's lock. The host repeats the request until the lease is granted.
 struct Lock {
   static constexpr MessageKind kKind = MessageKind::kLock;
   using Reply = Lease;
   Need need = Need::kShare;
-  std::string holder;  // for others to be told. It is the same on a host's later connections
+  std::string holder;  // shown to other hosts; the same on a host's later connections
   void fields(Serializer& visit) { visit(need, holder); }
 };
 
@@ -133,7 +133,7 @@ struct Unlock {
   void fields(Serializer& /*visit*/) {}
 };
 
-// The store
+// The store of blobs
 
 struct Holding {
   int64_t bytes = 0;  // how much of the file the device has
@@ -143,7 +143,7 @@ struct Holding {
   bool is_sound() const { return is_size(bytes); }
 };
 
-// Starts an upload, or takes up one that was cut. Parts bring what the device lacks.
+// Starts or resumes an upload. Part messages then bring the bytes that the device lacks.
 struct Offer {
   static constexpr MessageKind kKind = MessageKind::kOffer;
   using Reply = Holding;
@@ -166,7 +166,7 @@ struct Removed {
   bool is_sound() const { return is_size(files) && is_size(bytes); }
 };
 
-// Removes all that we keep on the device, the runner included.
+// Removes all of edgewise's files from the device, the runner included.
 struct Clean {
   static constexpr MessageKind kKind = MessageKind::kClean;
   using Reply = Removed;
@@ -174,13 +174,13 @@ struct Clean {
   void fields(Serializer& visit) { visit(folders); }
 };
 
-// Engines. The host numbers them. Their requests are done one at a time, in order.
+// Engines. The host numbers them. Their requests are handled one at a time, in order.
 
 struct Loaded {
   double seconds = 0;  // from mapping the file to being ready to run
   std::vector<StepInfo> steps;
   LoadReport report;
-  int64_t memory_bytes = 0;  // about what it will take once it has run
+  int64_t memory_bytes = 0;  // an estimate of the peak, once the model has run
 
   void fields(Serializer& visit) { visit(seconds, steps, report, memory_bytes); }
   bool is_sound() const {
@@ -197,7 +197,7 @@ struct Load {
   Hash plan;
   int64_t threads = 1;
   Isa isa = Isa::kScalar;
-  std::vector<int> cores;  // to keep to; none to prefer the big ones
+  std::vector<int> cores;  // to pin to; empty to prefer the big cores
   LoadOptions options;
   void fields(Serializer& visit) { visit(engine, plan, threads, isa, cores, options); }
 };
@@ -221,11 +221,11 @@ struct Samples {
   int64_t inferences() const { return divide_up(count, layout.batch); }
 };
 
-// What is worth sending back. By default, every output is.
+// Which outputs to send back. The default is all.
 struct Wanted {
-  std::optional<int64_t> output;    // this one alone
-  std::optional<PreNmsTopK> top_k;  // or just what passes this
-  bool keeps_shapes = false;        // for one inference, where the data decides them
+  std::optional<int64_t> output;    // only this output
+  std::optional<PreNmsTopK> top_k;  // or only the candidates that this selects
+  bool keeps_shapes = false;        // for one inference, if shapes depend on the data
   void fields(Serializer& visit) { visit(output, top_k, keeps_shapes); }
 
   bool includes(size_t index) const {
@@ -235,7 +235,7 @@ struct Wanted {
 
 struct Outputs {
   std::vector<Tensor> tensors;                     // each has a row for each inference
-  std::vector<std::vector<Candidate>> candidates;  // for each sample, where there is a sieve
+  std::vector<std::vector<Candidate>> candidates;  // for each sample, if `top_k` was set
   void fields(Serializer& visit) { visit(tensors, candidates); }
 };
 
@@ -248,7 +248,7 @@ struct Run {
   void fields(Serializer& visit) { visit(engine, samples, wanted); }
 };
 
-// Of the tensors in the reply, from a model with these outputs.
+// The types of the tensors in the reply, for a model with these outputs.
 inline Result<TensorTypes> reply_types(const std::vector<Port>& outputs, const Wanted& wanted,
                                        int64_t inferences) {
   TensorTypes types;
@@ -260,11 +260,11 @@ inline Result<TensorTypes> reply_types(const std::vector<Port>& outputs, const W
   return types;
 }
 
-// What a board shows of its state.
+// A reading of the device's temperature and clock.
 struct Reading {
   std::optional<double> celsius;
   std::optional<double> megahertz, top_megahertz;  // of the fastest core that the engine may use
-  bool is_cooled = false;                          // the system is holding the clock down
+  bool is_cooled = false;                          // thermal throttling is active
 
   void fields(Serializer& visit) { visit(celsius, megahertz, top_megahertz, is_cooled); }
   bool is_sound() const {
@@ -276,7 +276,7 @@ struct Reading {
 struct Round {
   int64_t runs = 0;
   double seconds = 0;
-  std::vector<double> run_seconds;  // evenly spaced ones, where all rounds' would pass kMaxRuns
+  std::vector<double> run_seconds;  // thinned evenly if all rounds together would pass kMaxRuns
   Reading after;
 
   void fields(Serializer& visit) { visit(runs, seconds, run_seconds, after); }
@@ -289,7 +289,7 @@ struct Round {
 struct Timings {
   double first_run_seconds = 0;
   int64_t peak_rss_bytes = 0;
-  Reading before;  // the rounds, and after the warm-up
+  Reading before;  // the rounds, but after the warm-up
   std::vector<Round> rounds;
   std::vector<double> step_seconds;  // means over further runs, since reading the clock slows a run
 
@@ -301,14 +301,14 @@ struct Timings {
 };
 
 struct Schedule {
-  int64_t warmup_runs = 3;  // the first run is one of them
+  int64_t warmup_runs = 3;  // includes the first run
   int64_t rounds = 1;
-  // Of each round.
+  // The minimum length of each round.
   int64_t least_runs = 10;
   double least_seconds = 1;
   bool is_sustained = false;  // a round that overruns takes its time from the next ones
   bool profile = false;
-  bool is_concurrent = false;  // it runs beside the other engines' that say so
+  bool is_concurrent = false;  // runs together with other engines' concurrent benchmarks
   void fields(Serializer& visit) {
     visit(warmup_runs, rounds, least_runs, least_seconds, is_sustained, profile, is_concurrent);
   }

@@ -21,16 +21,16 @@ Result<StoredSamples> StoredSamples::open(const Samples& samples, const Descript
   return invalid("expected {} samples of {} bytes, got {} bytes", samples.count, each, size);
 }
 
-// Floats and bytes get noise, as real data would be. Wider integers are usually indices or lengths, for which
-// zero is the one safe value.
+// Floats and bytes get noise, to resemble real data. Wider integers are usually indices or lengths, for which
+// zero is the only safe value.
 void fill_with_noise(std::span<std::byte> input, DType dtype) {
   std::minstd_rand random(1);
   const int64_t size = size_of(dtype);
   for (size_t offset = 0; offset < input.size(); offset += size) {
-    const auto level = static_cast<float>(random() % 256);
+    const auto random_byte = static_cast<float>(random() % 256);
     float value = 0;
-    if (is_float(dtype)) value = (level - 127.5f) / 128;
-    if (size == 1) value = level;
+    if (is_float(dtype)) value = (random_byte - 127.5f) / 128;
+    if (size == 1) value = random_byte;
     convert(&value, DType::kFloat32, &input[offset], dtype, 1);
   }
 }

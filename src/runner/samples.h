@@ -1,11 +1,11 @@
-// The two ends of a run, whatever lies between: stored samples become inputs, and outputs become a reply.
+// The two ends of a run on any engine: stored samples become inputs, and outputs become a reply.
 #pragma once
 
 #include "runner/messages.h"
 
 namespace edgewise::runner {
 
-// The failure is transient, since the host will send the file again.
+// Checks a stored file's hash. A failure is transient, since the host will send the file again.
 Result<void> check_stored(const Descriptor& file, const Hash& key);
 
 class StoredSamples {
@@ -13,7 +13,7 @@ class StoredSamples {
   static Result<StoredSamples> open(const Samples& samples, const Descriptor& file,
                                     const std::vector<Port>& inputs);
 
-  // `inference` must be one of the samples'.
+  // `inference` must be below Samples::inferences().
   void fill(int64_t inference, size_t index, std::span<std::byte> input) const {
     input_writer_.fill(bytes_.bytes().subspan(inference * batch_ * input_writer_.sample_bytes()), index,
                        input);
@@ -25,7 +25,7 @@ class StoredSamples {
   int64_t batch_ = 1;
 };
 
-// What a timing runs on. It is the same every time.
+// Fills a benchmark's input with seeded noise.
 void fill_with_noise(std::span<std::byte> input, DType dtype);
 
 class OutputCollector {
@@ -33,7 +33,7 @@ class OutputCollector {
   static Result<OutputCollector> create(const std::vector<Port>& outputs, const Wanted& wanted,
                                         int64_t samples, int64_t batch);
 
-  // Takes the next inference's. Each must have its port's size.
+  // Takes the next inference's outputs. Each must have its port's size.
   void add(std::span<const std::span<const std::byte>> outputs);
   Outputs finish() { return std::move(reply_); }
 

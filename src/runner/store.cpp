@@ -18,12 +18,12 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kUnfinished = ".part";
-// Of files that nothing is using. A few chunks of samples fit.
-constexpr int64_t kMostBytesInMemory = 16 << 20;
+// The limit for files that are not in use. A few chunks of samples fit.
+constexpr int64_t kMaxBytesInMemory = 16 << 20;
 
 std::string unfinished_name(const Hash& key) { return key.name().append(kUnfinished); }
 
-// Nothing for a file that is not ours.
+// Nothing for a file that the store did not write.
 std::optional<Hash> key_in(std::string_view name) {
   return Hash::parse(name.ends_with(kUnfinished) ? name.substr(0, name.find('.')) : name);
 }
@@ -37,31 +37,29 @@ int64_t bytes_in(const Entries& entries) {
 
 }  // namespace
 
-void Store::survey() {
+void Store::rescan() {
   on_disk_.clear();
   std::error_code error;
   if (folder_.empty() || !fs::is_directory(fs::symlink_status(folder_, error))) return;
   std::vector<std::tuple<time_t, long, std::string, int64_t>> files;
-  for (fs::directory_iterator file(folder_, error); !error && file != fs::directory_iterator();
-       file.increment(error)) {
+  for (std::string& name : names_in_folder(folder_)) {
     struct stat status {};
-    std::string name = file->path().filename();
-    if (key_in(name) && lstat(file->path().c_str(), &status) == 0 && S_ISREG(status.st_mode))
+    if (key_in(name) && lstat((folder_ / name).c_str(), &status) == 0 && S_ISREG(status.st_mode))
       files.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, std::move(name), status.st_size);
   }
   std::sort(files.begin(), files.end());
   for (const auto& [second, nanosecond, name, bytes] : files) on_disk_[name] = {bytes, ++uses_};
 }
 
-int64_t Store::trim(const Hash& kept) {
-  survey();
-  const auto found = on_disk_.find(kept.name());
-  const int64_t kept_bytes = found == on_disk_.end() ? 0 : found->second.bytes;
-  shrink(on_disk_, bytes_in(on_disk_) - std::max(limit_, kept_bytes), {kept});
-  return std::max<int64_t>(bytes_in(on_disk_) + spare_bytes() - kept_bytes, 0);
+int64_t Store::trim(const Hash& pinned) {
+  rescan();
+  const auto found = on_disk_.find(pinned.name());
+  const int64_t pinned_bytes = found == on_disk_.end() ? 0 : found->second.bytes;
+  shrink(on_disk_, bytes_in(on_disk_) - std::max(limit_, pinned_bytes), {pinned});
+  return std::max<int64_t>(bytes_in(on_disk_) + spare_bytes() - pinned_bytes, 0);
 }
 
-// Negative where the store has too much. It must not be what fills a board's disk, still less its memory.
+// Negative if the store is over its limit. The store must not fill the device's disk, still less a tmpfs.
 int64_t Store::spare_bytes() const {
   struct statfs disk {};
   if (statfs(folder_.c_str(), &disk) != 0) return 0;
@@ -75,13 +73,13 @@ void Store::erase(Entries& entries, const std::string& name) {
   entries.erase(name);
 }
 
-// Drops that many bytes. If it cannot, it drops nothing from the disk, where files are worth keeping.
-bool Store::shrink(Entries& entries, int64_t bytes, const std::set<Hash>& kept) {
+// Evicts that many bytes. If that is impossible, evicts nothing from the disk, where files are worth keeping.
+bool Store::shrink(Entries& entries, int64_t bytes, const std::set<Hash>& pinned) {
   if (bytes <= 0) return true;
   std::vector<std::pair<int64_t, std::string>> by_age;
   int64_t droppable = 0;
   for (const auto& [name, entry] : entries) {
-    if (kept.contains(*key_in(name))) continue;
+    if (pinned.contains(*key_in(name))) continue;
     by_age.emplace_back(entry.used, name);
     droppable += entry.bytes;
   }
@@ -108,14 +106,14 @@ Result<Holding> Store::offer(const Offer& offer, const std::set<Hash>& in_use) {
   return holding;
 }
 
-std::optional<Store::Upload> Store::start_on_disk(const Offer& offer, std::set<Hash> kept) {
+std::optional<Store::Upload> Store::start_on_disk(const Offer& offer, std::set<Hash> pinned) {
   std::error_code error;
   if (folder_.empty() || has_failed_ || !fs::is_directory(fs::symlink_status(folder_, error)))
     return std::nullopt;
   const std::string name = unfinished_name(offer.key);
-  kept.insert(offer.key);
+  pinned.insert(offer.key);
   const int64_t earlier = on_disk_.contains(name) ? on_disk_.at(name).bytes : 0;
-  if (!shrink(on_disk_, offer.bytes - earlier - spare_bytes(), kept)) return std::nullopt;
+  if (!shrink(on_disk_, offer.bytes - earlier - spare_bytes(), pinned)) return std::nullopt;
   Descriptor file(
       ::open((folder_ / name).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600));
   // Another host may be sending the same file.
@@ -127,17 +125,17 @@ std::optional<Store::Upload> Store::start_on_disk(const Offer& offer, std::set<H
   return Upload{offer, received, std::move(file), false};
 }
 
-Result<Store::Upload> Store::start_in_memory(const Offer& offer, const std::set<Hash>& kept) {
-  shrink(in_memory_, bytes_in(in_memory_) + offer.bytes - kMostBytesInMemory, kept);
+Result<Store::Upload> Store::start_in_memory(const Offer& offer, const std::set<Hash>& pinned) {
+  shrink(in_memory_, bytes_in(in_memory_) + offer.bytes - kMaxBytesInMemory, pinned);
   // Android declares memfd_create() only from version 11.
   Descriptor file(static_cast<int>(syscall(SYS_memfd_create, "edgewise", MFD_CLOEXEC)));
   if (file.is_open()) return Upload{offer, 0, std::move(file), true};
   return device_failure("the device has no room for {} bytes, on its disk or in memory", offer.bytes)
-      .hint("free some, or name another place with --device-dir");
+      .hint("free some space, or name another folder with --device-dir");
 }
 
 Result<void> Store::append(std::span<const std::byte> part) {
-  // Parts that were on their way when an upload failed come here too.
+  // Parts that were in flight when an upload failed come here too.
   if (!upload_ || std::ssize(part) > upload_->offer.bytes - upload_->received)
     return device_failure("no upload is under way").transient();
   if (!upload_->file.write_all(part)) return abandon_upload();
@@ -188,7 +186,7 @@ void Store::drop(const Hash& key) {
 }
 
 std::vector<int64_t> Store::clean() {
-  survey();
+  rescan();
   std::vector<int64_t> removed;
   removed.reserve(on_disk_.size());
   for (const auto& [name, entry] : on_disk_) removed.push_back(entry.bytes);

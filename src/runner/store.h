@@ -1,5 +1,5 @@
-// The files that the host has sent, under the hashes of their contents. Whoever uses one checks it first, so
-// nothing here waits for the disk, and a power cut costs an upload at worst.
+// A content-addressed store of the blobs that the host has sent. Every user of a file checks its hash first,
+// so nothing here syncs to the disk, and a power cut costs an upload at worst.
 #pragma once
 
 #include <map>
@@ -11,23 +11,22 @@ namespace edgewise::runner {
 
 class Store {
  public:
-  // Keeps at most `limit` bytes in `folder`. What has no room there, or all without a folder, is held in
-  // memory while it is in use.
+  // Keeps at most `limit` bytes in `folder`. A file that has no room there, or any file if `folder` is empty,
+  // is held in memory while it is in use.
   Store(Path folder, int64_t limit) : folder_(std::move(folder)), limit_(limit) {}
 
-  // Looks at the folder again, since other hosts share it, and brings it within the limit. Returns how much
-  // it could hold beside `kept`, which stays.
-  int64_t trim(const Hash& kept);
+  // Rescans the folder, since other hosts share it, and brings it within the limit. Returns how much the
+  // store could hold beside `pinned`, which is never evicted.
+  int64_t trim(const Hash& pinned);
 
-  // To make room it drops the files that were used longest ago, but none of `in_use`.
+  // Makes room by evicting the least recently used files, except those `in_use`.
   Result<Holding> offer(const Offer& offer, const std::set<Hash>& in_use);
   Result<void> append(std::span<const std::byte> part);
 
   // A missing file is a transient error, since the host will send it again.
   Result<Descriptor> open(const Hash& key);
   void drop(const Hash& key);
-  // Empties the folder of what has the name of a stored file, and then removes it if nothing else is there.
-  // Returns the files' sizes.
+  // Removes the stored files, and then the folder if nothing else is there. Returns the files' sizes.
   std::vector<int64_t> clean();
 
  private:
@@ -44,12 +43,12 @@ class Store {
     bool is_in_memory;
   };
 
-  void survey();
+  void rescan();
   int64_t spare_bytes() const;
   void erase(Entries& entries, const std::string& name);
-  bool shrink(Entries& entries, int64_t bytes, const std::set<Hash>& kept);
-  std::optional<Upload> start_on_disk(const Offer& offer, std::set<Hash> kept);
-  Result<Upload> start_in_memory(const Offer& offer, const std::set<Hash>& kept);
+  bool shrink(Entries& entries, int64_t bytes, const std::set<Hash>& pinned);
+  std::optional<Upload> start_on_disk(const Offer& offer, std::set<Hash> pinned);
+  Result<Upload> start_in_memory(const Offer& offer, const std::set<Hash>& pinned);
   Error abandon_upload();
 
   Path folder_;
@@ -57,7 +56,7 @@ class Store {
   Entries on_disk_, in_memory_;
   int64_t uses_ = 0;
   std::optional<Upload> upload_;
-  bool has_failed_ = false;  // a write did, though the disk claimed to have room
+  bool has_failed_ = false;  // a write failed, though the disk claimed to have room
 };
 
 }  // namespace edgewise::runner

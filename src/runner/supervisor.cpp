@@ -1,5 +1,4 @@
-// The runner's own process does no long work. It stores files while engines compute, sends heartbeats, and
-// holds the lock.
+// The runner's main process stores files, sends heartbeats and holds the lock. Workers do the long work.
 #include "runner/supervisor.h"
 
 #include <unistd.h>
@@ -18,7 +17,7 @@
 namespace edgewise::runner {
 namespace {
 
-constexpr const char *kStored = "store", *kPacked = "packed";  // in our folder
+constexpr const char *kStored = "store", *kPacked = "packed";  // subfolders of Hello::folder
 
 class Supervisor {
  public:
@@ -26,7 +25,7 @@ class Supervisor {
 
   Result<void> serve() {
     for (;;) {
-      // The host has the first word, which a shell that started us must not see an answer to.
+      // No heartbeat goes out before Hello: the host may still be reading the output of the device's shell.
       const double interval = seconds_between_heartbeats(settings_.silence_seconds);
       if (store_) host_.keep_alive(interval);
       EW_TRY(host_.flush());
@@ -42,7 +41,7 @@ class Supervisor {
     }
   }
 
-  void say_goodbye(const Error& error) {
+  void report_exit(const Error& error) {
     host_.post(failure_frame(0, error));
     (void)host_.flush();
   }
@@ -51,13 +50,13 @@ class Supervisor {
   struct EngineSlot {
     Hash plan;
     std::unique_ptr<Worker> worker;
-    std::optional<Error> ending;
+    std::optional<Error> failure;
   };
   struct Job {
     int64_t engine;
     Frame request;
     std::optional<Hash> key;
-    Descriptor file;  // opened as the request comes, so that the store cannot lose it meanwhile
+    Descriptor file;  // opened on arrival, so that the store cannot evict it meanwhile
     bool is_concurrent = false, is_running = false;
   };
 
@@ -80,7 +79,7 @@ class Supervisor {
     if (frame.kind == MessageKind::kHeartbeat) return;
     if (frame.kind == MessageKind::kHello) return answer_now<Hello>(frame);
     if (!store_)
-      return host_.post(failure_frame(frame.request, device_failure("the host did not say hello")));
+      return host_.post(failure_frame(frame.request, device_failure("the first request must be Hello")));
     switch (frame.kind) {
       case MessageKind::kLock: return answer_now<Lock>(frame);
       case MessageKind::kUnlock: return answer_now<Unlock>(frame);
@@ -123,11 +122,11 @@ class Supervisor {
   }
 
   Result<Lease> handle(const Lock& request) {
-    Lease turn = EW_TRY(lock_.try_to_take(request));
-    if (!turn.is_granted) return turn;
-    turn.store_bytes = store_->trim(settings_.runner);
-    turn.memory_bytes = available_memory_bytes();
-    return turn;
+    Lease lease = EW_TRY(lock_.try_to_take(request));
+    if (!lease.is_granted) return lease;
+    lease.store_bytes = store_->trim(settings_.runner);
+    lease.memory_bytes = available_memory_bytes();
+    return lease;
   }
 
   Result<Done> handle(const Unlock& /*request*/) {
@@ -194,7 +193,7 @@ class Supervisor {
     return job_for(request.engine, request.plan);
   }
 
-  // Without a folder of its own, an engine would empty whichever this process is in.
+  // An engine without a work folder would empty this process's working folder.
   Result<Job> job_in_folder(int64_t engine, const std::optional<Hash>& key) {
     if (engines_.contains(engine) && engines_.at(engine).worker->has_folder()) return job_for(engine, key);
     return device_failure("engine {} has no folder", engine);
@@ -222,10 +221,10 @@ class Supervisor {
   // Starts the job if need be, and gives its reply if it is done.
   std::optional<Frame> advance(Job& job) {
     EngineSlot& engine = engines_.at(job.engine);
-    if (engine.ending) return failure_frame(job.request.request, *engine.ending);
+    if (engine.failure) return failure_frame(job.request.request, *engine.failure);
     if (!std::exchange(job.is_running, true)) engine.worker->give(job.request, job.file);
     Result<std::optional<Frame>> reply = engine.worker->collect();
-    if (!reply.ok()) return failure_frame(job.request.request, engine.ending.emplace(reply.error()));
+    if (!reply.ok()) return failure_frame(job.request.request, engine.failure.emplace(reply.error()));
     if (*reply && (*reply)->kind == MessageKind::kFailure && failure_in(**reply).is_transient() && job.key)
       store_->drop(*job.key);
     return reply.take();
@@ -247,7 +246,7 @@ class Supervisor {
 
   Channel host_;
   Hello settings_;
-  DeviceLock lock_;  // before the engines, so that it is freed after they are gone
+  DeviceLock lock_;  // declared before the engines, so that it is released after them
   WorkerSettings workers_;
   std::optional<Store> store_;
   std::map<int64_t, EngineSlot> engines_;
@@ -259,9 +258,9 @@ class Supervisor {
 void serve(Channel host) {
   Supervisor supervisor(std::move(host));
   try {
-    supervisor.say_goodbye(supervisor.serve().error().transient());
+    supervisor.report_exit(supervisor.serve().error().transient());
   } catch (const std::bad_alloc&) {
-    supervisor.say_goodbye(
+    supervisor.report_exit(
         device_failure("the device is out of memory").hint("use a smaller model, shape or batch"));
   }
 }

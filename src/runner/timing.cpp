@@ -21,20 +21,20 @@ class Timer {
     return seconds;
   }
 
-  // When `most_kept` times are kept already, every other one goes, and from then on half as many are kept.
-  Result<Round> round(int64_t least_runs, double least_seconds, int64_t most_kept) {
+  // Once `max_samples` times are stored, every other one is dropped, and the sampling rate halves.
+  Result<Round> round(int64_t least_runs, double least_seconds, int64_t max_samples) {
     Round round;
     const Stopwatch watch;
     for (int64_t spacing = 1; round.runs < least_runs || watch.seconds() < least_seconds; ++round.runs) {
       const double seconds = EW_TRY(run());
       if (round.runs % spacing != 0) continue;
-      std::vector<double>& kept = round.run_seconds;
-      if (std::ssize(kept) == most_kept) {
-        for (int64_t i = 0; i < most_kept / 2; ++i) kept[i] = kept[2 * i];
-        kept.resize(most_kept / 2);
+      std::vector<double>& samples = round.run_seconds;
+      if (std::ssize(samples) == max_samples) {
+        for (int64_t i = 0; i < max_samples / 2; ++i) samples[i] = samples[2 * i];
+        samples.resize(max_samples / 2);
         spacing *= 2;
       }
-      kept.push_back(seconds);
+      samples.push_back(seconds);
     }
     round.seconds = watch.seconds();
     round.after = read_sensors(allowed_cores());

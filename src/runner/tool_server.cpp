@@ -27,7 +27,7 @@ Result<FileBytes> open_match(const Path& pattern) {
     return fnmatch(pattern.filename().c_str(), name.c_str(), FNM_EXTMATCH) != 0 || !is_file(folder / name);
   });
   if (names.size() != 1)
-    return device_failure("it left {} {}", names.empty() ? "no file" : "several files like",
+    return device_failure("the command left {} {}", names.empty() ? "no file" : "several files like",
                           pattern.string());
   const Result<FileBytes> file = FileBytes::open(folder / names[0]);
   return file.ok() ? file : device_failure("{}", file.error().message());
@@ -35,19 +35,19 @@ Result<FileBytes> open_match(const Path& pattern) {
 
 }  // namespace
 
-// A link costs no room. A tool that writes through it spoils the stored file, which the next check finds.
+// A hard link costs no space. If a tool writes through it, the next hash check finds the damage.
 Result<Done> ToolServer::handle(const Put& request, const Descriptor& file) {
   EW_TRY(check_stored(file, request.file));
   if (store_.empty() || link((store_ / request.file.name()).c_str(), request.name.c_str()) != 0)
     EW_TRY(write_here(request.name, EW_TRY(FileBytes::map(file)).bytes()));
-  chmod(request.name.c_str(), 0700);  // it may be a program
-  kept_.insert(request.name);
+  chmod(request.name.c_str(), 0700);  // the file may be a program
+  put_files_.insert(request.name);
   return Done{};
 }
 
 Result<void> ToolServer::empty_folder() const {
   for (const std::string& name : names_in_folder(".")) {
-    if (!kept_.contains(name) && !remove_tree(name))
+    if (!put_files_.contains(name) && !remove_tree(name))
       return device_failure("cannot remove {}, which an earlier command left", name);
   }
   return {};
@@ -93,8 +93,8 @@ Result<Outputs> ToolServer::handle(const Gather& request, const Descriptor& /*fi
       const std::string& pattern = patterns[files.size()];
       outputs.push_back(files.emplace_back(EW_TRY(open_match(pattern))).bytes());
       if (std::ssize(outputs.back()) != port.type.bytes())
-        return device_failure("it wrote {} bytes for output '{}', and {} takes {}", outputs.back().size(),
-                              port.name, port.type, port.type.bytes());
+        return device_failure("the command wrote {} bytes for output '{}', and {} takes {}",
+                              outputs.back().size(), port.name, port.type, port.type.bytes());
     }
     collector.add(outputs);
   }
@@ -103,10 +103,10 @@ Result<Outputs> ToolServer::handle(const Gather& request, const Descriptor& /*fi
 
 Result<Fetched> ToolServer::handle(const Fetch& request, const Descriptor& /*file*/) {
   const FileBytes file = EW_TRY(open_match(request.name));
-  if (file.bytes().empty()) return device_failure("it left {} empty", request.name);
+  if (file.bytes().empty()) return device_failure("the command left {} empty", request.name);
   if (std::ssize(file.bytes()) > request.most_bytes)
-    return device_failure("it wrote {} bytes to {}, over the limit of {}", file.bytes().size(), request.name,
-                          request.most_bytes);
+    return device_failure("the command wrote {} bytes to {}, over the limit of {}", file.bytes().size(),
+                          request.name, request.most_bytes);
   return Fetched{std::string(file.text())};
 }
 

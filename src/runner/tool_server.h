@@ -9,10 +9,10 @@ namespace edgewise::runner {
 // Answers the requests of tool_messages.h in this process's working folder, which must be a WorkFolder.
 class ToolServer {
  public:
-  // `store` is the folder of the stored files, if they have one.
+  // `store` is the folder of the stored files, or empty if they are in memory.
   ToolServer(Path store, Heartbeat heartbeat) : store_(std::move(store)), heartbeat_(std::move(heartbeat)) {}
 
-  // `file` is the stored one that the request names, if any.
+  // `file` is the stored file that the request names, if any.
   Result<Done> handle(const Put& request, const Descriptor& file);
   Result<Done> handle(const Stage& request, const Descriptor& file) const;
   Result<Executed> handle(const Execute& request, const Descriptor& file) const;
@@ -24,7 +24,7 @@ class ToolServer {
 
   Path store_;
   Heartbeat heartbeat_;
-  std::set<std::string> kept_;
+  std::set<std::string> put_files_;
 };
 
 }  // namespace edgewise::runner

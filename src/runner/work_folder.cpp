@@ -24,15 +24,6 @@ Descriptor lock_folder(const Path& path) {
 
 }  // namespace
 
-std::vector<std::string> names_in_folder(const Path& folder) {
-  std::vector<std::string> names;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error))
-    names.push_back(entry->path().filename());
-  return names;
-}
-
 bool remove_tree(const Path& path) {
   if (unlink(path.c_str()) == 0 || errno == ENOENT) return true;
   if (struct stat status{}; lstat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) return false;
@@ -46,7 +37,7 @@ Result<std::unique_ptr<WorkFolder>> WorkFolder::make(Path parent) {
   std::error_code ignored;
   parent = std::filesystem::absolute(parent, ignored);
   remove_abandoned(parent);
-  // Until it is locked, another runner may take it for abandoned.
+  // Until the folder is locked, another runner may remove it as abandoned.
   for (int tries = 0; tries < 8; ++tries) {
     std::string path = parent / fmt::format("{}{}", kWorkPrefix, kRandomPart);
     if (!mkdtemp(path.data())) break;

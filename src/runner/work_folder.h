@@ -4,8 +4,8 @@
 
 namespace edgewise::runner {
 
-// A folder for one engine. It is locked while it is in use, so that one which a killed runner left can be
-// told and removed.
+// A temporary folder for one engine. It is locked while in use, so that a folder left by a killed runner can
+// be recognised and removed.
 class WorkFolder {
  public:
   // In the system's temporary folder if `parent` is empty.
@@ -24,10 +24,7 @@ class WorkFolder {
   Descriptor lock_;
 };
 
-// None where the folder cannot be read.
-std::vector<std::string> names_in_folder(const Path& folder);
-
-// With all that is in it. Links are not followed.
+// Removes a file, or a folder and its contents. Links are not followed.
 bool remove_tree(const Path& path);
 
 }  // namespace edgewise::runner

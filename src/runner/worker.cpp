@@ -27,24 +27,24 @@ Result<std::pair<Descriptor, Descriptor>> socket_pair(int type) {
   return std::pair(Descriptor(ends[0]), Descriptor(ends[1]));
 }
 
-// A datagram of one byte, with an open file or without.
-class FileLetter {
+// Passes an open file, or none, over a Unix socket (SCM_RIGHTS) in a datagram of one byte.
+class DescriptorMessage {
  public:
   static void send(const Descriptor& socket, const Descriptor& file) {
-    FileLetter letter;
-    cmsghdr* enclosure = CMSG_FIRSTHDR(&letter.message_);
-    *enclosure = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    DescriptorMessage datagram;
+    cmsghdr* header = CMSG_FIRSTHDR(&datagram.message_);
+    *header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     const int number = file.get();
-    std::memcpy(CMSG_DATA(enclosure), &number, sizeof number);
-    if (!file.is_open()) letter.message_.msg_controllen = 0;
-    sendmsg(socket.get(), &letter.message_, MSG_NOSIGNAL);  // a dead worker shows on its channel
+    std::memcpy(CMSG_DATA(header), &number, sizeof number);
+    if (!file.is_open()) datagram.message_.msg_controllen = 0;
+    sendmsg(socket.get(), &datagram.message_, MSG_NOSIGNAL);  // a dead worker shows on its channel
   }
 
   static Descriptor receive(const Descriptor& socket) {
-    FileLetter letter;
+    DescriptorMessage datagram;
     int number = -1;
-    if (recvmsg(socket.get(), &letter.message_, MSG_DONTWAIT) > 0 && letter.message_.msg_controllen > 0)
-      std::memcpy(&number, CMSG_DATA(CMSG_FIRSTHDR(&letter.message_)), sizeof number);
+    if (recvmsg(socket.get(), &datagram.message_, MSG_DONTWAIT) > 0 && datagram.message_.msg_controllen > 0)
+      std::memcpy(&number, CMSG_DATA(CMSG_FIRSTHDR(&datagram.message_)), sizeof number);
     return Descriptor(number);
   }
 
@@ -58,8 +58,8 @@ class FileLetter {
 
 double heartbeat_seconds(double step_seconds) { return std::min(step_seconds / 20, 1.0); }
 
-// $EDGEWISE_CACHE may be a relative path, and an engine with a folder moves into that.
-CachePlace wherever_it_works(CachePlace place) {
+// $EDGEWISE_CACHE may be a relative path, and an engine with a work folder changes directory.
+CachePlace with_absolute_folder(CachePlace place) {
   const Result<Path> folder = runtime::folder_of(place);
   if (std::error_code ignored; folder.ok()) place.folder = std::filesystem::absolute(*folder, ignored);
   return place;
@@ -68,10 +68,10 @@ CachePlace wherever_it_works(CachePlace place) {
 [[noreturn]] void work(pid_t parent, Descriptor stream, Descriptor files, const WorkerSettings& settings,
                        const WorkFolder* folder) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  const CachePlace cache = wherever_it_works(settings.cache);
+  const CachePlace cache = with_absolute_folder(settings.cache);
   if (getppid() != parent || (folder && chdir(folder->path().c_str()) != 0)) _exit(1);
-  // The host's link and the store's files must not outlive their use. The standard streams stay taken, so
-  // that nothing of ours lands where another program would print.
+  // The worker must not hold the host's link or the store's files open. Descriptors 0 to 2 stay taken, so
+  // that no later file gets a descriptor that another program would print to.
   dup2(STDERR_FILENO, STDIN_FILENO);
   dup2(STDERR_FILENO, STDOUT_FILENO);
   close_all_but({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, stream.get(), files.get()});
@@ -89,7 +89,7 @@ Result<std::unique_ptr<Worker>> Worker::start(const WorkerSettings& settings,
   std::pair<Descriptor, Descriptor> stream = EW_TRY(socket_pair(SOCK_STREAM));
   std::pair<Descriptor, Descriptor> files = EW_TRY(socket_pair(SOCK_DGRAM));
 #if defined(__GLIBC__)
-  malloc_trim(0);  // or what earlier messages left on the heap would count as the engine's
+  malloc_trim(0);  // or heap left by earlier messages would count as the engine's memory
 #endif
   const pid_t parent = getpid(), process = fork();
   if (process < 0) return cannot_start();
@@ -110,19 +110,19 @@ Worker::Worker(pid_t process, Channel channel, Descriptor files, double step_sec
 int Worker::stop() {
   int status = 0;
   if (const pid_t process = std::exchange(process_, 0); process > 0) {
-    kill(process, SIGKILL);  // one that is ending already keeps its own status
+    kill(process, SIGKILL);  // a process that is already exiting keeps its own status
     while (waitpid(process, &status, 0) < 0 && errno == EINTR) continue;
   }
   return status;
 }
 
 void Worker::give(Frame request, const Descriptor& file) {
-  FileLetter::send(files_, file);
+  DescriptorMessage::send(files_, file);
   channel_.post(std::move(request));
   since_heartbeat_ = {};
 }
 
-Error Worker::with_its_log(const Error& error) const {
+Error Worker::with_engine_log(const Error& error) const {
   if (!folder_) return error;
   const Result<FileBytes> log = FileBytes::open(folder_->path() / kEngineLog);
   return log.ok() ? error.with_log(log->text()) : error;
@@ -134,16 +134,16 @@ Result<std::optional<Frame>> Worker::collect() {
   if (!sent.ok() || !reply.ok()) {
     const int status = stop();
     const bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
-    const Error error = with_its_log(device_failure("the runner's engine {}", describe_ending(status)));
+    const Error error = with_engine_log(device_failure("the runner's engine {}", describe_ending(status)));
     if (was_killed) return error.hint("the device may be out of memory").transient();
     return folder_ ? error : error.hint("if this repeats, please report it").transient();
   }
   if (*reply && (*reply)->kind == MessageKind::kHeartbeat) reply->reset(), since_heartbeat_ = {};
   if (*reply && (*reply)->kind == MessageKind::kFailure)
-    return std::optional(failure_frame((*reply)->request, with_its_log(failure_in(**reply))));
+    return std::optional(failure_frame((*reply)->request, with_engine_log(failure_in(**reply))));
   if (*reply || since_heartbeat_.seconds() <= step_seconds_ + heartbeat_seconds(step_seconds_)) return reply;
   stop();
-  return with_its_log(device_failure("one load or inference took more than {:g} s", step_seconds_))
+  return with_engine_log(device_failure("one load or inference took more than {:g} s", step_seconds_))
       .hint("if the device is just slow, raise --step-limit");
 }
 
@@ -166,17 +166,17 @@ std::optional<WorkerLink> WorkerLink::inherit(std::string_view list, const Path&
   return link;
 }
 
-Error WorkerLink::become(const Become& request, uint64_t number) const {
+Error WorkerLink::exec_dynamic_runner(const Become& request, uint64_t number) const {
   const Descriptor log(open(kEngineLog, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(log.get(), stream);
-  for (const Descriptor* kept : {&stream_, &files_}) fcntl(kept->get(), F_SETFD, 0);
+  for (const Descriptor* inherited : {&stream_, &files_}) fcntl(inherited->get(), F_SETFD, 0);
   std::vector<std::string> words = request.words;
   words.push_back(fmt::format("{},{},{},{},{}", stream_.get(), files_.get(),
-                              std::llround(1000 * step_seconds_), number, cache_.most_bytes));
+                              std::llround(1000 * step_seconds_), number, cache_.max_bytes));
   words.push_back(cache_.folder);
   const int cause = replace_process(words);
   return device_failure("the dynamically linked runner does not start there: {}", std::strerror(cause))
-      .hint("it needs Linux with glibc");
+      .hint("this back end needs Linux with glibc on the device");
 }
 
 void WorkerLink::heartbeat() {
@@ -186,8 +186,10 @@ void WorkerLink::heartbeat() {
 
 void WorkerLink::serve(const Answer& answer_request) {
   for (Result<Frame> request = channel_.await(); request.ok(); request = channel_.await()) {
-    const Descriptor file = FileLetter::receive(files_);
-    const auto hand_over = [&](const Become& r) -> Result<Done> { return become(r, request->request); };
+    const Descriptor file = DescriptorMessage::receive(files_);
+    const auto hand_over = [&](const Become& r) -> Result<Done> {
+      return exec_dynamic_runner(r, request->request);
+    };
     channel_.post(request->kind == MessageKind::kBecome ? answer<Become>(*request, hand_over)
                                                         : answer_request(*request, file));
   }

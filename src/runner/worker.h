@@ -16,8 +16,8 @@ struct WorkerSettings {
   double step_seconds = 0;
 };
 
-// An Engine in a forked process. Its peak memory is then its own, and its crash or hang ends nothing else. It
-// ends with this object, or with this process.
+// An Engine in a forked process, so that its peak memory is its own, and its crash or hang ends nothing else.
+// The process ends with this object, or with its parent.
 class Worker {
  public:
   // `folder` is null for an engine that needs none.
@@ -30,18 +30,17 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
   ~Worker() { stop(); }
 
-  // One at a time. `file` is the stored one that the request names, if any.
+  // Starts a request, one at a time. `file` is the stored file that the request names, if any.
   void give(Frame request, const Descriptor& file);
-  // The reply, if it has come. An error means that the process is gone: it died, or spent too long on one
-  // step.
+  // The reply, if it has come. An error means that the process died, or was killed at the step limit.
   Result<std::optional<Frame>> collect();
   void watch(std::vector<pollfd>& events) const { channel_.watch(events); }
   bool has_folder() const { return folder_ != nullptr; }
 
  private:
-  // Returns its wait status.
+  // Kills the process, and returns its wait status.
   int stop();
-  Error with_its_log(const Error& error) const;
+  Error with_engine_log(const Error& error) const;
 
   pid_t process_;
   Channel channel_;
@@ -51,24 +50,25 @@ class Worker {
   Stopwatch since_heartbeat_;
 };
 
-// The forked process's end of that.
+// The forked process's end of the link to its Worker.
 class WorkerLink {
  public:
   using Answer = std::function<Frame(const Frame& request, const Descriptor& file)>;
 
   WorkerLink(Descriptor stream, Descriptor files, double step_seconds, CachePlace cache);
-  // In the program that a Become started, from its two arguments. It answers that request.
+  // Restores the link in the dynamically linked runner, from its last two arguments, and answers the Become
+  // request that started it.
   static std::optional<WorkerLink> inherit(std::string_view list, const Path& cache_folder);
 
   const CachePlace& cache() const { return cache_; }
 
-  // Shows that a long request is getting on.
+  // Shows that a long request has not hung.
   void heartbeat();
-  // Never returns, so it never runs the destructors of what it shares with its parent.
+  // Never returns, so the destructors of objects inherited from the parent never run.
   [[noreturn]] void serve(const Answer& answer_request);
 
  private:
-  Error become(const Become& request, uint64_t number) const;
+  Error exec_dynamic_runner(const Become& request, uint64_t number) const;
 
   Descriptor stream_, files_;
   double step_seconds_;

@@ -1,4 +1,4 @@
-// The AVX-512 and VNNI matrix kernels, compiled from their own sources over SIMDe, so that they meet their
+// The AVX-512 and VNNI GEMM kernels, compiled from their own sources over SIMDe, so that they meet their
 // oracle on any CPU. qemu emulates neither extension.
 #define EDGEWISE_SIMDE "simde/intrinsics.h"
 

@@ -12,15 +12,15 @@
 namespace edgewise::testing {
 
 // One seeded call of a kernel, with every array between guard pages. Integers span their whole range, so
-// 16-bit sums wrap. Floats and halves are small whole numbers, whose sums are exact in any order.
+// 16-bit sums wrap. fp32 and fp16 values are small integers, whose sums are exact in any order.
 template <class Input>
-class GemmTrial {
+class GemmCase {
   using Weight = kernels::WeightOf<Input>;
   using Sum = kernels::SumOf<Input>;
   static constexpr bool kIsReal = std::is_floating_point_v<Sum>;
 
  public:
-  GemmTrial(const kernels::GemmKernel<Input>& kernel, Dice& dice) : kernel_(kernel), dice_(dice) {}
+  GemmCase(const kernels::GemmKernel<Input>& kernel, Dice& dice) : kernel_(kernel), dice_(dice) {}
 
   void check() {
     const int64_t rows = dice_.between(1, 3 * kernel_.mr + 1), nr = kernel_.nr;
@@ -94,7 +94,7 @@ class GemmTrial {
     int64_t products = 0;
     for (const kernels::Segment& segment : std::span(g.segments, g.segment_count)) {
       for (int64_t k = segment.offset; k < segment.offset + segment.length; k += kr, w += kernel_.nr * kr) {
-        for (int64_t i = 0; i < kr; ++i) products += (whole(x[k + i]) - kernel_.centre) * whole(w[i]);
+        for (int64_t i = 0; i < kr; ++i) products += (whole(x[k + i]) - kernel_.input_offset) * whole(w[i]);
       }
     }
     const Sum initial = g.initial[row * g.initial_stride + column];
@@ -108,7 +108,7 @@ class GemmTrial {
   template <class T>
   Guarded<T> factors(int64_t count) {
     if constexpr (std::is_same_v<T, Half>) {
-      std::vector<Half> values(count);  // 57 products of these stay below 2048, where halves are exact
+      std::vector<Half> values(count);  // 57 products of these stay below 2048, where fp16 is exact
       for (Half& value : values) value = Half(static_cast<float>(dice_.between(-5, 5)));
       return {values, dice_.coin()};
     } else if constexpr (kIsReal) {
@@ -118,7 +118,7 @@ class GemmTrial {
     }
   }
 
-  // Odd floats this large are not halves, so a kernel that rounds them to halves fails.
+  // Odd floats this large are not exact in fp16, so a kernel that rounds them to fp16 fails.
   Guarded<Sum> sums(int64_t count) {
     if (kIsReal)
       return dice_.coin() ? dice_.integers<Sum>(count, -99, 99) : dice_.integers<Sum>(count, -9999, 9999);
@@ -143,7 +143,7 @@ void check_gemm_kernels(std::span<const kernels::GemmKernel<Input>> list) {
   for (size_t i = 0; i < list.size(); ++i) {
     EXPECT_EQ(list[i].nr % 2, 0);
     EXPECT_TRUE(i == 0 || list[i].nr < list[i - 1].nr) << "the widest panel must be first";
-    for (int trial = 0; trial < 100; ++trial) ASSERT_NO_FATAL_FAILURE(GemmTrial(list[i], dice).check());
+    for (int trial = 0; trial < 100; ++trial) ASSERT_NO_FATAL_FAILURE(GemmCase(list[i], dice).check());
   }
 }
 

@@ -48,7 +48,7 @@ class Dice {
   bool coin() { return between(0, 1) == 1; }
   float real(float low, float high) { return std::uniform_real_distribution<float>(low, high)(engine_); }
 
-  // Whole numbers, a quarter of them at the extremes. As floats, their sums are exact in any order.
+  // Integers, a quarter of them at the extremes. As floats, their sums are exact in any order.
   template <class T>
   Guarded<T> integers(int64_t count, int64_t low, int64_t high) {
     std::vector<T> values(count);

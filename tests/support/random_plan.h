@@ -9,7 +9,7 @@
 
 namespace edgewise::testing {
 
-// Whole numbers, whose float sums are exact in any order.
+// Integers, whose float sums are exact in any order.
 inline Tensor random_tensor(Dice& dice, DType dtype, const Shape& shape, int64_t low, int64_t high) {
   std::vector<int32_t> values(product(shape));
   for (int32_t& value : values) value = static_cast<int32_t>(dice.between(low, high));
@@ -43,12 +43,12 @@ struct PlanBuilder {
 // Steps that move elements, among steps that take strides and steps that do not. All results are exact.
 class RandomPlan : public PlanBuilder {
  public:
-  RandomPlan(Dice& dice, bool in_levels)
+  RandomPlan(Dice& dice, bool is_quantized)
       : PlanBuilder(random_tensor(
-            dice, in_levels ? DType::kUint8 : DType::kFloat32,
+            dice, is_quantized ? DType::kUint8 : DType::kFloat32,
             {dice.between(1, 2), dice.between(1, 4), dice.between(1, 4), 4 * dice.between(1, 6)}, 0, 9)),
         dice_(dice),
-        in_levels_(in_levels) {
+        is_quantized_(is_quantized) {
     std::vector<TensorId> made = {compute(0)};
     while (made.size() < 12) {
       const TensorId x = made[std::max<int64_t>(std::ssize(made) - dice.between(1, 3), 0)];
@@ -96,10 +96,10 @@ class RandomPlan : public PlanBuilder {
       case 0: return add(ops::Pool{ops::PoolKind::kMax, {{three, three}, ops::Layout::kChannelsLast}}, {x});
       case 1: return add(ops::Cast{values[x].dtype()}, {x});
       case 2:
-        return in_levels_ ? add(ops::QuantizedMul{3, 1, 0.5f}, {x, operand()})
-                          : add(ops::Binary{ops::BinaryKind::kSub}, {operand(), x});
+        return is_quantized_ ? add(ops::QuantizedMul{3, 1, 0.5f}, {x, operand()})
+                             : add(ops::Binary{ops::BinaryKind::kSub}, {operand(), x});
       default:
-        return in_levels_
+        return is_quantized_
                    ? add(ops::Lookup{}, {x, constant(random_tensor(dice_, DType::kUint8, {256}, 0, 20))})
                    : add(ops::Unary{ops::UnaryKind::kNeg}, {x});
     }
@@ -114,16 +114,16 @@ class RandomPlan : public PlanBuilder {
       return constant(random_tensor(dice_, dtype, s, -1, 1));
     };
     std::vector<TensorId> inputs = {
-        x, weights(in_levels_ ? DType::kInt8 : DType::kFloat32, {channels, channels / groups, size, size}),
+        x, weights(is_quantized_ ? DType::kInt8 : DType::kFloat32, {channels, channels / groups, size, size}),
         weights(DType::kFloat32, {channels})};
-    if (in_levels_) inputs.push_back(weights(DType::kFloat32, {channels}));
+    if (is_quantized_) inputs.push_back(weights(DType::kFloat32, {channels}));
     if (dice_.coin()) inputs.push_back(x);
-    return in_levels_ ? add(ops::QuantizedConv{geometry, 5}, inputs)
-                      : add(ops::Conv{geometry, {-50, 50}}, inputs);
+    return is_quantized_ ? add(ops::QuantizedConv{geometry, 5}, inputs)
+                         : add(ops::Conv{geometry, {-50, 50}}, inputs);
   }
 
   Dice& dice_;
-  bool in_levels_;
+  bool is_quantized_;
 };
 
 }  // namespace edgewise::testing

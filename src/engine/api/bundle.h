@@ -5,13 +5,13 @@
 
 namespace edgewise::embed {
 
-// It owns nothing but its lists.
+// Points into memory that it does not own.
 struct Bundle {
   struct Model {
     const char* name = nullptr;
     std::vector<const char*> options;
     uint64_t fingerprint = 0;
-    std::span<const std::byte> plan;  // empty where that is a file
+    std::span<const std::byte> plan;  // empty if the plan is a separate file
   };
 
   std::vector<Model> models;
@@ -19,7 +19,7 @@ struct Bundle {
 
   // The bytes must be placed at a multiple of kAlignment.
   Bytes serialize() const;
-  // They are part of the program, so they are trusted as its code is.
+  // The bytes are linked into the program, so they are trusted and not validated.
   static Result<Bundle> at(const void* start);
 };
 

@@ -14,7 +14,7 @@
 // NOLINTBEGIN(readability-identifier-naming): the header's names
 struct edgewise_plan {
   edgewise::Plan plan;
-  std::vector<edgewise_port> inputs, outputs;  // they point into `plan`
+  std::vector<edgewise_port> inputs, outputs;  // point into `plan`
   std::vector<const char*> default_options;
   edgewise::Tuning tuning;
 
@@ -35,7 +35,7 @@ struct edgewise_context {
 namespace edgewise::embed {
 namespace {
 
-// Not a string, since keeping an error must not need memory.
+// Not a string, since recording an error must not allocate.
 thread_local std::array<char, 4096> last_error;
 
 edgewise_status fail(edgewise_status status, std::string_view text) {
@@ -58,13 +58,13 @@ edgewise_status guarded(const Work& work) noexcept {
   }
 }
 
-// Leaves null where it fails.
+// Stores the new object in `result`, or null on failure.
 template <class T, class Make>
-edgewise_status hand_over(T** place, bool has_its_arguments, const Make& make) noexcept {
-  if (place) *place = nullptr;
+edgewise_status create_object(T** result, bool has_arguments, const Make& make) noexcept {
+  if (result) *result = nullptr;
   return guarded([&]() -> Result<void> {
-    if (!place || !has_its_arguments) return invalid("an argument is null");
-    *place = EW_TRY(make()).release();
+    if (!result || !has_arguments) return invalid("an argument is null");
+    *result = EW_TRY(make()).release();
     return {};
   });
 }
@@ -82,7 +82,7 @@ Result<std::unique_ptr<edgewise_plan>> plan_in(const FileBytes& file) {
   return result;
 }
 
-// The checksums in a plan's header make its fingerprint, so a file that has it has the same weights.
+// A plan's fingerprint covers the checksums in its header, so equal fingerprints mean equal weights.
 Result<std::unique_ptr<edgewise_plan>> plan_beside(const Bundle::Model& model, const char* folder) {
   const std::string file = fmt::format("{}.ewp", model.name);
   if (!folder) return invalid("the package keeps its weights in {}, and no folder was given", file);
@@ -160,13 +160,13 @@ const char* edgewise_version() { return EDGEWISE_VERSION; }
 const char* edgewise_last_error() { return embed::last_error.data(); }
 
 edgewise_status edgewise_plan_open(const char* path, edgewise_plan** plan) {
-  return embed::hand_over(plan, path != nullptr, [&]() -> Result<std::unique_ptr<edgewise_plan>> {
+  return embed::create_object(plan, path != nullptr, [&]() -> Result<std::unique_ptr<edgewise_plan>> {
     return embed::plan_in(EW_TRY(FileBytes::open(path))).within("{}", path);
   });
 }
 
 edgewise_status edgewise_plan_from_memory(const void* data, size_t bytes, edgewise_plan** plan) {
-  return embed::hand_over(plan, data != nullptr, [&] {
+  return embed::create_object(plan, data != nullptr, [&] {
     return embed::plan_in(FileBytes::copy_of({static_cast<const std::byte*>(data), bytes}));
   });
 }
@@ -184,7 +184,8 @@ const char* edgewise_package_model(const edgewise_package* package, size_t index
 
 edgewise_status edgewise_plan_from_package(const edgewise_package* package, const char* model,
                                            const char* folder, edgewise_plan** plan) {
-  return embed::hand_over(plan, package && model, [&] { return embed::plan_from(package, model, folder); });
+  return embed::create_object(plan, package && model,
+                              [&] { return embed::plan_from(package, model, folder); });
 }
 
 void edgewise_plan_free(edgewise_plan* plan) { delete plan; }
@@ -199,7 +200,7 @@ const edgewise_port* edgewise_plan_output(const edgewise_plan* plan, size_t inde
 
 edgewise_status edgewise_context_create(const edgewise_plan* plan, const char* const* options,
                                         edgewise_context** context) {
-  return embed::hand_over(context, plan != nullptr, [&] { return embed::context_for(*plan, options); });
+  return embed::create_object(context, plan != nullptr, [&] { return embed::context_for(*plan, options); });
 }
 
 void edgewise_context_free(edgewise_context* context) {

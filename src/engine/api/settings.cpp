@@ -5,7 +5,7 @@
 namespace edgewise::embed {
 namespace {
 
-// False for a name that is not one of those that every back end has.
+// Sets an option that every back end has. False if `name` is not such an option.
 Result<bool> set_common(Settings& settings, std::string_view name, std::string_view value) {
   opencl::SessionSetup& setup = settings.setup;
   if (name == "backend") {
@@ -19,7 +19,7 @@ Result<bool> set_common(Settings& settings, std::string_view name, std::string_v
     setup.cache.folder = value;
     setup.load.use_cache = true;
   } else if (name == "tune") {
-    if (!value.empty()) return invalid("it takes no value");
+    if (!value.empty()) return invalid("this switch takes no value");
     setup.load.tune = true;
   } else {
     return false;
@@ -27,7 +27,7 @@ Result<bool> set_common(Settings& settings, std::string_view name, std::string_v
   return true;
 }
 
-// Says whether the option is one of OpenCL's.
+// Returns whether the option is specific to OpenCL.
 Result<bool> set_option(Settings& settings, std::string_view option) {
   const std::string_view name = option.substr(0, option.find('='));
   const std::string_view value = option.substr(std::min(name.size() + 1, option.size()));

@@ -1,4 +1,4 @@
-// The contract of the matrix kernels. What kernels.h says of all kernels holds here too.
+// The contract of the GEMM micro-kernels. The rules at the top of kernels.h apply here too.
 #pragma once
 
 #include <cstdint>
@@ -10,18 +10,18 @@
 namespace edgewise::kernels {
 
 // The input's type names the arithmetic:
-//   float    floats throughout
-//   Half     halves, summed in halves over one call and then added to `initial` in floats
+//   float    fp32 throughout
+//   Half     fp16, summed in fp16 over one call and then added to `initial` in fp32
 //   int16_t  16-bit factors, summed in 32 bits
-//   uint8_t  levels and int8 weights, summed in 32 bits
+//   uint8_t  uint8 inputs and int8 weights, summed in 32 bits
 // Integer sums wrap modulo 2^32, and never saturate.
 template <class Input>
 using WeightOf = std::conditional_t<std::is_same_v<Input, uint8_t>, int8_t, Input>;
 template <class Input>
 using SumOf = std::conditional_t<std::is_integral_v<Input>, int32_t, float>;
 
-// A run of consecutive inputs, from a row's start. A convolution's patch is a few of these, so it is never
-// copied out.
+// A run of consecutive inputs, at an offset from a row's start. A convolution's patch is a few segments, so
+// no im2col copy is needed.
 struct Segment {
   int64_t offset, length;
 };
@@ -43,25 +43,25 @@ struct GemmArguments {
   SumOf<Input>* output;    // may be `initial`
   int64_t output_stride;
   int64_t columns;
-  // Float sums alone: output = clamp(output + residual).
+  // For float sums only: output = clamp(output + residual).
   const SumOf<Input>* residual = nullptr;
   int64_t residual_stride = 0;
   ops::Clamp clamp;
-  // A hint: what later calls will need, such as their weights, to fetch while this one computes.
+  // A prefetch hint: memory that later calls will need, such as their weights.
   const void* upcoming = nullptr;
   int64_t upcoming_bytes = 0;
 };
 
 template <class Input>
 struct GemmKernel {
-  int64_t mr, nr, kr;  // nr is even, and kr is 1 for floats and halves
+  int64_t mr, nr, kr;  // nr is even, and kr is 1 for fp32 and fp16
   void (*run)(const GemmArguments<Input>& arguments);
-  // Its peak rate on typical cores, as a multiple of its instruction set's rate in floats.
+  // The peak rate on typical cores, as a multiple of the instruction set's fp32 rate.
   float speed = 1;
-  // Levels alone. The kernel multiplies by (level - centre): 128 where the instruction takes signed bytes.
-  int32_t centre = 0;
-  // Levels alone. The instruction adds neighbouring products in 16 bits, so the caller must prove that no
-  // two weights of one sign, at inputs 2i and 2i + 1 of a group, add up to more than 128 in magnitude.
+  // uint8 only. The kernel multiplies by (input - input_offset): 128 if the instruction takes signed bytes.
+  int32_t input_offset = 0;
+  // uint8 only. vpmaddubsw adds neighbouring products in 16 bits, so the caller must prove that no two
+  // weights of one sign, at inputs 2i and 2i + 1 of a group, add up to more than 128 in magnitude.
   bool needs_small_pairs = false;
 };
 

@@ -6,5 +6,5 @@
 #define EW_NOINLINE __attribute__((noinline))
 #define EW_INLINE_CALL __attribute__((always_inline))  // for lambdas
 
-// Lets AArch64's assembler take what only some CPUs have.
+// Lets AArch64's assembler accept the instructions of optional extensions.
 #define EW_NEWER_INSTRUCTION ".arch armv8.2-a+fp16+dotprod+i8mm\n\t"

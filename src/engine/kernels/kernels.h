@@ -1,8 +1,8 @@
-// The contracts of the micro-kernels, and one table of them for each instruction set.
+// The contracts of the micro-kernels, and one dispatch table for each instruction set.
 //
 // A kernel touches nothing outside the elements that its arguments name, needs no alignment, and cannot fail.
-// Integer results, and float ones where it is said, are those of the scalar kernel bit for bit. Counts are at
-// least 1. Strides and offsets count elements.
+// Integer results, and float results marked as bit-exact, equal the scalar kernel's bit for bit. Counts are
+// at least 1. Strides and offsets count elements.
 #pragma once
 
 #include <array>
@@ -27,10 +27,10 @@ struct Block {
 };
 
 // One output row of a depthwise convolution: clamp(bias + window * weights). Columns outside the input are
-// zero. A pitch is the distance from a pixel, or a tap, to the next. For int32_t, see DepthwiseDots.
+// zero. A pitch is the stride from one pixel, or one tap, to the next. For int32_t, see DepthwiseDots.
 template <class T>
 struct DepthwiseRow {
-  static constexpr int kPixels = 7;  // are computed together, so multiples of this are quickest
+  static constexpr int kPixels = 7;  // computed together, so multiples of this are fastest
 
   const T* const* rows;  // the input row under each row of taps
   int64_t tap_rows;      // may be 0
@@ -41,16 +41,16 @@ struct DepthwiseRow {
   const T* bias;
   T* output;
   int64_t output_width, output_pitch, channels;
-  ops::Clamp clamp;  // floats alone
+  ops::Clamp clamp;  // floats only
 };
 
-// Depthwise convolution of levels, where an instruction sums four products of bytes. An input or a weight is
+// Quantized depthwise convolution with a 4-way dot product instruction (VNNI, sdot). An input or a weight is
 // then a quad: the bytes of one channel in four rows, the first row lowest.
 struct DepthwiseDots {
-  // Makes quads of (level - centre). `block.from` is the first of the rows.
+  // Makes quads of (input - input_offset). `block.from` is the first of the four rows.
   void (*zip)(const Block<uint8_t, int32_t>& block, const std::array<const uint8_t*, 3>& other_rows);
   void (*row)(const DepthwiseRow<int32_t>& row);
-  int32_t centre;  // as for GemmKernel
+  int32_t input_offset;  // as for GemmKernel
 };
 
 // Winograd's F(m, 3) computes a tile of m x m outputs of a 3x3 convolution with (m + 2)^2 products for each
@@ -71,7 +71,7 @@ struct WinogradOutput {
   Sum* output;
   int64_t rows, width;  // of pixels to write: up to m, and the row's length
   int64_t output_pitch;
-  // Floats alone: output = clamp(output + bias + residual).
+  // Floats only: output = clamp(output + bias + residual).
   const Sum* bias = nullptr;
   const Sum* residual = nullptr;
   int64_t residual_pitch = 0;
@@ -81,12 +81,12 @@ struct WinogradOutput {
 template <class T>
 struct WinogradKernels {
   int64_t tile;  // m
-  // Integer results are exact where the weights are int8 and each true sum is below this in magnitude. What
-  // overflows on the way cancels.
+  // Integer results are exact if the weights are int8 and each true sum is below this in magnitude.
+  // Intermediate overflows cancel.
   int64_t sum_limit;
   void (*input)(const WinogradInput<T>& row);
-  // From a run of `count` weights for each of the 9 taps, to one for each of the m + 2 positions in a row.
-  // Runs start `stride` apart.
+  // Transforms weights: from a run of `count` for each of the 9 taps, to a run for each of the m + 2
+  // positions in one row. Runs start `stride` apart.
   void (*weights)(const T* taps, int64_t count, int64_t stride, int64_t row, T* output);
   void (*output)(const WinogradOutput<SumOf<T>>& row);
 };
@@ -103,8 +103,8 @@ struct PoolRun {
   int64_t output_pitch;
 };
 
-// Finishes `rows` x `columns` sums as ops::QuantizedConv describes, bit for bit. One of the outputs is set,
-// and perhaps the residual of its type, which must lie apart from it.
+// Requantizes `rows` x `columns` sums as ops::QuantizedConv describes, bit-exactly. Either `output` or
+// `real_output` is set, and optionally the residual of the same type, which must not overlap it.
 template <class Sum>
 struct Requantization {
   const Sum* sums;
@@ -155,7 +155,7 @@ struct Columns {
   int64_t count, rows, stride;
 };
 
-// output = clamp((input - means) * gains + bias), with one of each for each column.
+// output = clamp((input - means) * gains + bias), with a mean, a gain and a bias for each column.
 struct ColumnScaling {
   const float* input;
   float* output;
@@ -168,60 +168,60 @@ struct ColumnScaling {
 
 struct Kernels {
   Isa isa;
-  // Each list has the widest panel first. Those for halves and for levels are empty without such
-  // instructions.
+  // Each list has the widest panel first. gemm_f16 and gemm_u8 are empty without the instructions for them.
   std::span<const GemmKernel<float>> gemm_f32;
   std::span<const GemmKernel<Half>> gemm_f16;
   std::span<const GemmKernel<int16_t>> gemm_i16;
   std::span<const GemmKernel<uint8_t>> gemm_u8;
-  std::span<const GemmKernel<Half>> gemm_f16_or_emulated;  // never empty, and slow where gemm_f16 is
-  // None in the scalar set, whose plain sums are their oracle.
+  std::span<const GemmKernel<Half>> gemm_f16_or_emulated;  // never empty; slow if emulated
+  // Empty in the scalar set, whose direct convolution is the reference for Winograd's.
   std::span<const WinogradKernels<float>> winograd_f32;
   std::span<const WinogradKernels<int16_t>> winograd_i16;
   void (*depthwise)(const DepthwiseRow<float>& row);
-  const DepthwiseDots* depthwise_dots;  // null without such instructions
+  const DepthwiseDots* depthwise_dots;  // null without a dot product instruction
 
-  // These four are bit for bit. A window that holds NaN gives NaN.
+  // The pooling kernels are bit-exact. A window that holds NaN gives NaN.
   void (*max_pool_f32)(const PoolRun<float, float>& run);
   void (*max_pool_u8)(const PoolRun<uint8_t, uint8_t>& run);
   void (*average_pool_f32)(const PoolRun<float, float>& run, float factor);
   void (*sum_pool_u8)(const PoolRun<uint8_t, int32_t>& run, int32_t initial);
 
-  // The output of each of these may be its input.
+  // In the next four, the output may be the input.
   void (*unary)(const ops::Unary& op, const float* x, float* y, int64_t count);
-  void (*binary)(const ops::Binary& op, const BinaryRun& run);  // bit for bit
+  void (*binary)(const ops::Binary& op, const BinaryRun& run);  // bit-exact
   void (*softmax)(const float* x, float* y, int64_t count);
   void (*normalize_lines)(const LineNormalization& lines);
-  // Adds to each column's sum and sum of squares, exactly enough for a variance that is tiny beside them.
+  // Adds to each column's sum and sum of squares, precisely enough for a variance far below the mean.
   void (*add_column_moments)(const float* x, const Columns& columns, double* sums, double* squares);
   void (*scale_columns)(const ColumnScaling& scaling);
 
-  // The rest are bit for bit. NaN rounds to the lowest level.
-  // Copies the block, and returns the largest magnitude in it, or NaN if it holds one.
+  // All the kernels from here on are bit-exact. NaN quantizes to the lowest value.
+  //
+  // Copies the block, and returns the largest magnitude in it, or NaN if it holds a NaN.
   float (*copy_with_max_abs)(const Block<float, float>& block);
   void (*to_half)(const float* x, Half* y, int64_t count);
   void (*from_half)(const Half* x, float* y, int64_t count);
   void (*quantize)(const float* x, uint8_t* q, int64_t count, float scale, const ops::Rounding& rounding);
   void (*dequantize)(const uint8_t* q, float* x, int64_t count, float scale, int32_t zero_point);
-  void (*centre_i16)(const Block<uint8_t, int16_t>& levels, int32_t zero_point);
-  void (*centre_f32)(const Block<uint8_t, float>& levels, int32_t zero_point);
+  void (*subtract_zero_i16)(const Block<uint8_t, int16_t>& quantized, int32_t zero_point);
+  void (*subtract_zero_f32)(const Block<uint8_t, float>& quantized, int32_t zero_point);
   void (*widen_bytes)(const int8_t* x, int16_t* y, int64_t count);
   // Signed nibbles, the first of each pair in the low bits. `count` is even.
   void (*nibbles_to_i8)(const uint8_t* x, int8_t* y, int64_t count);
   void (*nibbles_to_i16)(const uint8_t* x, int16_t* y, int64_t count);
-  // (level - zero) * scale, with a zero and a scale for each column.
-  void (*scale_levels)(const Block<int8_t, float>& levels, const float* zeros, const float* scales);
-  // Each column of the result is the one of `width` that `picks` names for it.
+  // (weight - zero) * scale, with a zero point and a scale for each column.
+  void (*dequantize_weights)(const Block<int8_t, float>& quantized, const float* zeros, const float* scales);
+  // Column c of the result is column picks[c] of an input that has `width` columns.
   void (*pick_columns)(const Block<float, float>& block, int64_t width, const int32_t* picks);
   Interleavers<uint8_t> interleave_8;
   Interleavers<uint32_t> interleave_32;
-  // In these three, the output may be an input.
+  // In the next three, the output may be an input.
   void (*lookup)(const uint8_t* table, const uint8_t* x, uint8_t* y, int64_t count);
   void (*add_u8)(const ops::QuantizedAdd& op, const uint8_t* a, const uint8_t* b, uint8_t* y, int64_t count);
   void (*multiply_u8)(const ops::QuantizedMul& op, const uint8_t* a, const uint8_t* b, uint8_t* y,
                       int64_t count);
   void (*requantize_i32)(const Requantization<int32_t>& block);
-  void (*requantize_f32)(const Requantization<float>& block);  // for sums that are whole numbers
+  void (*requantize_f32)(const Requantization<float>& block);  // for integer-valued sums
 };
 
 // The CPU must support `isa`.

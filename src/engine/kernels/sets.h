@@ -6,7 +6,7 @@
 
 namespace edgewise::kernels {
 
-// A list that is empty leaves the base set's in place.
+// An empty list keeps the base instruction set's kernels.
 struct MatrixKernels {
   std::span<const GemmKernel<float>> f32;
   std::span<const GemmKernel<Half>> f16;
@@ -14,7 +14,7 @@ struct MatrixKernels {
   std::span<const GemmKernel<uint8_t>> u8;
 };
 
-// All but the matrix kernels.
+// Every kernel but the GEMMs.
 extern const Kernels kAvx2Vectors, kAvx512Vectors, kNeonVectors;
 extern const DepthwiseDots kAvxVnniDepthwise, kAvx512VnniDepthwise, kNeonDotDepthwise;
 

@@ -1,6 +1,6 @@
-// What the matrix kernels of all instruction sets share: how rows are dealt to tiles of sums that stay in
-// registers. Files that include this are compiled for different instruction sets, so every function here is
-// either always inlined or a template over a type that belongs to one file.
+// What the GEMM kernels of all instruction sets share: how rows are split into register tiles. Files that
+// include this are compiled for different instruction sets, so every function here is either always inlined
+// or a template over a type that belongs to one file.
 #pragma once
 
 #include "engine/kernels/gemm.h"
@@ -11,8 +11,8 @@ namespace edgewise::kernels {
 template <class Dot>
 using ArgumentsOf = GemmArguments<typename Dot::Input>;
 
-// Walks through the next panel, a cache line for each step of the inner loop, so that its trip from memory is
-// spread over this panel's work.
+// Prefetches the next panel, one cache line per step of the inner loop, so that its load from memory overlaps
+// the work on this panel.
 struct Prefetcher {
   uintptr_t next, end;
 
@@ -20,7 +20,7 @@ struct Prefetcher {
   EW_INLINE uintptr_t pace() const { return next < end ? 64 : 0; }
 
   static EW_INLINE void fetch(uintptr_t address) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the weights, where no pointer may
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the end of the weights
     __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
   }
 };
@@ -35,22 +35,22 @@ EW_INLINE void gemm_tiles(const ArgumentsOf<Dot>& g, uint32_t row, uint32_t tile
   Dot::template Tile<kRows, kVectors>::run(g, row, tiles, ahead);
 }
 
-// Rows are dealt evenly among the tiles: a last tile of one row would wait on its weights and fill few units.
+// Rows are distributed evenly among the tiles: a last tile of one row would be bound by loading its weights.
 template <class Dot, int kRows, int kVectors>
 void gemm(const ArgumentsOf<Dot>& g) {
   const auto upcoming = reinterpret_cast<uintptr_t>(g.upcoming ? g.upcoming : g.weights);
   Prefetcher ahead{upcoming, upcoming + static_cast<uintptr_t>(g.upcoming_bytes)};
-  const auto rows = static_cast<uint32_t>(g.rows);  // 32-bit division is several times quicker
+  const auto rows = static_cast<uint32_t>(g.rows);  // 32-bit division is several times faster
   const uint32_t tiles = (rows + kRows - 1) / kRows;
   const uint32_t height = rows / tiles, taller = rows % tiles;
   if (taller > 0) gemm_tiles<Dot, kRows, kVectors>(g, 0, taller, height + 1, ahead);
   gemm_tiles<Dot, kRows, kVectors>(g, taller * (height + 1), tiles - taller, height, ahead);
 }
 
-// What a `Dot` is unless it says otherwise. A `Dot` is one instruction's way to multiply and add. It names
-// its Input, the kDepth inputs that share a lane, the kColumns of a vector of weights, and its Tile.
+// The defaults of a `Dot`, which wraps one multiply-accumulate instruction. A `Dot` also names its Input
+// type, the kDepth inputs that share a lane, the kColumns of a vector of weights, and its Tile.
 struct DotDefaults {
-  static constexpr int32_t kCentre = 0;
+  static constexpr int32_t kInputOffset = 0;
   static constexpr bool kNeedsSmallPairs = false;
 };
 
@@ -61,7 +61,7 @@ consteval GemmKernel<typename Dot::Input> gemm_kernel(float speed = 1) {
           .kr = Dot::kDepth,
           .run = gemm<Dot, kRows, kVectors>,
           .speed = speed,
-          .centre = Dot::kCentre,
+          .input_offset = Dot::kInputOffset,
           .needs_small_pairs = Dot::kNeedsSmallPairs};
 }
 

@@ -7,12 +7,11 @@
 namespace edgewise::opencl {
 namespace {
 
-// The first is the loader of every installed driver. Phones and some boards have only their GPU's own
-// library.
+// The first name is the ICD loader. Phones and some boards have only their GPU vendor's library.
 constexpr const char* kLibraryNames[] = {"libOpenCL.so.1", "libOpenCL.so", "libGLES_mali.so", "libmali.so",
                                          "libPVROCL.so"};
 
-std::vector<std::string> usual_libraries() {
+std::vector<std::string> default_libraries() {
   std::vector<std::string> files(std::begin(kLibraryNames), std::end(kLibraryNames));
   const std::string lib = sizeof(void*) == 8 ? "lib64" : "lib";
   for (const Path root : {"/vendor", "/system/vendor", "/system"}) {
@@ -54,20 +53,20 @@ Result<Api> Api::load(const std::string& name) {
     if (api.ok()) return api;
     return api.error().hint("name an OpenCL 1.2 library, or name none for a search");
   }
-  std::string refusal;
-  std::optional<Api> idle;  // a board may have a loader that knows no driver, beside its GPU's own library
-  for (const std::string& file : usual_libraries()) {
+  std::string failure;
+  std::optional<Api> idle;  // an ICD loader without drivers may sit beside the vendor's library
+  for (const std::string& file : default_libraries()) {
     Result<Api> api = load_library(file);
     if (api.ok() && !api->devices().empty()) return api;
     if (api.ok()) {
       idle = idle.value_or(*api);
     } else if (file.starts_with('/') || SharedLibrary::open(file.c_str()).ok()) {
-      refusal = api.error().message();
+      failure = api.error().message();
     }
   }
   if (idle) return *idle;
   return device_failure("there is no OpenCL library{}",
-                        refusal.empty() ? "" : " that can be used: " + refusal)
+                        failure.empty() ? "" : " that can be used: " + failure)
       .hint("install the GPU's OpenCL driver, or name its library with --opencl-library");
 }
 

@@ -30,7 +30,7 @@ struct Api {
 #undef EW_DECLARE
   std::string library;
 
-  // Without a name it takes $EDGEWISE_OPENCL, or else searches where Linux and Android keep it.
+  // Without a name, loads $EDGEWISE_OPENCL, or else searches the library folders of Linux and Android.
   static Result<Api> load(const std::string& name);
 
   std::vector<std::pair<cl_platform_id, cl_device_id>> devices() const;
@@ -43,7 +43,7 @@ using Owned = std::shared_ptr<std::remove_pointer_t<Handle>>;
 // `doing` completes "OpenCL failed to".
 Result<void> check(cl_int status, std::string_view doing);
 
-// Calls one of the functions that make an object and take a status last.
+// Calls a clCreate function, which takes a pointer to its status last.
 template <class Handle, class Create, class... Arguments>
 Result<Owned<Handle>> make(std::string_view doing, cl_int (*release)(Handle), Create create,
                            Arguments... arguments) {
@@ -53,9 +53,9 @@ Result<Owned<Handle>> make(std::string_view doing, cl_int (*release)(Handle), Cr
   return Owned<Handle>(handle, release);
 }
 
-// Calls one of the functions that describe an object, for a number or a text. A refusal gives 0, or "".
+// Calls a clGet*Info function for a number or a string. A failure gives 0, or "".
 template <class Value, class Get, class... Arguments>
-Value ask(Get get, Arguments... arguments) {
+Value query_info(Get get, Arguments... arguments) {
   Value value{};
   if constexpr (std::is_same_v<Value, std::string>) {
     size_t size = 0;

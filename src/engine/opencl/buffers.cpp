@@ -1,9 +1,9 @@
 #include "engine/opencl/buffers.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <numeric>
+
+#include "base/hash.h"
 
 namespace edgewise::opencl {
 namespace {
@@ -30,7 +30,7 @@ BufferPlan BufferPlan::of(const Uses& uses) {
   }
   BufferPlan plan;
   std::multimap<int64_t, size_t> idle;  // by size
-  // The smallest that is large enough, or else the largest, which grows.
+  // Takes the smallest idle buffer that is large enough, or else grows the largest.
   const auto take = [&](int64_t bytes) {
     if (idle.empty()) {
       plan.bytes.push_back(bytes);
@@ -86,15 +86,14 @@ Result<Buffers> Buffers::allocate(const Context& context, const Uses& uses) {
   for (const auto& [memory, buffer] : plan.buffer_of) buffers.buffers_[memory] = working[buffer];
   buffers.fault_ = EW_TRY(buffers.add(context, 0, {}));
 
-  // A detector's heads have the same weights at every level.
-  std::map<std::pair<uint64_t, uint64_t>, Owned<cl_mem>> constants;
+  // Equal constants share a buffer: a detector's heads have the same weights at every pyramid level.
+  std::map<Hash, Owned<cl_mem>> constants;
   for (const std::vector<const Operand*>& operands : uses) {
     for (const Operand* operand : operands) {
       Owned<cl_mem>& buffer = buffers.buffers_[operand->memory.get()];
       if (buffer) continue;
       const Tensor contents = operand->memory->contents();
-      const XXH128_hash_t hash = XXH3_128bits(contents.bytes().data(), contents.bytes().size());
-      Owned<cl_mem>& same = constants[{hash.high64, hash.low64}];
+      Owned<cl_mem>& same = constants[Hash::of(contents.bytes())];
       if (!same) same = EW_TRY(buffers.add(context, std::ssize(contents.bytes()), contents.bytes()));
       buffer = same;
     }

@@ -7,11 +7,11 @@
 
 namespace edgewise::opencl {
 
-// For each task in turn, what it reads and writes.
+// The operands that each task reads and writes, in the order of the tasks.
 using Uses = std::vector<std::vector<const Operand*>>;
 
-// Gives the memories that runs write a buffer each, and the same one to those that are not needed at once.
-// They are not parts of one arena, since phones limit the size of a buffer and drivers track hazards by them.
+// Assigns a buffer to each Memory that runs write. Memories whose lifetimes do not overlap share a buffer.
+// There is no single arena, since phones limit the size of a buffer and drivers track hazards per buffer.
 struct BufferPlan {
   std::map<const Memory*, size_t> buffer_of;
   std::vector<int64_t> bytes;
@@ -19,15 +19,15 @@ struct BufferPlan {
   static BufferPlan of(const Uses& uses);
 };
 
-// The device's memory for some tasks. Every buffer starts with zeros that nothing writes to, for padding.
+// The device memory of a list of tasks. Every buffer starts with read-only zeros, which padding reads.
 class Buffers {
  public:
   static Result<Buffers> allocate(const Context& context, const Uses& uses);
 
   cl_mem of(const Operand& operand) const { return buffers_.at(operand.memory.get()).get(); }
-  // What its offset counts from, in elements.
+  // The element of the buffer that the operand's offset counts from.
   int64_t origin(const Operand& operand) const { return margin_ / size_of(operand.storage); }
-  // One int, for the checking mode.
+  // One int, where kernels report a bad access under --check-bounds.
   cl_mem fault() const { return fault_.get(); }
   int64_t bytes() const { return bytes_; }
 

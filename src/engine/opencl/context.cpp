@@ -8,16 +8,19 @@ namespace edgewise::opencl {
 namespace {
 
 DeviceInfo describe(const Api& api, cl_platform_id platform, cl_device_id id) {
-  const auto text = [&](cl_device_info what) { return ask<std::string>(api.clGetDeviceInfo, id, what); };
+  const auto text = [&](cl_device_info what) {
+    return query_info<std::string>(api.clGetDeviceInfo, id, what);
+  };
   const auto number = [&](auto zero, cl_device_info what) {
     return static_cast<int64_t>(
-        std::min<uint64_t>(ask<decltype(zero)>(api.clGetDeviceInfo, id, what), 1ULL << 50));
+        std::min<uint64_t>(query_info<decltype(zero)>(api.clGetDeviceInfo, id, what), 1ULL << 50));
   };
-  const auto type = ask<cl_device_type>(api.clGetDeviceInfo, id, CL_DEVICE_TYPE);
-  const auto sides = ask<std::array<size_t, 8>>(api.clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_ITEM_SIZES);
+  const auto type = query_info<cl_device_type>(api.clGetDeviceInfo, id, CL_DEVICE_TYPE);
+  const auto sides =
+      query_info<std::array<size_t, 8>>(api.clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_ITEM_SIZES);
   const bool has_images = number(cl_bool{}, CL_DEVICE_IMAGE_SUPPORT) != 0;
   return {.name = text(CL_DEVICE_NAME),
-          .platform = ask<std::string>(api.clGetPlatformInfo, platform, CL_PLATFORM_NAME),
+          .platform = query_info<std::string>(api.clGetPlatformInfo, platform, CL_PLATFORM_NAME),
           .version = text(CL_DEVICE_VERSION),
           .driver = text(CL_DRIVER_VERSION),
           .kind = type & CL_DEVICE_TYPE_CPU   ? DeviceKind::kCpu

@@ -7,24 +7,24 @@
 
 namespace edgewise::opencl {
 
-// The devices of every platform, which users name by their place in this list. There is at least one.
+// The devices of every platform, at least one. Users may name a device by its index in this list.
 struct Installation {
   Api api;
   std::vector<cl_device_id> ids;
   std::vector<DeviceInfo> devices;
 
   static Result<Installation> find(const std::string& library);
-  // As Options::device says.
+  // `wanted` is as Options::device describes.
   Result<size_t> choose(const std::string& wanted) const;
 };
 
-// One device, ready for work.
+// One open device.
 struct Context {
   Api api;
   cl_device_id id = nullptr;
   DeviceInfo device;
   Owned<cl_context> handle;
-  // Both are in order. Timing events slows some drivers down, so it has a queue of its own.
+  // Both are in-order queues. Profiling slows some drivers down, so it has a queue of its own.
   Owned<cl_command_queue> queue, timed_queue;
 
   static Result<Context> open(const Options& options);

@@ -4,11 +4,11 @@
 
 namespace edgewise::opencl {
 
-// A run of consecutive steps that have no kernels, as a plan of their own.
+// Consecutive steps that have no OpenCL kernels, cut out as a plan for the CPU.
 struct CpuPart {
   size_t first = 0;  // its first step in the whole plan
   Plan plan;
-  std::vector<TensorId> inputs, outputs;  // what its bindings are in the whole plan
+  std::vector<TensorId> inputs, outputs;  // as tensors of the whole plan
 };
 
 std::vector<CpuPart> cut_cpu_parts(const Plan& plan, const std::vector<bool>& on_cpu);

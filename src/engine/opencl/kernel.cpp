@@ -11,11 +11,11 @@ Result<Kernel> Kernel::bind(const Context& context, Programs& programs, const Bu
   kernel.largest_group_ = EW_TRY(programs.largest_group(launch));
   EW_TRY(
       kernel.set_arguments(launch, buffers, programs.checks_bounds() ? std::optional(number) : std::nullopt));
-  const bool has_its_group = launch.group && kernel.allows(*launch.group);
-  if (launch.needs_its_group && !has_its_group)
+  const bool can_have_group = launch.group && kernel.allows(*launch.group);
+  if (launch.requires_group && !can_have_group)
     return device_failure("the kernel '{}' cannot have {} work-items in a group", launch.kernel,
                           product(*launch.group));
-  kernel.group_ = has_its_group ? *launch.group : kernel.usual_group();
+  kernel.group_ = can_have_group ? *launch.group : kernel.default_group();
   return kernel;
 }
 
@@ -25,9 +25,9 @@ bool Kernel::allows(const Range& group) const {
          product(group) <= largest_group_;
 }
 
-// Of a few shapes of 64, which every GPU takes well, the first that leaves few work-items idle. Some drivers
-// compile a kernel again for each shape.
-Range Kernel::usual_group() const {
+// Picks the first of a few 64-item shapes, which suit every GPU, that leaves few work-items idle. There are
+// only a few because some drivers recompile a kernel for each shape.
+Range Kernel::default_group() const {
   constexpr Range kShapes[] = {{4, 16}, {16, 4}, {1, 64}, {64, 1}};
   const auto started = [&](const Range& group) {
     return round_up(items_[0], group[0]) * round_up(items_[1], group[1]);
@@ -75,7 +75,7 @@ Result<void> Kernel::set_arguments(const Launch& launch, const Buffers& buffers,
     EW_TRY(set_ints({origin + operand.offset}));
     if (!checked_as) continue;
     const auto [low, high] = operand.extent();
-    EW_TRY(set_ints({origin + low, origin + high, operand.zeros, *checked_as * kMostArguments + i + 1}));
+    EW_TRY(set_ints({origin + low, origin + high, operand.zeros, *checked_as * kMaxArguments + i + 1}));
     EW_TRY(set(std::array{buffers.fault()}));
   }
   return {};
@@ -94,7 +94,7 @@ Result<void> Kernel::enqueue(cl_command_queue queue, int64_t first, int64_t coun
                "start a kernel");
 }
 
-// Under a limit each slice is handed over by itself, or a driver would join them into one job again.
+// Under --launch-limit each slice is flushed by itself, or the driver would merge them into one job again.
 Result<void> Kernel::start() const {
   for (int64_t first = 0; first < groups(); first += slice()) {
     EW_TRY(enqueue(context_->queue.get(), first, slice(), nullptr));
@@ -112,8 +112,8 @@ Result<Owned<cl_event>> Kernel::start_timed(int64_t first, int64_t count) const 
 Result<double> Kernel::seconds_between(cl_event first, cl_event last) const {
   const Api& api = context_->api;
   EW_TRY(check(api.clFinish(context_->timed_queue.get()), "run a kernel"));
-  const auto start = ask<cl_ulong>(api.clGetEventProfilingInfo, first, CL_PROFILING_COMMAND_START);
-  const auto end = ask<cl_ulong>(api.clGetEventProfilingInfo, last, CL_PROFILING_COMMAND_END);
+  const auto start = query_info<cl_ulong>(api.clGetEventProfilingInfo, first, CL_PROFILING_COMMAND_START);
+  const auto end = query_info<cl_ulong>(api.clGetEventProfilingInfo, last, CL_PROFILING_COMMAND_END);
   if (end == 0) return device_failure("{} does not time its kernels", context_->device.name);
   return static_cast<double>(end - std::min(start, end)) * 1e-9;
 }

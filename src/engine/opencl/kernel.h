@@ -8,24 +8,24 @@ namespace edgewise::opencl {
 // A launch that is bound to its program and its buffers, which must outlive it.
 class Kernel {
  public:
-  static constexpr int64_t kMostArguments = 32;
+  static constexpr int64_t kMaxArguments = 32;
 
-  // In the checking mode, argument i reports a fault as tensor `number` * kMostArguments + i + 1.
+  // Under --check-bounds, argument i reports a fault as tensor `number` * kMaxArguments + i + 1.
   static Result<Kernel> bind(const Context& context, Programs& programs, const Buffers& buffers,
                              const Launch& launch, int64_t number = 0);
 
   bool allows(const Range& group) const;
   void set_group(const Range& group) { group_ = group; }
   const Range& group() const { return group_; }
-  // Along the axis that it is split on.
+  // The number of work-groups along the axis that is cut into slices.
   int64_t groups() const { return groups_along(split_axis()); }
   int64_t slice() const { return slice_ > 0 ? slice_ : groups(); }
 
-  // Enqueues all its slices.
+  // Enqueues every slice.
   Result<void> start() const;
-  // Runs some of its groups, waits, and gives the device's own measure of the time.
+  // Runs some of the work-groups, waits, and returns the time that the device's events measured.
   Result<double> time(int64_t first, int64_t count) const;
-  // The same for the whole of several kernels, with the gaps between them.
+  // As time(), for several whole kernels and the gaps between them.
   static Result<double> time_together(std::span<const Kernel> kernels);
 
  private:
@@ -34,7 +34,7 @@ class Kernel {
 
   Result<cl_mem> image_of(const Operand& operand, const Buffers& buffers);
   Result<void> set_arguments(const Launch& launch, const Buffers& buffers, std::optional<int64_t> checked_as);
-  Range usual_group() const;
+  Range default_group() const;
   int64_t groups_along(size_t axis) const { return divide_up(items_[axis], group_[axis]); }
   size_t split_axis() const { return groups_along(0) > groups_along(1) ? 0 : 1; }
   Result<void> enqueue(cl_command_queue queue, int64_t first, int64_t count, cl_event* event) const;

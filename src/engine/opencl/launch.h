@@ -1,5 +1,5 @@
-// Work for a device, described without one. Nothing is allocated, packed or compiled until a launch is bound,
-// so a step can afford to offer many ways of running, of which one is taken.
+// Describes kernel launches without touching a device. Nothing is allocated, packed or compiled until a
+// launch is bound, so a step can cheaply list many kernel candidates, of which one is used.
 #pragma once
 
 #include <array>
@@ -13,13 +13,13 @@
 namespace edgewise::opencl {
 
 // Kernels count elements in 32 bits, and may add two such counts.
-inline constexpr int64_t kMostElements = int64_t{1} << 30;
+inline constexpr int64_t kMaxKernelElements = int64_t{1} << 30;
 inline constexpr int64_t kWidestVector = 16;
 
-// What will have a buffer. It is known by its address.
+// Memory that will be assigned a buffer. Its address is its identity.
 struct Memory {
   int64_t bytes = 0;
-  std::function<Tensor()> contents;  // null for what a run writes
+  std::function<Tensor()> contents;  // null unless constant
 };
 
 // A tensor within a Memory. All counts are of elements.
@@ -28,7 +28,7 @@ struct Operand {
   DType storage = DType::kFloat32;
   Shape shape, strides;
   int64_t offset = 0;
-  int64_t zeros = 0;  // that the kernel reads from the start of the buffer, as padding
+  int64_t zeros = 0;  // read from the start of the buffer, as padding
   bool is_image = false;
 
   static Operand dense(const TensorType& type, std::function<Tensor()> contents = nullptr);
@@ -37,7 +37,7 @@ struct Operand {
   int64_t elements() const { return product(shape); }
   // The distance from one run of the last axis to the next.
   int64_t pitch() const;
-  // The offset of its lowest element, and that past its highest.
+  // The offsets of the lowest element, and of the element past the highest.
   std::pair<int64_t, int64_t> extent() const;
 };
 
@@ -54,13 +54,12 @@ struct Launch {
   std::string definitions;
   std::vector<Argument> arguments;
   Range items{};
-  // With none, binding chooses. Items past the last are started to fill a group, and return at once.
+  // The work-group size, or none to let Kernel::bind() choose. Surplus work-items return at once.
   std::optional<Range> group;
-  bool needs_its_group = false;  // the kernel is compiled for it
-  // Its integers are compiled in, which saves arithmetic on addresses and costs a program for this layer
-  // alone.
+  bool requires_group = false;  // the kernel is compiled for `group`
+  // Compiles the integer arguments in, which saves address arithmetic but costs one program per layer.
   bool is_specialized = false;
-  int64_t slice = 0;  // under a limit on a launch's time, the rows of groups in one
+  int64_t slice = 0;  // rows of work-groups per enqueue, under --launch-limit
 
   // `width` is the number of floats in the kernel's Vector.
   Launch(std::string_view kernel, int64_t width, Range items);
@@ -69,8 +68,8 @@ struct Launch {
   Launch& define(std::string_view name, int64_t value) { return define(name, std::to_string(value)); }
   Launch& define_if(bool condition, std::string_view name) { return condition ? define(name, 1) : *this; }
 
-  // Each adds arguments. The tensor that is written is called "y". A vector has 1, 2, 4 or 8 elements, and
-  // zeros make up the number.
+  // Each of these appends arguments. The output tensor must be called "y". A vector is padded with zeros to
+  // 1, 2, 4 or 8 elements.
   Launch& tensor(std::string_view name, const Operand& operand);
   Launch& int_vector(const Shape& values);
   Launch& float_vector(std::vector<float> values);
@@ -80,17 +79,17 @@ struct Launch {
   std::vector<const Operand*> operands() const;
   // "conv", or "specialized_conv".
   std::string entry_name() const;
-  // For a specialized launch, the source of a kernel with the same parameters that calls the general one.
+  // For a specialized launch, the source of a wrapper kernel that calls the general kernel with constants.
   std::string entry_source() const;
 };
 
-// One way to run a step.
-struct Way {
+// The launches of one implementation of a step.
+struct KernelCandidate {
   std::string name;  // "conv_4x8"
   std::vector<Launch> launches;
 };
 
-// The first is expected to be the quickest.
-using Ways = std::vector<Way>;
+// The first is expected to be the fastest.
+using Candidates = std::vector<KernelCandidate>;
 
 }  // namespace edgewise::opencl

@@ -1,5 +1,4 @@
-// A plan as a device will hold it: where each tensor lies and how it is stored, and the ways to run each
-// step.
+// A plan laid out for an OpenCL device: each tensor's storage, and each step's kernel candidates.
 #pragma once
 
 #include "engine/opencl/launch.h"
@@ -11,18 +10,18 @@ namespace edgewise::opencl {
 
 class LoweredPlan {
  public:
-  // The plan must have been verified. All four must outlive this.
+  // The plan must have been verified. All four arguments must outlive this object.
   LoweredPlan(const Plan& plan, const std::vector<bool>& on_cpu, const DeviceInfo& device,
               const Options& options);
 
-  // Dense and of its own type, for the plan's inputs and outputs and for the tensors of steps on the CPU.
+  // The plan's inputs and outputs, and the tensors of steps on the CPU, are dense and keep their own type.
   Operand operand(TensorId id) const;
-  // For a step on the device. One that needs no launch has one way, "view" or "fused", without any.
-  Ways ways(size_t step) const;
+  // For a step on the device. A step that needs no launch has one empty candidate, "view" or "fused".
+  Candidates candidates(size_t step) const;
 
  private:
-  std::vector<bool> find_halves() const;
-  void find_fusions();
+  std::vector<bool> find_fp16_owners() const;
+  bool is_fused(size_t step) const;
 
   const Plan& plan_;
   const std::vector<bool>& on_cpu_;
@@ -30,7 +29,6 @@ class LoweredPlan {
   const Options& options_;
   runtime::Views views_;
   std::vector<Operand> owners_;  // by tensor
-  std::vector<bool> is_fused_;   // by step, into the one before it
 };
 
 }  // namespace edgewise::opencl

@@ -20,7 +20,7 @@ Result<void> Options::set(std::string_view name, std::string_view value) {
   if (name == "opencl-library" || name == "opencl-device") {
     (name == "opencl-library" ? library : device) = value;
   } else if (name == "check-bounds" || name == "no-fallback") {
-    if (!value.empty()) return invalid("it takes no value");
+    if (!value.empty()) return invalid("this switch takes no value");
     checks_bounds = checks_bounds || name == "check-bounds";
     may_fall_back = may_fall_back && name != "no-fallback";
   } else if (name == "launch-limit") {

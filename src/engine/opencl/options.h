@@ -1,4 +1,4 @@
-// What can be asked of the OpenCL engine, and what it says back. Nothing here needs OpenCL's headers.
+// The OpenCL engine's options and statistics. Nothing here needs OpenCL's headers.
 #pragma once
 
 #include <array>
@@ -18,7 +18,8 @@ inline std::span<const std::string_view> names_of(Precision /*unused*/) {
   return kNames;
 }
 
-// How convolutions read. kAuto starts with what the device prefers, and on a GPU lets tuning try both.
+// Whether convolutions read buffers or images. kAuto starts with the device's preference, and on a GPU lets
+// tuning try both.
 enum class Reading { kAuto, kBuffers, kImages };
 
 inline std::span<const std::string_view> names_of(Reading /*unused*/) {
@@ -28,14 +29,14 @@ inline std::span<const std::string_view> names_of(Reading /*unused*/) {
 
 struct Options {
   std::string library;  // empty to search
-  std::string device;   // its number, or a part of its name; empty for the first GPU, or else the first
+  std::string device;   // an index or part of a name; empty for the first GPU, or else the first device
   Precision precision = Precision::kAuto;
   Reading reading = Reading::kAuto;
-  double launch_seconds = 0;  // the most for one launch; 0 for no limit
+  double launch_seconds = 0;  // the time limit of one launch; 0 for none
   bool checks_bounds = false;
   bool may_fall_back = true;  // to the CPU, for steps that have no kernel
 
-  // By the name of its flag. A switch has an empty value. Errors do not name it.
+  // Sets an option by the name of its flag. A switch has an empty value. Errors do not name the option.
   Result<void> set(std::string_view name, std::string_view value);
 };
 
@@ -50,21 +51,21 @@ struct DeviceInfo {
   std::string name, platform, version, driver;
   DeviceKind kind = DeviceKind::kGpu;
   int64_t compute_units = 1;
-  int64_t vector_width = 1;  // of floats, as it prefers
+  int64_t vector_width = 1;  // the preferred width for floats
   int64_t memory_bytes = 0, largest_buffer = 0;
-  int64_t largest_image = 0;  // in pixels; 0 where it has no images
+  int64_t largest_image = 0;  // in pixels; 0 without image support
   int64_t largest_group = 1;
   std::array<int64_t, 2> largest_sides{1, 1};  // of a work-group
 };
 
-// Of one load.
+// The statistics of one load.
 struct Statistics {
   int64_t programs_compiled = 0;  // from source
   int64_t programs_cached = 0;
-  int64_t programs_rejected = 0;  // by the driver, and so among those compiled
+  int64_t programs_rejected = 0;  // cached binaries that the driver refused; also counted as compiled
   int64_t launches = 0;           // in one inference
   int64_t device_bytes = 0;
-  double longest_launch_seconds = 0;  // only where there is a limit
+  double longest_launch_seconds = 0;  // measured only under --launch-limit
   bool misses_its_limit = false;
 };
 

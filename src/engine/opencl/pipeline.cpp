@@ -24,7 +24,7 @@ Result<void> Pipeline::build(const Plan& plan, const Options& options, const Ses
     tasks_.push_back({0, Copy{lowered.operand(output.tensor), {}, data.bytes()}});
   }
   EW_TRY(bind(programs, heartbeat));
-  return keep_programs(programs, heartbeat);
+  return cache_programs(programs, heartbeat);
 }
 
 Result<void> Pipeline::add_steps(const Plan& plan, const std::vector<bool>& on_cpu,
@@ -38,10 +38,11 @@ Result<void> Pipeline::add_steps(const Plan& plan, const std::vector<bool>& on_c
       continue;
     }
     const Plan::Step& step = plan.steps[index];
-    const Way way = EW_TRY(choose(lowered.ways(index)).within("step '{}' ({})", step.name, step.op.name()));
-    infos.push_back({step.name, std::string(step.op.name()), way.name,
+    const KernelCandidate candidate =
+        EW_TRY(choose(lowered.candidates(index)).within("step '{}' ({})", step.name, step.op.name()));
+    infos.push_back({step.name, std::string(step.op.name()), candidate.name,
                      step.op.macs(plan.types_of(step.inputs), plan.tensors[step.outputs[0]].type)});
-    for (const Launch& launch : way.launches) tasks_.push_back({index, DeviceWork{launch}});
+    for (const Launch& launch : candidate.launches) tasks_.push_back({index, DeviceWork{launch}});
   }
   return {};
 }
@@ -78,8 +79,8 @@ Result<void> Pipeline::bind(Programs& programs, const Heartbeat& heartbeat) {
   return {};
 }
 
-// Afterwards a launch holds only the names of its arguments, and so none of the plan's weights.
-Result<void> Pipeline::keep_programs(Programs& programs, const Heartbeat& heartbeat) {
+// Afterwards a launch holds only the names of its arguments, so the plan's weights can be freed.
+Result<void> Pipeline::cache_programs(Programs& programs, const Heartbeat& heartbeat) {
   std::vector<DeviceWork*> all;
   for (Task& task : tasks_) {
     if (auto* work = std::get_if<DeviceWork>(&task.work)) all.push_back(work);
@@ -91,7 +92,7 @@ Result<void> Pipeline::keep_programs(Programs& programs, const Heartbeat& heartb
     heartbeat();
   }
   for (DeviceWork* work : all) {
-    programs.keep(work->launch);
+    programs.cache_binary(work->launch);
     heartbeat();
     for (Launch::Argument& argument : work->launch.arguments) {
       if (auto* named = std::get_if<Launch::Named>(&argument)) named->operand = {};
@@ -138,16 +139,16 @@ Result<void> Pipeline::check_for_fault() const {
                "read the checks' result"));
   if (fault == 0) return {};
   const int64_t tensor = fault / 2 - 1;
-  const Task& task = tasks_.at(tensor / Kernel::kMostArguments);
+  const Task& task = tasks_.at(tensor / Kernel::kMaxArguments);
   const Launch& launch = std::get<DeviceWork>(task.work).launch;
   return device_failure("the kernel '{}' {} outside its tensor '{}'", launch.kernel,
                         fault % 2 ? "writes" : "reads",
-                        std::get<Launch::Named>(launch.arguments.at(tensor % Kernel::kMostArguments)).name)
+                        std::get<Launch::Named>(launch.arguments.at(tensor % Kernel::kMaxArguments)).name)
       .within("step '{}' ({})", infos[task.step].name, infos[task.step].op)
       .hint("please report it");
 }
 
-// Even after a failure it waits, since copies that are under way use the caller's memory.
+// Waits even after a failure, since copies in flight use the caller's memory.
 Result<void> Pipeline::run(std::span<double> step_seconds) {
   Result<void> started;
   for (auto task = tasks_.begin(); task != tasks_.end() && started.ok(); ++task) {

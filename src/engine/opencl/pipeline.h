@@ -1,4 +1,4 @@
-// The inside of a session: what one inference copies, launches and leaves to the CPU, in order.
+// The implementation of a Session: the copies, launches and CPU parts of one inference, in order.
 #pragma once
 
 #include <list>
@@ -12,7 +12,7 @@ namespace edgewise::opencl {
 
 class Pipeline {
  public:
-  using Chooser = std::function<Result<Way>(const Ways& ways)>;
+  using Chooser = std::function<Result<KernelCandidate>(const Candidates& candidates)>;
 
   explicit Pipeline(Context context) : context_(std::move(context)) {}
   Pipeline(const Pipeline&) = delete;
@@ -20,7 +20,7 @@ class Pipeline {
 
   const Context& context() const { return context_; }
 
-  // Once, on a verified plan. Its new programs go into the cache.
+  // Call once, with a verified plan. Newly compiled programs go into the cache.
   Result<void> build(const Plan& plan, const Options& options, const SessionOptions& cpu, Programs& programs,
                      const Chooser& choose, const Heartbeat& heartbeat);
   // `step_seconds` is empty, or has an element for each step.
@@ -54,7 +54,7 @@ class Pipeline {
   Result<void> add_steps(const Plan& plan, const std::vector<bool>& on_cpu, const LoweredPlan& lowered,
                          const SessionOptions& cpu, const Chooser& choose);
   Result<void> bind(Programs& programs, const Heartbeat& heartbeat);
-  Result<void> keep_programs(Programs& programs, const Heartbeat& heartbeat);
+  Result<void> cache_programs(Programs& programs, const Heartbeat& heartbeat);
 
   Result<void> wait() const;
   Result<void> perform(const Copy& copy, std::span<double> seconds) const;

@@ -8,13 +8,13 @@
 namespace edgewise::opencl {
 namespace {
 
-// Kernels compute in float32, which holds every value of these.
+// Kernels compute in float32, which holds every value of these types exactly.
 bool fits_in_a_float(DType dtype) { return dtype == DType::kFloat32 || size_of(dtype) <= 2; }
 
-bool is_modest(const ops::Window& window, ops::Layout layout) {
-  constexpr int64_t kFarthest = 1 << 14;
+bool fits_kernel_limits(const ops::Window& window, ops::Layout layout) {
+  constexpr int64_t kMaxWindow = 1 << 14;
   const auto fits = [](const ops::Slide& s) {
-    return std::max({s.reach(), s.dilation, s.stride, s.pad_before, s.pad_after}) <= kFarthest;
+    return std::max({s.reach(), s.dilation, s.stride, s.pad_before, s.pad_after}) <= kMaxWindow;
   };
   return layout == ops::Layout::kChannelsLast && fits(window.rows) && fits(window.columns);
 }
@@ -31,15 +31,16 @@ class KernelCheck {
       return takes_weights(conv->geometry, ops::QuantizedConv::kResidual);
     if (op.is<ops::ScaledDense>()) return takes_weights({}, ops::ScaledDense::kResidual);
     if (const auto* conv = op.as<ops::ConvTranspose>()) {
-      constexpr int64_t kMostPhases = 1024;  // each is a launch
+      constexpr int64_t kMaxPhases = 1024;  // each phase is a launch
       const ops::Window& window = conv->geometry.window;
-      return takes_weights(conv->geometry, 3) && window.rows.stride * window.columns.stride <= kMostPhases;
+      return takes_weights(conv->geometry, 3) && window.rows.stride * window.columns.stride <= kMaxPhases;
     }
-    if (const auto* pool = op.as<ops::Pool>()) return is_modest(pool->geometry.window, pool->geometry.layout);
+    if (const auto* pool = op.as<ops::Pool>())
+      return fits_kernel_limits(pool->geometry.window, pool->geometry.layout);
     if (const auto* pool = op.as<ops::QuantizedAveragePool>())
-      return is_modest(pool->geometry.window, pool->geometry.layout);
+      return fits_kernel_limits(pool->geometry.window, pool->geometry.layout);
     if (op.is<ops::Attention>()) return has_room_for_scores();
-    if (op.is<ops::Pad>() || op.is<ops::Gather>() || op.is<ops::Resize>()) return has_a_table();
+    if (op.is<ops::Pad, ops::Gather, ops::Resize>()) return has_a_table();
     return takes_its_type();
   }
 
@@ -52,7 +53,7 @@ class KernelCheck {
 
   bool takes_its_tensors() const {
     const auto takes = [](const TensorType& type) {
-      return fits_in_a_float(type.dtype) && type.elements() > 0 && type.elements() <= kMostElements;
+      return fits_in_a_float(type.dtype) && type.elements() > 0 && type.elements() <= kMaxKernelElements;
     };
     TensorTypes types = plan_.types_of(step_.inputs);
     if (step_.op.is<ops::Gather>()) types.pop_back();
@@ -67,8 +68,7 @@ class KernelCheck {
     if (const auto* unary = op.as<ops::Unary>(); unary && unary->kind == ops::UnaryKind::kNot) return true;
     if (const auto* binary = op.as<ops::Binary>(); binary && binary->kind >= ops::BinaryKind::kEqual)
       return true;
-    return is_float(from) ||
-           !(op.is<ops::Unary>() || op.is<ops::Binary>() || op.is<ops::MatMul>() || op.is<ops::Reduce>());
+    return is_float(from) || !op.is<ops::Unary, ops::Binary, ops::MatMul, ops::Reduce>();
   }
 
   // Padding a group's outputs to whole vectors can make its weights four times as many.
@@ -76,18 +76,19 @@ class KernelCheck {
     for (size_t i = 1; i < residual; ++i) {
       if (!constant(i)) return false;
     }
-    return input(1).elements() <= kMostElements / 4 &&
-           (input(1).rank() == 2 || is_modest(geometry.window, geometry.layout));
+    return input(1).elements() <= kMaxKernelElements / 4 &&
+           (input(1).rank() == 2 || fits_kernel_limits(geometry.window, geometry.layout));
   }
 
   bool has_room_for_scores() const {
     const TensorType& keys = input(ops::Attention::kKeys);
-    return output().elements() / output().shape.back() * keys.shape[keys.rank() - 2] <= kMostElements;
+    return output().elements() / output().shape.back() * keys.shape[keys.rank() - 2] <= kMaxKernelElements;
   }
 
-  // Its positions are floats. An index that is out of range is left for the CPU to report.
+  // Whether resample.cl's table, which holds positions as floats, can express the step. An index that is out
+  // of range is left for the CPU to report.
   bool has_a_table() const {
-    const auto is_short = [](int64_t size) { return size <= ops::Resize::kLongestAxis; };
+    const auto is_short = [](int64_t size) { return size <= ops::Resize::kMaxAxisSize; };
     if (!std::ranges::all_of(input(0).shape, is_short) || !std::ranges::all_of(output().shape, is_short))
       return false;
     if (step_.op.is<ops::Resize>()) return true;
@@ -105,7 +106,7 @@ class KernelCheck {
 }  // namespace
 
 Placement Placement::of(const Plan& plan) {
-  constexpr int64_t kMostNamed = 4;
+  constexpr int64_t kMaxNamed = 4;
   Placement placement;
   std::vector<std::string> named;
   int64_t unnamed = 0;
@@ -115,7 +116,7 @@ Placement Placement::of(const Plan& plan) {
     placement.on_cpu.push_back(on_cpu);
     int64_t& macs = on_cpu ? placement.cpu_macs : placement.device_macs;
     macs = saturating_add(macs, step.op.macs(plan.types_of(step.inputs), output));
-    if (on_cpu && std::ssize(named) == kMostNamed) ++unnamed;
+    if (on_cpu && std::ssize(named) == kMaxNamed) ++unnamed;
     if (on_cpu && unnamed == 0)
       named.push_back(fmt::format("'{}' ({} to {})", step.name, step.op.name(), output.dtype));
   }
@@ -126,7 +127,7 @@ Placement Placement::of(const Plan& plan) {
 Result<void> Placement::check_all_on_device() const {
   if (cpu_steps.empty()) return {};
   return unsupported("OpenCL has no kernel for {}", cpu_steps)
-      .hint("without --no-fallback they run on the CPU");
+      .hint("without --no-fallback those steps run on the CPU");
 }
 
 }  // namespace edgewise::opencl

@@ -1,4 +1,4 @@
-// Which steps have OpenCL kernels. It depends on the plan alone, so a host can tell without a device.
+// Which steps have OpenCL kernels. That depends only on the plan, so the host can tell without a device.
 #pragma once
 
 #include "engine/plan/plan.h"

@@ -15,7 +15,7 @@ Result<Owned<cl_kernel>> Programs::kernel_in(const Program& program, const Launc
               program.handle.get(), launch.entry_name().c_str());
 }
 
-// Nothing is relaxed that would lose NaN or infinity. Some drivers print their warnings, so there are none.
+// No fast-math option is set, since those lose NaN and infinity. -w stops drivers that print their warnings.
 Result<Programs::Program> Programs::built(Owned<cl_program> handle, const Launch& launch) const {
   const Api& api = context_.api;
   const cl_int status =
@@ -23,7 +23,8 @@ Result<Programs::Program> Programs::built(Owned<cl_program> handle, const Launch
   if (status == CL_SUCCESS) return Program{std::move(handle)};
   return check(status, fmt::format("build the kernel '{}' for {}", launch.kernel, context_.device.name))
       .error()
-      .with_log(ask<std::string>(api.clGetProgramBuildInfo, handle.get(), context_.id, CL_PROGRAM_BUILD_LOG));
+      .with_log(query_info<std::string>(api.clGetProgramBuildInfo, handle.get(), context_.id,
+                                        CL_PROGRAM_BUILD_LOG));
 }
 
 Result<Programs::Program> Programs::from_binary(std::span<const std::byte> binary,
@@ -39,7 +40,7 @@ Result<Programs::Program> Programs::from_binary(std::span<const std::byte> binar
 }
 
 Result<Programs::Program> Programs::load(const Launch& launch) {
-  if (const std::optional<std::span<const std::byte>> binary = cache_.find(question(launch))) {
+  if (const std::optional<std::span<const std::byte>> binary = cache_.find(cache_key(launch))) {
     Result<Program> program = from_binary(*binary, launch);
     ++(program.ok() ? statistics_.programs_cached : statistics_.programs_rejected);
     if (program.ok()) return program;
@@ -56,27 +57,27 @@ Result<Programs::Program> Programs::load(const Launch& launch) {
 }
 
 Result<Owned<cl_kernel>> Programs::kernel_for(const Launch& launch) {
-  const std::string name = question(launch);
+  const std::string name = cache_key(launch);
   if (!programs_.contains(name)) programs_.emplace(name, EW_TRY(load(launch)));
   return kernel_in(programs_[name], launch);
 }
 
 Result<int64_t> Programs::largest_group(const Launch& launch) {
   const Owned<cl_kernel> kernel = EW_TRY(kernel_for(launch));
-  const auto items = ask<size_t>(context_.api.clGetKernelWorkGroupInfo, kernel.get(), context_.id,
-                                 CL_KERNEL_WORK_GROUP_SIZE);
+  const auto items = query_info<size_t>(context_.api.clGetKernelWorkGroupInfo, kernel.get(), context_.id,
+                                        CL_KERNEL_WORK_GROUP_SIZE);
   return std::clamp<int64_t>(items, 1, context_.device.largest_group);
 }
 
-void Programs::keep(const Launch& launch) {
-  Program& program = programs_.at(question(launch));
+void Programs::cache_binary(const Launch& launch) {
+  Program& program = programs_.at(cache_key(launch));
   if (!std::exchange(program.is_new, false)) return;
   const Api& api = context_.api;
-  Bytes binary(ask<size_t>(api.clGetProgramInfo, program.handle.get(), CL_PROGRAM_BINARY_SIZES));
+  Bytes binary(query_info<size_t>(api.clGetProgramInfo, program.handle.get(), CL_PROGRAM_BINARY_SIZES));
   std::byte* data = binary.data();
   if (data && api.clGetProgramInfo(program.handle.get(), CL_PROGRAM_BINARIES, sizeof data, &data, nullptr) ==
                   CL_SUCCESS)
-    cache_.put(question(launch), binary);
+    cache_.put(cache_key(launch), binary);
 }
 
 }  // namespace edgewise::opencl

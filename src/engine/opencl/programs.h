@@ -15,13 +15,13 @@ class Programs {
 
   bool checks_bounds() const { return checks_bounds_; }
   Result<Owned<cl_kernel>> kernel_for(const Launch& launch);
-  // The registers that a kernel uses may forbid groups that the device allows.
+  // The largest work-group of this kernel, which its register use may make smaller than the device's.
   Result<int64_t> largest_group(const Launch& launch);
 
-  // Whether its program came from source, and is not in the cache yet.
-  bool is_new(const Launch& launch) const { return programs_.at(question(launch)).is_new; }
-  // Puts it there. It should have run, since some drivers finish compiling only then.
-  void keep(const Launch& launch);
+  // Whether the launch's program was compiled from source, and is not in the cache yet.
+  bool is_new(const Launch& launch) const { return programs_.at(cache_key(launch)).is_new; }
+  // Caches the launch's program. It should have run first, since some drivers finish compiling only then.
+  void cache_binary(const Launch& launch);
 
  private:
   struct Program {
@@ -30,7 +30,7 @@ class Programs {
   };
 
   std::string definitions(const Launch& launch) const;
-  std::string question(const Launch& launch) const {
+  std::string cache_key(const Launch& launch) const {
     return definitions(launch).append(launch.kernel) + launch.entry_source();
   }
   Result<Owned<cl_kernel>> kernel_in(const Program& program, const Launch& launch) const;

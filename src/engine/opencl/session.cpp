@@ -22,9 +22,9 @@ Result<Session> Session::create(const Plan& plan, const SessionSetup& setup) {
   Programs programs(pipeline.context(), cache, options.checks_bounds, statistics);
   Tuner tuner(pipeline.context(), programs, cache, options.launch_seconds, setup.load.tune, setup.heartbeat);
   const Result<void> built = pipeline.build(
-      plan, options, setup.cpu, programs, [&](const Ways& ways) { return tuner.choose(ways); },
-      setup.heartbeat);
-  const Result<void> saved = cache.save();  // what was tuned before a failure is kept too
+      plan, options, setup.cpu, programs,
+      [&](const Candidates& candidates) { return tuner.choose(candidates); }, setup.heartbeat);
+  const Result<void> saved = cache.save();  // tuning results are saved even after a failure
   if (!built.ok()) return built.error();
 
   statistics.launches = pipeline.launches;
@@ -32,7 +32,8 @@ Result<Session> Session::create(const Plan& plan, const SessionSetup& setup) {
   statistics.longest_launch_seconds = tuner.longest_launch_seconds();
   statistics.misses_its_limit = statistics.longest_launch_seconds > options.launch_seconds;
   session.report_ = {.is_tuned = tuner.is_tuned() && pipeline.launches > 0};
-  if (setup.load.use_cache) session.report_.cache = cache.has_news() ? CacheUse::kWritten : CacheUse::kMapped;
+  if (setup.load.use_cache)
+    session.report_.cache = cache.has_new_entries() ? CacheUse::kWritten : CacheUse::kMapped;
   if (!saved.ok())
     session.report_ = {CacheUse::kUnavailable, saved.error().message(), session.report_.is_tuned};
   if (setup.load.reports_tuning) session.report_.tuning = cache.used();

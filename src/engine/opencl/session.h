@@ -15,11 +15,11 @@ struct SessionSetup {
   Heartbeat heartbeat = [] {};
 };
 
-// A plan made ready for an OpenCL device. Its members mean what those of the CPU's Session do. A run waits
-// for the device once, and once more for each run of steps on the CPU.
+// A plan made ready for an OpenCL device, with the interface of the CPU's Session. A run waits for the device
+// once, and once more for each part that falls back to the CPU.
 class Session {
  public:
-  // Verifies the plan, which may go afterwards. No state of the cache makes this fail.
+  // Verifies the plan, which may be destroyed afterwards. A missing or damaged cache is never an error.
   static Result<Session> create(const Plan& plan, const SessionSetup& setup = {});
 
   const std::vector<Port>& inputs() const;

@@ -7,7 +7,7 @@
 namespace edgewise::opencl {
 namespace {
 
-// Keeps the kernels from being read straight out of an application. It is not encryption. Twice undoes it.
+// Keeps the kernels from being read straight out of an application. Not encryption. It is its own inverse.
 constexpr void scramble(char* text, size_t size) {
   uint32_t state = 0x65646765;
   for (char* end = text + size; text != end; ++text) {
@@ -37,7 +37,7 @@ std::map<std::string, std::string> source_files() {
   return files;
 }
 
-// A driver has no folder to find them in.
+// Expands #include lines, since a driver has no folder to find the files in.
 std::string with_includes(const std::map<std::string, std::string>& files, const std::string& name) {
   constexpr std::string_view kStart = "#include \"";
   std::string text = files.at(name);

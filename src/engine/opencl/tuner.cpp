@@ -7,10 +7,10 @@
 namespace edgewise::opencl {
 namespace {
 
-// All that its time depends on. Floats, such as scales, are left out.
-std::string signature(const Way& way) {
+// All that a candidate's time depends on. Floats, such as scales, are left out.
+std::string signature(const KernelCandidate& candidate) {
   std::string text;
-  for (const Launch& launch : way.launches) {
+  for (const Launch& launch : candidate.launches) {
     text += fmt::format("{} {} {} ", launch.entry_name(), launch.definitions,
                         fmt::join(launch.group.value_or(Range{}), "x"));
     for (const Launch::Argument& argument : launch.arguments) {
@@ -21,42 +21,42 @@ std::string signature(const Way& way) {
   return text;
 }
 
-std::optional<Shape> find_numbers(Cache& cache, const std::string& question) {
-  const std::optional<std::span<const std::byte>> bytes = cache.find(question);
+std::optional<Shape> find_numbers(Cache& cache, const std::string& key) {
+  const std::optional<std::span<const std::byte>> bytes = cache.find(key);
   if (!bytes || bytes->empty() || bytes->size() % sizeof(int64_t) != 0) return std::nullopt;
   Shape numbers(bytes->size() / sizeof(int64_t));
   std::memcpy(numbers.data(), bytes->data(), bytes->size());
   return numbers;
 }
 
-// A winner is the number of a way, and then for each launch its group and whether it is specialized.
-std::optional<Way> way_of(const Ways& ways, const Shape& winner) {
-  if (winner[0] < 0 || winner[0] >= std::ssize(ways)) return std::nullopt;
-  Way way = ways[winner[0]];
-  if (winner.size() != 1 + 3 * way.launches.size()) return std::nullopt;
-  for (const int64_t* own = winner.data() + 1; Launch & launch : way.launches) {
+// A winner is the index of a candidate, and then each launch's work-group size and whether it is specialized.
+std::optional<KernelCandidate> candidate_of(const Candidates& candidates, const Shape& winner) {
+  if (winner[0] < 0 || winner[0] >= std::ssize(candidates)) return std::nullopt;
+  KernelCandidate candidate = candidates[winner[0]];
+  if (winner.size() != 1 + 3 * candidate.launches.size()) return std::nullopt;
+  for (const int64_t* own = winner.data() + 1; Launch & launch : candidate.launches) {
     launch.group = {own[0], own[1]};
     launch.is_specialized = own[2] != 0;
     own += 3;
   }
-  return way;
+  return candidate;
 }
 
 }  // namespace
 
-Result<Tuner::Trial> Tuner::set_up(const Way& way) const {
+Result<Tuner::BoundCandidate> Tuner::set_up(const KernelCandidate& candidate) const {
   Uses uses;
-  for (const Launch& launch : way.launches) uses.push_back(launch.operands());
-  Trial trial{EW_TRY(Buffers::allocate(context_, uses))};
-  for (const Launch& launch : way.launches) {
-    trial.kernels.push_back(EW_TRY(Kernel::bind(context_, programs_, trial.buffers, launch)));
+  for (const Launch& launch : candidate.launches) uses.push_back(launch.operands());
+  BoundCandidate bound{EW_TRY(Buffers::allocate(context_, uses))};
+  for (const Launch& launch : candidate.launches) {
+    bound.kernels.push_back(EW_TRY(Kernel::bind(context_, programs_, bound.buffers, launch)));
     heartbeat_();
   }
-  return trial;
+  return bound;
 }
 
-// Measuring must keep to the limit too, so slices start small and grow. They aim below it, since a later run
-// may find the device slower.
+// Measuring must respect the launch limit too, so slices start small and grow. They aim below the limit,
+// since a later run may find the device slower.
 Result<Tuner::Timing> Tuner::time_in_slices(const Kernel& kernel) const {
   constexpr double kAim = 0.7, kFastestGrowth = 4;
   Timing timing;
@@ -69,7 +69,7 @@ Result<Tuner::Timing> Tuner::time_in_slices(const Kernel& kernel) const {
     first += count;
     count = std::min(std::max<int64_t>(std::llround(std::floor(count * growth)), 1), kernel.groups() - first);
   }
-  // The slices have shown that the whole is short enough.
+  // The whole kernel fits within the limit.
   if (timing.seconds <= kAim * limit_) return Timing{timing.seconds, kernel.groups(), timing.seconds};
   return timing;
 }
@@ -82,14 +82,14 @@ Result<double> Tuner::time(std::span<const Kernel> kernels) const {
   return seconds;
 }
 
-// The two take turns, since clocks drift with load and heat. It must win by a margin, so that noise does not
-// choose.
+// The two run alternately, since clocks drift with load and heat. The challenger must win by a margin, so
+// that noise does not decide.
 Result<bool> Tuner::beats(std::span<const Kernel> challenger, std::span<const Kernel> champion) const {
-  constexpr size_t kLeastTurns = 5, kMostTurns = 21;
+  constexpr size_t kMinRounds = 5, kMaxRounds = 21;
   constexpr double kEnoughSeconds = 0.02, kMargin = 0.97, kHopeless = 1.3;
   if (!time(challenger).ok()) return false;  // a first run may compile, or be refused
   std::vector<double> ratios;
-  for (double spent = 0; ratios.size() < (spent < kEnoughSeconds ? kMostTurns : kLeastTurns);) {
+  for (double spent = 0; ratios.size() < (spent < kEnoughSeconds ? kMaxRounds : kMinRounds);) {
     const double theirs = EW_TRY(time(champion)), ours = EW_TRY(time(challenger));
     ratios.push_back(theirs > 0 ? ours / theirs : 1);
     spent += ours + theirs;
@@ -99,16 +99,16 @@ Result<bool> Tuner::beats(std::span<const Kernel> challenger, std::span<const Ke
   return ratios[ratios.size() / 2] < kMargin;
 }
 
-// Gives its group, and whether it is specialized.
+// Returns the launch's best work-group size, and whether to specialize it.
 Result<Shape> Tuner::refine(Launch launch, Kernel best, const Buffers& buffers) const {
   constexpr Range kGroups[] = {{1, 16}, {4, 4},  {16, 1}, {4, 16}, {16, 4},
                                {1, 64}, {64, 1}, {4, 64}, {64, 4}, {1, 1}};
-  constexpr double kWorthACompile = 100e-6;  // starting a launch takes a good part of this
-  const Range usual = best.group();
+  constexpr double kWorthACompile = 100e-6;  // launch overhead is a good part of this
+  const Range preferred = best.group();
   const double seconds = std::min(EW_TRY(time({&best, 1})), EW_TRY(time({&best, 1})));
-  if (launch.needs_its_group || seconds < kWorthACompile / 4) return Shape{usual[0], usual[1], 0};
+  if (launch.requires_group || seconds < kWorthACompile / 4) return Shape{preferred[0], preferred[1], 0};
   for (const Range& group : kGroups) {
-    if (group == usual || !best.allows(group) || group[0] >= 4 * launch.items[0] ||
+    if (group == preferred || !best.allows(group) || group[0] >= 4 * launch.items[0] ||
         group[1] >= 4 * launch.items[1])
       continue;
     if (product(group) == 1 && product(launch.items) > 64) continue;
@@ -124,81 +124,81 @@ Result<Shape> Tuner::refine(Launch launch, Kernel best, const Buffers& buffers) 
                specialized.ok() && EW_TRY(beats({&*specialized, 1}, {&best, 1}))};
 }
 
-// A way that the device has no room or no compiler for only drops out, unless all do.
-Result<Shape> Tuner::find_winner(const Ways& ways) const {
-  std::optional<Error> refusal;
-  std::optional<Trial> best;
+// A candidate that the device cannot allocate or compile is skipped. That is an error only if all fail.
+Result<Shape> Tuner::find_winner(const Candidates& candidates) const {
+  std::optional<Error> failure;
+  std::optional<BoundCandidate> best;
   Shape winner = {0};
-  for (int64_t i = 0; i < std::ssize(ways); ++i) {
-    Result<Trial> trial = set_up(ways[i]);
-    if (trial.ok() && !best) {
-      if (const Result<double> ran = time(trial->kernels); !ran.ok()) trial = ran.error();
+  for (int64_t i = 0; i < std::ssize(candidates); ++i) {
+    Result<BoundCandidate> bound = set_up(candidates[i]);
+    if (bound.ok() && !best) {
+      if (const Result<double> ran = time(bound->kernels); !ran.ok()) bound = ran.error();
     }
-    if (!trial.ok()) {
-      refusal = refusal.value_or(trial.error());
-    } else if (!best || EW_TRY(beats(trial->kernels, best->kernels))) {
-      best = trial.take();
+    if (!bound.ok()) {
+      failure = failure.value_or(bound.error());
+    } else if (!best || EW_TRY(beats(bound->kernels, best->kernels))) {
+      best = bound.take();
       winner[0] = i;
     }
   }
-  if (!best) return *refusal;
+  if (!best) return *failure;
   for (size_t i = 0; i < best->kernels.size(); ++i) {
-    const Shape own = EW_TRY(refine(ways[winner[0]].launches[i], best->kernels[i], best->buffers));
+    const Shape own = EW_TRY(refine(candidates[winner[0]].launches[i], best->kernels[i], best->buffers));
     winner.insert(winner.end(), own.begin(), own.end());
   }
   return winner;
 }
 
-// Only building a kernel tells whether it can have the group that it needs. The last way needs none.
-Result<Way> Tuner::untuned(const Ways& ways) const {
-  for (const Way& way : ways) {
+// Only building a kernel tells whether its required work-group size fits. The last candidate requires none.
+Result<KernelCandidate> Tuner::untuned(const Candidates& candidates) const {
+  for (const KernelCandidate& candidate : candidates) {
     bool fits = true;
-    for (const Launch& launch : way.launches)
+    for (const Launch& launch : candidate.launches)
       fits = fits &&
-             (!launch.needs_its_group || product(*launch.group) <= EW_TRY(programs_.largest_group(launch)));
-    if (fits) return way;
+             (!launch.requires_group || product(*launch.group) <= EW_TRY(programs_.largest_group(launch)));
+    if (fits) return candidate;
   }
-  return ways.back();
+  return candidates.back();
 }
 
-Result<void> Tuner::split(Way& way) {
-  const std::string question = fmt::format(
-      "{}slices for {} s of {}", programs_.checks_bounds() ? "checked " : "", limit_, signature(way));
-  // Each launch's slice, and the nanoseconds of one.
-  Shape numbers = find_numbers(cache_, question).value_or(Shape{});
-  if (numbers.size() != 2 * way.launches.size()) {
+Result<void> Tuner::split(KernelCandidate& candidate) {
+  const std::string key = fmt::format("{}slices for {} s of {}", programs_.checks_bounds() ? "checked " : "",
+                                      limit_, signature(candidate));
+  // Each launch's slice size, and the nanoseconds that one slice takes.
+  Shape numbers = find_numbers(cache_, key).value_or(Shape{});
+  if (numbers.size() != 2 * candidate.launches.size()) {
     numbers.clear();
-    const Trial trial = EW_TRY(set_up(way));
-    for (const Kernel& kernel : trial.kernels) {
+    const BoundCandidate bound = EW_TRY(set_up(candidate));
+    for (const Kernel& kernel : bound.kernels) {
       EW_TRY(time_in_slices(kernel));  // a first run is slower
       const Timing timing = EW_TRY(time_in_slices(kernel));
       numbers.insert(numbers.end(), {timing.slice, std::llround(timing.slice_seconds * 1e9)});
       heartbeat_();
     }
-    cache_.put(question, std::as_bytes(std::span(numbers)));
+    cache_.put(key, std::as_bytes(std::span(numbers)));
   }
-  for (size_t i = 0; i < way.launches.size(); ++i) {
-    way.launches[i].slice = numbers[2 * i];
+  for (size_t i = 0; i < candidate.launches.size(); ++i) {
+    candidate.launches[i].slice = numbers[2 * i];
     longest_ = std::max(longest_, static_cast<double>(numbers[2 * i + 1]) * 1e-9);
   }
   return {};
 }
 
-Result<Way> Tuner::choose(const Ways& ways) {
-  if (ways[0].launches.empty()) return ways[0];
-  std::string question = programs_.checks_bounds() ? "checked winner of " : "winner of ";
-  for (const Way& way : ways) question += signature(way);
-  const std::optional<Shape> earlier = find_numbers(cache_, question);
-  std::optional<Way> way = earlier ? way_of(ways, *earlier) : std::nullopt;
-  if (!way && tunes_) {
-    const Shape winner = EW_TRY(find_winner(ways));
-    cache_.put(question, std::as_bytes(std::span(winner)));
-    way = way_of(ways, winner);
+Result<KernelCandidate> Tuner::choose(const Candidates& candidates) {
+  if (candidates[0].launches.empty()) return candidates[0];
+  std::string key = programs_.checks_bounds() ? "checked winner of " : "winner of ";
+  for (const KernelCandidate& candidate : candidates) key += signature(candidate);
+  const std::optional<Shape> cached = find_numbers(cache_, key);
+  std::optional<KernelCandidate> candidate = cached ? candidate_of(candidates, *cached) : std::nullopt;
+  if (!candidate && tunes_) {
+    const Shape winner = EW_TRY(find_winner(candidates));
+    cache_.put(key, std::as_bytes(std::span(winner)));
+    candidate = candidate_of(candidates, winner);
   }
-  is_tuned_ = is_tuned_ && way;
-  if (!way) way = EW_TRY(untuned(ways));
-  if (limit_ > 0) EW_TRY(split(*way));
-  return *way;
+  is_tuned_ = is_tuned_ && candidate;
+  if (!candidate) candidate = EW_TRY(untuned(candidates));
+  if (limit_ > 0) EW_TRY(split(*candidate));
+  return *candidate;
 }
 
 }  // namespace edgewise::opencl

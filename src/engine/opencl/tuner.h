@@ -5,11 +5,11 @@
 
 namespace edgewise::opencl {
 
-// Settles how each step runs: its way, its work-groups and, under a limit, its slices. Ways are timed by the
-// device's events, on zeros and each by itself. Layers that are alike share an answer, in any model.
+// Chooses each step's kernel candidate, its work-group sizes and, under --launch-limit, its slices.
+// Candidates are timed in isolation, on zeros, with the device's events. Identical layers share a result.
 class Tuner {
  public:
-  // Unless it `tunes`, it takes the cache's winner or else the first way.
+  // Unless `tunes` is set, choose() takes the cached winner, or else the first candidate.
   Tuner(const Context& context, Programs& programs, Cache& cache, double launch_seconds, bool tunes,
         Heartbeat heartbeat)
       : context_(context),
@@ -19,31 +19,31 @@ class Tuner {
         tunes_(tunes),
         heartbeat_(std::move(heartbeat)) {}
 
-  Result<Way> choose(const Ways& ways);
+  Result<KernelCandidate> choose(const Candidates& candidates);
 
-  // Whether every step so far has had a winner.
+  // Whether every step so far has had a tuning result.
   bool is_tuned() const { return is_tuned_; }
   double longest_launch_seconds() const { return longest_; }
 
  private:
-  struct Trial {
+  struct BoundCandidate {
     Buffers buffers;
     std::vector<Kernel> kernels;
   };
   struct Timing {
     double seconds = 0;
-    int64_t slice = 0;         // that keeps to the limit, if any does
-    double slice_seconds = 0;  // of one such
+    int64_t slice = 0;         // the largest that respects the limit, if any does
+    double slice_seconds = 0;  // of one such slice
   };
 
-  Result<Trial> set_up(const Way& way) const;
+  Result<BoundCandidate> set_up(const KernelCandidate& candidate) const;
   Result<Timing> time_in_slices(const Kernel& kernel) const;
   Result<double> time(std::span<const Kernel> kernels) const;
   Result<bool> beats(std::span<const Kernel> challenger, std::span<const Kernel> champion) const;
   Result<Shape> refine(Launch launch, Kernel best, const Buffers& buffers) const;
-  Result<Shape> find_winner(const Ways& ways) const;
-  Result<Way> untuned(const Ways& ways) const;
-  Result<void> split(Way& way);
+  Result<Shape> find_winner(const Candidates& candidates) const;
+  Result<KernelCandidate> untuned(const Candidates& candidates) const;
+  Result<void> split(KernelCandidate& candidate);
 
   const Context& context_;
   Programs& programs_;

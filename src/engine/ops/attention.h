@@ -4,8 +4,9 @@
 
 namespace edgewise::ops {
 
-// Queries [..., t, d], keys [..., s, d], values [..., s, e] and perhaps a mask [..., t or 1, s], all float32:
-// softmax(scale * queries * transposed keys + mask) * values, which is [..., t, e]. Leading axes broadcast.
+// Queries [..., t, d], keys [..., s, d], values [..., s, e] and an optional mask [..., t or 1, s], all
+// float32: softmax(scale * queries * transposed keys + mask) * values, which is [..., t, e]. Leading axes
+// broadcast.
 struct Attention {
   static constexpr std::string_view kName = "Attention";
   static constexpr Arity kInputs{3, 4};

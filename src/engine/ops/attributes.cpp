@@ -65,7 +65,7 @@ size_t FieldVisitor::visit_enum(std::string_view name, std::span<const std::stri
 Result<void> FieldVisitor::finish() const {
   if (!malformed_.empty())
     return unsupported("attribute '{}' has a value that this version lacks", malformed_);
-  if (taken_ != attributes_.size()) return unsupported("it has an attribute that this version lacks");
+  if (taken_ != attributes_.size()) return unsupported("an attribute is unknown to this version");
   return {};
 }
 

@@ -26,7 +26,7 @@ struct Attribute {
 
 using Attributes = std::vector<Attribute>;
 
-// Carries fields to or from a list of attributes.
+// Copies an operator's fields to or from a list of attributes.
 class FieldVisitor {
  public:
   enum class Direction { kWrite, kRead };
@@ -54,8 +54,8 @@ class FieldVisitor {
     }
   }
 
-  // After reading: a field that the list lacks has kept its default, so old plans stay readable when an
-  // operator gains one. An attribute that no field took comes from a newer release, and is an error.
+  // Call after reading. A field that the list lacks has kept its default, so old plans stay readable when an
+  // operator gains a field. An attribute that no field took comes from a newer release, and is an error.
   Result<void> finish() const;
 
  private:

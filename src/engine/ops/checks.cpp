@@ -34,7 +34,7 @@ Result<void> expect_type(std::string_view role, const TensorType& type, const Te
 
 Result<void> expect_float(const TensorType& type) {
   if (type.dtype == DType::kFloat32 || type.dtype == DType::kFloat16) return {};
-  return unsupported("it takes float32 or float16 elements here, not {}", type.dtype);
+  return unsupported("expected float32 or float16 elements, got {}", type.dtype);
 }
 
 }  // namespace edgewise::ops

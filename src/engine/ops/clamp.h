@@ -6,7 +6,7 @@
 
 namespace edgewise::ops {
 
-// The bounds that an operator puts on its own result: Relu is {0, infinity}. NaN passes through.
+// A fused activation: bounds on an operator's own result. Relu is {0, infinity}. NaN propagates.
 struct Clamp {
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
@@ -23,7 +23,7 @@ struct Clamp {
     x = x < low ? low : x;
     return x > high ? high : x;
   }
-  // This clamp and then `next`, as one.
+  // The composition of this clamp and then `next`.
   Clamp then(const Clamp& next) const { return {next((*this)(Clamp{}.low)), next(high)}; }
 };
 

@@ -4,14 +4,14 @@
 
 namespace edgewise::ops {
 
-// x, weights and bias. Each input pixel adds a window's worth to the output, so the window slides over the
-// output, and its padding is cut from that. Weights are [inputs, outputs of a group, rows, columns].
+// Inputs: x, weights and bias. The window slides over the output, and its padding is cropped from the output.
+// Weights are [inputs, outputs of a group, rows, columns].
 struct ConvTranspose {
   static constexpr std::string_view kName = "ConvTranspose";
   static constexpr Arity kInputs{3, 3};
   enum Input { kInput, kWeights, kBias };
   ConvGeometry geometry;
-  int64_t extra_rows = 0, extra_columns = 0;  // at the output's far edges
+  int64_t extra_rows = 0, extra_columns = 0;  // ONNX's output_padding
 
   void fields(FieldVisitor& visit) {
     geometry.fields(visit);

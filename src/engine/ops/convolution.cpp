@@ -72,16 +72,16 @@ Result<TensorType> QuantizedConv::infer(const TensorTypes& inputs) const {
 }
 
 Result<TensorType> ScaledDense::infer(const TensorTypes& inputs) const {
-  const TensorType& levels = inputs[kLevels];
+  const TensorType& weights = inputs[kLevels];
   EW_TRY(expect_dtype(inputs[kInput], DType::kFloat32));
-  EW_TRY(expect_dtype(levels, DType::kInt8));
-  if (levels.rank() != 2 || block < 1 || block > levels.shape[1])
-    return invalid("levels {} have no blocks of {}", levels, block);
-  const TensorType output{DType::kFloat32, EW_TRY(ConvGeometry{}.output_shape(inputs[kInput], levels))};
-  const TensorType per_block{DType::kFloat32, {levels.shape[0], divide_up(levels.shape[1], block)}};
-  EW_TRY(expect_type("the zeros", inputs[kZeros], per_block));
+  EW_TRY(expect_dtype(weights, DType::kInt8));
+  if (weights.rank() != 2 || block < 1 || block > weights.shape[1])
+    return invalid("quantized weights {} cannot be split into blocks of {}", weights, block);
+  const TensorType output{DType::kFloat32, EW_TRY(ConvGeometry{}.output_shape(inputs[kInput], weights))};
+  const TensorType per_block{DType::kFloat32, {weights.shape[0], divide_up(weights.shape[1], block)}};
+  EW_TRY(expect_type("the zero points", inputs[kZeros], per_block));
   EW_TRY(expect_type("the scales", inputs[kScales], per_block));
-  EW_TRY(expect_type("the bias", inputs[kBias], {DType::kFloat32, {levels.shape[0]}}));
+  EW_TRY(expect_type("the bias", inputs[kBias], {DType::kFloat32, {weights.shape[0]}}));
   if (inputs.size() > kResidual) EW_TRY(expect_type("the residual", inputs[kResidual], output));
   return output;
 }

@@ -22,21 +22,21 @@ struct ConvGeometry {
 
 int64_t convolution_macs(const TensorType& weights, const TensorType& output);
 
-// x, weights, bias and perhaps a residual: clamp(x * weights + bias + residual).
+// Inputs: x, weights, bias and an optional residual. Gives clamp(x * weights + bias + residual).
 struct Conv {
   static constexpr std::string_view kName = "Conv";
   static constexpr Arity kInputs{3, 4};
   enum Input { kInput, kWeights, kBias, kResidual };
   ConvGeometry geometry;
   Clamp clamp;
-  bool in_halves = false;      // the model computes this layer in float16, so a CPU that can may do the same
-  bool emulates_fp16 = false;  // with in_halves: every CPU sums in float16, as one with such kernels does
+  bool in_halves = false;      // the model computes this layer in fp16, so a CPU with fp16 kernels may too
+  bool emulates_fp16 = false;  // with in_halves: every CPU accumulates in fp16, as those kernels do
 
   void fields(FieldVisitor& visit) {
     geometry.fields(visit);
     visit("clamp", clamp);
     visit("in_halves", in_halves);
-    // Only plans made for validation have it, so those that ship need no runtime that knows it.
+    // Only validation plans store this attribute, so plans that ship do not need a runtime that knows it.
     if (emulates_fp16 || visit.is_reading()) visit("emulates_fp16", emulates_fp16);
   }
   Result<TensorType> infer(const TensorTypes& inputs) const;
@@ -45,8 +45,8 @@ struct Conv {
   }
 };
 
-// x (uint8), weights (int8, or int16 within 9 bits), scales and offsets (float32, one for each output
-// channel) and perhaps a residual of the output's type. With sum = (x - input_zero) * weights, modulo 2^32,
+// Inputs: x (uint8), weights (int8, or int16 within 9 bits), scales and offsets (float32, per output
+// channel) and an optional residual of the output's type. With sum = (x - input_zero) * weights, modulo 2^32,
 // and real = float(sum) * scale + offset, the output is, by its type:
 //   int32    sum
 //   float32  rounding.clamp(real + residual)
@@ -68,9 +68,9 @@ struct QuantizedConv {
   }
 };
 
-// A float32 dense layer whose weights stay small: x, levels (int8, [outputs, inputs]), zeros and scales
-// (float32, [outputs, blocks]), bias and perhaps a residual. Each `block` inputs have weights of (level -
-// zero) * scale.
+// A float32 dense layer with weight-only, block-wise quantization. Inputs: x, int8 weights [outputs, inputs],
+// float32 zero points and scales [outputs, blocks], bias and an optional residual. Each `block` inputs share
+// a zero point and a scale, and the real weight is (weight - zero point) * scale.
 struct ScaledDense {
   static constexpr std::string_view kName = "ScaledDense";
   static constexpr Arity kInputs{5, 6};

@@ -5,14 +5,14 @@
 
 namespace edgewise::ops {
 
-// engine/kernels/scalar/functions.h defines each of these, and says what alpha and beta mean to it.
+// engine/kernels/scalar/functions.cpp defines each kind, and what alpha and beta mean to it.
 enum class UnaryKind {
   kAbs,
   kNeg,
   kSign,
-  kBitwiseNot,  // these take integers too
+  kBitwiseNot,  // the four so far take integers too
   kNot,
-  kIsNan,  // these give bool
+  kIsNan,  // kNot and kIsNan give bool
   kAcos,
   kAcosh,
   kAsin,
@@ -82,15 +82,15 @@ enum class BinaryKind {
   kPow,
   kMod,
   kFmod,
-  kPRelu,  // on numbers
+  kPRelu,  // the kinds so far take numbers
   kAnd,
   kOr,
   kXor,
   kShiftLeft,
-  kShiftRight,  // on the bits of integers and bool
+  kShiftRight,  // kAnd to here take the bits of integers and bool
   kEqual,
   kLess,
-  kLessOrEqual  // these give bool
+  kLessOrEqual  // the comparisons give bool
 };
 
 inline std::span<const std::string_view> names_of(BinaryKind /*unused*/) {
@@ -101,12 +101,12 @@ inline std::span<const std::string_view> names_of(BinaryKind /*unused*/) {
   return kNames;
 }
 
-// Two inputs of one element type, broadcast. Integers wrap, and dividing one by zero gives zero.
+// Two inputs of one element type, broadcast. Integers wrap, and integer division by zero gives zero.
 struct Binary {
   static constexpr std::string_view kName = "Binary";
   static constexpr Arity kInputs{2, 2};
   BinaryKind kind = BinaryKind::kAdd;
-  Clamp clamp;  // for float results alone
+  Clamp clamp;  // for float results only
 
   void fields(FieldVisitor& visit) {
     visit("kind", kind);

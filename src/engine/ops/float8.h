@@ -1,5 +1,5 @@
 // FLOAT8E4M3FN: a sign, four bits of exponent and three of fraction, with no infinity. A tensor holds the
-// bits as uint8. No CPU that we run on computes with it, so these two steps only emulate its rounding.
+// bits as uint8. No supported CPU computes with it, so ToFloat8 and FromFloat8 only emulate its rounding.
 #pragma once
 
 #include <bit>
@@ -13,7 +13,7 @@ struct Float8 {
   static constexpr float kLargest = 448;
   static constexpr uint8_t kNan = 0x7f, kSign = 0x80;
 
-  // Ties go to even. What rounds past kLargest becomes that, or else NaN.
+  // Ties go to even. A value that rounds past kLargest saturates, or becomes NaN if `saturates` is false.
   static uint8_t from(float x, bool saturates = true) {
     const uint8_t sign = std::signbit(x) ? kSign : 0;
     const float magnitude = std::abs(x);
@@ -33,7 +33,7 @@ struct Float8 {
   }
 };
 
-// x, and a scale that broadcasts to it: the bits of x / scale.
+// Inputs: x, and a scale that broadcasts to x. Gives the float8 bits of x / scale.
 struct ToFloat8 {
   static constexpr std::string_view kName = "ToFloat8";
   static constexpr Arity kInputs{2, 2};
@@ -43,7 +43,7 @@ struct ToFloat8 {
   Result<TensorType> infer(const TensorTypes& inputs) const;
 };
 
-// Bits, and a scale that broadcasts to them: their value times the scale, in its type.
+// Inputs: float8 bits, and a scale that broadcasts to them. Gives value * scale, in the scale's type.
 struct FromFloat8 {
   static constexpr std::string_view kName = "FromFloat8";
   static constexpr Arity kInputs{2, 2};

@@ -20,7 +20,8 @@ Result<TensorType> Indexing::named(const TensorType& x, const TensorType& indice
 }
 
 Result<TensorType> ScatterAt::infer(const TensorTypes& inputs) const {
-  if (indexing.by_tuples && indexing.axis != 0) return unsupported("it cannot update a batch by tuples");
+  if (indexing.by_tuples && indexing.axis != 0)
+    return unsupported("ScatterND with batch dimensions is not supported");
   const TensorType named = EW_TRY(indexing.named(inputs[0], inputs[1]));
   EW_TRY(expect_type("the updates", inputs[2], named));
   return inputs[0];

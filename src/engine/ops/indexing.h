@@ -1,15 +1,13 @@
-// Reading and writing at computed places. Indices are int64, and a negative one counts from the end.
+// Gather and scatter by elements or by tuples. Indices are int64, and a negative index counts from the end.
 #pragma once
 
 #include "engine/ops/op.h"
 
 namespace edgewise::ops {
 
-// How a tensor of indices names places in x.
+// How a tensor of indices addresses x.
 struct Indexing {
-  // Without this, an index names the element at its own position in x, but for `axis`, where its value
-  // counts. With it, the indices' last axis holds positions on the axes of x from `axis` on, and names all
-  // that lies under them; the axes before `axis` are a batch that x and the indices share.
+  // False for GatherElements and ScatterElements. True for GatherND and ScatterND, with `axis` as batch_dims.
   bool by_tuples = false;
   int64_t axis = 0;
 
@@ -17,11 +15,11 @@ struct Indexing {
     visit("by_tuples", by_tuples);
     visit("axis", axis);
   }
-  // The type of all that the indices name.
+  // The type of the addressed elements.
   Result<TensorType> named(const TensorType& x, const TensorType& indices) const;
 };
 
-// x, indices.
+// Inputs: x and indices.
 struct GatherAt {
   static constexpr std::string_view kName = "GatherAt";
   static constexpr Arity kInputs{2, 2};
@@ -38,7 +36,7 @@ inline std::span<const std::string_view> names_of(Update /*unused*/) {
   return kNames;
 }
 
-// x, indices, updates: a copy of x, which takes the updates in their order.
+// Inputs: x, indices and updates. Gives a copy of x, with the updates applied in order.
 struct ScatterAt {
   static constexpr std::string_view kName = "ScatterAt";
   static constexpr Arity kInputs{3, 3};

@@ -5,20 +5,20 @@
 
 namespace edgewise::ops {
 
-// The `count` best of each line, best first, and their int64 positions. NaN is above every number. Of equal
-// elements the earlier one is better.
+// The `count` best of each line, best first, and their int64 indices. NaN is above every number. Ties go to
+// the earlier element.
 struct TopK {
   static constexpr std::string_view kName = "TopK";
   static constexpr Arity kInputs{1, 1};
   int64_t axis = 0, count = 1;
   bool largest = true;
-  bool prefer_last = false;  // of equal elements; only with a count of 1
+  bool prefer_last = false;  // ties go to the later element; only with a count of 1
 
   void fields(FieldVisitor& visit);
   Result<TensorTypes> infer(const TensorTypes& inputs) const;
 };
 
-// Running sums, or products.
+// CumSum, or a cumulative product.
 struct Cumulate {
   static constexpr std::string_view kName = "Cumulate";
   static constexpr Arity kInputs{1, 1};

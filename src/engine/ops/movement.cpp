@@ -49,6 +49,15 @@ Slice Slice::along(const Shape& input, int64_t axis, int64_t start, int64_t coun
   return slice;
 }
 
+int64_t Slice::view(Shape& strides) const {
+  int64_t offset = 0;
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    offset += starts[axis] * strides[axis];
+    if (shape[axis] > 1) strides[axis] *= steps[axis];
+  }
+  return offset;
+}
+
 Result<TensorType> Slice::infer(const TensorTypes& inputs) const {
   const Shape& input = inputs[0].shape;
   const TensorType output{inputs[0].dtype, shape};

@@ -5,7 +5,7 @@
 
 namespace edgewise::ops {
 
-// Costs nothing: the output shares the input's memory.
+// Usually free: the output is a view of the input.
 struct Reshape {
   static constexpr std::string_view kName = "Reshape";
   static constexpr Arity kInputs{1, 1};
@@ -38,6 +38,8 @@ struct Slice {
 
   // The elements [start, start + count) of one axis.
   static Slice along(const Shape& input, int64_t axis, int64_t start, int64_t count);
+  // Turns the strides of the input into those of the slice, and returns the offset of its first element.
+  int64_t view(Shape& strides) const;
   void fields(FieldVisitor& visit) {
     visit("starts", starts);
     visit("steps", steps);
@@ -72,7 +74,7 @@ inline std::span<const std::string_view> names_of(PadMode /*unused*/) {
   return kNames;
 }
 
-// x, and the scalar that kConstant fills with.
+// Inputs: x, and the scalar that kConstant fills with.
 struct Pad {
   static constexpr std::string_view kName = "Pad";
   static constexpr Arity kInputs{2, 2};
@@ -87,7 +89,7 @@ struct Pad {
   Result<TensorType> infer(const TensorTypes& inputs) const;
 };
 
-// x, int64 indices: `axis` is replaced by the axes of the indices. A negative index counts from the end.
+// Inputs: x and int64 indices. The indices' axes replace `axis`. A negative index counts from the end.
 struct Gather {
   static constexpr std::string_view kName = "Gather";
   static constexpr Arity kInputs{2, 2};

@@ -5,13 +5,14 @@
 
 namespace edgewise::ops {
 
-// x, and a gain and a bias for each channel: clamp((x - mean) / sqrt(variance + epsilon) * gain + bias).
+// LayerNorm, RMSNorm, GroupNorm and InstanceNorm. Inputs: x, and a gain and a bias for each channel. Gives
+// clamp((x - mean) / sqrt(variance + epsilon) * gain + bias).
 struct Normalize {
   static constexpr std::string_view kName = "Normalize";
   static constexpr Arity kInputs{3, 3};
   enum Input { kInput, kGains, kBias };
   float epsilon = 0;
-  bool centred = true;  // without this, the mean counts as zero
+  bool centred = true;  // false for RMSNorm, where the mean counts as zero
   // With 0, the last axis holds the channels, and each line along it has its own mean and variance. Otherwise
   // the first axis is a batch, and each group of an item's channels has them, over all its pixels.
   int64_t groups = 0;

@@ -39,9 +39,9 @@ class Op {
   std::string_view name() const { return kind_->name; }
   Attributes attributes() const { return kind_->attributes(op_.get()); }
 
-  template <class T>
+  template <class... AnyOf>
   bool is() const {
-    return name() == T::kName;
+    return ((name() == AnyOf::kName) || ...);
   }
   template <class T>
   const T* as() const {

@@ -16,7 +16,7 @@ Result<TensorType> PoolGeometry::output_type(const TensorType& input) const {
   const ImageShape output = EW_TRY(window.slide_over(image, overhang));
   for (const Slide& slide : {window.rows, window.columns}) {
     if (slide.pad_before >= slide.reach() || slide.pad_after >= slide.reach()) {
-      return unsupported("its padding is as wide as its window, which leaves nothing to pool");
+      return unsupported("the padding is as wide as the window, which leaves nothing to pool");
     }
   }
   return TensorType{input.dtype, output.in(layout)};
@@ -39,7 +39,7 @@ Result<TensorType> QuantizedAveragePool::infer(const TensorTypes& inputs) const 
   EW_TRY(check_zero_point(input_zero));
   EW_TRY(rounding.check());
   TensorType output = EW_TRY(geometry.output_type(inputs[0]));
-  if (geometry.window.area() > kLargestArea) return invalid("its window is too large for 32-bit sums");
+  if (geometry.window.area() > kLargestArea) return invalid("the window is too large for 32-bit sums");
   return output;
 }
 

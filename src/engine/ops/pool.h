@@ -16,13 +16,13 @@ struct PoolGeometry {
   Window window;
   Layout layout = Layout::kChannelsFirst;
   bool overhang = false;       // ONNX's ceil_mode
-  bool count_padding = false;  // in an average's divisor; what overhangs the padding never counts
+  bool count_padding = false;  // ONNX's count_include_pad; the overhang never counts
 
   void fields(FieldVisitor& visit);
   Result<TensorType> output_type(const TensorType& input) const;
 };
 
-// Padding never wins a maximum. A maximum also takes uint8.
+// Max pooling ignores the padding, and also takes uint8.
 struct Pool {
   static constexpr std::string_view kName = "Pool";
   static constexpr Arity kInputs{1, 1};

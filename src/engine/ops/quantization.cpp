@@ -30,7 +30,8 @@ Result<void> Rounding::check() const {
   EW_TRY(check_zero_point(zero_point));
   const Clamp widest = to_uint8(zero_point).clamp;
   if (widest.low <= clamp.low && clamp.low <= clamp.high && clamp.high <= widest.high) return {};
-  return invalid("levels {} to {} around {} do not fit in 8 bits", clamp.low, clamp.high, zero_point);
+  return invalid("the range {} to {} around zero point {} does not fit in uint8", clamp.low, clamp.high,
+                 zero_point);
 }
 
 Result<void> check_zero_point(int64_t zero_point) {

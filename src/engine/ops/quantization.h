@@ -1,5 +1,5 @@
 // The integer arithmetic. Activations are uint8. A step forms an exact integer sum, scales it in float32 with
-// each multiplication and addition rounded on its own (no FMA), and ends in Rounding.
+// each multiplication and addition rounded on its own (no FMA), and quantizes the result with Rounding.
 #pragma once
 
 #include "engine/ops/clamp.h"
@@ -7,25 +7,26 @@
 
 namespace edgewise::ops {
 
-// The one way from a real number of levels to uint8: round(clamp(x)) + zero_point, with ties to even.
+// The last stage of every requantization: round(clamp(x)) + zero_point as uint8, with ties to even. x has
+// already been divided by the output's scale.
 struct Rounding {
   Clamp clamp{0, 255};
   int64_t zero_point = 0;
 
-  // Saturates at the ends of uint8, and at `bounds` (in levels from the zero point) where they are tighter.
+  // Saturates at the ends of uint8, and at `bounds` (relative to the zero point) where they are tighter.
   static Rounding to_uint8(int64_t zero_point, const Clamp& bounds = {});
   void fields(FieldVisitor& visit) {
     visit("clamp", clamp);
     visit("zero_point", zero_point);
   }
-  // That every result is a uint8.
+  // Fails unless every result fits in uint8.
   Result<void> check() const;
 };
 
 Result<void> check_zero_point(int64_t zero_point);
 
-// x, scale, zero point: saturate(round(x / scale) + zero point), in the zero point's type. The last two have
-// one shape, which broadcasts to that of x.
+// Inputs: x, scale and zero point. Gives saturate(round(x / scale) + zero point), in the zero point's type.
+// The scale and the zero point have one shape, which broadcasts to x.
 struct Quantize {
   static constexpr std::string_view kName = "Quantize";
   static constexpr Arity kInputs{3, 3};
@@ -33,7 +34,7 @@ struct Quantize {
   Result<TensorType> infer(const TensorTypes& inputs) const;
 };
 
-// q, scale, zero point: (q - zero point) * scale, in the scale's type.
+// Inputs: q, scale and zero point. Gives (q - zero point) * scale, in the scale's type.
 struct Dequantize {
   static constexpr std::string_view kName = "Dequantize";
   static constexpr Arity kInputs{3, 3};
@@ -41,7 +42,7 @@ struct Dequantize {
   Result<TensorType> infer(const TensorTypes& inputs) const;
 };
 
-// a, b, of one shape: rounding((a - a_zero) * a_scale + (b - b_zero) * b_scale).
+// Inputs: a and b, of one shape. Gives rounding((a - a_zero) * a_scale + (b - b_zero) * b_scale).
 struct QuantizedAdd {
   static constexpr std::string_view kName = "QuantizedAdd";
   static constexpr Arity kInputs{2, 2};
@@ -53,7 +54,7 @@ struct QuantizedAdd {
   Result<TensorType> infer(const TensorTypes& inputs) const;
 };
 
-// a, b, broadcast: rounding(float((a - a_zero) * (b - b_zero)) * scale).
+// Inputs: a and b, broadcast. Gives rounding(float((a - a_zero) * (b - b_zero)) * scale).
 struct QuantizedMul {
   static constexpr std::string_view kName = "QuantizedMul";
   static constexpr Arity kInputs{2, 2};
@@ -65,8 +66,8 @@ struct QuantizedMul {
   Result<TensorType> infer(const TensorTypes& inputs) const;
 };
 
-// x, table: table[x], where the bits of an 8-bit x index 256 8-bit entries. Any function of one quantized
-// value is such a table.
+// Inputs: x and a table. Gives table[x], where the bits of an 8-bit x index 256 8-bit entries. Any function
+// of one quantized value is such a table.
 struct Lookup {
   static constexpr std::string_view kName = "Lookup";
   static constexpr Arity kInputs{2, 2};

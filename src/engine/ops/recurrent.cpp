@@ -22,7 +22,8 @@ Result<TensorTypes> Recurrent::infer(const TensorTypes& inputs) const {
     EW_TRY(expect_type("an activation", EW_TRY(activation.infer({x})), x));
   if (x.rank() != 3 || x.shape[2] == 0 || inputs[kStateWeights].rank() != 3 ||
       inputs[kStateWeights].elements() == 0) {
-    return invalid("it cannot take input {} and recurrence weights {}", x, inputs[kStateWeights]);
+    return invalid("input {} and recurrence weights {} must have 3 axes, with features and weights", x,
+                   inputs[kStateWeights]);
   }
   const int64_t steps = x.shape[0], batch = x.shape[1], hidden = inputs[kStateWeights].shape[2];
   const int64_t rows = gates() * hidden;

@@ -19,12 +19,12 @@ inline std::span<const std::string_view> names_of(Direction /*unused*/) {
   return kNames;
 }
 
-// A recurrent layer over a whole sequence, with ONNX's equations and order of gates. It gives every step's
-// state as [steps, directions, batch, hidden], then the last state, and then an LSTM's last cell.
+// An RNN, GRU or LSTM over a whole sequence, with ONNX's equations and order of gates. The outputs are every
+// step's state as [steps, directions, batch, hidden], the last state, and an LSTM's last cell.
 struct Recurrent {
   static constexpr std::string_view kName = "Recurrent";
   static constexpr Arity kInputs{8, 8};
-  // From kBias on, an empty list stands for zeros, or for sequences that all take every step.
+  // From kBias on, an empty tensor stands for zeros, or for sequences of full length.
   enum Input {
     kInput,         // [steps, batch, features]
     kWeights,       // [directions, gates x hidden, features]

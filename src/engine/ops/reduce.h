@@ -11,8 +11,7 @@ inline std::span<const std::string_view> names_of(ReduceKind /*unused*/) {
   return kNames;
 }
 
-// The reduced axes stay, with size 1. NaN wins a maximum or a minimum. An empty set gives the neutral
-// element.
+// The reduced axes stay, with size 1. Max and Min propagate NaN. An empty set gives the neutral element.
 struct Reduce {
   static constexpr std::string_view kName = "Reduce";
   static constexpr Arity kInputs{1, 1};

@@ -40,8 +40,8 @@ Result<TensorType> Resize::infer(const TensorTypes& inputs) const {
   for (int64_t axis = 0; axis < input.rank(); ++axis) {
     const int64_t from = input.shape[axis], to = shape[axis];
     if (!changes(axis) && from == to) continue;
-    if (from > kLongestAxis || to > kLongestAxis)
-      return unsupported("a resized axis is over the limit of {} elements", kLongestAxis);
+    if (from > kMaxAxisSize || to > kMaxAxisSize)
+      return unsupported("a resized axis is over the limit of {} elements", kMaxAxisSize);
     // A filter's width follows the scale, so this also bounds the number of taps.
     const double scaled = static_cast<double>(scales[axis]) * from;
     if (!changes(axis) || !(std::abs(scaled - to) <= 2) || (to != 0 && scaled < 0.25))
@@ -64,7 +64,7 @@ Result<TensorType> GridSample::infer(const TensorTypes& inputs) const {
   const int64_t axes = x.rank() - 2;
   if (axes < 1 || grid.rank() != x.rank() || grid.shape[0] != x.shape[0] || grid.shape.back() != axes)
     return invalid("grid {} does not fit input {}", grid, x);
-  if (axes > kMostAxes) return unsupported("sampling along {} axes is not supported", axes);
+  if (axes > kMaxAxes) return unsupported("sampling along {} axes is not supported", axes);
   const bool is_last = layout == Layout::kChannelsLast;
   if (x.extent(is_last ? 1 : 2, x.rank() - is_last) == 0) return invalid("{} has nothing to sample", x);
   Shape shape(grid.shape.begin(), grid.shape.end() - 1);
@@ -90,8 +90,8 @@ Result<TensorType> RoiAlign::infer(const TensorTypes& inputs) const {
   const int64_t count = inputs[kImages].elements();
   EW_TRY(expect_type("the boxes", inputs[kBoxes], {x.dtype, {count, 4}}));
   EW_TRY(expect_type("the boxes' images", inputs[kImages], {DType::kInt64, {count}}));
-  if (samples < 0 || samples > kMostSamples)
-    return invalid("a sampling ratio of {} is outside 0 to {}", samples, kMostSamples);
+  if (samples < 0 || samples > kMaxSamples)
+    return invalid("a sampling ratio of {} is outside 0 to {}", samples, kMaxSamples);
   return TensorType{x.dtype, ImageShape{count, height, width, image.channels}.in(layout)};
 }
 

@@ -37,7 +37,7 @@ inline std::span<const std::string_view> names_of(Nearest /*unused*/) {
   return kNames;
 }
 
-// What lies beyond the input's edge.
+// GridSample's padding_mode.
 enum class Outside { kZeros, kBorder, kReflection };
 
 inline std::span<const std::string_view> names_of(Outside /*unused*/) {
@@ -50,7 +50,7 @@ struct Resize {
   static constexpr std::string_view kName = "Resize";
   static constexpr Arity kInputs{1, 1};
   // Positions are float32, which counts exactly up to here.
-  static constexpr int64_t kLongestAxis = int64_t{1} << 24;
+  static constexpr int64_t kMaxAxisSize = int64_t{1} << 24;
 
   struct Method {
     Interpolation interpolation = Interpolation::kNearest;
@@ -78,12 +78,12 @@ struct Resize {
   Result<TensorType> infer(const TensorTypes& inputs) const;
 };
 
-// x with 1 to 3 spatial axes, and a grid of [batch, the output's spatial axes..., position]. A position runs
-// from -1 to 1 on each axis, and names the last axis first.
+// Inputs: x with 1 to 3 spatial axes, and a grid of [batch, the output's spatial axes..., position]. A
+// position runs from -1 to 1 on each axis, and names the last axis first.
 struct GridSample {
   static constexpr std::string_view kName = "GridSample";
   static constexpr Arity kInputs{2, 2};
-  static constexpr int64_t kMostAxes = 3;
+  static constexpr int64_t kMaxAxes = 3;
   Interpolation interpolation = Interpolation::kLinear;
   Outside outside = Outside::kZeros;
   bool align_corners = false;  // -1 and 1 are the centres of the outermost pixels, and not their edges
@@ -93,15 +93,14 @@ struct GridSample {
   Result<TensorType> infer(const TensorTypes& inputs) const;
 };
 
-// x, boxes of [count, 4] (left, top, right, bottom) and the int64 image of each: a small picture for each
-// box.
+// Inputs: x, boxes of [count, 4] (left, top, right, bottom) and each box's int64 batch index.
 struct RoiAlign {
   static constexpr std::string_view kName = "RoiAlign";
   static constexpr Arity kInputs{3, 3};
-  static constexpr int64_t kMostSamples = 4096;
+  static constexpr int64_t kMaxSamples = 4096;
   enum Input { kInput, kBoxes, kImages };
   int64_t height = 1, width = 1;
-  int64_t samples = 0;  // along each side of an output pixel; 0 for one in each input pixel
+  int64_t samples = 0;  // ONNX's sampling_ratio; 0 for one sample per input pixel
   float scale = 1;      // from the boxes' units to pixels
   bool half_pixel = true;
   bool maximum = false;  // of all weighted taps, as ONNX has it, in place of the samples' mean

@@ -36,15 +36,15 @@ Result<void> Slide::check() const {
   constexpr int64_t kLimit = int64_t{1} << 24;
   const struct {
     const char* name;
-    int64_t value, least;
+    int64_t value, min;
   } numbers[] = {{"window size", size, 1},
                  {"stride", stride, 1},
                  {"dilation", dilation, 1},
                  {"padding", pad_before, 0},
                  {"padding", pad_after, 0}};
-  for (const auto& [name, value, least] : numbers) {
-    if (value < least || value > kLimit)
-      return invalid("a {} of {} is outside {} to {}", name, value, least, kLimit);
+  for (const auto& [name, value, min] : numbers) {
+    if (value < min || value > kLimit)
+      return invalid("a {} of {} is outside {} to {}", name, value, min, kLimit);
   }
   return {};
 }

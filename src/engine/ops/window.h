@@ -21,7 +21,7 @@ struct ImageShape {
   Shape in(Layout layout) const;
 };
 
-// A window's travel along one axis.
+// A window's size, stride, dilation and padding along one axis. A tap is one position within the window.
 struct Slide {
   int64_t size = 1, stride = 1, dilation = 1;
   int64_t pad_before = 0, pad_after = 0;
@@ -59,6 +59,10 @@ struct Window {
 
   int64_t area() const { return rows.size * columns.size; }
   bool is_padded() const { return rows.is_padded() || columns.is_padded(); }
+  bool suits_winograd() const {
+    const auto suits = [](const Slide& s) { return s.size == 3 && s.stride == 1 && s.dilation == 1; };
+    return suits(rows) && suits(columns);
+  }
   // `input`, with the height and width that the window leaves.
   Result<ImageShape> slide_over(ImageShape input, bool overhang = false) const;
 };

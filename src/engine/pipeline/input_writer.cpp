@@ -8,10 +8,10 @@ Result<InputWriter> InputWriter::create(const std::vector<Port>& inputs, const S
   InputWriter input_writer;
   input_writer.batch_ = layout.batch;
   if (layout.normalization) {
-    if (inputs.size() != 1) return invalid("pictures need a model with one input");
+    if (inputs.size() != 1) return invalid("images need a model with one input");
     input_writer.normalizer_ = EW_TRY(PixelNormalizer::create(inputs[0], *layout.normalization));
     if (input_writer.normalizer_->image().batch != layout.batch)
-      return invalid("input '{}' does not take {} pictures", inputs[0].name, layout.batch);
+      return invalid("input '{}' does not take {} images", inputs[0].name, layout.batch);
     input_writer.starts_.push_back(input_writer.normalizer_->image().image_bytes());
     return input_writer;
   }

@@ -7,10 +7,10 @@
 
 namespace edgewise {
 
-// How samples that lie one after another become a model's inputs.
+// How consecutive samples in a buffer become a model's inputs.
 struct SampleLayout {
   int64_t batch = 1;  // samples in one inference
-  // With one, a sample is a picture of 8-bit pixels. Without, it is its share of each input in turn.
+  // If set, a sample is an image of 8-bit pixels. Otherwise it is one batch item of each input in turn.
   std::optional<Normalization> normalization;
 };
 
@@ -21,13 +21,13 @@ class InputWriter {
   int64_t sample_bytes() const { return starts_.back(); }
 
   // Fills input number `index` from the first batch of `samples`. A short batch repeats its last sample,
-  // since a blank one could widen the ranges that calibration sees.
+  // since a blank sample could widen the ranges that calibration sees.
   void fill(std::span<const std::byte> samples, size_t index, std::span<std::byte> input) const;
 
  private:
   int64_t batch_ = 1;
   std::optional<PixelNormalizer> normalizer_;
-  std::vector<int64_t> starts_{0};  // of each input's share in a sample, and then the sample's end
+  std::vector<int64_t> starts_{0};  // of each input within a sample, and then the sample's end
 };
 
 }  // namespace edgewise

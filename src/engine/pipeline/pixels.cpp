@@ -32,7 +32,7 @@ Result<ImageInput> ImageInput::of(const Port& input) {
     if (is_channel_count(s[1])) return ImageInput{s[0], s[2], s[3], s[1], false};
     if (is_channel_count(s[3])) return ImageInput{s[0], s[1], s[2], s[3], true};
   }
-  return invalid("input '{}' is {}, which is not a picture", input.name, input.type)
+  return invalid("input '{}' is {}, which is not an image", input.name, input.type)
       .hint("images need an input of NxCxHxW or NxHxWxC with 1 or 3 channels");
 }
 

@@ -1,5 +1,4 @@
-// Turns 8-bit pixels into a model's input. It belongs to the runtime so that a quarter of the bytes cross the
-// link to a device.
+// Turns 8-bit pixels into a model's input. This runs on the device, so that a quarter of the bytes are sent.
 #pragma once
 
 #include <array>
@@ -10,13 +9,13 @@
 
 namespace edgewise {
 
-// How a model wants its picture: one gray or three colour channels, first (NCHW) or last (NHWC).
+// The layout of an image input: one gray or three colour channels, first (NCHW) or last (NHWC).
 struct ImageInput {
   int64_t batch = 1, height = 0, width = 0, channels = 0;
   bool channels_last = false;
 
   int64_t image_bytes() const { return height * width * channels; }
-  // Refuses a type that is not a picture.
+  // Refuses a type that is not an image.
   static Result<ImageInput> of(const Port& input);
 };
 
@@ -39,8 +38,7 @@ class PixelNormalizer {
 
   const ImageInput& image() const { return image_; }
 
-  // Writes one picture (rows of interleaved RGB or gray, image().image_bytes() long) to place `slot` of the
-  // batch in `input`.
+  // Writes one image (interleaved RGB or gray, image_bytes() long) to item `slot` of the batch in `input`.
   void write(std::span<const uint8_t> pixels, int64_t slot, std::span<std::byte> input) const;
 
  private:

@@ -13,42 +13,42 @@ bool lies_inside(const Columns& columns, int64_t rows, const std::vector<Port>& 
   return saturating_add(columns.first, last) < outputs[columns.output].type.elements() / batch;
 }
 
-// The best candidates so far, in memory that does not depend on how many are offered.
-class Shortlist {
+// The best candidates so far, in memory that does not depend on how many are added.
+class TopCandidates {
  public:
-  Shortlist(int64_t most, float threshold) : most_(most), bar_(threshold) {}
+  TopCandidates(int64_t capacity, float threshold) : capacity_(capacity), cutoff_(threshold) {}
 
-  float bar() const { return bar_; }
+  float cutoff() const { return cutoff_; }
 
   void add(const Candidate& candidate) {
     list_.push_back(candidate);
-    if (std::ssize(list_) == 2 * most_) bar_ = trimmed().back().score();
+    if (std::ssize(list_) == 2 * capacity_) cutoff_ = trimmed().back().score();
   }
 
   const std::vector<Candidate>& trimmed() {
     std::stable_sort(list_.begin(), list_.end(),
                      [](const Candidate& a, const Candidate& b) { return a.score() > b.score(); });
-    if (std::ssize(list_) > most_) list_.resize(most_);
+    if (std::ssize(list_) > capacity_) list_.resize(capacity_);
     return list_;
   }
 
  private:
-  int64_t most_;
-  float bar_;
+  int64_t capacity_;
+  float cutoff_;
   std::vector<Candidate> list_;
 };
 
 }  // namespace
 
 Result<void> PreNmsTopK::check(const std::vector<Port>& outputs, int64_t batch) const {
-  constexpr int64_t kMostLevels = 16, kMostInLevel = 1 << 20;
+  constexpr int64_t kMaxLevels = 16, kMaxPerLevel = 1 << 20;
   const auto is_inside = [&](const Columns& columns) {
     return lies_inside(columns, level_ends.back(), outputs, batch);
   };
-  const bool has_levels = !level_ends.empty() && std::ssize(level_ends) <= kMostLevels &&
+  const bool has_levels = !level_ends.empty() && std::ssize(level_ends) <= kMaxLevels &&
                           std::is_sorted(level_ends.begin(), level_ends.end()) && level_ends[0] > 0 &&
                           level_ends.back() <= INT32_MAX;
-  if (has_levels && most_in_level > 0 && most_in_level <= kMostInLevel && box.count == 4 && is_inside(box) &&
+  if (has_levels && most_in_level > 0 && most_in_level <= kMaxPerLevel && box.count == 4 && is_inside(box) &&
       classes.count <= INT32_MAX && is_inside(classes) && (objectness.count == 0 || is_inside(objectness)))
     return {};
   return invalid("the decoder does not suit the model's outputs");
@@ -61,7 +61,7 @@ std::vector<Candidate> PreNmsTopK::select(std::span<const std::span<const float>
   std::vector<Candidate> found;
   int32_t row = 0;
   for (const int64_t end : level_ends) {
-    Shortlist best(most_in_level, threshold);
+    TopCandidates best(most_in_level, threshold);
     for (; row < end; ++row) {
       const float* scores = start_of(classes, row);
       const float weight = objectness.count > 0 ? *start_of(objectness, row) : 1;
@@ -72,7 +72,7 @@ std::vector<Candidate> PreNmsTopK::select(std::span<const std::span<const float>
         last = first;
       }
       for (int32_t c = first; c <= last; ++c) {
-        if (scores[c * classes.step] * weight > best.bar())
+        if (scores[c * classes.step] * weight > best.cutoff())
           best.add({row, c, scores[c * classes.step], weight});
       }
     }

@@ -35,7 +35,7 @@ Result<void> verify_step(const Plan& plan, const Plan::Step& step, Written& writ
   for (const TensorId id : step.inputs) EW_TRY(written.read(id));
   for (const TensorId id : step.outputs) EW_TRY(written.write(id));
   if (EW_TRY(step.op.infer(plan.types_of(step.inputs))) != plan.types_of(step.outputs)) {
-    return invalid("its outputs do not have the types that its inputs give");
+    return invalid("the outputs' types do not follow from the inputs' types");
   }
   return {};
 }

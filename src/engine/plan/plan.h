@@ -1,5 +1,5 @@
-// A plan is a model ready to run: fused steps on fixed shapes, with weights in a layout that suits no CPU in
-// particular. docs/plan-format.md describes the file.
+// A plan is a compiled model: fused steps on fixed shapes, with weights in a layout that is independent of
+// the CPU. docs/plan-format.md describes the file.
 #pragma once
 
 #include <optional>
@@ -32,9 +32,9 @@ struct Plan {
   std::vector<Value> tensors;
   std::vector<Step> steps;  // in the order that they run
   std::vector<Binding> inputs, outputs;
-  // How running the plan differs from the letter of its model, in words for the user.
+  // Notes for the user on how the plan departs from the model's exact semantics.
   std::vector<std::string> notes;
-  // The file that the constants lie in, if they do.
+  // The file that holds the constants, if any.
   FileBytes source;
   // A hash of that file, or 0.
   uint64_t fingerprint = 0;

@@ -16,7 +16,7 @@ std::vector<std::byte> serialize_plan(const Plan& plan);
 // Checks the checksums and verifies the plan. Its constants are views of `file`. Errors do not name the file.
 Result<Plan> parse_plan(const FileBytes& file);
 
-// Its two halves, for a load that may turn out to need none of the weights.
+// The two halves of parse_plan(), for a load that may need none of the plan's weights.
 Result<Plan> parse_plan_description(const FileBytes& file);
 Result<void> check_plan_weights(const FileBytes& file);
 

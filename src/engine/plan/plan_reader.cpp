@@ -9,7 +9,7 @@
 namespace edgewise {
 namespace {
 
-constexpr uint64_t kLargestDescription = uint64_t{1} << 30;
+constexpr uint64_t kMaxDescriptionBytes = uint64_t{1} << 30;
 
 Error damaged(std::string_view cause) {
   return invalid("the plan is damaged: {}", cause).hint("copy it again, or compile the model again");
@@ -32,9 +32,9 @@ uint64_t hash_and_evict(const FileBytes& file, std::span<const std::byte> bytes)
 
 Result<PlanHeader> read_header(const FileBytes& file) {
   const auto bytes = file.bytes();
-  if (!is_plan_file(bytes)) return invalid("it is not a plan").hint("make one with `edgewise compile`");
+  if (!is_plan_file(bytes)) return invalid("the file is not a plan").hint("make one with `edgewise compile`");
   PlanHeader header;
-  if (bytes.size() < sizeof header) return damaged("it is cut short");
+  if (bytes.size() < sizeof header) return damaged("the file is cut short");
   std::memcpy(&header, bytes.data(), sizeof header);
   if (header.version != PlanHeader::kVersion) {
     return unsupported("the plan has format version {}, and this version reads {}", header.version,
@@ -42,10 +42,10 @@ Result<PlanHeader> read_header(const FileBytes& file) {
         .hint("upgrade edgewise, or compile the model again");
   }
   if (header.weights_offset > bytes.size() || header.weights_bytes > bytes.size() - header.weights_offset) {
-    return damaged("it is cut short");
+    return damaged("the file is cut short");
   }
   if (header.weights_offset + header.weights_bytes != bytes.size() ||
-      header.weights_offset % kAlignment != 0 || header.description_bytes > kLargestDescription ||
+      header.weights_offset % kAlignment != 0 || header.description_bytes > kMaxDescriptionBytes ||
       header.reserved != 0 || sizeof header + header.description_bytes > header.weights_offset) {
     return damaged("its parts do not fill the file");
   }
@@ -57,8 +57,8 @@ Result<PlanHeader> read_header(const FileBytes& file) {
   return header;
 }
 
-// Copies a verified FlatBuffer out. Tables may share a list, so a small file could claim a vast amount; the
-// copies draw on a budget.
+// Copies a verified FlatBuffer out. Tables may share a list, so a small file could expand to a vast size. A
+// budget limits the bytes that are copied.
 class DescriptionReader {
  public:
   DescriptionReader(const FileBytes& file, const PlanHeader& header)
@@ -144,8 +144,8 @@ Result<Plan> parse_plan(const FileBytes& file) {
 Result<Plan> parse_plan_description(const FileBytes& file) {
   const PlanHeader header = EW_TRY(read_header(file));
   const auto* description = reinterpret_cast<const uint8_t*>(file.bytes().data()) + sizeof header;
-  const auto most_tables = static_cast<flatbuffers::uoffset_t>(header.description_bytes / 4);
-  flatbuffers::Verifier verifier(description, header.description_bytes, /*_max_depth=*/8, most_tables);
+  const auto max_tables = static_cast<flatbuffers::uoffset_t>(header.description_bytes / 4);
+  flatbuffers::Verifier verifier(description, header.description_bytes, /*_max_depth=*/8, max_tables);
   if (!schema::VerifyPlanBuffer(verifier)) return damaged("its description is malformed");
   Plan plan = EW_TRY(DescriptionReader(file, header).read(*schema::GetPlan(description)));
   if (const Result<void> verdict = verify(plan); !verdict.ok()) return damaged(verdict.error().message());

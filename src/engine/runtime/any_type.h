@@ -1,4 +1,4 @@
-// Ways to serve every element type with little code. Float32 and uint8 have quicker paths of their own.
+// Generic code for every element type. Float32 and uint8 have faster paths of their own.
 #pragma once
 
 #include <algorithm>
@@ -47,8 +47,8 @@ struct WideChunk {
 };
 
 // Calls visit(done, count) for the chunks of `total` elements.
-template <class DeviceSession>
-void for_each_chunk(int64_t total, const DeviceSession& visit) {
+template <class Visitor>
+void for_each_chunk(int64_t total, const Visitor& visit) {
   constexpr int64_t kSize = WideChunk<double>::kSize;
   for (int64_t done = 0; done < total; done += kSize) visit(done, std::min(kSize, total - done));
 }

@@ -59,26 +59,27 @@ class FreeList {
 class ArenaPlanner {
  public:
   ArenaPlanner(const Plan& plan, const Views& views)
-      : plan_(plan), views_(views), holds_(plan.tensors.size()), offsets_(plan.tensors.size(), kNowhere) {
-    // Each mention of a tensor holds its owner. A step lets go of its own, and the plan's ports never do.
+      : plan_(plan), views_(views), uses_(plan.tensors.size()), offsets_(plan.tensors.size(), kNowhere) {
+    // Each use of a tensor is a reference to its owner. A step releases its references when it has run, and
+    // the plan's inputs and outputs are never released.
     for (const Plan::Step& step : plan.steps) {
-      for (const TensorId id : step.inputs) ++holds_[owner(id)];
-      for (const TensorId id : step.outputs) ++holds_[owner(id)];
+      for (const TensorId id : step.inputs) ++uses_[owner(id)];
+      for (const TensorId id : step.outputs) ++uses_[owner(id)];
     }
-    for (const Plan::Binding& output : plan.outputs) ++holds_[owner(output.tensor)];
+    for (const Plan::Binding& output : plan.outputs) ++uses_[owner(output.tensor)];
     for (const Plan::Binding& input : plan.inputs) {
-      ++holds_[input.tensor];
+      ++uses_[input.tensor];
       place(input.tensor);
     }
   }
 
   void add(const Stage& stage) {
     const std::span steps = std::span(plan_.steps).subspan(stage.first_step, stage.steps);
-    for (const size_t input : stage.overwritable) take_over(steps[0].inputs[input], steps[0].outputs[0]);
+    for (const size_t input : stage.overwritable) reuse_input(steps[0].inputs[input], steps[0].outputs[0]);
     for (const TensorId id : steps.back().outputs) place(owner(id));
     for (const Plan::Step& step : steps) {
-      for (const TensorId id : step.inputs) let_go(owner(id));
-      for (const TensorId id : step.outputs) let_go(owner(id));
+      for (const TensorId id : step.inputs) release(owner(id));
+      for (const TensorId id : step.outputs) release(owner(id));
     }
   }
 
@@ -97,23 +98,23 @@ class ArenaPlanner {
     if (offsets_[id] == kNowhere && !plan_.tensors[id].constant)
       offsets_[id] = space_.take(round_up(bytes(id), kAlignment));
   }
-  void let_go(TensorId id) {
-    if (--holds_[id] == 0 && offsets_[id] != kNowhere)
+  void release(TensorId id) {
+    if (--uses_[id] == 0 && offsets_[id] != kNowhere)
       space_.give_back(offsets_[id], round_up(bytes(id), kAlignment));
   }
-  // Each element must be where its result will go, and this must be the last reader.
-  void take_over(TensorId input, TensorId output) {
+  // Runs a step in place, if the input has the output's layout and this step is its last reader.
+  void reuse_input(TensorId input, TensorId output) {
     const TensorId from = owner(input);
     if (owner(output) != output || offsets_[output] != kNowhere || offsets_[from] == kNowhere ||
-        holds_[from] != 1 || bytes(from) != bytes(output) || !views_.is_dense(plan_, input))
+        uses_[from] != 1 || bytes(from) != bytes(output) || !views_.is_dense(plan_, input))
       return;
     offsets_[output] = offsets_[from];
-    ++holds_[from];  // so that its room is given back once, by the output
+    ++uses_[from];  // so that the memory is freed only once, by the output
   }
 
   const Plan& plan_;
   const Views& views_;
-  std::vector<int64_t> holds_, offsets_;
+  std::vector<int64_t> uses_, offsets_;
   FreeList space_;
 };
 

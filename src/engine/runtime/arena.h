@@ -9,7 +9,7 @@ namespace edgewise::runtime {
 // Consecutive steps that run together, so that none of their tensors may share memory.
 struct Stage {
   size_t first_step, steps = 1;
-  // Inputs of a lone step whose memory its output may take over.
+  // For a single step, the inputs whose memory its output may reuse.
   std::vector<size_t> overwritable;
 };
 
@@ -19,8 +19,8 @@ struct ArenaLayout {
   int64_t bytes = 0;
 };
 
-// The plan's inputs are never overwritten, and its outputs last to the end. What passes between the steps of
-// one stage gets no room.
+// The plan's inputs are never overwritten, and its outputs last to the end. Tensors that pass between the
+// steps of one stage get no memory.
 ArenaLayout lay_out_arena(const Plan& plan, const Views& views, const std::vector<Stage>& stages);
 
 }  // namespace edgewise::runtime

@@ -16,9 +16,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kCacheExtension = ".ewc";
-constexpr size_t kMostCacheFiles = 256;
+constexpr size_t kMaxCacheFiles = 256;
 
-// After it come the choices and the entries' sizes, and then the entries, each at a multiple of kAlignment.
+// The header is followed by the choices, the entries' sizes, and the entries, each aligned to kAlignment.
 struct CacheHeader {
   std::array<char, 8> magic{'\x89', 'E', 'W', 'C', '\r', '\n', '\x1a', '\n'};
   uint64_t version = 1;
@@ -42,29 +42,28 @@ uint64_t hash_parts(std::span<const std::span<const std::byte>> parts) {
   return XXH3_64bits_digest(state.get());
 }
 
-// Removes the files that were used longest ago, until `bytes` are left, and returns their sizes. It removes
-// only what write_cache_file() makes. Another process may be doing the same, so failures pass.
+// Removes the least recently used cache files until `bytes` are left, and returns their sizes. Only files
+// made by write_cache_file() are removed. Another process may be doing the same, so failures are ignored.
 std::vector<int64_t> shrink_cache(const Path& folder, int64_t bytes,
                                   fs::file_time_type::duration abandoned_after) {
   std::vector<std::tuple<fs::file_time_type, int64_t, Path>> files;
-  std::error_code error, ignored;
-  for (fs::directory_iterator file(folder, error); !error && file != fs::directory_iterator();
-       file.increment(error)) {
-    const Path& path = file->path();
-    const fs::file_time_type used = file->last_write_time(ignored);
+  std::error_code ignored;
+  for (const std::string& name : names_in_folder(folder)) {
+    const Path path = folder / name;
+    const fs::file_time_type used = fs::last_write_time(path, ignored);
     if (is_partial_file(path) && used <= fs::file_time_type::clock::now() - abandoned_after)
       fs::remove(path, ignored);  // its writer was killed
-    const uintmax_t size = file->file_size(ignored);
-    if (ignored || !is_cache_file(path.filename())) continue;
+    const uintmax_t size = fs::file_size(path, ignored);
+    if (ignored || !is_cache_file(name)) continue;
     files.emplace_back(used, size, path);
-    make_private(path);  // version 0.1.0 left that to the umask
+    make_private(path);  // version 0.1.0 left the mode to the umask
   }
   std::sort(files.rbegin(), files.rend());
   std::vector<int64_t> removed;
   for (size_t i = 0; i < files.size(); ++i) {
     const auto& [used, size, path] = files[i];
     bytes -= size;
-    if ((bytes < 0 || i + 1 >= kMostCacheFiles) && fs::remove(path, ignored)) removed.push_back(size);
+    if ((bytes < 0 || i + 1 >= kMaxCacheFiles) && fs::remove(path, ignored)) removed.push_back(size);
   }
   return removed;
 }
@@ -89,7 +88,7 @@ Result<Path> cache_file_path(const CachePlace& place, uint64_t key) {
   return cache_path(EW_TRY(folder_of(place)), key);
 }
 
-std::optional<Settled> read_cache_file(const CachePlace& place, uint64_t key) {
+std::optional<CacheContents> read_cache_file(const CachePlace& place, uint64_t key) {
   const Result<Path> path = cache_file_path(place, key);
   if (!path.ok()) return std::nullopt;
   const Result<FileBytes> file = FileBytes::open(*path);
@@ -105,37 +104,37 @@ std::optional<Settled> read_cache_file(const CachePlace& place, uint64_t key) {
   if (hash_parts(hashed) != header.hash) return std::nullopt;
 
   const auto* numbers = reinterpret_cast<const int64_t*>(bytes.data() + sizeof header);
-  Settled settled{{numbers, numbers + header.choices}};
+  CacheContents contents{{numbers, numbers + header.choices}};
   auto offset = static_cast<int64_t>(sizeof header + (header.choices + header.entries) * sizeof(int64_t));
   for (const int64_t size : std::span(numbers + header.choices, header.entries)) {
     offset = round_up(offset, kAlignment);
     if (size < 0 || size > std::ssize(bytes) - offset) return std::nullopt;
-    settled.entries.emplace_back(TensorType{DType::kUint8, {size}}, file->share(offset));
+    contents.entries.emplace_back(TensorType{DType::kUint8, {size}}, file->share(offset));
     offset += size;
   }
-  utimensat(AT_FDCWD, path->c_str(), nullptr, 0);  // marks it as used, where that is allowed
-  return settled;
+  utimensat(AT_FDCWD, path->c_str(), nullptr, 0);  // marks the file as used, if allowed
+  return contents;
 }
 
-Result<void> write_cache_file(const CachePlace& place, uint64_t key, const Settled& settled) {
+Result<void> write_cache_file(const CachePlace& place, uint64_t key, const CacheContents& contents) {
   const Path folder = EW_TRY(folder_of(place));
-  CacheHeader header{.key = key, .choices = settled.choices.size(), .entries = settled.entries.size()};
-  std::vector<int64_t> numbers = settled.choices;
-  for (const Tensor& entry : settled.entries) numbers.push_back(entry.elements());
+  CacheHeader header{.key = key, .choices = contents.choices.size(), .entries = contents.entries.size()};
+  std::vector<int64_t> numbers = contents.choices;
+  for (const Tensor& entry : contents.entries) numbers.push_back(entry.elements());
   const std::span<const std::byte> head = std::as_bytes(std::span(&header, 1));
   std::vector<std::span<const std::byte>> parts = {head.subspan(kHashedFrom),
                                                    std::as_bytes(std::span(numbers))};
   static constexpr std::array<std::byte, kAlignment> kPadding{};
   uintmax_t bytes = sizeof header + parts.back().size();
-  for (const Tensor& entry : settled.entries) {
+  for (const Tensor& entry : contents.entries) {
     parts.emplace_back(kPadding.data(), -bytes % kAlignment);
     bytes += parts.back().size() + entry.bytes().size();
     parts.push_back(entry.bytes());
   }
-  if (bytes > place.most_bytes)
-    return invalid("they pass the cache's limit of {} MiB", place.most_bytes >> 20);
-  shrink_cache(folder, place.most_bytes - static_cast<int64_t>(bytes), std::chrono::hours(1));
-  // A cache must not be what fills a board's disk.
+  if (bytes > place.max_bytes)
+    return invalid("the entries exceed the cache's limit of {} MiB", place.max_bytes >> 20);
+  shrink_cache(folder, place.max_bytes - static_cast<int64_t>(bytes), std::chrono::hours(1));
+  // A cache must not fill the device's disk.
   std::error_code unknown = create_private_folders(folder);
   if (const fs::space_info space = fs::space(folder, unknown); !unknown && space.available / 2 < bytes)
     return invalid("{} has too little room for {} MiB", folder.string(), divide_up(bytes, 1 << 20));

@@ -8,13 +8,13 @@
 namespace edgewise::runtime {
 namespace {
 
-// Every round reads all the members' weights, which must stay in a small L2 cache beside the rings.
-constexpr int64_t kMostChainWeightBytes = 160 << 10;
+// Every round reads all the members' weights, which must stay in a small L2 cache beside the ring buffers.
+constexpr int64_t kMaxChainWeightBytes = 160 << 10;
 // A smaller tensor stays in the cache anyway.
 constexpr int64_t kBytesWorthARing = 96 << 10;
 // Where two threads' strips meet, both compute the rows that their windows share.
-constexpr double kMostRepeatedShare = 0.1;
-constexpr int64_t kLeastLinesForAThread = 6;
+constexpr double kMaxRepeatedShare = 0.1;
+constexpr int64_t kMinLinesPerThread = 6;
 
 // The lines in each member's output, or nothing where the members cannot agree on a line.
 std::vector<int64_t> count_lines(std::span<const Chain::Member> members) {
@@ -41,7 +41,7 @@ size_t Chain::length(std::span<const Member> members, int threads) {
   int64_t weight_bytes = members[0].routine->rows->weight_bytes;
   double repeated = 0;
   size_t count = 1;
-  for (; count < std::min(members.size(), kLongest); ++count) {
+  for (; count < std::min(members.size(), kMaxLength); ++count) {
     const std::optional<RowWork>& work = members[count].routine->rows;
     const std::optional<size_t>& link = members[count].link;
     if (!work || !link || !std::count(work->ring_inputs.begin(), work->ring_inputs.end(), *link)) break;
@@ -51,9 +51,8 @@ size_t Chain::length(std::span<const Member> members, int threads) {
       repeated += static_cast<double>(shared * (threads - 1)) / static_cast<double>(window->input_height);
     }
     const std::vector<int64_t> lines = count_lines(members.first(count + 1));
-    if (weight_bytes > kMostChainWeightBytes ||
-        members[count - 1].output_bytes < kBytesWorthARing * threads || repeated > kMostRepeatedShare ||
-        lines.empty() || lines.back() < kLeastLinesForAThread * threads)
+    if (weight_bytes > kMaxChainWeightBytes || members[count - 1].output_bytes < kBytesWorthARing * threads ||
+        repeated > kMaxRepeatedShare || lines.empty() || lines.back() < kMinLinesPerThread * threads)
       break;
   }
   return count;
@@ -69,7 +68,7 @@ Chain::Chain(std::span<const Member> members, int threads) {
   const auto strip = [&](int64_t thread) {
     return Range{lines.back() * thread / threads, lines.back() * (thread + 1) / threads};
   };
-  std::array<int64_t, kLongest> advance;
+  std::array<int64_t, kMaxLength> advance;
   advance.fill(1);
   for (int thread = 0; thread < threads; ++thread) {
     bool is_first = true;
@@ -103,20 +102,20 @@ Chain::Range Chain::needed_by(size_t stage, Range lines) const {
   return {input_line(lines.first, 0), input_line(lines.end - 1, work.window->slide.reach())};
 }
 
-// Of the last member's output: the fewest that give every member a band worth its while.
+// The fewest lines of the last member's output that give every member an efficient band.
 int64_t Chain::lines_at_once() const {
   int64_t lines = 1;
   for (const Stage& stage : stages_) {
     const int64_t rows_for_a_line = divide_up(stage.work->rows(), stages_.back().lines);
-    lines = std::max(lines, divide_up(stage.work->least_rows, rows_for_a_line));
+    lines = std::max(lines, divide_up(stage.work->min_rows, rows_for_a_line));
   }
   return lines;
 }
 
-template <class DeviceSession>
-void Chain::for_each_round(Range strip, const DeviceSession& visit) const {
-  std::array<Range, kLongest> fresh{}, held{};
-  std::array<int64_t, kLongest> done{};
+template <class Visitor>
+void Chain::for_each_round(Range strip, const Visitor& visit) const {
+  std::array<Range, kMaxLength> fresh{}, held{};
+  std::array<int64_t, kMaxLength> done{};
   const int64_t lines = lines_at_once();
   for (int64_t first = strip.first; first < strip.end; first += lines) {
     Range wanted{first, std::min(first + lines, strip.end)};
@@ -132,12 +131,12 @@ void Chain::for_each_round(Range strip, const DeviceSession& visit) const {
 
 std::vector<Chain::Action> Chain::schedule(Range strip) const {
   std::vector<Action> actions;
-  std::array<std::optional<int64_t>, kLongest> origins;
+  std::array<std::optional<int64_t>, kMaxLength> origins;
   for_each_round(strip, [&](const auto& fresh, const auto& /*held*/) {
     for (size_t i = 0; i < stages_.size(); ++i) {
       if (fresh[i].first == fresh[i].end) continue;
       const Stage& stage = stages_[i];
-      // Only a window comes back to lines of an earlier round. Other rings start afresh.
+      // Only a step with a window rereads lines of an earlier round. Other rings restart in each round.
       const bool wraps = i + 1 < stages_.size() && stages_[i + 1].work->window;
       if (!wraps) origins[i] = fresh[i].first;
       if (!origins[i]) origins[i] = fresh[i].end - stage.ring_lines;
@@ -147,7 +146,7 @@ std::vector<Chain::Action> Chain::schedule(Range strip) const {
         if (wraps)
           end = std::min(end,
                          (*origins[i] + round_up(row / scale + 1 - *origins[i], stage.ring_lines)) * scale);
-        const int64_t count = divide_up(end - row, divide_up(end - row, stage.work->most_rows));
+        const int64_t count = divide_up(end - row, divide_up(end - row, stage.work->max_rows));
         actions.push_back({i, row, count, i > 0 ? origins[i - 1].value_or(0) : 0, *origins[i]});
         row += count;
       }

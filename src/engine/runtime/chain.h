@@ -1,6 +1,6 @@
-// A chain runs consecutive steps in turn on a few rows at a time. What passes between them lies in small
-// rings in scratch memory and never leaves the cache. This is how an inverted residual block, a convolution
-// and its activation, or a gate and the projection after it are fused, with no kernel of their own.
+// Depth-first fusion. A chain runs consecutive steps in turn on a few rows at a time. The tensors between
+// them live in small ring buffers and never leave the cache. This fuses an inverted residual block, a
+// convolution and its activation, or a gate and the projection after it, with no special kernel.
 #pragma once
 
 #include <span>
@@ -15,25 +15,25 @@ class Chain {
   struct Member {
     const Routine* routine;
     int64_t output_bytes;
-    // Which input is the output of the member before, where nothing else reads that, and it is dense.
+    // The step's entry in Views::fusible_input.
     std::optional<size_t> link;
   };
   struct Operands {
     std::span<std::byte* const> inputs;
     std::byte* output;
   };
-  static constexpr size_t kLongest = 8;
+  static constexpr size_t kMaxLength = 8;
 
-  // How many of these steps, from the first, gain from being one chain: at least 1.
+  // How many of these steps, from the first, gain from being one chain. At least 1.
   static size_t length(std::span<const Member> members, int threads);
 
-  // The routines must outlive it.
+  // The members' routines must outlive the chain.
   Chain(std::span<const Member> members, int threads);
 
   size_t size() const { return stages_.size(); }
   int64_t scratch_bytes() const { return scratch_bytes_; }
-  // Of `call`, only the scratch memory and the threads are used. Where `shares` has an element for each
-  // member, it gets the time that one of the threads spent there.
+  // Uses only the scratch memory and the threads of `call`. If `shares` has an element for each member, the
+  // time that one thread spent in each member is added to it.
   void run(std::span<const Operands> operands, const Call& call, std::span<double> shares) const;
 
  private:
@@ -55,10 +55,9 @@ class Chain {
 
   Range needed_by(size_t stage, Range lines) const;
   int64_t lines_at_once() const;
-  // Calls visit(fresh, held) for each round: the lines that each stage makes, and those that its ring must
-  // hold.
-  template <class DeviceSession>
-  void for_each_round(Range strip, const DeviceSession& visit) const;
+  // Calls visit(fresh, held) for each round: the lines that each stage computes, and that its ring holds.
+  template <class Visitor>
+  void for_each_round(Range strip, const Visitor& visit) const;
   std::vector<Action> schedule(Range strip) const;
   Ring ring_after(size_t stage, std::byte* scratch, int64_t origin) const;
 

@@ -5,7 +5,7 @@
 namespace edgewise::runtime {
 namespace {
 
-constexpr size_t kResult = ElementRun::kMostOperands;
+constexpr size_t kResult = ElementRun::kMaxOperands;
 using OperandWalk = Walk<kResult + 1>;
 
 // A short vector that repeats, such as a gate for each channel, would make every run as short as itself. Laid
@@ -83,7 +83,7 @@ Routine elementwise_routine(std::string kernel, const StepContext& step, size_t 
                             std::function<void(const ElementRun&)> apply) {
   const TensorType& output = step.outputs[0];
   const ElementwiseWork elementwise(step, operands, std::move(apply));
-  RowWork work{.height = output.elements(), .least_rows = 4096, .most_rows = 32768, .run = elementwise};
+  RowWork work{.height = output.elements(), .min_rows = 4096, .max_rows = 32768, .run = elementwise};
   std::vector<size_t> overwritable;
   for (size_t i = 0; i < operands; ++i) {
     if (step.inputs[i].elements() != output.elements()) continue;

@@ -9,12 +9,12 @@ namespace edgewise::runtime {
 
 // `count` consecutive outputs. An operand's step is 1, or 0 where it repeats one value.
 struct ElementRun {
-  static constexpr size_t kMostOperands = 3;
-  std::array<const std::byte*, kMostOperands> operands;
-  std::array<int64_t, kMostOperands> steps;
+  static constexpr size_t kMaxOperands = 3;
+  std::array<const std::byte*, kMaxOperands> operands;
+  std::array<int64_t, kMaxOperands> steps;
   std::byte* result;
   int64_t count;
-  const Band& band;  // for the inputs that are not operands
+  const Band& band;  // for the inputs that are not broadcast operands
 
   template <class T = std::byte>
   const T* operand(size_t index) const {

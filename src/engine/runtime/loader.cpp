@@ -12,14 +12,14 @@
 namespace edgewise {
 namespace {
 
-// Threads count, because a tuning holds only for the number that it was made with.
+// The thread count is in the key, because a tuning is valid only for the count that it was made with.
 uint64_t tuning_key(const Plan& plan, const SessionOptions& options) {
   const std::string text = fmt::format("{:x} {} {} {} {}", plan.fingerprint, name_of(options.isa),
                                        options.threads, cpu_model(), EDGEWISE_VERSION);
   return XXH3_64bits(text.data(), text.size());
 }
 
-// Packed weights hold only for the very build that made them.
+// Packed weights are valid only for the build that made them.
 uint64_t cache_key(uint64_t tuning_key) {
   const std::string notes = build_notes();
   return XXH3_64bits_withSeed(notes.data(), notes.size(), tuning_key);
@@ -43,28 +43,29 @@ Result<Session> load_session(const FileBytes& plan_file, const SessionOptions& o
   const std::vector<int64_t> shipped = choices_among(cache.shipped, tuned);
 
   const bool is_shared = shared && shared->contains(key);
-  std::optional<runtime::Settled> earlier;
+  std::optional<runtime::CacheContents> cached;
   if (is_shared || load.use_cache)
-    earlier = is_shared ? shared->at(key) : runtime::read_cache_file(cache, key);
-  if (earlier && earlier->choices.empty() && (load.tune || !shipped.empty())) earlier.reset();
-  const bool was_settled = earlier.has_value();
-  if (!was_settled) EW_TRY(check_plan_weights(plan_file));
-  runtime::Settled settled = std::move(earlier).value_or(runtime::Settled{shipped});
-  if (load.tune && settled.choices.empty()) settled.choices = EW_TRY(runtime::tune(plan, options, heartbeat));
+    cached = is_shared ? shared->at(key) : runtime::read_cache_file(cache, key);
+  if (cached && cached->choices.empty() && (load.tune || !shipped.empty())) cached.reset();
+  const bool was_cached = cached.has_value();
+  if (!was_cached) EW_TRY(check_plan_weights(plan_file));
+  runtime::CacheContents contents = std::move(cached).value_or(runtime::CacheContents{shipped});
+  if (load.tune && contents.choices.empty())
+    contents.choices = EW_TRY(runtime::tune(plan, options, heartbeat));
 
-  runtime::WeightStore store(std::move(settled.entries));
-  Session session = EW_TRY(Session::create(plan, options, settled.choices, store));
-  if (was_settled && store.needed_the_weights()) EW_TRY(check_plan_weights(plan_file));
-  settled.entries = store.entries();
-  if (shared) shared->insert_or_assign(key, runtime::Settled(settled));
+  runtime::WeightStore store(std::move(contents.entries));
+  Session session = EW_TRY(Session::create(plan, options, contents.choices, store));
+  if (was_cached && store.needed_the_weights()) EW_TRY(check_plan_weights(plan_file));
+  contents.entries = store.entries();
+  if (shared) shared->insert_or_assign(key, runtime::CacheContents(contents));
 
-  report = {.is_tuned = !settled.choices.empty()};
+  report = {.is_tuned = !contents.choices.empty()};
   if (load.reports_tuning && report.is_tuned)
-    report.tuning = {{tuned, runtime::entry_of(std::as_bytes(std::span(settled.choices)))}};
-  if (was_settled && !store.has_news()) {
+    report.tuning = {{tuned, runtime::entry_of(std::as_bytes(std::span(contents.choices)))}};
+  if (was_cached && !store.has_new_entries()) {
     report.cache = is_shared ? CacheUse::kShared : CacheUse::kMapped;
   } else if (load.use_cache) {
-    const Result<void> written = runtime::write_cache_file(cache, key, settled);
+    const Result<void> written = runtime::write_cache_file(cache, key, contents);
     report.cache = written.ok() ? CacheUse::kWritten : CacheUse::kUnavailable;
     if (!written.ok()) report.cache_problem = written.error().message();
   }

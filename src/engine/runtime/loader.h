@@ -1,4 +1,4 @@
-// Loads a plan as a device does: through the cache of what earlier loads settled, and with tuning on request.
+// Loads a plan as a device does: through the cache of packed weights, and with tuning on request.
 #pragma once
 
 #include <map>
@@ -23,16 +23,16 @@ inline std::span<const std::string_view> names_of(CacheUse /*unused*/) {
 
 struct LoadReport {
   CacheUse cache = CacheUse::kOff;
-  std::string cache_problem;  // why it is unavailable
+  std::string cache_problem;  // the reason for kUnavailable
   bool is_tuned = false;
-  Tuning tuning;  // what this load used, if that was asked for
+  Tuning tuning;  // what this load used, if `reports_tuning`
 };
 
-// What earlier loads in this process packed. Sessions that are given the same one share their weights.
-using SharedWeights = std::map<uint64_t, runtime::Settled>;
+// The weights that earlier loads in this process packed. Sessions that are given the same map share them.
+using SharedWeights = std::map<uint64_t, runtime::CacheContents>;
 
-// No state of the cache makes this fail. All that the session depends on has met its checksum: the cache's
-// file, and the plan's own weights unless that file replaces them all.
+// A missing or damaged cache is never an error. All that the session depends on has passed a checksum: the
+// cache file, and the plan's own weights unless the cache file replaces them all.
 Result<Session> load_session(
     const FileBytes& plan_file, const SessionOptions& options, const LoadOptions& load, LoadReport& report,
     const CachePlace& cache = {}, const Heartbeat& heartbeat = [] {}, SharedWeights* shared = nullptr);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -13,7 +14,7 @@ namespace edgewise::runtime {
 template <class Input>
 using GemmKernels = std::span<const kernels::GemmKernel<Input>>;
 
-// What one panel costs, in columns: its own, and more for loading inputs and, the lower its tile, weights.
+// The cost of one panel, in columns: its width, plus the loads of inputs and (per row of the tile) weights.
 template <class Input>
 double panel_cost(const kernels::GemmKernel<Input>& kernel) {
   return kernel.nr * (1.0 + 1.0 / kernel.mr) + 1.5;
@@ -26,6 +27,33 @@ const kernels::GemmKernel<Input>& cheapest_kernel(GemmKernels<Input> choices, in
                            [&](const auto& a, const auto& b) { return cost(a) < cost(b); });
 }
 
+struct PanelShape {
+  int64_t nr, kr;          // of the kernel
+  int64_t depth, columns;  // of the weights
+};
+
+// Writes weights in the layout that kernels/gemm.h describes, padded with zeros, and returns the end.
+// row_of(k) points to the first column's weight for input k. Each weight passes through `transform`.
+template <class Weight, class RowOf, class Transform = std::identity>
+Weight* pack_panel(PanelShape shape, const RowOf& row_of, int64_t column_stride, Weight* packed,
+                   Transform transform = {}) {
+  const int64_t kr = std::is_integral_v<Weight> ? shape.kr : 1;
+  if (shape.columns < shape.nr || shape.depth % kr != 0)
+    std::fill_n(packed, round_up(shape.depth, kr) * shape.nr, Weight{});
+  for (int64_t group = 0; group < shape.depth; group += kr, packed += kr * shape.nr) {
+    for (int64_t i = 0; i < std::min(kr, shape.depth - group); ++i) {
+      const Weight* from = row_of(group + i);
+      if (kr == 1 && column_stride == 1) {
+#pragma omp simd
+        for (int64_t c = 0; c < shape.columns; ++c) packed[c] = transform(from[c]);
+      } else {
+        for (int64_t c = 0; c < shape.columns; ++c) packed[c * kr + i] = transform(from[c * column_stride]);
+      }
+    }
+  }
+  return packed;
+}
+
 template <class Input>
 class Panels {
  public:
@@ -34,7 +62,7 @@ class Panels {
   using Weight = kernels::WeightOf<Input>;
   using Sum = kernels::SumOf<Input>;
 
-  // A deep panel goes in blocks that stay in the nearest cache. Halves are also summed in floats between
+  // A deep panel is multiplied in blocks that stay in the L1 cache. fp16 sums are also added in fp32 between
   // blocks, before their rounding errors grow.
   static constexpr int64_t kBlockDepth = std::is_same_v<Input, Half> ? 128 : 1024 / sizeof(Input);
 
@@ -65,21 +93,15 @@ class Panels {
   int64_t columns_of(int64_t panel) const { return std::min(width(), columns_ - panel * width()); }
   int64_t panel_elements() const { return depth_ * width(); }
 
-  // Writes one panel. row_of(k) points to the panel's first weight for the k-th input, counted along the
-  // segments.
+  // Writes one panel, as pack_panel() does. Inputs are counted along the segments.
   template <class RowOf>
   void pack(int64_t panel, const RowOf& row_of, int64_t column_stride, Weight* packed) const {
-    const int64_t columns = columns_of(panel), kr = kernel_.kr;
-    std::fill_n(packed, panel_elements(), Weight{});
-    int64_t k = 0;
+    int64_t first = 0;
     for (const kernels::Segment& segment : segments_) {
-      for (int64_t group = 0; group < segment.length; group += kr, packed += kr * width()) {
-        for (int64_t i = 0; i < std::min(kr, segment.length - group); ++i) {
-          const Weight* from = row_of(k++);
-          for (int64_t column = 0; column < columns; ++column)
-            packed[column * kr + i] = from[column * column_stride];
-        }
-      }
+      const auto segment_row = [&](int64_t k) { return row_of(first + k); };
+      packed = pack_panel({width(), kernel_.kr, segment.length, columns_of(panel)}, segment_row,
+                          column_stride, packed);
+      first += segment.length;
     }
   }
 
@@ -105,7 +127,7 @@ class Panels {
     }
   }
 
-  // The same for the panel at `whole.weights`.
+  // As above, for an unconverted panel at `whole.weights`.
   void multiply(const Arguments& whole, Sum* partial) const {
     multiply(whole, partial, [&](int64_t first, int64_t count, Arguments& g) {
       g.weights = whole.weights + first;

@@ -10,7 +10,7 @@
 namespace edgewise::runtime {
 namespace {
 
-// Pages are granted when first touched, so asking for too many would end in a kill and not in an error.
+// Pages are committed when first touched, so asking for too many would end in an OOM kill, not an error.
 Result<void> check_fits_in_memory(int64_t bytes) {
   const int64_t installed = saturating_multiply(sysconf(_SC_PHYS_PAGES), sysconf(_SC_PAGESIZE));
   if (bytes <= std::min<int64_t>(installed, PTRDIFF_MAX)) return {};
@@ -24,26 +24,8 @@ std::vector<Stage> one_by_one(const Plan& plan) {
   return stages;
 }
 
-// For each step, which of its inputs nothing else reads and the step before it makes, in memory of its own.
-std::vector<std::optional<size_t>> find_links(const Plan& plan, const Views& views) {
-  std::vector<int64_t> mentions(plan.tensors.size());
-  for (const Plan::Binding& output : plan.outputs) ++mentions[views.tensors[output.tensor].owner];
-  for (const Plan::Step& step : plan.steps) {
-    for (const TensorId id : step.inputs) ++mentions[views.tensors[id].owner];
-    for (const TensorId id : step.outputs) ++mentions[views.tensors[id].owner];
-  }
-  std::vector<std::optional<size_t>> links(plan.steps.size());
-  for (size_t i = 1; i < plan.steps.size(); ++i) {
-    const TensorId passed = plan.steps[i - 1].outputs[0];
-    const std::vector<TensorId>& inputs = plan.steps[i].inputs;
-    const auto place = std::find(inputs.begin(), inputs.end(), passed);
-    if (place != inputs.end() && mentions[passed] == 2) links[i] = place - inputs.begin();
-  }
-  return links;
-}
-
 // A small constant is copied, since touching it in a mapped plan would bring in its neighbours as well.
-Tensor kept_constant(const Plan& plan, const Tensor& constant, WeightStore& store) {
+Tensor resident_constant(const Plan& plan, const Tensor& constant, WeightStore& store) {
   const std::span<const std::byte> bytes = constant.bytes();
   if (bytes.size() > (256 << 10)) return store.borrowed(constant);
   return store.packed(std::ssize(bytes), [&](std::byte* copy) {
@@ -59,7 +41,7 @@ Result<void> Program::build(const Plan& plan, const kernels::Kernels& kernels,
   inputs = plan.input_ports();
   outputs = plan.output_ports();
   const Views views = find_views(plan);
-  // Before the work of preparing, which grows with the tensors.
+  // Checked first, since preparing takes time in proportion to the tensors.
   EW_TRY(check_fits_in_memory(lay_out_arena(plan, views, one_by_one(plan)).bytes));
   EW_TRY(prepare(plan, views, kernels, choices, store));
   const ArenaLayout layout = lay_out_arena(plan, views, form_chains(plan, views));
@@ -88,7 +70,7 @@ Result<void> Program::prepare(const Plan& plan, const Views& views, const kernel
     if (!views.is_free(i) && std::any_of(context.outputs.begin(), context.outputs.end(), has_elements))
       routine = EW_TRY(prepare_step(step.op, context).within("step '{}' ({})", step.name, step.op.name()));
     for (const size_t input : routine.packed_inputs) {
-      if (store.has_news()) plan.source.evict(context.constants[input]->bytes());
+      if (store.has_new_entries()) plan.source.evict(context.constants[input]->bytes());
     }
     infos.push_back({step.name, std::string(step.op.name()), routine.kernel,
                      step.op.macs(context.inputs, context.outputs[0]), routine.choices});
@@ -98,10 +80,10 @@ Result<void> Program::prepare(const Plan& plan, const Views& views, const kernel
 }
 
 std::vector<Stage> Program::form_chains(const Plan& plan, const Views& views) {
-  const std::vector<std::optional<size_t>> links = find_links(plan, views);
   std::vector<Chain::Member> members;
   for (size_t i = 0; i < steps_.size(); ++i)
-    members.push_back({&steps_[i].routine, plan.tensors[plan.steps[i].outputs[0]].type.bytes(), links[i]});
+    members.push_back(
+        {&steps_[i].routine, plan.tensors[plan.steps[i].outputs[0]].type.bytes(), views.fusible_input[i]});
   std::vector<Stage> stages;
   for (size_t first = 0; first < steps_.size(); first += stages.back().steps) {
     const size_t length = Chain::length(std::span(members).subspan(first), pool_.threads());
@@ -139,9 +121,9 @@ void Program::bind(const Plan& plan, const Views& views, const ArenaLayout& layo
     const View& view = views.tensors[id];
     if (!starts[view.owner]) {
       const std::optional<Tensor>& constant = plan.tensors[view.owner].constant;
-      starts[view.owner] = constant
-                               ? constants_.emplace_back(kept_constant(plan, *constant, store)).bytes().data()
-                               : arena_.get() + layout.offsets[view.owner];
+      starts[view.owner] =
+          constant ? constants_.emplace_back(resident_constant(plan, *constant, store)).bytes().data()
+                   : arena_.get() + layout.offsets[view.owner];
     }
     return starts[view.owner] + view.offset * size_of(plan.tensors[id].type.dtype);
   };
@@ -160,13 +142,13 @@ void Program::bind(const Plan& plan, const Views& views, const ArenaLayout& layo
   }
   for (const Plan::Binding& input : plan.inputs) input_data.push_back(address(input.tensor));
   for (const Plan::Binding& output : plan.outputs) output_data.push_back(address(output.tensor));
-  if (store.has_news()) plan.source.evict(plan.source.bytes());
+  if (store.has_new_entries()) plan.source.evict(plan.source.bytes());
 }
 
-// A chain's time is shared among its steps as one thread's was.
+// A chain's time is split among its steps in the proportions that one thread measured.
 void Program::run_chain(const Task& task, const Call& call, std::span<double> step_seconds) {
   if (step_seconds.empty()) return task.chain->run(task.operands, call, {});
-  std::array<double, Chain::kLongest> shares{};
+  std::array<double, Chain::kMaxLength> shares{};
   const Stopwatch watch;
   task.chain->run(task.operands, call, shares);
   const double scale = watch.seconds() / std::max(std::accumulate(shares.begin(), shares.end(), 0.0), 1e-12);

@@ -1,4 +1,4 @@
-// The inside of a session: a routine for each step, chains of them, and the memory that they work on.
+// The implementation of a Session: a routine for each step, chains of routines, and their memory.
 #pragma once
 
 #include "engine/runtime/arena.h"
@@ -11,7 +11,7 @@ class Program {
  public:
   explicit Program(int threads) : pool_(threads) {}
 
-  // Once, on a verified plan.
+  // Call once, with a verified plan.
   Result<void> build(const Plan& plan, const kernels::Kernels& kernels, std::span<const int64_t> choices,
                      WeightStore& store);
   // `step_seconds` is empty, or has an element for each step.
@@ -27,7 +27,7 @@ class Program {
     Routine routine;
     std::vector<std::byte*> inputs, outputs;
   };
-  // A lone step, or a chain from that step.
+  // A single step, or the chain that starts at that step.
   struct Task {
     size_t step;
     std::optional<Chain> chain;
@@ -44,7 +44,7 @@ class Program {
   ThreadPool pool_;
   std::vector<Step> steps_;
   std::vector<Task> tasks_;
-  std::vector<Tensor> constants_;  // those that a run reads
+  std::vector<Tensor> constants_;  // that a run reads
   std::shared_ptr<std::byte> arena_, workspace_, scratch_;
   int64_t scratch_stride_ = 0;
 };

@@ -17,7 +17,7 @@ Result<Routine> prepare_listed(ops::List<Ops...> /*unused*/, const Op& op, const
   for (const auto& [name, prepare_op] : kTable) {
     if (name == op.name()) return prepare_op(op, step);
   }
-  return unsupported("it has no kernel");
+  return unsupported("the operator has no kernel");
 }
 
 }  // namespace
@@ -35,11 +35,11 @@ Routine Routine::of_rows(std::string kernel, RowWork work, int64_t scratch_bytes
 
 void run_in_bands(const RowWork& work, const Call& call) {
   const int64_t threads = call.pool.threads();
-  int64_t bands = divide_up(work.height, work.most_rows);
+  int64_t bands = divide_up(work.height, work.max_rows);
   if (!work.prefers_parts)
-    bands = std::max(bands, std::min(threads / work.images, work.height / work.least_rows));
+    bands = std::max(bands, std::min(threads / work.images, work.height / work.min_rows));
   if (work.images == 1 && bands > threads) bands = std::min(round_up(bands, threads), work.height);
-  const int64_t parts = std::min(work.most_parts, divide_up(threads, bands * work.images));
+  const int64_t parts = std::min(work.max_parts, divide_up(threads, bands * work.images));
   const int64_t rows = work.height / bands, taller = work.height % bands;
   call.for_each(work.images * bands * parts, [&](int64_t task, std::byte* scratch) {
     const int64_t band = task / parts % bands, image = task / parts / bands;
@@ -55,7 +55,8 @@ void run_in_bands(const RowWork& work, const Call& call) {
 }
 
 Result<void> StepContext::expect_float32() const {
-  if (inputs[0].dtype != DType::kFloat32) return unsupported("it has no kernel for {}", inputs[0].dtype);
+  if (inputs[0].dtype != DType::kFloat32)
+    return unsupported("the operator has no kernel for {}", inputs[0].dtype);
   return {};
 }
 

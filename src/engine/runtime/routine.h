@@ -1,5 +1,5 @@
-// A routine is one step of a plan, made ready for this CPU. Whatever can be decided is decided in prepare(),
-// and running it allocates nothing.
+// A routine is one step of a plan, made ready for this CPU. prepare() chooses the kernel and packs the
+// weights, and running the routine allocates nothing.
 #pragma once
 
 #include <algorithm>
@@ -22,13 +22,13 @@ struct StepContext {
   int threads;
   WeightStore& store;
   TensorTypes inputs, outputs;
-  std::vector<const Tensor*> constants;  // null for an input that only a run knows. Read them through `store`
-  // In elements. They are those of a dense tensor, unless views.cpp says that the operator takes others.
+  std::vector<const Tensor*> constants;  // null if not constant. Read them through `store`
+  // In elements. The strides are dense, unless views.cpp says that the operator takes strided tensors.
   std::vector<Shape> input_strides;
   Shape output_strides;  // of the first output
-  // For each input of a Concat, whether its producer has put it where it belongs.
+  // For each input of a Concat, whether its producer has written it straight into the output.
   std::vector<bool> in_place;
-  // Which of the routine's `choices` to make. The first is expected to be the quickest.
+  // Which of the routine's `choices` to prepare. The first is expected to be the fastest.
   int64_t choice = 0;
 
   // "depthwise_avx2"
@@ -49,7 +49,7 @@ struct Call {
   std::byte* scratch;    // scratch_stride bytes for each thread
   int64_t scratch_stride;
   ThreadPool& pool;
-  // Set, to a string literal, where the data has no answer.
+  // Set to a string literal if the data is invalid, such as an index out of range.
   std::atomic<const char*>& failure;
 
   // Null for an optional input that is absent.
@@ -86,17 +86,17 @@ struct Routine {
   int64_t workspace_bytes = 0;
   // The constant inputs that the routine has its own copy of, so that the session need not keep them.
   std::vector<size_t> packed_inputs;
-  // Where the step can be part of a chain, which then calls this in place of `run`.
+  // Set if the step can be part of a chain, which then calls this in place of `run`.
   std::optional<RowWork> rows;
-  // The inputs whose memory the output may take over.
+  // The inputs whose memory the output may reuse.
   std::vector<size_t> overwritable;
-  // How many ways there are to prepare the step. Integer results are the same in all.
+  // The number of kernel candidates for the step. All give the same integer results.
   int64_t choices = 1;
 
   static Routine of_rows(std::string kernel, RowWork work, int64_t scratch_bytes = 0);
 };
 
-// Deals the rows to the threads.
+// Distributes the rows among the threads.
 void run_in_bands(const RowWork& work, const Call& call);
 
 Result<Routine> prepare_step(const Op& op, const StepContext& step);

@@ -1,5 +1,5 @@
-// Most steps make their output a few rows at a time, from a few rows of their input. Saying so lets one piece
-// of code deal the rows to threads, and lets a chain run several steps on rows that never leave the cache.
+// Most steps compute their output a few rows at a time, from a few rows of their input. RowWork describes
+// that, which lets one piece of code distribute rows among threads, and lets a chain fuse several steps.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +12,7 @@
 
 namespace edgewise::runtime {
 
-// Room for the newest rows of a tensor that is never whole. No row wraps round its end.
+// A ring buffer with the newest rows of a tensor that is never stored whole. No row wraps round the end.
 struct Ring {
   std::byte* data = nullptr;
   int64_t bytes = 0;
@@ -23,20 +23,31 @@ struct Ring {
   }
 };
 
+// Threads split channels in multiples of this.
+inline constexpr int64_t kPartChannels = 32;
+
 // Consecutive rows of a step's output, all in one image, for one thread to compute.
 struct Band {
   int64_t first, count;         // counted over all images
-  int64_t part = 0, parts = 1;  // its share of the channels
+  int64_t part = 0, parts = 1;  // the band's share of the channels
   std::span<std::byte* const> inputs;
   std::byte* result;
   std::byte* scratch;
   const std::byte* workspace = nullptr;
-  // In a chain, these stand in for one input and for the output.
+  // In a chain, ring buffers stand in for one input and for the output.
   size_t ring_input = 0;
   Ring input_ring, output_ring;
 
-  // Where element `offset` of the whole tensor is; null for an optional input that is absent. The band's own
-  // rows follow one another from there. The rows under a window must be asked for one by one.
+  // The band's share [first, end) of so many channels.
+  std::pair<int64_t, int64_t> channel_range(int64_t channels) const {
+    const auto start_of = [&](int64_t index) {
+      return std::min(channels, divide_up(channels, kPartChannels) * index / parts * kPartChannels);
+    };
+    return {start_of(part), start_of(part + 1)};
+  }
+
+  // The address of element `offset` of the whole tensor, or null for an absent optional input. The band's own
+  // rows are contiguous from there. The rows under a window must be asked for one by one.
   template <class T = std::byte>
   const T* input(size_t index, int64_t offset = 0) const {
     if (index >= inputs.size()) return nullptr;
@@ -58,16 +69,15 @@ struct RowWork {
   };
 
   int64_t images = 1, height = 1;  // of the output
-  // Without one, an output row needs only the same row of the input, and a row may be as little as an
-  // element.
+  // Without a window, an output row needs only the same row of the input, and a row may be a single element.
   std::optional<Window> window;
-  // A band has at most `most_rows`. With fewer than `least_rows`, its overheads show.
-  int64_t least_rows = 1, most_rows = 1;
-  // Threads share the channels of a band only where rows run out, or first if `prefers_parts`.
-  int64_t most_parts = 1;
+  // A band has at most `max_rows`. With fewer than `min_rows`, its overhead shows.
+  int64_t min_rows = 1, max_rows = 1;
+  // Threads split a band's channels only if there are too few rows, or first if `prefers_parts`.
+  int64_t max_parts = 1;
   bool prefers_parts = false;
   int64_t weight_bytes = 0;         // what every band reads
-  std::vector<size_t> ring_inputs;  // those that may come from a ring
+  std::vector<size_t> ring_inputs;  // the inputs that may come from a ring buffer
   std::function<void(const Band&)> run;
 
   int64_t rows() const { return images * height; }

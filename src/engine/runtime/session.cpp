@@ -16,10 +16,10 @@ Result<Session> Session::create(const Plan& plan, const SessionOptions& options)
 
 Result<Session> Session::create(const Plan& plan, const SessionOptions& options,
                                 std::span<const int64_t> choices, runtime::WeightStore& store) {
-  constexpr int kMostThreads = 1024;
+  constexpr int kMaxThreads = 1024;
   if (!cpu_supports(options.isa)) return invalid("this processor lacks {}", name_of(options.isa));
-  if (options.threads < 1 || options.threads > kMostThreads) {
-    return invalid("{} threads is outside 1 to {}", options.threads, kMostThreads);
+  if (options.threads < 1 || options.threads > kMaxThreads) {
+    return invalid("{} threads is outside 1 to {}", options.threads, kMaxThreads);
   }
   EW_TRY(verify(plan));
   auto program = std::make_unique<runtime::Program>(options.threads);

@@ -20,7 +20,7 @@ struct SessionOptions {
   Isa isa = best_isa();
 };
 
-// Called between the steps of long work, to show that it goes on.
+// Called regularly during long work, to show that it has not hung.
 using Heartbeat = std::function<void()>;
 
 struct StepInfo {
@@ -28,17 +28,16 @@ struct StepInfo {
   std::string op;      // "Conv"
   std::string kernel;  // "gemm_f32_6x16_avx2"
   int64_t macs = 0;
-  int64_t choices = 1;      // the ways to prepare it, which tuning tries
-  bool is_chained = false;  // it takes the rows of the step before it from the cache, as they are made
+  int64_t choices = 1;      // the kernel candidates that tuning tries
+  bool is_chained = false;  // fused with the previous step, in a chain
 };
 
-// A plan made ready for this CPU: kernels chosen, weights packed, memory laid out. One thread at a time may
-// use it.
+// A plan made ready for this CPU: kernels chosen, weights packed, memory laid out. Not thread-safe.
 class Session {
  public:
-  // Verifies the plan. The session keeps what it needs, so `plan` may go afterwards.
+  // Verifies the plan. The session keeps what it needs, so `plan` may be destroyed afterwards.
   static Result<Session> create(const Plan& plan, const SessionOptions& options = {});
-  // The same, with a choice for each step or none, and a store that may hold an earlier load's weights.
+  // As above, with a tuned choice for each step (or none), and a store that may hold cached packed weights.
   static Result<Session> create(const Plan& plan, const SessionOptions& options,
                                 std::span<const int64_t> choices, runtime::WeightStore& store);
 
@@ -49,16 +48,16 @@ class Session {
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   const std::vector<StepInfo>& steps() const;
-  // What runs write to: all of its memory but the weights.
+  // The memory that runs write to: everything but the weights.
   int64_t working_bytes() const;
 
-  // Where an input goes. It stays as written from one run to the next.
+  // An input's buffer. Runs do not change it.
   std::span<std::byte> input(size_t index);
-  // Where an output lies after a run, until the next one.
+  // An output's buffer, valid until the next run.
   std::span<const std::byte> output(size_t index) const;
 
-  // Allocates nothing. It fails only on data that no answer exists for, such as an index out of range.
-  // Where `step_seconds` has an element for each step, each step's time is added to it.
+  // Allocates nothing, and fails only on invalid data, such as an index out of range. If `step_seconds` has
+  // an element for each step, each step's time is added to it.
   Result<void> run(std::span<double> step_seconds = {});
 
   // Checks and copies the inputs, runs, and returns copies of the outputs.

@@ -12,7 +12,7 @@ namespace edgewise::runtime {
 // The weight of an element at `distance` from the position that is read.
 inline float linear_weight(float distance) { return std::fmax(1 - std::abs(distance), 0.0f); }
 
-// The same for Keys's cubic filter, whose slope at a distance of 1 is `a`.
+// The weight in Keys's cubic filter, whose slope at a distance of 1 is `a`.
 inline float cubic_weight(float distance, float a) {
   const float x = std::abs(distance);
   if (x < 1) return ((a + 2) * x - (a + 3)) * x * x + 1;

@@ -16,7 +16,7 @@ enum class Spacing {
 };
 
 // Shorter runs would waste most of each cache line and of each vector.
-constexpr int64_t kShortestRun = 8;
+constexpr int64_t kMinRun = 8;
 
 Spacing spacing_of(const Shape& shape, const Shape& strides) {
   const auto is_even_from = [&](int64_t axis, std::optional<int64_t> expected) {
@@ -31,31 +31,26 @@ Spacing spacing_of(const Shape& shape, const Shape& strides) {
   if (is_even_from(last, 1)) return Spacing::kDense;
   const bool goes_back =
       std::any_of(strides.begin(), strides.end(), [](int64_t stride) { return stride < 0; });
-  if (strides[last] != 1 || shape[last] < kShortestRun || goes_back) return Spacing::kAny;
+  if (strides[last] != 1 || shape[last] < kMinRun || goes_back) return Spacing::kAny;
   return is_even_from(last - 1, std::nullopt) ? Spacing::kPitched : Spacing::kRuns;
 }
 
-template <class... Ops>
-bool is_one_of(const Op& op) {
-  return (op.is<Ops>() || ...);
-}
+bool only_moves(const Op& op) { return op.is<ops::Concat, ops::Reshape, ops::Slice, ops::Transpose>(); }
 
-bool only_moves(const Op& op) { return is_one_of<ops::Concat, ops::Reshape, ops::Slice, ops::Transpose>(op); }
-
-// What a step's routine can write, and read.
+// The spacing that a step's routine can write, and below, that it can read.
 Spacing writes(const Op& op) {
   using namespace ops;
   if (only_moves(op)) return Spacing::kAny;
   if (op.is<Attention>()) return Spacing::kRuns;
-  return is_one_of<Binary, Conv, Dequantize, Lookup, Pool, Quantize, QuantizedAdd, QuantizedAveragePool,
-                   QuantizedConv, QuantizedMul, Unary>(op)
+  return op.is<Binary, Conv, Dequantize, Lookup, Pool, Quantize, QuantizedAdd, QuantizedAveragePool,
+               QuantizedConv, QuantizedMul, Unary>()
              ? Spacing::kPitched
              : Spacing::kDense;
 }
 
 Spacing reads(const Op& op, size_t input) {
   using namespace ops;
-  const bool is_data = input == 0 || is_one_of<Attention, Binary, Concat, QuantizedAdd, QuantizedMul>(op) ||
+  const bool is_data = input == 0 || op.is<Attention, Binary, Concat, QuantizedAdd, QuantizedMul>() ||
                        (op.is<Conv>() && input == Conv::kResidual) ||
                        (op.is<QuantizedConv>() && input == QuantizedConv::kResidual);
   return is_data ? writes(op) : Spacing::kDense;
@@ -73,12 +68,12 @@ class ViewFinder {
       views_.tensors.push_back({id, 0, strides_of(shape(id))});
     for (const Plan::Binding& output : plan.outputs) allow(output.tensor, Spacing::kDense);
     for (const Plan::Step& step : plan.steps) {
-      const Spacing most = elsewhere_[views_.in_place.size()] ? Spacing::kDense : Spacing::kAny;
+      const Spacing loosest = elsewhere_[views_.in_place.size()] ? Spacing::kDense : Spacing::kAny;
       views_.in_place.emplace_back(step.inputs.size());
       for (size_t i = 0; i < step.inputs.size(); ++i)
-        allow(step.inputs[i], std::min(most, reads(step.op, i)));
+        allow(step.inputs[i], std::min(loosest, reads(step.op, i)));
       for (const TensorId id : step.outputs) {
-        allow(id, std::min(most, writes(step.op)));
+        allow(id, std::min(loosest, writes(step.op)));
         is_computed_[id] = true;
       }
     }
@@ -91,12 +86,13 @@ class ViewFinder {
     for (size_t step = 0; step < plan_.steps.size(); ++step) {
       if (!elsewhere_[step]) view_input(step);
     }
+    find_fusible_inputs();
     return std::move(views_);
   }
 
  private:
   const Shape& shape(TensorId id) const { return plan_.tensors[id].type.shape; }
-  void allow(TensorId id, Spacing most) { allowed_[id] = std::min(allowed_[id], most); }
+  void allow(TensorId id, Spacing loosest) { allowed_[id] = std::min(allowed_[id], loosest); }
 
   bool try_to_move(TensorId id, View view) {
     if (!is_computed_[id] || views_.tensors[id].owner != id || plan_.tensors[id].type.elements() == 0 ||
@@ -106,7 +102,7 @@ class ViewFinder {
     return true;
   }
 
-  // Last step first, so that what is joined in stages goes straight to its final place.
+  // Called last step first, so that nested Concats write straight into the final output.
   void place_inputs(size_t index) {
     const Plan::Step& step = plan_.steps[index];
     const TensorId output = step.outputs[0], first = step.inputs[0];
@@ -139,10 +135,7 @@ class ViewFinder {
     if (const auto* transpose = step.op.as<ops::Transpose>()) {
       view.strides = ops::permuted(view.strides, transpose->order);
     } else if (const auto* slice = step.op.as<ops::Slice>()) {
-      for (size_t axis = 0; axis < view.strides.size(); ++axis) {
-        view.offset += slice->starts[axis] * view.strides[axis];
-        if (slice->shape[axis] > 1) view.strides[axis] *= slice->steps[axis];
-      }
+      view.offset += slice->view(view.strides);
     } else if (const std::optional<Shape> strides =
                    reshaped_strides(shape(input), view.strides, shape(output))) {
       view.strides = *strides;
@@ -150,6 +143,23 @@ class ViewFinder {
       return;
     }
     views_.in_place[index][0] = try_to_move(output, view);
+  }
+
+  // A fusible tensor's memory has two uses: one write and one read.
+  void find_fusible_inputs() {
+    std::vector<int64_t> uses(plan_.tensors.size());
+    for (const Plan::Binding& output : plan_.outputs) ++uses[views_.tensors[output.tensor].owner];
+    for (const Plan::Step& step : plan_.steps) {
+      for (const TensorId id : step.inputs) ++uses[views_.tensors[id].owner];
+      for (const TensorId id : step.outputs) ++uses[views_.tensors[id].owner];
+    }
+    views_.fusible_input.resize(plan_.steps.size());
+    for (size_t i = 1; i < plan_.steps.size(); ++i) {
+      const TensorId passed = plan_.steps[i - 1].outputs[0];
+      const std::vector<TensorId>& inputs = plan_.steps[i].inputs;
+      const auto found = std::ranges::find(inputs, passed);
+      if (found != inputs.end() && uses[passed] == 2) views_.fusible_input[i] = found - inputs.begin();
+    }
   }
 
   const Plan& plan_;

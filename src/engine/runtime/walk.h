@@ -18,7 +18,7 @@ inline Shape broadcast_strides(const Shape& shape, size_t rank) {
   return broadcast_strides(shape, strides_of(shape), rank);
 }
 
-// Visits the elements of a shape in row-major order, together with their places in N strided operands.
+// Visits the elements of a shape in row-major order, together with their offsets in N strided operands.
 // Neighbouring axes that every operand treats as one are merged, so that runs are as long as they can be.
 template <size_t N>
 class Walk {
@@ -60,8 +60,8 @@ class Walk {
   const Offsets& steps() const { return axes_.back().strides; }
 
   // Calls visit(element, offsets, count) for the runs that make up the elements [first, last).
-  template <class DeviceSession>
-  void for_each_run(int64_t first, int64_t last, const DeviceSession& visit) const {
+  template <class Visitor>
+  void for_each_run(int64_t first, int64_t last, const Visitor& visit) const {
     if (first >= last) return;
     std::array<int64_t, kMaxRank> index{};
     Offsets offsets{};
@@ -86,8 +86,8 @@ class Walk {
   }
 
   // Calls visit(element, offsets) for each of the elements [first, last).
-  template <class DeviceSession>
-  void for_each_element(int64_t first, int64_t last, const DeviceSession& visit) const {
+  template <class Visitor>
+  void for_each_element(int64_t first, int64_t last, const Visitor& visit) const {
     for_each_run(first, last, [&](int64_t element, Offsets offsets, int64_t count) {
       for (int64_t i = 0; i < count; ++i) {
         visit(element + i, offsets);

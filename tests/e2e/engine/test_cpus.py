@@ -85,7 +85,7 @@ def test_integers_are_the_same_bits_and_floats_are_close(edgewise, case, device)
 
 
 @pytest.mark.parametrize("cpu", ["cortex-a76", "cortex-a7"])
-def test_halves_are_close_with_and_without_half_arithmetic(edgewise, case, cpu):
+def test_fp16_is_close_with_and_without_fp16_arithmetic(edgewise, case, cpu):
     model, _, x, _ = case
     edgewise("quantize", model, "--recipe", "fp16", "-o", "fp16.onnx")
     (actual,) = edgewise.run(edgewise.folder / "fp16.onnx", [x], "--device", f"qemu://{cpu}")

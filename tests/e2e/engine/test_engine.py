@@ -44,7 +44,7 @@ def test_float_variants_are_standard_and_mean_the_same(edgewise, seed, recipe, t
 
 
 @pytest.mark.parametrize("seed", range(96))
-def test_integer_steps_are_within_a_level_and_the_same_everywhere(edgewise, isas, seed):
+def test_integer_steps_are_within_one_lsb_and_the_same_everywhere(edgewise, isas, seed):
     model, x, op_type = quantized_layer(seed)
     (expected,) = reference(model, [x])
     results = [edgewise.run(model, [x], "--isa", isa, "--threads", i + 1)[0] for i, isa in enumerate(isas)]
@@ -89,7 +89,7 @@ def test_products_of_computed_matrices(edgewise, isas, left, right):
 
 
 def kernels_of(edgewise, model):
-    """With AVX2, since quicker byte kernels leave Winograd's method less to gain."""
+    """With AVX2, since faster byte kernels leave Winograd's method less to gain."""
     return " ".join(layer["kernel"] for layer in profile_of(edgewise, model, "--isa", "avx2"))
 
 

@@ -1,4 +1,4 @@
-"""Other tools' quantized models run on integer kernels, each step within a level of ONNX Runtime."""
+"""Other tools' quantized models run on integer kernels, each step within one quantization step of ONNX Runtime."""
 
 import numpy as np
 import onnx
@@ -43,7 +43,7 @@ def test_every_layer_is_an_integer_step(edgewise, shared_data, name):
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_each_step_is_within_a_level(edgewise, shared_data, name):
+def test_each_step_is_within_one_lsb(edgewise, shared_data, name):
     """Every quantized activation becomes an output, and what read it reads ONNX Runtime's value instead."""
     model = onnx.load(shared_data / f"models/{name}.onnx")
     shape, low, high = FILES[name]

@@ -41,7 +41,7 @@ TEST(Serializer, NeverReadsMoreThanItWasGiven) {
   expect_damage_to_be_contained(Loaded{0.5, {{"layer", "Conv", "gemm", 9}}});
 }
 
-TEST(Serializer, RefusesFiguresThatCannotBe) {
+TEST(Serializer, RefusesImpossibleMeasurements) {
   const auto survives = []<class Message>(const Message& message) {
     return Serializer::decode<Message>(Serializer::encode(message)).ok();
   };

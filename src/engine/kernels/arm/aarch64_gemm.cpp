@@ -1,5 +1,5 @@
 // AArch64: 32 registers of 128 bits. The file is compiled for ARMv8.0 and newer instructions appear only in
-// assembly, so the compiler cannot put one where an older CPU would meet it.
+// assembly, so the compiler cannot emit them where an older CPU would run them.
 #include "engine/kernels/arm/tile.h"
 #include "engine/kernels/sets.h"
 
@@ -58,17 +58,17 @@ struct FmlaHalf : LaneDot<FmlaHalf, Half> {
   }
 };
 
-// Both factors are signed, so the levels' top bits are flipped as they are loaded.
+// sdot takes two signed operands, so the inputs' top bits are flipped as they are loaded.
 struct Sdot : LaneDot<Sdot, uint8_t> {
   using Row = uint8x16_t;
   using Weights = int8x16_t;
   static constexpr int kLanes = 4, kDepth = 4;
-  static constexpr int32_t kCentre = 128;
+  static constexpr int32_t kInputOffset = 128;
 
-  static EW_INLINE Row centred(Row levels) { return veorq_u8(levels, vdupq_n_u8(kCentre)); }
-  static EW_INLINE Row load_row(const uint8_t*& x) { return centred(take<Row>(x)); }
+  static EW_INLINE Row to_signed(Row quantized) { return veorq_u8(quantized, vdupq_n_u8(kInputOffset)); }
+  static EW_INLINE Row load_row(const uint8_t*& x) { return to_signed(take<Row>(x)); }
   static EW_INLINE Row load_lane(const uint8_t*& x) {
-    return centred(vreinterpretq_u8_u32(vdupq_n_u32(take<uint32_t>(x))));
+    return to_signed(vreinterpretq_u8_u32(vdupq_n_u32(take<uint32_t>(x))));
   }
   static EW_INLINE Weights load_weights(const int8_t*& w) { return take<Weights>(w); }
   template <int kLane>
@@ -79,7 +79,7 @@ struct Sdot : LaneDot<Sdot, uint8_t> {
   }
 };
 
-// usmmla multiplies two rows of eight levels by two columns of eight weights, so a register holds 2 x 2 sums.
+// usmmla multiplies two rows of eight inputs by two columns of eight weights, so a register holds 2 x 2 sums.
 // An odd last row is its own partner.
 template <class Dot, int kRows, int kQuads>
 struct PairTile {
@@ -88,7 +88,7 @@ struct PairTile {
 
   static constexpr int partner(int row) { return row + 1 < kRows ? row + 1 : row; }
 
-  // The first or the second halves of both. It turns two rows into two 2 x 2 blocks, and back.
+  // The low or the high halves of both registers. This turns two rows into two 2 x 2 blocks, and back.
   static EW_INLINE int32x4_t halves(int which, int32x4_t a, int32x4_t b) {
     const int64x2_t x = vreinterpretq_s64_s32(a), y = vreinterpretq_s64_s32(b);
     return vreinterpretq_s32_s64(which == 0 ? vzip1q_s64(x, y) : vzip2q_s64(x, y));
@@ -154,7 +154,7 @@ constexpr GemmKernel<int16_t> kI16[] = {gemm_kernel<Smlal, 5, 2>(), gemm_kernel<
 // The large cores that have sdot multiply 16-bit integers in only half of their vector pipes.
 constexpr GemmKernel<int16_t> kI16BesideDot[] = {gemm_kernel<Smlal, 5, 2>(0.5f),
                                                  gemm_kernel<Smlal, 8, 1>(0.5f)};
-// Centring the levels takes a few of the slots that sdot could use.
+// Flipping the inputs' signs takes a few of the issue slots that sdot could use.
 constexpr GemmKernel<uint8_t> kDot[] = {gemm_kernel<Sdot, 5, 4>(3.75f), gemm_kernel<Sdot, 8, 2>(3.5f),
                                         gemm_kernel<Sdot, 8, 1>(3.2f)};
 constexpr GemmKernel<uint8_t> kI8mm[] = {gemm_kernel<Usmmla, 6, 4>(7), gemm_kernel<Usmmla, 8, 2>(6.4f)};

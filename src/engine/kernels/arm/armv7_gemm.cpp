@@ -1,4 +1,4 @@
-// ARMv7 NEON: 16 registers of 128 bits, each of which is also two of 64. A row takes one of those halves.
+// ARMv7 NEON: 16 registers of 128 bits, each of which is also two of 64. A row takes a 64-bit register.
 #include "engine/kernels/arm/tile.h"
 #include "engine/kernels/sets.h"
 
@@ -6,8 +6,8 @@ namespace edgewise::kernels {
 namespace arm {
 namespace {
 
-// A load takes no offset here, but it can advance its pointer. GCC would compute each address apart. No tile
-// writes what it reads this way, so the compiler need not know of the read.
+// vld1 takes no offset, but it can post-increment its pointer, where GCC would compute each address
+// separately. No tile writes the memory that it reads this way, so the compiler need not know of the read.
 template <class Vector, class T>
 EW_INLINE Vector load_and_advance(const T*& from) {
   Vector vector;

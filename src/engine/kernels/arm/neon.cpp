@@ -14,13 +14,13 @@ namespace edgewise::kernels {
 
 #if HWY_ARCH_ARM_V7
 
-// ARMv7 NEON takes subnormal numbers for zero. That cannot change a level, but it could change the last bits
-// of a real result, so tiny factors, and residuals that may be tiny, go to the scalar kernels.
+// ARMv7 NEON flushes subnormal numbers to zero. That cannot change a quantized result, but it could change
+// the last bits of a float result, so tiny factors, and residuals that may be tiny, go to the scalar kernels.
 namespace {
 
 constexpr Kernels kFlushing = N_NEON::vector_kernels();
 
-// Sums of whole multiples of larger numbers are zero or normal.
+// Sums of integer multiples of larger numbers are zero or normal.
 bool is_tiny(float x) { return x != 0 && std::abs(x) < 0x1p-100f; }
 
 void exact_dequantize(const uint8_t* q, float* x, int64_t count, float scale, int32_t zero_point) {

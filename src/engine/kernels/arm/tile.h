@@ -1,5 +1,5 @@
-// The Arm matrix kernels. Each row's inputs are loaded a register at a time, and each lane of that register
-// is multiplied by a row of the panel.
+// The Arm GEMM kernels. Each row's inputs are loaded a register at a time, and each lane of that register is
+// multiplied by a row of the panel.
 #pragma once
 
 #include <arm_neon.h>
@@ -86,8 +86,7 @@ struct LaneTile {
   using Rows = typename Dot::Row[kRows];
   static constexpr int kRowStep = Dot::kLanes * Dot::kDepth;
 
-  // Weights are loaded a few vectors at a time. Cores that run in order pay for each switch between loading
-  // and multiplying.
+  // Weights are loaded a few vectors at a time, since in-order cores pay for each switch to multiplying.
   static constexpr int kBurst = 4;
 
   template <int kIndex, int kCount>

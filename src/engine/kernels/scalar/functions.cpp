@@ -48,7 +48,7 @@ T floored(T remainder, T divisor) {
 template <class T>
 T apply_to_integers(BinaryKind kind, T a, T b) {
   const uint64_t x = a, y = b;
-  const bool traps = b == 0 || (is_negative(b) && b == T(-1));  // the lowest value over -1 overflows
+  const bool traps = b == 0 || (is_negative(b) && b == T(-1));  // INT_MIN / -1 overflows
   switch (kind) {
     case BinaryKind::kAdd: return x + y;
     case BinaryKind::kSub: return x - y;

@@ -1,5 +1,5 @@
-// What each element-wise operator means, on the widest type of its family. Narrower types widen, apply these
-// and narrow again, which rounds or wraps as their own arithmetic would.
+// The reference definition of each element-wise operator, on the widest type of its family. Narrower types
+// widen, apply it and narrow again, which rounds or wraps as their own arithmetic would.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The plain kernels: the oracle for every other set, and the fallback on any CPU.
+// The scalar kernels: the reference for every other instruction set, and the fallback on any CPU.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -35,7 +35,7 @@ void gemm(const GemmArguments<Input>& g) {
   }
 }
 
-// The product of two halves is exact in a float, so rounding each sum gives a fused multiply-add in halves.
+// The product of two fp16 values is exact in a float, so rounding each sum gives an fp16 fused multiply-add.
 void gemm_f16(const GemmArguments<Half>& g) {
   for (int64_t row = 0; row < g.rows; ++row) {
     std::array<float, kPanel> sums{};
@@ -180,19 +180,19 @@ void from_half(const Half* x, float* y, int64_t count) {
   convert(x, DType::kFloat16, y, DType::kFloat32, count);
 }
 
-uint8_t round_to_level(float x, const ops::Rounding& rounding) {
+uint8_t round_to_u8(float x, const ops::Rounding& rounding) {
   const float bounded = std::isnan(x) ? rounding.clamp.low : rounding.clamp(x);
   return static_cast<uint8_t>(std::lrint(bounded) + rounding.zero_point);
 }
 
-uint8_t add_levels(const ops::QuantizedAdd& op, uint8_t a, uint8_t b) {
+uint8_t quantized_add(const ops::QuantizedAdd& op, uint8_t a, uint8_t b) {
   const float sum =
       static_cast<float>(a - op.a_zero) * op.a_scale + static_cast<float>(b - op.b_zero) * op.b_scale;
-  return round_to_level(sum, op.rounding);
+  return round_to_u8(sum, op.rounding);
 }
 
 void quantize(const float* x, uint8_t* q, int64_t count, float scale, const ops::Rounding& rounding) {
-  for (int64_t i = 0; i < count; ++i) q[i] = round_to_level(x[i] / scale, rounding);
+  for (int64_t i = 0; i < count; ++i) q[i] = round_to_u8(x[i] / scale, rounding);
 }
 
 void dequantize(const uint8_t* q, float* x, int64_t count, float scale, int32_t zero_point) {
@@ -200,14 +200,14 @@ void dequantize(const uint8_t* q, float* x, int64_t count, float scale, int32_t 
 }
 
 template <class T>
-void centre(const Block<uint8_t, T>& b, int32_t zero_point) {
+void subtract_zero(const Block<uint8_t, T>& b, int32_t zero_point) {
   for (int64_t row = 0; row < b.rows; ++row) {
     for (int64_t c = 0; c < b.columns; ++c)
       b.to[row * b.to_stride + c] = static_cast<T>(b.from[row * b.from_stride + c] - zero_point);
   }
 }
 
-void scale_levels(const Block<int8_t, float>& b, const float* zeros, const float* scales) {
+void dequantize_weights(const Block<int8_t, float>& b, const float* zeros, const float* scales) {
   for (int64_t row = 0; row < b.rows; ++row) {
     for (int64_t c = 0; c < b.columns; ++c)
       b.to[row * b.to_stride + c] =
@@ -245,12 +245,11 @@ void lookup(const uint8_t* table, const uint8_t* x, uint8_t* y, int64_t count) {
 
 void multiply_u8(const ops::QuantizedMul& op, const uint8_t* a, const uint8_t* b, uint8_t* y, int64_t count) {
   for (int64_t i = 0; i < count; ++i)
-    y[i] =
-        round_to_level(static_cast<float>((a[i] - op.a_zero) * (b[i] - op.b_zero)) * op.scale, op.rounding);
+    y[i] = round_to_u8(static_cast<float>((a[i] - op.a_zero) * (b[i] - op.b_zero)) * op.scale, op.rounding);
 }
 
 void add_u8(const ops::QuantizedAdd& op, const uint8_t* a, const uint8_t* b, uint8_t* y, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) y[i] = add_levels(op, a[i], b[i]);
+  for (int64_t i = 0; i < count; ++i) y[i] = quantized_add(op, a[i], b[i]);
 }
 
 template <class Sum>
@@ -263,8 +262,8 @@ void requantize(const Requantization<Sum>& r) {
       if (r.real_output) {
         r.real_output[at] = r.rounding.clamp(r.real_residual ? real + r.real_residual[other] : real);
       } else {
-        const uint8_t level = round_to_level(real, r.rounding);
-        r.output[at] = r.residual ? add_levels(r.add, level, r.residual[other]) : level;
+        const uint8_t quantized = round_to_u8(real, r.rounding);
+        r.output[at] = r.residual ? quantized_add(r.add, quantized, r.residual[other]) : quantized;
       }
     }
   }
@@ -300,12 +299,12 @@ constinit const Kernels kScalarKernels = {
     .from_half = scalar::from_half,
     .quantize = scalar::quantize,
     .dequantize = scalar::dequantize,
-    .centre_i16 = scalar::centre<int16_t>,
-    .centre_f32 = scalar::centre<float>,
+    .subtract_zero_i16 = scalar::subtract_zero<int16_t>,
+    .subtract_zero_f32 = scalar::subtract_zero<float>,
     .widen_bytes = scalar::widen_bytes,
     .nibbles_to_i8 = scalar::widen_nibbles<int8_t>,
     .nibbles_to_i16 = scalar::widen_nibbles<int16_t>,
-    .scale_levels = scalar::scale_levels,
+    .dequantize_weights = scalar::dequantize_weights,
     .pick_columns = scalar::pick_columns,
     .interleave_8 = {scalar::interleave<uint8_t>, scalar::interleave_three<uint8_t>},
     .interleave_32 = {scalar::interleave<uint32_t>, scalar::interleave_three<uint32_t>},

@@ -37,9 +37,9 @@ class ByteTable {
 
 #elif HWY_ARCH_X86
 
-// A shuffle picks from 16 entries by the low bits of an index, or gives zero for a negative one. Lowering a
+// A shuffle picks from 16 entries by the low bits of an index, or gives zero for a negative index. Lowering a
 // 7-bit index by 16 at a time therefore visits each row of the table up to its own. The rows are stored as
-// differences, so that all but that one cancel.
+// differences, so that all the earlier rows cancel.
 class ByteTable {
  public:
   explicit ByteTable(const uint8_t* table) {
@@ -65,7 +65,7 @@ class ByteTable {
 
 #elif HWY_ARCH_ARM_A64
 
-// tbx picks from 64 entries, and keeps what it has for an index past them.
+// tbx picks from 64 entries, and leaves a lane unchanged for an index past them.
 class ByteTable {
  public:
   explicit ByteTable(const uint8_t* table) {
@@ -86,11 +86,11 @@ class ByteTable {
 
 inline void lookup(const uint8_t* table, const uint8_t* x, uint8_t* y, int64_t count) {
   int64_t i = 0;
-#if HWY_ARCH_X86 || HWY_ARCH_ARM_A64  // ARMv7's tables hold 32 entries, which is no quicker than loads
+#if HWY_ARCH_X86 || HWY_ARCH_ARM_A64  // ARMv7's tables hold 32 entries, which is no faster than loads
   const ByteTable entries(table);
   for (; i + 4 * kLanes <= count; i += 4 * kLanes)
     hn::StoreU(entries(hn::LoadU(kBytes, x + i)), kBytes, y + i);
-  if (const Part rest{count - i}; Part::kHasMasks<ByteTag> && rest.count > 0)
+  if (const PartialVector rest{count - i}; PartialVector::kHasMasks<ByteTag> && rest.count > 0)
     return rest.store(entries(rest.load(kBytes, x + i)), kBytes, y + i);
 #endif
   for (; i < count; ++i) y[i] = table[x[i]];

@@ -69,7 +69,7 @@ struct DepthwiseTile {
         return (1u << std::clamp<int64_t>(position + d.pad_before - x * kStride, 0, kColumns)) - 1;
       };
       const uint32_t inside = columns_before(d.input_width) & ~columns_before(0);
-      // Padding seldom reaches past half a window. Said so, the columns between need no test.
+      // Padding seldom reaches past half a window. If it does not, the middle columns need no test.
       constexpr uint32_t kMiddle = kAllColumns >> (kTaps - 1) << (kTaps / 2);
       if ((inside & kMiddle) == kMiddle && x + kPixels <= d.output_width) {
         run<kClamps>(d, x, inside | kMiddle, kPixels);
@@ -91,7 +91,7 @@ struct DepthwiseTile {
   }
 };
 
-// Any window, for one pixel. Several vectors of channels keep several sums under way.
+// Any window, for one pixel. Several vectors of channels keep several independent sums in flight.
 template <class Dot, int kVectors, class Access, class Lane>
 HWY_INLINE void depthwise_pixel(const DepthwiseRow<Lane>& d, int64_t x, int64_t c, Access access) {
   constexpr hn::ScalableTag<Lane> kTag;
@@ -116,8 +116,8 @@ template <class Dot, class Lane = typename Dot::Lane>
 void depthwise_any(const DepthwiseRow<Lane>& d) {
   for (int64_t x = 0; x < d.output_width; ++x) {
     int64_t c = 0;
-    for (; c + 8 * kLanes <= d.channels; c += 8 * kLanes) depthwise_pixel<Dot, 8>(d, x, c, Whole{});
-    for (; c + 4 * kLanes <= d.channels; c += 4 * kLanes) depthwise_pixel<Dot, 4>(d, x, c, Whole{});
+    for (; c + 8 * kLanes <= d.channels; c += 8 * kLanes) depthwise_pixel<Dot, 8>(d, x, c, FullVector{});
+    for (; c + 4 * kLanes <= d.channels; c += 4 * kLanes) depthwise_pixel<Dot, 4>(d, x, c, FullVector{});
     for_each_vector(d.channels - c, [&](int64_t rest, auto access) EW_INLINE_LAMBDA {
       depthwise_pixel<Dot, 1>(d, x, c + rest, access);
     });

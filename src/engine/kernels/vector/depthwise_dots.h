@@ -1,5 +1,5 @@
-// The instructions here are newer than the set that the file is compiled for, so they are written in
-// assembly. Only the sets that have them name these kernels.
+// The dot product instructions are newer than the set that this file is compiled for, so they are written in
+// assembly. Only the tables of instruction sets that have them refer to these kernels.
 #pragma once
 
 #include "engine/kernels/vector/depthwise.h"
@@ -12,7 +12,7 @@ namespace edgewise::kernels::HWY_NAMESPACE {
 
 struct ByteDot {
   using Lane = int32_t;
-  static constexpr uint8_t kCentre = HWY_ARCH_X86 ? 0 : 128;
+  static constexpr uint8_t kInputOffset = HWY_ARCH_X86 ? 0 : 128;
 
   static HWY_INLINE void accumulate(Ints& sum, Ints x, Ints w) {
     auto raw = sum.raw;  // GCC keeps a member that is an operand in memory
@@ -27,8 +27,7 @@ struct ByteDot {
   }
 };
 
-// Interleaving works on 128 bits at a time, so wider vectors first deal their groups of four bytes among
-// those.
+// Interleaving works within 128-bit blocks, so wider vectors first distribute their groups of four bytes.
 class Zipper {
  public:
   using Rows = std::array<const uint8_t*, 4>;
@@ -50,19 +49,20 @@ class Zipper {
   static HWY_INLINE void one_vector(const Rows& rows, int64_t at, int32_t* to, Access access) {
     Ints quads = hn::Zero(kInts);
     EW_UNROLL for (int row = 3; row >= 0; --row) quads =
-        hn::Or(hn::ShiftLeft<8>(quads), hn::PromoteTo(kInts, access.load(kLevels, rows[row] + at)));
-    access.store(hn::BitCast(kInts, centred(hn::BitCast(kBytes, quads))), kInts, to);
+        hn::Or(hn::ShiftLeft<8>(quads), hn::PromoteTo(kInts, access.load(kU8, rows[row] + at)));
+    access.store(hn::BitCast(kInts, to_signed(hn::BitCast(kBytes, quads))), kInts, to);
   }
 
  private:
-  static HWY_INLINE Bytes centred(Bytes levels) {
-    return ByteDot::kCentre == 0 ? levels : hn::Xor(levels, hn::Set(kBytes, ByteDot::kCentre));
+  static HWY_INLINE Bytes to_signed(Bytes quantized) {
+    return ByteDot::kInputOffset == 0 ? quantized
+                                      : hn::Xor(quantized, hn::Set(kBytes, ByteDot::kInputOffset));
   }
 
   HWY_INLINE Bytes load(const uint8_t* from) const {
-    const Bytes levels = centred(hn::LoadU(kBytes, from));
-    return kLanes == 4 ? levels
-                       : hn::BitCast(kBytes, hn::TableLookupLanes(hn::BitCast(kInts, levels), order_));
+    const Bytes quantized = to_signed(hn::LoadU(kBytes, from));
+    return kLanes == 4 ? quantized
+                       : hn::BitCast(kBytes, hn::TableLookupLanes(hn::BitCast(kInts, quantized), order_));
   }
 
   static HWY_INLINE void store(Bytes first_pairs, Bytes second_pairs, int32_t* to) {
@@ -74,8 +74,7 @@ class Zipper {
   decltype(hn::IndicesFromVec(kInts, Ints())) order_;
 };
 
-inline void zip_levels(const Block<uint8_t, int32_t>& block,
-                       const std::array<const uint8_t*, 3>& other_rows) {
+inline void zip_rows(const Block<uint8_t, int32_t>& block, const std::array<const uint8_t*, 3>& other_rows) {
   const Block<uint8_t, int32_t> b = block;
   const Zipper::Rows rows{b.from, other_rows[0], other_rows[1], other_rows[2]};
   const Zipper zipper;
@@ -93,7 +92,7 @@ inline void zip_levels(const Block<uint8_t, int32_t>& block,
   }
 }
 
-inline constexpr DepthwiseDots kDepthwiseDots{zip_levels, depthwise<ByteDot>, ByteDot::kCentre};
+inline constexpr DepthwiseDots kDepthwiseDots{zip_rows, depthwise<ByteDot>, ByteDot::kInputOffset};
 
 #endif
 

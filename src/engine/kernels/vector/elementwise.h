@@ -70,8 +70,8 @@ using HalfBitsTag = hn::Rebind<uint16_t, FloatTag>;
 
 inline void to_half(const float* x, Half* y, int64_t count) {
   for_each_vector(count, [&](int64_t i, auto access) EW_INLINE_LAMBDA {
-    const auto halves = hn::DemoteTo(HalfTag(), access.load(kFloats, x + i));
-    access.store(hn::BitCast(HalfBitsTag(), halves), HalfBitsTag(), reinterpret_cast<uint16_t*>(y + i));
+    const auto narrow = hn::DemoteTo(HalfTag(), access.load(kFloats, x + i));
+    access.store(hn::BitCast(HalfBitsTag(), narrow), HalfBitsTag(), reinterpret_cast<uint16_t*>(y + i));
   });
 }
 

@@ -1,5 +1,5 @@
-// A matrix kernel that sums in float16 on a CPU without that arithmetic, by rounding after each product. It
-// shows what the AArch64 kernels would give.
+// A GEMM kernel that accumulates in fp16 on a CPU without fp16 arithmetic, by rounding after each product. It
+// reproduces the results of the AArch64 fp16 kernels.
 #pragma once
 
 #include "engine/kernels/vector/elementwise.h"
@@ -31,7 +31,7 @@ HWY_INLINE void emulated_f16_tile(const GemmArguments<Half>& g, int64_t first_ro
       }
     }
   }
-  const Part access{g.columns};
+  const PartialVector access{g.columns};
   EW_UNROLL for (int r = 0; r < kRows; ++r) {
     const int64_t row = first_row + r;
     Floats sum = sums[r] + hn::LoadU(kFloats, g.initial + row * g.initial_stride);

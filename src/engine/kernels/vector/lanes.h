@@ -1,6 +1,6 @@
 // The files of this folder are kernels for any vector width, written with Highway. A file such as
 // x86/avx2.cpp picks the instruction set and includes them. Only functions between HWY_BEFORE_NAMESPACE and
-// HWY_AFTER_NAMESPACE use that set, so nothing that they share with other files can hold its instructions.
+// HWY_AFTER_NAMESPACE use that set, so its instructions cannot leak into code that other files share.
 #pragma once
 
 #include <hwy/highway.h>
@@ -19,17 +19,17 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 using FloatTag = hn::ScalableTag<float>;
 using IntTag = hn::Rebind<int32_t, FloatTag>;
-using LevelTag = hn::Rebind<uint8_t, FloatTag>;  // as many bytes as there are floats
+using U8Tag = hn::Rebind<uint8_t, FloatTag>;  // as many bytes as there are floats
 using Floats = hn::Vec<FloatTag>;
 using Ints = hn::Vec<IntTag>;
 
 inline constexpr FloatTag kFloats;
 inline constexpr IntTag kInts;
-inline constexpr LevelTag kLevels;
+inline constexpr U8Tag kU8;
 inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 
-// Loads and stores whole vectors.
-struct Whole {
+// Loads and stores all the lanes of a vector.
+struct FullVector {
   template <class Tag>
   HWY_INLINE hn::Vec<Tag> load(Tag tag, const hn::TFromD<Tag>* from) const {
     return hn::LoadU(tag, from);
@@ -40,9 +40,9 @@ struct Whole {
   }
 };
 
-// Loads and stores the first `count` lanes, and touches no memory past them. Without masks it goes by halves:
-// a whole lower half where there is one, and then a part of the next.
-struct Part {
+// Loads and stores the first `count` lanes, and touches no memory past them. Without mask instructions it
+// recurses: the whole lower half of the vector if that fits, and then a part of the next half.
+struct PartialVector {
   int64_t count;
 
   template <class Tag>
@@ -59,7 +59,7 @@ struct Part {
     } else {
       const hn::Half<Tag> half;
       const int whole = static_cast<int>(count) >= kHalf ? kHalf : 0;
-      const auto rest = Part{count - whole}.load(half, from + whole);
+      const auto rest = PartialVector{count - whole}.load(half, from + whole);
       return whole ? hn::Combine(tag, rest, hn::LoadU(half, from)) : hn::Combine(tag, hn::Zero(half), rest);
     }
   }
@@ -79,22 +79,21 @@ struct Part {
         hn::StoreU(rest, half, to);
         rest = hn::UpperHalf(half, vector);
       }
-      Part{count - whole}.store(rest, half, to + whole);
+      PartialVector{count - whole}.store(rest, half, to + whole);
     }
   }
 };
 
-// Calls body(index, access) for each vector of `count` elements, where `access` is Whole or, at the end,
-// Part.
+// Calls body(index, access) for each vector of `count` elements. `access` is a PartialVector for the tail.
 template <int64_t kStep = kLanes, class Body>
 HWY_INLINE void for_each_vector(int64_t count, Body body) {
   int64_t index = 0;
-  for (; index + kStep <= count; index += kStep) body(index, Whole{});
-  if (index < count) body(index, Part{count - index});
+  for (; index + kStep <= count; index += kStep) body(index, FullVector{});
+  if (index < count) body(index, PartialVector{count - index});
 }
 
-// Highway's Max and Min treat NaN as each instruction set does. These give `x` where that is NaN, and
-// max_dropping_nan() gives `bound`. maximum() and minimum() give NaN where either operand is.
+// Highway's Max and Min treat NaN as each instruction set does. If `x` is NaN, the keeping_nan functions give
+// `x` and max_dropping_nan() gives `bound`. maximum() and minimum() give NaN if either operand is NaN.
 #if HWY_ARCH_ARM
 HWY_INLINE Floats max_keeping_nan(Floats bound, Floats x) { return Floats(vmaxq_f32(bound.raw, x.raw)); }
 HWY_INLINE Floats min_keeping_nan(Floats bound, Floats x) { return Floats(vminq_f32(bound.raw, x.raw)); }

@@ -14,7 +14,7 @@ namespace edgewise::kernels::HWY_NAMESPACE {
 
 HWY_INLINE Floats splat(float x) { return hn::Set(kFloats, x); }
 
-// The polynomial with these coefficients, the constant one first.
+// Evaluates a polynomial. The constant coefficient comes first.
 template <class... Rest>
 HWY_INLINE Floats polynomial(Floats x, float first, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
@@ -26,14 +26,14 @@ HWY_INLINE Floats polynomial(Floats x, float first, Rest... rest) {
 
 inline constexpr float kLog2E = std::numbers::log2e_v<float>;
 
-// A number from -126 to 128, rounded to a whole one.
+// A number from -126 to 128, rounded to an integer.
 class Exponent {
  public:
   HWY_INLINE explicit Exponent(Floats x) : shifted_(x + splat(kShift)) {}
   HWY_INLINE Floats value() const { return shifted_ - splat(kShift); }
 
-  // 2 to the power of value() + fraction, within 2e-7 of itself for a fraction from -1/2 to 1/2. The lowest
-  // exponent gives zero: subnormal results would slow every later step a hundredfold.
+  // 2 to the power of value() + fraction, with a relative error below 2e-7 for a fraction from -1/2 to 1/2.
+  // The lowest exponent gives zero: subnormal results would slow every later step a hundredfold.
   HWY_INLINE Floats power(Floats fraction) const {
     const Floats half_scale = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, shifted_)));
     return half_scale *
@@ -52,7 +52,7 @@ HWY_INLINE Floats power_of_two(Floats x) {
   return whole.power(bounded - whole.value());
 }
 
-// As exact for large x as for small, which the rounding of x * log2(e) would not allow.
+// As accurate for large x as for small, which the rounding of x * log2(e) would not allow.
 HWY_INLINE Floats exponential(Floats x) {
   constexpr float kLn2High = 0.693359375f, kLn2Low = -2.12194440e-4f;
   const Floats bounded = Bounds({-87.5f, 89.0f}).keeping_nan(x);

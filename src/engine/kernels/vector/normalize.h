@@ -10,8 +10,8 @@ HWY_BEFORE_NAMESPACE();
 namespace edgewise::kernels::HWY_NAMESPACE {
 
 // `x`, with `filler` in the lanes that the access leaves out.
-HWY_INLINE Floats filled(Floats x, Whole /*access*/, float /*filler*/) { return x; }
-HWY_INLINE Floats filled(Floats x, Part access, float filler) {
+HWY_INLINE Floats filled(Floats x, FullVector /*access*/, float /*filler*/) { return x; }
+HWY_INLINE Floats filled(Floats x, PartialVector access, float filler) {
   return hn::IfThenElse(hn::FirstN(kFloats, access.count), x, splat(filler));
 }
 
@@ -53,8 +53,8 @@ HWY_INLINE void line_means(const float* x, int64_t length, Floats (&means)[kLine
       hn::SumOfLanes(kFloats, totals[line]) * share;
 }
 
-// Several lines at once hide the wait for each one's sums and square root. The mean is kept as a distance
-// from the line's first value, so that a large one costs no precision.
+// Several lines at once hide the latency of each line's sums and square root. The mean is kept relative to
+// the line's first value, so that a large mean costs no precision.
 template <int kLines>
 HWY_INLINE void normalize_some_lines(const LineNormalization& n, int64_t first_line) {
   const int64_t length = n.channels;
@@ -93,8 +93,7 @@ inline void normalize_lines(const LineNormalization& n) {
   for (; line < n.lines; ++line) normalize_some_lines<1>(n, line);
 }
 
-// A few rows at a time are summed in floats, as distances from the first of them, which are small beside a
-// large mean.
+// A few rows at a time are summed in floats, relative to the first row, to keep a large mean out.
 inline void add_column_moments(const float* x, const Columns& columns, double* sums, double* squares) {
   constexpr int64_t kRows = 64;
   for (int64_t first = 0; first < columns.rows; first += kRows) {

@@ -7,9 +7,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace edgewise::kernels::HWY_NAMESPACE {
 
-// Calls body(index) for whole vectors that cover `count` elements, of which there are at least kStep. The
-// last one steps back over its neighbour, so the output must not be an input. On many cores that is far
-// quicker than a masked store.
+// Calls body(index) for full vectors that cover `count` elements, of which there are at least kStep. The last
+// vector overlaps the one before it, so the output must not be an input. On many cores that is far faster
+// than a masked store.
 template <int64_t kStep = kLanes, class Body>
 HWY_INLINE void for_each_overlapping(int64_t count, Body body) {
   const int64_t last = count - kStep;
@@ -19,13 +19,13 @@ HWY_INLINE void for_each_overlapping(int64_t count, Body body) {
   }
 }
 
-// The same for any count, as body(index, access).
+// As for_each_overlapping(), but for any count, and calls body(index, access).
 template <int64_t kStep = kLanes, class Body>
 HWY_INLINE void cover_with_vectors(int64_t count, Body body) {
-  if (count < kStep) return body(0, Part{count});
+  if (count < kStep) return body(0, PartialVector{count});
   int64_t index = 0;
-  for (; index + kStep <= count; index += kStep) body(index, Whole{});
-  if (index < count) body(count - kStep, Whole{});
+  for (; index + kStep <= count; index += kStep) body(index, FullVector{});
+  if (index < count) body(count - kStep, FullVector{});
 }
 
 }  // namespace edgewise::kernels::HWY_NAMESPACE

@@ -8,8 +8,7 @@ HWY_BEFORE_NAMESPACE();
 namespace edgewise::kernels::HWY_NAMESPACE {
 
 // Lanes are channels, so each output meets its taps in the scalar kernel's order. A `Rule` has the tags In
-// and Out, start(), add(result, tap) and finish(result). With kSumsRows, each row of taps has a sum of its
-// own.
+// and Out, start(), add(result, tap) and finish(result). With kSumsRows, each row of taps has its own sum.
 template <int kVectors, class Rule, class Run, class Access>
 HWY_INLINE void pool_channels(const Run& p, const Rule& rule, int64_t pixel, int64_t c, Access access) {
   constexpr int64_t kStep = hn::MaxLanes(typename Rule::Out());
@@ -38,11 +37,11 @@ HWY_INLINE void pool(const Run p, const Rule rule) {
   constexpr int64_t kStep = hn::MaxLanes(typename Rule::Out());
   for (int64_t pixel = 0; pixel < p.pixels; ++pixel) {
     int64_t c = 0;
-    for (; c + 4 * kStep <= p.channels; c += 4 * kStep) pool_channels<4>(p, rule, pixel, c, Whole{});
-    for (; c + 2 * kStep <= p.channels; c += 2 * kStep) pool_channels<2>(p, rule, pixel, c, Whole{});
+    for (; c + 4 * kStep <= p.channels; c += 4 * kStep) pool_channels<4>(p, rule, pixel, c, FullVector{});
+    for (; c + 2 * kStep <= p.channels; c += 2 * kStep) pool_channels<2>(p, rule, pixel, c, FullVector{});
     for (; c < p.channels && p.channels >= kStep; c += kStep)
-      pool_channels<1>(p, rule, pixel, std::min(c, p.channels - kStep), Whole{});
-    if (c < p.channels) pool_channels<1>(p, rule, pixel, c, Part{p.channels});
+      pool_channels<1>(p, rule, pixel, std::min(c, p.channels - kStep), FullVector{});
+    if (c < p.channels) pool_channels<1>(p, rule, pixel, c, PartialVector{p.channels});
   }
 }
 
@@ -72,14 +71,14 @@ struct Mean {
   HWY_INLINE Floats finish(Floats sum) const { return sum * hn::Set(kFloats, factor); }
 };
 
-struct SumOfLevels {
-  using In = LevelTag;
+struct SumOfU8 {
+  using In = U8Tag;
   using Out = IntTag;
   static constexpr bool kSumsRows = false;
   int32_t initial;
 
   HWY_INLINE Ints start() const { return hn::Set(kInts, initial); }
-  HWY_INLINE Ints add(Ints sum, hn::Vec<LevelTag> tap) const { return sum + hn::PromoteTo(kInts, tap); }
+  HWY_INLINE Ints add(Ints sum, hn::Vec<U8Tag> tap) const { return sum + hn::PromoteTo(kInts, tap); }
   HWY_INLINE Ints finish(Ints sum) const { return sum; }
 };
 
@@ -88,13 +87,13 @@ inline void max_pool_f32(const PoolRun<float, float>& run) { pool(run, Largest<F
 inline void max_pool_u8(const PoolRun<uint8_t, uint8_t>& run) {
   using Bytes = hn::ScalableTag<uint8_t>;
   if (run.channels >= hn::MaxLanes(Bytes())) return pool(run, Largest<Bytes>{0});
-  pool(run, Largest<LevelTag>{0});
+  pool(run, Largest<U8Tag>{0});
 }
 
 inline void average_pool_f32(const PoolRun<float, float>& run, float factor) { pool(run, Mean{factor}); }
 
 inline void sum_pool_u8(const PoolRun<uint8_t, int32_t>& run, int32_t initial) {
-  pool(run, SumOfLevels{initial});
+  pool(run, SumOfU8{initial});
 }
 
 }  // namespace edgewise::kernels::HWY_NAMESPACE

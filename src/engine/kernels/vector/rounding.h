@@ -1,5 +1,5 @@
-// From real numbers to levels. Bytes are packed from four vectors of floats at once, which takes a fraction
-// of the shuffles that packing each would.
+// Rounds floats to uint8. Four vectors of floats are packed at once, which takes a fraction of the shuffles
+// that packing each vector would.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +16,7 @@ using Bytes = hn::Vec<ByteTag>;
 inline constexpr ByteTag kBytes;
 inline constexpr WordTag kWords;
 
-// Adding this to a small float rounds it to a whole number, ties to even, which is then in the low bits.
+// Adding this to a small float rounds it to an integer, ties to even, which is then in the low bits.
 inline constexpr float kRoundingShift = 0x1.8p23f;
 
 #if HWY_ARCH_X86
@@ -36,12 +36,13 @@ class Rounder {
     const hn::Vec<WordTag> first = words(a, b), second = words(c, d);
 #if HWY_TARGET == HWY_AVX2
     const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);  // packs work on 128 bits at a time
-    const Bytes levels{_mm256_permutevar8x32_epi32(_mm256_packus_epi16(first.raw, second.raw), order)};
+    const Bytes quantized{_mm256_permutevar8x32_epi32(_mm256_packus_epi16(first.raw, second.raw), order)};
 #else
     const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-    const Bytes levels{_mm512_permutex2var_epi32(_mm512_packus_epi16(first.raw, second.raw), order, order)};
+    const Bytes quantized{
+        _mm512_permutex2var_epi32(_mm512_packus_epi16(first.raw, second.raw), order, order)};
 #endif
-    return hn::Max(levels, lowest_);
+    return hn::Max(quantized, lowest_);
   }
 
  private:
@@ -86,11 +87,11 @@ class Rounder {
 
 #endif
 
-// Rounds real(row, column, access) into a block of levels. Each is read before it is written, and only once.
+// Rounds real(row, column, access) into a block of uint8. Each element is read once, before it is written.
 template <class Real>
-class LevelWriter {
+class QuantizedWriter {
  public:
-  LevelWriter(const ops::Rounding& rounding, uint8_t* output, int64_t stride, int64_t rows, Real real)
+  QuantizedWriter(const ops::Rounding& rounding, uint8_t* output, int64_t stride, int64_t rows, Real real)
       : round_(rounding), output_(output), stride_(stride), rows_(rows), real_(real) {}
 
   HWY_INLINE void write(int64_t column, int64_t end) const {
@@ -98,13 +99,13 @@ class LevelWriter {
       write_wide(std::exchange(column, wide_end), wide_end);
     if (end - column >= 2 * kLanes) write_two_rows_at_once(std::exchange(column, column + 2 * kLanes));
     if (end - column >= kLanes) write_four_rows_at_once(std::exchange(column, column + kLanes));
-    if (end > column) write_rest(column, Part{end - column});
+    if (end > column) write_rest(column, PartialVector{end - column});
   }
 
  private:
   static constexpr hn::Half<ByteTag> kHalf{};
 
-  HWY_INLINE Floats at(int64_t row, int64_t column) const { return real_(row, column, Whole{}); }
+  HWY_INLINE Floats at(int64_t row, int64_t column) const { return real_(row, column, FullVector{}); }
 
   HWY_INLINE void write_wide(int64_t first, int64_t end) const {
     for (int64_t row = 0; row < rows_; ++row) {
@@ -115,13 +116,13 @@ class LevelWriter {
     }
   }
 
-  // Where the rows run out, the last one stands in for those that are missing.
+  // Past the last row, that row is written again.
   HWY_INLINE void write_two_rows_at_once(int64_t c) const {
     for (int64_t row = 0; row < rows_; row += 2) {
       const int64_t next = std::min(row + 1, rows_ - 1);
-      const Bytes levels = round_(at(row, c), at(row, c + kLanes), at(next, c), at(next, c + kLanes));
-      hn::StoreU(hn::LowerHalf(kHalf, levels), kHalf, output_ + row * stride_ + c);
-      hn::StoreU(hn::UpperHalf(kHalf, levels), kHalf, output_ + next * stride_ + c);
+      const Bytes quantized = round_(at(row, c), at(row, c + kLanes), at(next, c), at(next, c + kLanes));
+      hn::StoreU(hn::LowerHalf(kHalf, quantized), kHalf, output_ + row * stride_ + c);
+      hn::StoreU(hn::UpperHalf(kHalf, quantized), kHalf, output_ + next * stride_ + c);
     }
   }
 
@@ -129,19 +130,19 @@ class LevelWriter {
     for (int64_t row = 0; row < rows_; row += 4) {
       int64_t rows[4];
       EW_UNROLL for (int i = 0; i < 4; ++i) rows[i] = std::min(row + i, rows_ - 1);
-      const Bytes levels = round_(at(rows[0], c), at(rows[1], c), at(rows[2], c), at(rows[3], c));
+      const Bytes quantized = round_(at(rows[0], c), at(rows[1], c), at(rows[2], c), at(rows[3], c));
       EW_UNROLL for (int i = 0; i < 4; i += 2) {
-        const auto two = i == 0 ? hn::LowerHalf(kHalf, levels) : hn::UpperHalf(kHalf, levels);
-        hn::StoreU(hn::LowerHalf(kLevels, two), kLevels, output_ + rows[i] * stride_ + c);
-        hn::StoreU(hn::UpperHalf(kLevels, two), kLevels, output_ + rows[i + 1] * stride_ + c);
+        const auto two = i == 0 ? hn::LowerHalf(kHalf, quantized) : hn::UpperHalf(kHalf, quantized);
+        hn::StoreU(hn::LowerHalf(kU8, two), kU8, output_ + rows[i] * stride_ + c);
+        hn::StoreU(hn::UpperHalf(kU8, two), kU8, output_ + rows[i + 1] * stride_ + c);
       }
     }
   }
 
-  HWY_INLINE void write_rest(int64_t c, Part access) const {
+  HWY_INLINE void write_rest(int64_t c, PartialVector access) const {
     for (int64_t row = 0; row < rows_; ++row) {
       const Floats x = real_(row, c, access);
-      access.store(hn::LowerHalf(kLevels, hn::LowerHalf(kHalf, round_(x, x, x, x))), kLevels,
+      access.store(hn::LowerHalf(kU8, hn::LowerHalf(kHalf, round_(x, x, x, x))), kU8,
                    output_ + row * stride_ + c);
     }
   }
@@ -152,18 +153,18 @@ class LevelWriter {
   Real real_;
 };
 
-// The same for one run of levels, from real(index, access).
+// As QuantizedWriter, for one run of values from real(index, access).
 template <class Real>
-HWY_INLINE void write_levels(const ops::Rounding& rounding, uint8_t* output, int64_t count, Real real) {
+HWY_INLINE void write_quantized(const ops::Rounding& rounding, uint8_t* output, int64_t count, Real real) {
   const Rounder round(rounding);
   int64_t i = 0;
   for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
-    const auto at = [&](int v) EW_INLINE_LAMBDA { return real(i + v * kLanes, Whole{}); };
+    const auto at = [&](int v) EW_INLINE_LAMBDA { return real(i + v * kLanes, FullVector{}); };
     hn::StoreU(round(at(0), at(1), at(2), at(3)), kBytes, output + i);
   }
   for_each_vector(count - i, [&](int64_t rest, auto access) EW_INLINE_LAMBDA {
     const Floats x = real(i + rest, access);
-    access.store(hn::LowerHalf(kLevels, hn::LowerHalf(hn::Half<ByteTag>(), round(x, x, x, x))), kLevels,
+    access.store(hn::LowerHalf(kU8, hn::LowerHalf(hn::Half<ByteTag>(), round(x, x, x, x))), kU8,
                  output + i + rest);
   });
 }

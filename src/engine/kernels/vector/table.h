@@ -12,7 +12,7 @@
 
 namespace edgewise::kernels::HWY_NAMESPACE {
 
-// All but the matrix kernels.
+// Every kernel but the GEMMs.
 constexpr Kernels vector_kernels() {
   return {
       .gemm_f16_or_emulated = kEmulatedGemmF16,
@@ -34,12 +34,12 @@ constexpr Kernels vector_kernels() {
       .from_half = from_half,
       .quantize = quantize,
       .dequantize = dequantize,
-      .centre_i16 = centre_i16,
-      .centre_f32 = centre_f32,
+      .subtract_zero_i16 = subtract_zero_i16,
+      .subtract_zero_f32 = subtract_zero_f32,
       .widen_bytes = widen_bytes,
       .nibbles_to_i8 = widen_nibbles<int8_t>,
       .nibbles_to_i16 = widen_nibbles<int16_t>,
-      .scale_levels = scale_levels,
+      .dequantize_weights = dequantize_weights,
       .pick_columns = pick_columns,
       .interleave_8 = kInterleavers<uint8_t>,
       .interleave_32 = kInterleavers<uint32_t>,

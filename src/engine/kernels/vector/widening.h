@@ -7,7 +7,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace edgewise::kernels::HWY_NAMESPACE {
 
-inline void centre_i16(const Block<uint8_t, int16_t>& block, int32_t zero_point) {
+inline void subtract_zero_i16(const Block<uint8_t, int16_t>& block, int32_t zero_point) {
   constexpr hn::Rebind<uint8_t, WordTag> kNarrow;
   const auto b = block;
   const auto zero = hn::Set(kWords, static_cast<int16_t>(zero_point));
@@ -19,24 +19,24 @@ inline void centre_i16(const Block<uint8_t, int16_t>& block, int32_t zero_point)
   }
 }
 
-inline void centre_f32(const Block<uint8_t, float>& block, int32_t zero_point) {
+inline void subtract_zero_f32(const Block<uint8_t, float>& block, int32_t zero_point) {
   const auto b = block;
-  const Centred centred(zero_point);
+  const ZeroPointSubtractor minus_zero(zero_point);
   for (int64_t row = 0; row < b.rows; ++row) {
     const uint8_t* from = b.from + row * b.from_stride;
     float* to = b.to + row * b.to_stride;
     int64_t c = 0;
     for (; c + 4 * kLanes <= b.columns; c += 4 * kLanes) {
       EW_UNROLL for (int v = 0; v < 4; ++v)
-          hn::StoreU(centred(from + c + v * kLanes, Whole{}), kFloats, to + c + v * kLanes);
+          hn::StoreU(minus_zero(from + c + v * kLanes, FullVector{}), kFloats, to + c + v * kLanes);
     }
     if (b.columns < kLanes) {
-      Part{b.columns}.store(centred(from, Part{b.columns}), kFloats, to);
+      PartialVector{b.columns}.store(minus_zero(from, PartialVector{b.columns}), kFloats, to);
       continue;
     }
     for (; c < b.columns; c += kLanes) {
       const int64_t at = std::min(c, b.columns - kLanes);
-      hn::StoreU(centred(from + at, Whole{}), kFloats, to + at);
+      hn::StoreU(minus_zero(from + at, FullVector{}), kFloats, to + at);
     }
   }
 }
@@ -48,13 +48,13 @@ inline void widen_bytes(const int8_t* from, int16_t* to, int64_t count) {
   });
 }
 
-inline void scale_levels(const Block<int8_t, float>& block, const float* zeros, const float* scales) {
+inline void dequantize_weights(const Block<int8_t, float>& block, const float* zeros, const float* scales) {
   const auto b = block;
   for_each_vector(b.columns, [&](int64_t c, auto access) EW_INLINE_LAMBDA {
     const Floats zero = access.load(kFloats, zeros + c), scale = access.load(kFloats, scales + c);
     for (int64_t row = 0; row < b.rows; ++row) {
-      const auto levels = access.load(hn::Rebind<int8_t, FloatTag>(), b.from + row * b.from_stride + c);
-      access.store((hn::ConvertTo(kFloats, hn::PromoteTo(kInts, levels)) - zero) * scale, kFloats,
+      const auto quantized = access.load(hn::Rebind<int8_t, FloatTag>(), b.from + row * b.from_stride + c);
+      access.store((hn::ConvertTo(kFloats, hn::PromoteTo(kInts, quantized)) - zero) * scale, kFloats,
                    b.to + row * b.to_stride + c);
     }
   });
@@ -73,9 +73,10 @@ void widen_nibbles(const uint8_t* from, T* to, int64_t count) {
     return hn::ShiftRight<kBits - 4>(hn::BitCast(kWide, tops));
   };
   int64_t pair = 0;
-  for (; pair + kPairs <= count / 2; pair += kPairs) hn::StoreU(widened(pair, Whole{}), kWide, to + 2 * pair);
+  for (; pair + kPairs <= count / 2; pair += kPairs)
+    hn::StoreU(widened(pair, FullVector{}), kWide, to + 2 * pair);
   if (const int64_t rest = count / 2 - pair)
-    Part{2 * rest}.store(widened(pair, Part{rest}), kWide, to + 2 * pair);
+    PartialVector{2 * rest}.store(widened(pair, PartialVector{rest}), kWide, to + 2 * pair);
 }
 
 }  // namespace edgewise::kernels::HWY_NAMESPACE

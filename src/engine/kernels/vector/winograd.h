@@ -23,7 +23,7 @@ HWY_INLINE Floats scale_add(float factor, Floats x, Floats y) {
   return hn::MulAdd(x, hn::Set(kFloats, factor), y);
 }
 
-// G is twice the usual one, so that it holds whole numbers.
+// G is twice the paper's, so that it holds integers.
 template <class T>
 struct F2 {
   using Input = T;
@@ -48,7 +48,7 @@ struct F2 {
   }
 };
 
-// The points 0, +-1 and +-2. G is 24 times the usual one. Its last row is only 6 times, so that int8 weights
+// The points 0, +-1 and +-2. G is 24 times the paper's. Its last row is only 6 times, so that int8 weights
 // stay within 16 bits, and the output transform supplies the other 4. Inputs stay within 100 x 255. Sums come
 // out 9 x 64 times too large, and 9 has an inverse modulo 2^32.
 struct IntegerF4 {
@@ -93,7 +93,7 @@ struct IntegerF4 {
   }
 };
 
-// The points 0, +-1/sqrt(2) and +-sqrt(2), which lose fewer bits than whole numbers do.
+// The points 0, +-1/sqrt(2) and +-sqrt(2), which lose fewer bits than integer points do.
 struct FloatF4 {
   using Input = float;
   static constexpr int kTile = 4;

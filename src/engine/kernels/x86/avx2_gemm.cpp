@@ -10,7 +10,7 @@ constexpr GemmKernel<float> kAvx2F32[] = {gemm_kernel<Fmadd<Ymm>, 4, 3>(), gemm_
                                           gemm_kernel<Fmadd<Ymm>, 8, 1>()};
 constexpr GemmKernel<int16_t> kAvx2I16[] = {gemm_kernel<Maddwd<Ymm>, 6, 2>(1.5f),
                                             gemm_kernel<Maddwd<Ymm>, 6, 1>(1.5f)};
-// The ones take a register, which leaves five rows.
+// The vector of ones takes a register, which leaves five rows.
 constexpr GemmKernel<uint8_t> kAvx2U8[] = {gemm_kernel<Maddubsw<Ymm>, 5, 2>(2),
                                            gemm_kernel<Maddubsw<Ymm>, 6, 1>(2)};
 

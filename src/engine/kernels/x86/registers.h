@@ -1,4 +1,4 @@
-// The few instructions that the matrix kernels need, under one name for both register widths. The tests also
+// The few instructions that the GEMM kernels need, under one name for both register widths. The tests also
 // compile this over SIMDe, to run it on CPUs that lack them.
 #pragma once
 

@@ -1,4 +1,4 @@
-// The x86 matrix kernels: 32 bits of each row's inputs are broadcast against a panel of weights.
+// The x86 GEMM kernels: 32 bits of each row's inputs are broadcast against a panel of weights.
 #pragma once
 
 #include <cstring>
@@ -50,7 +50,7 @@ struct BroadcastTile {
     ahead.next = upcoming;
   }
 
-  // `mask` is absent for a whole vector.
+  // `mask` is absent for a full vector.
   template <class... Mask>
   static EW_INLINE void finish(const ArgumentsOf<Dot>& g, int64_t first_row, int v, Sums& sums,
                                Mask... mask) {

@@ -17,13 +17,13 @@
   }
 
 #ifdef HAS_SCALES
-#define CENTRED(value) ((value)-zero[m])
+#define MINUS_ZERO_POINT(value) ((value)-zero[m])
 #else
-#define CENTRED(value) (value)
+#define MINUS_ZERO_POINT(value) (value)
 #endif
 
-// Steps are those between images, rows, columns and groups. `rows` and `columns` are the window's size,
-// stride, dilation and padding; `sizes` the input's height and width, and the output's.
+// `x_steps` and `y_steps` are the strides of images, rows, columns and groups. `rows` and `columns` are the
+// window's size, stride, dilation and padding; `sizes` the input's height and width, and the output's.
 kernel void conv(INPUT(x), INPUT(w), EPILOGUE, int4 x_steps, int4 y_steps, int pixels, int groups, int inputs,
                  int outputs, int4 sizes, int4 rows, int4 columns, float input_zero) {
   const int panels = (outputs + PANEL - 1) / PANEL, panel = get_global_id(0);
@@ -74,7 +74,7 @@ kernel void conv(INPUT(x), INPUT(w), EPILOGUE, int4 x_steps, int4 y_steps, int p
 #if DEPTH == 4
     for (; k + 4 <= inputs; k += 4) {
       float4 values[PIXELS];
-      EACH_PIXEL values[m] = CENTRED(load_four(x, at[m] + k));
+      EACH_PIXEL values[m] = MINUS_ZERO_POINT(load_four(x, at[m] + k));
       ACCUMULATE(values[m].x)
       ACCUMULATE(values[m].y)
       ACCUMULATE(values[m].z)
@@ -82,7 +82,7 @@ kernel void conv(INPUT(x), INPUT(w), EPILOGUE, int4 x_steps, int4 y_steps, int p
     }
 #endif
 #if DEPTH == 1 || defined(HAS_TAIL)
-    for (; k < inputs; ++k) ACCUMULATE(CENTRED(load_one_past(x, at[m], k)))
+    for (; k < inputs; ++k) ACCUMULATE(MINUS_ZERO_POINT(load_one_past(x, at[m], k)))
 #endif
   }
 

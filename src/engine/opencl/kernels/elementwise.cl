@@ -1,11 +1,11 @@
 // y = EXPRESSION, of the values a, b and c and the constants k. Every tensor has strides of its own, so this
-// also broadcasts, transposes, slices and joins. `steps` are those along a line, for each of the four.
+// also broadcasts, transposes, slices and concatenates. `steps` are the four tensors' strides along a line.
 #include "functions.cl"
 
-// The entries of a table that the bits of the levels name.
-INLINE Vector looked_up(INPUT(second), Vector levels) {
+// The entries of a table that the low bytes of `quantized` index.
+INLINE Vector looked_up(INPUT(second), Vector quantized) {
   float lanes[WIDTH];
-  WIDE(vstore)(levels, 0, lanes);
+  WIDE(vstore)(quantized, 0, lanes);
   UNROLL for (int i = 0; i < WIDTH; ++i) lanes[i] = load_one(second, (int)lanes[i] & 255);
   return WIDE(vload)(0, lanes);
 }

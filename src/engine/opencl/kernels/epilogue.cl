@@ -1,5 +1,6 @@
-// What every kind of convolution does with its sums. A tensor that the step lacks has a stand-in, which is
-// never read. `ends` is the output's clamp or rounding, and then the activation's alpha and beta.
+// The epilogue of every convolution: bias, requantization, residual and activation. A tensor that the step
+// lacks has a stand-in, which is never read. `ends` is the output's clamp or rounding, and then the
+// activation's alpha and beta.
 #include "functions.cl"
 
 #define EPILOGUE \
@@ -19,7 +20,7 @@ INLINE void finish(EPILOGUE, Vector sum, int at, int pixel, int channel, int cou
 #ifdef HAS_RESIDUAL
   const Vector other = gather(residual, pixel * residual_pitch + channel, 1, count, 0);
 #ifdef ROUNDS
-  sum = add_levels(sum, other, add);
+  sum = quantized_add(sum, other, add);
 #else
   sum += other;
 #endif

@@ -1,7 +1,7 @@
 // For kernels in which a work-group of LANES items shares one long line.
 #include "functions.cl"
 
-// Declares the memory that they meet in.
+// Declares the local memory that the work-items reduce through.
 #if LANES > 1
 #define SHARED local Vector shared[LANES]
 #else

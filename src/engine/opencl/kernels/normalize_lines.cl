@@ -1,9 +1,9 @@
-// A line is all that has one mean and variance: `runs` dense runs of `length`. Each item of the batch has
-// `groups` lines. `steps` are the distances between items, groups and runs in x and y, and `channel_steps`
-// those between groups, runs and elements in the gains and the bias.
+// A line is the elements that share one mean and variance: `runs` dense runs of `length`. Each item of the
+// batch has `groups` lines. `steps` are the strides of items, groups and runs in x and y, and `channel_steps`
+// the strides of groups, runs and elements in the gains and the bias.
 #include "lanes.cl"
 
-// The work-items share out the runs, or else the only one.
+// The work-items split the runs among them, or the elements if there is only one run.
 #define EACH_VECTOR                                             \
   for (int run = runs > 1 ? lane : 0; run < runs; run += LANES) \
     for (int i = runs > 1 ? 0 : lane * WIDTH; i < length; i += WIDTH * (runs == 1 ? LANES : 1))

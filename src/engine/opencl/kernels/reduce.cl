@@ -1,5 +1,5 @@
-// [outer, length, inner] becomes [outer, inner], by COMBINE. A line is one vector of `inner`. `x_steps` are
-// those of the first two axes.
+// Reduces [outer, length, inner] to [outer, inner] with COMBINE. A line is one vector of `inner`. `x_steps`
+// are the strides of the first two axes.
 #include "lanes.cl"
 
 ACROSS_LANES(total_of_lanes, COMBINE)

@@ -13,8 +13,8 @@ typedef WIDE(float) Vector;
 #define PASS(t) t, t##_start, t##_bounds, t##_fault
 #define PLACE(at, count, is_write) checked(t_start + (at), count, is_write, t_bounds, t_fault)
 
-// `bounds` are the tensor's start and end, the number of zeros that it may read before them, and its own
-// number. The first fault is kept, and the access goes where it can do no harm.
+// `bounds` are the tensor's start and end, the number of padding zeros that may be read, and the tensor's
+// number. The first fault is recorded, and the access is redirected to where it can do no harm.
 INLINE int checked(int at, int count, int is_write, int4 bounds, global int* fault) {
   if (at >= bounds.x && at <= bounds.y - count) return at;
   if (!is_write && at >= 0 && at <= bounds.z - count) return at;
@@ -27,7 +27,6 @@ INLINE int checked(int at, int count, int is_write, int4 bounds, global int* fau
 #define PLACE(at, count, is_write) (t_start + (at))
 #endif
 
-// Parameters.
 #define INPUT(t) TENSOR(JOIN(Input_, t##_is), t)
 #define OUTPUT(t) TENSOR(JOIN(Output_, t##_is), t)
 
@@ -94,21 +93,21 @@ typedef Vector __attribute__((aligned(4))) UnalignedVector;
 #define READ_FLOATS READ_NUMBERS
 #define WRITE_FLOATS(type, value, p) WIDE(vstore)(value, 0, p)
 #endif
-// What is stored as an integer is whole already.
-#define WRITE_LEVEL(type, value, p) *(p) = convert_##type##_sat(value)
-#define WRITE_LEVELS(type, value, p) WIDE(vstore)(JOIN(WIDE(convert_##type), _sat)(value), 0, p)
-// These need no cl_khr_fp16.
+// Values that are stored as integers have been rounded already.
+#define WRITE_INTEGER(type, value, p) *(p) = convert_##type##_sat(value)
+#define WRITE_INTEGERS(type, value, p) WIDE(vstore)(JOIN(WIDE(convert_##type), _sat)(value), 0, p)
+// vload_half and vstore_half need no cl_khr_fp16.
 #define READ_HALF(p) vload_half(0, p)
-#define READ_HALVES(n, p) JOIN(vload_half, n)(0, p)
+#define READ_HALF_VECTOR(n, p) JOIN(vload_half, n)(0, p)
 #define WRITE_HALF(type, value, p) vstore_half(value, 0, p)
-#define WRITE_HALVES(type, value, p) WIDE(vstore_half)(value, 0, p)
+#define WRITE_HALF_VECTOR(type, value, p) WIDE(vstore_half)(value, 0, p)
 
 STORAGE(float32, float, READ_NUMBER, READ_FLOATS, WRITE_FLOAT, WRITE_FLOATS)
-STORAGE(float16, half, READ_HALF, READ_HALVES, WRITE_HALF, WRITE_HALVES)
-STORAGE(uint8, uchar, READ_NUMBER, READ_NUMBERS, WRITE_LEVEL, WRITE_LEVELS)
-STORAGE(int8, char, READ_NUMBER, READ_NUMBERS, WRITE_LEVEL, WRITE_LEVELS)
-STORAGE(uint16, ushort, READ_NUMBER, READ_NUMBERS, WRITE_LEVEL, WRITE_LEVELS)
-STORAGE(int16, short, READ_NUMBER, READ_NUMBERS, WRITE_LEVEL, WRITE_LEVELS)
+STORAGE(float16, half, READ_HALF, READ_HALF_VECTOR, WRITE_HALF, WRITE_HALF_VECTOR)
+STORAGE(uint8, uchar, READ_NUMBER, READ_NUMBERS, WRITE_INTEGER, WRITE_INTEGERS)
+STORAGE(int8, char, READ_NUMBER, READ_NUMBERS, WRITE_INTEGER, WRITE_INTEGERS)
+STORAGE(uint16, ushort, READ_NUMBER, READ_NUMBERS, WRITE_INTEGER, WRITE_INTEGERS)
+STORAGE(int16, short, READ_NUMBER, READ_NUMBERS, WRITE_INTEGER, WRITE_INTEGERS)
 
 // An image is a view of a buffer that is read through the texture cache, in whole pixels of four elements.
 #if defined(__IMAGE_SUPPORT__) && WIDTH == 4
@@ -117,7 +116,7 @@ INLINE float4 load_image(TENSOR(Input_image, t), int at) { return read_imagef(t,
 #define load_four_image load_image
 #endif
 
-// The lanes of one work-item along an axis of at least WIDTH elements. The short chunk comes first, and
+// The lanes of one work-item along an axis of at threshold WIDTH elements. The short chunk comes first, and
 // overlaps the next, so that all can load whole vectors.
 typedef struct {
   int first, count;

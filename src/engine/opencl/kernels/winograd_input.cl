@@ -1,7 +1,6 @@
-// The first stage of Winograd's F(TILE x TILE, 3 x 3), for a TILE of 2 or 4: each patch of SIDE x SIDE pixels
-// becomes one row in each of as many matrices. y is [SIDE * SIDE, tile, channel]. One more matrix follows
-// them, whose row for a tile starts with the largest magnitude that each work-item read, or NaN if it read
-// one.
+// The input transform of Winograd's F(TILE x TILE, 3 x 3), for a TILE of 2 or 4: each patch of SIDE x SIDE
+// pixels becomes one row in each of as many matrices. y is [SIDE * SIDE, tile, channel]. In one more matrix,
+// a tile's row starts with the largest magnitude that each work-item read, or NaN if it read a NaN.
 #include "winograd.cl"
 
 // In place, on SIDE vectors that are `step` apart.

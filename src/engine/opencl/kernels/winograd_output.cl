@@ -30,11 +30,11 @@ INLINE int tap_offset(int4 shape, int4 corner, int tap) {
              : -1;
 }
 
-INLINE bool window_reaches(INPUT(source), int4 shape, int4 corner, float least) {
+INLINE bool window_reaches(INPUT(source), int4 shape, int4 corner, float threshold) {
   for (int tap = 0; tap < 9; ++tap) {
     const int at = tap_offset(shape, corner, tap);
     for (int k = 0; at >= 0 && k < shape.z; ++k) {
-      if (fabs(load_one(source, at + k)) >= least) return true;
+      if (fabs(load_one(source, at + k)) >= threshold) return true;
     }
   }
   return false;
@@ -51,8 +51,8 @@ INLINE Vector direct_sum(INPUT(source), INPUT(w), int4 shape, int4 corner, int c
   return sum;
 }
 
-// `sizes` are the output's height and width, and the tiles down and across an image. `limits` are those of
-// kernels/winograd_limits.h.
+// `sizes` are the output's height and width, and the tiles down and across an image. `limits` are the two
+// constants of kernels/winograd_limits.h.
 kernel void winograd_output(INPUT(x), INPUT(magnitudes), INPUT(source), INPUT(w), EPILOGUE, int x_step,
                             int y_pitch, int tiles, int channels, int4 sizes, int4 shape, int2 padding,
                             float2 limits) {

@@ -1,4 +1,4 @@
-// Puts every operator with constant weights into the form of one Convolution, and picks its methods.
+// Lowers every operator with constant weights to a Convolution, and lists its kernel candidates.
 #include "engine/opencl/steps/convolution.h"
 
 #include <algorithm>
@@ -55,21 +55,23 @@ Convolution convolution_of(const ops::ConvGeometry& geometry, const Step& step) 
   return conv;
 }
 
-void append(Ways& ways, Ways more) { std::move(more.begin(), more.end(), std::back_inserter(ways)); }
-
-Ways all_ways(const Convolution& conv, const Step& step) {
-  if (Ways ways = depthwise_ways(conv, step); !ways.empty()) return ways;
-  Ways ways = direct_ways(conv, step), halved = winograd_ways(conv, 2, step);
-  // With fewer channels the transforms cost more than they save, and with fewer pixels the larger weights do.
-  if (std::min(conv.input.channels, conv.output.channels) >= 64 && conv.pixels() >= 14 * 14)
-    std::swap(ways, halved);
-  append(ways, std::move(halved));
-  append(ways, winograd_ways(conv, 4, step));
-  return ways;
+void append(Candidates& candidates, Candidates more) {
+  std::move(more.begin(), more.end(), std::back_inserter(candidates));
 }
 
-// The outputs of a transposed convolution that are `phase` past a multiple of its stride are an ordinary
-// convolution, with every `tap_step`th of its taps.
+Candidates all_candidates(const Convolution& conv, const Step& step) {
+  if (Candidates candidates = depthwise_candidates(conv, step); !candidates.empty()) return candidates;
+  Candidates candidates = direct_candidates(conv, step), winograd2 = winograd_candidates(conv, 2, step);
+  // With fewer channels the transforms cost more than they save, and with fewer pixels the larger weights do.
+  if (std::min(conv.input.channels, conv.output.channels) >= 64 && conv.pixels() >= 14 * 14)
+    std::swap(candidates, winograd2);
+  append(candidates, std::move(winograd2));
+  append(candidates, winograd_candidates(conv, 4, step));
+  return candidates;
+}
+
+// The outputs of a transposed convolution that are `phase` past a multiple of its stride form an ordinary
+// convolution, which uses every `tap_step`th tap.
 struct Phase {
   ops::Slide slide{.size = 0};
   int64_t first_tap = 0, tap_step = 1, outputs = 0;
@@ -144,23 +146,23 @@ std::vector<bool> image_choices(const Step& step) {
 
 Operand as_image_if(bool is_wanted, Operand operand, const Shape& steps, const DeviceInfo& device) {
   const auto is_whole = [](int64_t elements) { return elements % 4 == 0; };
-  // Half of the largest is left for the zeros that come first.
+  // Half of the largest image is left for the zeros at the start of the buffer.
   operand.is_image = is_wanted && is_float(operand.storage) && is_whole(operand.offset) &&
                      std::ranges::all_of(steps, is_whole) &&
                      operand.extent().second <= 2 * device.largest_image;
   return operand;
 }
 
-Ways ways_of(const ops::Conv& op, const Step& step) {
+Candidates lower(const ops::Conv& op, const Step& step) {
   Convolution conv = convolution_of(op.geometry, step);
   conv.epilogue.bias = per_channel(*step.constants[ops::Conv::kBias]);
   conv.epilogue.residual = input_if_any(step, ops::Conv::kResidual);
   conv.epilogue.rounding.clamp = op.clamp;
-  return all_ways(conv, step);
+  return all_candidates(conv, step);
 }
 
-// The levels stay small in memory, and are widened as they are read. Sums are exact up to 2^24.
-Ways ways_of(const ops::QuantizedConv& op, const Step& step) {
+// The weights stay integers in memory, and become floats as they are read. Sums are exact up to 2^24.
+Candidates lower(const ops::QuantizedConv& op, const Step& step) {
   Convolution conv = convolution_of(op.geometry, step);
   conv.input_zero = static_cast<float>(op.input_zero);
   conv.epilogue = {.bias = per_channel(*step.constants[ops::QuantizedConv::kOffsets]),
@@ -170,16 +172,16 @@ Ways ways_of(const ops::QuantizedConv& op, const Step& step) {
                    .rounds = op.output == DType::kUint8,
                    .add = op.add,
                    .activation = step.activation};
-  return all_ways(conv, step);
+  return all_candidates(conv, step);
 }
 
-Ways ways_of(const ops::ScaledDense& op, const Step& step) {
+Candidates lower(const ops::ScaledDense& op, const Step& step) {
   using ops::ScaledDense;
   Convolution conv = convolution_of({}, step);
   conv.weight_storage = DType::kFloat32;
-  conv.weights = [levels = conv.weights, zeros = *step.constants[ScaledDense::kZeros],
+  conv.weights = [quantized = conv.weights, zeros = *step.constants[ScaledDense::kZeros],
                   scales = *step.constants[ScaledDense::kScales], block = op.block] {
-    Tensor weights = levels();
+    Tensor weights = quantized();
     const int64_t inputs = weights.shape()[1], blocks = zeros.shape()[1];
     for (int64_t i = 0; float& weight : weights.values<float>()) {
       const int64_t at = i / inputs * blocks + i % inputs / block;
@@ -191,24 +193,24 @@ Ways ways_of(const ops::ScaledDense& op, const Step& step) {
   conv.epilogue.bias = per_channel(*step.constants[ScaledDense::kBias]);
   conv.epilogue.residual = input_if_any(step, ScaledDense::kResidual);
   conv.epilogue.rounding.clamp = op.clamp;
-  return all_ways(conv, step);
+  return all_candidates(conv, step);
 }
 
-Ways ways_of(const ops::ConvTranspose& op, const Step& step) {
+Candidates lower(const ops::ConvTranspose& op, const Step& step) {
   Convolution whole = convolution_of(op.geometry, step);
   whole.epilogue.bias = per_channel(*step.constants[ops::ConvTranspose::kBias]);
-  Ways ways;
+  Candidates candidates;
   for (int64_t row = 0; row < std::min(whole.window.rows.stride, whole.output.height); ++row) {
     for (int64_t column = 0; column < std::min(whole.window.columns.stride, whole.output.width); ++column) {
-      const Ways phase = direct_ways(phase_of(whole, row, column), step);
-      if (ways.empty()) {
-        for (const Way& way : phase) ways.push_back({"transposed_" + way.name});
+      const Candidates phase = direct_candidates(phase_of(whole, row, column), step);
+      if (candidates.empty()) {
+        for (const KernelCandidate& candidate : phase) candidates.push_back({"transposed_" + candidate.name});
       }
-      for (size_t i = 0; i < ways.size(); ++i)
-        ways[i].launches.push_back(phase[i % phase.size()].launches[0]);
+      for (size_t i = 0; i < candidates.size(); ++i)
+        candidates[i].launches.push_back(phase[i % phase.size()].launches[0]);
     }
   }
-  return ways;
+  return candidates;
 }
 
 }  // namespace edgewise::opencl

@@ -5,10 +5,10 @@
 
 namespace edgewise::opencl {
 
-// What happens to the sums: the arguments of epilogue.cl. By default, nothing.
+// The arguments of epilogue.cl. By default the sums are stored unchanged.
 struct Epilogue {
   std::optional<Operand> bias, scales, residual;
-  ops::Rounding rounding{.clamp = {}};  // just its clamp, unless it `rounds`
+  ops::Rounding rounding{.clamp = {}};  // only its clamp applies, unless `rounds`
   bool rounds = false;
   ops::QuantizedAdd add;
   std::optional<ops::Unary> activation;
@@ -21,10 +21,10 @@ struct Convolution {
   Operand x, y;
   ops::ImageShape input, output;
   Shape x_steps, y_steps;  // between images, rows, columns and groups
-  ops::Window window;      // its dilation and padding may be negative
+  ops::Window window;      // dilation and padding may be negative
   int64_t groups = 1;
   float input_zero = 0;
-  // As float32 [output channel, input channel of its group, tap]. It is called only for a way that is bound.
+  // Gives float32 [output channel, input channel of its group, tap]. Called only when a candidate is bound.
   std::function<Tensor()> weights;
   DType weight_storage = DType::kFloat32;
   Epilogue epilogue;
@@ -41,14 +41,18 @@ inline Shape arguments_of(const ops::Slide& slide) {
   return {slide.size, slide.stride, slide.dilation, slide.pad_before};
 }
 
-// Whether to read through images: the answers worth trying, the likelier first.
+// The weights as [group, panel, tap, input channel, `panel` output channels]. With one group and one panel of
+// every output channel, that is [tap, input channel, output channel].
+Operand packed_panels(const Convolution& conv, int64_t groups, int64_t panel);
+
+// Whether to read through images: the choices worth trying, the likely winner first.
 std::vector<bool> image_choices(const Step& step);
-// The operand as an image, if one is wanted and its reads, at multiples of `steps`, are of whole pixels.
+// Marks the operand as an image, if wanted and its reads, at multiples of `steps`, are whole texels.
 Operand as_image_if(bool is_wanted, Operand operand, const Shape& steps, const DeviceInfo& device);
 
-// The first takes any convolution. The others give no ways for one that does not suit them.
-Ways direct_ways(const Convolution& conv, const Step& step);
-Ways depthwise_ways(const Convolution& conv, const Step& step);
-Ways winograd_ways(const Convolution& conv, int64_t tile, const Step& step);
+// direct_candidates() takes any convolution. The other two return nothing for one that does not suit them.
+Candidates direct_candidates(const Convolution& conv, const Step& step);
+Candidates depthwise_candidates(const Convolution& conv, const Step& step);
+Candidates winograd_candidates(const Convolution& conv, int64_t tile, const Step& step);
 
 }  // namespace edgewise::opencl

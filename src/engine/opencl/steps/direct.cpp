@@ -40,38 +40,18 @@ std::vector<Tile> tiles_for(const Convolution& conv, const Step& step) {
 // A kernel may not write the buffer under an image that it reads, as it would within a concatenation.
 bool reads_apart(const Convolution& conv) { return conv.x.memory != conv.y.memory; }
 
-Operand packed_panels(const Convolution& conv, int64_t panel) {
-  const int64_t inputs = conv.group_inputs(), outputs = conv.group_outputs(), taps = conv.window.area();
-  const int64_t panels = divide_up(outputs, panel);
-  // A phase of a transposed convolution may have no taps, and a buffer cannot be empty.
-  const TensorType type{conv.weight_storage,
-                        {conv.groups * panels, std::max<int64_t>(taps, 1), inputs, panel}};
-  return Operand::dense(type, [=, weights = conv.weights, channels = conv.output.channels] {
-    const Tensor plain = weights();
-    Tensor packed({DType::kFloat32, type.shape});
-    const float* from = plain.values<float>().data();
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      const int64_t output = channel % outputs, first = (channel / outputs * panels + output / panel) * taps;
-      float* to = packed.values<float>().data() + first * inputs * panel + output % panel;
-      for (int64_t input = 0; input < inputs; ++input) {
-        for (int64_t tap = 0; tap < taps; ++tap) to[(tap * inputs + input) * panel] = *from++;
-      }
-    }
-    return packed.converted(type.dtype);
-  });
-}
-
-Way tiled_way(const Convolution& conv, const Tile& tile, bool wants_images, const Step& step) {
+KernelCandidate tiled_candidate(const Convolution& conv, const Tile& tile, bool wants_images,
+                                const Step& step) {
   const int64_t inputs = conv.group_inputs();
   const bool is_pointwise = conv.window == ops::Window{} &&
                             conv.y_steps[1] == conv.output.width * conv.y_steps[2] &&
                             conv.pixels() == conv.input.batch * conv.input.height * conv.input.width;
-  const Operand weights = packed_panels(conv, tile.panel());
+  const Operand weights = packed_panels(conv, conv.groups, tile.panel());
   const Operand w = as_image_if(wants_images, weights, {}, step.device);
   Operand x = as_image_if(wants_images && reads_apart(conv), conv.x,
                           {conv.x_steps[2], conv.x_steps[3], inputs}, step.device);
   x.zeros = is_pointwise ? 0 : inputs;
-  // Wide vectors mean a CPU, which can spread a float over a vector as it loads it.
+  // Wide vectors mean a CPU, which can broadcast a float as it loads it.
   const int64_t depth = inputs < 4 || (tile.width > 4 && x.storage == DType::kFloat32) ? 1 : 4;
 
   Launch launch("conv", tile.width, tile.items(conv));
@@ -90,22 +70,11 @@ Way tiled_way(const Convolution& conv, const Tile& tile, bool wants_images, cons
           {launch}};
 }
 
-Operand taps_first(const Convolution& conv) {
-  const int64_t taps = conv.window.area(), channels = conv.groups;
-  const TensorType type{conv.weight_storage, {taps, channels}};
-  return Operand::dense(type, [=, weights = conv.weights] {
-    const Tensor plain = weights();
-    Tensor packed({DType::kFloat32, type.shape});
-    for (int64_t i = 0; i < taps * channels; ++i)
-      packed.values<float>()[i % taps * channels + i / taps] = plain.values<float>()[i];
-    return packed.converted(type.dtype);
-  });
-}
-
-Way depthwise_way(const Convolution& conv, int64_t pixels, int64_t width, bool wants_images,
-                  const Step& step) {
+KernelCandidate depthwise_candidate(const Convolution& conv, int64_t pixels, int64_t width, bool wants_images,
+                                    const Step& step) {
   const ops::Slide& columns = conv.window.columns;
-  const Operand w = as_image_if(wants_images, taps_first(conv), {conv.groups}, step.device);
+  const Operand w =
+      as_image_if(wants_images, packed_panels(conv, 1, conv.groups), {conv.groups}, step.device);
   Operand x =
       as_image_if(wants_images && reads_apart(conv), conv.x, {conv.x_steps[2], conv.groups}, step.device);
   x.zeros = width;
@@ -125,33 +94,55 @@ Way depthwise_way(const Convolution& conv, int64_t pixels, int64_t width, bool w
 
 }  // namespace
 
-Ways direct_ways(const Convolution& conv, const Step& step) {
-  Ways ways;
+Operand packed_panels(const Convolution& conv, int64_t groups, int64_t panel) {
+  const int64_t inputs = conv.group_inputs(), outputs = conv.output.channels / groups,
+                taps = conv.window.area();
+  const int64_t panels = divide_up(outputs, panel);
+  // A phase of a transposed convolution may have no taps, and a buffer cannot be empty.
+  const TensorType type{conv.weight_storage, {groups * panels, std::max<int64_t>(taps, 1), inputs, panel}};
+  return Operand::dense(type, [=, weights = conv.weights, channels = conv.output.channels] {
+    const Tensor plain = weights();
+    Tensor packed({DType::kFloat32, type.shape});
+    const float* from = plain.values<float>().data();
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      const int64_t output = channel % outputs, first = (channel / outputs * panels + output / panel) * taps;
+      float* to = packed.values<float>().data() + first * inputs * panel + output % panel;
+      for (int64_t input = 0; input < inputs; ++input) {
+        for (int64_t tap = 0; tap < taps; ++tap) to[(tap * inputs + input) * panel] = *from++;
+      }
+    }
+    return packed.converted(type.dtype);
+  });
+}
+
+Candidates direct_candidates(const Convolution& conv, const Step& step) {
+  Candidates candidates;
   for (const bool wants_images : image_choices(step)) {
     DeviceInfo device = step.device;
     if (wants_images) device.vector_width = 4;
     for (const Tile& tile : tiles_for(conv, {device, step.options})) {
-      if (!wants_images || tile.width == 4) ways.push_back(tiled_way(conv, tile, wants_images, step));
+      if (!wants_images || tile.width == 4)
+        candidates.push_back(tiled_candidate(conv, tile, wants_images, step));
     }
   }
-  return ways;
+  return candidates;
 }
 
-Ways depthwise_ways(const Convolution& conv, const Step& step) {
-  constexpr int64_t kLongestUnrolled = 64;
+Candidates depthwise_candidates(const Convolution& conv, const Step& step) {
+  constexpr int64_t kMaxUnrolledReach = 64;
   const ops::Slide& columns = conv.window.columns;
-  if (!conv.is_depthwise() || conv.groups < 4 || columns.reach() > kLongestUnrolled || columns.stride > 4)
+  if (!conv.is_depthwise() || conv.groups < 4 || columns.reach() > kMaxUnrolledReach || columns.stride > 4)
     return {};
-  Ways ways;
+  Candidates candidates;
   for (const bool wants_images : image_choices(step)) {
     for (const int64_t width : wants_images ? Shape{4} : step.widths(conv.groups)) {
       for (const int64_t pixels : {4, 2, 7, 1}) {
         if (pixels == 1 ? conv.output.width < 4 : pixels <= conv.output.width)
-          ways.push_back(depthwise_way(conv, pixels, width, wants_images, step));
+          candidates.push_back(depthwise_candidate(conv, pixels, width, wants_images, step));
       }
     }
   }
-  return ways;
+  return candidates;
 }
 
 }  // namespace edgewise::opencl

@@ -1,4 +1,4 @@
-// The steps that compute or move each element by itself. All are one kernel, with another expression.
+// Element-wise and data movement steps. All use elementwise.cl, each with its own expression.
 #include "engine/opencl/steps/step.h"
 #include "engine/opencl/steps/strides.h"
 #include "engine/runtime/views.h"
@@ -8,7 +8,7 @@ namespace {
 
 struct Formula {
   std::string expression;         // of a, b, c and k
-  std::vector<Operand> operands;  // they broadcast to the result
+  std::vector<Operand> operands;  // broadcast to the result
   Operand result;
   std::vector<float> constants;
   std::optional<Operand> table;  // in place of a second operand
@@ -21,7 +21,7 @@ struct Formula {
     return {result.shape, strides};
   }
 
-  // The longest axis along which some tensor is dense makes the lines. A short innermost one, as in a picture
+  // Lines run along the longest axis on which some tensor is dense. A short innermost axis, as in an image
   // with three channels, would leave most lanes idle.
   std::vector<runtime::Walk<4>::Axis> axes() const {
     std::vector<runtime::Walk<4>::Axis> all = walk().axes();
@@ -51,17 +51,17 @@ struct Formula {
         .float_vector(k);
   }
 
-  Ways ways(const Step& step) const {
+  Candidates candidates(const Step& step) const {
     return step.for_each_width(axes().back().size, [&](int64_t width) { return std::vector{launch(width)}; });
   }
 };
 
-Ways computing(const Step& step, std::string expression, std::vector<float> constants = {}) {
-  return Formula{std::move(expression), step.inputs, step.output, std::move(constants)}.ways(step);
+Candidates computing(const Step& step, std::string expression, std::vector<float> constants = {}) {
+  return Formula{std::move(expression), step.inputs, step.output, std::move(constants)}.candidates(step);
 }
 
-Ways copying(const Step& step, const Operand& from, const Operand& to) {
-  return Formula{"a", {from}, to}.ways(step);
+Candidates copying(const Step& step, const Operand& from, const Operand& to) {
+  return Formula{"a", {from}, to}.candidates(step);
 }
 
 }  // namespace
@@ -70,63 +70,63 @@ Launch copy_launch(const Operand& from, const Operand& to, int64_t width) {
   return Formula{"a", {from}, to}.launch(width);
 }
 
-Ways ways_of(const ops::Unary& op, const Step& step) {
+Candidates lower(const ops::Unary& op, const Step& step) {
   return computing(step, fmt::format("unary_{}(a, k.s01)", name_of(op.kind)), {op.alpha, op.beta});
 }
 
-Ways ways_of(const ops::Binary& op, const Step& step) {
+Candidates lower(const ops::Binary& op, const Step& step) {
   return computing(step, fmt::format("bounded(binary_{}(a, b), k.s01)", name_of(op.kind)),
                    {op.clamp.low, op.clamp.high});
 }
 
-Ways ways_of(const ops::Select& /*op*/, const Step& step) { return computing(step, "(a != 0.0f ? b : c)"); }
-
-Ways ways_of(const ops::Cast& op, const Step& step) {
-  return computing(step, op.to == DType::kBool ? "truth(a != 0.0f)" : "a");
+Candidates lower(const ops::Select& /*op*/, const Step& step) {
+  return computing(step, "(a != 0.0f ? b : c)");
 }
 
-Ways ways_of(const ops::Quantize& /*op*/, const Step& step) { return computing(step, "rint(a / b) + c"); }
-
-Ways ways_of(const ops::Dequantize& /*op*/, const Step& step) { return computing(step, "(a - c) * b"); }
-
-Ways ways_of(const ops::QuantizedAdd& op, const Step& step) {
-  return computing(step, "add_levels(a, b, k)", constants_of(op));
+Candidates lower(const ops::Cast& op, const Step& step) {
+  return computing(step, op.to == DType::kBool ? "from_mask(a != 0.0f)" : "a");
 }
 
-Ways ways_of(const ops::QuantizedMul& op, const Step& step) {
+Candidates lower(const ops::Quantize& /*op*/, const Step& step) { return computing(step, "rint(a / b) + c"); }
+
+Candidates lower(const ops::Dequantize& /*op*/, const Step& step) { return computing(step, "(a - c) * b"); }
+
+Candidates lower(const ops::QuantizedAdd& op, const Step& step) {
+  return computing(step, "quantized_add(a, b, k)", constants_of(op));
+}
+
+Candidates lower(const ops::QuantizedMul& op, const Step& step) {
   std::vector<float> constants = constants_of(op.rounding);
   constants.insert(constants.begin(),
                    {static_cast<float>(op.a_zero), static_cast<float>(op.b_zero), op.scale, 0});
-  return computing(step, "multiply_levels(a, b, k)", constants);
+  return computing(step, "quantized_mul(a, b, k)", constants);
 }
 
-Ways ways_of(const ops::Lookup& /*op*/, const Step& step) {
-  return Formula{"looked_up(PASS(second), a)", {step.inputs[0]}, step.output, {}, step.inputs[1]}.ways(step);
+Candidates lower(const ops::Lookup& /*op*/, const Step& step) {
+  return Formula{"looked_up(PASS(second), a)", {step.inputs[0]}, step.output, {}, step.inputs[1]}.candidates(
+      step);
 }
 
-Ways ways_of(const ops::Expand& /*op*/, const Step& step) {
+Candidates lower(const ops::Expand& /*op*/, const Step& step) {
   return copying(step, step.inputs[0], step.output);
 }
 
-Ways ways_of(const ops::Transpose& op, const Step& step) {
+Candidates lower(const ops::Transpose& op, const Step& step) {
   Operand from = step.inputs[0];
   from.shape = step.output.shape;
   from.strides = ops::permuted(from.strides, op.order);
   return copying(step, from, step.output);
 }
 
-Ways ways_of(const ops::Slice& op, const Step& step) {
+Candidates lower(const ops::Slice& op, const Step& step) {
   Operand from = step.inputs[0];
   from.shape = op.shape;
-  for (size_t axis = 0; axis < op.shape.size(); ++axis) {
-    from.offset += op.starts[axis] * from.strides[axis];
-    if (op.shape[axis] > 1) from.strides[axis] *= op.steps[axis];
-  }
+  from.offset += op.view(from.strides);
   return copying(step, from, step.output);
 }
 
-// Where neither side's strides can show the other's shape, the elements go by way of a dense copy.
-Ways ways_of(const ops::Reshape& /*op*/, const Step& step) {
+// If neither side's strides can express the other's shape, the elements pass through a dense copy.
+Candidates lower(const ops::Reshape& /*op*/, const Step& step) {
   const Operand &from = step.inputs[0], &to = step.output;
   const auto seen_as = [](Operand operand, const Shape& shape) -> std::optional<Operand> {
     const std::optional<Shape> strides = runtime::reshaped_strides(operand.shape, operand.strides, shape);
@@ -144,7 +144,7 @@ Ways ways_of(const ops::Reshape& /*op*/, const Step& step) {
   });
 }
 
-Ways ways_of(const ops::Concat& op, const Step& step) {
+Candidates lower(const ops::Concat& op, const Step& step) {
   return step.for_each_width(step.output.elements(), [&](int64_t width) {
     std::vector<Launch> launches;
     Operand to = step.output;

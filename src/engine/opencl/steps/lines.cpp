@@ -1,6 +1,4 @@
 // Steps that sum along lines: reductions, pooling, softmax and normalisation.
-#include "engine/opencl/steps/lines.h"
-
 #include <algorithm>
 #include <cmath>
 
@@ -12,23 +10,23 @@ namespace {
 Launch shared_lines(std::string_view kernel, int64_t width, int64_t lanes, int64_t lines) {
   Launch launch(kernel, width, {lanes, lines});
   if (lanes > 1) launch.group = {lanes, 1};
-  launch.needs_its_group = lanes > 1;
+  launch.requires_group = lanes > 1;
   return launch.define("LANES", lanes);
 }
 
-// make(width, lanes) gives the launches.
+// One candidate for each number of work-items per line. make(width, lanes) gives the launches.
 template <class Make>
-Ways for_each_sharing(const Step& step, int64_t width, int64_t vectors, const Make& make) {
-  Ways ways;
+Candidates for_each_lane_count(const Step& step, int64_t width, int64_t vectors, const Make& make) {
+  Candidates candidates;
   for (const int64_t lanes : lane_choices(vectors, step.device)) {
-    Way& way = ways.emplace_back(Way{"", make(width, lanes)});
-    way.name = fmt::format("{}_{}x{}", way.launches.back().kernel, lanes, width);
+    KernelCandidate& candidate = candidates.emplace_back(KernelCandidate{"", make(width, lanes)});
+    candidate.name = fmt::format("{}_{}x{}", candidate.launches.back().kernel, lanes, width);
   }
-  return ways;
+  return candidates;
 }
 
-// What is done with the elements under a window, or along an axis.
-struct Folding {
+// How the elements under a window, or along an axis, are reduced.
+struct Reduction {
   ops::ReduceKind kind = ops::ReduceKind::kMean;
   float input_zero = 0, scale = 1;
   std::optional<ops::Rounding> rounding;
@@ -41,30 +39,31 @@ struct Folding {
 };
 
 // `sizes` are [outer, length, inner], and x and y may have a pitch other than `inner`.
-Launch reduce_launch(const Folding& folding, const Operand& x, const Operand& y, const Shape& sizes,
+Launch reduce_launch(const Reduction& reduction, const Operand& x, const Operand& y, const Shape& sizes,
                      Range pitches, int64_t width, int64_t lanes) {
   constexpr std::pair<const char*, float> kCombiners[] = {{"binary_Add", 0},
                                                           {"binary_Add", 0},
                                                           {"binary_Mul", 1},
                                                           {"binary_Max", -INFINITY},
                                                           {"binary_Min", INFINITY}};
-  const auto [combine, neutral] = kCombiners[static_cast<size_t>(folding.kind)];
+  const auto [combine, neutral] = kCombiners[static_cast<size_t>(reduction.kind)];
   Launch launch = shared_lines("reduce", width, lanes, sizes[0] * divide_up(sizes[2], width));
   launch.define("COMBINE", combine).tensor("x", x).tensor("y", y);
   launch.int_vector({sizes[1] * pitches[0], pitches[0]}).ints({pitches[1]}).ints(sizes).floats({neutral});
-  folding.add_to(launch, static_cast<float>(sizes[1]));
+  reduction.add_to(launch, static_cast<float>(sizes[1]));
   return launch;
 }
 
-Ways pooling_ways(const ops::PoolGeometry& geometry, const Folding& folding, const Step& step) {
+Candidates pooling_candidates(const ops::PoolGeometry& geometry, const Reduction& reduction,
+                              const Step& step) {
   const Operand &x = step.inputs[0], &y = step.output;
   const int64_t height = x.shape[1], width = x.shape[2], channels = x.shape[3];
   const ops::Slide &rows = geometry.window.rows, &columns = geometry.window.columns;
   if (!geometry.window.is_padded() && rows.size == height && columns.size == width &&
       y.shape[1] * y.shape[2] == 1 && rows.reach() == height && columns.reach() == width) {
     const Shape sizes = {x.shape[0], height * width, channels};
-    return for_each_sharing(step, step.widths(channels)[0], sizes[1], [&](int64_t vector, int64_t lanes) {
-      return std::vector{reduce_launch(folding, x, y, sizes, {x.pitch(), y.pitch()}, vector, lanes)};
+    return for_each_lane_count(step, step.widths(channels)[0], sizes[1], [&](int64_t vector, int64_t lanes) {
+      return std::vector{reduce_launch(reduction, x, y, sizes, {x.pitch(), y.pitch()}, vector, lanes)};
     });
   }
   const Shape counted = geometry.count_padding ? Shape{-rows.pad_before, height + rows.pad_after,
@@ -73,7 +72,7 @@ Ways pooling_ways(const ops::PoolGeometry& geometry, const Folding& folding, con
   return step.for_each_width(channels, [&](int64_t vector) {
     const int64_t pixels = y.elements() / channels;
     Launch launch("pool", vector, {divide_up(channels, vector), pixels});
-    launch.define_if(folding.kind == ops::ReduceKind::kMean, "AVERAGES")
+    launch.define_if(reduction.kind == ops::ReduceKind::kMean, "AVERAGES")
         .tensor("x", x)
         .tensor("y", y)
         .ints({x.pitch(), y.pitch(), pixels, channels})
@@ -81,7 +80,7 @@ Ways pooling_ways(const ops::PoolGeometry& geometry, const Folding& folding, con
         .int_vector(arguments_of(rows))
         .int_vector(arguments_of(columns))
         .int_vector(counted);
-    folding.add_to(launch, 1);
+    reduction.add_to(launch, 1);
     return std::vector{launch};
   });
 }
@@ -101,7 +100,7 @@ std::vector<Shape> reduction_passes(TensorType type, const Shape& result) {
 
 }  // namespace
 
-// Sharing costs barriers, which only a GPU has enough idle work-items to be worth.
+// Splitting a line costs barriers, which pay only on a GPU, where work-items would otherwise be idle.
 std::vector<int64_t> lane_choices(int64_t vectors, const DeviceInfo& device) {
   std::vector<int64_t> choices;
   for (const int64_t lanes : {64, 16}) {
@@ -118,27 +117,27 @@ Launch softmax_launch(const Operand& x, const Operand& y, bool logarithm, int64_
   return launch.define_if(logarithm, "LOGARITHM").tensor("x", x).tensor("y", y).ints({lines, length});
 }
 
-Ways ways_of(const ops::Softmax& op, const Step& step) {
-  const int64_t length = step.output.shape.back(), usual = step.widths(length)[0];
-  return for_each_sharing(step, usual, length / usual, [&](int64_t width, int64_t lanes) {
+Candidates lower(const ops::Softmax& op, const Step& step) {
+  const int64_t length = step.output.shape.back(), preferred = step.widths(length)[0];
+  return for_each_lane_count(step, preferred, length / preferred, [&](int64_t width, int64_t lanes) {
     return std::vector{softmax_launch(step.inputs[0], step.output, op.logarithm, width, lanes)};
   });
 }
 
-Ways ways_of(const ops::Pool& op, const Step& step) {
+Candidates lower(const ops::Pool& op, const Step& step) {
   const bool averages = op.kind == ops::PoolKind::kAverage;
-  return pooling_ways(op.geometry, {averages ? ops::ReduceKind::kMean : ops::ReduceKind::kMax}, step);
+  return pooling_candidates(op.geometry, {averages ? ops::ReduceKind::kMean : ops::ReduceKind::kMax}, step);
 }
 
-Ways ways_of(const ops::QuantizedAveragePool& op, const Step& step) {
-  return pooling_ways(
+Candidates lower(const ops::QuantizedAveragePool& op, const Step& step) {
+  return pooling_candidates(
       op.geometry, {ops::ReduceKind::kMean, static_cast<float>(op.input_zero), op.scale, op.rounding}, step);
 }
 
-Ways ways_of(const ops::Reduce& op, const Step& step) {
+Candidates lower(const ops::Reduce& op, const Step& step) {
   const std::vector<Shape> passes =
       reduction_passes({DType::kFloat32, step.inputs[0].shape}, step.output.shape);
-  return for_each_sharing(
+  return for_each_lane_count(
       step, step.widths(passes[0][2])[0], passes[0][1], [&](int64_t width, int64_t lanes) {
         std::vector<Launch> launches;
         Operand x = step.inputs[0];
@@ -153,7 +152,7 @@ Ways ways_of(const ops::Reduce& op, const Step& step) {
       });
 }
 
-Ways ways_of(const ops::Normalize& op, const Step& step) {
+Candidates lower(const ops::Normalize& op, const Step& step) {
   const TensorType type{DType::kFloat32, step.output.shape};
   const int64_t groups = std::max<int64_t>(op.groups, 1), channels = op.channels(type),
                 members = channels / groups;
@@ -161,21 +160,22 @@ Ways ways_of(const ops::Normalize& op, const Step& step) {
   const bool has_planes = op.groups > 0 && op.layout == ops::Layout::kChannelsFirst;
   const int64_t lines = type.elements() / item * groups;
   const int64_t runs = has_planes ? members : pixels, length = has_planes ? pixels : members;
-  const int64_t usual = step.widths(length)[0];
-  return for_each_sharing(step, usual, runs > 1 ? runs : length / usual, [&](int64_t width, int64_t lanes) {
-    Launch launch = shared_lines("normalize_lines", width, lanes, lines);
-    launch.define_if(op.centred, "CENTRED")
-        .tensor("x", step.inputs[ops::Normalize::kInput])
-        .tensor("gains", step.inputs[ops::Normalize::kGains])
-        .tensor("bias", step.inputs[ops::Normalize::kBias])
-        .tensor("y", step.output)
-        .ints({lines, groups, runs, length})
-        .int_vector(has_planes ? Shape{item, members * pixels, pixels} : Shape{item, members, channels})
-        .int_vector({members, has_planes ? 1 : 0, has_planes ? 0 : 1})
-        .floats({op.epsilon})
-        .float_vector({op.clamp.low, op.clamp.high});
-    return std::vector{launch};
-  });
+  const int64_t preferred = step.widths(length)[0];
+  return for_each_lane_count(
+      step, preferred, runs > 1 ? runs : length / preferred, [&](int64_t width, int64_t lanes) {
+        Launch launch = shared_lines("normalize_lines", width, lanes, lines);
+        launch.define_if(op.centred, "CENTRED")
+            .tensor("x", step.inputs[ops::Normalize::kInput])
+            .tensor("gains", step.inputs[ops::Normalize::kGains])
+            .tensor("bias", step.inputs[ops::Normalize::kBias])
+            .tensor("y", step.output)
+            .ints({lines, groups, runs, length})
+            .int_vector(has_planes ? Shape{item, members * pixels, pixels} : Shape{item, members, channels})
+            .int_vector({members, has_planes ? 1 : 0, has_planes ? 0 : 1})
+            .floats({op.epsilon})
+            .float_vector({op.clamp.low, op.clamp.high});
+        return std::vector{launch};
+      });
 }
 
 }  // namespace edgewise::opencl

@@ -1,5 +1,5 @@
-// Products of two tensors that only a run knows.
-#include "engine/opencl/steps/lines.h"
+// Matrix products of two tensors that are not constant: MatMul and Attention.
+#include "engine/opencl/steps/step.h"
 #include "engine/opencl/steps/strides.h"
 
 namespace edgewise::opencl {
@@ -43,42 +43,42 @@ void swap_last_two(std::vector<T>& values) {
 
 }  // namespace
 
-Ways ways_of(const ops::MatMul& /*op*/, const Step& step) {
+Candidates lower(const ops::MatMul& /*op*/, const Step& step) {
   const Product product{step.inputs[0], step.inputs[1], step.output};
-  Ways ways;
+  Candidates candidates;
   for (const int64_t width : step.widths(step.output.shape.back())) {
     for (const int64_t rows : kRowChoices)
-      ways.push_back({fmt::format("matmul_{}x{}", rows, width), {product.launch(rows, width)}});
+      candidates.push_back({fmt::format("matmul_{}x{}", rows, width), {product.launch(rows, width)}});
   }
-  return ways;
+  return candidates;
 }
 
 // The keys are transposed, so that both products read whole vectors. Scores are float32 at any precision.
-Ways ways_of(const ops::Attention& op, const Step& step) {
+Candidates lower(const ops::Attention& op, const Step& step) {
   using ops::Attention;
   Operand keys = step.inputs[Attention::kKeys];
   swap_last_two(keys.shape);
   swap_last_two(keys.strides);
   Shape shape = step.output.shape;
   const int64_t length = shape.back() = keys.shape.back();
-  const Operand turned = Operand::dense({keys.storage, keys.shape});
+  const Operand transposed = Operand::dense({keys.storage, keys.shape});
   const Operand scores = Operand::dense({DType::kFloat32, shape}),
-                shares = Operand::dense({DType::kFloat32, shape});
-  Product scoring{step.inputs[Attention::kQueries], turned, scores, {}, op.scale};
+                probabilities = Operand::dense({DType::kFloat32, shape});
+  Product scoring{step.inputs[Attention::kQueries], transposed, scores, {}, op.scale};
   if (step.inputs.size() > Attention::kMask) scoring.mask = step.inputs[Attention::kMask];
-  const Product mixing{shares, step.inputs[Attention::kValues], step.output};
+  const Product mixing{probabilities, step.inputs[Attention::kValues], step.output};
 
   const int64_t width = step.widths(length)[0], value_width = step.widths(step.output.shape.back())[0];
-  Ways ways;
+  Candidates candidates;
   for (const int64_t lanes : lane_choices(length / width, step.device)) {
     for (const int64_t rows : kRowChoices) {
-      ways.push_back(
+      candidates.push_back(
           {fmt::format("attention_{}x{}", rows, width),
-           {copy_launch(keys, turned, width), scoring.launch(rows, width),
-            softmax_launch(scores, shares, false, width, lanes), mixing.launch(rows, value_width)}});
+           {copy_launch(keys, transposed, width), scoring.launch(rows, width),
+            softmax_launch(scores, probabilities, false, width, lanes), mixing.launch(rows, value_width)}});
     }
   }
-  return ways;
+  return candidates;
 }
 
 }  // namespace edgewise::opencl

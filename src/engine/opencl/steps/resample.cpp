@@ -1,4 +1,4 @@
-// Steps in which a table says where each position along an axis comes from. They take one axis at a time.
+// Resize, Pad and Gather: a table says where each position along an axis comes from. One pass per axis.
 #include "engine/opencl/steps/step.h"
 #include "engine/runtime/axis_taps.h"
 
@@ -21,20 +21,21 @@ runtime::AxisTaps picking(const Shape& sources) {
 
 // [position, tap, 2], as resample.cl takes it.
 Tensor even_table(const runtime::AxisTaps& table) {
-  int64_t most = 1;
-  for (int64_t i = 0; i < table.positions(); ++i) most = std::max<int64_t>(most, std::ssize(table.of(i)));
-  std::vector<float> entries(table.positions() * most * 2, -1);
+  int64_t max_taps = 1;
+  for (int64_t i = 0; i < table.positions(); ++i)
+    max_taps = std::max<int64_t>(max_taps, std::ssize(table.of(i)));
+  std::vector<float> entries(table.positions() * max_taps * 2, -1);
   for (int64_t i = 0; i < table.positions(); ++i) {
-    for (float* entry = &entries[i * most * 2]; const runtime::Tap& tap : table.of(i)) {
+    for (float* entry = &entries[i * max_taps * 2]; const runtime::Tap& tap : table.of(i)) {
       *entry++ = static_cast<float>(tap.offset);
       *entry++ = tap.weight;
     }
   }
-  return Tensor::of({table.positions(), most, 2}, entries);
+  return Tensor::of({table.positions(), max_taps, 2}, entries);
 }
 
-Ways resampling(const Step& step, const std::vector<AxisPass>& passes, float fill) {
-  if (passes.empty()) return ways_of(ops::Expand{}, step);
+Candidates resampling(const Step& step, const std::vector<AxisPass>& passes, float fill) {
+  if (passes.empty()) return lower(ops::Expand{}, step);
   const TensorType input{step.output.storage, step.inputs[0].shape};
   return step.for_each_width(input.extent(passes.back().axis + 1, input.rank()), [&](int64_t width) {
     std::vector<Launch> launches;
@@ -59,7 +60,7 @@ Ways resampling(const Step& step, const std::vector<AxisPass>& passes, float fil
 
 }  // namespace
 
-Ways ways_of(const ops::Resize& op, const Step& step) {
+Candidates lower(const ops::Resize& op, const Step& step) {
   const Shape& shape = step.inputs[0].shape;
   std::vector<AxisPass> passes;
   for (const int64_t axis : runtime::resize_order(op, shape))
@@ -67,7 +68,7 @@ Ways ways_of(const ops::Resize& op, const Step& step) {
   return resampling(step, passes, op.method.fill);
 }
 
-Ways ways_of(const ops::Pad& op, const Step& step) {
+Candidates lower(const ops::Pad& op, const Step& step) {
   const Shape& shape = step.inputs[0].shape;
   std::vector<AxisPass> passes;
   for (int64_t axis = std::ssize(shape) - 1; axis >= 0; --axis) {
@@ -80,7 +81,7 @@ Ways ways_of(const ops::Pad& op, const Step& step) {
   return resampling(step, passes, step.constants[1]->to_vector<float>()[0]);
 }
 
-Ways ways_of(const ops::Gather& op, const Step& step) {
+Candidates lower(const ops::Gather& op, const Step& step) {
   Shape sources = step.constants[1]->to_vector<int64_t>();
   for (int64_t& source : sources) source += source < 0 ? step.inputs[0].shape[op.axis] : 0;
   return resampling(step, {{op.axis, picking(sources)}}, 0);

@@ -7,13 +7,13 @@ namespace edgewise::opencl {
 namespace {
 
 template <class T>
-Ways ways_as(const Op& op, const Step& step) {
-  return ways_of(*op.as<T>(), step);
+Candidates lower_as(const Op& op, const Step& step) {
+  return lower(*op.as<T>(), step);
 }
 
 template <class... Ops>
 Lowering find_lowering(ops::List<Ops...> /*unused*/, const Op& op) {
-  constexpr std::pair<std::string_view, Lowering> kTable[] = {{Ops::kName, ways_as<Ops>}...};
+  constexpr std::pair<std::string_view, Lowering> kTable[] = {{Ops::kName, lower_as<Ops>}...};
   for (const auto& [name, lowering] : kTable) {
     if (name == op.name()) return lowering;
   }
@@ -26,21 +26,22 @@ Lowering lowering_of(const Op& op) { return find_lowering(WithKernels{}, op); }
 
 // A GPU that prefers scalars still moves four floats at a time best.
 std::vector<int64_t> Step::widths(int64_t length) const {
-  const auto usual = static_cast<int64_t>(std::bit_floor(
+  const auto preferred = static_cast<int64_t>(std::bit_floor(
       static_cast<uint64_t>(std::clamp<int64_t>(std::min(device.vector_width, length), 4, kWidestVector))));
-  std::vector<int64_t> all = {usual};
-  if (usual > 4 && length % usual != 0) all.push_back(usual / 2);
-  if (usual < kWidestVector && length >= 2 * usual) all.push_back(2 * usual);
+  std::vector<int64_t> all = {preferred};
+  if (preferred > 4 && length % preferred != 0) all.push_back(preferred / 2);
+  if (preferred < kWidestVector && length >= 2 * preferred) all.push_back(2 * preferred);
   return all;
 }
 
-Ways Step::for_each_width(int64_t length, const std::function<std::vector<Launch>(int64_t)>& launches) const {
-  Ways ways;
+Candidates Step::for_each_width(int64_t length,
+                                const std::function<std::vector<Launch>(int64_t)>& launches) const {
+  Candidates candidates;
   for (const int64_t width : widths(length)) {
-    Way& way = ways.emplace_back(Way{"", launches(width)});
-    way.name = fmt::format("{}_{}", way.launches.back().kernel, width);
+    KernelCandidate& candidate = candidates.emplace_back(KernelCandidate{"", launches(width)});
+    candidate.name = fmt::format("{}_{}", candidate.launches.back().kernel, width);
   }
-  return ways;
+  return candidates;
 }
 
 std::vector<float> constants_of(const ops::Rounding& rounding) {

@@ -1,6 +1,6 @@
-// Winograd's F(2x2, 3x3) and F(4x4, 3x3): a transform, a grouped pointwise convolution with one group for
-// each place in a patch, and a transform back. What lies between is float32 at any precision, since the
-// transforms magnify rounding errors.
+// Winograd's F(2x2, 3x3) and F(4x4, 3x3): an input transform, a grouped pointwise convolution with one group
+// for each position in a patch, and an output transform. The intermediate tensors are float32 at any
+// precision, since the transforms magnify rounding errors.
 #include "engine/kernels/winograd_limits.h"
 #include "engine/opencl/steps/convolution.h"
 
@@ -22,75 +22,57 @@ Tensor transformed_weights(const Tensor& weights, std::span<const Taps> filter) 
   Tensor result({DType::kFloat32, {side, side, pairs}});
   const std::span<const float> from = weights.values<float>();
   const std::span<float> to = result.values<float>();
-  for (int64_t place = 0; place < side * side; ++place) {
+  for (int64_t position = 0; position < side * side; ++position) {
     std::array<float, 9> factors{};
     for (size_t tap = 0; tap < factors.size(); ++tap)
-      factors[tap] = static_cast<float>(filter[place / side][tap / 3] * filter[place % side][tap % 3]);
+      factors[tap] = static_cast<float>(filter[position / side][tap / 3] * filter[position % side][tap % 3]);
     for (int64_t pair = 0; pair < pairs; ++pair) {
       float sum = 0;
       for (int64_t tap = 0; tap < 9; ++tap) sum += factors[tap] * from[pair * 9 + tap];
-      to[place * pairs + pair] = sum;
+      to[position * pairs + pair] = sum;
     }
   }
   return result;
 }
 
-// [tap, input channel, output channel], for the tiles that are convolved directly.
-Operand direct_weights(const Convolution& conv) {
-  const int64_t inputs = conv.input.channels, outputs = conv.output.channels;
-  const TensorType type{conv.weight_storage, {9, inputs, outputs}};
-  return Operand::dense(type, [=, weights = conv.weights] {
-    const Tensor plain = weights();
-    Tensor packed({DType::kFloat32, type.shape});
-    const float* from = plain.values<float>().data();
-    float* to = packed.values<float>().data();
-    for (int64_t output = 0; output < outputs; ++output) {
-      for (int64_t input = 0; input < inputs; ++input) {
-        for (int64_t tap = 0; tap < 9; ++tap) to[(tap * inputs + input) * outputs + output] = *from++;
-      }
-    }
-    return packed.converted(type.dtype);
-  });
-}
-
 bool suits_winograd(const Convolution& conv) {
-  const auto is_plain = [](const ops::Slide& s) { return s.size == 3 && s.stride == 1 && s.dilation == 1; };
-  return is_plain(conv.window.rows) && is_plain(conv.window.columns) && conv.groups == 1 &&
-         !conv.epilogue.scales && std::min(conv.input.channels, conv.output.channels) >= kWidestVector;
+  return conv.window.suits_winograd() && conv.groups == 1 && !conv.epilogue.scales &&
+         std::min(conv.input.channels, conv.output.channels) >= kWidestVector;
 }
 
-// [places, tiles, channels]. The places are not a power of two apart, or they would share a set of the cache.
-Operand matrices(int64_t places, int64_t tiles, int64_t channels) {
+// [positions, tiles, channels]. The matrices are not a power of two apart, or they would share a cache set.
+Operand matrices(int64_t positions, int64_t tiles, int64_t channels) {
   const int64_t step = round_up(tiles * channels, 2 * kWidestVector) + kWidestVector;
-  Operand operand = Operand::dense({DType::kFloat32, {places, step}});
-  operand.shape = {places, tiles, channels};
+  Operand operand = Operand::dense({DType::kFloat32, {positions, step}});
+  operand.shape = {positions, tiles, channels};
   operand.strides = {step, channels, 1};
   return operand;
 }
 
 }  // namespace
 
-Ways winograd_ways(const Convolution& conv, int64_t tile, const Step& step) {
+Candidates winograd_candidates(const Convolution& conv, int64_t tile, const Step& step) {
   const int64_t down = divide_up(conv.output.height, tile), across = divide_up(conv.output.width, tile);
-  const int64_t tiles = conv.output.batch * down * across, places = (tile + 2) * (tile + 2);
+  const int64_t tiles = conv.output.batch * down * across, positions = (tile + 2) * (tile + 2);
   const int64_t inputs = conv.input.channels, outputs = conv.output.channels;
-  const int64_t most = std::min(kMostElements / 2, step.device.largest_buffer / 8) / places;
-  if (!suits_winograd(conv) || tiles < 4 || std::max(tiles, inputs) * std::max(inputs, outputs) > most)
+  const int64_t limit = std::min(kMaxKernelElements / 2, step.device.largest_buffer / 8) / positions;
+  if (!suits_winograd(conv) || tiles < 4 || std::max(tiles, inputs) * std::max(inputs, outputs) > limit)
     return {};
 
-  const Operand patches = matrices(places + 1, tiles, inputs), products = matrices(places, tiles, outputs);
+  const Operand patches = matrices(positions + 1, tiles, inputs),
+                products = matrices(positions, tiles, outputs);
   Operand magnitudes = patches;
-  magnitudes.offset = places * patches.strides[0];
+  magnitudes.offset = positions * patches.strides[0];
   magnitudes.shape[0] = 1;
   const std::span<const Taps> filter = tile == 2 ? std::span<const Taps>(kSmallFilter) : kLargeFilter;
   const Convolution product{
       .x = patches,
       .y = products,
-      .input = {1, 1, tiles, places * inputs},
-      .output = {1, 1, tiles, places * outputs},
+      .input = {1, 1, tiles, positions * inputs},
+      .output = {1, 1, tiles, positions * outputs},
       .x_steps = {0, tiles * inputs, inputs, patches.strides[0]},
       .y_steps = {0, tiles * outputs, outputs, products.strides[0]},
-      .groups = places,
+      .groups = positions,
       .weights = [weights = conv.weights, filter] { return transformed_weights(weights(), filter); }};
 
   const int64_t width = step.widths(kWidestVector)[0];
@@ -105,18 +87,18 @@ Ways winograd_ways(const Convolution& conv, int64_t tile, const Step& step) {
       .int_vector({conv.window.rows.pad_before, conv.window.columns.pad_before});
   Launch after("winograd_output", width, {divide_up(outputs, width), tiles});
   after.define("TILE", tile).tensor("x", products).tensor("magnitudes", magnitudes);
-  after.tensor("source", conv.x).tensor("w", direct_weights(conv));
+  after.tensor("source", conv.x).tensor("w", packed_panels(conv, 1, outputs));
   conv.epilogue.add_to(after, conv.y, *conv.epilogue.bias);
   after.ints({products.strides[0], conv.y_steps[2], tiles, outputs})
       .int_vector({conv.output.height, conv.output.width, down, across})
       .int_vector({conv.input.height, conv.input.width, inputs, conv.x_steps[2]})
       .int_vector({conv.window.rows.pad_before, conv.window.columns.pad_before})
-      .float_vector({kernels::kWinogradSpread, kernels::kLargestWinogradInput});
+      .float_vector({kernels::kWinogradSpread, kernels::kMaxWinogradInput});
 
-  Ways ways = direct_ways(product, step);
-  for (Way& way : ways)
-    way = {fmt::format("winograd{}_{}", tile, way.name), {before, way.launches[0], after}};
-  return ways;
+  Candidates candidates = direct_candidates(product, step);
+  for (KernelCandidate& candidate : candidates)
+    candidate = {fmt::format("winograd{}_{}", tile, candidate.name), {before, candidate.launches[0], after}};
+  return candidates;
 }
 
 }  // namespace edgewise::opencl

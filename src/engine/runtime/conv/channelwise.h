@@ -1,43 +1,35 @@
-// What the methods have in common that give each output channel a lane of its own.
+// Shared by the depthwise methods, which give each output channel a vector lane.
 #pragma once
 
 #include "engine/runtime/conv/problem.h"
 
 namespace edgewise::runtime {
 
-// Threads share channels in multiples of this.
-inline constexpr int64_t kPartChannels = 32;
-
-inline RowWork channelwise_work(const ConvProblem& p, int64_t least_rows, int64_t most_rows,
+inline RowWork channelwise_work(const ConvProblem& p, int64_t min_rows, int64_t max_rows,
                                 int64_t weight_bytes) {
   RowWork work = p.row_work();
-  if (p.is_pointwise()) least_rows = most_rows = divide_up(4096, p.output.channels);
-  work.least_rows = least_rows;
-  work.most_rows = most_rows;
-  work.most_parts = divide_up(p.output.channels, kPartChannels);
-  work.prefers_parts = p.output.height < 2 * std::max<int64_t>(least_rows, 4);
+  if (p.is_pointwise()) min_rows = max_rows = divide_up(4096, p.output.channels);
+  work.min_rows = min_rows;
+  work.max_rows = max_rows;
+  work.max_parts = divide_up(p.output.channels, kPartChannels);
+  work.prefers_parts = p.output.height < 2 * std::max<int64_t>(min_rows, 4);
   work.weight_bytes = weight_bytes;
   work.ring_inputs = {0};
   return work;
 }
 
-// Calls visit(first, count) for blocks that cover the band's channels. A last few channels would fill no
-// vector, so they join the block before them, which then has less than `usual` + kPartChannels.
-template <class DeviceSession>
-void for_each_channel_block(const ConvProblem& p, const Band& band, int64_t usual,
-                            const DeviceSession& visit) {
-  const auto start_of = [&](int64_t part) {
-    return std::min(p.output.channels,
-                    divide_up(p.output.channels, kPartChannels) * part / band.parts * kPartChannels);
-  };
-  for (int64_t first = start_of(band.part), end = start_of(band.part + 1), count = 0; first < end;
-       first += count) {
-    count = end - first < usual + kPartChannels / 2 ? end - first : usual;
+// Calls visit(first, count) for blocks that cover the band's channels. A last few channels would not fill a
+// vector, so they join the block before them, which then has fewer than `block` + kPartChannels.
+template <class Visitor>
+void for_each_channel_block(const ConvProblem& p, const Band& band, int64_t block, const Visitor& visit) {
+  const auto [start, end] = band.channel_range(p.output.channels);
+  for (int64_t first = start, count = 0; first < end; first += count) {
+    count = end - first < block + kPartChannels / 2 ? end - first : block;
     visit(first, count);
   }
 }
 
-// All that does not depend on where the pixels and the weights lie.
+// The kernel's arguments, apart from the pointers.
 template <class T>
 kernels::DepthwiseRow<T> depthwise_row(const ConvProblem& p, int64_t channels) {
   const ops::Slide& columns = p.window.columns;

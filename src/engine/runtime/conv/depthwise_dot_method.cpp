@@ -1,6 +1,5 @@
-// Quantized depthwise convolution by dot products of four bytes. The rows under a window are zipped, four at
-// a time, so that one instruction takes a column of taps. A few pixels are done at once, in the nearest
-// cache.
+// Quantized depthwise convolution with 4-way dot products. The rows under a window are interleaved, four at a
+// time, so that one instruction takes a column of taps. Strips of a few pixels keep the work in the L1 cache.
 #include "engine/runtime/conv/channelwise.h"
 #include "engine/runtime/conv/methods.h"
 
@@ -10,10 +9,10 @@ namespace {
 class DepthwiseDotConv {
  public:
   DepthwiseDotConv(const ops::QuantizedConv& op, const ConvProblem& p, const StepContext& step,
-                   double stretch)
+                   double band_scale)
       : op_(op), p_(p), kernels_(step.kernels), quads_(divide_up(p.window.rows.size, 4)) {
     constexpr int64_t kTile = kernels::DepthwiseRow<int32_t>::kPixels, kWidestVector = 64;
-    const int64_t lanes = std::llround(stretch * (5 << 10));
+    const int64_t lanes = std::llround(band_scale * (5 << 10));
     const int64_t for_a_channel = quads_ * (columns_under(kTile) + p.window.columns.size) + kTile;
     channels_ = std::min(std::max(lanes / for_a_channel / kWidestVector, int64_t{1}) * kWidestVector,
                          p.output.channels);
@@ -57,7 +56,7 @@ class DepthwiseDotConv {
       for (int64_t tap = 0; tap < p_.window.area(); ++tap, ++weights) {
         const int64_t y = tap / columns, x = tap % columns;
         quads[((y / 4 * columns + x) * channels + c) * 4 + y % 4] = *weights;
-        initial[c] += *weights * (kernels_.depthwise_dots->centre - input_zero(op_));
+        initial[c] += *weights * (kernels_.depthwise_dots->input_offset - input_zero(op_));
       }
     }
   }
@@ -79,7 +78,8 @@ class DepthwiseDotConv {
     const int64_t before = std::clamp<int64_t>(-left, 0, columns),
                   inside = std::clamp<int64_t>(p_.input.width - left - before, 0, columns - before);
     const auto fill = [&](int64_t first, int64_t count) {
-      if (count > 0) std::memset(to + first * channels, input_zero(op_) - dots.centre, 4 * count * channels);
+      if (count > 0)
+        std::memset(to + first * channels, input_zero(op_) - dots.input_offset, 4 * count * channels);
     };
     fill(0, before);
     fill(before + inside, columns - before - inside);
@@ -127,8 +127,8 @@ class DepthwiseDotConv {
 
 ConvMethod depthwise_dot_method(const ops::QuantizedConv& op, const ConvProblem& p, const StepContext& step) {
   const double products = round_up(p.window.rows.size, 4) / 4.0 * p.window.columns.size;
-  return {products * p.pixels() * p.output.channels, [&](double stretch) {
-            const auto conv = std::make_shared<const DepthwiseDotConv>(op, p, step, stretch);
+  return {products * p.pixels() * p.output.channels, [&](double band_scale) {
+            const auto conv = std::make_shared<const DepthwiseDotConv>(op, p, step, band_scale);
             RowWork work = channelwise_work(p, 1, divide_up(64 << 10, p.output.width * p.output.channels),
                                             conv->packed_bytes());
             work.run = [conv](const Band& band) { conv->run(band); };

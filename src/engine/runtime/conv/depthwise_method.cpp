@@ -1,6 +1,6 @@
-// Depthwise convolution on the float kernel. Levels run on it too: their sums are whole numbers below 2^24,
-// which floats hold exactly. So do groups too thin for a matrix kernel: for each of a group's inputs, a plane
-// has that input in the place of every output, and the planes of a row count as further rows of taps.
+// Depthwise convolution on the float kernel. Quantized layers use it too: their sums are integers below 2^24,
+// which floats hold exactly. So do groups too thin for a GEMM: for each of a group's inputs, a plane repeats
+// that input for every output, and the planes of a row count as further rows of taps.
 #include "engine/runtime/conv/channelwise.h"
 #include "engine/runtime/conv/methods.h"
 
@@ -27,33 +27,33 @@ class DepthwiseConv {
       picks_.push_back(static_cast<int32_t>(i % channels / (channels / p.groups) * planes_ + i / channels));
   }
 
-  // Depthwise floats are read where they lie.
-  Routine in_place(const ops::Conv& op, const StepContext& step, double stretch) const {
-    const int64_t least_rows = std::max<int64_t>(std::llround(stretch), 1);
-    const int64_t most_rows = least_rows * divide_up(64 << 10, p_.output.width * p_.output.channels);
+  // Float depthwise layers read their input in place.
+  Routine in_place(const ops::Conv& op, const StepContext& step, double band_scale) const {
+    const int64_t min_rows = std::max<int64_t>(std::llround(band_scale), 1);
+    const int64_t max_rows = min_rows * divide_up(64 << 10, p_.output.width * p_.output.channels);
     return routine(
-        step.kernel_name("depthwise_f32"), least_rows, most_rows, 0, [op, conv = *this](const Band& band) {
+        step.kernel_name("depthwise_f32"), min_rows, max_rows, 0, [op, conv = *this](const Band& band) {
           for_each_channel_block(conv.p_, band, conv.p_.output.channels, [&](int64_t first, int64_t count) {
             conv.run_in_place(op, band, first, count);
           });
         });
   }
 
-  // Others are staged a block of channels at a time, in a ring of rows that stays in the nearest cache.
+  // Other layers copy a block of channels at a time into a ring buffer of rows, which stays in the L1 cache.
   template <class Op>
-  Routine staged(const Op& op, const StepContext& step, double stretch) const {
+  Routine staged(const Op& op, const StepContext& step, double band_scale) const {
     constexpr int64_t kFloatsAtOnce = 6 << 10;
     const ops::Slide& rows = p_.window.rows;
     const int64_t for_a_channel = 1 + p_.output.width + ring_rows() * planes_ * p_.input.width;
-    const int64_t fitting = std::llround(stretch * kFloatsAtOnce) / for_a_channel;
+    const int64_t fitting = std::llround(band_scale * kFloatsAtOnce) / for_a_channel;
     const int64_t channels = std::max(fitting / kPartChannels * kPartChannels, kPartChannels);
     const int64_t floats =
         spare_floats() + std::min(channels + kPartChannels, p_.output.channels) * for_a_channel;
     // Each band stages again the rows that it shares with the one before.
-    const int64_t least_rows = std::max<int64_t>(4 * (rows.reach() - rows.stride) / rows.stride, 1);
+    const int64_t min_rows = std::max<int64_t>(4 * (rows.reach() - rows.stride) / rows.stride, 1);
     const std::string name = fmt::format("{}_{}", picks_.empty() ? "depthwise" : "thin_groups",
                                          std::is_same_v<Op, ops::Conv> ? "f32" : "u8");
-    return routine(step.kernel_name(name), least_rows, std::max<int64_t>(least_rows, 28), 4 * floats,
+    return routine(step.kernel_name(name), min_rows, std::max<int64_t>(min_rows, 28), 4 * floats,
                    [op, channels, conv = *this](const Band& band) {
                      for_each_channel_block(conv.p_, band, channels, [&](int64_t first, int64_t count) {
                        conv.run_staged(op, band, first, count);
@@ -68,15 +68,15 @@ class DepthwiseConv {
   int64_t pointer_bytes() const {
     return round_up(planes_ * p_.window.rows.size * sizeof(float*), kAlignment);
   }
-  // Then comes room for a row of levels as floats, on their way to planes.
+  // After the pointers comes room for one quantized row as floats, before it is split into planes.
   int64_t spare_floats() const {
     return picks_.empty() ? 0 : round_up(p_.input.width * p_.input.channels, kAlignment);
   }
   int64_t ring_rows() const { return std::min(p_.window.rows.reach(), p_.input.height); }
 
-  Routine routine(std::string kernel, int64_t least_rows, int64_t most_rows, int64_t scratch_bytes,
+  Routine routine(std::string kernel, int64_t min_rows, int64_t max_rows, int64_t scratch_bytes,
                   std::function<void(const Band&)> run) const {
-    RowWork work = channelwise_work(p_, least_rows, most_rows, packed_.type().bytes());
+    RowWork work = channelwise_work(p_, min_rows, max_rows, packed_.type().bytes());
     work.run = std::move(run);
     Routine result = Routine::of_rows(std::move(kernel), std::move(work), pointer_bytes() + scratch_bytes);
     result.packed_inputs = {ops::Conv::kWeights};
@@ -139,15 +139,15 @@ class DepthwiseConv {
 
   void stage(const ops::QuantizedConv& op, const Band& band, int64_t y, int64_t first, int64_t channels,
              float* to) const {
-    const auto centre = [&](int64_t from, int64_t count, float* floats, int64_t pitch) {
-      kernels_->centre_f32(
+    const auto subtract_zero = [&](int64_t from, int64_t count, float* floats, int64_t pitch) {
+      kernels_->subtract_zero_f32(
           {p_.input_row<uint8_t>(band, y) + from, p_.input_pitch, floats, pitch, p_.input.width, count},
           input_zero(op));
     };
-    if (picks_.empty()) return centre(first, channels, to, channels);
+    if (picks_.empty()) return subtract_zero(first, channels, to, channels);
     auto* spare = reinterpret_cast<float*>(band.scratch + pointer_bytes());
     const int64_t from = picks_[first];
-    centre(from, picks_[first + channels - 1] + planes_ - from, spare + from, p_.input.channels);
+    subtract_zero(from, picks_[first + channels - 1] + planes_ - from, spare + from, p_.input.channels);
     pick(spare, p_.input.channels, first, channels, to);
   }
 
@@ -187,7 +187,7 @@ class DepthwiseConv {
   std::vector<int32_t> picks_;  // each plane's input for each output; none for a depthwise layer
 };
 
-// The kernel keeps the units busy for about two thirds of the time.
+// The kernel keeps the FMA units busy for about two thirds of the time.
 double depthwise_cost(const ConvProblem& p, bool is_staged) {
   constexpr double kCostOfProduct = 1.5, kCostOfStaging = 4;
   const double for_a_lane = kCostOfProduct * p.window.area() * p.pixels() +
@@ -198,15 +198,15 @@ double depthwise_cost(const ConvProblem& p, bool is_staged) {
 }  // namespace
 
 ConvMethod depthwise_method(const ops::Conv& op, const ConvProblem& p, const StepContext& step) {
-  return {depthwise_cost(p, !p.is_depthwise()), [&](double stretch) {
+  return {depthwise_cost(p, !p.is_depthwise()), [&](double band_scale) {
             const DepthwiseConv conv(p, step);
-            return p.is_depthwise() ? conv.in_place(op, step, stretch) : conv.staged(op, step, stretch);
+            return p.is_depthwise() ? conv.in_place(op, step, band_scale) : conv.staged(op, step, band_scale);
           }};
 }
 
 ConvMethod depthwise_method(const ops::QuantizedConv& op, const ConvProblem& p, const StepContext& step) {
   return {depthwise_cost(p, true),
-          [&](double stretch) { return DepthwiseConv(p, step).staged(op, step, stretch); }};
+          [&](double band_scale) { return DepthwiseConv(p, step).staged(op, step, band_scale); }};
 }
 
 }  // namespace edgewise::runtime

@@ -1,4 +1,4 @@
-// Dense and grouped convolution as a matrix product, with a row for each output pixel, read in place.
+// Dense and grouped convolution as an indirect GEMM, with a row for each output pixel and no im2col copy.
 #include <numeric>
 
 #include "engine/runtime/conv/lookahead.h"
@@ -23,7 +23,7 @@ std::vector<kernels::Segment> patch_segments(const ConvProblem& p, int64_t width
   return segments;
 }
 
-// Panels of the best kernel, and then one of whichever wastes least of what is left.
+// Panels of the best kernel, and then one last panel of the kernel that wastes the fewest columns.
 template <class Input>
 struct ColumnSplit {
   const kernels::GemmKernel<Input>*bulk, *last;
@@ -38,7 +38,7 @@ struct ColumnSplit {
     };
     ColumnSplit best = ending_in(*bulk);
     for (const auto& last : choices) {
-      // The bulk must be whole panels, which it is unless the last is narrower than what they overshoot by.
+      // The bulk must be full panels, which fails if the last panel is narrower than the bulk's overshoot.
       const ColumnSplit split = ending_in(last);
       if (split.cost() < best.cost() && split.bulk_panels * bulk->nr < columns) best = split;
     }
@@ -55,7 +55,7 @@ class GemmConv {
   using Sum = kernels::SumOf<Input>;
 
   GemmConv(const ConvOf<Input>& op, const ConvProblem& p, int64_t weight_bits, GemmKernels<Input> choices,
-           const kernels::Kernels& kernels, double stretch)
+           const kernels::Kernels& kernels, double band_scale)
       : op_(op),
         p_(p),
         stager_{kernels, input_zero(op)},
@@ -67,7 +67,7 @@ class GemmConv {
     const int64_t width = is_staged_ ? p.padded_width() : p.input.width;
     const int64_t pitch = is_staged_ ? p.input.channels : p.input_pitch;
     band_rows_ =
-        std::clamp<int64_t>(std::llround(stretch * band_pixels()) / p.output.width, 1, p.output.height);
+        std::clamp<int64_t>(std::llround(band_scale * band_pixels()) / p.output.width, 1, p.output.height);
     // Staging leaves out the rows that a large dilation steps over.
     ConvProblem as_read = p;
     if (is_staged_)
@@ -98,9 +98,9 @@ class GemmConv {
   RowWork row_work() const {
     constexpr int64_t kProductsWorthAThread = 1 << 15;
     RowWork work = p_.row_work();
-    work.most_rows = band_rows_;
-    work.least_rows = divide_up(band_rows_, 2);
-    work.most_parts = std::min<int64_t>(
+    work.max_rows = band_rows_;
+    work.min_rows = divide_up(band_rows_, 2);
+    work.max_parts = std::min<int64_t>(
         std::ssize(strips_), divide_up(std::ssize(row_offsets_) * weight_count_, kProductsWorthAThread));
     work.prefers_parts = is_streamed();
     work.weight_bytes = packed_bytes();
@@ -108,7 +108,7 @@ class GemmConv {
     return work;
   }
 
-  // From [outputs, inputs of a group, rows, columns]. Only float weights have a bias here.
+  // `weights` are [outputs, inputs of a group, rows, columns]. Only float layers have a bias here.
   void pack(const Tensor& weights, const float* bias, std::byte* packed) const {
     std::vector<Weight> rows(widest() * depth());
     std::vector<Weight> panel(std::max(panels_[0].panel_elements(), panels_[1].panel_elements()));
@@ -121,7 +121,7 @@ class GemmConv {
     }
   }
 
-  // The same without allocating, for weights that are neither converted nor narrowed.
+  // As pack(), without allocating, for weights that are neither converted nor narrowed.
   void pack_in_place(const Weight* weights, const float* bias, std::byte* packed) const {
     for (const Strip& strip : strips_) {
       pack_strip(strip, weights + strip.channel * depth(), bias,
@@ -148,7 +148,7 @@ class GemmConv {
     size_t kind;  // of panels_
     int64_t input, channel;
     int64_t initial, weights;  // offsets in the packed arrays
-    bool overlaps;             // the one before, so as to be whole: that is quicker than a masked store
+    bool overlaps;             // the previous strip, to be full: faster than a masked store
   };
 
   int64_t depth() const { return p_.window.area() * p_.input.channels / p_.groups; }
@@ -184,7 +184,7 @@ class GemmConv {
   }
 
   // Each band reads all the weights once. Small weights stay in cache, and then small bands keep their input
-  // and output there too. Large weights come from memory, and need many pixels to pay for the trip.
+  // and output there too. Large weights come from memory, and need many pixels to amortize the load.
   int64_t band_pixels() const {
     const int64_t input_bytes =
         p_.input.channels * sizeof(Input) * p_.window.rows.stride * p_.window.columns.stride;
@@ -226,7 +226,7 @@ class GemmConv {
     for (int64_t column = 0; column < columns_of(strip); ++column, rows += depth()) {
       if constexpr (std::is_same_v<Input, uint8_t>) {
         const int64_t sum = std::accumulate(rows, rows + depth(), int64_t{0});
-        initial[column] = static_cast<int32_t>(sum * (panels.kernel().centre - stager_.zero_point));
+        initial[column] = static_cast<int32_t>(sum * (panels.kernel().input_offset - stager_.zero_point));
       } else if constexpr (!std::is_integral_v<Input>) {
         initial[column] = bias[strip.channel + column];
       }
@@ -279,7 +279,7 @@ class GemmConv {
   Stager stager_;
   WeightFormat<Weight> format_;
   bool is_staged_;
-  std::vector<Panels<Input>> panels_;  // the bulk's, and the last one's
+  std::vector<Panels<Input>> panels_;  // the bulk's, and the last panel's
   std::vector<Strip> strips_;
   int64_t initial_count_ = 0, weight_count_ = 0, band_rows_;
   int64_t tap_spacing_;  // in rows of the input as the kernel reads it
@@ -301,7 +301,7 @@ Routine with_constant_weights(std::shared_ptr<const GemmConv<Input>> conv, const
   return routine;
 }
 
-// Where only a run knows the weights or the bias, each run packs them.
+// If the weights or the bias are not constant, each run packs them.
 Routine packing_in_each_run(const std::shared_ptr<const GemmConv<float>>& conv, const Tensor* weights,
                             const StepContext& step) {
   RowWork work = conv->row_work();
@@ -328,9 +328,9 @@ ConvMethod gemm_method(const ConvOf<Input>& op, const ConvProblem& p, const Conv
     depth += round_up(segment.length, split.bulk->kr);
   const double cost = static_cast<double>(depth) * split.columns() * p.groups *
                       cost_of_weight(step, p.pixels() / split.bulk->speed, weights.bits / 8.0);
-  return {cost, [&, gemm](double stretch) {
+  return {cost, [&, gemm](double band_scale) {
             const auto make = [&](int64_t bits) {
-              return std::make_shared<const GemmConv<Input>>(op, p, bits, gemm, step.kernels, stretch);
+              return std::make_shared<const GemmConv<Input>>(op, p, bits, gemm, step.kernels, band_scale);
             };
             if constexpr (std::is_same_v<Input, float>) {
               if (!weights.values || !step.constants[ops::Conv::kBias])

@@ -1,6 +1,6 @@
-// A layer with small weights and a large image waits on memory for its rows, which each strip visits in
-// pieces too short for the hardware to foresee. The matrix kernels' idle prefetches bring in the next band's
-// instead.
+// Prefetches the next band's rows. A layer with small weights and a large image is bound by loading its rows,
+// which each strip reads in pieces too short for the hardware prefetcher. The GEMM kernels' prefetches, which
+// small weights do not need, load the rows instead.
 #pragma once
 
 #include <array>
@@ -13,7 +13,7 @@ class Lookahead {
  public:
   Lookahead() = default;
 
-  // `input_size` and `output_size` are those of an element. What lies in a ring is near already.
+  // `input_size` and `output_size` are element sizes. Tensors in a chain's ring buffer are in cache already.
   Lookahead(const ConvProblem& p, const Band& band, size_t residual, int64_t input_size,
             int64_t output_size) {
     const int64_t image = band.first / p.output.height, next = band.first % p.output.height + band.count,
@@ -39,7 +39,7 @@ class Lookahead {
         next + rows);
   }
 
-  // At most `bytes` of what is left.
+  // Takes at most `bytes` of the memory that is left to prefetch.
   std::span<const std::byte> take(size_t bytes) {
     if (taken_ == count_) return {};
     std::span<const std::byte>& region = regions_[taken_];

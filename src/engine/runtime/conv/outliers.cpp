@@ -8,12 +8,12 @@
 namespace edgewise::runtime {
 namespace {
 
-// The last of a window's three columns that holds a magnitude of `least` or more, or -1.
-int64_t last_column_reaching(const StagedRows& s, const float* window, float least) {
+// The last of a window's three columns that holds a magnitude of `threshold` or more, or -1.
+int64_t last_column_reaching(const StagedRows& s, const float* window, float threshold) {
   for (int64_t x = 2; x >= 0; --x) {
     for (int64_t y = 0; y < 3; ++y) {
       const float* pixel = window + y * s.row_stride + x * s.channels;
-      if (std::any_of(pixel, pixel + s.channels, [&](float value) { return std::abs(value) >= least; }))
+      if (std::any_of(pixel, pixel + s.channels, [&](float value) { return std::abs(value) >= threshold; }))
         return x;
     }
   }
@@ -24,9 +24,9 @@ int64_t last_column_reaching(const StagedRows& s, const float* window, float lea
 
 bool has_outliers(const StagedRows& s) {
   if (s.max_abs <= kernels::kWinogradSpread) return false;
-  if (!(s.max_abs <= kernels::kLargestWinogradInput)) return true;
+  if (!(s.max_abs <= kernels::kMaxWinogradInput)) return true;
   for (int64_t y = 0; y < s.rows; ++y) {
-    // A value that is found serves the next windows too, for as long as they hold its column.
+    // A large value also clears the next windows, for as long as they contain its column.
     for (int64_t x = 0; x < s.columns;) {
       const int64_t found = last_column_reaching(s, s.input + y * s.row_stride + x * s.channels,
                                                  s.max_abs / kernels::kWinogradSpread);

@@ -1,6 +1,6 @@
 // Winograd's transforms spread each input over its tile, and rely on it cancelling where it does not belong.
 // An infinity never cancels, and a value far above its neighbours, such as a mask, leaves a rounding error as
-// large as they are. The direct method has neither fault.
+// large as the neighbours. The direct method has neither fault.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@ namespace edgewise::runtime {
 struct StagedRows {
   const float* input;
   int64_t row_stride, channels, rows, columns;
-  float max_abs;  // of all that the transforms will read; NaN if any of it is
+  float max_abs;  // of the transforms' inputs; NaN if any is NaN
 };
 
 // Whether some output needs the direct method.

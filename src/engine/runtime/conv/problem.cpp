@@ -7,7 +7,7 @@ Result<ConvProblem> ConvProblem::of(const ops::ConvGeometry& geometry, size_t re
   const TensorType &input = step.inputs[0], &output = step.outputs[0];
   const bool is_dense = step.inputs[1].rank() == 2;
   if (!is_dense && geometry.layout != ops::Layout::kChannelsLast)
-    return unsupported("it runs only channels last");
+    return unsupported("only the channels-last (NHWC) layout has a kernel");
   ConvProblem problem{.window = geometry.window,
                       .groups = geometry.groups,
                       .input_pitch = step.input_pitch(0),

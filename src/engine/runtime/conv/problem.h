@@ -18,7 +18,7 @@ struct ConvProblem {
 
   bool is_pointwise() const { return window == ops::Window{}; }
   bool is_depthwise() const { return groups > 1 && groups == input.channels && groups == output.channels; }
-  // Too few outputs for a matrix kernel, as with a channel multiplier.
+  // Too few outputs per group for a GEMM kernel, as with a channel multiplier.
   bool has_thin_groups() const {
     return groups > 1 && input.channels <= output.channels && output.channels <= 8 * groups &&
            !is_pointwise();
@@ -66,7 +66,7 @@ struct ConvProblem {
   }
 };
 
-// Gives a block of a convolution's input the type that its matrix kernel takes.
+// Converts a block of a convolution's input to the type that its GEMM kernel takes.
 struct Stager {
   const kernels::Kernels& kernels;
   int32_t zero_point = 0;
@@ -80,10 +80,12 @@ struct Stager {
     for (int64_t row = 0; row < b.rows; ++row)
       kernels.to_half(b.from + row * b.from_stride, b.to + row * b.to_stride, b.columns);
   }
-  void operator()(const kernels::Block<uint8_t, int16_t>& b) const { kernels.centre_i16(b, zero_point); }
+  void operator()(const kernels::Block<uint8_t, int16_t>& b) const {
+    kernels.subtract_zero_i16(b, zero_point);
+  }
 };
 
-// The operator, and the elements of its input, that go with a matrix kernel's input type.
+// The operator, and its activation type, that go with a GEMM kernel's input type.
 template <class Input>
 using ConvOf = std::conditional_t<std::is_integral_v<Input>, ops::QuantizedConv, ops::Conv>;
 template <class Input>
@@ -98,8 +100,7 @@ constexpr std::string_view arithmetic_name() {
 inline int32_t input_zero(const ops::Conv& /*op*/) { return 0; }
 inline int32_t input_zero(const ops::QuantizedConv& op) { return static_cast<int32_t>(op.input_zero); }
 
-// The end of a quantized convolution, for sums of `rows` pixels from `pixel` and `columns` channels from
-// `channel`.
+// The arguments that requantize the sums of `rows` pixels from `pixel` and `columns` channels from `channel`.
 template <class Sum>
 kernels::Requantization<Sum> requantization(const ops::QuantizedConv& op, const ConvProblem& p,
                                             const Band& band, const Sum* sums, int64_t sums_stride,

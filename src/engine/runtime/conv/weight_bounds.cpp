@@ -23,13 +23,13 @@ int64_t largest_sum_of(std::span<const Weight> weights, int64_t outputs, int64_t
 
 int64_t integer_weight_bits(const StepContext& step) {
   if (weights_of(step).dtype() != DType::kInt8) return 16;
-  return step.store.fact([values = weights_of(step).values<int8_t>()] {
+  return step.store.cached_value([values = weights_of(step).values<int8_t>()] {
     return std::all_of(values.begin(), values.end(), [](int8_t w) { return w >= -8 && w <= 7; }) ? 4 : 8;
   });
 }
 
 int64_t largest_integer_sum(const ops::QuantizedConv& op, const StepContext& step) {
-  return step.store.fact([&, &weights = weights_of(step)] {
+  return step.store.cached_value([&, &weights = weights_of(step)] {
     const int64_t outputs = weights.shape()[0];
     return weights.dtype() == DType::kInt8
                ? largest_sum_of(weights.values<int8_t>(), outputs, op.input_zero)
@@ -37,11 +37,11 @@ int64_t largest_integer_sum(const ops::QuantizedConv& op, const StepContext& ste
   });
 }
 
-// Two levels of 255 times weights that add up to 128 make 32,640, which still fits in 16 bits.
+// Two inputs of 255 times weights that add up to 128 make 32,640, which still fits in 16 bits.
 bool has_small_pairs(const StepContext& step) {
-  return step.store.fact([&weights = weights_of(step)] {
+  return step.store.cached_value([&weights = weights_of(step)] {
     const std::span<const int8_t> values = weights.values<int8_t>();
-    // With an odd number of inputs, pairs reach across taps. Then any two weights must do.
+    // With an odd number of inputs, pairs reach across taps, so the bound must hold for any two weights.
     if (weights.shape()[1] % 2 != 0)
       return std::all_of(values.begin(), values.end(), [](int8_t w) { return std::abs(w) <= 64; });
     const size_t area = weights.type().extent(2, weights.type().rank());

@@ -1,5 +1,5 @@
-// What can be proved of a quantized convolution's weights, which must be constant. Each answer goes through
-// the step's store, so a later load need not read the weights for it.
+// Bounds on a quantized convolution's weights, which must be constant. Each result is cached in the step's
+// WeightStore, so a later load need not read the weights.
 #pragma once
 
 #include "engine/runtime/routine.h"

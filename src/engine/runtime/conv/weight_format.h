@@ -1,5 +1,5 @@
-// Large weights stay as narrow in memory as they were in the plan. A block of them is widened just before its
-// products, into scratch memory in the nearest cache, which costs less than fetching wide ones would.
+// Large weights stay as narrow in memory as they were in the plan. A block of them is widened into the L1
+// cache just before use, which costs less than loading wide weights from memory.
 #pragma once
 
 #include <algorithm>
@@ -13,13 +13,13 @@ namespace edgewise::runtime {
 template <class Weight>
 class WeightFormat {
  public:
-  // `bits` is enough for any of the `count` weights: 16 for halves, and 8 or 4 for such integers.
+  // `bits` is enough for any of the `count` weights: 16 for fp16, and 8 or 4 for integers.
   WeightFormat(const kernels::Kernels& kernels, int64_t bits, int64_t count)
       : kernels_(&kernels), bits_(count < kWeightsWorthNarrowing ? kWideBits : std::min(bits, kWideBits)) {}
 
   bool is_narrow() const { return bits_ < kWideBits; }
   int64_t bytes(int64_t count) const { return count * bits_ / 8; }
-  // For a kernel's name.
+  // The suffix of the kernel's name in a profile.
   std::string suffix() const { return is_narrow() ? fmt::format("_w{}", bits_) : ""; }
 
   void store(const Weight* weights, int64_t count, std::byte* packed, int64_t offset) const {
@@ -34,7 +34,7 @@ class WeightFormat {
     }
   }
 
-  // Those weights in place, or widened into `scratch`.
+  // Returns the weights in place, or widened into `scratch`.
   const Weight* fetch(const std::byte* packed, int64_t offset, int64_t count, Weight* scratch) const {
     const std::byte* from = packed + bytes(offset);
     if (!is_narrow()) return reinterpret_cast<const Weight*>(from);

@@ -1,11 +1,11 @@
-// 3x3 convolution by Winograd's method (see kernels.h), in floats and, bit for bit, in integers.
+// 3x3 convolution by Winograd's method (see kernels.h), in floats and, bit-exactly, in integers.
 //
 // Transformed weights are up to four times as many, and cannot be narrow. So they are transformed either
-// once, when packed, or `lazily`: a block at a time, just before its products. That pays where an image has
-// so few tiles that fetching the weights would take longer than using them.
+// once, when packed, or lazily: a block at a time, just before use. Lazy transforms pay where an image has so
+// few tiles that loading the weights would take longer than using them.
 //
-// A row of tiles with outliers among its float inputs is convolved directly, so floats keep their taps either
-// way.
+// A row of tiles with outliers among its float inputs is convolved directly, so float layers also keep their
+// untransformed weights (taps).
 #include <cmath>
 
 #include "engine/runtime/conv/methods.h"
@@ -40,7 +40,7 @@ class WinogradConv {
 
   WinogradConv(const ConvOf<Input>& op, const ConvProblem& p, const WinogradKernels<Input>& winograd,
                const kernels::GemmKernel<Input>& gemm, const WeightFormat<Input>& format, bool is_lazy,
-               const kernels::Kernels& kernels, double stretch)
+               const kernels::Kernels& kernels, double band_scale)
       : op_(op),
         p_(p),
         tiled_(in_tiles(p, winograd.tile)),
@@ -53,13 +53,13 @@ class WinogradConv {
         panels_(divide_up(p.output.channels, gemm.nr)),
         group_(std::min(panels_, divide_up(kChannelsAtOnce, gemm.nr))),
         zeros_(gemm.nr) {
-    const int64_t most_depth = Panels<Input>::kBlockDepth / (is_lazy ? 2 : 1);
-    block_ = round_up(divide_up(depth_, divide_up(depth_, most_depth)), gemm.kr);
+    const int64_t max_depth = Panels<Input>::kBlockDepth / (is_lazy ? 2 : 1);
+    block_ = round_up(divide_up(depth_, divide_up(depth_, max_depth)), gemm.kr);
     const int64_t tile_bytes = positions() * (depth_ * sizeof(Input) + group_ * gemm.nr * sizeof(Sum));
     const int64_t tiles =
         std::max<int64_t>((320 << 10) / tile_bytes, is_streamed() ? kTilesForLargeWeights : 24);
     band_rows_ =
-        std::clamp<int64_t>(std::llround(stretch * tiles / tiled_.output.width), 1, tiled_.output.height);
+        std::clamp<int64_t>(std::llround(band_scale * tiles / tiled_.output.width), 1, tiled_.output.height);
     for (int64_t tile = 0; tile < std::max(band_tiles(), p.output.width); ++tile)
       row_offsets_.push_back(tile * p.input.channels);
   }
@@ -76,9 +76,9 @@ class WinogradConv {
 
   RowWork row_work() const {
     RowWork work = tiled_.row_work();
-    work.most_rows = band_rows_;
-    work.least_rows = divide_up(band_rows_, 4);
-    work.most_parts = divide_up(panels_, group_);
+    work.max_rows = band_rows_;
+    work.min_rows = divide_up(band_rows_, 4);
+    work.max_parts = divide_up(panels_, group_);
     work.prefers_parts = is_streamed();
     return work;
   }
@@ -151,7 +151,7 @@ class WinogradConv {
   struct Layout {
     int64_t values, staged, spare, taps, line, is_done, end;
   };
-  // Those of one band, for a group of panels.
+  // The operands of one band's products with a group of panels.
   struct Products {
     const Input* values;
     Sum* sums;
@@ -166,7 +166,7 @@ class WinogradConv {
     return is_lazy_ ? 0 : positions() * panels_ * gemm_.nr * depth_ * int64_t{sizeof(Input)};
   }
   bool is_streamed() const { return is_lazy_ || transformed_bytes() > (768 << 10); }
-  // Threads take whole groups.
+  // Threads take whole groups of panels.
   int64_t first_panel(int64_t part, int64_t parts) const {
     return std::min(panels_, divide_up(panels_, group_) * part / parts * group_);
   }
@@ -314,7 +314,7 @@ class WinogradConv {
         const kernels::Segment block{first, std::min(block_, depth_ - first)};
         const int64_t stride = run_stride(block.length);
         const Input* taps = format_.fetch(packed, taps_offset(panel, first), 9 * stride, widened);
-        // Each product fetches its share of the next block, if there is one.
+        // Each product prefetches its share of the next block, if there is one.
         const int64_t next = format_.bytes(taps_offset(panel, first) + 9 * stride);
         const int64_t share = std::min(format_.bytes(9 * stride), packed_bytes() - next) / positions();
         for (int64_t y = 0, position = 0; y < side(); ++y) {
@@ -374,19 +374,14 @@ Routine winograd_routine(std::shared_ptr<const WinogradConv<Input>> conv, const 
                                           [&](std::byte* to) { conv->pack(weights, to); });
   RowWork work = conv->row_work();
   work.run = [conv, packed, data = packed.bytes().data()](const Band& band) { conv->run(band, data); };
-  // Its rows are those of tiles, which no other step shares, so it joins no chain.
+  // The rows here are rows of tiles, which no other step shares, so the step joins no chain.
   return {.kernel = step.kernel_name(conv->name()),
           .run = [work](const Call& call) { run_in_bands(work, call); },
           .scratch_bytes = conv->scratch_bytes(),
           .packed_inputs = {ops::Conv::kWeights}};
 }
 
-bool suits_winograd(const ConvProblem& p) {
-  const auto is_plain_three = [](const ops::Slide& s) {
-    return s.size == 3 && s.stride == 1 && s.dilation == 1;
-  };
-  return p.groups == 1 && is_plain_three(p.window.rows) && is_plain_three(p.window.columns);
-}
+bool suits_winograd(const ConvProblem& p) { return p.groups == 1 && p.window.suits_winograd(); }
 
 template <class Input>
 void add_methods(const ConvOf<Input>& op, const ConvProblem& p, const ConvWeights& weights,
@@ -402,17 +397,17 @@ void add_methods(const ConvOf<Input>& op, const ConvProblem& p, const ConvWeight
   const double pairs = static_cast<double>(p.input.channels) * round_up(p.output.channels, gemm.nr);
   const double transforms = tiles * (p.input.channels + p.output.channels) * kCostOfTransformedValue;
   for (const bool is_lazy : {false, true}) {
-    // Halves and nibbles were chosen to save memory, which they would not.
+    // fp16 and int4 weights were chosen to save memory, which transformed weights would not.
     if (!is_lazy && format.is_narrow() && weights.bits != 8) continue;
     const double passes = std::ceil(tiles / kTilesForLargeWeights);
     const double cost =
         is_lazy ? cost_of_weight(step, tiles / gemm.speed + passes * sizeof(Input) * kCostOfTransformedByte,
                                  weights.bits / 8.0 * 9 / positions)
                 : cost_of_weight(step, tiles / gemm.speed, sizeof(Input)) * kCostOfRoom;
-    methods.push_back({positions * (pairs * cost + transforms), [&, format, is_lazy](double stretch) {
+    methods.push_back({positions * (pairs * cost + transforms), [&, format, is_lazy](double band_scale) {
                          return winograd_routine(
                              std::make_shared<const WinogradConv<Input>>(op, p, winograd, gemm, format,
-                                                                         is_lazy, step.kernels, stretch),
+                                                                         is_lazy, step.kernels, band_scale),
                              *weights.values, step);
                        }});
   }

@@ -1,5 +1,6 @@
 // Attention, a block of queries at a time, so that their scores never leave the cache. Each row of the output
-// comes from the same sums in the same order, however the rows are dealt to threads.
+// comes from the same sums in the same order, however the rows are distributed among threads.
+#include "engine/runtime/panels.h"
 #include "engine/runtime/routine.h"
 #include "engine/runtime/walk.h"
 
@@ -8,26 +9,26 @@ namespace {
 
 using ops::Attention;
 
-class Attender {
+class FusedAttention {
  public:
   // The operands are the inputs, with a mask whether or not there is one, and then the output.
   static constexpr size_t kOutput = Attention::kMask + 1, kOperands = kOutput + 1;
-  // Each has the output's rank. Keys and values may have any strides; the others' last one is 1.
+  // Each has the output's rank. Keys and values may have any strides; the other operands' last stride is 1.
   using Strides = std::array<Shape, kOperands>;
 
-  Attender(const Attention& op, const StepContext& step, const Strides& strides)
+  FusedAttention(const Attention& op, const StepContext& step, const Strides& strides)
       : scale_(op.scale),
         queries_(matrix_rows(step.inputs[Attention::kQueries])),
         keys_(matrix_rows(step.inputs[Attention::kKeys])),
         depth_(step.inputs[Attention::kKeys].shape.back()),
         width_(step.outputs[0].shape.back()),
         heads_({step.outputs[0].shape.begin(), step.outputs[0].shape.end() - 2}, strides),
-        scorer_(panels_for(step.kernels.gemm_f32, keys_)),
-        mixer_(panels_for(step.kernels.gemm_f32, width_)),
+        key_panels_(panels_for(step.kernels.gemm_f32, keys_)),
+        value_panels_(panels_for(step.kernels.gemm_f32, width_)),
         softmax_(step.kernels.softmax),
-        score_stride_(padded_width(scorer_)),
-        block_(kTilesInBlock * scorer_[0].mr),
-        // Whole heads where they share out evenly, since a task packs each head that it has a part of.
+        score_stride_(padded_width(key_panels_)),
+        block_(kTilesInBlock * key_panels_[0].mr),
+        // Whole heads if they divide evenly, since a task packs every head that it has a part of.
         tasks_(std::max<int64_t>(heads_.elements() / step.threads, 1) * step.threads),
         zeros_(step.kernels.gemm_f32[0].nr) {
     for (size_t n = 0; n < kOperands; ++n)
@@ -49,7 +50,7 @@ class Attender {
       const int64_t first = start(task), last = start(task + 1);
       if (first == last) return;
       heads_.for_each_element(
-          first / queries_, divide_up(last, queries_), [&](int64_t head, const Places& at) {
+          first / queries_, divide_up(last, queries_), [&](int64_t head, const Offsets& at) {
             attend(call, at, std::max<int64_t>(first - head * queries_, 0),
                    std::min(last - head * queries_, queries_), reinterpret_cast<float*>(scratch));
           });
@@ -58,7 +59,7 @@ class Attender {
 
  private:
   using Gemm = kernels::GemmKernel<float>;
-  using Places = Walk<kOperands>::Offsets;
+  using Offsets = Walk<kOperands>::Offsets;
   struct MatrixStrides {
     int64_t row, column;
   };
@@ -86,18 +87,10 @@ class Attender {
                    const std::vector<Gemm>& panels, float factor, float* packed) {
     int64_t first = 0;
     for (const Gemm& kernel : panels) {
-      const int64_t count = std::min(kernel.nr, columns - first);
-      if (count < kernel.nr) std::fill_n(packed, depth * kernel.nr, 0.0f);
-      for (int64_t k = 0; k < depth; ++k, packed += kernel.nr) {
-        const float* from = matrix + k * strides.row + first * strides.column;
-        if (strides.column == 1) {
-#pragma omp simd
-          for (int64_t i = 0; i < count; ++i) packed[i] = from[i] * factor;
-        } else {
-          for (int64_t i = 0; i < count; ++i) packed[i] = from[i * strides.column] * factor;
-        }
-      }
-      first += count;
+      const auto row_of = [&](int64_t k) { return matrix + k * strides.row + first * strides.column; };
+      packed = pack_panel({kernel.nr, kernel.kr, depth, std::min(kernel.nr, columns - first)}, row_of,
+                          strides.column, packed, [factor](float x) { return x * factor; });
+      first += kernel.nr;
     }
   }
 
@@ -121,21 +114,21 @@ class Attender {
   }
 
   int64_t key_elements() const { return depth_ * score_stride_; }
-  int64_t value_elements() const { return keys_ * padded_width(mixer_); }
+  int64_t value_elements() const { return keys_ * padded_width(value_panels_); }
 
   // The rows [first, last) of one head.
-  void attend(const Call& call, const Places& at, int64_t first, int64_t last, float* scratch) const {
+  void attend(const Call& call, const Offsets& at, int64_t first, int64_t last, float* scratch) const {
     const auto input = [&](Attention::Input n, int64_t row = 0) {
       const auto* start = call.input<float>(n);
       return start ? start + at[n] + row * strides_[n].row : nullptr;
     };
     float *keys = scratch, *values = keys + key_elements(), *scores = values + value_elements();
     const MatrixStrides transposed{strides_[Attention::kKeys].column, strides_[Attention::kKeys].row};
-    pack(input(Attention::kKeys), transposed, depth_, keys_, scorer_, scale_, keys);
-    pack(input(Attention::kValues), strides_[Attention::kValues], keys_, width_, mixer_, 1, values);
+    pack(input(Attention::kKeys), transposed, depth_, keys_, key_panels_, scale_, keys);
+    pack(input(Attention::kValues), strides_[Attention::kValues], keys_, width_, value_panels_, 1, values);
     for (int64_t row = first; row < last; row += block_) {
       const int64_t rows = std::min(block_, last - row);
-      multiply(scorer_, depth_,
+      multiply(key_panels_, depth_,
                {.input = input(Attention::kQueries, row),
                 .row_offsets = query_offsets_.data(),
                 .rows = rows,
@@ -147,7 +140,7 @@ class Attender {
                 .residual_stride = strides_[Attention::kMask].row});
       for (int64_t i = 0; i < rows; ++i)
         softmax_(scores + i * score_stride_, scores + i * score_stride_, keys_);
-      multiply(mixer_, keys_,
+      multiply(value_panels_, keys_,
                {.input = scores,
                 .row_offsets = score_offsets_.data(),
                 .rows = rows,
@@ -161,7 +154,7 @@ class Attender {
   float scale_;
   int64_t queries_, keys_, depth_, width_;
   Walk<kOperands> heads_;
-  std::vector<Gemm> scorer_, mixer_;
+  std::vector<Gemm> key_panels_, value_panels_;
   decltype(kernels::Kernels::softmax) softmax_;
   int64_t score_stride_, block_, tasks_;
   std::vector<float> zeros_;
@@ -173,13 +166,13 @@ class Attender {
 
 Result<Routine> prepare(const Attention& op, const StepContext& step) {
   const Shape& output = step.outputs[0].shape;
-  Attender::Strides strides;
+  FusedAttention::Strides strides;
   strides.fill(Shape(output.size()));
   for (size_t n = 0; n < step.inputs.size(); ++n)
     strides[n] = broadcast_strides(step.inputs[n].shape, step.input_strides[n], output.size());
-  strides[Attender::kOutput] = step.output_strides;
-  const Attender attender(op, step, strides);
-  return Routine{step.kernel_name("attention"), attender, attender.scratch_bytes()};
+  strides[FusedAttention::kOutput] = step.output_strides;
+  const FusedAttention attention(op, step, strides);
+  return Routine{step.kernel_name("attention"), attention, attention.scratch_bytes()};
 }
 
 }  // namespace edgewise::runtime

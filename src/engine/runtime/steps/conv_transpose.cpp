@@ -123,7 +123,8 @@ class TransposedConv {
 Result<Routine> prepare(const ConvTranspose& op, const StepContext& step) {
   EW_TRY(step.expect_float32());
   const ops::Layout layout = op.geometry.layout;
-  if (layout != ops::Layout::kChannelsLast) return unsupported("it runs on channels last");
+  if (layout != ops::Layout::kChannelsLast)
+    return unsupported("only the channels-last (NHWC) layout has a kernel");
   const ops::ImageShape input = EW_TRY(ops::ImageShape::of(step.inputs[0], layout));
   const TransposedConv conv(op, input, EW_TRY(ops::ImageShape::of(step.outputs[0], layout)), step.kernels);
   const TensorType packed_type{DType::kFloat32, {conv.packed_elements()}};

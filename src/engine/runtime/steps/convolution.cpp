@@ -5,21 +5,21 @@
 namespace edgewise::runtime {
 namespace {
 
-// The choices are the methods that could well be quickest, and then the first of them with other bands.
+// The choices are the methods that could well be fastest, and then the cheapest method with other band sizes.
 Routine prepare_chosen(ConvMethods methods, const StepContext& step) {
-  constexpr double kStretches[] = {2, 0.5}, kHopelessCost = 1.7;
+  constexpr double kBandScales[] = {2, 0.5}, kHopelessCost = 1.7;
   std::stable_sort(methods.begin(), methods.end(),
                    [](const auto& a, const auto& b) { return a.cost < b.cost; });
   while (methods.back().cost > kHopelessCost * methods.front().cost) methods.pop_back();
-  const size_t choices = methods.size() + std::size(kStretches),
+  const size_t choices = methods.size() + std::size(kBandScales),
                choice = static_cast<size_t>(step.choice) % choices;
   Routine routine = choice < methods.size() ? methods[choice].prepare(1)
-                                            : methods[0].prepare(kStretches[choice - methods.size()]);
+                                            : methods[0].prepare(kBandScales[choice - methods.size()]);
   routine.choices = static_cast<int64_t>(choices);
   return routine;
 }
 
-// Zipping pays for several rows, and takes every column under a window, whether or not a tap lies there.
+// Interleaving pays only for several rows, and reads every column under a window, even between the taps.
 bool suits_depthwise_dots(const ConvProblem& p) {
   const ops::Slide& columns = p.window.columns;
   return p.is_depthwise() && p.window.rows.size > 1 && columns.dilation <= 2 &&
@@ -33,26 +33,27 @@ Result<Routine> prepare(const ops::Conv& op, const StepContext& step) {
   const ConvProblem problem = EW_TRY(ConvProblem::of(op.geometry, ops::Conv::kResidual, step));
   const DType dtype = step.inputs[ops::Conv::kWeights].dtype;
   const ConvWeights weights{step.constants[ops::Conv::kWeights], 8 * size_of(dtype)};
-  if (!weights.values && dtype != DType::kFloat32) return unsupported("its weights must be float32");
+  if (!weights.values && dtype != DType::kFloat32)
+    return unsupported("weights that are not constant must be float32");
   if (weights.values && problem.is_depthwise())
     return prepare_chosen({depthwise_method(op, problem, step)}, step);
 
-  const bool may_sum_in_halves = op.in_halves && dtype == DType::kFloat16 && step.constants[ops::Conv::kBias];
-  if (may_sum_in_halves && op.emulates_fp16)
+  const bool may_sum_in_fp16 = op.in_halves && dtype == DType::kFloat16 && step.constants[ops::Conv::kBias];
+  if (may_sum_in_fp16 && op.emulates_fp16)
     return prepare_chosen({gemm_method<Half>(op, problem, weights, step.kernels.gemm_f16_or_emulated, step)},
                           step);
 
   ConvMethods methods = {gemm_method<float>(op, problem, weights, step.kernels.gemm_f32, step)};
   if (weights.values) add_winograd_methods(op, problem, weights, step, methods);
   if (weights.values && problem.has_thin_groups()) methods.push_back(depthwise_method(op, problem, step));
-  if (may_sum_in_halves && !step.kernels.gemm_f16.empty())
+  if (may_sum_in_fp16 && !step.kernels.gemm_f16.empty())
     methods.push_back(gemm_method<Half>(op, problem, weights, step.kernels.gemm_f16, step));
   return prepare_chosen(std::move(methods), step);
 }
 
 Result<Routine> prepare(const ops::QuantizedConv& op, const StepContext& step) {
   const ConvProblem problem = EW_TRY(ConvProblem::of(op.geometry, ops::QuantizedConv::kResidual, step));
-  if (!step.constants[ops::QuantizedConv::kWeights]) return unsupported("its weights must be constant");
+  if (!step.constants[ops::QuantizedConv::kWeights]) return unsupported("the weights must be constant");
   const ConvWeights weights{step.constants[ops::QuantizedConv::kWeights], integer_weight_bits(step)};
   ConvMethods methods;
   if ((problem.is_depthwise() || problem.has_thin_groups()) && op.output != DType::kInt32) {

@@ -57,7 +57,7 @@ struct GridAxis {
 
 void sample_pixel(const std::vector<GridAxis>& axes, const float* image, const float* coordinates, float* y,
                   int64_t channels) {
-  static_assert(ops::GridSample::kMostAxes == 3);
+  static_assert(ops::GridSample::kMaxAxes == 3);
   std::array<FewTaps<4 * 4 * 4>, 2> products;
   products[0].add(0, 1);
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -77,7 +77,7 @@ Result<Routine> prepare(const ops::GridSample& op, const StepContext& step) {
   const TensorType &x = step.inputs[0], &grid = step.inputs[1];
   EW_TRY(step.expect_float32());
   if (op.layout != ops::Layout::kChannelsLast || grid.dtype != DType::kFloat32)
-    return unsupported("it runs on channels last, with a float32 grid");
+    return unsupported("only the channels-last (NHWC) layout with a float32 grid has a kernel");
   std::vector<GridAxis> axes;  // in the grid's order
   for (int64_t axis = x.rank() - 2; axis > 0; --axis)
     axes.push_back({op, x.shape[axis], x.extent(axis + 1, x.rank())});

@@ -6,7 +6,7 @@
 namespace edgewise::runtime {
 namespace {
 
-// Finds the block of x that each index, or tuple of indices, names.
+// Finds the block of x that each index, or tuple of indices, addresses.
 struct Locator {
   Walk<1> items;         // with the part of an item's offset in x that its own position gives
   Shape sizes, strides;  // of the axes of x that an item's values pick along
@@ -26,9 +26,9 @@ struct Locator {
             indexing.by_tuples ? x.extent(end, x.rank()) : 1};
   }
 
-  // Calls visit(offset among the named elements, offset in x) for the items [first, last).
-  template <class DeviceSession>
-  void for_each_block(const Call& call, int64_t first, int64_t last, const DeviceSession& visit) const {
+  // Calls visit(offset among the addressed elements, offset in x) for the items [first, last).
+  template <class Visitor>
+  void for_each_block(const Call& call, int64_t first, int64_t last, const Visitor& visit) const {
     items.for_each_element(first, last, [&](int64_t item, const auto& own) {
       int64_t offset = own[0];
       for (size_t i = 0; i < sizes.size(); ++i) {
@@ -69,6 +69,24 @@ void combine_block(ops::Update update, DType dtype, const std::byte* updates, in
 }
 
 }  // namespace
+
+Result<Routine> prepare(const ops::Gather& op, const StepContext& step) {
+  const TensorType& input = step.inputs[0];
+  const int64_t outer = input.extent(0, op.axis), size = input.shape[op.axis];
+  const int64_t block = input.extent(op.axis + 1, input.rank()) * size_of(input.dtype);
+  const int64_t picks = step.inputs[1].elements();
+  return Routine{"gather", [=](const Call& call) {
+                   call.for_ranges(outer * picks, block / 4, [&](int64_t first, int64_t last) {
+                     for (int64_t i = first; i < last; ++i) {
+                       const int64_t index = call.input<int64_t>(1)[i % picks];
+                       if (index < -size || index >= size)
+                         return call.failure.store("an index is out of range");
+                       const int64_t source = i / picks * size + (index < 0 ? index + size : index);
+                       std::copy_n(call.input(0) + source * block, block, call.output() + i * block);
+                     }
+                   });
+                 }};
+}
 
 Result<Routine> prepare(const ops::GatherAt& op, const StepContext& step) {
   const Locator locator = Locator::of(op.indexing, step.inputs[0], step.inputs[1]);

@@ -9,7 +9,8 @@ namespace {
 class PoolWalk {
  public:
   static Result<PoolWalk> create(const ops::PoolGeometry& geometry, const StepContext& step) {
-    if (geometry.layout != ops::Layout::kChannelsLast) return unsupported("it runs only channels last");
+    if (geometry.layout != ops::Layout::kChannelsLast)
+      return unsupported("only the channels-last (NHWC) layout has a kernel");
     PoolWalk walk;
     walk.geometry_ = geometry;
     walk.input_ = EW_TRY(ops::ImageShape::of(step.inputs[0], geometry.layout));
@@ -27,8 +28,8 @@ class PoolWalk {
   int64_t row_elements() const { return output_.width * output_.channels; }
 
   // visit(run, divisor, scratch) gets `scratch_bytes` of its own.
-  template <class Input, class Output, class DeviceSession>
-  Routine routine(const std::string& kernel, DeviceSession visit, int64_t scratch_bytes = 0) const {
+  template <class Input, class Output, class Visitor>
+  Routine routine(const std::string& kernel, Visitor visit, int64_t scratch_bytes = 0) const {
     constexpr int64_t kTapsWorthAThread = 1 << 16;
     const int64_t tap_rows = std::min(geometry_.window.rows.size, input_.height);
     const int64_t taps =
@@ -45,9 +46,9 @@ class PoolWalk {
         {.images = output_.batch,
          .height = output_.height,
          .window = RowWork::Window{geometry_.window.rows, input_.height},
-         .least_rows = 1,
-         .most_rows = 4 * rows,
-         .most_parts = taps < kTapsWorthAThread ? 1 : divide_up(input_.channels, kPartChannels),
+         .min_rows = 1,
+         .max_rows = 4 * rows,
+         .max_parts = taps < kTapsWorthAThread ? 1 : divide_up(input_.channels, kPartChannels),
          .prefers_parts = taps * output_.height < kTapsWorthAThread,
          .ring_inputs = {0},
          .run = run},
@@ -55,8 +56,6 @@ class PoolWalk {
   }
 
  private:
-  static constexpr int64_t kPartChannels = 32;
-
   struct Span {
     ops::Slide::Taps taps;
     int64_t divisor;
@@ -74,14 +73,11 @@ class PoolWalk {
   }
 
   // A dilated window may have no tap inside; its run then has none either.
-  template <class Input, class Output, class DeviceSession>
-  void visit_row(const Band& band, int64_t row, const Input** taps, const DeviceSession& visit) const {
+  template <class Input, class Output, class Visitor>
+  void visit_row(const Band& band, int64_t row, const Input** taps, const Visitor& visit) const {
     const ops::Slide &rows = geometry_.window.rows, &columns = geometry_.window.columns;
-    const auto channel_of = [&](int64_t part) {
-      return std::min(input_.channels,
-                      divide_up(input_.channels, kPartChannels) * part / band.parts * kPartChannels);
-    };
-    const int64_t channel = channel_of(band.part), y = row % output_.height;
+    const auto [channel, end] = band.channel_range(input_.channels);
+    const int64_t y = row % output_.height;
     const Span vertical = span_at(rows, y, input_.height);
     const int64_t top =
         row / output_.height * input_.height + rows.start(y) + vertical.taps.first * rows.dilation;
@@ -90,12 +86,12 @@ class PoolWalk {
     Output* output = band.output<Output>(row * output_.width * output_pitch_ + channel);
     for (const Run& run : runs_) {
       const int64_t left = columns.start(run.first) + run.span.taps.first * columns.dilation;
-      visit(
-          kernels::PoolRun<Input, Output>{
-              taps, run.span.taps.count ? vertical.taps.count : 0, left * input_pitch_, run.span.taps.count,
-              columns.dilation * input_pitch_, run.pixels, columns.stride * input_pitch_,
-              channel_of(band.part + 1) - channel, output + run.first * output_pitch_, output_pitch_},
-          static_cast<float>(std::max<int64_t>(vertical.divisor * run.span.divisor, 1)), band.scratch);
+      visit(kernels::PoolRun<Input, Output>{taps, run.span.taps.count ? vertical.taps.count : 0,
+                                            left * input_pitch_, run.span.taps.count,
+                                            columns.dilation * input_pitch_, run.pixels,
+                                            columns.stride * input_pitch_, end - channel,
+                                            output + run.first * output_pitch_, output_pitch_},
+            static_cast<float>(std::max<int64_t>(vertical.divisor * run.span.divisor, 1)), band.scratch);
     }
   }
 

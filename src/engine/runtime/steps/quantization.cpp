@@ -13,37 +13,39 @@ bool is_per_tensor_uint8(const StepContext& step) {
 }
 
 Result<void> expect_float32_scale(const StepContext& step) {
-  if (step.inputs[1].dtype != DType::kFloat32) return unsupported("it has no kernel for such a scale");
+  if (step.inputs[1].dtype != DType::kFloat32) return unsupported("the scale must be float32");
   return {};
 }
 
-// Calls make(zero) with the integer type of the levels.
+// Calls make(zero) with the integer type of the quantized values.
 template <class Make>
-Routine for_level_type(DType dtype, const Make& make) {
+Routine for_quantized_type(DType dtype, const Make& make) {
   return with_storage_type(dtype, [&](auto zero) -> Routine {
     if constexpr (std::is_integral_v<decltype(zero)> && sizeof zero <= 4) return make(zero);
     return {};  // the shape rule lets no other type through
   });
 }
 
-template <class Level>
+template <class Quantized>
 Routine quantize_any(const StepContext& step) {
   return elementwise_routine("quantize_any", step, 3, [](const ElementRun& run) {
-    using Limits = std::numeric_limits<Level>;
+    using Limits = std::numeric_limits<Quantized>;
     for (int64_t i = 0; i < run.count; ++i) {
       const float scaled = run.operand<float>(0)[i] / run.operand<float>(1)[i * run.steps[1]];
-      const double level = double{std::nearbyint(scaled)} + run.operand<Level>(2)[i * run.steps[2]];
-      run.output<Level>()[i] = static_cast<Level>(std::fmin(std::fmax(level, Limits::min()), Limits::max()));
+      const double quantized = double{std::nearbyint(scaled)} + run.operand<Quantized>(2)[i * run.steps[2]];
+      run.output<Quantized>()[i] =
+          static_cast<Quantized>(std::fmin(std::fmax(quantized, Limits::min()), Limits::max()));
     }
   });
 }
 
-template <class Level>
+template <class Quantized>
 Routine dequantize_any(const StepContext& step) {
   return elementwise_routine("dequantize_any", step, 3, [](const ElementRun& run) {
     for (int64_t i = 0; i < run.count; ++i) {
-      const int64_t centred = int64_t{run.operand<Level>(0)[i]} - run.operand<Level>(2)[i * run.steps[2]];
-      run.output<float>()[i] = static_cast<float>(centred) * run.operand<float>(1)[i * run.steps[1]];
+      const int64_t minus_zero =
+          int64_t{run.operand<Quantized>(0)[i]} - run.operand<Quantized>(2)[i * run.steps[2]];
+      run.output<float>()[i] = static_cast<float>(minus_zero) * run.operand<float>(1)[i * run.steps[1]];
     }
   });
 }
@@ -54,8 +56,8 @@ Result<Routine> prepare(const ops::Quantize& /*op*/, const StepContext& step) {
   EW_TRY(step.expect_float32());
   EW_TRY(expect_float32_scale(step));
   if (!is_per_tensor_uint8(step))
-    return for_level_type(step.inputs[2].dtype,
-                          [&](auto zero) { return quantize_any<decltype(zero)>(step); });
+    return for_quantized_type(step.inputs[2].dtype,
+                              [&](auto zero) { return quantize_any<decltype(zero)>(step); });
   const auto apply = [kernel = step.kernels.quantize](const ElementRun& run) {
     kernel(run.operand<float>(0), run.output<uint8_t>(), run.count, *run.band.input<float>(1),
            ops::Rounding::to_uint8(*run.band.input<uint8_t>(2)));
@@ -66,8 +68,8 @@ Result<Routine> prepare(const ops::Quantize& /*op*/, const StepContext& step) {
 Result<Routine> prepare(const ops::Dequantize& /*op*/, const StepContext& step) {
   EW_TRY(expect_float32_scale(step));
   if (!is_per_tensor_uint8(step))
-    return for_level_type(step.inputs[2].dtype,
-                          [&](auto zero) { return dequantize_any<decltype(zero)>(step); });
+    return for_quantized_type(step.inputs[2].dtype,
+                              [&](auto zero) { return dequantize_any<decltype(zero)>(step); });
   const auto apply = [kernel = step.kernels.dequantize](const ElementRun& run) {
     kernel(run.operand<uint8_t>(0), run.output<float>(), run.count, *run.band.input<float>(1),
            *run.band.input<uint8_t>(2));

@@ -1,5 +1,5 @@
-// The input's share of every gate is one large product, made first. Each step then adds the state's share.
-// States and gates are padded to whole panels, and the two directions run side by side.
+// The input's term of every gate is one large GEMM, computed first. Each time step then adds the state's
+// term. States and gates are padded to full panels, and the two directions run in parallel.
 #include <array>
 
 #include "engine/runtime/panels.h"
@@ -79,7 +79,7 @@ class RecurrentLayer {
   int64_t packed_elements() const { return all_gates() * gate_weights(); }
   int64_t scratch_bytes() const { return of_state_.scratch_bytes(); }
   int64_t work_elements() const {
-    return (all_gates() * steps_ + op_.directions() * kPlanesOfASweep) * plane();
+    return (all_gates() * steps_ + op_.directions() * kPlanesPerPass) * plane();
   }
 
   // For each direction and gate, the input's weights and then the state's.
@@ -104,18 +104,18 @@ class RecurrentLayer {
     });
     call.for_each(op_.directions(), [&](int64_t direction, std::byte* scratch) {
       const int64_t gate = direction * op_.gates();
-      float* own = work + (all_gates() * steps_ + direction * kPlanesOfASweep) * plane();
-      sweep({call, direction, packed + gate * gate_weights() + of_input_.packed_elements(),
-             work + gate * steps_ * plane(), own, own + plane(), own + 2 * plane(), own + 3 * plane(),
-             scratch});
+      float* own = work + (all_gates() * steps_ + direction * kPlanesPerPass) * plane();
+      run_pass({call, direction, packed + gate * gate_weights() + of_input_.packed_elements(),
+                work + gate * steps_ * plane(), own, own + plane(), own + 2 * plane(), own + 3 * plane(),
+                scratch});
     });
   }
 
  private:
-  static constexpr int64_t kPlanesOfASweep = 4;
+  static constexpr int64_t kPlanesPerPass = 4;
 
-  // One direction's way through the sequence.
-  struct Sweep {
+  // One direction's pass through the sequence.
+  struct Pass {
     const Call& call;
     int64_t direction;
     const float* state_weights;
@@ -127,7 +127,7 @@ class RecurrentLayer {
   int64_t plane() const { return batch_ * padded_; }
   int64_t all_gates() const { return op_.directions() * op_.gates(); }
   int64_t gate_weights() const { return of_input_.packed_elements() + of_state_.packed_elements(); }
-  // Whether the reset gate scales the state's whole share, bias included.
+  // Whether the reset gate scales the state's whole term, bias included.
   bool resets_product(int64_t gate) const {
     return op_.cell == ops::Cell::kGru && op_.linear_before_reset && gate % 3 == 2;
   }
@@ -143,7 +143,7 @@ class RecurrentLayer {
       kernels_->binary({ops::BinaryKind::kAdd}, {row, 1, bias, 1, row, hidden_});
   }
 
-  void add_peephole(const Sweep& s, int64_t gate, const float* cell, float* sums) const {
+  void add_peephole(const Pass& s, int64_t gate, const float* cell, float* sums) const {
     if (!is_given_[Recurrent::kPeepholes]) return;
     const float* weights = s.call.input<float>(Recurrent::kPeepholes) + (3 * s.direction + gate) * hidden_;
     for (int64_t row = 0; row < plane(); row += padded_) {
@@ -151,11 +151,11 @@ class RecurrentLayer {
     }
   }
 
-  float* sums_of(const Sweep& s, int64_t gate, int64_t step) const {
+  float* sums_of(const Pass& s, int64_t gate, int64_t step) const {
     return s.sums + (gate * steps_ + step) * plane();
   }
 
-  float* add_state(const Sweep& s, int64_t gate, const float* state, float* sums) const {
+  float* add_state(const Pass& s, int64_t gate, const float* state, float* sums) const {
     of_state_.add(state, batch_, s.state_weights + gate * gate_weights(), sums, s.scratch);
     return sums;
   }
@@ -166,11 +166,11 @@ class RecurrentLayer {
     return sums;
   }
 
-  void rnn_step(const Sweep& s, int64_t step) const {
+  void rnn_step(const Pass& s, int64_t step) const {
     std::copy_n(activate(op_.gate, add_state(s, 0, s.state, sums_of(s, 0, step))), plane(), s.next_state);
   }
 
-  void gru_step(const Sweep& s, int64_t step) const {
+  void gru_step(const Pass& s, int64_t step) const {
     const float* update = activate(op_.gate, add_state(s, 0, s.state, sums_of(s, 0, step)));
     const float* reset = activate(op_.gate, add_state(s, 1, s.state, sums_of(s, 1, step)));
     float *content = sums_of(s, 2, step), *share = s.next_cell;  // a GRU has no cell
@@ -191,7 +191,7 @@ class RecurrentLayer {
       s.next_state[i] = (1 - update[i]) * content[i] + update[i] * s.state[i];
   }
 
-  void lstm_step(const Sweep& s, int64_t step) const {
+  void lstm_step(const Pass& s, int64_t step) const {
     const auto gate = [&](int64_t index, const float* cell) {
       float* sums = add_state(s, index, s.state, sums_of(s, index, step));
       add_peephole(s, index, cell, sums);
@@ -207,7 +207,7 @@ class RecurrentLayer {
     kernels_->binary({ops::BinaryKind::kMul}, {output, 1, s.next_state, 1, s.next_state, plane()});
   }
 
-  void start_from(const Sweep& s, size_t input, float* values) const {
+  void start_from(const Pass& s, size_t input, float* values) const {
     std::fill_n(values, plane(), 0.0f);
     for (int64_t item = 0; is_given_[input] && item < batch_; ++item) {
       if (length_of(s.call, item) == 0) continue;
@@ -216,8 +216,8 @@ class RecurrentLayer {
     }
   }
 
-  // A sequence sits out the steps past its length, whichever way they are taken.
-  void sweep(const Sweep& s) const {
+  // A sequence skips the steps past its length, in either direction.
+  void run_pass(const Pass& s) const {
     const bool is_lstm = op_.cell == ops::Cell::kLstm;
     const bool is_reversed = s.direction == 1 || op_.direction == ops::Direction::kReverse;
     const auto take_step = is_lstm                       ? &RecurrentLayer::lstm_step

@@ -41,15 +41,14 @@ struct Reducer {
   int64_t results;
   const kernels::Kernels* kernels;
 
-  // Folds a long float32 run to one chunk with the vector kernel, which is bit-exact, and returns what is
-  // left.
+  // Folds a long float32 run to one chunk with the vector kernel, and returns the length that is left.
   int64_t shorten(const float* run, int64_t length, Wide& total) const {
     constexpr int64_t kWidth = 64;
     if (length < 2 * kWidth) return length;
     const ops::Binary combiner = combiner_of(kind);
     float lanes[kWidth];
     const int64_t left = length % kWidth;
-    // Sums start afresh now and then, so that float32 never has to hold a long one.
+    // Sums restart now and then, so that float32 never accumulates too many terms.
     for (int64_t start = left; start < length; start += 64 * kWidth) {
       std::copy_n(run + start, kWidth, lanes);
       for (int64_t i = start + kWidth; i < std::min(length, start + 64 * kWidth); i += kWidth) {

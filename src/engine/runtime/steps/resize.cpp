@@ -137,7 +137,7 @@ class ResizePass {
   AxisTaps table_;
 };
 
-// To the last position of the table, on an axis of `size`. The filter is wider by 1 / `sharpness`.
+// Adds the taps of the table's last position, on an axis of `size`. The filter is wider by 1 / `sharpness`.
 void add_taps(const ops::Resize::Method& method, double position, double sharpness, int64_t size,
               AxisTaps& table) {
   const bool is_cubic = method.interpolation == ops::Interpolation::kCubic;

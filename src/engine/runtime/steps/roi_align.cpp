@@ -22,7 +22,7 @@ struct BoxSide {
     const float length = high * op.scale - shift - start;
     const float bin = (op.half_pixel ? length : std::max(length, 1.0f)) / bins;
     const float samples = op.samples > 0 ? op.samples : std::max(std::ceil(bin), 0.0f);
-    if (!std::isfinite(length) || samples > RoiAlign::kMostSamples) return std::nullopt;
+    if (!std::isfinite(length) || samples > RoiAlign::kMaxSamples) return std::nullopt;
     return BoxSide{start, bin, static_cast<int64_t>(samples), size, stride};
   }
 
@@ -61,7 +61,8 @@ void pool_bin(bool maximum, const float* image, const BoxSide& rows, const BoxSi
 
 Result<Routine> prepare(const RoiAlign& op, const StepContext& step) {
   EW_TRY(step.expect_float32());
-  if (op.layout != ops::Layout::kChannelsLast) return unsupported("it runs on channels last");
+  if (op.layout != ops::Layout::kChannelsLast)
+    return unsupported("only the channels-last (NHWC) layout has a kernel");
   const ops::ImageShape in = EW_TRY(ops::ImageShape::of(step.inputs[RoiAlign::kInput], op.layout));
   const auto run = [op, in, boxes = step.outputs[0].shape[0]](const Call& call) {
     call.for_each(boxes, [&](int64_t index, std::byte* /*scratch*/) {

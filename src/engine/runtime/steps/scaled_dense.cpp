@@ -1,4 +1,4 @@
-// A float matrix product whose weights are kept as bytes or nibbles, and become floats a block at a time.
+// A float GEMM whose weights stay int8 or int4 in memory, and are dequantized a block at a time.
 #include "engine/runtime/conv/weight_bounds.h"
 #include "engine/runtime/conv/weight_format.h"
 #include "engine/runtime/panels.h"
@@ -34,9 +34,9 @@ class ScaledProduct {
 
   RowWork row_work(int64_t rows) const {
     return {.height = rows,
-            .least_rows = kRowsAtOnce / 2,
-            .most_rows = kRowsAtOnce,
-            .most_parts = panels_.count(),
+            .min_rows = kRowsAtOnce / 2,
+            .max_rows = kRowsAtOnce,
+            .max_parts = panels_.count(),
             .prefers_parts = true,
             .weight_bytes = packed_.elements(),
             .ring_inputs = {0},
@@ -52,11 +52,11 @@ class ScaledProduct {
  private:
   // All panels' floats come first: a row of bias, and a row of zeros and one of scales for each block.
   int64_t floats_of_panel() const { return (1 + 2 * blocks_) * panels_.width(); }
-  int64_t levels_start() const { return panels_.count() * floats_of_panel() * 4; }
+  int64_t weights_start() const { return panels_.count() * floats_of_panel() * 4; }
 
   void pack(const StepContext& step, std::byte* packed) const {
     const auto floats = [&](ScaledDense::Input input) { return step.constants[input]->values<float>(); };
-    const std::span<const int8_t> levels = step.constants[ScaledDense::kLevels]->values<int8_t>();
+    const std::span<const int8_t> quantized = step.constants[ScaledDense::kLevels]->values<int8_t>();
     const int64_t width = panels_.width();
     for (int64_t panel = 0; panel < panels_.count(); ++panel) {
       std::vector<int8_t> transposed(panels_.panel_elements());
@@ -68,9 +68,10 @@ class ScaledProduct {
           to[(1 + 2 * block) * width] = floats(ScaledDense::kZeros)[output * blocks_ + block];
           to[(2 + 2 * block) * width] = floats(ScaledDense::kScales)[output * blocks_ + block];
         }
-        for (int64_t k = 0; k < inputs_; ++k) transposed[k * width + column] = levels[output * inputs_ + k];
       }
-      format_.store(transposed.data(), panels_.panel_elements(), packed + levels_start(),
+      const auto row_of = [&](int64_t k) { return &quantized[panel * width * inputs_ + k]; };
+      pack_panel({width, 1, inputs_, panels_.columns_of(panel)}, row_of, inputs_, transposed.data());
+      format_.store(transposed.data(), panels_.panel_elements(), packed + weights_start(),
                     panel * panels_.panel_elements());
     }
   }
@@ -78,21 +79,22 @@ class ScaledProduct {
   void multiply(const Band& band, int64_t panel) const {
     const int64_t width = panels_.width(), at = band.first * outputs_ + panel * width;
     const float* floats = reinterpret_cast<const float*>(packed_.bytes().data()) + panel * floats_of_panel();
-    const std::byte* levels = packed_.bytes().data() + levels_start();
+    const std::byte* quantized = packed_.bytes().data() + weights_start();
     float *sums = reinterpret_cast<float*>(band.scratch), *weights = sums + kRowsAtOnce * width;
     const auto fetch = [&](int64_t first, int64_t count, Panels<float>::Arguments& g) {
       const int64_t offset = panel * panels_.panel_elements() + first, top = first / width,
                     end = top + count / width;
-      const int8_t* bytes = format_.fetch(levels, offset, count, reinterpret_cast<int8_t*>(weights + count));
+      const int8_t* bytes =
+          format_.fetch(quantized, offset, count, reinterpret_cast<int8_t*>(weights + count));
       for (int64_t k = top, rows = 0; k < end; k += rows) {
         const float* zeros = floats + (1 + k / op_.block * 2) * width;
         rows = std::min(end, round_up(k + 1, op_.block)) - k;
-        kernels_.scale_levels(
+        kernels_.dequantize_weights(
             {bytes + (k - top) * width, width, weights + (k - top) * width, width, rows, width}, zeros,
             zeros + width);
       }
       g.weights = weights;
-      g.upcoming = levels + format_.bytes(offset + count);
+      g.upcoming = quantized + format_.bytes(offset + count);
       g.upcoming_bytes = format_.bytes(count);
     };
     panels_.multiply({.input = band.input<float>(0, band.first * inputs_),
@@ -124,7 +126,7 @@ Result<Routine> prepare(const ScaledDense& op, const StepContext& step) {
                                       ScaledDense::kBias};
   if (!std::all_of(packed.begin(), packed.end(),
                    [&](size_t input) { return step.constants[input] != nullptr; }))
-    return unsupported("its weights must be constant");
+    return unsupported("the weights must be constant");
   const ScaledProduct product(op, step);
   const int64_t rows = step.outputs[0].elements() / step.outputs[0].shape.back();
   Routine routine =

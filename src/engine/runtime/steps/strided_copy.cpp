@@ -1,4 +1,4 @@
-// The steps that only move elements, where views.cpp could not spare them the copy.
+// The steps that only move elements, where views.cpp could not avoid the copy.
 #include "engine/runtime/any_type.h"
 #include "engine/runtime/routine.h"
 #include "engine/runtime/views.h"
@@ -45,12 +45,12 @@ struct Plane {
   static constexpr int64_t kTile = 16;
 };
 
-// In tiles, so that each cache line of either side is used whole while it is near. The plane comes by value,
-// since stores of bytes could alias a reference.
+// Works in tiles, so that each cache line of either side is used whole while it is cached. The plane comes by
+// value, since stores of bytes could alias a reference.
 template <class T>
 void copy_plane_rows(const Plane p, const kernels::Interleavers<T>* interleave, const T* from, T* to,
                      int64_t rows) {
-  if (interleave && p.output_stride == p.columns) {  // a colour picture on its way in, or a channel shuffle
+  if (interleave && p.output_stride == p.columns) {  // a colour image to NHWC, or a channel shuffle
     if (p.columns == 2) return interleave->two(from, from + p.input_stride, to, rows);
     if (p.columns == 3)
       return interleave->three(from, from + p.input_stride, from + 2 * p.input_stride, to, rows);
@@ -108,7 +108,7 @@ Routine gather_strided(const StepContext& step, const Shape& input_strides, int6
   return strided_copy({step.outputs[0].shape, 0, start, input_strides, 0, step.output_strides}, step);
 }
 
-// Two inputs that take turns in the output, as in a channel shuffle.
+// Two inputs that alternate in the output, as in a channel shuffle.
 template <class T>
 std::optional<Routine> interleave_inputs(const ops::Concat& op, const StepContext& step) {
   const kernels::Interleavers<T>* interleave = interleavers<T>(step.kernels);
@@ -131,7 +131,7 @@ std::optional<Routine> interleave_inputs(const ops::Concat& op, const StepContex
 
 }  // namespace
 
-// Where neither side's strides can be put in the other's shape, the elements pass through a dense copy.
+// If neither side's strides can express the other's shape, the elements pass through a dense copy.
 Result<Routine> prepare(const ops::Reshape& /*op*/, const StepContext& step) {
   const Shape &from = step.inputs[0].shape, &to = step.outputs[0].shape;
   if (const auto strides = reshaped_strides(to, step.output_strides, from))
@@ -156,11 +156,7 @@ Result<Routine> prepare(const ops::Transpose& op, const StepContext& step) {
 
 Result<Routine> prepare(const ops::Slice& op, const StepContext& step) {
   Shape strides = step.input_strides[0];
-  int64_t start = 0;
-  for (size_t axis = 0; axis < strides.size(); ++axis) {
-    start += op.starts[axis] * strides[axis];
-    if (op.shape[axis] > 1) strides[axis] *= op.steps[axis];
-  }
+  const int64_t start = op.view(strides);
   return gather_strided(step, strides, start);
 }
 

@@ -1,4 +1,4 @@
-// Every matrix kernel that this CPU can run meets its oracle.
+// Every GEMM kernel that this CPU can run meets its oracle.
 #include "engine/kernels/kernels.h"
 #include "support/gemm_oracle.h"
 #include "support/isas.h"
@@ -25,7 +25,7 @@ TEST_P(GemmTest, ProductsAreExact) {
 }
 
 // On AArch64 with half arithmetic, this holds the emulation to the real instructions.
-TEST_P(GemmTest, HalvesRoundAndOverflowAfterEachProduct) {
+TEST_P(GemmTest, Fp16RoundsAndOverflowsAfterEachProduct) {
   constexpr int64_t kDepth = 128;
   Dice dice(0);
   for (const auto& kernel : kernels::kernels_for(GetParam()).gemm_f16_or_emulated) {

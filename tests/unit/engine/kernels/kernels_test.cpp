@@ -1,4 +1,4 @@
-// Every kernel meets its scalar twin on seeded shapes, between guard pages.
+// Every kernel matches the scalar reference on seeded shapes, between guard pages.
 #include "engine/kernels/kernels.h"
 
 #include <gmock/gmock.h>
@@ -100,15 +100,15 @@ TEST_P(VectorKernelTest, DepthwiseDots) {
     const int64_t channels = dice.between(1, dice.coin() ? 20 : 150), pitch = channels + dice.between(0, 2),
                   taps = dice.between(1, 7), stride = dice.between(1, 2), pixels = dice.between(1, 16),
                   width = (pixels - 1) * stride + taps;
-    const GuardedRows<uint8_t> levels(dice, 4, (width - 1) * pitch + channels);
+    const GuardedRows<uint8_t> quantized(dice, 4, (width - 1) * pitch + channels);
     const auto weights = dice.integers<int8_t>(4 * taps * channels, -128, 127);
     const auto lanes = [&](int64_t count) { return dice.integers<int32_t>(count * channels, -9, 9); };
     const auto quads = lanes(width), bias = lanes(1), sums = lanes(pixels);
-    const std::vector<const uint8_t*>& rows = levels.pointers;
+    const std::vector<const uint8_t*>& rows = quantized.pointers;
     dots->zip({rows[0], pitch, quads.data(), channels, width, channels}, {rows[1], rows[2], rows[3]});
     const int32_t* zipped = quads.data();
     for (int64_t i = 0; i < 4 * width * channels; ++i) {
-      ASSERT_EQ(reinterpret_cast<const uint8_t*>(zipped)[i] ^ dots->centre,
+      ASSERT_EQ(reinterpret_cast<const uint8_t*>(zipped)[i] ^ dots->input_offset,
                 rows[i % 4][i / 4 / channels * pitch + i / 4 % channels])
           << "seed " << seed;
     }
@@ -119,7 +119,7 @@ TEST_P(VectorKernelTest, DepthwiseDots) {
       const int64_t c = i % channels, left = i / channels * stride;
       int32_t sum = bias.data()[c];
       for (int64_t k = 0; k < 4 * taps; ++k) {
-        sum += (rows[k % 4][(left + k / 4) * pitch + c] - dots->centre) *
+        sum += (rows[k % 4][(left + k / 4) * pitch + c] - dots->input_offset) *
                weights.data()[(k / 4 * channels + c) * 4 + k % 4];
       }
       ASSERT_EQ(sums.data()[i], sum) << "seed " << seed;
@@ -249,9 +249,9 @@ TEST_P(VectorKernelTest, ColumnMomentsKeepASmallVarianceBesideALargeMean) {
 TEST_P(VectorKernelTest, ColumnScaling) {
   expect_same([](const Kernels& k, Dice& dice) {
     const int64_t count = dice.between(1, 40), rows = dice.between(1, 5), stride = count + dice.between(0, 3);
-    const auto whole_numbers = [&](int64_t length) { return dice.integers<float>(length, -9, 9); };
-    const auto x = whole_numbers((rows - 1) * stride + count), y = whole_numbers((rows - 1) * stride + count);
-    const auto means = whole_numbers(count), gains = whole_numbers(count), bias = whole_numbers(count);
+    const auto integers = [&](int64_t length) { return dice.integers<float>(length, -9, 9); };
+    const auto x = integers((rows - 1) * stride + count), y = integers((rows - 1) * stride + count);
+    const auto means = integers(count), gains = integers(count), bias = integers(count);
     k.scale_columns(
         {x.data(), y.data(), {count, rows, stride}, means.data(), gains.data(), bias.data(), {-50, 70}});
     return y.copy();
@@ -262,34 +262,35 @@ TEST_P(VectorKernelTest, Conversions) {
   expect_same([](const Kernels& k, Dice& dice) {
     const int64_t count = dice.between(1, 100);
     const auto x = dice.integers<float>(count, -600, 600), reals = dice.reals(count, 0, 1),
-               halves_back = dice.reals(count, 0, 1);
+               from_fp16 = dice.reals(count, 0, 1);
     x.data()[0] = kSpecialValues[dice.between(0, std::ssize(kSpecialValues) - 1)];
-    const auto levels = dice.integers<uint8_t>(count, 0, 0);
+    const auto quantized = dice.integers<uint8_t>(count, 0, 0);
 
-    const Guarded<Half> halves(std::vector<Half>(count), dice.coin());
-    k.quantize(x.data(), levels.data(), count, dice.coin() ? 2 : dice.real(0.1f, 5), random_rounding(dice));
-    k.dequantize(levels.data(), reals.data(), count, dice.real(0, 300), 77);
+    const Guarded<Half> fp16(std::vector<Half>(count), dice.coin());
+    k.quantize(x.data(), quantized.data(), count, dice.coin() ? 2 : dice.real(0.1f, 5),
+               random_rounding(dice));
+    k.dequantize(quantized.data(), reals.data(), count, dice.real(0, 300), 77);
 
-    k.to_half(reals.data(), halves.data(), count);
-    k.from_half(halves.data(), halves_back.data(), count);
-    return std::tuple(levels.copy(), reals.copy(), halves_back.copy());
+    k.to_half(reals.data(), fp16.data(), count);
+    k.from_half(fp16.data(), from_fp16.data(), count);
+    return std::tuple(quantized.copy(), reals.copy(), from_fp16.copy());
   });
 }
 
 template <class T>
-std::vector<T> run_centre(Dice& dice, void (*kernel)(const Block<uint8_t, T>&, int32_t)) {
+std::vector<T> run_subtract_zero(Dice& dice, void (*kernel)(const Block<uint8_t, T>&, int32_t)) {
   const int64_t rows = dice.between(1, 3), columns = dice.between(1, 90),
                 stride = columns + dice.between(0, 2);
-  const auto levels = dice.integers<uint8_t>((rows - 1) * stride + columns, 0, 255);
-  const auto centred = dice.integers<T>(rows * columns, 0, 0);
-  kernel({levels.data(), stride, centred.data(), columns, rows, columns},
+  const auto quantized = dice.integers<uint8_t>((rows - 1) * stride + columns, 0, 255);
+  const auto minus_zero = dice.integers<T>(rows * columns, 0, 0);
+  kernel({quantized.data(), stride, minus_zero.data(), columns, rows, columns},
          static_cast<int32_t>(dice.between(0, 255)));
-  return centred.copy();
+  return minus_zero.copy();
 }
 
 TEST_P(VectorKernelTest, Widening) {
-  expect_same([](const Kernels& k, Dice& dice) { return run_centre(dice, k.centre_i16); });
-  expect_same([](const Kernels& k, Dice& dice) { return run_centre(dice, k.centre_f32); });
+  expect_same([](const Kernels& k, Dice& dice) { return run_subtract_zero(dice, k.subtract_zero_i16); });
+  expect_same([](const Kernels& k, Dice& dice) { return run_subtract_zero(dice, k.subtract_zero_f32); });
   expect_same([](const Kernels& k, Dice& dice) {
     const int64_t count = 2 * dice.between(1, 100);
     const auto nibbles = dice.integers<uint8_t>(count / 2, 0, 255);
@@ -301,8 +302,8 @@ TEST_P(VectorKernelTest, Widening) {
     k.nibbles_to_i8(nibbles.data(), bytes.data(), count);
     const auto zeros = dice.integers<float>(count / 2, -9, 9), scales = dice.reals(count / 2, -1, 1),
                reals = dice.reals(count, 0, 1);
-    k.scale_levels({bytes.data(), count / 2, reals.data(), count / 2, 2, count / 2}, zeros.data(),
-                   scales.data());
+    k.dequantize_weights({bytes.data(), count / 2, reals.data(), count / 2, 2, count / 2}, zeros.data(),
+                         scales.data());
     return std::tuple(of_bytes.copy(), of_nibbles.copy(), bytes.copy(), reals.copy());
   });
 }
@@ -322,16 +323,17 @@ TEST_P(VectorKernelTest, Interleaving) {
   expect_same([](const Kernels& k, Dice& dice) { return run_interleave(dice, k.interleave_32); });
 }
 
-TEST_P(VectorKernelTest, ArithmeticOnLevelsInPlace) {
+TEST_P(VectorKernelTest, QuantizedArithmeticInPlace) {
   expect_same([](const Kernels& k, Dice& dice) {
     const int64_t count = dice.between(1, 200);
-    const auto levels = [&](int64_t length) { return dice.integers<uint8_t>(length, 0, 255); };
-    const auto other = levels(count), sums = levels(count), products = levels(count), entries = levels(count);
+    const auto quantized = [&](int64_t length) { return dice.integers<uint8_t>(length, 0, 255); };
+    const auto other = quantized(count), sums = quantized(count), products = quantized(count),
+               entries = quantized(count);
     k.add_u8(random_add(dice), sums.data(), other.data(), sums.data(), count);
     const ops::QuantizedMul product{dice.between(0, 255), dice.between(0, 255),
                                     dice.coin() ? 0x1p-7f : dice.real(0, 0.1f), random_rounding(dice)};
     k.multiply_u8(product, other.data(), products.data(), products.data(), count);
-    k.lookup(levels(256).data(), entries.data(), entries.data(), count);
+    k.lookup(quantized(256).data(), entries.data(), entries.data(), count);
     return std::tuple(sums.copy(), products.copy(), entries.copy());
   });
 }
@@ -346,14 +348,14 @@ auto run_requantize(Dice& dice, void (*kernel)(const Requantization<Sum>&)) {
   const auto scales = dice.reals(columns, dice.coin() ? scale : 0, scale),
              offsets = dice.integers<float>(columns, -20, 20);
   const auto residual = dice.integers<uint8_t>(rows * columns, 0, 255),
-             levels = dice.integers<uint8_t>(count, 0, 255);
+             quantized = dice.integers<uint8_t>(count, 0, 255);
   const auto real_residual = dice.reals(rows * columns, -9, 9), reals = dice.reals(count, 0, 1);
   const bool is_real = dice.between(0, 2) == 0, adds = dice.coin();
   kernel({sums.data(), columns, rows, columns, scales.data(), offsets.data(), random_rounding(dice),
-          is_real ? nullptr : levels.data(), is_real ? reals.data() : nullptr, stride,
+          is_real ? nullptr : quantized.data(), is_real ? reals.data() : nullptr, stride,
           adds && !is_real ? residual.data() : nullptr, adds && is_real ? real_residual.data() : nullptr,
           columns, random_add(dice)});
-  return std::pair(levels.copy(), reals.copy());
+  return std::pair(quantized.copy(), reals.copy());
 }
 
 TEST_P(VectorKernelTest, Requantization) {
@@ -363,9 +365,9 @@ TEST_P(VectorKernelTest, Requantization) {
 
 TEST(ScalarKernels, RoundTiesToEvenBeforeTheZeroPointAndSaturate) {
   const float x[] = {0.5f, 1.5f, 2.5f, -0.5f, -1.5f, 1e9f, -1e9f, NAN};
-  uint8_t levels[8];
-  kScalarKernels.quantize(x, levels, 8, 1, ops::Rounding::to_uint8(7));
-  EXPECT_THAT(levels, ::testing::ElementsAre(7, 9, 9, 7, 5, 255, 0, 0));
+  uint8_t quantized[8];
+  kScalarKernels.quantize(x, quantized, 8, 1, ops::Rounding::to_uint8(7));
+  EXPECT_THAT(quantized, ::testing::ElementsAre(7, 9, 9, 7, 5, 255, 0, 0));
 }
 
 INSTANTIATE_TEST_SUITE_P(Vector, VectorKernelTest, ::testing::ValuesIn(testing::vector_isas()),

@@ -26,13 +26,13 @@ class RoundingTest : public ::testing::TestWithParam<Isa> {
 TEST_P(RoundingTest, QuantizeDividesExactly) {
   expect_same_at_any_scale([](const kernels::Kernels& k, float scale) {
     std::vector<float> x{NAN, -NAN, std::numeric_limits<float>::signaling_NaN()};
-    for (int level = -130; level < 130; ++level) {
-      const float tie = (static_cast<float>(level) + 0.5f) * scale;
+    for (int quantized = -130; quantized < 130; ++quantized) {
+      const float tie = (static_cast<float>(quantized) + 0.5f) * scale;
       x.insert(x.end(), {std::nextafter(tie, -INFINITY), tie, std::nextafter(tie, INFINITY)});
     }
-    std::vector<uint8_t> levels(x.size());
-    k.quantize(x.data(), levels.data(), std::ssize(x), scale, ops::Rounding::to_uint8(128));
-    return levels;
+    std::vector<uint8_t> quantized(x.size());
+    k.quantize(x.data(), quantized.data(), std::ssize(x), scale, ops::Rounding::to_uint8(128));
+    return quantized;
   });
 }
 

@@ -1,4 +1,4 @@
-// Every kernel, in each way that its steps offer, against the CPU's scalar kernels.
+// Every kernel candidate of every step, against the CPU's scalar kernels.
 #include "unit/engine/opencl/simulator.h"
 
 // Oclgrind deletes an image as if it were a buffer.
@@ -45,35 +45,37 @@ TEST_F(Kernels, ConvolveWithEveryTile) {
   const Layer layers[] = {{{2, 4, 5, 6}, 15, {2, 2, 1, 1, 0}, {3, 1, 2, 2, 1}},
                           {{1, 3, 3, 8}, 32, {}, {}, 2}};
   for (const Layer& layer : layers) {
-    const std::set<std::string> ways = expect_every_way(float_layer(dice, layer));
-    EXPECT_THAT(ways, ::testing::IsSupersetOf({"conv_4x2x4", "conv_6x4x4", "conv_4x2x4_images", "fused"}));
+    const std::set<std::string> candidates = expect_every_candidate(float_layer(dice, layer));
+    EXPECT_THAT(candidates,
+                ::testing::IsSupersetOf({"conv_4x2x4", "conv_6x4x4", "conv_4x2x4_images", "fused"}));
   }
 }
 
 TEST_F(Kernels, ConvolveWithWideVectors) {
   vector_width = 16;
   options.reading = Reading::kBuffers;
-  EXPECT_THAT(expect_every_way(float_layer(dice, {{1, 2, 3, 3}, 27, kThree, kThree})),
+  EXPECT_THAT(expect_every_candidate(float_layer(dice, {{1, 2, 3, 3}, 27, kThree, kThree})),
               Contains("conv_4x2x16"));
-  EXPECT_THAT(expect_every_way(float_layer(dice, {{1, 2, 5, 19}, 19, kThree, kThree, 19})),
+  EXPECT_THAT(expect_every_candidate(float_layer(dice, {{1, 2, 5, 19}, 19, kThree, kThree, 19})),
               Contains("depthwise_4x16"));
 }
 
 TEST_F(Kernels, ConvolveDepthwise) {
-  EXPECT_THAT(expect_every_way(float_layer(dice, {{2, 3, 9, 8}, 8, kThree, kThree, 8})),
+  EXPECT_THAT(expect_every_candidate(float_layer(dice, {{2, 3, 9, 8}, 8, kThree, kThree, 8})),
               Contains("depthwise_7x4_images"));
   options.reading = Reading::kBuffers;
-  EXPECT_THAT(expect_every_way(float_layer(dice, {{1, 6, 9, 6}, 6, {3, 2, 2, 0, 3}, {5, 2, 2, 4, 1}, 6})),
-              Contains("depthwise_1x4"));
+  EXPECT_THAT(
+      expect_every_candidate(float_layer(dice, {{1, 6, 9, 6}, 6, {3, 2, 2, 0, 3}, {5, 2, 2, 4, 1}, 6})),
+      Contains("depthwise_1x4"));
 }
 
 TEST_F(Kernels, ConvolveByWinograd) {
   options.reading = Reading::kBuffers;
   tolerance = 2e-3f;
-  const std::set<std::string> ways =
-      expect_every_way(float_layer(dice, {{1, 5, 6, 17}, 18, kThree, {3, 1, 1, 0, 1}}));
-  EXPECT_THAT(ways, Contains(StartsWith("winograd2_")));
-  EXPECT_THAT(ways, Contains(StartsWith("winograd4_")));
+  const std::set<std::string> candidates =
+      expect_every_candidate(float_layer(dice, {{1, 5, 6, 17}, 18, kThree, {3, 1, 1, 0, 1}}));
+  EXPECT_THAT(candidates, Contains(StartsWith("winograd2_")));
+  EXPECT_THAT(candidates, Contains(StartsWith("winograd4_")));
 }
 
 TEST_F(Kernels, KeepAnOutlierFromTheRestOfItsWinogradTile) {
@@ -89,8 +91,9 @@ TEST_F(Kernels, KeepAnOutlierFromTheRestOfItsWinogradTile) {
   s.output(ops::Conv{layer.geometry()}, {0, s.constant(random_tensor(dice, kFloat, layer.weights(), -1, 1)),
                                          s.constant(random_tensor(dice, kFloat, {18}, -9, 9))});
   for (const char* method : {"winograd2_", "winograd4_"}) {
-    const auto pipeline = build(s, [&](const Ways& ways) -> Result<Way> {
-      return *std::ranges::find_if(ways, [&](const Way& way) { return way.name.starts_with(method); });
+    const auto pipeline = build(s, [&](const Candidates& candidates) -> Result<KernelCandidate> {
+      return *std::ranges::find_if(
+          candidates, [&](const KernelCandidate& candidate) { return candidate.name.starts_with(method); });
     });
     must(pipeline->run({}));
     expect_outputs(s, pipeline->output_data);
@@ -109,7 +112,7 @@ TEST_F(Kernels, KeepNanInMaximaAndMinima) {
   }
   s.output(ops::Binary{ops::BinaryKind::kMax, {0, 6}}, {pooled, 0});
   s.output(ops::Quantize{}, {0, s.constant(Tensor::scalar(0.5f)), s.constant(Tensor::scalar<uint8_t>(20))});
-  expect_every_way(s);
+  expect_every_candidate(s);
 }
 
 TEST_F(Kernels, ConvolveTransposed) {
@@ -126,10 +129,10 @@ TEST_F(Kernels, ConvolveTransposed) {
              {0, s.constant(random_tensor(dice, kFloat, weights, -2, 2)),
               s.constant(random_tensor(dice, kFloat, {3 * geometry.groups}, -9, 9))});
   }
-  expect_every_way(s);
+  expect_every_candidate(s);
 }
 
-TEST_F(Kernels, GiveTheCpusLevels) {
+TEST_F(Kernels, GiveTheCpusQuantizedValues) {
   options.reading = Reading::kBuffers;
   Steps s(random_tensor(dice, DType::kUint8, {1, 3, 4, 6}, 0, 255));
   const ops::Rounding rounding = ops::Rounding::to_uint8(120);
@@ -154,7 +157,7 @@ TEST_F(Kernels, GiveTheCpusLevels) {
   s.output(ops::ScaledDense{4},
            {real, s.constant(random_tensor(dice, DType::kInt8, {3, 6}, -8, 7)), per_block(), per_block(),
             s.constant(random_tensor(dice, kFloat, {3}, -9, 9))});
-  expect_every_way(s);
+  expect_every_candidate(s);
 }
 
 TEST_F(Kernels, MultiplyMatricesAndAttend) {
@@ -164,7 +167,7 @@ TEST_F(Kernels, MultiplyMatricesAndAttend) {
   s.output(ops::MatMul{}, {0, any({3, 3, 9})});
   s.output(ops::MatMul{}, {0, any({3, 2})});
   s.output(ops::Attention{0.3f}, {0, any({2, 7, 3}), any({7, 6}), any({2, 1, 1, 7})});
-  expect_every_way(s);
+  expect_every_candidate(s);
 }
 
 TEST_F(Kernels, Pool) {
@@ -180,7 +183,7 @@ TEST_F(Kernels, Pool) {
              {0});
   }
   s.output(ops::Pool{ops::PoolKind::kAverage, {{{7}, {8}}, kLast}}, {0});
-  EXPECT_THAT(expect_every_way(s), Contains("reduce_16x4"));
+  EXPECT_THAT(expect_every_candidate(s), Contains("reduce_16x4"));
 }
 
 TEST_F(Kernels, ShareLongLinesAmongWorkItems) {
@@ -191,8 +194,8 @@ TEST_F(Kernels, ShareLongLinesAmongWorkItems) {
   s.output(ops::Normalize{1e-5f}, {0, gains, gains});
   s.output(ops::Reduce{ops::ReduceKind::kMax, {0, 3}}, {0});
   s.output(ops::Reduce{ops::ReduceKind::kMean, {3}}, {0});
-  EXPECT_THAT(expect_every_way(s), ::testing::IsSupersetOf({"softmax_64x4", "normalize_lines_16x4",
-                                                            "reduce_64x4", "softmax_1x4"}));
+  EXPECT_THAT(expect_every_candidate(s), ::testing::IsSupersetOf({"softmax_64x4", "normalize_lines_16x4",
+                                                                  "reduce_64x4", "softmax_1x4"}));
 }
 
 TEST_F(Kernels, NormalizeGroupsAndFoldShortLines) {
@@ -205,7 +208,7 @@ TEST_F(Kernels, NormalizeGroupsAndFoldShortLines) {
   s.output(ops::Softmax{true}, {0});
   s.output(ops::Reduce{ops::ReduceKind::kProd, {2}}, {0});
   s.output(ops::Reduce{ops::ReduceKind::kMin, {}}, {0});
-  expect_every_way(s);
+  expect_every_candidate(s);
 }
 
 TEST_F(Kernels, ResampleAlongAxes) {
@@ -217,7 +220,7 @@ TEST_F(Kernels, ResampleAlongAxes) {
   for (const auto mode : {ops::PadMode::kConstant, ops::PadMode::kReflect})
     s.output(ops::Pad{{0, 1, 0, 2}, {0, 2, 1, 0}, mode}, {0, s.constant(Tensor::scalar(7.0f))});
   s.output(ops::Gather{2}, {0, s.constant(Tensor::of<int64_t>({2, 2}, {4, -5, 2, 2}))});
-  expect_every_way(s);
+  expect_every_candidate(s);
 }
 
 TEST_F(Kernels, ComputeEveryFunction) {
@@ -238,7 +241,7 @@ TEST_F(Kernels, ComputeEveryFunction) {
   s.output(ops::Select{}, {mask, other, 0});
   s.output(ops::Cast{DType::kFloat16}, {0});
   s.output(ops::Expand{{2, 7}}, {0});
-  expect_every_way(s);
+  expect_every_candidate(s);
 }
 
 TEST_F(Kernels, FollowTheViewsOfRandomPlansWithinBounds) {
@@ -246,20 +249,22 @@ TEST_F(Kernels, FollowTheViewsOfRandomPlansWithinBounds) {
   for (int i = 0; i < 12 && !HasFailure(); ++i) {
     SCOPED_TRACE(i);
     const RandomPlan random(dice, i % 3 == 0);
-    const auto pipeline = build(random, [&](const Ways& ways) -> Result<Way> { return ways[0]; });
+    const auto pipeline =
+        build(random, [&](const Candidates& candidates) -> Result<KernelCandidate> { return candidates[0]; });
     must(pipeline->run({}));
     expect_outputs(random, pipeline->output_data);
   }
 }
 
-TEST_F(Kernels, StoreHalvesBetweenSteps) {
+TEST_F(Kernels, StoreFp16BetweenSteps) {
   options = {.precision = Precision::kFp16, .reading = Reading::kImages};
   Steps s(Tensor::of<float>({1, 1, 1, 4}, {2049, 1, 0, 0}));
   const TensorId weights =
       s.constant(Tensor::of<float>({4, 4}, {1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 1, 1, 0, 0}));
   const TensorId bias = s.constant(Tensor({kFloat, {4}}));
   s.output(ops::Conv{}, {s.add(ops::Conv{}, {0, weights, bias}), weights, bias});
-  const auto pipeline = build(s, [](const Ways& ways) -> Result<Way> { return ways[0]; });
+  const auto pipeline =
+      build(s, [](const Candidates& candidates) -> Result<KernelCandidate> { return candidates[0]; });
   must(pipeline->run({}));
   // 2049 is rounded where it is stored between the steps, but not as a sum or an output.
   EXPECT_THAT(pipeline->output_data[0].to_vector<float>(), ::testing::ElementsAre(2048, 1, 0, 2049));

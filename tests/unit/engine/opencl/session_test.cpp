@@ -38,16 +38,16 @@ class Sessions : public Simulated {
   Result<void> run_spoilt(const std::function<void(Launch&)>& spoil) {
     int step = 0;
     return build(two,
-                 [&](const Ways& ways) -> Result<Way> {
-                   Way way = ways[0];
-                   if (++step == 2) spoil(way.launches[0]);
-                   return way;
+                 [&](const Candidates& candidates) -> Result<KernelCandidate> {
+                   KernelCandidate candidate = candidates[0];
+                   if (++step == 2) spoil(candidate.launches[0]);
+                   return candidate;
                  })
         ->run({});
   }
 
   TemporaryFolder folder;
-  SessionSetup setup{.options = usual_options(), .cache = {folder.path()}};
+  SessionSetup setup{.options = default_options(), .cache = {folder.path()}};
   Steps two{random_tensor(dice, DType::kFloat32, {2, 4}, -4, 4)};
 };
 
@@ -78,25 +78,25 @@ TEST_F(Sessions, ReadNoImageOfTheBufferThatTheyWrite) {
   const TensorId first = convolve(0);
   s.output(ops::Concat{1}, {first, convolve(first)});
   int shared = 0;
-  build(s, [&](const Ways& ways) -> Result<Way> {
-    for (const Launch& launch : ways[0].launches) {
+  build(s, [&](const Candidates& candidates) -> Result<KernelCandidate> {
+    for (const Launch& launch : candidates[0].launches) {
       const std::vector<const Operand*> operands = launch.operands();
       if (launch.kernel != "conv") continue;
       const bool is_shared = operands[0]->memory == operands[2]->memory;
       EXPECT_NE(operands[0]->is_image, is_shared);
       shared += is_shared;
     }
-    return ways[0];
+    return candidates[0];
   });
   EXPECT_EQ(shared, 1);
 }
 
 TEST_F(Sessions, CompileAndTuneOnce) {
-  setup.load_options.tune = true;
+  setup.load.tune = true;
   const Session first = run(two);
   EXPECT_GT(first.statistics().programs_compiled, 0);
   EXPECT_EQ(first.report().cache, CacheUse::kWritten);
-  setup.load_options.tune = false;
+  setup.load.tune = false;
   const Session second = run(two);
   EXPECT_EQ(second.statistics().programs_compiled, 0);
   EXPECT_EQ(second.report().cache, CacheUse::kMapped);
@@ -104,14 +104,14 @@ TEST_F(Sessions, CompileAndTuneOnce) {
   EXPECT_EQ(second.steps()[0].kernel, first.steps()[0].kernel);
   setup.options.checks_bounds = true;
   EXPECT_FALSE(run(two).report().is_tuned);
-  setup.options.checks_bounds = setup.load_options.use_cache = false;
+  setup.options.checks_bounds = setup.load.use_cache = false;
   EXPECT_FALSE(run(two).report().is_tuned);
 }
 
 TEST_F(Sessions, RebuildABinaryThatTheDriverRejects) {
   const Path path = must(Cache::path(run(two).device(), setup.cache));
   const uint64_t key = std::stoull(path.stem(), nullptr, 16);
-  runtime::Settled file = runtime::read_cache_file(setup.cache, key).value();
+  runtime::CacheContents file = runtime::read_cache_file(setup.cache, key).value();
   for (Tensor& entry : file.entries) entry = random_tensor(dice, DType::kUint8, {300}, 0, 255);
   must(runtime::write_cache_file(setup.cache, key, file));
 

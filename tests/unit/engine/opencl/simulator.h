@@ -21,7 +21,7 @@ class Simulated : public ::testing::Test {
     return folder / "oclgrind.log";
   }
 
-  static Options usual_options() {
+  static Options default_options() {
     if (environment_value("EDGEWISE_OPENCL")) return {};
     setenv("OCLGRIND_DATA_RACES", "1", 1);
     setenv("OCLGRIND_UNIFORM_WRITES", "1", 1);
@@ -32,7 +32,7 @@ class Simulated : public ::testing::Test {
 
   // One context for all tests, so that each program is built once.
   struct Bench {
-    Context context = must(Context::open(usual_options()));
+    Context context = must(Context::open(default_options()));
     Cache cache{context.device, std::nullopt};
     Statistics statistics;
     Programs plain{context, cache, false, statistics}, checking{context, cache, true, statistics};
@@ -75,13 +75,13 @@ class Simulated : public ::testing::Test {
     }
   }
 
-  // Runs the plan until each step has taken each of its ways, and gives their names.
-  std::set<std::string> expect_every_way(const PlanBuilder& builder) const {
+  // Runs the plan until each step has used each of its kernel candidates, and gives their names.
+  std::set<std::string> expect_every_candidate(const PlanBuilder& builder) const {
     std::set<std::string> names;
-    for (size_t turn = 0, turns = 1; turn < turns && !HasFailure(); ++turn) {
-      const auto pipeline = build(builder, [&](const Ways& ways) -> Result<Way> {
-        turns = std::max(turns, ways.size());
-        return ways[turn % ways.size()];
+    for (size_t round = 0, rounds = 1; round < rounds && !HasFailure(); ++round) {
+      const auto pipeline = build(builder, [&](const Candidates& candidates) -> Result<KernelCandidate> {
+        rounds = std::max(rounds, candidates.size());
+        return candidates[round % candidates.size()];
       });
       std::string taken;
       for (const StepInfo& step : pipeline->infos) taken += *names.insert(step.kernel).first + " ";

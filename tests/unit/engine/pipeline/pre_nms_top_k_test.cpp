@@ -9,11 +9,11 @@ namespace edgewise {
 namespace {
 
 // Rows of a box and then the classes' scores.
-PreNmsTopK top_k_for(int64_t classes, std::vector<int64_t> level_ends, int64_t most) {
+PreNmsTopK top_k_for(int64_t classes, std::vector<int64_t> level_ends, int64_t capacity) {
   return {.classes = {0, classes, 4, classes + 4},
           .box = {0, 4, 0, classes + 4},
           .level_ends = std::move(level_ends),
-          .most_in_level = most,
+          .most_in_level = capacity,
           .threshold = 2};
 }
 
@@ -21,7 +21,7 @@ TEST(PreNmsTopK, KeepsTheBestOfEachLevelAsAFullSortWould) {
   std::mt19937 random(0);
   for (int trial = 0; trial < 200; ++trial) {
     const int64_t classes = 1 + random() % 40, border = 1 + random() % 20, rows = border + 1 + random() % 20,
-                  most = 1 + random() % 30;
+                  capacity = 1 + random() % 30;
     std::vector<float> table(rows * (classes + 4));
     for (float& value : table) value = random() % 50 == 0 ? NAN : static_cast<float>(random() % 6);
     using Entry = std::tuple<float, int64_t, int64_t>;
@@ -33,10 +33,11 @@ TEST(PreNmsTopK, KeepsTheBestOfEachLevelAsAFullSortWould) {
         if (score > 2) level.emplace_back(-score, i / classes, i % classes);
       }
       std::ranges::sort(level);
-      expected.insert(expected.end(), level.begin(), level.begin() + std::min<int64_t>(most, level.size()));
+      expected.insert(expected.end(), level.begin(),
+                      level.begin() + std::min<int64_t>(capacity, level.size()));
     }
     const std::span<const float> output = table;
-    for (const Candidate& c : top_k_for(classes, {border, rows}, most).select({&output, 1}))
+    for (const Candidate& c : top_k_for(classes, {border, rows}, capacity).select({&output, 1}))
       found.emplace_back(-c.class_score, c.row, c.class_index);
     EXPECT_EQ(found, expected) << trial;
   }

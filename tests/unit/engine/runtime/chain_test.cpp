@@ -9,8 +9,8 @@ namespace {
 runtime::Routine hashing_routine(Dice& dice, int64_t images, int64_t& height) {
   ops::Slide slide;
   runtime::RowWork work{.height = images * height,
-                        .least_rows = dice.between(1, 4),
-                        .most_rows = dice.between(1, 5),
+                        .min_rows = dice.between(1, 4),
+                        .max_rows = dice.between(1, 5),
                         .ring_inputs = {0}};
   const int64_t input_height = height;
   if (dice.coin()) {
@@ -19,8 +19,8 @@ runtime::Routine hashing_routine(Dice& dice, int64_t images, int64_t& height) {
     work.height = height = must(slide.positions(height));
     work.window = {slide, input_height};
   }
-  work.run = [=, has_window = work.window.has_value(), most = work.most_rows](const runtime::Band& band) {
-    EXPECT_LE(band.count, most);
+  work.run = [=, has_window = work.window.has_value(), max_rows = work.max_rows](const runtime::Band& band) {
+    EXPECT_LE(band.count, max_rows);
     for (int64_t i = 0; i < band.count; ++i) {
       const int64_t row = band.first + i;
       uint32_t hash = has_window ? row : band.input<uint32_t>(0, band.first)[i] * 7;
@@ -65,14 +65,14 @@ TEST(Chain, GivesWhatItsMembersGiveOneAfterAnother) {
 
 TEST(Chain, AnInvertedResidualBlockIsOne) {
   Dice dice(1);
-  const auto whole_numbers = [&](const Shape& shape) {
+  const auto integers = [&](const Shape& shape) {
     return random_tensor(dice, DType::kFloat32, shape, -2, 2);
   };
-  PlanBuilder block(whole_numbers({2, 41, 23, 4}));
+  PlanBuilder block(integers({2, 41, 23, 4}));
   const auto layer = [&](TensorId x, const ops::Window& window, int64_t groups, const Shape& weights,
                          std::vector<TensorId> inputs = {}) {
     inputs.insert(inputs.begin(),
-                  {x, block.constant(whole_numbers(weights)), block.constant(whole_numbers({weights[0]}))});
+                  {x, block.constant(integers(weights)), block.constant(integers({weights[0]}))});
     return block.add(ops::Conv{{window, groups, ops::Layout::kChannelsLast}}, inputs);
   };
   const ops::Slide three{3, 1, 1, 1, 1};

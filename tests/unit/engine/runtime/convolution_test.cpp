@@ -1,4 +1,4 @@
-// Every way to prepare a convolution, on every instruction set at hand, meets the plain scalar one.
+// Every kernel candidate of a convolution, on every available instruction set, matches the scalar kernels.
 #include <set>
 
 #include "engine/kernels/kernels.h"
@@ -110,11 +110,11 @@ TEST_F(Convolution, FloatsAgreeToRounding) {
       AllOf(HasSubstr("gemm_f32"), HasSubstr("f2_f32"), HasSubstr("f4_f32"), HasSubstr("f4_lazy_f32")));
 }
 
-TEST_F(Convolution, HalvesStayNarrow) {
-  const bool computes_in_halves = !kernels::kernels_for(best_isa()).gemm_f16.empty();
+TEST_F(Convolution, Fp16WeightsStayNarrow) {
+  const bool computes_in_fp16 = !kernels::kernels_for(best_isa()).gemm_f16.empty();
   const std::string kernels = check_all_choices(DType::kFloat16, -3, 3, 2e-5f);
   EXPECT_THAT(kernels, HasSubstr("_w16"));
-  EXPECT_EQ(kernels.find("gemm_f16") != std::string::npos, computes_in_halves);
+  EXPECT_EQ(kernels.find("gemm_f16") != std::string::npos, computes_in_fp16);
 }
 
 TEST_F(Convolution, FullBytesAreExact) {
@@ -122,7 +122,7 @@ TEST_F(Convolution, FullBytesAreExact) {
               AllOf(HasSubstr("f2_i16"), HasSubstr("f4_i16"), HasSubstr("_w8")));
 }
 
-// Weights of one sign reach the bounds that the quick methods have to prove.
+// Weights of one sign reach the bounds that the fast methods have to prove.
 TEST_F(Convolution, LargeSumsAndPairsAreExact) {
   check_all_choices(DType::kInt8, 120, 127, 0);
   check_all_choices(DType::kInt8, -65, -64, 0);
@@ -142,7 +142,7 @@ TEST_F(Convolution, ThinGroupsAreExact) {
               AllOf(HasSubstr(has_dots ? "depthwise_dot" : "depthwise_u8"), HasSubstr("thin_groups_u8")));
 }
 
-TEST_F(Convolution, ThinGroupsOfLevelsReadFromARing) {
+TEST_F(Convolution, QuantizedThinGroupsReadFromARing) {
   for (const int64_t groups : {32, 16}) {
     Dice dice(0);
     PlanBuilder net(random_tensor(dice, DType::kUint8, {1, 56, 56, 32}, 0, 255));

@@ -12,7 +12,7 @@ namespace {
 constexpr auto kFloat = DType::kFloat32;
 constexpr auto kLast = ops::Layout::kChannelsLast;
 
-// Runs each way to prepare the first step against the scalar kernels, and returns the kernels' names.
+// Runs each kernel candidate of the first step against the scalar kernels, and returns the kernels' names.
 std::set<std::string> expect_scalar_results(const PlanBuilder& builder, float tolerance) {
   std::set<std::string> kernels;
   const std::vector<float> expected = builder.values.back().to_vector<float>();
