@@ -77,7 +77,7 @@ Result<Context> Context::open(const Options& options) {
   const DeviceInfo& device = context.device;
   if (device.version.starts_with("OpenCL 1.0") || device.version.starts_with("OpenCL 1.1"))
     return device_failure("{} has only {}, and 1.2 is needed", device.name, device.version);
-  if (options.reading == Reading::kImages && device.largest_image == 0)
+  if (options.reading == MemoryType::kImages && device.largest_image == 0)
     return device_failure("{} has no images", device.name).hint("leave out --opencl-memory");
 
   context.handle = EW_TRY(make("open the device", api.clReleaseContext, api.clCreateContext, nullptr, 1,

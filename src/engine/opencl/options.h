@@ -20,9 +20,9 @@ inline std::span<const std::string_view> names_of(Precision /*unused*/) {
 
 // Whether convolutions read buffers or images. kAuto starts with the device's preference, and on a GPU lets
 // tuning try both.
-enum class Reading { kAuto, kBuffers, kImages };
+enum class MemoryType { kAuto, kBuffers, kImages };
 
-inline std::span<const std::string_view> names_of(Reading /*unused*/) {
+inline std::span<const std::string_view> names_of(MemoryType /*unused*/) {
   static constexpr std::string_view kNames[] = {"auto", "buffers", "images"};
   return kNames;
 }
@@ -31,7 +31,7 @@ struct Options {
   std::string library;  // empty to search
   std::string device;   // an index or part of a name; empty for the first GPU, or else the first device
   Precision precision = Precision::kAuto;
-  Reading reading = Reading::kAuto;
+  MemoryType reading = MemoryType::kAuto;
   double launch_seconds = 0;  // the time limit of one launch; 0 for none
   bool checks_bounds = false;
   bool may_fall_back = true;  // to the CPU, for steps that have no kernel

@@ -1,4 +1,4 @@
-"""Other tools' quantized models run on integer kernels, each step within one quantization step of ONNX Runtime."""
+"""Other tools' quantized models run on integer kernels, each step within 1 LSB of ONNX Runtime."""
 
 import numpy as np
 import onnx

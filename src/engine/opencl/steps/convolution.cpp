@@ -137,7 +137,7 @@ void Epilogue::add_to(Launch& launch, const Operand& y, const Operand& stand_in)
 // Adreno and PowerVR have no first-level cache for buffers. On a CPU, an image is only a slow buffer.
 std::vector<bool> image_choices(const Step& step) {
   const DeviceInfo& device = step.device;
-  if (step.options.reading != Reading::kAuto) return {step.options.reading == Reading::kImages};
+  if (step.options.reading != MemoryType::kAuto) return {step.options.reading == MemoryType::kImages};
   if (device.kind == DeviceKind::kCpu || device.largest_image == 0) return {false};
   const auto is_called = [&](const char* name) { return device.name.find(name) != std::string::npos; };
   const bool prefers = is_called("Adreno") || is_called("PowerVR");

@@ -53,7 +53,7 @@ TEST_F(Kernels, ConvolveWithEveryTile) {
 
 TEST_F(Kernels, ConvolveWithWideVectors) {
   vector_width = 16;
-  options.reading = Reading::kBuffers;
+  options.reading = MemoryType::kBuffers;
   EXPECT_THAT(expect_every_candidate(float_layer(dice, {{1, 2, 3, 3}, 27, kThree, kThree})),
               Contains("conv_4x2x16"));
   EXPECT_THAT(expect_every_candidate(float_layer(dice, {{1, 2, 5, 19}, 19, kThree, kThree, 19})),
@@ -63,14 +63,14 @@ TEST_F(Kernels, ConvolveWithWideVectors) {
 TEST_F(Kernels, ConvolveDepthwise) {
   EXPECT_THAT(expect_every_candidate(float_layer(dice, {{2, 3, 9, 8}, 8, kThree, kThree, 8})),
               Contains("depthwise_7x4_images"));
-  options.reading = Reading::kBuffers;
+  options.reading = MemoryType::kBuffers;
   EXPECT_THAT(
       expect_every_candidate(float_layer(dice, {{1, 6, 9, 6}, 6, {3, 2, 2, 0, 3}, {5, 2, 2, 4, 1}, 6})),
       Contains("depthwise_1x4"));
 }
 
 TEST_F(Kernels, ConvolveByWinograd) {
-  options.reading = Reading::kBuffers;
+  options.reading = MemoryType::kBuffers;
   tolerance = 2e-3f;
   const std::set<std::string> candidates =
       expect_every_candidate(float_layer(dice, {{1, 5, 6, 17}, 18, kThree, {3, 1, 1, 0, 1}}));
@@ -79,7 +79,7 @@ TEST_F(Kernels, ConvolveByWinograd) {
 }
 
 TEST_F(Kernels, KeepAnOutlierFromTheRestOfItsWinogradTile) {
-  options = {.reading = Reading::kBuffers, .checks_bounds = true};
+  options = {.reading = MemoryType::kBuffers, .checks_bounds = true};
   tolerance = 2e-3f;
   const Layer layer{{1, 5, 22, 17}, 18, kThree, kThree};
   Tensor x = random_tensor(dice, kFloat, layer.input, -4, 4);
@@ -116,7 +116,7 @@ TEST_F(Kernels, KeepNanInMaximaAndMinima) {
 }
 
 TEST_F(Kernels, ConvolveTransposed) {
-  options.reading = Reading::kBuffers;
+  options.reading = MemoryType::kBuffers;
   Steps s(random_tensor(dice, kFloat, {2, 2, 3, 4}, -4, 4));
   for (int i = 0; i < 8; ++i) {
     const auto slide = [&] {
@@ -133,7 +133,7 @@ TEST_F(Kernels, ConvolveTransposed) {
 }
 
 TEST_F(Kernels, GiveTheCpusQuantizedValues) {
-  options.reading = Reading::kBuffers;
+  options.reading = MemoryType::kBuffers;
   Steps s(random_tensor(dice, DType::kUint8, {1, 3, 4, 6}, 0, 255));
   const ops::Rounding rounding = ops::Rounding::to_uint8(120);
   const ops::QuantizedAdd add{120, 7, 0.6f, 0.3f, ops::Rounding::to_uint8(90, {0, 200})};
@@ -257,7 +257,7 @@ TEST_F(Kernels, FollowTheViewsOfRandomPlansWithinBounds) {
 }
 
 TEST_F(Kernels, StoreFp16BetweenSteps) {
-  options = {.precision = Precision::kFp16, .reading = Reading::kImages};
+  options = {.precision = Precision::kFp16, .reading = MemoryType::kImages};
   Steps s(Tensor::of<float>({1, 1, 1, 4}, {2049, 1, 0, 0}));
   const TensorId weights =
       s.constant(Tensor::of<float>({4, 4}, {1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 1, 1, 0, 0}));

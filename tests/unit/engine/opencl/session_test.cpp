@@ -69,7 +69,7 @@ TEST_F(Sessions, LeaveToTheCpuWhatHasNoKernel) {
 }
 
 TEST_F(Sessions, ReadNoImageOfTheBufferThatTheyWrite) {
-  options.reading = Reading::kImages;
+  options.reading = MemoryType::kImages;
   Steps s(random_tensor(dice, DType::kFloat32, {2, 8}, -4, 4));
   const auto convolve = [&](TensorId x) {
     return s.add(ops::Conv{}, {x, s.constant(random_tensor(dice, DType::kFloat32, {8, 8}, -2, 2)),
