@@ -39,7 +39,10 @@ TEST(PlanFile, GoodChecksumsDoNotSaveAStepThatLeavesItsTensors) {
     damage(plan);
     return reparse(serialize_plan(plan));
   };
-  EXPECT_TRUE(is_invalid(broken([](Plan& p) { p.tensors[4].type.shape = {2, 2}; }), "do not follow from the inputs"));
+  EXPECT_TRUE(is_invalid(broken([](Plan& p) {
+                           p.tensors[4].type.shape = {2, 2};
+                         }),
+                         "do not follow from the inputs"));
   EXPECT_TRUE(is_invalid(broken([](Plan& p) { p.tensors[0].type.shape = {3, 9}; }), "do not fit"));
   EXPECT_TRUE(is_invalid(broken([](Plan& p) { std::swap(p.steps[0], p.steps[1]); }), "before it is written"));
   EXPECT_TRUE(is_invalid(broken([](Plan& p) { p.steps[0].outputs = {2}; }), "written twice"));
