@@ -30,7 +30,7 @@ class BenchCommand : public Command {
   Result<Outcome> run(Console& console) override {
     plan_ = EW_TRY(timing_plan());
     for (size_t i = 0; i < paths_.size(); ++i) entrants_.push_back(EW_TRY(prepare(i)));
-    Several<BenchResults> several{.ran_at_once = is_concurrent_};
+    ResultList<BenchResults> list{.is_concurrent = is_concurrent_};
     const std::vector<std::shared_ptr<Device>> devices = EW_TRY(target_.open_devices(console.notice()));
     for (const std::shared_ptr<Device>& device : devices) {
       for (const Entrant& entrant : entrants_) {
@@ -38,20 +38,19 @@ class BenchCommand : public Command {
         EW_TRY(check_can_be_timed(target));
         artifacts_.push_back(EW_TRY(fit_or_recall(entrant.artifact, target, {}, console.notice())
                                         .within("{}", entrant.path.string())));
-        several.results.emplace_back(BenchResults{{entrant.path, target, artifacts_.back()}});
+        targets_.push_back(target);
+        list.results.emplace_back();
       }
     }
     const size_t models = entrants_.size();
     in_parallel(devices.size(), [&](size_t device) {
-      time(std::span(several.results).subspan(device * models, models), device * models, console.progress());
+      time(std::span(list.results).subspan(device * models, models), device * models, console.progress());
     });
 
-    return console.print(several, models > 1 || target_.gives_a_list());
+    return console.print(list, models > 1 || target_.gives_a_list());
   }
 
  private:
-  using Failed = Several<BenchResults>::Failed;
-
   struct Entrant {
     Path path;
     const Backend* backend;
@@ -59,8 +58,8 @@ class BenchCommand : public Command {
     Artifact artifact;
   };
 
-  Result<TimingPlan> timing_plan() const {
-    TimingPlan plan = EW_TRY(timing_.plan());
+  Result<TimingOptions> timing_plan() const {
+    TimingOptions plan = EW_TRY(timing_.plan());
     plan.schedule.profile = profiles_;
     if (!is_concurrent_) return plan;
     if (paths_.size() < 2)
@@ -82,22 +81,21 @@ class BenchCommand : public Command {
   }
 
   // Fills in the rows from `first` on.
-  void time(std::span<std::variant<BenchResults, Failed>> rows, size_t first,
+  void time(std::span<std::variant<BenchResults, FailedRun>> rows, size_t first,
             const Progress& progress) const {
     std::vector<TimedModel> timed_models;
     timed_models.reserve(rows.size());
     for (size_t i = 0; i < rows.size(); ++i)
-      timed_models.push_back({std::get<BenchResults>(rows[i]).subject.target, artifacts_[first + i]});
+      timed_models.push_back({targets_[first + i], artifacts_[first + i]});
     const Result<std::vector<Result<Speed>>> speeds = measure(timed_models, progress);
     for (size_t i = 0; i < rows.size(); ++i) {
-      auto& row = std::get<BenchResults>(rows[i]);
+      const RunInfo run = RunInfo::of(entrants_[i].path, targets_[first + i], artifacts_[first + i]);
       const Result<Speed> speed = speeds.ok() ? (*speeds)[i] : speeds.error();
       if (speed.ok()) {
-        row.speed = *speed;
+        rows[i] = BenchResults{run, *speed};
       } else {
         rows[i] =
-            Failed{row.subject,
-                   is_concurrent_ ? speed.error() : speed.error().within("{}", row.subject.model.string())};
+            FailedRun{run, is_concurrent_ ? speed.error() : speed.error().within("{}", run.model.string())};
       }
     }
   }
@@ -115,8 +113,9 @@ class BenchCommand : public Command {
   TimingFlags timing_;
   std::vector<std::string> paths_;
   bool profiles_ = false, is_concurrent_ = false;
-  TimingPlan plan_;
+  TimingOptions plan_;
   std::vector<Entrant> entrants_;
+  std::vector<Target> targets_;      // for each row
   std::vector<Artifact> artifacts_;  // for each row
 };
 

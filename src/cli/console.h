@@ -2,8 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/progress_bar.h"
-#include "report/json.h"
-#include "report/sweep/comparison.h"
+
 #include "report/text.h"
 
 namespace edgewise::cli {
@@ -25,18 +24,17 @@ class Console {
   }
   // A lone result is printed as itself, unless `is_list`. The first failure is then the command's.
   template <class Results>
-  Result<Outcome> print(const Several<Results>& several, bool is_list) {
-    using Failed = typename Several<Results>::Failed;
+  Result<Outcome> print(const ResultList<Results>& list, bool is_list) {
     const auto failed = std::ranges::find_if(
-        several.results, [](const auto& row) { return std::holds_alternative<Failed>(row); });
+        list.results, [](const auto& row) { return std::holds_alternative<FailedRun>(row); });
     if (is_list) {
-      EW_TRY(print(several));
-    } else if (failed == several.results.end()) {
-      EW_TRY(print(std::get<Results>(several.results[0])));
+      EW_TRY(print(list));
+    } else if (failed == list.results.end()) {
+      EW_TRY(print(std::get<Results>(list.results[0])));
     }
-    if (failed == several.results.end()) return Outcome::kDone;
+    if (failed == list.results.end()) return Outcome::kDone;
     bar_.erase();
-    return std::get<Failed>(*failed).error;
+    return std::get<FailedRun>(*failed).error;
   }
   Result<Outcome> write(std::string_view text);
 

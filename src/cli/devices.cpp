@@ -47,7 +47,7 @@ class DevicesCommand : public Command {
 
  private:
   Result<DeviceList::Entry> entry_for(const std::shared_ptr<Device>& device) const {
-    DeviceList::Entry entry{device->name(), device};
+    DeviceList::Entry entry = DeviceList::Entry::of(*device);
     for (const Backend* backend : backends()) {
       if (backend->lists_accelerators) entry.accelerators[backend->name] = {};
       if (cleans_ && !backend->is_reference()) continue;

@@ -4,7 +4,9 @@
 #include "cli/shared_flags.h"
 #include "cli/target_flags.h"
 #include "engine/plan/plan_file.h"
+#include "evaluation/tasks/detection/coco_results.h"
 #include "evaluation/tasks/evaluate.h"
+#include "evaluation/tasks/final_softmax.h"
 #include "host/parallel.h"
 #include "targets/backends/backend.h"
 
@@ -77,7 +79,10 @@ class EvalCommand : public Command {
     if (other)
       rival = EW_TRY(Entrant::of(*other, reference_backend(), options_, metadata_of(*other, &opened))
                          .within("--against"));
-    if (rival && !entrant.set.has_metric()) entrant.set.method.task = rival->set.method.task;
+    if (rival && !entrant.set.has_metric()) {
+      entrant.set.method.task = rival->set.method.task;
+      entrant.set.task = rival->set.task;
+    }
     EW_TRY(check_request(entrant, rival));
 
     Result<std::vector<Target>> reached = std::vector<Target>();
@@ -85,7 +90,7 @@ class EvalCommand : public Command {
         Chunks{entrant.set.loader}.load_during([&] { reached = target_.open(console.notice()); });
     const std::vector<Target> targets = EW_TRY(std::move(reached));
     if (rival)
-      comparison_.emplace(Scores::Comparison{rival->opened.path}).evaluation =
+      comparison_.emplace(Scores::Baseline{rival->opened.path}).evaluation =
           EW_TRY(score_on_host(*rival, console).within("--against"));
 
     const CompileRequest fitting{entrant.set.loader.input_spec.layout().normalization};
@@ -99,7 +104,7 @@ class EvalCommand : public Command {
                                        std::ssize(targets), decoded};
       evaluations[i] =
           fitted_[i].ok()
-              ? std::move(evaluate_variants(targets[i], {&*fitted_[i], 1}, options_.task, inference)[0])
+              ? std::move(evaluate_variants(targets[i], {&*fitted_[i], 1}, entrant.set.task, inference)[0])
               : fitted_[i].error();
     });
     const Outcome outcome = EW_TRY(report(entrant, targets, std::move(evaluations), console));
@@ -120,7 +125,7 @@ class EvalCommand : public Command {
       return invalid("{}: has no labels", options_.data.path.string())
           .hint("give them with --labels, or measure agreement with the float model with --against");
     }
-    if (!entrant.set.method.decoder) return invalid("--save-detections needs a --decoder");
+    if (entrant.set.method.decoder.is_null()) return invalid("--save-detections needs a --decoder");
     if (target_.gives_a_list()) return invalid("--save-detections takes the boxes of one device");
     EW_TRY(check_output(saved_detections_, entrant.opened.files));
     if (rival) EW_TRY(refuse_overwrite(saved_detections_, rival->opened.files));
@@ -133,7 +138,7 @@ class EvalCommand : public Command {
     std::deque<Journal> journal =
         journals_for("eval --against", entrant.opened.path, entrant.set.loader, {&host, 1});
     Evaluation evaluation =
-        EW_TRY(std::move(evaluate_variants(host, {&entrant.artifact, 1}, options_.task,
+        EW_TRY(std::move(evaluate_variants(host, {&entrant.artifact, 1}, entrant.set.task,
                                            {entrant.set.loader, journal[0], console.progress()})[0]));
     journal[0].discard();
     evaluation.score_against(evaluation);
@@ -141,44 +146,42 @@ class EvalCommand : public Command {
   }
 
   // Diagnosis tries dozens of guesses, so it does that on our CPU engine, where it can.
-  Result<Checkup> examine(const Entrant& entrant, const Target& target, const Evaluation& evaluation,
-                          const Progress& progress) const {
+  Result<ScoreCheck> examine(const Entrant& entrant, const Target& target, const Evaluation& evaluation,
+                             const Progress& progress) const {
     if (target.backend->is_reference())
-      return check_up({target, entrant.artifact, entrant.set, evaluation}, options_, progress);
-    const Checkup checkup = Checkup::of(evaluation, options_.expected);
-    if (!checkup.falls_short && !evaluation.is_near_chance) return checkup;
+      return check_score({target, entrant.artifact, entrant.set, evaluation}, options_, progress);
+    const ScoreCheck score_check = ScoreCheck::of(evaluation, options_.expected);
+    if (!score_check.falls_short && !evaluation.is_near_chance) return score_check;
     const Result<Artifact> plan = entrant.opened.build(reference_backend());
-    if (!plan.ok()) return checkup;
+    if (!plan.ok()) return score_check;
     const Target host = EW_TRY(Target::host());
-    return check_up({host, *plan, entrant.set, evaluation}, options_, progress);
+    return check_score({host, *plan, entrant.set, evaluation}, options_, progress);
   }
 
   Result<Outcome> report(const Entrant& entrant, std::span<const Target> targets,
                          std::vector<Result<Evaluation>> evaluations, Console& console) {
-    Several<EvalResults> several;
+    ResultList<EvalResults> list;
     bool falls_short = false;
     for (size_t i = 0; i < targets.size(); ++i) {
-      const Subject subject{entrant.opened.path, targets[i],
-                            fitted_[i].ok() ? *fitted_[i] : entrant.artifact};
+      const auto run = [&] {
+        return RunInfo::of(entrant.opened.path, targets[i], fitted_[i].ok() ? *fitted_[i] : entrant.artifact);
+      };
       if (!evaluations[i].ok()) {
-        several.results.emplace_back(Several<EvalResults>::Failed{subject, evaluations[i].error()});
+        list.results.emplace_back(FailedRun{run(), evaluations[i].error()});
         continue;
       }
       Scores scores{.method = entrant.set.method,
                     .evaluation = evaluations[i].take(),
                     .against = comparison_,
                     .shows_classes = per_class_};
-      if (scores.against) {
-        scores.evaluation.score_against(scores.against->evaluation);
-        scores.against->changes = changes_between(scores.against->evaluation, scores.evaluation);
-      }
+      if (scores.against) scores.evaluation.score_against(scores.against->evaluation);
       if (!saved_detections_.empty())
-        EW_TRY(write_file(saved_detections_, as_coco_results(*scores.evaluation.boxes)));
-      scores.checkup = EW_TRY(examine(entrant, targets[i], scores.evaluation, console.progress()));
-      falls_short = falls_short || scores.checkup.falls_short;
-      several.results.emplace_back(EvalResults{subject, std::move(scores), saved_detections_});
+        EW_TRY(write_file(saved_detections_, as_coco_results(scores.evaluation)));
+      scores.score_check = EW_TRY(examine(entrant, targets[i], scores.evaluation, console.progress()));
+      falls_short = falls_short || scores.score_check.falls_short;
+      list.results.emplace_back(EvalResults{run(), std::move(scores), saved_detections_});
     }
-    EW_TRY(console.print(several, target_.gives_a_list()));
+    EW_TRY(console.print(list, target_.gives_a_list()));
     return falls_short ? Outcome::kThresholdMissed : Outcome::kDone;
   }
 
@@ -193,9 +196,9 @@ class EvalCommand : public Command {
     const Evaluation evaluation = EW_TRY(evaluate_detections(detections_, data));
     Scores scores{
         .method = {data.path, evaluation.samples}, .evaluation = evaluation, .shows_classes = per_class_};
-    scores.checkup = Checkup::of(scores.evaluation, options_.expected);
+    scores.score_check = ScoreCheck::of(scores.evaluation, options_.expected);
     EW_TRY(console.print(DetectionResults{detections_, scores}));
-    return scores.checkup.falls_short ? Outcome::kThresholdMissed : Outcome::kDone;
+    return scores.score_check.falls_short ? Outcome::kThresholdMissed : Outcome::kDone;
   }
 
   ModelFlags model_{ModelFlags::Takes::kEitherOfTwo};
@@ -204,7 +207,7 @@ class EvalCommand : public Command {
   std::string against_, detections_, saved_detections_;
   bool per_class_ = false;
   ScoringOptions options_;
-  std::optional<Scores::Comparison> comparison_;
+  std::optional<Scores::Baseline> comparison_;
   std::vector<Result<Artifact>> fitted_;  // for each target
 };
 

@@ -59,7 +59,7 @@ class InitCommand : public Command {
       if (!path.empty() && !is_file(file) && !is_folder(file))
         return invalid("{}: no such file or folder", path).hint("check the path");
     }
-    EW_TRY(decoder_preprocessing(project_.decoder));
+    EW_TRY(default_preprocessing({.decoder = {project_.decoder}}));
     if (!project_.preprocess.empty() && !is_preprocess_preset(project_.preprocess))
       EW_TRY(FileBytes::open(project_.preprocess).within("--preprocess"));
     return check_output(output_, {});

@@ -5,6 +5,7 @@
 #include "cli/shared_flags.h"
 #include "evaluation/data/sampling.h"
 #include "targets/backends/backend.h"
+#include "workflow/search/search.h"
 #include "workflow/sweep/validation.h"
 #include "workflow/sweep/variant.h"
 
@@ -117,6 +118,7 @@ class QuantizeCommand : public Command {
     const TestSet set = EW_TRY(TestSet::open(options, source_.ports()));
     if (!set.has_metric()) return lacks_task_metric().within("auto");
     EW_TRY(protect(files_read(*set.whole, options.preprocess, options.data.classes_file)));
+    scoring_options_.task = set.task;
     sets_ = EW_TRY(SearchSets::of(set.loader, options.seed));
     return {};
   }
@@ -136,9 +138,9 @@ class QuantizeCommand : public Command {
     const bool is_used = !recipe_ || recipe_->uses_calibration() || !saved_.empty();
     const bool lacks_preprocessing =
         !is_used && scoring.preprocess.preset.empty() && scoring.task.decoder.name.empty();
-    const DataLoader all = EW_TRY(DataLoader::open(
-        source, source_.ports(), lacks_preprocessing ? PreprocessOptions{"raw"} : scoring.preprocess,
-        scoring.task.decoder.name));
+    const DataLoader all =
+        EW_TRY(open_data(source, source_.ports(),
+                         lacks_preprocessing ? PreprocessOptions{"raw"} : scoring.preprocess, scoring.task));
 
     if (!all.input_spec.preprocess && !sets_) EW_TRY(refuse_preprocessing(scoring.preprocess, path));
     EW_TRY(protect(files_read(*all.dataset, scoring.preprocess, scoring.data.classes_file)));

@@ -12,10 +12,9 @@ void RecipeFlags::declare_inputs(Flags& flags, const std::string& calibration_he
       {"--calib-samples", "N",
        fmt::format("Calibrate on a seeded sample of at most N (default {})", kDefaultCalibrationSamples)},
       samples_, 1);
-  flags.number(
-      {"--max-drop", "POINTS",
-       fmt::format("The top-1 or AP that a variant may lose (default {})", Budget{}.max_drop_points)},
-      max_drop_, 0, 100);
+  flags.number({"--max-drop", "POINTS",
+                fmt::format("The top-1 or AP that a variant may lose (default {})", Budget{}.max_drop)},
+               max_drop_, 0, 100);
   flags.text({"--keep", "99%", "Or the share of the float model's that it must keep"}, keep_);
 }
 
@@ -42,7 +41,7 @@ void RecipeFlags::declare_options(Flags& flags) {
 }
 
 Result<Budget> RecipeFlags::budget() const {
-  if (keep_.empty()) return Budget{max_drop_.value_or(Budget{}.max_drop_points)};
+  if (keep_.empty()) return Budget{max_drop_.value_or(Budget{}.max_drop)};
   if (max_drop_) return invalid("--keep takes the place of --max-drop");
   const bool has_sign = keep_.ends_with('%');
   const double number =

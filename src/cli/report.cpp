@@ -2,9 +2,9 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/output.h"
-#include "cli/results_file.h"
 #include "host/post.h"
 #include "report/sweep/reports.h"
+#include "workflow/results/results_file.h"
 
 namespace edgewise::cli {
 namespace {

@@ -35,7 +35,7 @@ class RunCommand : public Command {
     const Target target = EW_TRY(target_.open(console.notice())).front();
     artifact =
         EW_TRY(fit_or_recall(artifact, target, {}, console.notice()).within("{}", opened.path.string()));
-    RunResults results{{opened.path, target, artifact}};
+    RunResults results;
     for (const Port& output : artifact.outputs) {
       const Path file = Path(folder_) / fmt::format("output_{}.npy", results.outputs.size());
       EW_TRY(check_output(file, opened.files));
@@ -47,6 +47,7 @@ class RunCommand : public Command {
       results.outputs[i].port.type = outputs[i].type();
       EW_TRY(write_file(results.outputs[i].file, serialize_npy(outputs[i])));
     }
+    results.run = RunInfo::of(opened.path, target, artifact);
     return console.print(results);
   }
 

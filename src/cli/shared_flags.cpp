@@ -32,7 +32,7 @@ void ScoringFlags::declare_data(Flags& flags, Role role) {
   flags.text({"--labels", "FILE", "The labels, where they are not in the usual place"}, labels_);
   flags.text({"--task", "TASK", "classification, detection or none; default: by labels and model"},
              options_.task_name);
-  flags.among(names_of(TaskKind{}));
+  flags.among(task_names());
   flags.integer({"--limit", "N", "Score a seeded sample of N, with each class's share"}, options_.limit, 1);
   flags.integer({"--seed", "N", "Of that sample (default 0)"}, seed_, 0);
   if (role == Role::kForSearch) return;
@@ -85,7 +85,7 @@ ScoringOptions ScoringFlags::options() const {
   options.seed = seed_.value_or(0);
   options.preprocess = preprocess_.options;
   options.diagnoses = !no_diagnosis_;
-  if (options.expected > 1) *options.expected /= 100;
+
   return options;
 }
 

@@ -8,6 +8,8 @@
 #include "report/sweep/reports.h"
 #include "targets/backends/backend.h"
 #include "workflow/cluster/cluster.h"
+#include "workflow/results/results_file.h"
+#include "workflow/results/verdict.h"
 
 namespace edgewise::cli {
 namespace {
@@ -18,7 +20,7 @@ Result<void> check_failures(std::span<const VariantResult> rows, const std::stri
   const bool has_results = std::ranges::any_of(rows, [](const VariantResult& row) { return !row.failure; });
   for (const bool is_baseline : {true, false}) {
     for (const VariantResult& row : rows) {
-      if (!row.failure || (row.making == 0) != is_baseline) continue;
+      if (!row.failure || (row.variant_index == 0) != is_baseline) continue;
       const bool is_on_cpu = row.backend == reference_backend().name;
       if (has_results && !is_on_cpu && row.failure->kind() == ErrorKind::kUnsupported) continue;
       return row.failure->within("the {}{}, {}{}, failed", is_baseline ? "baseline" : "variant", place,
@@ -31,11 +33,12 @@ Result<void> check_failures(std::span<const VariantResult> rows, const std::stri
 Result<Outcome> outcome_of(const SweepResults& results, const SweepRequest& request) {
   bool is_missed = false;
   for (const ModelResults& model : results.models) {
-    for (const std::span<const VariantResult> rows : model.by_device()) {
+    for (const DeviceResults& group : model.by_device()) {
+      const std::span<const VariantResult> rows = group.rows;
       EW_TRY(check_failures(rows, results.models.size() > 1 ? " of " + model.name : ""));
       // Stages that are left out cannot miss a budget.
       const auto is_open = [&](const VariantResult& row) {
-        return !request.stages.empty() && !row.failure && !row.within_budget();
+        return !request.stages.empty() && !row.failure && !row.budgets.within;
       };
       is_missed = is_missed || !model.is_baseline_sound() ||
                   (!best_of(rows).variant && std::ranges::none_of(rows, is_open));

@@ -1,21 +1,13 @@
 #include "cli/sweep_output.h"
 
-#include "report/json.h"
 #include "report/sweep/reports.h"
+#include "workflow/results/results_file.h"
 #include "workflow/sweep/output_folder.h"
 
 namespace edgewise::cli {
 namespace {
 
-Result<saved::Sweep> saved_in(const Path& file) {
-  return saved::Sweep::parse(EW_TRY(saved::read_results_text(file)));
-}
-
-bool is_results_file(const Path& file) {
-  const Result<std::string> text =
-      file.extension() == ".json" ? saved::read_results_text(file) : invalid("it is no JSON");
-  return text.ok() && (saved::Sweep::parse(*text).ok() || saved::is_error_record(*text));
-}
+Result<SweepResults> saved_in(const Path& file) { return EW_TRY(ResultsFile::open(file)).sweep; }
 
 // Nothing is lost with an empty file, as `mktemp` leaves.
 bool is_empty_file(const Path& file) {
@@ -41,15 +33,14 @@ std::vector<Path> SweepOutput::earlier_variants() const {
     return is_unchanged;
   };
   for (const Path& results : {results_file(), previous_file()}) {
-    const Result<saved::Sweep> sweep = saved_in(results);
+    const Result<SweepResults> sweep = saved_in(results);
     if (!sweep.ok()) continue;
-    for (const saved::Model& model : sweep->models) {
-      for (const saved::Group& group : model.groups) {
-        for (const saved::Row& row : group.rows) {
-          if (add(row.model, row.sha256)) files.push_back(VariantSource::data_path(files.back()));
-          if (!add(row.artifact, row.artifact_sha256)) continue;
-          for (const Path other : row.other_files) files.push_back(folder_ / other.filename());
-        }
+    for (const ModelResults& model : sweep->models) {
+      for (const VariantResult& row : model.variants) {
+        if (row.quantized && add(row.model, row.quantized->model.sha256))
+          files.push_back(VariantSource::data_path(files.back()));
+        if (!row.compiled || !add(row.artifact, row.compiled->artifact.sha256)) continue;
+        for (const Path& other : row.other_files) files.push_back(folder_ / other.filename());
       }
     }
   }
@@ -59,10 +50,10 @@ std::vector<Path> SweepOutput::earlier_variants() const {
 // The last finished sweep's results outlast this one's start, and can be compared with. A part of a sweep
 // does not displace a whole one.
 Result<void> SweepOutput::set_aside_finished() const {
-  const Result<saved::Sweep> last = saved_in(results_file());
+  const Result<SweepResults> last = saved_in(results_file());
   if (!last.ok() || !last->is_complete) return {};
   if (is_file(previous_file())) {
-    const Result<saved::Sweep> previous = saved_in(previous_file());
+    const Result<SweepResults> previous = saved_in(previous_file());
     if (!previous.ok())
       return invalid("{}: writing here would overwrite a file that no sweep wrote", previous_file().string());
     if (last->is_filtered && !previous->is_filtered) return {};
@@ -103,13 +94,13 @@ Result<void> SweepOutput::save(const SweepResults& results, bool is_last) {
   EW_TRY(write_file(results.file, json));
   has_saved_ = true;
   if (!is_first && !is_last) return {};
-  const saved::Sweep sweep = EW_TRY(saved::Sweep::parse(json).within("{}", results.file.string()));
+
   for (const Path& report : reports_) {
-    const Result<void> written = write_report(sweep, report);
+    const Result<void> written = write_report(results, report);
     if (!written.ok() && !is_last) return written.error();
     if (!written.ok()) unwritten = written.error();
   }
-  if (is_last) text = terminal_report(sweep);
+  if (is_last) text = terminal_report(results);
   return {};
 }
 

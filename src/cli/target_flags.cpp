@@ -186,8 +186,8 @@ void TimingFlags::declare(Flags& flags) {
                duration, 0.01, kAWeek);
 }
 
-Result<TimingPlan> TimingFlags::plan() const {
-  TimingPlan plan{.restarts = restarts.value_or(0), .is_adaptive = !runs && !rounds && duration == 0};
+Result<TimingOptions> TimingFlags::plan() const {
+  TimingOptions plan{.restarts = restarts.value_or(0), .is_adaptive = !runs && !rounds && duration == 0};
   runner::Schedule& schedule = plan.schedule;
   schedule.warmup_runs = warmup.value_or(schedule.warmup_runs);
   schedule.rounds = rounds.value_or(schedule.rounds);

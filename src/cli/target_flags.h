@@ -60,7 +60,7 @@ struct TimingFlags {
   double duration = 0;
 
   void declare(Flags& flags);
-  Result<TimingPlan> plan() const;
+  Result<TimingOptions> plan() const;
 };
 
 }  // namespace edgewise::cli

@@ -101,10 +101,10 @@ class ValidateCommand : public Command {
     if (results_.inputs.preprocess) fitting.normalization = results_.inputs.preprocess->normalization;
     artifact_ = EW_TRY(
         fit_or_recall(artifact_, target, fitting, console.notice()).within("{}", ours_.opened.path.string()));
-    results_.subject = {ours_.opened.path, target, artifact_};
+
     results_.precision =
         std::max({EW_TRY(ours_.precision()), results_.reference.precision, precision_of(artifact_)});
-    results_.thresholds = thresholds_.completed_for(results_.precision);
+    results_.thresholds = thresholds_.with_defaults(results_.precision);
     const std::optional<Plan> emulated = EW_TRY(ours_.emulated_fp16());
     results_.validation = EW_TRY(
         validate_outputs(target, {artifact_, emulated, results_.reference, test_inputs, results_.thresholds},
@@ -116,6 +116,7 @@ class ValidateCommand : public Command {
           trace_layers(target, job, test_inputs.first(samples_.value_or(kFewTestInputs)), console.progress())
               .within("--layers"));
     }
+    results_.run = RunInfo::of(ours_.opened.path, target, artifact_);
     EW_TRY(console.print(results_));
     return results_.validation.passed() ? Outcome::kDone : Outcome::kThresholdMissed;
   }
@@ -157,8 +158,8 @@ class ValidateCommand : public Command {
       return TestInputs::random(artifact_.inputs, samples_.value_or(kFewTestInputs), *record.noise);
     }
     const DataSource source{.path = data_, .labels = labels_, .wants_labels = false};
-    DataLoader loader = EW_TRY(
-        DataLoader::open(source, {artifact_.inputs, artifact_.outputs}, preprocess_.options, decoder_));
+    DataLoader loader = EW_TRY(open_data(source, {artifact_.inputs, artifact_.outputs}, preprocess_.options,
+                                         {.decoder = {decoder_}}));
     if (!loader.input_spec.preprocess) EW_TRY(refuse_preprocessing(preprocess_.options, data_));
     if (!is_against_saved())
       loader.dataset = at_most(

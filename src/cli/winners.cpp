@@ -2,17 +2,17 @@
 
 #include "base/text.h"
 #include "host/sha256.h"
-#include "report/sweep/wording.h"
+#include "report/sweep/summary.h"
 
 namespace edgewise::cli {
 namespace {
 
 // A package must not lack what the project has, unless that is asked for.
-Result<void> check_is_whole(const saved::Sweep& sweep, const WinnerChoice& choice) {
+Result<void> check_is_whole(const SweepResults& sweep, const WinnerChoice& choice) {
   if (!sweep.is_complete) return invalid("the sweep did not finish").hint("run it again");
-  const std::string names = join(sweep.models, [](const saved::Model& model) { return model.name; });
+  const std::string names = join(sweep.models, [](const ModelResults& model) { return model.name; });
   for (const std::string& name : choice.models) {
-    if (std::ranges::count(sweep.models, name, &saved::Model::name) == 0)
+    if (std::ranges::count(sweep.models, name, &ModelResults::name) == 0)
       return invalid("--only: it has no model '{}'", name).hint("choose from: {}", names);
   }
   const LeftOut& left_out = sweep.left_out;
@@ -28,53 +28,56 @@ Result<void> check_is_whole(const saved::Sweep& sweep, const WinnerChoice& choic
   return {};
 }
 
-Result<const saved::Row*> winning_row(const saved::Model& model, const std::string& device) {
-  const auto settings = [](const saved::Row* row) {
-    return std::tie(row->artifact_sha256, row->backend, row->backend_flags, row->threads);
+Result<DeviceResults> winning_device(const ModelResults& model, const std::string& device) {
+  const auto settings = [](const VariantResult* row) {
+    return std::tie(row->compiled->artifact.sha256, row->backend, row->target->backend_flags,
+                    row->target->threads);
   };
-  const std::string devices = join(model.groups, [](const saved::Group& group) { return group.device; });
-  const saved::Row* winner = nullptr;
-  for (const saved::Group& group : model.groups) {
-    if (!device.empty() && group.device != device) continue;
-    const saved::Row* row = group.recommended();
-    if (!row)
-      return invalid("the sweep recommends no variant on '{}'", group.device)
-          .hint("name a plan to package{}",
-                model.groups.size() > 1 ? ", or choose a device with --winner-on" : "");
-    if (winner && settings(winner) != settings(row))
+  const std::vector<DeviceResults> groups = model.by_device();
+  const std::string devices = join(groups, [](const DeviceResults& group) { return group.device(); });
+  const DeviceResults* winner = nullptr;
+  for (const DeviceResults& group : groups) {
+    if (!device.empty() && group.device() != device) continue;
+    const VariantResult* row = group.recommended;
+    if (!row || !row->compiled || !row->target)
+      return invalid("the sweep recommends no variant on '{}'", group.device())
+          .hint("name a plan to package{}", groups.size() > 1 ? ", or choose a device with --winner-on" : "");
+    if (winner && settings(winner->recommended) != settings(row))
       return invalid("its winners, or their settings, differ between devices")
           .hint("choose --winner-on from: {}", devices);
-    if (!winner || row->is_unconfirmed) winner = row;  // a doubt on any device is kept
+    if (!winner || row->budgets.is_unconfirmed) winner = &group;  // a doubt on any device is kept
   }
-  if (winner) return winner;
+  if (winner) return *winner;
   return invalid("it was not measured on '{}'", device).hint("choose --winner-on from: {}", devices);
 }
 
-Result<package::Model> winner_of(const saved::Model& swept, const Path& folder, const std::string& device,
+Result<package::Model> winner_of(const ModelResults& swept, const Path& folder, const std::string& device,
                                  std::vector<Path>& read) {
-  const saved::Row& row = *EW_TRY(winning_row(swept, device));
+  const DeviceResults group = EW_TRY(winning_device(swept, device));
+  const VariantResult& row = *group.recommended;
+  const Method method = swept.method.value_or(Method{});
   const Result<const Backend*> backend = find_backend(row.backend);
   if (!backend.ok() || !(*backend)->runs_plans)
     return unsupported("its winner runs on {}, which only its vendor's library can", row.backend)
-        .hint("ship {} with that library, or name a plan to package", row.artifact);
+        .hint("ship {} with that library, or name a plan to package", row.artifact.string());
   // The folder may have moved, and a later sweep may have written there.
-  const Path path = read.emplace_back(folder / Path(row.artifact).filename());
+  const Path path = read.emplace_back(folder / row.artifact.filename());
   const FileBytes file = EW_TRY(FileBytes::open(path));
-  if (EW_TRY(sha256_of(file.text())) != row.artifact_sha256)
+  if (EW_TRY(sha256_of(file.text())) != row.compiled->artifact.sha256)
     return invalid("{} is not the file that was measured", path.string()).hint("run the sweep again");
 
   package::Model model{
       .name = package::model_name_from(swept.name),
       .plan = EW_TRY(open_plan(file).within("{}", path.string())),
       .backend = *backend,
-      .threads = std::clamp<int64_t>(row.threads, 1, runner::kMaxThreads),
+      .threads = std::clamp<int64_t>(row.target->threads, 1, runner::kMaxThreads),
       .recipe = row.recipe,
-      .preprocess_json = swept.preprocess_json,
-      .decoder_json = swept.decoder_json,
-      .is_confirmed = !row.is_unconfirmed,
-      .samples_needed = row.samples_needed,
-      .doubts = advice_on(swept, *std::ranges::find(swept.groups, row.device, &saved::Group::device)).doubts};
-  for (std::string_view flag : row.backend_flags) {
+      .preprocess_json = method.preprocess ? raw_json(fields_to_write(*method.preprocess)).text : "null",
+      .decoder_json = method.decoder.text,
+      .is_confirmed = !row.budgets.is_unconfirmed,
+      .samples_needed = row.budgets.samples_needed,
+      .doubts = advice_on(group).doubts};
+  for (std::string_view flag : row.target->backend_flags) {
     if (flag.starts_with("--")) flag.remove_prefix(2);
     const size_t sign = std::min(flag.find('='), flag.size());
     model.choices.given.emplace_back(flag.substr(0, sign), flag.substr(std::min(sign + 1, flag.size())));
@@ -88,7 +91,7 @@ Result<std::vector<package::Model>> winners_of(const ResultsFile& results, const
                                                std::vector<Path>& read) {
   EW_TRY(check_is_whole(results.sweep, choice));
   std::vector<package::Model> winners;
-  for (const saved::Model& model : results.sweep.models) {
+  for (const ModelResults& model : results.sweep.models) {
     if (!choice.models.empty() && std::ranges::count(choice.models, model.name) == 0) continue;
     winners.push_back(EW_TRY(
         winner_of(model, results.path.parent_path(), choice.device, read).within("model '{}'", model.name)));

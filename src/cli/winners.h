@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/results_file.h"
 #include "workflow/package/package.h"
+#include "workflow/results/results_file.h"
 
 namespace edgewise::cli {
 

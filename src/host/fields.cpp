@@ -4,10 +4,10 @@ namespace edgewise {
 namespace {
 
 // A cache entry is read only by the build that wrote it, so it holds the values without their keys.
-class CacheVisitor final : public FieldVisitor {
+class CacheVisitor final : public RecordVisitor {
  public:
   explicit CacheVisitor(Serializer& serializer)
-      : FieldVisitor(serializer.is_reading(), &serializer), serializer_(serializer) {}
+      : RecordVisitor(serializer.is_reading(), &serializer), serializer_(serializer) {}
 
  private:
   bool enter(std::string_view /*key*/) override { return true; }
@@ -34,7 +34,7 @@ class CacheVisitor final : public FieldVisitor {
 
 }  // namespace
 
-void FieldVisitor::object(std::string_view key, const std::function<void()>& list_fields) {
+void RecordVisitor::object(std::string_view key, const std::function<void()>& list_fields) {
   if (!enter(key)) return;
   begin_object();
   list_fields();
@@ -42,19 +42,19 @@ void FieldVisitor::object(std::string_view key, const std::function<void()>& lis
 }
 
 // By way of the shortest decimal, so that 0.485f is not written as 0.48500001430511475.
-void FieldVisitor::carry(float& value) {
+void RecordVisitor::carry(float& value) {
   double wide = std::strtod(fmt::to_string(value).c_str(), nullptr);
   carry_value(wide);
   if (is_reading_) value = static_cast<float>(wide);
 }
 
-void FieldVisitor::carry(Path& path) {
+void RecordVisitor::carry(Path& path) {
   std::string text = path.string();
   carry_value(text);
   if (is_reading_) path = text;
 }
 
-void fields(FieldVisitor& visit, Port& port) {
+void fields(RecordVisitor& visit, Port& port) {
   visit("name", port.name);
   visit("dtype", port.type.dtype);
   visit("shape", port.type.shape);

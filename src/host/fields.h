@@ -1,8 +1,8 @@
 // One list of named fields serves a record's cache entry and its JSON, in both directions:
 //
-//   void fields(FieldVisitor& visit) {
+//   void fields(RecordVisitor& visit) {
 //     visit("median_ms", median_ms);                      // cached, written to JSON and read from it
-//     visit("tool", tool, FieldVisitor::kNullIfEmpty);
+//     visit("tool", tool, kNullIfEmpty);
 //     visit.derived("noisy", is_noisy());                 // only written to JSON
 //     visit.cached(rounds);                               // only cached
 //   }
@@ -38,12 +38,13 @@ struct RawJson {
   bool is_null() const { return text == "null"; }
 };
 
-class FieldVisitor {
- public:
-  // What JSON does with an empty string, list or optional, or with zero or false.
-  enum Rule { kAlways, kNullIfEmpty, kOmitIfEmpty, kRequired };
+// What JSON does with an empty string, list or optional, or with zero or false.
+enum class FieldRule { kWriteIfEmpty, kNullIfEmpty, kOmitIfEmpty, kRequired };
+using enum FieldRule;
 
-  virtual ~FieldVisitor() = default;
+class RecordVisitor {
+ public:
+  virtual ~RecordVisitor() = default;
 
   bool is_reading() const { return is_reading_; }
   bool reads_json() const { return !cache_ && is_reading_; }
@@ -51,8 +52,8 @@ class FieldVisitor {
 
   // A key that the JSON lacks leaves the member as it is. So does null, which is NaN for a double.
   template <class T>
-  void operator()(std::string_view key, T& member, Rule rule = kAlways) {
-    const bool is_blank = writes_json() && rule != kAlways && is_empty(member);
+  void operator()(std::string_view key, T& member, FieldRule rule = kWriteIfEmpty) {
+    const bool is_blank = writes_json() && rule != kWriteIfEmpty && is_empty(member);
     if (!(is_blank && rule == kOmitIfEmpty) && enter(key)) {
       if (!(is_blank && rule == kNullIfEmpty)) carry(member);
       leave();
@@ -62,13 +63,13 @@ class FieldVisitor {
 
   // The same, but JSON is written with `shown` in place of the member.
   template <class T, class Shown>
-  void shown_as(std::string_view key, T& member, Shown shown, Rule rule = kAlways) {
+  void shown_as(std::string_view key, T& member, Shown shown, FieldRule rule = kWriteIfEmpty) {
     writes_json() ? (*this)(key, shown, rule) : (*this)(key, member, rule);
   }
 
   // A later value for the same key replaces an earlier one.
   template <class T>
-  void derived(std::string_view key, T value, Rule rule = kAlways) {
+  void derived(std::string_view key, T value, FieldRule rule = kWriteIfEmpty) {
     if (writes_json()) (*this)(key, value, rule);
   }
 
@@ -122,7 +123,7 @@ class FieldVisitor {
   virtual void reject(std::string_view /*problem*/) {}
 
  protected:
-  FieldVisitor(bool is_reading, Serializer* cache) : is_reading_(is_reading), cache_(cache) {}
+  RecordVisitor(bool is_reading, Serializer* cache) : is_reading_(is_reading), cache_(cache) {}
 
   // Each goes down to a value, which stays null unless something is carried. leave() must follow true.
   virtual bool enter(std::string_view key) = 0;
@@ -198,7 +199,7 @@ class FieldVisitor {
       std::string name(name_of(value));
       carry_value(name);
       if (is_reading_ && !parse_name(name, value)) reject("is not a known name");
-    } else if constexpr (std::is_convertible_v<T, std::string_view>) {  // only for derived()
+    } else if constexpr (std::is_convertible_v<T, std::string_view>) {  // written, and never read back
       std::string text(value);
       carry_value(text);
     } else {
@@ -211,20 +212,20 @@ class FieldVisitor {
   Serializer* cache_;
 };
 
-void fields(FieldVisitor& visit, Port& port);
+void fields(RecordVisitor& visit, Port& port);
 
-using FieldList = std::function<void(FieldVisitor& visit)>;
+using FieldList = std::function<void(RecordVisitor& visit)>;
 
 void serialize_fields(Serializer& serializer, const FieldList& list);
 
 // Lets Serializer carry a record. Taking the address rules out types whose fields() is a template.
 template <class Record>
-  requires requires(Record& record, FieldVisitor& visit) {
-    &Record::fields;
-    record.fields(visit);
-  }
+requires requires(Record& record, RecordVisitor& visit) {
+  &Record::fields;
+  record.fields(visit);
+}
 void serialize(Serializer& serializer, Record& record) {
-  serialize_fields(serializer, [&](FieldVisitor& visit) { record.fields(visit); });
+  serialize_fields(serializer, [&](RecordVisitor& visit) { record.fields(visit); });
 }
 
 }  // namespace edgewise

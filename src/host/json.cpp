@@ -13,7 +13,7 @@ std::string dump_with_indent(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-class JsonWriter final : public FieldVisitor {
+class JsonWriter final : public RecordVisitor {
  public:
   static Json write(const FieldList& list) {
     Json root;
@@ -23,7 +23,7 @@ class JsonWriter final : public FieldVisitor {
   }
 
  private:
-  explicit JsonWriter(Json& root) : FieldVisitor(false, nullptr), path_{&root} { begin_object(); }
+  explicit JsonWriter(Json& root) : RecordVisitor(false, nullptr), path_{&root} { begin_object(); }
 
   bool enter(std::string_view key) override {
     path_.push_back(&((*path_.back())[std::string(key)] = nullptr));
@@ -54,9 +54,9 @@ class JsonWriter final : public FieldVisitor {
 };
 
 // After the first problem, it enters nothing more.
-class JsonReader final : public FieldVisitor {
+class JsonReader final : public RecordVisitor {
  public:
-  explicit JsonReader(const Json& root) : FieldVisitor(true, nullptr), path_{{&root}} {}
+  explicit JsonReader(const Json& root) : RecordVisitor(true, nullptr), path_{{&root}} {}
 
   void reject(std::string_view problem) override {
     std::string place;
@@ -154,7 +154,8 @@ Result<Json> parse_untrusted(std::string_view text) {
 }
 
 std::string describe_json_value(const Json& json) {
-  if (!json.is_object()) return json.is_null() ? "" : json.is_string() ? json.get<std::string>() : json.dump();
+  if (!json.is_object())
+    return json.is_null() ? "" : json.is_string() ? json.get<std::string>() : json.dump();
   std::set<std::string> members;
   for (const auto& member : json.items())
     members.insert(member.key() + " " + describe_json_value(member.value()));

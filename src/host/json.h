@@ -25,7 +25,7 @@ std::string describe_json(const RawJson& json);
 // A writer changes nothing, though a field list takes its record by reference for the sake of readers.
 template <class Record>
 FieldList fields_to_write(const Record& record) {
-  return [&record](FieldVisitor& visit) { visit.flatten(const_cast<Record&>(record)); };
+  return [&record](RecordVisitor& visit) { visit.flatten(const_cast<Record&>(record)); };
 }
 
 }  // namespace edgewise

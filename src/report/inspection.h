@@ -1,4 +1,4 @@
-// What `inspect` has to tell, and its forms.
+// The results of `inspect`, as text, JSON and sheets.
 #pragma once
 
 #include "compiler/analysis/inspection.h"
@@ -25,8 +25,6 @@ struct PrintedProfile : analysis::BuiltInProfile {};
 
 inline std::string as_text(const PrintedProfile& profile) { return std::string(profile.yaml); }
 std::string as_json(const PrintedProfile& profile);
-
-// For the three forms.
 
 // "1x3x224x224", or "?".
 inline std::string format_known_shape(const Survey::Value& value) {

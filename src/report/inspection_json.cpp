@@ -4,6 +4,14 @@
 namespace edgewise {
 namespace {
 
+std::string json_document(Json members) {
+  Json json = object_with_room(2 + members.size());
+  json["schema"] = kSchema;
+  json["version"] = EDGEWISE_VERSION;
+  for (auto& [key, value] : members.get_ref<Json::object_t&>()) json[key] = std::move(value);
+  return dump_json(json);
+}
+
 template <class T>
 Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();

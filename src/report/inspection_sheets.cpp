@@ -83,8 +83,8 @@ std::vector<Cell> weight_row(const Inspection& model, const analysis::Weight& we
                            value.dtype,
                            format_known_shape(value),
                            weight.is_dequantized ? "yes" : "no"};
-  if (const auto& figures = weight.statistics)
-    row.insert(row.end(), {figures->min, figures->max, figures->mean, figures->deviation});
+  if (const auto& statistics = weight.statistics)
+    row.insert(row.end(), {statistics->min, statistics->max, statistics->mean, statistics->deviation});
   return row;
 }
 

@@ -10,7 +10,7 @@ namespace {
 using analysis::Total;
 using Support = Survey::Support;
 
-Table::Column words(std::string title) { return {std::move(title), Table::Align::kLeft}; }
+Table::Column text_column(std::string title) { return {std::move(title), Table::Align::kLeft}; }
 
 // "25.6 M"
 std::string format_count(int64_t count) {
@@ -67,14 +67,19 @@ std::string classes_text(const Inspection& model) {
   const auto cell = [](const Total& total) {
     return total.value == 0 ? format_cell(total.exact(), format_count) : format_total(total, format_count);
   };
-  Table table({words("operator"), {"nodes"}, {"parameters"}, {"MACs"}});
+  Table table({text_column("operator"), {"nodes"}, {"parameters"}, {"MACs"}});
   for (const auto& [name, nodes] : model.counts.classes)
     table.add({name, std::to_string(nodes), cell(sums[name].first), cell(sums[name].second)});
   return table.text();
 }
 
 std::string layers_text(const Inspection& model) {
-  Table table({words("layer"), words("operator"), words("output"), {"parameters"}, {"MACs"}, {"bytes"}});
+  Table table({text_column("layer"),
+               text_column("operator"),
+               text_column("output"),
+               {"parameters"},
+               {"MACs"},
+               {"bytes"}});
   for (size_t i = 0; i < model.survey.nodes.size(); ++i) {
     const Survey::Node& node = model.survey.nodes[i];
     if (node.is_static) continue;
@@ -89,12 +94,18 @@ std::string layers_text(const Inspection& model) {
 }
 
 std::string weights_text(const Inspection& model) {
-  Table table({words("weight"), words("type"), words("shape"), {"min"}, {"max"}, {"mean"}, {"deviation"}});
+  Table table({text_column("weight"),
+               text_column("type"),
+               text_column("shape"),
+               {"min"},
+               {"max"},
+               {"mean"},
+               {"deviation"}});
   for (const analysis::Weight& weight : model.weights) {
     if (!weight.is_parameter) continue;
     const Survey::Value& value = model.survey.values[weight.value];
-    const auto cell = [&](double analysis::Statistics::*figure) {
-      return weight.statistics ? fmt::format("{:.3g}", *weight.statistics.*figure) : "?";
+    const auto cell = [&](double analysis::Statistics::*statistic) {
+      return weight.statistics ? fmt::format("{:.3g}", *weight.statistics.*statistic) : "?";
     };
     table.add({value.name, value.dtype + (weight.is_dequantized ? " scaled" : ""), format_known_shape(value),
                cell(&analysis::Statistics::min), cell(&analysis::Statistics::max),
@@ -104,10 +115,10 @@ std::string weights_text(const Inspection& model) {
 }
 
 // Lists nodes under what is said of them, so that one cause takes one line.
-class Remarks {
+class NodeNotes {
  public:
-  void add(const Survey::Node& node, const std::string& remark) {
-    const auto [entry, is_new] = groups_.try_emplace({node.op, remark}, Group{node.name});
+  void add(const Survey::Node& node, const std::string& note) {
+    const auto [entry, is_new] = groups_.try_emplace({node.op, note}, Group{node.name});
     if (is_new) order_.emplace_back(entry);
     ++entry->second.nodes;
   }
@@ -134,7 +145,7 @@ class Remarks {
 };
 
 std::string findings_text(const Inspection& model) {
-  Remarks findings, refusals;
+  NodeNotes findings, refusals;
   for (const analysis::Finding& finding : model.findings)
     findings.add(model.survey.nodes[finding.node], finding.message);
   for (const Survey::Node& node : model.survey.nodes) {
@@ -161,13 +172,13 @@ std::string target_check_text(const Inspection& model, const analysis::TargetChe
       say("Target {}{}: the model {} as it is. It takes {} of {}{}", target.name,
           target.summary.empty() ? "" : " (" + target.summary + ")", fit_text(target.fits), target.taken,
           counted(target.taken + target.refused + target.unknown, "node"), share);
-  std::map<Support, Remarks> remarks;
+  std::map<Support, NodeNotes> notes;
   for (size_t i = 0; i < target.verdicts.size(); ++i) {
     if (const auto& verdict = target.verdicts[i]; verdict && !verdict->reason.empty())
-      remarks[verdict->answer].add(model.survey.nodes[i], verdict->reason);
+      notes[verdict->answer].add(model.survey.nodes[i], verdict->reason);
   }
-  text += remarks[Support::kNo].text("Not taken") + remarks[Support::kUnknown].text("Not known") +
-          remarks[Support::kYes].text("Taken, with a caveat");
+  text += notes[Support::kNo].text("Not taken") + notes[Support::kUnknown].text("Not known") +
+          notes[Support::kYes].text("Taken, with a caveat");
   for (const analysis::MemoryCheck& check : target.memory) {
     text += say("Memory, {}: {}, with {} {} of {}", check.limit.name, fit_text(check.fits),
                 check.needed.is_partial ? "at least" : "an estimated", format_bytes(check.needed.value),
@@ -178,8 +189,12 @@ std::string target_check_text(const Inspection& model, const analysis::TargetChe
 
 std::string comparison_text(const std::vector<Inspection>& models) {
   const std::optional<analysis::TargetCheck>& target = models[0].target;
-  Table table(
-      {words("model"), {"parameters"}, {"MACs"}, {"activations"}, {"findings"}, words(target ? "fits" : "")});
+  Table table({text_column("model"),
+               {"parameters"},
+               {"MACs"},
+               {"activations"},
+               {"findings"},
+               text_column(target ? "fits" : "")});
   for (const Inspection& model : models) {
     table.add({model.name, format_total(model.counts.parameters, format_count),
                format_total(model.counts.macs, format_count),

@@ -1,16 +1,12 @@
-// For the files that write JSON. It is slow to compile, so no header includes it.
+// For JSON that is built as a tree, and not from a record's field list. No header includes this one, since it
+// is slow to compile.
 #pragma once
 
 #include <nlohmann/json.hpp>
 
+#include "workflow/results/json.h"
+
 namespace edgewise {
-
-using Json = nlohmann::ordered_json;
-
-inline constexpr int kSchema = 1;
-
-// The members, after `schema` and `version`.
-std::string json_document(Json members);
 
 // An object that outgrows its storage copies all that it holds, so large ones are given room at the start.
 inline Json object_with_room(size_t members) {

@@ -59,6 +59,18 @@ std::string paragraphs(const Sentences& sentences) {
   return text;
 }
 
+std::string each_after(std::string_view prefix, const Sentences& sentences) {
+  std::string text;
+  for (const std::string& sentence : sentences) text += say("{}: {}", prefix, sentence);
+  return text;
+}
+
+std::string ratio_text(const Estimate& ratio) {
+  return std::isfinite(ratio.high)
+             ? fmt::format("{:.2f} [{:.2f}, {:.2f}]", ratio.value, ratio.low, ratio.high)
+             : fmt::format("{:.2f}", ratio.value);
+}
+
 std::string shortened(std::string_view text, int64_t columns) {
   std::string safe = printable(text);
   if (display_width(safe) <= columns) return safe;

@@ -1,4 +1,4 @@
-// Lays text out for a terminal. All of it goes through printable() here, so no caller can forget to.
+// Lays text out for a terminal. Everything goes through printable() here, so no caller can forget that.
 #pragma once
 
 #include <fmt/core.h>
@@ -7,7 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "host/units.h"
+#include "evaluation/metrics/intervals.h"
+#include "workflow/results/sentences.h"
 
 namespace edgewise {
 
@@ -17,14 +18,12 @@ inline constexpr int64_t kTerminalColumns = 100;
 // text that starts with two spaces, which is to be pasted.
 std::string paragraph(std::string_view text);
 
-// The same after a label, with the later lines indented as far.
+// A paragraph after a label, with the later lines indented as far.
 std::string hanging(std::string_view label, std::string_view text);
 
-using Sentences = std::vector<std::string>;
 std::string paragraphs(const Sentences& sentences);
-inline void append(Sentences& sentences, const Sentences& more) {
-  sentences.insert(sentences.end(), more.begin(), more.end());
-}
+// "Note: ..." for each.
+std::string each_after(std::string_view prefix, const Sentences& sentences);
 
 template <class... Args>
 std::string say(fmt::format_string<Args...> format, Args&&... args) {
@@ -33,6 +32,9 @@ std::string say(fmt::format_string<Args...> format, Args&&... args) {
 
 // Printable text of at most `columns`. It keeps the end, where layers' names differ.
 std::string shortened(std::string_view text, int64_t columns);
+
+// "1.52 [1.48, 1.55]", or "1.52" where the ratio has no bounds.
+std::string ratio_text(const Estimate& ratio);
 
 class Table {
  public:
@@ -46,9 +48,9 @@ class Table {
 
   // Missing cells are blank.
   void add(std::vector<std::string> cells);
-  // The widest columns give way until the table fits kTerminalColumns.
+  // The widest columns are shortened until the table fits kTerminalColumns.
   std::string text() const;
-  bool fits() const;  // without that
+  bool fits() const;  // without shortening
 
  private:
   std::vector<int64_t> full_widths() const;
@@ -56,5 +58,7 @@ class Table {
   std::vector<Column> columns_;
   std::vector<std::vector<std::string>> rows_;
 };
+
+inline constexpr auto kLeft = Table::Align::kLeft;
 
 }  // namespace edgewise

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "base/text.h"
-#include "report/text_parts.h"
+#include "report/layout.h"
+#include "workflow/results/notes.h"
 
 namespace edgewise {
 namespace {
@@ -18,10 +18,10 @@ std::string rounds_text(const Speed& speed) {
   }
   if (const auto heat = speed.range_of(&runner::Reading::celsius))
     text += say("heat     {:.0f} C at first, {:.0f} at the end, {:.0f} at most", heat->first, heat->last,
-                heat->most);
+                heat->max);
   if (const auto clock = speed.range_of(&runner::Reading::megahertz))
     text += say("clock    {:.0f} MHz at first, {:.0f} at the end, {:.0f} at least", clock->first, clock->last,
-                clock->least);
+                clock->min);
   return text;
 }
 
@@ -35,20 +35,20 @@ std::string starts_text(std::span<const Start> starts) {
   for (const auto& [key, statistics] : first.backend.statistics) text += say("{}", statistics.text);
   if (starts.size() == 1) return text;
   const auto range = [&](double Start::*part) {
-    const auto [least, most] = std::ranges::minmax(starts.subspan(1), {}, part);
-    return fmt::format("{} to {} ms", format_figure(least.*part), format_figure(most.*part));
+    const auto [fastest, slowest] = std::ranges::minmax(starts.subspan(1), {}, part);
+    return fmt::format("{} to {} ms", format_figure(fastest.*part), format_figure(slowest.*part));
   };
   return text + say("restarts {}, with loads of {} and first runs of {}", starts.size() - 1,
                     range(&Start::load_ms), range(&Start::first_run_ms));
 }
 
 template <class Results>
-std::string each_text(const Several<Results>& several) {
+std::string each_text(const ResultList<Results>& list) {
   std::string text;
-  for (const auto& row : several.results) {
-    const auto* failed = std::get_if<typename Several<Results>::Failed>(&row);
+  for (const auto& row : list.results) {
+    const auto* failed = std::get_if<FailedRun>(&row);
     text += text.empty() ? "" : "\n";
-    text += failed ? subject_text(failed->subject) + say("Failed: {}", failed->error.describe())
+    text += failed ? run_text(failed->run) + say("Failed: {}", failed->error.describe())
                    : as_text(std::get<Results>(row));
   }
   return text;
@@ -79,9 +79,14 @@ std::string profile_text(const Profile& profile) {
 
 }  // namespace
 
+std::string run_text(const RunInfo& run) {
+  return say("{} on {}", run.model.filename().string(), run.target.description) +
+         each_after("Note", run.artifact.notes) + paragraphs(link_notes(run.links));
+}
+
 std::string as_text(const BenchResults& results) {
   const Speed& speed = results.speed;
-  return subject_text(results.subject) + "\n" + (speed.profile ? profile_text(*speed.profile) : "") +
+  return run_text(results.run) + "\n" + (speed.profile ? profile_text(*speed.profile) : "") +
          say("latency  median {} ms (min {}, p90 {}, p99 {}) over {}", format_figure(speed.latency.median),
              format_figure(speed.latency.min), format_figure(speed.latency.p90),
              format_figure(speed.latency.p99), counted(speed.runs, "run")) +
@@ -93,37 +98,34 @@ std::string as_text(const BenchResults& results) {
          each_after("Warning", speed.warnings());
 }
 
-std::string as_text(const Several<EvalResults>& several) { return each_text(several); }
+std::string as_text(const ResultList<EvalResults>& list) { return each_text(list); }
 
-std::string as_text(const Several<BenchResults>& several) {
+std::string as_text(const ResultList<BenchResults>& list) {
   std::string sums;
-  for (const auto& [device, rate] : runs_per_second_together(several))
+  for (const auto& [device, rate] : combined_throughput(list))
     sums += say("Together on {}: {} runs a second", device, format_figure(rate));
-  for (const auto& [device, fastest] : fastest_on_each_device(several)) {
-    Sentences names;
-    for (const BenchResults* row : fastest) names.push_back(row->subject.model.string());
+  for (const auto& [device, names] : fastest_models(list)) {
     sums += say("Fastest on {}: {}{}", device, in_a_sentence(names, "and"),
                 names.size() > 1 ? ", which cannot be told apart" : "");
   }
-  return each_text(several) + (sums.empty() ? "" : "\n") + sums;
+  return each_text(list) + (sums.empty() ? "" : "\n") + sums;
 }
 
 std::string as_text(const DeviceList& list) {
   std::string text;
   for (const DeviceList::Entry& entry : list.entries) {
     text += (text.empty() ? "" : "\n") + say("{}", entry.name);
-    if (!entry.device.ok()) {
-      text += say("failed    {}", entry.device.error().describe());
+    if (entry.failure) {
+      text += say("failed    {}", entry.failure->describe());
     } else if (entry.removed) {
       text +=
           say("removed   {}, {}", counted(entry.removed->files, "file"), format_bytes(entry.removed->bytes));
     } else {
-      const Device& device = **entry.device;
-      const runner::Machine& machine = device.machine();
+      const runner::Machine& machine = entry.machine;
       const int64_t cores = std::ssize(machine.cores);
       if (!machine.soc.empty()) text += say("SoC       {}", machine.soc);
       text += say("CPU       {} ({}{}), {}{}, {} of memory", machine.cpu, machine.abi,
-                  device.is_emulated() ? ", emulated" : "", counted(cores, "core"),
+                  entry.is_emulated ? ", emulated" : "", counted(cores, "core"),
                   machine.big_cores == cores ? "" : fmt::format(" ({} big)", machine.big_cores),
                   format_bytes(machine.memory_bytes));
       text +=
@@ -131,7 +133,7 @@ std::string as_text(const DeviceList& list) {
       for (const auto& [backend, accelerators] : entry.accelerators) {
         for (const Description& accelerator : accelerators) text += say("{}", accelerator.text);
       }
-      if (!device.folder().empty()) text += say("folder    {}", device.folder());
+      if (!entry.folder.empty()) text += say("folder    {}", entry.folder);
     }
     for (const Path& file : entry.fetched) text += say("fetched   {}", file.string());
   }
@@ -154,8 +156,8 @@ std::string as_text(const Readiness& readiness) {
 }
 
 std::string as_text(const RunResults& results) {
-  std::string text = paragraphs(link_remarks(results.subject.target.devices())) +
-                     each_after("Note", results.subject.artifact.notes);
+  std::string text =
+      paragraphs(link_notes(results.run.links)) + each_after("Note", results.run.artifact.notes);
   for (const RunResults::Output& output : results.outputs) {
     text += say("Wrote {}: '{}', {}", output.file.string(), output.port.name, output.port.type);
   }

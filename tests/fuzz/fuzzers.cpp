@@ -20,14 +20,15 @@
 #include "evaluation/data/batch.h"
 #include "evaluation/data/coco.h"
 #include "evaluation/data/preprocess_file.h"
-#include "evaluation/metrics/detection.h"
+#include "evaluation/tasks/detection/metrics.h"
 #include "evaluation/timing/speed.h"
 #include "onnx_mutator.h"
-#include "report/sweep/comparison.h"
 #include "report/sweep/reports.h"
+#include "report/text.h"
 #include "runner/frames.h"
 #include "targets/backends/common/reports.h"
 #include "workflow/config/project.h"
+#include "workflow/results/results_file.h"
 
 namespace edgewise {
 namespace {
@@ -202,7 +203,7 @@ void fuzz_tools(Input bytes) {
 }
 
 void fuzz_results(Input bytes) {
-  const Result<saved::Sweep> sweep = saved::Sweep::parse(text_of(bytes));
+  const Result<SweepResults> sweep = parse_results(text_of(bytes));
   if (!sweep.ok()) return;
   for (const ReportFormat& format : report_formats()) {
     if (format.text && format.text(*sweep).find('\x1b') != std::string::npos) std::abort();

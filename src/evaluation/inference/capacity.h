@@ -6,21 +6,21 @@
 
 namespace edgewise {
 
-// Whether one more engine fits on a device beside those that are loaded: in half of its free memory, and in
-// its store.
+// Whether one more engine fits on a device beside those that are loaded: in half of the free memory, and in
+// the device's file store.
 class DeviceCapacity {
  public:
-  explicit DeviceCapacity(const runner::Lease& turn, int64_t reserved_store_bytes = 0)
-      : store_(turn.store_bytes - reserved_store_bytes), memory_(turn.memory_bytes / 2) {}
+  explicit DeviceCapacity(const runner::Lease& lease, int64_t reserved_store_bytes = 0)
+      : store_(lease.store_bytes - reserved_store_bytes), memory_(lease.memory_bytes / 2) {}
 
-  // The first always does. Its memory is not known until it is loaded, so it is taken to be the largest so
-  // far.
+  // The first engine always fits. An engine's memory is not known until it is loaded, so the largest so far
+  // stands in for it.
   bool fits(const Artifact& artifact) const {
-    constexpr int64_t kMostEngines = 32;
+    constexpr int64_t kMaxEngines = 32;
     const int64_t bytes = std::ssize(artifact.file.bytes());
-    // Where even the first had no room in the store, all are held in memory.
+    // Where even the first artifact had no room in the store, all are held in memory.
     return engines_ == 0 ||
-           (engines_ < kMostEngines && (store_ < 0 || bytes <= store_) && largest_ + bytes <= memory_);
+           (engines_ < kMaxEngines && (store_ < 0 || bytes <= store_) && largest_ + bytes <= memory_);
   }
 
   void add(const Artifact& artifact, const Engine& engine) {

@@ -11,22 +11,22 @@ namespace {
 
 // Enough for the cost of a request not to matter, and few enough for progress to be seen.
 constexpr int64_t kChunkBytes = 4 << 20;
-constexpr int64_t kMostSamplesInChunk = 128;
+constexpr int64_t kMaxSamplesInChunk = 128;
 
 }  // namespace
 
 int64_t Chunks::length() const {
   const int64_t bytes = std::max<int64_t>(loader.input_spec.sample_bytes(), 1);
-  return round_up(std::clamp<int64_t>(kChunkBytes / bytes, 1, kMostSamplesInChunk), loader.input_spec.batch);
+  return round_up(std::clamp<int64_t>(kChunkBytes / bytes, 1, kMaxSamplesInChunk), loader.input_spec.batch);
 }
 
 std::vector<SampleBatch> Chunks::load_during(const std::function<void()>& wait) const {
-  constexpr int64_t kMostBytes = 32 << 20;
-  const int64_t most = std::min(count(), kMostBytes / (length() * loader.input_spec.sample_bytes() + 1));
+  constexpr int64_t kMaxBytes = 32 << 20;
+  const int64_t max_chunks = std::min(count(), kMaxBytes / (length() * loader.input_spec.sample_bytes() + 1));
   std::future<void> waiting = std::async(std::launch::async, wait);
   std::vector<SampleBatch> chunks;
   ThreadPool pool(available_cores());
-  while (std::ssize(chunks) < most &&
+  while (std::ssize(chunks) < max_chunks &&
          waiting.wait_for(std::chrono::seconds(0)) == std::future_status::timeout)
     chunks.push_back(load(std::ssize(chunks), pool));
   waiting.get();
@@ -37,6 +37,21 @@ Result<void> Chunks::check_skipped(const std::vector<SkippedSample>& skipped, in
   if (std::ssize(skipped) <= std::min(std::max<int64_t>(samples() / 10, 1), samples() - 1)) return {};
   return skipped[0].error.within("too many samples are unreadable ({} of the first {})", skipped.size(),
                                  std::min(chunks_read * length(), samples()));
+}
+
+void skipped_fields(RecordVisitor& visit, std::vector<SkippedSample>& skipped) {
+  std::vector<int64_t> indices;
+  std::vector<std::string> messages, hints;
+  for (const SkippedSample& sample : skipped) {
+    indices.push_back(sample.index);
+    messages.push_back(sample.error.message());
+    hints.push_back(sample.error.remedy());
+  }
+  visit.derived("skipped", skipped.size());
+  visit.derived("skipped_samples", messages);
+  visit.cached(indices, messages, hints);
+  for (size_t i = skipped.size(); i < std::min({indices.size(), messages.size(), hints.size()}); ++i)
+    skipped.push_back({indices[i], invalid("{}", messages[i]).hint("{}", hints[i])});
 }
 
 Result<ReadableSamples> ReadableSamples::of(const DataLoader& loader, std::string_view activity,

@@ -3,6 +3,7 @@
 
 #include "base/progress.h"
 #include "evaluation/inference/data_loader.h"
+#include "host/fields.h"
 
 namespace edgewise {
 
@@ -17,13 +18,16 @@ struct Chunks {
   SampleBatch load(int64_t chunk, ThreadPool& pool) const {
     return load_batch(*loader.dataset, chunk * length(), length(), loader.input_spec, pool);
   }
-  // The first chunks, for as long as `wait` lasts and up to a limit on memory. A login takes a while.
+  // Decodes the first chunks while `wait` runs, as during a login, up to a limit on memory.
   std::vector<SampleBatch> load_during(const std::function<void()>& wait) const;
-  // One sample in ten may be unreadable (or a single one of a smaller set). More suggest the wrong data.
+  // One sample in ten may be unreadable (or one sample of a smaller dataset). More suggest the wrong data.
   Result<void> check_skipped(const std::vector<SkippedSample>& skipped, int64_t chunks_read) const;
 };
 
-// The samples that could be read, and the others.
+// JSON has the count and the messages, and is not read back.
+void skipped_fields(RecordVisitor& visit, std::vector<SkippedSample>& skipped);
+
+// The samples that could be read, and those that could not.
 struct ReadableSamples {
   DataLoader loader;
   std::vector<SkippedSample> skipped;

@@ -18,20 +18,20 @@ struct DataLoader {
   DatasetPtr dataset;
   InputSpec input_spec;
 
-  // `decoder` is the name of one, whose preprocessing is the default, or empty.
+  // `defaults` is the preprocessing that the task implies: see open_data().
   static Result<DataLoader> open(DataSource source, const ModelPorts& model,
-                                 const PreprocessOptions& preprocess, std::string_view decoder);
+                                 const PreprocessOptions& preprocess, const PreprocessOptions& defaults = {});
 };
 
-// Settles the preprocessing, and checks that the model's input can hold what it gives.
+// Resolves the preprocessing, and checks that the model's input can hold its result.
 Result<InputSpec> image_input_spec(const std::vector<Port>& inputs, const PreprocessOptions& options,
-                                   std::string_view decoder = "");
+                                   const PreprocessOptions& defaults = {});
 
 // The same, with the defaults that depend on the data.
 Result<InputSpec> image_input_spec(const Dataset& dataset, const std::vector<Port>& inputs,
-                                   const PreprocessOptions& options, std::string_view decoder);
+                                   const PreprocessOptions& options, PreprocessOptions defaults);
 
-// What no output may overwrite.
+// The files that scoring reads, which no output may overwrite.
 std::vector<Path> files_read(const Dataset& dataset, const PreprocessOptions& preprocess,
                              const Path& classes);
 

@@ -1,8 +1,8 @@
-// Runs a dataset through several variants on a device, or on identical boards that share it.
+// Runs a dataset through several variants on a device, or on identical devices that each take a shard.
 //
-// A chunk of samples is sent once, and goes through every variant that fits on the board beside the others.
-// While one chunk is being run, the next is sent and a third is decoded. What is finished is kept through a
-// lost link, the loss of one of the boards, and the end of this process.
+// A chunk of samples is sent once, and goes through every variant that fits in the device's memory. While one
+// chunk runs, the next is sent and a third is decoded. Finished chunks survive a lost connection, the loss of
+// one of the devices, and the end of this process.
 #pragma once
 
 #include "evaluation/inference/chunks.h"
@@ -11,37 +11,55 @@
 
 namespace edgewise {
 
-// What one variant made of one chunk.
+// One variant's predictions for one chunk, as InferenceJob::postprocess encoded them.
 struct ChunkPredictions {
-  Bytes digest;
+  Bytes bytes;
   std::vector<SkippedSample> skipped;
+
+  void fields(RecordVisitor& visit) {
+    visit.cached(bytes);
+    skipped_fields(visit, skipped);
+  }
 };
 
 struct InferenceOptions {
   const DataLoader& loader;
   Journal& journal;
   Progress progress = ignore_progress;
-  int64_t feeds = 1;                     // that run at once, and share this machine's cores
+  int64_t concurrent_runs = 1;           // calls of run_inference() that share this machine's cores
   std::span<const SampleBatch> decoded;  // the first chunks, if any are ready
   std::function<std::optional<ChunkPredictions>(size_t variant, int64_t chunk)> done_elsewhere;
 };
 
-// A variant, and how a chunk's outputs are reduced to what is worth keeping.
+// A variant, and how a chunk's raw outputs become predictions.
 struct InferenceJob {
   const Artifact& artifact;
   runner::Wanted wanted;
-  // It may depend on the outputs, on the samples' places and framings, and on `settings`. Any thread may call
-  // it.
-  std::function<Bytes(const SampleBatch& samples, const runner::Outputs& outputs)> digest;
+  // The result may depend only on the outputs, the samples' indices and framings, and `settings`. Any thread
+  // may call this.
+  std::function<Bytes(const SampleBatch& samples, const runner::Outputs& outputs)> postprocess;
   std::string settings;
 };
 
+// A postprocess function encodes plain values one after another, and its task decodes them in the same order.
+template <class T>
+void append_values(Bytes& chunk, std::span<const T> values) {
+  chunk.insert(chunk.end(), std::as_bytes(values).begin(), std::as_bytes(values).end());
+}
+
+template <class T>
+void take_values(std::span<const std::byte>& chunk, std::span<T> values) {
+  std::copy_n(chunk.begin(), values.size_bytes(), std::as_writable_bytes(values).begin());
+  chunk = chunk.subspan(values.size_bytes());
+}
+
+// One variant's predictions for the whole dataset. They stay on the disk.
 struct Predictions {
   const Journal* journal = nullptr;
   std::vector<Hash> parts;  // one for each chunk, in order
-  int64_t resumed = 0;      // samples that an earlier try had done
+  int64_t resumed = 0;      // samples that an earlier, unfinished run had done
 
-  Result<void> for_each_digest(const std::function<void(const Bytes& digest)>& visit) const;
+  Result<void> for_each_chunk(const std::function<void(const Bytes& chunk)>& visit) const;
 };
 
 struct InferenceResults {
@@ -53,7 +71,7 @@ struct InferenceResults {
 InferenceResults run_inference(const Target& target, std::span<const InferenceJob> variants,
                                const InferenceOptions& options);
 
-// One for each target, so that finishing one job discards nothing of another.
+// A journal for each target, so that finishing one job discards nothing of another.
 std::deque<Journal> journals_for(std::string_view command, const Path& model, const DataLoader& loader,
                                  std::span<const Target> targets);
 

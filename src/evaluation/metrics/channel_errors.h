@@ -11,6 +11,7 @@
 
 #include "base/tensor.h"
 #include "evaluation/metrics/intervals.h"
+#include "evaluation/metrics/similarity.h"
 
 namespace edgewise {
 
@@ -32,6 +33,8 @@ struct ChannelSummary {
   double scores_sqnr_db = INFINITY;  // of the channels that stay within 0..1, together
   int64_t worst_channel = 0;
   double worst_sqnr_db = INFINITY;
+
+  void fields(RecordVisitor& visit);
 };
 
 // Whether an output of this shape is read as a batch of images.
@@ -44,16 +47,16 @@ inline std::span<const std::string_view> names_of(ChannelSummary::Kind /*unused*
 
 class ChannelErrors {
  public:
-  // One inference. Every call has the same shape. Places that are not finite on both sides are left out.
+  // One inference. Every call has the same shape. Elements that are not finite on both sides are left out.
   void add(const Tensor& actual, const Tensor& expected);
 
   ChannelSummary summary() const { return summary_without(groups_.size()); }
-  // The same without each group of inferences in turn, for a jackknife.
+  // The summary without each group of inferences in turn, for a jackknife.
   std::vector<ChannelSummary> leave_one_out() const;
 
-  // Of one channel's expected values, but for the last.
+  // Statistics of one channel's expected values, and the squared error.
   struct Sums {
-    double count = 0, sum = 0, squares = 0, least = INFINITY, most = -INFINITY, noise = 0;
+    double count = 0, sum = 0, squares = 0, min = INFINITY, max = -INFINITY, noise = 0;
 
     void merge(const Sums& other);
   };

@@ -39,7 +39,7 @@ double students_t(int64_t freedom) {
   return kZ * (1 + (z2 + 1) / (4 * f) + (5 * z2 * z2 + 16 * z2 + 3) / (96 * f * f));
 }
 
-constexpr int64_t kMostGroups = 50;
+constexpr int64_t kMaxGroups = 50;
 
 double squared_deviations(std::span<const double> values) {
   const double mean = std::accumulate(values.begin(), values.end(), 0.0) / std::ssize(values);
@@ -60,14 +60,14 @@ int64_t values_below_interval(int64_t count) {
   return below;
 }
 
-void bound_fields(FieldVisitor& visit, double& low, double& high) {
+void bound_fields(RecordVisitor& visit, double& low, double& high) {
   visit("low", low);
   visit("high", high);
   if (visit.reads_json() && std::isnan(low)) low = -INFINITY;
   if (visit.reads_json() && std::isnan(high)) high = INFINITY;
 }
 
-constexpr double kMostSamples = 1e9;
+constexpr double kMaxSamples = 1e9;
 
 // Upwards, to two significant digits, since it is only an estimate.
 int64_t rounded_count(double count) {
@@ -77,14 +77,14 @@ int64_t rounded_count(double count) {
 
 }  // namespace
 
-void Interval::fields(FieldVisitor& visit) { bound_fields(visit, low, high); }
+void Interval::fields(RecordVisitor& visit) { bound_fields(visit, low, high); }
 
-void Estimate::fields(FieldVisitor& visit) {
+void Estimate::fields(RecordVisitor& visit) {
   visit("value", value);
   bound_fields(visit, low, high);
 }
 
-void Change::fields(FieldVisitor& visit) {
+void Change::fields(RecordVisitor& visit) {
   Estimate::fields(visit);
   visit.derived("resolved", is_resolved());
 }
@@ -107,7 +107,7 @@ Estimate paired_difference(const PairedCounts& counts) {
 
 std::optional<int64_t> samples_to_reach(const PairedCounts& counts, double bound) {
   if (counts.samples == 0 || counts.gained - counts.lost <= bound * counts.samples) return std::nullopt;
-  for (double scale = 1; scale * counts.samples < kMostSamples; scale *= 1.02) {
+  for (double scale = 1; scale * counts.samples < kMaxSamples; scale *= 1.02) {
     if (!is_plausible(bound, scale * counts.samples, scale * counts.gained, scale * counts.lost))
       return rounded_count(scale * counts.samples);
   }
@@ -116,7 +116,7 @@ std::optional<int64_t> samples_to_reach(const PairedCounts& counts, double bound
 
 std::optional<int64_t> samples_to_reach(const Estimate& estimate, int64_t samples, double bound) {
   const double needed = samples * std::pow((estimate.value - estimate.low) / (estimate.value - bound), 2);
-  if (!(estimate.value > bound && needed < kMostSamples)) return std::nullopt;
+  if (!(estimate.value > bound && needed < kMaxSamples)) return std::nullopt;
   return rounded_count(std::max<double>(needed, samples));
 }
 
@@ -133,7 +133,7 @@ Estimate median_of(std::vector<double> values) {
 
 // The samples are shuffled, since a dataset's order often follows its classes.
 JackknifeGroups::JackknifeGroups(int64_t samples)
-    : count(static_cast<int>(std::min(samples, kMostGroups))), of_sample(samples) {
+    : count(static_cast<int>(std::min(samples, kMaxGroups))), of_sample(samples) {
   std::mt19937_64 random(0);
   for (int64_t i = 0; i < samples; ++i) {
     of_sample[i] = i % count;

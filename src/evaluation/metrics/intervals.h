@@ -14,7 +14,7 @@ namespace edgewise {
 struct Interval {
   double low = 0, high = 0;
 
-  void fields(FieldVisitor& visit);
+  void fields(RecordVisitor& visit);
 };
 
 // A value and its confidence interval.
@@ -25,12 +25,12 @@ struct Estimate {
   bool is_resolved() const { return low > 0 || high < 0 || is_exactly_zero(); }
   bool is_exactly_zero() const { return low == 0 && high == 0; }
 
-  void fields(FieldVisitor& visit);
+  void fields(RecordVisitor& visit);
 };
 
 // A variant's metric minus the baseline's.
 struct Change : Estimate {
-  void fields(FieldVisitor& visit);
+  void fields(RecordVisitor& visit);
 };
 
 // successes / samples, with Wilson's interval. No samples give 0, in [0, 1].
@@ -52,12 +52,13 @@ std::optional<int64_t> samples_to_reach(const PairedCounts& counts, double bound
 // The same for an estimate from `samples`, whose interval narrows with their square root.
 std::optional<int64_t> samples_to_reach(const Estimate& estimate, int64_t samples, double bound);
 
-// The median, with the sign test's interval, which assumes no distribution and ignores outliers. The sign test
-// needs six values, so fewer get Student's interval, and a single value has no bounds. `values` is not empty.
+// The median, with the sign test's interval, which assumes no distribution and ignores outliers. The sign
+// test needs six values, so fewer get Student's interval, and a single value has no bounds. `values` is not
+// empty.
 Estimate median_of(std::vector<double> values);
 
-// For a metric that is not a simple proportion, such as mAP. The samples are split into groups, in the same way
-// for every run on a dataset of that size, and the metric is computed again without each group.
+// For a metric that is not a simple proportion, such as mAP. The samples are split into groups, in the same
+// way for every run on a dataset of that size, and the metric is computed again without each group.
 struct JackknifeGroups {
   explicit JackknifeGroups(int64_t samples);
 

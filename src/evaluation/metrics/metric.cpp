@@ -46,10 +46,10 @@ std::string MetricDefinition::format_amount(double displayed) const {
   return fmt::format("{:.3g}{}{}", displayed, unit.empty() ? "" : " ", unit);
 }
 
-void MetricDefinition::fields(FieldVisitor& visit) {
-  visit("key", key, FieldVisitor::kRequired);
-  visit("name", name, FieldVisitor::kRequired);
-  visit("unit", unit, FieldVisitor::kNullIfEmpty);
+void MetricDefinition::fields(RecordVisitor& visit) {
+  visit("key", key, kRequired);
+  visit("name", name, kRequired);
+  visit("unit", unit, kNullIfEmpty);
   visit("higher_is_better", higher_is_better);
   visit.cached(min, max);
 }

@@ -31,7 +31,7 @@ struct MetricDefinition {
   std::string format_change(const Estimate& change) const;  // "-0.12 [-0.40, +0.16]"
   std::string format_amount(double displayed) const;        // "1 point", "0.5 dB"
 
-  void fields(FieldVisitor& visit);
+  void fields(RecordVisitor& visit);
 };
 
 // Without labels, every task measures how well a variant agrees with the float model.

@@ -8,8 +8,8 @@
 
 namespace edgewise {
 
-// A smaller gap than this is a tie, however sure it is. It would not outlast a change of build or of room
-// temperature.
+// A smaller ratio than this is a tie, however narrow its interval. Such a gap would not survive a change of
+// build or of room temperature.
 inline constexpr double kTieRatio = 1.03;
 
 // The interval of the rounds' medians, scaled to lie around the `median` of all their runs.

@@ -13,7 +13,7 @@ struct ChangedSample {
     double score = 0;
     std::vector<double> box;  // x, y, width and height, in the image's pixels
 
-    void fields(FieldVisitor& visit) {
+    void fields(RecordVisitor& visit) {
       visit("fate", status);
       visit("name", name);
       visit("score", score);
@@ -28,13 +28,13 @@ struct ChangedSample {
   std::string label, before, after;  // the label may be unknown
   std::vector<Region> regions;
 
-  void fields(FieldVisitor& visit) {
+  void fields(RecordVisitor& visit) {
     visit("index", index);
     visit("name", name);
     visit("effect", effect);
-    visit("boxes", regions, FieldVisitor::kOmitIfEmpty);
+    visit("boxes", regions, kOmitIfEmpty);
     if (!regions.empty()) return;
-    visit("label", label, FieldVisitor::kNullIfEmpty);
+    visit("label", label, kNullIfEmpty);
     visit("before", before);
     visit("after", after);
   }

@@ -26,10 +26,10 @@ std::vector<std::string> ClassMapping::differences_from(const ClassMapping& othe
   return differences;
 }
 
-void ClassMapping::fields(FieldVisitor& visit) {
+void ClassMapping::fields(RecordVisitor& visit) {
   visit.shown_as("label_offset", label_offset, label_offset.value_or(0));
   visit("class_order", class_order);
-  visit("class_ids", class_ids, FieldVisitor::kNullIfEmpty);
+  visit("class_ids", class_ids, kNullIfEmpty);
 }
 
 ModelClasses ModelClasses::of(int64_t count, const std::vector<std::string>& names) {

@@ -20,7 +20,7 @@ struct ClassMapping {
   std::vector<std::string> differences_from(const ClassMapping& other) const;
   bool operator==(const ClassMapping&) const = default;
 
-  void fields(FieldVisitor& visit);
+  void fields(RecordVisitor& visit);
 };
 
 inline constexpr std::string_view kOrderAsText = "as-text", kOrderByName = "by-name";

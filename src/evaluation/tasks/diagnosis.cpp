@@ -70,8 +70,8 @@ std::vector<std::string> differences(const Preprocess& wrong, const Preprocess& 
 
 class SettingsSearch {
  public:
-  SettingsSearch(const Target& target, const Artifact& artifact, const DataLoader& loader, const TaskOptions& task,
-         const Progress& progress)
+  SettingsSearch(const Target& target, const Artifact& artifact, const DataLoader& loader,
+                 const TaskOptions& task, const Progress& progress)
       : target_(target), artifact_(artifact), loader_(loader), task_(task), progress_(progress) {}
 
   Result<Diagnosis> run() {
@@ -88,8 +88,9 @@ class SettingsSearch {
     const Candidate &best = candidates[0], &given = *std::ranges::find(candidates, 0, &Candidate::changes);
     Diagnosis diagnosis{given.evaluation.samples, tried};
     const Metric& metric = best.evaluation.primary();
-const std::optional<Estimate> change = metric.change_from(given.evaluation.primary());
-if (change && metric.gain(*change).low > 0 && !best.evaluation.is_near_chance) diagnosis.fix = fix_from(best, given);
+    const std::optional<Estimate> change = metric.change_from(given.evaluation.primary());
+    if (change && metric.gain(*change).low > 0 && !best.evaluation.is_near_chance)
+      diagnosis.fix = fix_from(best, given);
     return diagnosis;
   }
 
@@ -102,13 +103,14 @@ if (change && metric.gain(*change).low > 0 && !best.evaluation.is_near_chance) d
     // Each change costs half a point, so that the simplest of equally good settings wins.
     double rank_score() const {
       const Metric& metric = evaluation.primary();
-      return std::isnan(metric.value) ? -INFINITY : metric.gain(metric.value) * metric.display_scale() - 0.5 * changes;
+      return std::isnan(metric.value) ? -INFINITY
+                                      : metric.gain(metric.value) * metric.display_scale() - 0.5 * changes;
     }
   };
 
-Result<InputSpec> input_spec_with(const PreprocessOptions& options) const {
-    InputSpec input_spec =
-        EW_TRY(image_input_spec(*loader_.dataset, loader_.input_spec.inputs, options, EW_TRY(default_preprocessing(task_))));
+  Result<InputSpec> input_spec_with(const PreprocessOptions& options) const {
+    InputSpec input_spec = EW_TRY(image_input_spec(*loader_.dataset, loader_.input_spec.inputs, options,
+                                                   EW_TRY(default_preprocessing(task_))));
     input_spec.class_names = loader_.input_spec.class_names;
     return input_spec;
   }
@@ -118,7 +120,7 @@ Result<InputSpec> input_spec_with(const PreprocessOptions& options) const {
       input_specs.push_back(*input_spec);
   }
 
-  // The wrong preset may have brought the wrong resizing with it, and small pictures are often not cropped at
+  // The wrong preset may have brought the wrong resizing with it, and small images are often not cropped at
   // all.
   void add_resizings(std::vector<InputSpec>& input_specs, const Preprocess& preprocess,
                      bool is_likely) const {
@@ -137,7 +139,8 @@ Result<InputSpec> input_spec_with(const PreprocessOptions& options) const {
     if (preprocess.preset == given.preset) return std::max<int>(causes.size(), 1);
     const Result<InputSpec> by_default = input_spec_with({.preset = preprocess.preset});
     std::erase(causes, "the resizing");
-    return static_cast<int>(causes.size()) + (by_default.ok() && by_default->preprocess->fit == preprocess.fit ? 1 : 4);
+    return static_cast<int>(causes.size()) +
+           (by_default.ok() && by_default->preprocess->fit == preprocess.fit ? 1 : 4);
   }
 
   // The given preprocessing, the same in the other channel order, and each preset's values in both orders.
@@ -221,7 +224,7 @@ Result<InputSpec> input_spec_with(const PreprocessOptions& options) const {
     }
     const ClassMapping &wrong = given.evaluation.mapping, &right = best.evaluation.mapping;
     std::ranges::copy(right.differences_from(wrong), std::back_inserter(fix.causes));
-if (right != wrong) fix.class_flags = right.flags();
+    if (right != wrong) fix.class_flags = right.flags();
     return fix;
   }
 
@@ -242,11 +245,14 @@ ScoreCheck ScoreCheck::of(const Evaluation& evaluation, std::optional<double> ex
   return {.expected = expected, .falls_short = !(metric.gain(metric.value - *expected) >= -kRounding)};
 }
 
-Result<ScoreCheck> check_score(const EvaluatedModel& model, const ScoringOptions& options, const Progress& progress) {
+Result<ScoreCheck> check_score(const EvaluatedModel& model, const ScoringOptions& options,
+                               const Progress& progress) {
   const DataLoader whole{model.set.whole, model.set.loader.input_spec};
   ScoreCheck check = ScoreCheck::of(model.evaluation, options.expected);
-  if (options.diagnoses && whole.dataset->labelled() && (check.falls_short || model.evaluation.is_near_chance))
-    check.diagnosis = EW_TRY(SettingsSearch(model.target, model.artifact, whole, model.set.task, progress).run());
+  if (options.diagnoses && whole.dataset->labelled() &&
+      (check.falls_short || model.evaluation.is_near_chance))
+    check.diagnosis =
+        EW_TRY(SettingsSearch(model.target, model.artifact, whole, model.set.task, progress).run());
   return check;
 }
 

@@ -12,7 +12,7 @@ struct SuggestedFix {
   std::optional<std::vector<std::string>> preprocess_flags, class_flags;
   double before = 0, after = 0;  // the primary metric, on the diagnosis's samples
 
-  void fields(FieldVisitor& visit) {
+  void fields(RecordVisitor& visit) {
     visit("causes", causes);
     visit("preprocess_flags", preprocess_flags);
     visit("class_flags", class_flags);
@@ -25,7 +25,7 @@ struct Diagnosis {
   int64_t samples = 0, settings_tried = 0;
   std::optional<SuggestedFix> fix;  // only if the confidence interval of its gain lies above zero
 
-  void fields(FieldVisitor& visit) {
+  void fields(RecordVisitor& visit) {
     visit("samples", samples);
     visit("settings_tried", settings_tried);
     visit("remedy", fix);
@@ -43,7 +43,7 @@ struct ScoreCheck {
 
   bool has_fix() const { return diagnosis && diagnosis->fix; }
 
-  void fields(FieldVisitor& visit) {
+  void fields(RecordVisitor& visit) {
     visit("expected", expected);
     visit("falls_short", falls_short);
     visit("diagnosis", diagnosis);

@@ -3,8 +3,9 @@
 namespace edgewise {
 namespace {
 
-Result<Evaluation> evaluation_of(const Task& task, const Predictions& predictions, const ClassMapping& mapping,
-                                 const Dataset& dataset, const std::vector<SkippedSample>& skipped) {
+Result<Evaluation> evaluation_of(const Task& task, const Predictions& predictions,
+                                 const ClassMapping& mapping, const Dataset& dataset,
+                                 const std::vector<SkippedSample>& skipped) {
   Evaluation evaluation = EW_TRY(task.score(predictions, mapping));
   std::ranges::copy(dataset.warnings, std::back_inserter(evaluation.warnings));
   std::vector<Hash> hashes;

@@ -4,9 +4,9 @@
 
 namespace edgewise {
 
-void ClassMetrics::fields(FieldVisitor& visit) {
+void ClassMetrics::fields(RecordVisitor& visit) {
   visit("id", id);
-  visit("name", name, FieldVisitor::kNullIfEmpty);
+  visit("name", name, kNullIfEmpty);
   visit("support", support);
   visit.keys(values, &Named<double>::value_type::first);
   std::erase_if(values, [](const auto& value) {
@@ -15,11 +15,11 @@ void ClassMetrics::fields(FieldVisitor& visit) {
   for (auto& [key, value] : values) visit(key, value);
 }
 
-void Confusion::fields(FieldVisitor& visit) {
+void Confusion::fields(RecordVisitor& visit) {
   visit("label", label);
-  visit("label_name", label_name, FieldVisitor::kNullIfEmpty);
+  visit("label_name", label_name, kNullIfEmpty);
   visit("answer", predicted);
-  visit("answer_name", predicted_name, FieldVisitor::kNullIfEmpty);
+  visit("answer_name", predicted_name, kNullIfEmpty);
   visit("samples", samples);
 }
 
@@ -32,7 +32,7 @@ void Evaluation::score_against(const Evaluation& reference) {
   if (metrics.empty()) metrics = {predictions->agreement_with(*reference.predictions)};
 }
 
-void Evaluation::fields(FieldVisitor& visit) {
+void Evaluation::fields(RecordVisitor& visit) {
   visit("samples", samples);
   skipped_fields(visit, skipped);
   visit.object("metrics", [&] {
@@ -40,12 +40,12 @@ void Evaluation::fields(FieldVisitor& visit) {
     for (Metric& metric : metrics) visit(metric.key, metric.value);
   });
   visit.object("intervals", [&] {
-    for (Metric& metric : metrics) visit(metric.key, metric.interval, FieldVisitor::kOmitIfEmpty);
+    for (Metric& metric : metrics) visit(metric.key, metric.interval, kOmitIfEmpty);
   });
   for (Metric& metric : metrics)
     visit.cached(static_cast<MetricDefinition&>(metric), metric.hits, metric.left_out);
   visit("warnings", warnings);
-  visit("scores_hash", scores_hash, FieldVisitor::kOmitIfEmpty);
+  visit("scores_hash", scores_hash, kOmitIfEmpty);
   visit("resumed", resumed);
   visit("class_mapping", mapping);
   visit("confusions", confusions);
@@ -61,7 +61,8 @@ Named<Change> changes_between(const Evaluation& baseline, const Evaluation& vari
   for (const Metric& metric : variant.metrics) {
     const Metric* before = baseline.find_metric(metric.key);
     if (const std::optional<Estimate> change = before ? metric.change_from(*before) : std::nullopt)
-      changes.emplace_back(metric.key, baseline.scores_hash == variant.scores_hash ? Change{} : Change{*change});
+      changes.emplace_back(metric.key,
+                           baseline.scores_hash == variant.scores_hash ? Change{} : Change{*change});
   }
   return changes;
 }

@@ -14,7 +14,7 @@ struct ClassMetrics {
   int64_t support = 0;   // samples or objects
   Named<double> values;  // see TaskDefinition::class_metrics
 
-  void fields(FieldVisitor& visit);
+  void fields(RecordVisitor& visit);
 };
 
 // A cell of the confusion matrix.
@@ -23,7 +23,7 @@ struct Confusion {
   int64_t samples = 0;
   std::string label_name, predicted_name;
 
-  void fields(FieldVisitor& visit);
+  void fields(RecordVisitor& visit);
 };
 
 // Every sample's prediction, in a task's own form. Both arguments below are of the same task and dataset.
@@ -61,10 +61,11 @@ struct Evaluation {
   // Where there were no labels, takes the reference's predictions as the ground truth.
   void score_against(const Evaluation& reference);
 
-  void fields(FieldVisitor& visit);
+  void fields(RecordVisitor& visit);
 };
 
-// Each metric minus the baseline's, for those with an interval. Outputs with the same bits differ by exactly 0.
+// Each metric minus the baseline's, for those with an interval. Outputs with the same bits differ by exactly
+// 0.
 Named<Change> changes_between(const Evaluation& baseline, const Evaluation& variant);
 
 }  // namespace edgewise

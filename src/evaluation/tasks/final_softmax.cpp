@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 #include "engine/ops/all.h"
 
 namespace edgewise {
@@ -36,7 +35,5 @@ bool ends_in_softmax(const Plan& plan) {
   return std::ranges::any_of(plan.outputs,
                              [&](const Plan::Binding& output) { return is_softmax[output.tensor]; });
 }
-
-
 
 }  // namespace edgewise

@@ -72,7 +72,8 @@ Result<const TaskDefinition*> choose_task(const ScoringOptions& options, const M
   if (!name.empty())
     return invalid("unknown --task '{}'", name).hint("choose from: {}", join(task_names())).about("task");
   if (const TaskDefinition* implied = task_implied_by(options.task)) return implied;
-  return first_task_where([&](const TaskDefinition& task) { return task.is_evident(options, model, loader); });
+  return first_task_where(
+      [&](const TaskDefinition& task) { return task.is_evident(options, model, loader); });
 }
 
 Error lacks_task_metric() {

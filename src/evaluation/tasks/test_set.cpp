@@ -20,7 +20,7 @@ std::vector<std::string> outputs_unread_by(const Task& task, const std::vector<P
 }
 
 // JSON has a value for each channel that is in use.
-void channel_fields(FieldVisitor& visit, std::string_view key, std::array<float, 3>& all, int64_t channels) {
+void channel_fields(RecordVisitor& visit, std::string_view key, std::array<float, 3>& all, int64_t channels) {
   std::vector<float> used(all.begin(), all.begin() + std::clamp<int64_t>(channels, 0, std::ssize(all)));
   visit(key, used);
   if (visit.is_reading()) std::copy_n(used.begin(), std::min(used.size(), all.size()), all.begin());
@@ -28,7 +28,7 @@ void channel_fields(FieldVisitor& visit, std::string_view key, std::array<float,
 
 }  // namespace
 
-void fields(FieldVisitor& visit, Preprocess& preprocess) {
+void fields(RecordVisitor& visit, Preprocess& preprocess) {
   visit("preset", preprocess.preset);
   visit("height", preprocess.height);
   visit("width", preprocess.width);
@@ -46,8 +46,8 @@ void fields(FieldVisitor& visit, Preprocess& preprocess) {
   visit("bgr", preprocess.normalization.bgr);
 }
 
-void Method::fields(FieldVisitor& visit) {
-  visit("data", data, FieldVisitor::kNullIfEmpty);
+void Method::fields(RecordVisitor& visit) {
+  visit("data", data, kNullIfEmpty);
   if (visit.reads_json()) task.clear();  // in a file without the key, any model with data has a task
   visit("task", task);
   visit("available", available);
@@ -59,11 +59,12 @@ void Method::fields(FieldVisitor& visit) {
 Result<TestSet> TestSet::open(const ScoringOptions& options, const ModelPorts& model) {
   const DataLoader whole = EW_TRY(open_data(options.data, model, options.preprocess, options.task));
   const int64_t size = whole.dataset->size();
-  TestSet set{.whole = whole.dataset,
-              .chosen = stratified_indices(*whole.dataset, options.limit.value_or(size), options.seed),
-              .loader = whole,
-              .method = {.data = options.data.path, .available = size, .preprocess = whole.input_spec.preprocess},
-              .task = options.task};
+  TestSet set{
+      .whole = whole.dataset,
+      .chosen = stratified_indices(*whole.dataset, options.limit.value_or(size), options.seed),
+      .loader = whole,
+      .method = {.data = options.data.path, .available = size, .preprocess = whole.input_spec.preprocess},
+      .task = options.task};
   if (std::ssize(set.chosen) < size) {
     set.loader.dataset = subset(whole.dataset, set.chosen);
     set.method.seed = options.seed;

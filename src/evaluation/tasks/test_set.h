@@ -18,10 +18,10 @@ struct Method {
 
   bool has_metric() const { return task != kNoTask; }
 
-  void fields(FieldVisitor& visit);
+  void fields(RecordVisitor& visit);
 };
 
-void fields(FieldVisitor& visit, Preprocess& preprocess);
+void fields(RecordVisitor& visit, Preprocess& preprocess);
 
 struct TestSet {
   DatasetPtr whole;

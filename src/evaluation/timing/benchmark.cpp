@@ -17,7 +17,7 @@ Result<std::vector<runner::Timings>> time_all(const Engines& engines, const runn
   return timings;
 }
 
-// Each warms up alone, so that their rounds can begin together.
+// The engines warm up first, so that their rounds can begin together.
 Result<std::vector<runner::Timings>> time_together(const Engines& engines, runner::Schedule schedule) {
   const std::vector<runner::Timings> warm_ups = EW_TRY(time_all(engines, {schedule.warmup_runs, 0}));
   schedule.warmup_runs = 0;
@@ -29,7 +29,7 @@ Result<std::vector<runner::Timings>> time_together(const Engines& engines, runne
 
 }  // namespace
 
-void TimingPlan::sustain(double seconds) {
+void TimingOptions::sustain(double seconds) {
   schedule.rounds = std::clamp<int64_t>(std::llround(seconds), 1, runner::kMaxRounds);
   schedule.least_runs = 1;
   schedule.least_seconds = seconds / static_cast<double>(schedule.rounds);
@@ -45,27 +45,28 @@ Result<void> check_can_be_timed(const Target& target) {
   return target.is_emulated ? error.hint("use run or eval there, and bench on real hardware") : error;
 }
 
-Result<std::vector<Speed>> measure_speeds(std::span<const TimedModel> timed_models, const TimingPlan& plan,
-                                          const Progress& progress) {
+Result<std::vector<Speed>> measure_speeds(std::span<const TimedModel> timed_models,
+                                          const TimingOptions& options, const Progress& progress) {
   Device& device = *timed_models[0].target.device;
   for (const TimedModel& timed_model : timed_models) EW_TRY(check_can_be_timed(timed_model.target));
-  // For each contender, what its finished starts found. They outlast a lost link.
+  // For each model, the results of its finished starts, which survive a lost connection.
   std::vector<std::vector<LoadInfo>> loads(timed_models.size());
   std::vector<std::vector<runner::Timings>> timings(timed_models.size());
-  const int64_t starts = plan.restarts + 1;
-  EW_TRY(device.with_session(Access::kExclusive, [&](const DeviceSession& visit) -> Result<void> {
+  const int64_t starts = options.restarts + 1;
+  EW_TRY(device.with_session(Access::kExclusive, [&](const DeviceSession& session) -> Result<void> {
     while (std::ssize(loads[0]) < starts) {
       progress("timing", std::ssize(loads[0]), starts);
       Engines engines;
       for (const TimedModel& timed_model : timed_models)
-        engines.push_back(EW_TRY(timed_model.target.load(timed_model.artifact, visit)));
-      const std::vector<runner::Timings> found = EW_TRY(
-          engines.size() > 1 ? time_together(engines, plan.schedule) : time_all(engines, plan.schedule));
+        engines.push_back(EW_TRY(timed_model.target.load(timed_model.artifact, session)));
+      const std::vector<runner::Timings> found =
+          EW_TRY(engines.size() > 1 ? time_together(engines, options.schedule)
+                                    : time_all(engines, options.schedule));
       for (size_t i = 0; i < engines.size(); ++i) {
         loads[i].push_back(engines[i]->loaded());
         timings[i].push_back(found[i]);
       }
-      visit.progress_counter.advance();
+      session.progress_counter.advance();
     }
     return {};
   }));

@@ -6,17 +6,17 @@
 
 namespace edgewise {
 
-struct TimingPlan {
+struct TimingOptions {
   runner::Schedule schedule;
   int64_t restarts = 0;
   bool is_adaptive =
       true;  // interleaved models are timed until their ranking is settled, and not by the schedule
 
-  // Runs for so long without a pause, in rounds of about a second.
+  // Sets the schedule to run for `seconds` without a pause, in rounds of about a second.
   void sustain(double seconds);
 };
 
-// An emulator cannot.
+// Refuses an emulator, for example.
 Result<void> check_can_be_timed(const Target& target);
 
 struct TimedModel {
@@ -24,14 +24,15 @@ struct TimedModel {
   const Artifact& artifact;
 };
 
-// Holds the device alone, and loads each artifact afresh, so that its load time and peak memory are its own.
-// Several contenders are on one device, and run at once.
-Result<std::vector<Speed>> measure_speeds(std::span<const TimedModel> timed_models, const TimingPlan& plan,
-                                          const Progress& progress);
+// Takes the device's exclusive lock, and loads each artifact afresh, so that load times and peak memory are
+// its own.
+// Several models must be on one device, and run concurrently.
+Result<std::vector<Speed>> measure_speeds(std::span<const TimedModel> timed_models,
+                                          const TimingOptions& options, const Progress& progress);
 
-inline Result<Speed> measure_speed(const TimedModel& timed_model, const TimingPlan& plan,
+inline Result<Speed> measure_speed(const TimedModel& timed_model, const TimingOptions& options,
                                    const Progress& progress) {
-  return EW_TRY(measure_speeds({&timed_model, 1}, plan, progress)).front();
+  return EW_TRY(measure_speeds({&timed_model, 1}, options, progress)).front();
 }
 
 }  // namespace edgewise

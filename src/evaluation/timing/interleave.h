@@ -5,9 +5,10 @@
 namespace edgewise {
 
 // Times variants on one device in interleaved rounds, so that their speeds can be compared. The first is the
-// baseline. There is a goal for each. One that fails does so alone, and the whole fails only with the device.
+// baseline, and each has a goal. A variant fails alone; the whole call fails only if the device does.
 Result<std::vector<Result<Speed>>> measure_interleaved(std::span<const TimedModel> timed_models,
-                                                       std::vector<TimingGoal> goals, const TimingPlan& plan,
+                                                       std::vector<TimingGoal> goals,
+                                                       const TimingOptions& options,
                                                        const Progress& progress);
 
 }  // namespace edgewise

@@ -12,7 +12,7 @@ namespace edgewise {
 
 // What the timing of one variant has to settle.
 struct TimingGoal {
-  bool is_ranked = true;  // false for one that has lost on other grounds
+  bool is_ranked = true;  // false for a variant that already misses another budget
   std::optional<double> max_latency_ms;
 };
 
@@ -29,9 +29,9 @@ class RoundScheduler {
     double timed_seconds, load_seconds, wall_seconds;  // the last includes the others
   };
 
-  RoundScheduler(std::vector<TimingGoal> goals, const TimingPlan& plan, double shortest_round_seconds);
+  RoundScheduler(std::vector<TimingGoal> goals, const TimingOptions& options, double shortest_round_seconds);
 
-  // The same until it is finished or dropped, and empty at the end.
+  // The same round until finish() or drop(), and empty at the end.
   std::optional<Round> next() const;
   void finish(const Outcome& outcome);
   // The next round's variant has failed, and gets no more.
@@ -45,10 +45,10 @@ class RoundScheduler {
   bool is_ranking_settled() const;
 
   std::vector<TimingGoal> goals_;
-  TimingPlan plan_;
-  double shortest_round_, least_overhead_ = INFINITY;
+  TimingOptions options_;
+  double shortest_round_, min_overhead_ = INFINITY;
   int64_t block_passes_;
-  std::vector<size_t> variants_, pending_;  // those that have not failed, and the rest of this pass
+  std::vector<size_t> variants_, pending_;  // those that have not failed; those left in this pass
   std::vector<std::vector<double>> medians_;
   int64_t passes_ = 0, load_ = 0;
   // Sums over all variants.

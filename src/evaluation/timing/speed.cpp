@@ -17,10 +17,10 @@ void add_cost(Cost& sum, const Cost& part) {
 Latency Latency::of(std::vector<double> seconds) {
   std::sort(seconds.begin(), seconds.end());
   const auto percentile = [&](double fraction) {
-    const double place = fraction * static_cast<double>(seconds.size() - 1);
-    const auto below = static_cast<size_t>(place);
+    const double position = fraction * static_cast<double>(seconds.size() - 1);
+    const auto below = static_cast<size_t>(position);
     const size_t above = std::min(below + 1, seconds.size() - 1);
-    return 1e3 * std::lerp(seconds[below], seconds[above], place - std::floor(place));
+    return 1e3 * std::lerp(seconds[below], seconds[above], position - std::floor(position));
   };
   return {percentile(0), percentile(0.5), percentile(0.9), percentile(0.99)};
 }
@@ -76,7 +76,7 @@ std::vector<double> Speed::round_medians() const {
 }
 
 std::optional<Estimate> Speed::speedup() const {
-  if (baseline_rounds.empty()) return std::nullopt;
+  if (baseline_rounds.empty()) return saved_speedup;
   const std::vector<double> own = round_medians();
   return own == baseline_rounds ? Estimate{1, 1, 1} : paired_speedup(baseline_rounds, own);
 }
@@ -127,13 +127,13 @@ std::optional<std::string> Speed::throttling() const {
 }
 
 bool Speed::is_noisy() const {
-  constexpr double kUnlikeRounds = 1.25;
+  constexpr double kMaxRoundSpread = 1.25;
   // Among many short rounds a few are always disturbed, so a tenth at each end is left out.
   std::vector<double> medians = round_medians();
   std::ranges::sort(medians);
   const size_t outliers = medians.size() / 10;
   return latency.is_noisy() ||
-         (medians[medians.size() - 1 - outliers] > kUnlikeRounds * medians[outliers] && !throttling());
+         (medians[medians.size() - 1 - outliers] > kMaxRoundSpread * medians[outliers] && !throttling());
 }
 
 std::vector<std::string> Speed::warnings() const {
@@ -144,10 +144,10 @@ std::vector<std::string> Speed::warnings() const {
   if (const std::optional<std::string> evidence = throttling()) {
     found.push_back(
         fmt::format("the device throttled: {}; cool it, unless that is how it will be used", *evidence));
-  } else if (clock && top && clock->most < kHeldClock * top->most) {
+  } else if (clock && top && clock->max < kHeldClock * top->max) {
     found.push_back(
         fmt::format("the clock stayed at {:.0f} of {:.0f} MHz; check the governor and the power mode",
-                    clock->most, top->most));
+                    clock->max, top->max));
   }
   if (is_noisy()) found.emplace_back("the timings are noisy; stop other work on the device");
   found.insert(found.end(), starts[0].backend.warnings.begin(), starts[0].backend.warnings.end());

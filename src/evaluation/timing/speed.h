@@ -1,4 +1,4 @@
-// What timing finds.
+// The results of a benchmark.
 #pragma once
 
 #include "evaluation/metrics/speedup.h"
@@ -15,6 +15,8 @@ struct Latency {
 
   // `seconds` must not be empty.
   static Latency of(std::vector<double> seconds);
+
+  void fields(RecordVisitor& visit);
 };
 
 struct Cost {
@@ -22,12 +24,16 @@ struct Cost {
   int64_t macs = 0;
 
   double gmacs_per_second() const { return ms > 0 ? static_cast<double>(macs) / ms / 1e6 : 0; }
+
+  void fields(RecordVisitor& visit);
 };
 
 struct LayerCost {
   std::string name, op, kernel;
   bool is_chained = false;
   Cost cost;
+
+  void fields(RecordVisitor& visit);
 };
 
 struct OperatorCost {
@@ -35,6 +41,8 @@ struct OperatorCost {
   int64_t layers = 0;
   std::vector<std::string> kernels;
   Cost cost;
+
+  void fields(RecordVisitor& visit);
 };
 
 struct Profile {
@@ -43,6 +51,8 @@ struct Profile {
   Cost total;
 
   static Profile of(std::span<const StepInfo> steps, std::span<const double> seconds);
+
+  void fields(RecordVisitor& visit);
 };
 
 // One load of the engine, in a fresh process.
@@ -50,13 +60,17 @@ struct Start {
   double load_ms = 0, first_run_ms = 0;  // NaN where a vendor's tool does not say
   LoadReport load;
   BackendReport backend;
+
+  void fields(RecordVisitor& visit);
 };
 
 struct RoundCost {
   int64_t start = 0;  // which of the engine's starts it belongs to
   int64_t runs = 0;
   double median_ms = 0;
-  runner::Reading after;
+  runner::Reading after;  // the temperature and the clock
+
+  void fields(RecordVisitor& visit);
 };
 
 struct Speed {
@@ -68,31 +82,36 @@ struct Speed {
   runner::Reading before;
   std::vector<RoundCost> rounds;
   std::optional<Profile> profile;
-  std::vector<double> baseline_rounds;  // the medians of a baseline that was interleaved with it, in ms
+  std::vector<double> baseline_rounds;    // the medians of an interleaved baseline's rounds, in ms
+  std::optional<Estimate> saved_speedup;  // from JSON, which lacks those rounds
 
-  // From each start's reports. Each must have a round.
+  // One load and one timing for each start, which must have a round.
   static Speed of(std::span<const LoadInfo> loads, std::span<const runner::Timings> timings);
 
   std::vector<double> round_medians() const;
   Estimate median_interval() const { return latency_interval(latency.median, round_medians()); }
-  // Over the baseline, where there was one.
+  // The speedup over the baseline, where there was one.
   std::optional<Estimate> speedup() const;
   // Paired where the two were interleaved, and otherwise by way of their baselines.
   Estimate speedup_over(const Speed& other) const;
 
-  // Of one part of the readings.
+  // How the temperature or the clock varied.
   struct Range {
-    double first, last, least, most;
+    double first = 0, last = 0, min = 0, max = 0;
+
+    void fields(RecordVisitor& visit);
   };
   std::optional<Range> range_of(std::optional<double> runner::Reading::*part) const;
-  // The evidence that the board slowed itself down, if any.
+  // The evidence that the device throttled, if any.
   std::optional<std::string> throttling() const;
   bool is_noisy() const;
-  // Why the figures may not be those of the board at its best.
+  // Why the timings may not be the device's best.
   std::vector<std::string> warnings() const;
+
+  void fields(RecordVisitor& visit);
 };
 
-// The indices of those that the fastest is not shown to beat, itself included. There must be one.
+// The indices of the fastest, and of all that it is not shown to beat. `speeds` is not empty.
 std::vector<size_t> tied_for_fastest(std::span<const Speed* const> speeds);
 
 }  // namespace edgewise

@@ -55,7 +55,7 @@ struct TappedPlan {
   }
 };
 
-// Which values a layer with weights reads, as they are or after they are moved or rounded.
+// Which values a layer with weights reads, directly or through layout and Q/DQ nodes.
 std::vector<bool> read_by_layers(const Graph& graph) {
   std::vector<bool> is_read(graph.value_count());
   for (const NamedValue& output : graph.outputs()) is_read[output.value] = true;
@@ -68,10 +68,10 @@ std::vector<bool> read_by_layers(const Graph& graph) {
   return is_read;
 }
 
-// Another model's values are told by what they hold. Where layers have the same names, the search is kept to
-// that layer and what follows it without multiplying: its normalisation, its activation, its residual sum.
-// What a layer reads is compared with what one reads there, or a lost activation would match the value before
-// it.
+// Another model's values are matched by their contents. Where layers have the same names, the search is kept
+// to that layer and what follows it without multiplying: its normalisation, its activation, its residual sum.
+// A layer's input is compared only with layers' inputs, or else a lost activation would match the value
+// before it.
 class Counterparts {
  public:
   Counterparts(const Graph& reference, const std::vector<Tap>& taps) : reference_(reference), taps_(taps) {}
@@ -109,7 +109,7 @@ class Counterparts {
   std::vector<bool> is_read_ = read_by_layers(reference_);
 };
 
-// Rounding alone moves the SQNR about above these, so they are as good as exact.
+// Above these SQNRs only rounding noise is left, so they count as exact.
 double clean_db(Precision precision) {
   constexpr double kClean[] = {80, 50, 30};
   return kClean[static_cast<int>(precision)];
@@ -181,7 +181,7 @@ class LayerTracer {
 
   // Two models may hold different values on the way to the same result, as where one has moved a scale
   // between layers. An error that all later layers are free of is such a difference.
-  void drop_passing_differences(std::vector<std::optional<LayerCheck>>& checks) const {
+  void drop_temporary_differences(std::vector<std::optional<LayerCheck>>& checks) const {
     constexpr double kRecoveryDb = 12;
     const Plan& plan = ours_.plan;
     std::vector<double> next(plan.tensors.size(),
@@ -208,30 +208,31 @@ class LayerTracer {
   LayerTrace conclude() const {
     std::vector<std::optional<LayerCheck>> checks;
     while (checks.size() < ours_.taps.size()) checks.push_back(best_check(checks.size()));
-    if (job_.other) drop_passing_differences(checks);
+    if (job_.other) drop_temporary_differences(checks);
 
     const double clean = clean_db(job_.precision);
-    std::vector<double> level(ours_.plan.tensors.size(), clean);  // the lowest SQNR on any way to a tensor
+    std::vector<double> path_sqnr(ours_.plan.tensors.size(),
+                                  clean);  // the lowest SQNR on any path to a tensor
     LayerTrace trace;
     for (size_t step = 0, tap = 0; step < ours_.plan.steps.size(); ++step) {
       double before = clean;
-      for (const TensorId input : ours_.plan.steps[step].inputs) before = std::min(before, level[input]);
-      for (const TensorId output : ours_.plan.steps[step].outputs) level[output] = before;
+      for (const TensorId input : ours_.plan.steps[step].inputs) before = std::min(before, path_sqnr[input]);
+      for (const TensorId output : ours_.plan.steps[step].outputs) path_sqnr[output] = before;
       const size_t earlier = trace.layers.size();
       for (; tap < checks.size() && ours_.taps[tap].step == step; ++tap) {
         if (!checks[tap]) continue;
         LayerCheck& layer = trace.layers.emplace_back(*checks[tap]);
         const double sqnr = std::min(capped_sqnr(layer.similarity, clean), before);
-        level[ours_.taps[tap].tensor] = sqnr;
+        path_sqnr[ours_.taps[tap].tensor] = sqnr;
         layer.drop_db = before - sqnr;
       }
       trace.steps_without_counterpart += trace.layers.size() == earlier;
     }
     // A jump doubles the error, and is at least half as large as the largest.
-    double least = 6;
-    for (const LayerCheck& layer : trace.layers) least = std::max(least, layer.drop_db / 2);
-    const auto jump =
-        std::ranges::find_if(trace.layers, [&](const LayerCheck& layer) { return layer.drop_db >= least; });
+    double min_jump_db = 6;
+    for (const LayerCheck& layer : trace.layers) min_jump_db = std::max(min_jump_db, layer.drop_db / 2);
+    const auto jump = std::ranges::find_if(
+        trace.layers, [&](const LayerCheck& layer) { return layer.drop_db >= min_jump_db; });
     if (jump != trace.layers.end()) trace.first_jump = jump - trace.layers.begin();
     return trace;
   }

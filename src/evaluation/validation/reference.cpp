@@ -42,14 +42,14 @@ bool are_shapes_alike(const Shape& a, const Shape& b) { return without_ones(a) =
 
 Result<std::vector<size_t>> pair_ports(const std::vector<Port>& ours, const std::vector<Port>& theirs,
                                        std::string_view kind) {
-  std::vector<size_t> places;
-  places.reserve(ours.size());
+  std::vector<size_t> indices;
+  indices.reserve(ours.size());
   for (const Port& port : ours)
-    places.push_back(std::ranges::find(theirs, port.name, &Port::name) - theirs.begin());
-  if (std::ranges::count(places, theirs.size()) == 0 && (kind == "output" || ours.size() == theirs.size()))
-    return places;
-  std::iota(places.begin(), places.end(), 0);
-  if (ours.size() == theirs.size()) return places;
+    indices.push_back(std::ranges::find(theirs, port.name, &Port::name) - theirs.begin());
+  if (std::ranges::count(indices, theirs.size()) == 0 && (kind == "output" || ours.size() == theirs.size()))
+    return indices;
+  std::iota(indices.begin(), indices.end(), 0);
+  if (ours.size() == theirs.size()) return indices;
   const auto name = [](const Port& port) { return port.name; };
   return invalid("the model's {}s ({}) do not pair with the reference's ({})", kind, join(ours, name),
                  join(theirs, name));
@@ -57,11 +57,11 @@ Result<std::vector<size_t>> pair_ports(const std::vector<Port>& ours, const std:
 
 Result<Reference> plan_reference(const Plan& plan, const Artifact& checked, Isa isa) {
   const std::vector<Port> ports = plan.input_ports();
-  const std::vector<size_t> input_places = EW_TRY(pair_ports(checked.inputs, ports, "input"));
-  const std::vector<size_t> output_places =
+  const std::vector<size_t> input_indices = EW_TRY(pair_ports(checked.inputs, ports, "input"));
+  const std::vector<size_t> output_indices =
       EW_TRY(pair_ports(checked.outputs, plan.output_ports(), "output"));
   for (size_t i = 0; i < ports.size(); ++i) {
-    const TensorType &ours = checked.inputs[i].type, &theirs = ports[input_places[i]].type;
+    const TensorType &ours = checked.inputs[i].type, &theirs = ports[input_indices[i]].type;
     if (!are_shapes_alike(ours.shape, theirs.shape) ||
         (ours.dtype != theirs.dtype && !(is_float(ours.dtype) && is_float(theirs.dtype))))
       return invalid("input '{}' is {}, and the reference's is {}", checked.inputs[i].name, ours, theirs);
@@ -70,12 +70,12 @@ Result<Reference> plan_reference(const Plan& plan, const Artifact& checked, Isa 
   const auto run = [=](int64_t, std::span<const Tensor> inputs) -> Result<std::vector<Tensor>> {
     std::vector<Tensor> given(inputs.size()), outputs;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      const TensorType& type = ports[input_places[i]].type;
-      given[input_places[i]] = inputs[i].converted(type.dtype).reshaped(type.shape);
+      const TensorType& type = ports[input_indices[i]].type;
+      given[input_indices[i]] = inputs[i].converted(type.dtype).reshaped(type.shape);
     }
     const std::vector<Tensor> all = EW_TRY(session->run_on(given));
-    outputs.reserve(output_places.size());
-    for (const size_t place : output_places) outputs.push_back(all[place]);
+    outputs.reserve(output_indices.size());
+    for (const size_t index : output_indices) outputs.push_back(all[index]);
     return outputs;
   };
   return Reference{.precision = precision_of(plan), .run = run};

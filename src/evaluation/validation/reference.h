@@ -1,4 +1,4 @@
-// What a model's outputs ought to be.
+// The sources of the outputs that a model is validated against.
 #pragma once
 
 #include "evaluation/validation/thresholds.h"
@@ -10,11 +10,11 @@ struct Reference {
   std::string_view kind;  // as in JSON
   std::string description;
   Precision precision = Precision::kFloat32;
-  // It takes and gives tensors in the order of the model that is being checked.
+  // Takes and gives tensors in the order of the model that is being checked.
   std::function<Result<std::vector<Tensor>>(int64_t inference, std::span<const Tensor> inputs)> run;
 };
 
-// A plan, in this process.
+// Runs a plan in this process.
 Result<Reference> plan_reference(const Plan& plan, const Artifact& checked, Isa isa);
 
 // ONNX Runtime with its graph optimisations off, through the Python that $EDGEWISE_PYTHON names, or python3.
@@ -27,7 +27,7 @@ Result<Reference> onnxruntime_reference(const Path& model, const Artifact& check
 bool holds_saved_outputs(const Path& path);
 Result<Reference> saved_reference(const Path& path, const Artifact& checked, int64_t inferences);
 
-// For each of `ours`, its place among `theirs`: by name where all are there, and otherwise by order.
+// For each of `ours`, its index among `theirs`: by name where all are there, and otherwise by order.
 // `kind` is "input" or "output".
 Result<std::vector<size_t>> pair_ports(const std::vector<Port>& ours, const std::vector<Port>& theirs,
                                        std::string_view kind);

@@ -45,7 +45,8 @@ Result<TestInputs> TestInputs::random(const std::vector<Port>& inputs, int64_t c
     const bool fits =
         is_float(input.type.dtype) ? std::isfinite(held[1] - held[0]) : held == std::vector{low, high};
     if (low > high || !fits)
-      return invalid("--input-range does not suit input '{}', which is {}", input.name, input.type);
+      return invalid("--input-range does not suit input '{}', which is {}", input.name, input.type)
+          .about("input-range");
   }
   const auto load = [inputs, noise](int64_t inference) -> Result<std::vector<Tensor>> {
     std::seed_seq seeds{noise.seed, noise.seed >> 32, static_cast<uint64_t>(inference)};

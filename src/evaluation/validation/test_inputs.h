@@ -10,7 +10,7 @@ inline constexpr int64_t kFewTestInputs = 4, kVariantTestInputs = 32;
 
 struct Noise {
   uint64_t seed = 0;
-  // Without one, floats lie in -1..1, bytes take every value, and other integers are 0 or 1.
+  // Without a range, floats lie in -1..1, bytes take every value, and other integers are 0 or 1.
   std::optional<std::pair<double, double>> range;
 };
 
@@ -20,10 +20,10 @@ struct TestInputs {
   bool is_noise = false;
 
   static TestInputs given(const std::vector<Tensor>& inputs);
-  // At most so many of its first inferences.
+  // The first `count` inferences, or all if there are fewer.
   TestInputs first(int64_t count) const { return {std::min(inferences, count), samples, load, is_noise}; }
   static TestInputs from(const ReadableSamples& samples);
-  // Uniform, and the same on every platform.
+  // Uniform noise, which is the same on every platform.
   static Result<TestInputs> random(const std::vector<Port>& inputs, int64_t count, const Noise& noise);
 };
 

@@ -34,11 +34,11 @@ Precision precision_of(const Plan& plan) {
   return coarsest;
 }
 
-Thresholds Thresholds::completed_for(Precision precision) const {
+Thresholds Thresholds::with_defaults(Precision precision) const {
   // The cosines are those that MACE sets for a CPU, a GPU and a quantized model.
   constexpr double kCosines[] = {0.999, 0.995, 0.98}, kScaleErrors[] = {0.01, 0.02, 0.1};
   const double cosine = min_cosine.value_or(kCosines[static_cast<int>(precision)]);
-  // What that cosine comes to at the right scale, so that loosening it loosens this too.
+  // The SQNR that this cosine implies at the right scale, so that a lower --min-cosine lowers both.
   const double sqnr = std::floor(-10 * std::log10(std::max(2 * (1 - cosine), 1e-10)) + 0.5);
   return {cosine, min_sqnr.value_or(sqnr),
           max_scale_error.value_or(kScaleErrors[static_cast<int>(precision)]), max_error,
@@ -46,26 +46,26 @@ Thresholds Thresholds::completed_for(Precision precision) const {
 }
 
 ChannelThresholds Thresholds::for_channels(ChannelSummary::Kind kind) const {
-  // These are about being fit for use, so they do not follow the precision. One feature among many may be
-  // coarse, but not lose half of its variance to noise. A value that is read by itself may be off by a tenth
-  // of its deviation. In an image, 30 dB is a PSNR of about 41, which costs a typical restoration half a
-  // decibel.
+  // Channel thresholds ask whether the output is usable, whatever its precision. One feature among many may
+  // be coarse, but not lose half of its variance to noise. A value that is read by itself may be off by a
+  // tenth of its deviation. In an image, 30 dB is a PSNR of about 41, which costs a typical restoration half
+  // a decibel.
   constexpr double kEach[] = {3, 20, 10, 30};
-  const ChannelThresholds usual{.all = 14, .scores = 10, .each = kEach[static_cast<int>(kind)]};
-  if (has_default_sqnr) return usual;
-  return {*min_sqnr, std::min(usual.scores, *min_sqnr),
-          usual.each < usual.all ? std::min(usual.each, *min_sqnr) : *min_sqnr};
+  const ChannelThresholds defaults{.all = 14, .scores = 10, .each = kEach[static_cast<int>(kind)]};
+  if (has_default_sqnr) return defaults;
+  return {*min_sqnr, std::min(defaults.scores, *min_sqnr),
+          defaults.each < defaults.all ? std::min(defaults.each, *min_sqnr) : *min_sqnr};
 }
 
 double Thresholds::margin_of(const ChannelSummary& channels) const {
-  const ChannelThresholds least = for_channels(channels.kind);
-  return std::min({channels.sqnr_db - least.all, channels.scores_sqnr_db - least.scores,
-                   channels.worst_sqnr_db - least.each});
+  const ChannelThresholds minimum = for_channels(channels.kind);
+  return std::min({channels.sqnr_db - minimum.all, channels.scores_sqnr_db - minimum.scores,
+                   channels.worst_sqnr_db - minimum.each});
 }
 
 std::vector<std::string> Thresholds::missed_by(const Similarity& output,
                                                const ChannelSummary& channels) const {
-  if (output.elements() == 0) return {"it is empty"};
+  if (output.elements() == 0) return {"the output is empty"};
   if (output.compared() == 0) return {"every value is NaN or infinite, so nothing could be compared"};
   std::vector<std::string> misses;
   if (output.not_finite() > 0)
@@ -81,16 +81,16 @@ std::vector<std::string> Thresholds::missed_by(const Similarity& output,
     misses.push_back(fmt::format("the largest error is above {}", *max_error));
   if (!misses.empty()) return misses;
 
-  const ChannelThresholds least = for_channels(channels.kind);
-  if (channels.worst_sqnr_db < least.each)
+  const ChannelThresholds minimum = for_channels(channels.kind);
+  if (channels.worst_sqnr_db < minimum.each)
     return {fmt::format("channel {} of {} has an SQNR of {:.1f} dB about its mean, below {}",
-                        channels.worst_channel, channels.channels, channels.worst_sqnr_db, least.each)};
-  if (channels.sqnr_db < least.all)
+                        channels.worst_channel, channels.channels, channels.worst_sqnr_db, minimum.each)};
+  if (channels.sqnr_db < minimum.all)
     return {fmt::format("the SQNR about the channels' means is {:.1f} dB, below {}", channels.sqnr_db,
-                        least.all)};
-  if (channels.scores_sqnr_db < least.scores)
+                        minimum.all)};
+  if (channels.scores_sqnr_db < minimum.scores)
     return {fmt::format("the channels that lie in 0..1 have an SQNR of {:.1f} dB, below {}",
-                        channels.scores_sqnr_db, least.scores)};
+                        channels.scores_sqnr_db, minimum.scores)};
 
   return {};
 }

@@ -8,7 +8,7 @@
 
 namespace edgewise {
 
-// The coarsest numbers in a model. Finest first.
+// The lowest precision in a model, from high to low.
 enum class Precision { kFloat32, kFloat16, kInteger };
 
 inline std::span<const std::string_view> names_of(Precision /*unused*/) {
@@ -18,12 +18,12 @@ inline std::span<const std::string_view> names_of(Precision /*unused*/) {
 
 Precision precision_of(const Graph& graph);
 Precision precision_of(const Plan& plan);
-// What its back end does to float32.
+// The precision at which the artifact's back end runs float32.
 inline Precision precision_of(const ArtifactInfo& artifact) {
   return artifact.is_fp16 ? Precision::kFloat16 : Precision::kFloat32;
 }
 
-// The least of each SQNR of a ChannelSummary, in dB.
+// The minimum for each SQNR of a ChannelSummary, in dB.
 struct ChannelThresholds {
   double all, scores, each;
 };
@@ -33,15 +33,21 @@ struct Thresholds {
   std::optional<double> min_cosine, min_sqnr, max_scale_error, max_error;
   bool has_default_sqnr = false;
 
-  // These, with the usual ones for what they leave open.
-  Thresholds completed_for(Precision precision) const;
+  // Fills in the thresholds that were not given. The functions below need that.
+  Thresholds with_defaults(Precision precision) const;
 
-  // The rest need completed ones.
   ChannelThresholds for_channels(ChannelSummary::Kind kind) const;
   // How far the closest SQNR of the channels lies above its threshold, in dB.
   double margin_of(const ChannelSummary& channels) const;
-  // In words. An output passes where there are none.
+  // The thresholds that an output misses, in words. It passes where there are none.
   std::vector<std::string> missed_by(const Similarity& output, const ChannelSummary& channels) const;
+
+  void fields(RecordVisitor& visit) {
+    visit("min_cosine", min_cosine);
+    visit("min_sqnr_db", min_sqnr);
+    visit("max_scale_error", max_scale_error);
+    visit("max_error", max_error);
+  }
 };
 
 }  // namespace edgewise

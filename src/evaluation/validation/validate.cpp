@@ -9,7 +9,7 @@
 namespace edgewise {
 namespace {
 
-constexpr int64_t kLeastInferences = 8;
+constexpr int64_t kMinInferences = 8;
 
 // Compares one output with its reference, an inference at a time.
 struct OutputComparison {
@@ -31,35 +31,66 @@ struct OutputComparison {
     for (const ChannelSummary& part : errors.leave_one_out())
       margins.push_back(part.is_centered ? margin_of(part) : NAN);
     const ChannelSummary channels = errors.summary();
-    return {port,
-            similarity,
-            channels,
-            thresholds.for_channels(channels.kind).each,
-            jackknife(margin_of(channels), margins, -kWideMarginDb, kWideMarginDb),
-            thresholds.missed_by(similarity, channels)};
+    return {.port = port,
+            .similarity = similarity,
+            .sqnr_db = finite_db(similarity.sqnr_db()),
+            .channels = channels,
+            .min_channel_sqnr = thresholds.for_channels(channels.kind).each,
+            .margin_db = jackknife(margin_of(channels), margins, -kWideMarginDb, kWideMarginDb),
+            .misses = thresholds.missed_by(similarity, channels)};
   }
 };
 
 }  // namespace
+
+void OutputCheck::fields(RecordVisitor& visit) {
+  visit.flatten(port);
+  visit.flatten(similarity);
+  visit("sqnr_db", sqnr_db);
+  visit.object("channels", [&] {
+    visit.flatten(channels);
+    visit("min_sqnr_db", min_channel_sqnr);
+  });
+  visit("emulated_fp16", is_of_emulated_fp16);
+  visit.derived("passed", misses.empty());
+  visit("misses", misses);
+  visit.cached(margin_db);
+}
+
+void Validation::fields(RecordVisitor& visit) {
+  visit("samples", samples);
+  visit("on_noise", is_on_noise);
+  visit.derived("passed", passed());
+  visit("outputs", outputs);
+  visit.cached(distinct_inferences);
+}
+
+std::optional<double> Validation::worst_sqnr_db() const {
+  double worst = NAN;
+  for (const OutputCheck& output : outputs)
+    worst = std::fmin(worst, std::fmin(output.sqnr_db, finite_db(output.channels.sqnr_db)));
+  return std::isnan(worst) ? std::nullopt : std::optional(worst);
+}
 
 bool Validation::passed() const {
   return std::ranges::all_of(outputs, [](const OutputCheck& output) { return output.misses.empty(); });
 }
 
 bool Validation::is_confirmed() const {
-  return passed() && !is_on_noise && distinct_inferences >= kLeastInferences &&
+  return passed() && !is_on_noise && distinct_inferences >= kMinInferences &&
          std::ranges::all_of(outputs, [](const OutputCheck& output) { return output.margin_db.low >= 0; });
 }
 
 std::optional<int64_t> Validation::samples_needed() const {
-  int64_t most = kVariantTestInputs;
-  if (is_on_noise || distinct_inferences < 2 * kLeastInferences) return most;  // too few to go by
+  int64_t max_needed = kVariantTestInputs;
+  if (is_on_noise || distinct_inferences < 2 * kMinInferences)
+    return max_needed;  // too few to extrapolate from
   for (const OutputCheck& output : outputs) {
     const std::optional<int64_t> needed = samples_to_reach(output.margin_db, samples, 0);
     if (!needed) return std::nullopt;
-    most = std::max(most, *needed);
+    max_needed = std::max(max_needed, *needed);
   }
-  return most;
+  return max_needed;
 }
 
 Result<Validation> validate_outputs(const Target& target, const ValidationJob& job,

@@ -4,16 +4,19 @@
 
 namespace edgewise {
 
+// One output, compared with the reference's over all inferences.
 struct OutputCheck {
   Port port;
-  // Over all inferences.
   Similarity similarity;
+  double sqnr_db = NAN;  // the similarity's, which JSON cannot restore
   ChannelSummary channels;
   double min_channel_sqnr = 0;
-  Estimate margin_db;  // see Thresholds::margin_of(). Its interval is over the inferences
-  std::vector<std::string> misses;
-  bool is_of_emulated_fp16 =
-      false;  // the output passed as it ran, and these are its figures with float16 storage
+  Estimate margin_db;               // see Thresholds::margin_of(). The interval is over the inferences
+  std::vector<std::string> misses;  // the thresholds that it misses, in words
+  // The output passed on the device, and the numbers here are from a run with float16 storage emulated.
+  bool is_of_emulated_fp16 = false;
+
+  void fields(RecordVisitor& visit);
 };
 
 struct Validation {
@@ -23,21 +26,25 @@ struct Validation {
   int64_t distinct_inferences = 0;
 
   bool passed() const;
-  // Whether more samples like these would be unlikely to fail it. Noise confirms nothing, and nor do a few
+  // Whether more samples of the same kind would be unlikely to fail. Noise confirms nothing, and nor do a few
   // inputs, however often they are repeated.
   bool is_confirmed() const;
-  // About how many would confirm it. Empty where that is not known.
+  // About how many samples would confirm the result. Empty where that is not known.
   std::optional<int64_t> samples_needed() const;
+  // The lowest SQNR of any output, with or without its channels' means.
+  std::optional<double> worst_sqnr_db() const;
+
+  void fields(RecordVisitor& visit);
 };
 
 struct ValidationJob {
   const Artifact& artifact;
-  // What most CPUs widen to float32 may overflow on one that does not. If the artifact has float16, this is
-  // its plan with that storage emulated, which must pass too.
+  // Most CPUs widen float16 to float32, which hides an overflow. If the artifact has float16, this is its
+  // plan with float16 storage emulated, which must pass too.
   const std::optional<Plan>& emulated_fp16;
   const Reference& reference;
   const TestInputs& test_inputs;
-  Thresholds thresholds;  // completed
+  Thresholds thresholds;  // see Thresholds::with_defaults()
 };
 
 Result<Validation> validate_outputs(const Target& target, const ValidationJob& job, const Progress& progress);

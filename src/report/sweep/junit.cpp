@@ -1,13 +1,12 @@
-// A suite for each model and device. Most variants are expected to lose, so one that is over a budget is
-// skipped, as is one that a vendor does not take; what fails is a variant that could not be measured, and a
-// suite with nothing to ship.
+// A suite for each model and device. Most variants are expected to lose, so a variant that is over a budget,
+// or that a vendor's back end does not support, is skipped. The failures are a variant that could not be
+// measured, and a suite with nothing to ship.
 #include <algorithm>
 
-#include "base/text.h"
+#include "report/sweep/columns.h"
 #include "report/sweep/markup.h"
 #include "report/sweep/reports.h"
-#include "report/sweep/wording.h"
-#include "targets/backends/backend.h"
+#include "report/sweep/summary.h"
 
 namespace edgewise {
 namespace {
@@ -18,35 +17,36 @@ struct TestCase {
   std::string message, output;
 };
 
-std::vector<TestCase> test_cases_of(const saved::Sweep& sweep, const saved::Model& model,
-                                    const saved::Group& group) {
-  const saved::Advice advice = advice_on(model, group);
-  const std::string findings = join(model.findings);
+std::vector<TestCase> test_cases_of(const SweepResults& sweep, const DeviceResults& group) {
+  const Advice advice = advice_on(group);
+  const std::string findings = join(group.model.findings);
   std::vector<TestCase> cases = {{"a variant keeps every budget",
-                                  advice.row                            ? ""
-                                  : sweep.is_filtered && advice.is_open ? "skipped"
-                                                                        : "failure",
+                                  advice.row                                  ? ""
+                                  : sweep.is_filtered && advice.is_unmeasured ? "skipped"
+                                                                              : "failure",
                                   findings.empty() ? advice.reason : findings,
                                   fmt::format("{}{}{}", advice.reason, advice.doubts.empty() ? "" : ". ",
                                               fmt::join(advice.doubts, ". "))}};
-  const saved::Grid grid = variant_grid(model, group);
+  const Grid grid = variant_grid(group);
   for (size_t i = 0; i < group.rows.size(); ++i) {
-    const saved::Row& row = group.rows[i];
-    Sentences figures;
+    const VariantResult& row = group.rows[i];
+    Sentences values;
     for (size_t column = 1; column < grid.columns.size(); ++column) {
       if (!grid.rows[i][column].text.empty())
-        figures.push_back(grid.columns[column].title + " " + grid.rows[i][column].text);
+        values.push_back(grid.columns[column].title + " " + grid.rows[i][column].text);
     }
-    const std::string message = row.status == "failed" ? row.reason
-                                : row.status != "ok"   ? "it has not finished"
-                                                     : "it misses the budget for " + join(row.budgets_missed);
-    const bool is_declined = row.is_unsupported && row.backend != reference_backend().name;
+    const std::string message = row.failure ? row.failure->describe()
+                                : !row.is_ok()
+                                    ? "the variant has not finished"
+                                    : "the variant misses the budget for " + join(row.budgets.missed);
+    const bool is_declined = row.failure && row.failure->kind() == ErrorKind::kUnsupported &&
+                             row.backend != reference_backend().name;
     cases.push_back({group.label_of(row),
                      is_declined                  ? "skipped"
-                     : row.status != "ok"         ? "failure"
-                     : row.budgets_missed.empty() ? ""
+                     : !row.is_ok()               ? "failure"
+                     : row.budgets.missed.empty() ? ""
                                                   : "skipped",
-                     message, join(figures)});
+                     message, join(values)});
   }
   return cases;
 }
@@ -72,17 +72,15 @@ std::string junit_file(const Markup& suites) {
 
 }  // namespace
 
-std::string junit_report(const saved::Sweep& sweep) {
+std::string junit_report(const SweepResults& sweep) {
   Markup suites;
-  for (const saved::Model& model : sweep.models) {
-    for (const saved::Group& group : model.groups)
-      suites += suite_of(model.name + " on " + group.device, test_cases_of(sweep, model, group));
-  }
+  for (const DeviceResults& group : sweep.by_device())
+    suites += suite_of(group.model.name + " on " + group.device(), test_cases_of(sweep, group));
   return junit_file(suites);
 }
 
 std::string junit_report(const Error& error) {
-  return junit_file(suite_of("sweep", {{"it runs to its end", "failure", error.describe()}}));
+  return junit_file(suite_of("sweep", {{"the sweep runs to its end", "failure", error.describe()}}));
 }
 
 }  // namespace edgewise

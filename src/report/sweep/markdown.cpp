@@ -1,13 +1,14 @@
 #include <cctype>
 
-#include "base/text.h"
+#include "report/sweep/columns.h"
 #include "report/sweep/reports.h"
-#include "report/sweep/wording.h"
+#include "report/sweep/summary.h"
 
 namespace edgewise {
 namespace {
 
-// Also what GitHub would make a link, a mention, an emoji or a formula of, and what starts a block.
+// Escapes inline markup, the start of a block, and what GitHub would turn into a link, a mention, an emoji or
+// a formula.
 std::string markdown_text(std::string_view given) {
   const std::string text = printable(given.substr(std::min(given.find_first_not_of(' '), given.size())));
   const size_t first_word_end = text.find(' '), digits_end = text.find_first_not_of("0123456789");
@@ -32,7 +33,7 @@ std::string markdown_list(const Sentences& sentences) {
   return text.empty() ? "" : text + "\n";
 }
 
-std::string markdown_table(const saved::Grid& grid) {
+std::string markdown_table(const Grid& grid) {
   if (grid.rows.empty()) return "";
   std::string text = "|", rule = "|";
   for (const Table::Column& column : grid.columns) {
@@ -40,8 +41,8 @@ std::string markdown_table(const saved::Grid& grid) {
     rule += column.align == Table::Align::kLeft ? "---|" : "--:|";
   }
   text += "\n" + rule + "\n";
-  for (const std::vector<saved::Grid::Cell>& row : grid.rows) {
-    for (const saved::Grid::Cell& cell : row) text += fmt::format("| {} ", markdown_text(cell.text));
+  for (const std::vector<Grid::Cell>& row : grid.rows) {
+    for (const Grid::Cell& cell : row) text += fmt::format("| {} ", markdown_text(cell.text));
     text += "|\n";
   }
   return text + "\n";
@@ -49,22 +50,21 @@ std::string markdown_table(const saved::Grid& grid) {
 
 }  // namespace
 
-std::string markdown_report(const saved::Sweep& sweep) {
+std::string markdown_report(const SweepResults& sweep) {
   std::string text = sweep.is_complete ? "" : "**The sweep has not finished.**\n\n";
-  for (const saved::Model& model : sweep.models) {
-    for (const saved::Group& group : model.groups) {
-      const saved::Advice advice = advice_on(model, group);
-      text += fmt::format("## {} on {}\n\n", markdown_text(model.name), markdown_text(group.device)) +
-              markdown_list(model.findings);
-      if (advice.row)
-        text += fmt::format("**{}** {}. ", advice.verdict(), markdown_text(advice.row->artifact));
-      text += markdown_text(advice.reason) + ".\n\n" + markdown_list(advice.doubts) +
-              markdown_table(variant_grid(model, group)) + markdown_table(split_grid(group));
-      Sentences remarks = headings_of(model, group);
-      append(remarks, model.remarks);
-      append(remarks, remarks_of(group));
-      text += markdown_list(remarks);
-    }
+  for (const DeviceResults& group : sweep.by_device()) {
+    const ModelResults& model = group.model;
+    const Advice advice = advice_on(group);
+    text += fmt::format("## {} on {}\n\n", markdown_text(model.name), markdown_text(group.device())) +
+            markdown_list(model.findings);
+    if (advice.row)
+      text += fmt::format("**{}** {}. ", advice.verdict(), markdown_text(advice.row->artifact.string()));
+    text += markdown_text(advice.reason) + ".\n\n" + markdown_list(advice.doubts) +
+            markdown_table(variant_grid(group)) + markdown_table(loss_split_grid(group));
+    Sentences notes = headings_of(group);
+    append(notes, model.remarks);
+    append(notes, notes_of(group));
+    text += markdown_list(notes);
   }
   return text + markdown_list(sweep.notes) +
          fmt::format("Measured by edgewise {}, from {}.\n", markdown_text(sweep.version),

@@ -1,4 +1,4 @@
-// HTML and XML. Text is escaped on its way in, so no caller can forget to.
+// HTML and XML. Text is escaped on its way in, so no caller can forget that.
 #pragma once
 
 #include <fmt/format.h>
@@ -10,7 +10,7 @@ namespace edgewise {
 struct Markup {
   std::string code;
 
-  // It is safe between tags, and in an attribute's double quotes.
+  // The result is safe between tags, and in an attribute's double quotes.
   static Markup of(std::string_view text);
   static const Markup& of(const Markup& markup) { return markup; }
 

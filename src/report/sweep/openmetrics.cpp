@@ -1,106 +1,72 @@
-#include "base/text.h"
+#include <map>
+
+#include "report/sweep/columns.h"
 #include "report/sweep/reports.h"
 
 namespace edgewise {
 namespace {
 
-std::string metric_label(std::string_view name, std::string_view value) {
+std::string gauge_label(std::string_view name, std::string_view value) {
   std::string text = fmt::format("{}=\"", name);
   for (const char c : printable(value)) text.append(c == '\\' || c == '"' ? "\\" : "").push_back(c);
   return text + '"';
 }
 
-// A further label, which may be empty, and the value with it.
-using Readings = std::vector<std::pair<std::string, std::optional<double>>>;
+// OpenMetrics wants the samples of a family together, after the family's description.
+class GaugeFamilies {
+ public:
+  // A metric in percent is a ratio. Any other has its unit in a label, since a family has only one unit.
+  void add(const Gauge& gauge, std::string labels, std::optional<double> value,
+           const MetricDefinition* metric) {
+    std::string_view unit = gauge.unit;
+    if (unit == Gauge::kMetricUnit) {
+      const bool is_ratio = !metric || metric->unit == MetricDefinition::kPercent;
+      unit = is_ratio ? "ratio" : "";
+      if (!is_ratio) labels += "," + gauge_label("unit", metric->unit);
+    }
+    const std::string name = fmt::format("edgewise_{}{}{}", gauge.name, unit.empty() ? "" : "_", unit);
+    std::string& text = texts_[name];
+    if (text.empty()) {
+      names_.push_back(name);
+      text = fmt::format("# TYPE {0} gauge\n{1}# HELP {0} {2}\n", name,
+                         unit.empty() ? "" : fmt::format("# UNIT {} {}\n", name, unit), gauge.help);
+    }
+    if (!value || !std::isfinite(*value)) return;
+    text += fmt::format("{}{{{}{}{}}} {}\n", name, labels, gauge.label.empty() ? "" : ",", gauge.label,
+                        *value / gauge.divisor);
+  }
 
-struct Gauge {
-  std::string_view name, unit, help;
-  Readings (*read)(const saved::Row& row);
-};
+  std::string text() const {
+    std::string all;
+    for (const std::string& name : names_) all += texts_.at(name);
+    return all + "# EOF\n";
+  }
 
-Readings latency_readings(const saved::Row& row) {
-  if (!row.latency) return {};
-  const auto at = [](const char* name, double ms) {
-    return Readings::value_type(metric_label("statistic", name), ms / 1000);
-  };
-  return {at("min", row.latency->min), at("median", row.latency->median), at("p90", row.latency->p90),
-          at("p99", row.latency->p99)};
-}
-
-Readings score_readings(const saved::Row& row) {
-  Readings readings;
-  for (const auto& [key, value] : row.metrics) readings.emplace_back(metric_label("metric", key), value);
-  return readings;
-}
-
-Readings bounds_of(const std::optional<Estimate>& estimate) {
-  if (!estimate) return {};
-  return {{metric_label("bound", "value"), estimate->value},
-          {metric_label("bound", "low"), estimate->low},
-          {metric_label("bound", "high"), estimate->high}};
-}
-
-constexpr Gauge kGauges[] = {
-    {"ok", "", "1 where the variant was measured",
-     [](const saved::Row& r) {
-       return Readings{{"", r.status == "ok"}};
-     }},
-    {"within_budget", "", "1 where it keeps every budget",
-     [](const saved::Row& r) {
-       return Readings{{"", r.within_budget}};
-     }},
-    {"confirmed", "", "1 where the evidence confirms that",
-     [](const saved::Row& r) {
-       return Readings{{"", r.within_budget == true && !r.is_unconfirmed}};
-     }},
-    {"recommended", "", "1 for the winner",
-     [](const saved::Row& r) {
-       return Readings{{"", r.is_recommended}};
-     }},
-    {"samples", "", "How many were scored",
-     [](const saved::Row& r) {
-       return Readings{{"", r.samples}};
-     }},
-    {"score_ratio", "ratio", "Accuracy, as a fraction of 1", score_readings},
-    {"change_ratio", "ratio", "The headline figure minus the float model's, with its 95% interval",
-     [](const saved::Row& r) { return bounds_of(r.change); }},
-    {"speedup_ratio", "ratio", "Over the baseline on its device, with its 95% interval",
-     [](const saved::Row& r) { return bounds_of(r.speedup); }},
-    {"latency_seconds", "seconds", "Of one inference", latency_readings},
-    {"memory_bytes", "bytes", "The peak resident memory",
-     [](const saved::Row& r) {
-       return Readings{{"", r.memory_bytes}};
-     }},
-    {"size_bytes", "bytes", "Of the file that ships",
-     [](const saved::Row& r) {
-       return Readings{{"", r.artifact_bytes}};
-     }},
+ private:
+  std::vector<std::string> names_;
+  std::map<std::string, std::string> texts_;
 };
 
 }  // namespace
 
-std::string openmetrics_report(const saved::Sweep& sweep) {
-  std::string text;
-  for (const Gauge& gauge : kGauges) {
-    const std::string name = fmt::format("edgewise_{}", gauge.name);
-    text +=
-        fmt::format("# TYPE {0} gauge\n{1}# HELP {0} {2}\n", name,
-                    gauge.unit.empty() ? "" : fmt::format("# UNIT {} {}\n", name, gauge.unit), gauge.help);
-    for (const saved::Model& model : sweep.models) {
-      for (const saved::Group& group : model.groups) {
-        for (const saved::Row& row : group.rows) {
-          const std::string labels = fmt::format(
-              "{},{},{},{}", metric_label("model", model.name), metric_label("recipe", row.recipe),
-              metric_label("device", row.device), metric_label("backend", row.backend));
-          for (const auto& [label, value] : gauge.read(row)) {
-            if (value && std::isfinite(*value))
-              text += fmt::format("{}{{{}{}{}}} {}\n", name, labels, label.empty() ? "" : ",", label, *value);
-          }
-        }
+std::string openmetrics_report(const SweepResults& sweep) {
+  constexpr Gauge kScore{"score", Gauge::kMetricUnit, "Each metric of the task"};
+  GaugeFamilies families;
+  for (const DeviceResults& group : sweep.by_device()) {
+    for (const VariantResult& row : group.rows) {
+      const std::string labels = fmt::format(
+          "{},{},{},{}", gauge_label("model", group.model.name), gauge_label("recipe", row.recipe),
+          gauge_label("device", row.device), gauge_label("backend", row.backend));
+      for (const Column& column : variant_columns()) {
+        if (!column.gauge.name.empty())
+          families.add(column.gauge, labels, column.value({group, row}).number, group.model.primary());
       }
+      if (!row.evaluation) continue;
+      for (const Metric& metric : row.evaluation->metrics)
+        families.add(kScore, labels + "," + gauge_label("metric", metric.key), metric.value, &metric);
     }
   }
-  return text + "# EOF\n";
+  return families.text();
 }
 
 }  // namespace edgewise

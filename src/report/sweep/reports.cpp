@@ -10,7 +10,7 @@ constexpr ReportFormat kReportFormats[] = {
     {"text", ".txt", terminal_report},
     {"html", ".html", html_report, kPageStart, "</html>"},
     {"markdown", ".md", markdown_report, "## ", "Measured by edgewise "},
-    {"csv", ".csv", [](const saved::Sweep& sweep) { return as_csv(report_sheets(sweep)[0]); },
+    {"csv", ".csv", [](const SweepResults& sweep) { return as_csv(report_sheets(sweep)[0]); },
      "model,recipe,device,backend,status,"},
     {"xlsx", ".xlsx", nullptr},
     {"junit", ".xml", junit_report, kJunitStart, "</testsuites>"},
@@ -40,7 +40,7 @@ bool is_report(const Path& file) {
   return text.substr(text.rfind('\n') + 1).starts_with((*format)->last_line);
 }
 
-Result<void> write_report(const saved::Sweep& sweep, const Path& file) {
+Result<void> write_report(const SweepResults& sweep, const Path& file) {
   const ReportFormat& format = *EW_TRY(report_format_of(file));
   return format.text ? write_file(file, format.text(sweep)) : write_workbook(file, report_sheets(sweep));
 }

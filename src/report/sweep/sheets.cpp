@@ -1,130 +1,56 @@
-#include "base/text.h"
+#include "report/sweep/columns.h"
 #include "report/sweep/reports.h"
-#include "report/sweep/wording.h"
+#include "report/sweep/summary.h"
+#include "report/sweep/variant_details.h"
 
 namespace edgewise {
 namespace {
 
-template <class Number>
-Cell cell_of(const std::optional<Number>& number) {
-  return number ? Cell(*number) : Cell();
-}
+std::span<const Column> identity_columns() { return variant_columns().first(4); }
 
-Cell yes_or_no(std::optional<bool> answer) { return !answer ? "" : *answer ? "yes" : "no"; }
-
-std::vector<Cell> after_identity(const saved::Model& model, const saved::Row& row,
-                                 const std::vector<Cell>& more) {
-  std::vector<Cell> cells = {model.name, row.recipe, row.device, row.backend};
-  cells.insert(cells.end(), more.begin(), more.end());
-  return cells;
-}
-
-Sheet sheet_of_variants(const char* name, const std::vector<std::string>& more) {
-  Sheet sheet{name, {"model", "recipe", "device", "backend"}};
-  sheet.header.insert(sheet.header.end(), more.begin(), more.end());
+Sheet sheet_with(const char* name, std::span<const Column> columns,
+                 const std::vector<std::string>& more = {}) {
+  Sheet sheet{name};
+  for (const Column& column : columns) {
+    if (!column.key.empty()) sheet.header.emplace_back(column.key);
+  }
+  append(sheet.header, more);
   return sheet;
 }
 
-std::vector<Cell> variant_figures(const saved::Model& model, const saved::Row& row) {
-  const Estimate none{NAN, NAN, NAN}, score = row.score.value_or(none), change = row.change.value_or(none),
-                                      speedup = row.speedup.value_or(none);
-  const Latency ms = row.latency.value_or(Latency{NAN, NAN, NAN, NAN});
-  return {row.status,
-          yes_or_no(row.is_recommended),
-          yes_or_no(row.within_budget),
-          join(row.budgets_missed),
-          yes_or_no(row.is_unconfirmed),
-          model.figure,
-          cell_of(row.metric(model.figure)),
-          score.low,
-          score.high,
-          change.value,
-          change.low,
-          change.high,
-          cell_of(row.samples),
-          cell_of(row.sqnr_db),
-          ms.min,
-          ms.median,
-          ms.p90,
-          ms.p99,
-          cell_of(row.load_ms),
-          cell_of(row.memory_bytes),
-          cell_of(row.size_bytes),
-          row.emulated_format,
-          row.cpu,
-          row.isa,
-          row.threads > 0 ? Cell(row.threads) : Cell(),
-          row.artifact,
-          row.artifact_sha256,
-          row.reason,
-          row.tool,
-          yes_or_no(row.is_emulated),
-          cell_of(row.artifact_bytes),
-          cell_of(row.build_seconds),
-          speedup.value,
-          speedup.low,
-          std::isfinite(speedup.high) ? Cell(speedup.high) : Cell(),
-          cell_of(row.samples_needed)};
+void add_row(Sheet& sheet, std::span<const Column> columns, const ReportRow& row,
+             const std::vector<Cell>& more = {}) {
+  std::vector<Cell>& cells = sheet.rows.emplace_back();
+  for (const Column& column : columns) {
+    if (!column.key.empty()) cells.push_back(column.value(row).cell);
+  }
+  cells.insert(cells.end(), more.begin(), more.end());
 }
 
 }  // namespace
 
-std::vector<Sheet> report_sheets(const saved::Sweep& sweep) {
-  Sheet variants = sheet_of_variants("variants", {"status",
-                                                  "recommended",
-                                                  "within_budget",
-                                                  "budgets_missed",
-                                                  "unconfirmed",
-                                                  "figure",
-                                                  "score",
-                                                  "score_low",
-                                                  "score_high",
-                                                  "change",
-                                                  "change_low",
-                                                  "change_high",
-                                                  "samples",
-                                                  "sqnr_db",
-                                                  "min_ms",
-                                                  "median_ms",
-                                                  "p90_ms",
-                                                  "p99_ms",
-                                                  "load_ms",
-                                                  "peak_rss_bytes",
-                                                  "size_bytes",
-                                                  "emulated_format",
-                                                  "cpu",
-                                                  "isa",
-                                                  "threads",
-                                                  "artifact",
-                                                  "artifact_sha256",
-                                                  "reason",
-                                                  "tool",
-                                                  "emulated",
-                                                  "artifact_bytes",
-                                                  "build_seconds",
-                                                  "speedup",
-                                                  "speedup_low",
-                                                  "speedup_high",
-                                                  "samples_needed"});
-  Sheet metrics = sheet_of_variants("metrics", {"metric", "value"}),
-        layers = sheet_of_variants("layers", {"layer", "op", "ms", "sqnr_db"}),
-        classes = sheet_of_variants("classes", {"id", "class", "support", "recall_or_ap"}),
+std::vector<Sheet> report_sheets(const SweepResults& sweep) {
+  Sheet variants = sheet_with("variants", variant_columns()),
+        metrics = sheet_with("metrics", identity_columns(), {"metric", "value"}),
+        layers = sheet_with("layers", identity_columns(), {"layer", "op", "ms", "sqnr_db"}),
+        classes = sheet_with("classes", identity_columns(), {"id", "class", "support", "recall_or_ap"}),
         method{"method", {"model", "fact", "value"}};
-  for (const saved::Model& model : sweep.models) {
+  for (const ModelResults& model : sweep.models) {
     for (const auto& [title, value] : provenance_of(sweep, model))
       method.rows.push_back({model.name, title, value});
-    for (const saved::Group& group : model.groups) {
-      for (const saved::Row& row : group.rows) {
-        const auto add = [&](Sheet& sheet, const std::vector<Cell>& cells) {
-          sheet.rows.push_back(after_identity(model, row, cells));
-        };
-        add(variants, variant_figures(model, row));
-        for (const auto& metric : row.metrics) add(metrics, {metric.first, metric.second});
-        for (const saved::Layer& layer : row.layers)
-          add(layers, {layer.name, layer.op, cell_of(layer.ms), cell_of(layer.sqnr_db)});
-        for (const auto& one : row.classes)
-          add(classes, {one.first, one.second.name, one.second.support, one.second.score});
-      }
+  }
+  for (const DeviceResults& group : sweep.by_device()) {
+    for (const VariantResult& variant : group.rows) {
+      const ReportRow row{group, variant};
+      add_row(variants, variant_columns(), row);
+      for (const LayerSummary& layer : layers_of(variant))
+        add_row(layers, identity_columns(), row,
+                {layer.name, layer.op, layer.ms.value_or(NAN), layer.sqnr_db.value_or(NAN)});
+      if (!variant.evaluation) continue;
+      for (const Metric& metric : variant.evaluation->metrics)
+        add_row(metrics, identity_columns(), row, {metric.key, metric.value});
+      for (const auto& [id, score] : class_scores_of(variant))
+        add_row(classes, identity_columns(), row, {id, score.name, score.support, score.value});
     }
   }
   return {variants, metrics, layers, classes, method};

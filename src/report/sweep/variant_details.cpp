@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text.h"
-#include "report/sweep/wording.h"
-#include "report/text_parts.h"
+#include "report/layout.h"
+#include "workflow/results/notes.h"
 
 namespace edgewise {
 namespace {
@@ -17,124 +16,129 @@ Markup bar_of(double share, const char* kind) {
 // ImageNet's names are lists of synonyms.
 std::string_view short_class_name(const std::string& name) { return split(name, ',')[0]; }
 
-Markup boxes_over(const saved::Sample& sample, const saved::Thumbnail& picture) {
+Markup regions_over(const ChangedSample& sample, const Thumbnail& image) {
+  const auto percent = [](double pixels, int64_t size) {
+    return std::clamp(100 * pixels / static_cast<double>(size), 0.0, 100.0);
+  };
   Markup code;
-  for (const saved::Box& box : sample.boxes) {
-    const auto at = [&](int axis, double pixels) {
-      return std::clamp(100 * pixels / static_cast<double>(axis ? picture.height : picture.width), 0.0,
-                        100.0);
-    };
-    const double left = at(0, box.place[0]), top = at(1, box.place[1]);
+  for (const ChangedSample::Region& region : sample.regions) {
+    const std::vector<double>& box = region.box;
+    const double left = percent(box[0], image.width), top = percent(box[1], image.height);
     code += markup(
         R"(<i class="box {}" style="left:{:.1f}%;top:{:.1f}%;width:{:.1f}%;height:{:.1f}%" title="{} {:.2f}"></i>)",
-        box.fate == "lost"     ? "lost"
-        : box.fate == "gained" ? "gained"
-                               : "kept",
-        left, top, at(0, box.place[0] + box.place[2]) - left, at(1, box.place[1] + box.place[3]) - top,
-        box.name, box.score);
+        region.status == "lost" || region.status == "gained" ? region.status : "kept", left, top,
+        percent(box[0] + box[2], image.width) - left, percent(box[1] + box[3], image.height) - top,
+        region.name, region.score);
   }
   return code;
 }
 
-Markup caption_of(const saved::Sample& sample) {
-  if (sample.boxes.empty()) {
-    const auto answer = [&](const std::string& name) {
+Markup caption_of(const ChangedSample& sample) {
+  if (sample.regions.empty()) {
+    const auto prediction = [&](const std::string& name) {
       return markup(R"(<bdi class="{}">{}</bdi>)",
                     sample.label.empty()   ? ""
                     : name == sample.label ? "gained"
                                            : "lost",
                     short_class_name(name));
     };
-    return markup("{} \u2192 {}{}", answer(sample.before), answer(sample.after),
+    return markup("{} \u2192 {}{}", prediction(sample.before), prediction(sample.after),
                   sample.effect == "changed" && !sample.label.empty()
                       ? markup("<br>is <bdi>{}</bdi>", short_class_name(sample.label))
                       : Markup());
   }
   Markup code;
-  for (const char* fate : {"lost", "gained"}) {
+  for (const char* status : {"lost", "gained"}) {
     std::map<std::string, int> counts;
-    for (const saved::Box& box : sample.boxes) {
-      if (box.fate == fate) ++counts[box.name];
+    for (const ChangedSample::Region& region : sample.regions) {
+      if (region.status == status) ++counts[region.name];
     }
     const auto counted_name = [](const auto& entry) {
       return entry.second == 1 ? entry.first : fmt::format("{} \u00d7{}", entry.first, entry.second);
     };
     if (!counts.empty())
-      code += markup(R"(<span class="{0}">{0}: <bdi>{1}</bdi></span> )", fate, join(counts, counted_name));
+      code += markup(R"(<span class="{0}">{0}: <bdi>{1}</bdi></span> )", status, join(counts, counted_name));
   }
   return code;
 }
 
-Markup samples_part(const saved::Model& model, const saved::Row& baseline, const saved::Row& row) {
-  const bool is_detector = !model.decoder.empty();
-  if (row.changed_samples.value_or(0) == 0)
-    return row.changed_samples && !row.is_baseline()
-               ? markup("<p>{}</p>",
-                        is_detector ? "No image gained or lost a box." : "No sample's answer changed.")
-               : Markup();
-  Markup figures;
-  bool has_boxes = false;
-  for (const saved::Sample& sample : row.shown_samples) {
-    has_boxes = has_boxes || !sample.boxes.empty();
-    const auto found = model.thumbnails.find(sample.index);
-    const Markup picture =
+Markup samples_part(const ModelResults& model, const VariantResult& baseline, const VariantResult& row) {
+  if (!row.changed || !row.evaluation) return {};
+  if (row.changed->count == 0)
+    return row.is_baseline() ? Markup() : markup("<p>No sample's prediction changed.</p>");
+  Markup samples;
+  bool has_regions = false;
+  for (const ChangedSample& sample : row.changed->shown) {
+    has_regions = has_regions || !sample.regions.empty();
+    const auto found = std::ranges::find(model.thumbnails, sample.index, &Thumbnail::index);
+    const Markup image =
         found == model.thumbnails.end()
             ? Markup()
-            : markup(R"(<div class="picture"><img alt="" src="data:image/jpeg;base64,{}">{}</div>)",
-                     found->second.jpeg, boxes_over(sample, found->second));
-    figures += markup(R"(<figure>{}<figcaption>{}<small title="{}">{}</small></figcaption></figure>)",
-                      picture, caption_of(sample), sample.name, shortened(sample.name, 24));
+            : markup(R"(<div class="thumbnail"><img alt="" src="data:image/jpeg;base64,{}">{}</div>)",
+                     found->jpeg, regions_over(sample, *found));
+    samples += markup(R"(<figure>{}<figcaption>{}<small title="{}">{}</small></figcaption></figure>)", image,
+                      caption_of(sample), sample.name, shortened(sample.name, 24));
   }
-  return markup(R"(<h5>{} that changed from {}'s: {} of {}</h5><div class="samples{}">{}</div>)",
-                is_detector ? "Images with boxes" : "Answers", baseline.recipe, *row.changed_samples,
-                row.samples.value_or(0), has_boxes ? " wide" : "", figures);
+  return markup(R"(<h5>Predictions that changed from {}'s: {} of {}</h5><div class="samples{}">{}</div>)",
+                baseline.recipe, row.changed->count, row.evaluation->samples, has_regions ? " wide" : "",
+                samples);
 }
 
-Markup classes_part(const saved::Model& model, const saved::Row& baseline, const saved::Row& row) {
-  constexpr size_t kMostClasses = 8;
+// Null where the row's task has no classes.
+const MetricDefinition* class_metric_of(const VariantResult& row) {
+  const TaskDefinition* task = row.primary() ? task_with_primary_metric(row.primary()->key) : nullptr;
+  return task && !task->class_metrics.empty() ? task->class_metrics.data() : nullptr;
+}
+
+Markup classes_part(const VariantResult& baseline, const VariantResult& row) {
+  constexpr size_t kMaxClasses = 8;
   struct Loss {
-    const saved::Class *before, *after;
-    double drop() const { return before->score - after->score; }
+    ClassScore after;
+    double before, drop;
   };
+  const MetricDefinition* metric = class_metric_of(row);
+  const std::map<int64_t, ClassScore> baseline_scores = class_scores_of(baseline);
   std::vector<Loss> losses;
-  for (const auto& [id, after] : row.classes) {
-    if (const auto before = baseline.classes.find(id);
-        before != baseline.classes.end() && before->second.score > after.score)
-      losses.push_back({&before->second, &after});
+  for (const auto& [id, after] : class_scores_of(row)) {
+    const double before = baseline_scores.contains(id) ? baseline_scores.at(id).value : NAN;
+    if (const double drop = metric->gain(before - after.value); drop > 0)
+      losses.push_back({after, before, drop});
   }
   if (losses.empty()) return {};
   std::ranges::stable_sort(losses, std::greater(),
-                           [](const Loss& loss) { return std::pair(loss.drop(), loss.after->support); });
-  losses.resize(std::min(losses.size(), kMostClasses));
+                           [](const Loss& loss) { return std::pair(loss.drop, loss.after.support); });
+  losses.resize(std::min(losses.size(), kMaxClasses));
   Markup rows;
   for (const Loss& loss : losses) {
+    const double change = loss.after.value - loss.before;
     rows += markup(R"(<tr><td class="text name">{}<td>{}<td>{}<td>{}<td data-value="{}">{:+.2f}{})",
-                   short_class_name(loss.after->name), loss.after->support, percent(loss.before->score),
-                   percent(loss.after->score), -loss.drop(), -100 * loss.drop(),
-                   bar_of(loss.drop() / losses[0].drop(), "error"));
+                   short_class_name(loss.after.name), loss.after.support, metric->format(loss.before),
+                   metric->format(loss.after.value), change, metric->display_scale() * change,
+                   bar_of(loss.drop / losses[0].drop, "error"));
   }
   return markup(
       R"(<h5>The classes that lost most {}</h5><div class="scroll"><table class="sortable classes"><thead><tr><th class="text">class<th>count<th>{}<th>{}<th>change<tbody>{}</table></div>)",
-      model.figure == "ap" ? "AP" : "recall", baseline.recipe, row.recipe, rows);
+      metric->name, baseline.recipe, row.recipe, rows);
 }
 
-Markup layers_part(const saved::Row& row) {
+Markup layers_part(const VariantResult& row) {
   constexpr double kCleanDb = 60;  // an error's bar is empty from here up
-  if (row.layers.empty()) return {};
+  const std::vector<LayerSummary> layers = layers_of(row);
+  if (layers.empty()) return {};
   double slowest = 1e-12;
-  for (const saved::Layer& layer : row.layers) slowest = std::max(slowest, layer.ms.value_or(0));
+  for (const LayerSummary& layer : layers) slowest = std::max(slowest, layer.ms.value_or(0));
   const bool has_errors =
-      std::ranges::any_of(row.layers, [](const saved::Layer& layer) { return layer.sqnr_db.has_value(); });
+      std::ranges::any_of(layers, [](const LayerSummary& layer) { return layer.sqnr_db.has_value(); });
   Markup rows;
-  for (const saved::Layer& layer : row.layers) {
+  for (const LayerSummary& layer : layers) {
     rows += markup(R"(<tr><td>{}<td class="text name" title="{}">{}<td class="text optional">{})",
-                   &layer - row.layers.data() + 1, layer.name, shortened(layer.name, 40), layer.op);
+                   &layer - layers.data() + 1, layer.name, shortened(layer.name, 40), layer.op);
     rows += layer.ms ? markup(R"(<td data-value="{0}">{0:.1f}{1})", 1000 * *layer.ms,
                               bar_of(*layer.ms / slowest, "time"))
                      : markup("<td>");
     if (!has_errors) continue;
     rows += layer.sqnr_db
-                ? markup(R"(<td data-value="{0}">{3}{1}{2})", *layer.sqnr_db, saved::decibels(*layer.sqnr_db),
+                ? markup(R"(<td data-value="{0}">{3}{1}{2})", *layer.sqnr_db, format_sqnr(*layer.sqnr_db),
                          bar_of(1 - *layer.sqnr_db / kCleanDb, "error"),
                          layer.is_jump ? markup(R"(<b class="lost">first jump</b> )") : Markup())
                 : markup("<td>");
@@ -149,13 +153,48 @@ Markup layers_part(const saved::Row& row) {
 
 }  // namespace
 
-Markup details_of(const saved::Model& model, const saved::Group& group, const saved::Row& row) {
-  const Markup parts = markup("{}{}{}", samples_part(model, group.rows[0], row),
-                              classes_part(model, group.rows[0], row), layers_part(row));
+std::vector<LayerSummary> layers_of(const VariantResult& row) {
+  std::vector<LayerSummary> layers;
+  std::map<std::string, size_t> indices;
+  const auto layer_named = [&](const std::string& name, const std::string& op) -> LayerSummary& {
+    const auto [entry, is_new] = indices.emplace(name, layers.size());
+    return is_new ? layers.emplace_back(LayerSummary{name, op}) : layers[entry->second];
+  };
+  if (row.speed && row.speed->profile) {
+    for (const LayerCost& step : row.speed->profile->layers) {
+      LayerSummary& layer = layer_named(step.name, step.op);
+      layer.ms = layer.ms.value_or(0) + step.cost.ms;
+      if (step.cost.macs > 0) layer.op = step.op;  // a conversion is named after the layer that it serves
+    }
+  }
+  for (const LayerError& step : row.layer_errors) {
+    LayerSummary& layer = layer_named(step.name, step.op);
+    layer.sqnr_db = std::isnan(step.sqnr_db) ? std::nullopt : std::optional(step.sqnr_db);
+    layer.is_jump = layer.is_jump || step.is_jump;
+  }
+  return layers;
+}
+
+std::map<int64_t, ClassScore> class_scores_of(const VariantResult& row) {
+  const MetricDefinition* metric = class_metric_of(row);
+  if (!metric) return {};
+  std::map<int64_t, ClassScore> scores;
+  for (const ClassMetrics& one : row.evaluation->classes) {
+    const double* value = find_named(one.values, metric->key);
+    scores[one.id] = {one.name.empty() ? fmt::format("class {}", one.id) : one.name, one.support,
+                      value ? *value : NAN};
+  }
+  return scores;
+}
+
+Markup details_of(const DeviceResults& group, const VariantResult& row) {
+  const Markup parts = markup("{}{}{}", samples_part(group.model, group.rows[0], row),
+                              classes_part(group.rows[0], row), layers_part(row));
   if (parts.code.empty()) return {};
+  const std::string sha256 = row.compiled ? row.compiled->artifact.sha256 : "";
   return markup(R"(<details{}><summary>{}</summary>{}<p class="note path">{}{}{}</p></details>)",
-                row.is_recommended ? " open" : "", group.label_of(row), parts, row.artifact,
-                row.artifact_sha256.empty() ? "" : " has the SHA-256 ", row.artifact_sha256);
+                &row == group.recommended ? " open" : "", group.label_of(row), parts, row.artifact.string(),
+                sha256.empty() ? "" : " has the SHA-256 ", sha256);
 }
 
 }  // namespace edgewise

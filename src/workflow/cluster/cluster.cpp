@@ -57,7 +57,7 @@ Result<void> score_shard(ModelPlan& plan, const RemoteTask& remote_task,
     if (!file) return device_failure("the cache has lost a plan").hint("raise EDGEWISE_CACHE_LIMIT");
     const Artifact& artifact = artifacts.emplace_back(EW_TRY(open_plan(*file)));
     variants.push_back(
-        tasks.emplace_back(EW_TRY(Task::of(artifact.outputs, loader, plan.request.scoring.task)))
+        tasks.emplace_back(EW_TRY(Task::of(artifact.outputs, loader, plan.samples->scored()->task)))
             ->inference_job(artifact));
   }
   Journal journal;

@@ -1,12 +1,13 @@
-// What each command other than `sweep` has to tell. report/text.h and report/json.h word it.
+// The results of each command other than `sweep`. as_json() writes their fields, and report/text.h words
+// them.
 #pragma once
 
 #include <variant>
 
 #include "compiler/quant/recipes.h"
-#include "evaluation/validation/validate.h"
 #include "host/cache_folder.h"
 #include "workflow/package/package.h"
+#include "workflow/results/json.h"
 #include "workflow/results/results.h"
 #include "workflow/sweep/artifacts.h"
 #include "workflow/sweep/readiness.h"
@@ -14,41 +15,56 @@
 namespace edgewise {
 
 // What was run, and where.
-struct Subject {
+struct RunInfo {
   Path model;
-  Target target;
+  TargetInfo target;
   ArtifactInfo artifact;
+  std::vector<LinkStats> links;
+
+  // Call it after the run, since it records what was sent.
+  static RunInfo of(const Path& model, const Target& target, const ArtifactInfo& artifact);
+
+  void fields(RecordVisitor& visit);
 };
 
 struct Scores {
-  // Of the model that --against names, on this machine.
-  struct Comparison {
+  // The model that --against names, on this machine.
+  struct Baseline {
     Path model;
     Evaluation evaluation;
-    std::vector<Change> changes;
   };
 
   Method method;
   Evaluation evaluation;
-  Checkup checkup;
-  std::optional<Comparison> against;
+  ScoreCheck score_check;
+  std::optional<Baseline> against;
   bool shows_classes = false;  // in text. JSON always has them
+
+  Named<Change> changes() const {
+    return against ? changes_between(against->evaluation, evaluation) : Named<Change>();
+  }
+
+  void fields(RecordVisitor& visit);
 };
 
 struct EvalResults {
-  Subject subject;
+  RunInfo run;
   Scores scores;
   Path saved_detections;
+
+  void fields(RecordVisitor& visit);
 };
 
-// Of a file of detections.
+// Of `eval --detections`.
 struct DetectionResults {
   Path detections;
   Scores scores;
+
+  void fields(RecordVisitor& visit);
 };
 
 struct ValidationResults {
-  // One of `files`, `data` and `noise` is there.
+  // It has one of `files`, `data` and `noise`.
   struct Inputs {
     int64_t samples = 1;
     std::vector<Path> files;
@@ -56,71 +72,68 @@ struct ValidationResults {
     std::optional<Preprocess> preprocess;
     std::vector<SkippedSample> skipped;
     std::optional<Noise> noise;
+
+    void fields(RecordVisitor& visit);
   };
 
-  Subject subject;
+  RunInfo run;
   Reference reference;
   Inputs inputs;
   Precision precision = Precision::kFloat32;
   Thresholds thresholds;
   Validation validation;
   std::optional<LayerTrace> trace;
+
+  void fields(RecordVisitor& visit);
 };
 
 struct BenchResults {
-  Subject subject;
+  RunInfo run;
   Speed speed;
+
+  void fields(RecordVisitor& visit);
 };
 
-// Of several models or devices. One that failed is an error.
+struct FailedRun {
+  RunInfo run;
+  Error error;
+};
+
+// The results of several models or devices.
 template <class Results>
-struct Several {
-  struct Failed {
-    Subject subject;
-    Error error;
-  };
-  std::vector<std::variant<Results, Failed>> results;
-  bool ran_at_once = false;  // the models of each device did
+struct ResultList {
+  std::vector<std::variant<Results, FailedRun>> results;
+  bool is_concurrent = false;  // the models of each device ran at once
 };
 
-// Each device's sum over its models.
-inline std::map<std::string, double> runs_per_second_together(const Several<BenchResults>& several) {
-  std::map<std::string, double> sums;
-  for (const auto& row : several.results) {
-    const auto* results = std::get_if<BenchResults>(&row);
-    if (results && several.ran_at_once)
-      sums[results->subject.target.device->name()] += results->speed.runs_per_second;
-  }
-  return sums;
-}
+void fields(RecordVisitor& visit, ResultList<EvalResults>& list);
+void fields(RecordVisitor& visit, ResultList<BenchResults>& list);
 
-// On each device that ran several models in turn: the fastest, and those that tie with it.
-inline std::map<std::string, std::vector<const BenchResults*>> fastest_on_each_device(
-    const Several<BenchResults>& several) {
-  std::map<std::string, std::vector<const BenchResults*>> rows, fastest;
-  for (const auto& row : several.results) {
-    if (const auto* results = std::get_if<BenchResults>(&row); results && !several.ran_at_once)
-      rows[results->subject.target.device->name()].push_back(results);
-  }
-  for (const auto& [device, own] : rows) {
-    if (own.size() < 2) continue;
-    std::vector<const Speed*> speeds;
-    for (const BenchResults* row : own) speeds.push_back(&row->speed);
-    for (const size_t index : tied_for_fastest(speeds)) fastest[device].push_back(own[index]);
-  }
-  return fastest;
-}
+// By device, where its models ran at once: the sum of their runs per second.
+std::map<std::string, double> combined_throughput(const ResultList<BenchResults>& list);
+// By device, where several models ran in turn: the fastest model, and those that tie with it.
+std::map<std::string, Sentences> fastest_models(const ResultList<BenchResults>& list);
 
 struct DeviceList {
   struct Entry {
     std::string name;
-    Result<std::shared_ptr<Device>> device;
+    std::optional<Error> failure;
+    runner::Machine machine;
+    bool is_emulated = false;
+    std::string folder;
     std::vector<std::string_view> backends;
     std::optional<runner::Removed> removed;
     std::map<std::string, std::vector<Description>> accelerators;  // by back end
     std::vector<Path> fetched;
+
+    static Entry of(const Device& device);
+
+    void fields(RecordVisitor& visit);
   };
+
   std::vector<Entry> entries;
+
+  void fields(RecordVisitor& visit) { visit("devices", entries); }
 };
 
 struct RunResults {
@@ -128,25 +141,32 @@ struct RunResults {
     Port port;
     Path file;
   };
-  Subject subject;
+
+  RunInfo run;
   std::vector<Output> outputs;
+
+  void fields(RecordVisitor& visit);
 };
 
 struct CompileResults {
   Path model, output;
   std::string backend, tool;
   Artifact artifact;
+
+  void fields(RecordVisitor& visit);
 };
 
 struct PackageResults {
   Path output;
   package::Request request;
   int64_t bytes = 0;
-  std::string manifest;
+  std::string manifest;  // JSON
+
+  void fields(RecordVisitor& visit);
 };
 
 struct QuantizeResults {
-  Path model, output;  // there is no output where it only calibrated
+  Path model, output;  // there is no output where the command only calibrated
   std::string recipe;
   std::string_view target;
   Path saved_calibration;
@@ -155,25 +175,41 @@ struct QuantizeResults {
   std::optional<Coverage> coverage;
   std::optional<Validation> validation;
   std::optional<Search> search;
-  std::vector<std::string> notes;
+  Sentences notes;
+
+  std::optional<double> sqnr_db() const;  // of the worst output, where it was validated on real samples
+  Sentences warnings() const;
+
+  void fields(RecordVisitor& visit);
 };
 
 // What a sweep would do.
 struct DryRun {
-  std::vector<std::string> notes;
+  Sentences notes;
   std::vector<Job> jobs;
+
+  void fields(RecordVisitor& visit);
 };
 
 struct WrittenFiles {
   std::vector<Path> files;
+
+  void fields(RecordVisitor& visit) { visit("files", files); }
 };
 
 struct RecipeList {
   std::span<const Recipe> recipes;
+
+  void fields(RecordVisitor& visit);
 };
 
 struct Version {
   std::string_view number = EDGEWISE_VERSION;
+
+  void fields(RecordVisitor& visit) { visit("version", number); }
 };
+
+void fields(RecordVisitor& visit, Readiness& readiness);
+void fields(RecordVisitor& visit, CacheContents& cache);
 
 }  // namespace edgewise

@@ -1,88 +1,121 @@
-// Each function takes its type apart whole, so that a new member fails the build until it is carried too.
 #include "workflow/results/records.h"
 
 namespace edgewise {
 
-#define EW_CARRY(Type, ...)                        \
-  void serialize(Serializer& visit, Type& whole) { \
-    auto& [__VA_ARGS__] = whole;                   \
-    visit(__VA_ARGS__);                            \
+static void serialize(Serializer& visit, CachedFile& file) { visit(file.key, file.bytes, file.sha256); }
+
+void CalibrationSummary::fields(RecordVisitor& visit) {
+  visit("data", source);
+  visit("samples", samples);
+  skipped_fields(visit, skipped);
+  visit("overlap", overlap, kOmitIfEmpty);
+}
+
+void RankedLayer::fields(RecordVisitor& visit) {
+  visit("name", name);
+  visit.derived("sqnr_db", -10 * std::log10(std::max(noise, 1e-30)));
+  visit("cost", cost);
+  visit("macs", mac_share);
+  visit("raised", is_float);
+  visit.cached(index, noise);
+}
+
+void Search::fields(RecordVisitor& visit) {
+  visit("figure", metric.key);
+  visit("max_drop", max_drop);
+  visit("searched", searched);
+  visit("held_out", held_out);
+  visit("calibrated", calibrated);
+  visit("confirmations", confirmations);
+  visit.flatten(verdict);
+  visit("layers", layers);
+  visit.cached(metric);
+}
+
+void Quantized::fields(RecordVisitor& visit) {
+  visit.shown_as("size_bytes", model.bytes, bytes());
+  visit("sha256", model.sha256, kNullIfEmpty);
+  visit("quantized", coverage);
+  visit("search", search, kOmitIfEmpty);
+  visit.cached(model.key, weights, equalized, notes);
+}
+
+void Compiled::fields(RecordVisitor& visit) {
+  visit.cached(artifact.key, facts, sidecars);
+  visit("artifact_bytes", artifact.bytes);
+  visit("artifact_sha256", artifact.sha256, kNullIfEmpty);
+  visit("emulated_format", facts.emulated_format, kNullIfEmpty);
+  compiler_fields(visit, facts);
+}
+
+void LayerError::fields(RecordVisitor& visit) {
+  visit("name", name);
+  visit("op", op);
+  visit("sqnr_db", sqnr_db);
+  visit("first_jump", is_jump);
+}
+
+void LeftOut::fields(RecordVisitor& visit) {
+  visit("models", models);
+  visit("devices", devices);
+}
+
+void fields(RecordVisitor& visit, Coverage& coverage) {
+  visit("weights", coverage.quantized_weights);
+  visit("macs", coverage.quantized_macs);
+  visit("integer_macs", coverage.integer_macs);
+  Named<double> by_type;
+  for (const auto& [type, share] : coverage.weights) by_type.emplace_back(name_of(type), share);
+  visit("weights_by_type", by_type);
+  for (const auto& [name, share] : by_type) {
+    if (Numbers type{}; visit.is_reading() && parse_name(name, type)) coverage.weights[type] = share;
   }
-
-void serialize(Serializer& visit, Metric::Outcome& outcome) { visit(reinterpret_cast<uint8_t&>(outcome)); }
-void serialize(Serializer& visit, GroundTruth::Kind& kind) { visit(reinterpret_cast<int&>(kind)); }
-
-void serialize(Serializer& visit, ImageId& id) {
-  bool is_text = std::holds_alternative<std::string>(id);
-  visit(is_text);
-  if (visit.is_reading() && is_text) id = std::string();
-  std::visit(visit, id);
 }
 
-static void carry_skipped(Serializer& visit, std::vector<SkippedSample>& skipped) {
-  std::vector<std::pair<int64_t, std::pair<std::string, std::string>>> plain;
-  plain.reserve(skipped.size());
-  for (const SkippedSample& s : skipped) plain.push_back({s.index, {s.error.message(), s.error.remedy()}});
-  visit(plain);
-  skipped.clear();
-  for (const auto& [index, texts] : plain)
-    skipped.push_back({index, invalid("{}", texts.first).hint("{}", texts.second)});
+void compiler_fields(RecordVisitor& visit, ArtifactInfo& artifact) {
+  visit("build_seconds", artifact.build_seconds, kOmitIfEmpty);
+  double macs = 0;
+  for (const auto& processor : artifact.macs_by_processor) macs += static_cast<double>(processor.second);
+  Named<double> shares;
+  for (const auto& [processor, own] : artifact.macs_by_processor)
+    shares.emplace_back(processor, macs > 0 ? own / macs : NAN);
+  visit.derived("mac_share", shares, kOmitIfEmpty);
+  if (!visit.writes_json() || artifact.placement.empty()) return;
+  visit.objects("placement", artifact.placement, [&](runner::PlacedNode& node) {
+    visit("name", node.name);
+    visit("op", node.op);
+    visit("provider", node.provider);
+  });
 }
 
-void serialize(Serializer& visit, std::map<Numbers, double>& shares) {
-  std::vector<std::pair<Numbers, double>> plain(shares.begin(), shares.end());
-  if (visit.is_reading()) plain.clear();
-  visit(plain);
-  shares = {plain.begin(), plain.end()};
+void failure_fields(RecordVisitor& visit, std::optional<Error>& failure) {
+  std::string reason = failure ? failure->describe() : "", log = failure ? failure->log() : "";
+  bool is_unsupported = failure && failure->kind() == ErrorKind::kUnsupported;
+  visit("reason", reason, kOmitIfEmpty);
+  if (reason.empty()) return;
+  visit("unsupported", is_unsupported);
+  visit("tool_log", log, kOmitIfEmpty);
+  if (visit.is_reading())
+    failure = Error(is_unsupported ? ErrorKind::kUnsupported : ErrorKind::kDevice, reason).with_log(log);
 }
 
-EW_CARRY(Coverage, weights, quantized_weights, quantized_macs, integer_macs)
-EW_CARRY(Estimate, value, low, high)
-EW_CARRY(Verdict, change, within_budget, unconfirmed, samples_needed)
-EW_CARRY(RankedLayer, index, name, noise, cost, mac_share, is_float)
-EW_CARRY(Search, layers, key, max_drop_points, searched, held_out, confirmations, verdict, calibrated)
-
-EW_CARRY(ChannelSummary, kind, channels, is_centered, sqnr_db, scores_sqnr_db, worst_channel, worst_sqnr_db)
-EW_CARRY(OutputCheck, port, similarity, channels, min_channel_sqnr, margin_db, misses, is_of_emulated_fp16)
-EW_CARRY(Validation, samples, is_on_noise, outputs, distinct_inferences)
-
-EW_CARRY(Box, x, y, width, height)
-EW_CARRY(Object, box, area, category, is_crowd)
-EW_CARRY(AnnotatedImage, id, width, height, objects)
-EW_CARRY(GroundTruth, kind, labels, images, names, category_ids, are_labels_names, is_order_assumed, is_yolo)
-
-EW_CARRY(Metric, key, value, outcomes, left_out)
-EW_CARRY(ClassMetrics, id, name, support, values)
-EW_CARRY(Confusion, label, answer, samples, label_name, answer_name)
-EW_CARRY(MetricSet, figures, classes, confusions)
-EW_CARRY(ClassMapping, label_offset, class_order, class_ids)
-EW_CARRY(MappedLabels, labels, names)
-EW_CARRY(Detection, image, category, box, score)
-EW_CARRY(DetectorOutput, detections, image_ids, category_ids)
-
-void serialize(Serializer& visit, Evaluation& whole) {
-  auto& [samples, skipped, card, mapping, is_near_chance, warnings, answers, labels, boxes, scores_hash,
-         resumed] = whole;
-  visit(samples, card, mapping, is_near_chance, warnings, answers, labels, boxes, scores_hash, resumed);
-  carry_skipped(visit, skipped);
+static void serialize(Serializer& visit, Object& object) {
+  visit(object.box.x, object.box.y, object.box.width, object.box.height, object.area, object.category,
+        object.is_crowd);
 }
 
-void serialize(Serializer& visit, ChunkPredictions& whole) {
-  auto& [digest, skipped] = whole;
-  visit(digest);
-  carry_skipped(visit, skipped);
+static void serialize(Serializer& visit, AnnotatedImage& image) {
+  bool has_text_id = std::holds_alternative<std::string>(image.id);
+  visit(has_text_id);
+  std::visit(visit, image.id);
+  visit(image.width, image.height, image.objects);
 }
 
-EW_CARRY(Latency, min, median, p90, p99)
-EW_CARRY(Cost, ms, macs)
-EW_CARRY(LayerCost, name, op, kernel, is_chained, cost)
-EW_CARRY(OperatorCost, op, layers, kernels, cost)
-EW_CARRY(Profile, layers, operators, total)
-EW_CARRY(Start, load_ms, first_run_ms, load, backend)
-EW_CARRY(RoundCost, start, runs, median_ms, after)
-EW_CARRY(Speed, latency, runs, runs_per_second, peak_rss_bytes, starts, before, rounds, profile,
-         baseline_rounds)
-
-#undef EW_CARRY
+void serialize(Serializer& visit, GroundTruth& truth) {
+  // A new member of GroundTruth fails the build here, until it is hashed too.
+  auto& [kind, labels, images, names, category_ids, are_labels_names, is_order_assumed, is_yolo] = truth;
+  auto kind_number = static_cast<int>(kind);
+  visit(kind_number, labels, images, names, category_ids, are_labels_names, is_order_assumed, is_yolo);
+}
 
 }  // namespace edgewise

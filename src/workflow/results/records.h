@@ -1,55 +1,99 @@
-// What each kind of job leaves in the cache. A key holds the program's build, so these need no version.
+// The results of single steps. A cache key holds the program's build, so cached records need no version.
 #pragma once
 
 #include "compiler/quant/coverage.h"
+#include "evaluation/tasks/test_set.h"
 #include "evaluation/timing/speed.h"
 #include "evaluation/validation/validate.h"
-#include "workflow/search/search.h"
+#include "workflow/results/budget.h"
 
 namespace edgewise {
 
-struct KeptFile {
+struct CalibrationSummary {
+  Path source;
+  std::optional<Preprocess> preprocess;
+  int64_t samples = 0;
+  std::vector<SkippedSample> skipped;
+  // Scored samples that have the pixels of a calibration sample. Unknown where nothing is scored.
+  std::optional<int64_t> overlap;
+
+  void fields(RecordVisitor& visit);
+};
+
+// A layer that `auto` may keep in float.
+struct RankedLayer {
+  size_t index = 0;  // among the quantizer's layers
+  std::string name;
+  double noise = 0;      // the error power that quantizing only this layer adds, over the outputs' power
+  double cost = 0;       // the time that keeping it in float adds, over that of the whole model in 8 bits
+  double mac_share = 0;  // among the layers that could be quantized
+  bool is_float = false;
+
+  void fields(RecordVisitor& visit);
+};
+
+// What the mixed-precision search of `auto` did.
+struct Search {
+  std::vector<RankedLayer> layers;
+  MetricDefinition metric;
+  double max_drop = 0;                 // see Budget
+  int64_t searched = 0, held_out = 0;  // samples
+  int confirmations = 0;               // how many candidates were scored on the held-out samples
+  Verdict verdict;                     // on the held-out samples
+  int64_t calibrated = 0;              // samples
+
+  void fields(RecordVisitor& visit);
+};
+
+struct CachedFile {
   Hash key;
   int64_t bytes = 0;
   std::string sha256;
 };
 
 struct Quantized {
-  KeptFile model;
-  std::optional<KeptFile> weights;  // where they are apart
-  std::optional<Hash> equalized;    // a float model: see Variant
+  CachedFile model;
+  std::optional<CachedFile> weights;  // ONNX external data
+  std::optional<Hash> equalized;      // a float model: see Variant
   std::vector<std::string> notes;
   std::optional<Coverage> coverage;
   std::optional<Search> search;
+
+  int64_t bytes() const { return model.bytes + (weights ? weights->bytes : 0); }
+
+  void fields(RecordVisitor& visit);
 };
 
 struct Compiled {
-  KeptFile artifact;
+  CachedFile artifact;
   ArtifactInfo facts;
-  std::vector<std::pair<std::string, KeptFile>> sidecars;  // see Artifact
+  std::vector<std::pair<std::string, CachedFile>> sidecars;  // see Artifact
+
+  void fields(RecordVisitor& visit);
 };
 
-// The error that has built up by the end of a layer.
+// The error that has accumulated by the end of a layer.
 struct LayerError {
   std::string name, op;
   double sqnr_db = 0;
-  bool is_jump = false;  // see LayerTrace
+  bool is_jump = false;  // see LayerTrace::first_jump
+
+  void fields(RecordVisitor& visit);
 };
 
-inline void serialize(Serializer& visit, KeptFile& f) { visit(f.key, f.bytes, f.sha256); }
-inline void serialize(Serializer& visit, Quantized& q) {
-  visit(q.model, q.weights, q.equalized, q.notes, q.coverage, q.search);
-}
-inline void serialize(Serializer& visit, Compiled& c) { visit(c.artifact, c.facts, c.sidecars); }
-inline void serialize(Serializer& visit, LayerError& l) { visit(l.name, l.op, l.sqnr_db, l.is_jump); }
+// The models and devices that --only keeps out of a sweep, by name.
+struct LeftOut {
+  std::vector<std::string> models, devices;
 
-// In records.cpp.
-void serialize(Serializer& visit, Coverage& coverage);
-void serialize(Serializer& visit, Search& search);
+  void fields(RecordVisitor& visit);
+};
+
+void fields(RecordVisitor& visit, Coverage& coverage);
+// What a vendor's compiler did, if any.
+void compiler_fields(RecordVisitor& visit, ArtifactInfo& artifact);
+void failure_fields(RecordVisitor& visit, std::optional<Error>& failure);
+
+// For a model's `data_hash`. `compare` matches it between versions, so its bytes must not change.
 void serialize(Serializer& visit, GroundTruth& truth);
-void serialize(Serializer& visit, Evaluation& evaluation);
-void serialize(Serializer& visit, ChunkPredictions& chunk);
-void serialize(Serializer& visit, Speed& speed);
-void serialize(Serializer& visit, Validation& validation);
 
 }  // namespace edgewise

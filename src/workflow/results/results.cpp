@@ -1,190 +1,240 @@
 #include "workflow/results/results.h"
 
-#include <algorithm>
+#include <map>
 #include <set>
 
-#include "evaluation/metrics/classification.h"
-#include "targets/backends/backend.h"
+#include "workflow/results/notes.h"
 
 namespace edgewise {
 namespace {
 
-// `auto` chose its layers by one half of the samples, so that half flatters it.
-const Search* search_behind(const VariantResult& row) {
-  const Search* search = row.quantized && row.quantized->search ? &*row.quantized->search : nullptr;
-  return search && std::ranges::any_of(search->layers, &RankedLayer::is_float) ? search : nullptr;
+// A file without `metric_definitions` names only its primary metric, which is a built-in task's.
+std::vector<MetricDefinition> built_in_metrics(const std::string& primary_key) {
+  const TaskDefinition* task = task_with_primary_metric(primary_key);
+  return task ? task->metrics : std::vector{metric_definition(primary_key)};
 }
 
-bool is_accuracy_confirmed(const VariantResult& row) {
-  const Search* search = search_behind(row);
-  return row.verdict && row.verdict->is_confirmed() && (!search || search->verdict.is_confirmed());
-}
-
-// Outputs may be far from the float model's and still give right answers, but only labels can show that. They
-// say nothing of another output, nor of float16 storage that the device did not use.
-bool is_validation_missed(const VariantResult& row) {
-  if (!row.validation || row.validation->passed()) return false;
-  const auto is_beyond_the_score = [&](const OutputCheck& output) {
-    return !output.misses.empty() &&
-           (output.is_of_emulated_fp16 || std::ranges::count(row.unscored_outputs, output.port.name) > 0);
-  };
-  if (row.needs_validation || std::ranges::any_of(row.validation->outputs, is_beyond_the_score)) return true;
-  if (row.verdict && !row.verdict->within_budget) return false;  // the score says it already
-  return !is_accuracy_confirmed(row) || row.evaluation->headline().key == "agreement";
-}
-
-bool is_at_chance(const Evaluation& evaluation) {
-  const std::vector<int32_t>&labels = evaluation.labels.labels, &answers = evaluation.answers;
-  if (evaluation.is_near_chance || labels.empty()) return evaluation.is_near_chance;
-  // One answer for every sample scores well where one class is common.
-  std::set<int32_t> given(answers.begin(), answers.end());
-  given.erase(kUnscored);
-  const bool is_constant = given.size() == 1 && std::ranges::min(labels) != std::ranges::max(labels);
-  return is_constant || 2 * std::ranges::count(answers, kNoAnswer) > evaluation.samples ||
-         evaluation.headline().value <= 1.0 / static_cast<double>(evaluation.labels.names.size());
-}
-
-// Above this, a variant's outputs are as good as the float model's for any purpose.
-constexpr double kAmpleSqnrDb = 50;
-
-// Greater is better.
-auto preference_for(const VariantResult& row) {
-  double sqnr_db = kAmpleSqnrDb;
-  if (row.validation) {
-    for (const OutputCheck& output : row.validation->outputs)
-      sqnr_db = std::min(sqnr_db, output.channels.sqnr_db);
+// A row's JSON has only its metrics' keys, in any order.
+void define_metrics(std::vector<Metric>& metrics, const ModelResults& model) {
+  if (!model.primary()) return metrics.clear();
+  for (Metric& metric : metrics) {
+    const auto found = std::ranges::find(model.metrics, metric.key, &MetricDefinition::key);
+    static_cast<MetricDefinition&>(metric) =
+        found == model.metrics.end() ? metric_definition(metric.key) : *found;
   }
-  return std::tuple(row.is_confirmed(), row.verdict ? row.verdict->change.value : sqnr_db,
-                    -row.shipped_bytes(), sqnr_db);
+  std::ranges::stable_partition(metrics,
+                                [&](const Metric& metric) { return metric.key == model.primary()->key; });
+}
+
+void row_fields(RecordVisitor& visit, const ModelResults& model, VariantResult& row) {
+  row.fields(visit);
+  if (row.evaluation && visit.reads_json()) define_metrics(row.evaluation->metrics, model);
+  if (!row.primary()) return;
+  // What `compare` needs to pair the primary metric with another sweep's.
+  visit.object("pairing", [&] {
+    Metric& primary = row.evaluation->metrics[0];
+    visit("hits", primary.hits, kOmitIfEmpty);
+    if (primary.hits.empty()) visit("left_out", primary.left_out);
+  });
+}
+
+// JSON has one list of rows for all the models.
+void rows_fields(RecordVisitor& visit, std::deque<ModelResults>& models) {
+  std::map<std::string, ModelResults*> by_name;
+  std::vector<std::pair<std::string, VariantResult*>> rows;
+  for (ModelResults& model : models) {
+    by_name.emplace(model.name, &model);
+    for (VariantResult& row : model.variants) rows.emplace_back(model.name, &row);
+  }
+  std::set<std::array<std::string, 4>> seen;
+  visit.objects("results", rows, [&](std::pair<std::string, VariantResult*>& entry) {
+    visit("model_name", entry.first);
+    if (!by_name.contains(entry.first)) return visit.reject("does not name one of the models");
+    ModelResults& model = *by_name.at(entry.first);
+    VariantResult& row = entry.second ? *entry.second : model.variants.emplace_back();
+    row_fields(visit, model, row);
+    if (!seen.insert({model.name, row.device, row.backend, row.recipe}).second)
+      visit.reject("repeats an earlier variant");
+  });
 }
 
 }  // namespace
 
-int64_t VariantResult::model_bytes() const {
-  return quantized ? quantized->model.bytes + quantized->weights.value_or(KeptFile{}).bytes : 0;
+void LossSplit::fields(RecordVisitor& visit) {
+  visit("quantization", quantization);
+  visit("device", device);
 }
 
-std::vector<std::string_view> VariantResult::budgets_missed() const {
-  std::vector<std::string_view> missed;
-  if (verdict && !verdict->within_budget) missed.emplace_back("accuracy");
-  if (is_validation_missed(*this)) missed.emplace_back("validation");
-  if (speed && limits.latency_ms && speed->latency.median > *limits.latency_ms)
-    missed.emplace_back("latency");
-  if (speed && limits.memory_bytes && speed->peak_rss_bytes > *limits.memory_bytes)
-    missed.emplace_back("memory");
-  if (limits.size_bytes && shipped_bytes() > *limits.size_bytes) missed.emplace_back("size");
-  return missed;
+void ChangedSamples::fields(RecordVisitor& visit) {
+  visit("samples", count);
+  visit("shown", shown);
 }
 
-std::optional<bool> VariantResult::within_budget() const {
-  if (!budgets_missed().empty()) return false;
-  const bool needs_speed = limits.latency_ms || limits.memory_bytes;
-  if ((needs_score && !verdict) || (needs_validation && !validation) || (needs_speed && !speed) ||
-      (limits.size_bytes && !compiled))
-    return std::nullopt;
-  return true;
+void BudgetStatus::fields(RecordVisitor& visit) {
+  visit("within_budget", within);
+  visit("budgets_missed", missed);
+  visit("budgets_unconfirmed", unconfirmed);
+  visit("unconfirmed", is_unconfirmed);
+  visit("samples_needed", samples_needed);
+  // Version 0.1.0 also marked a variant that was over its budget.
+  if (visit.reads_json() && within != true) is_unconfirmed = false;
 }
 
-std::vector<std::string_view> VariantResult::budgets_unconfirmed() const {
-  std::vector<std::string_view> open;
-  if (within_budget() != true) return open;
-  if (needs_score && !is_accuracy_confirmed(*this)) open.emplace_back("accuracy");
-  // The float model on our own engine has lost nothing that samples could show.
-  const bool is_lossless = making == 0 && backend == reference_backend().name;
-  if (needs_validation && !is_lossless && !validation->is_confirmed()) open.emplace_back("validation");
-  if (limits.latency_ms && speed->median_interval().high > *limits.latency_ms) open.emplace_back("latency");
-  return open;
+Sentences VariantResult::all_notes() const {
+  Sentences all = quantized ? quantized->notes : Sentences();
+  if (compiled) append(all, compiled->facts.notes);
+  append(all, notes);
+  return all;
 }
 
-std::optional<int64_t> VariantResult::samples_needed() const {
-  std::vector<std::optional<int64_t>> needs;
-  for (const std::string_view budget : budgets_unconfirmed()) {
-    if (budget == "validation") needs.push_back(validation->samples_needed());
-    if (budget != "accuracy") continue;
-    if (!verdict->is_confirmed()) needs.push_back(verdict->samples_needed);
-    if (const Search* search = search_behind(*this); search && !search->verdict.is_confirmed())
-      needs.push_back(search->verdict.samples_needed ? std::optional(2 * *search->verdict.samples_needed)
-                                                     : std::nullopt);
-  }
-  const bool is_known = !needs.empty() && std::ranges::count(needs, std::optional<int64_t>()) == 0;
-  return is_known ? std::ranges::max(needs) : std::nullopt;
+const Metric* VariantResult::primary() const {
+  return evaluation && !evaluation->metrics.empty() ? &evaluation->primary() : nullptr;
 }
 
-void ModelResults::judge(std::span<std::optional<Evaluation>> on_host) {
-  if (!on_host[0]) return;
-  for (std::optional<Evaluation>& evaluation : on_host) {
-    if (evaluation) evaluation->score_against(*on_host[0]);
-  }
-  max_drop_points = budget.points_from(on_host[0]->headline().value);
-  is_baseline_at_chance = is_at_chance(*on_host[0]);
-  for (VariantResult& variant : variants) {
-    if (!variant.evaluation || variant.split) continue;
-    variant.evaluation->score_against(*on_host[0]);
-    variant.changes = changes_between(*on_host[0], *variant.evaluation);
-    if (variant.changes.empty()) continue;
-    const size_t recipe = variant.making;
-    variant.verdict = Verdict::between(*on_host[0], *variant.evaluation, max_drop_points);
-    // Another CPU rounds floats its own way. That is no reason to doubt the float model itself.
-    if (recipe == 0 && variant.verdict->change.value == 0) variant.verdict->unconfirmed = false;
-    if (!on_host[recipe]) continue;
-    variant.split = {changes_between(*on_host[0], *on_host[recipe]).at(0).estimate,
-                     changes_between(*on_host[recipe], *variant.evaluation).at(0).estimate};
-  }
+std::optional<Estimate> VariantResult::score() const {
+  return primary() ? primary()->estimate() : std::nullopt;
 }
 
-std::vector<std::span<const VariantResult>> ModelResults::by_device() const {
-  std::vector<std::span<const VariantResult>> groups;
-  for (auto first = variants.begin(); first != variants.end();) {
-    const auto end = std::find_if(first, variants.end(),
-                                  [&](const VariantResult& v) { return v.device != first->device; });
-    groups.emplace_back(std::exchange(first, end), end);
+std::optional<Estimate> VariantResult::change() const {
+  const Change* found = primary() ? find_named(changes, primary()->key) : nullptr;
+  return found ? std::optional<Estimate>(*found) : std::nullopt;
+}
+
+std::optional<int64_t> VariantResult::artifact_bytes() const {
+  return compiled ? std::optional(compiled->artifact.bytes) : std::nullopt;
+}
+
+void VariantResult::status_fields(RecordVisitor& visit) {
+  std::string word(visit.is_reading() ? "" : status());
+  visit("status", word, kRequired);
+  failure_fields(visit, failure);
+  if (!visit.is_reading()) return;
+  is_finished = word == "ok";
+  if (word == "failed" && !failure) failure = device_failure("no reason was recorded");
+}
+
+void Recommendation::Tie::fields(RecordVisitor& visit) {
+  visit("recipe", recipe);
+  visit("backend", backend);
+  visit("speedup", speedup);
+}
+
+void Recommendation::fields(RecordVisitor& visit) {
+  visit("recipe", recipe);
+  visit("device", device);
+  visit("backend", backend);
+  visit("artifact", artifact);
+  visit("model", model);
+  visit("confirmed", is_confirmed);
+  visit("samples_needed", samples_needed);
+  visit("tied_with", ties);
+}
+
+void Thumbnail::fields(RecordVisitor& visit) {
+  visit("index", index);
+  visit("width", width);
+  visit("height", height);
+  visit("jpeg", jpeg);
+  const auto is_base64 = [](unsigned char c) { return std::isalnum(c) || c == '+' || c == '/' || c == '='; };
+  if (visit.reads_json() && (width < 1 || height < 1 || !std::ranges::all_of(jpeg, is_base64)))
+    visit.reject("is not an image");
+}
+
+std::string DeviceResults::label_of(const VariantResult& row) const {
+  return rows.front().backend == rows.back().backend ? row.recipe : row.recipe + "/" + row.backend;
+}
+
+// With --expect, the user has accepted a score at chance.
+bool ModelResults::is_baseline_sound() const {
+  return !score_check.falls_short && !score_check.has_fix() &&
+         (!is_baseline_at_chance || score_check.expected);
+}
+
+std::vector<DeviceResults> ModelResults::by_device() const {
+  std::vector<DeviceResults> groups;
+  for (auto first = variants.begin(), end = first; first != variants.end(); first = end) {
+    end = std::find_if(first, variants.end(),
+                       [&](const VariantResult& row) { return row.device != first->device; });
+    DeviceResults group{*this, {first, end}};
+    const auto choice = std::ranges::find(recommended_by_device, first->device, &Recommendation::device);
+    for (const VariantResult& row : group.rows) {
+      if (choice == recommended_by_device.end() || row.recipe != choice->recipe ||
+          row.backend != choice->backend)
+        continue;
+      group.recommendation = &*choice;
+      group.recommended = &row;
+    }
+    groups.push_back(group);
   }
   return groups;
 }
 
-// A user who expects a score that low knows better.
-bool ModelResults::is_baseline_sound() const {
-  return !checkup.falls_short && !(checkup.diagnosis && checkup.diagnosis->remedy) &&
-         (!is_baseline_at_chance || checkup.expected);
+void ModelResults::fields(RecordVisitor& visit) {
+  visit("name", name, kRequired);
+  visit("model", model);
+  visit("sha256", sha256, kNullIfEmpty);
+  visit.flatten(method, "data");
+  if (Method none; !method && visit.writes_json()) visit.flatten(none);
+  visit.flatten(score_check);
+  visit("data_hash", data_hash, kNullIfEmpty);
+  visit("calibration", calibration);
+  std::string primary_key = primary() ? primary()->key : "";
+  visit("figure", primary_key, kNullIfEmpty);
+  visit("metric_definitions", metrics);
+  if (metrics.empty() && !primary_key.empty()) metrics = built_in_metrics(primary_key);
+  visit("max_drop", max_drop);
+  visit("at_chance", is_baseline_at_chance);
+  visit("recommended", recommended);
+  visit("recommended_by_device", recommended_by_device);
+  visit("remarks", remarks);
+  visit("findings", findings);
 }
 
-Recommendation ModelResults::recommended() const {
-  const auto cost = [](const VariantResult& row) {
-    return std::pair(!row.speed,
-                     row.speed ? row.speed->latency.median : static_cast<double>(row.shipped_bytes()));
-  };
-  Recommendation best;
-  for (const std::span<const VariantResult> rows : by_device()) {
-    const Recommendation own = recommended(rows);
-    if (own.variant && (!best.variant || cost(*own.variant) < cost(*best.variant))) best = own;
-  }
-  return best;
+void SweepResults::record_progress(std::vector<Job> all_jobs,
+                                   std::span<const std::shared_ptr<Device>> devices) {
+  jobs = std::move(all_jobs);
+  is_complete = std::ranges::none_of(jobs, &Job::is_pending);
+  links = LinkStats::of(devices);
+  link_remarks = link_notes(links);
 }
 
-bool SweepResults::complete() const { return std::ranges::none_of(jobs, &Job::is_pending); }
+std::vector<DeviceResults> SweepResults::by_device() const {
+  std::vector<DeviceResults> groups;
+  for (const ModelResults& model : models) std::ranges::copy(model.by_device(), std::back_inserter(groups));
+  return groups;
+}
 
-Recommendation best_of(std::span<const VariantResult> variants) {
-  std::vector<const VariantResult*> eligible, timed;
-  std::vector<const Speed*> speeds;
-  for (const VariantResult& row : variants) {
-    if (row.status() != "ok" || row.within_budget() != true || row.is_imitated()) continue;
-    eligible.push_back(&row);
-    if (!row.speed) continue;
-    timed.push_back(&row);
-    speeds.push_back(&*row.speed);
-  }
-  if (eligible.empty()) return {};
-  if (timed.empty())
-    return {std::ranges::max(eligible, {}, [](const VariantResult* row) {
-      return std::pair(-row->shipped_bytes(), preference_for(*row));
-    })};
+void SweepResults::fields(RecordVisitor& visit) {
+  visit("version", version);
+  visit("project", project, kNullIfEmpty);
+  visit("file", file);
+  visit("started", started);
+  visit("complete", is_complete);
+  visit("filtered", is_filtered);
+  visit("left_out", left_out);
+  visit("notes", notes);
+  if (visit.writes_json() && models.size() == 1) visit.flatten(models[0]);
+  visit("links", links);
+  visit("link_remarks", link_remarks);
+  visit.objects("models", models, [&](ModelResults& model) {
+    visit.flatten(model);
+    visit("thumbnails", model.thumbnails);
+  });
+  rows_fields(visit, models);
+  visit("jobs", jobs);
+}
 
-  Recommendation best;
-  for (const size_t index : tied_for_fastest(speeds)) best.tied.push_back(timed[index]);
-  best.variant =
-      std::ranges::max(best.tied, {}, [](const VariantResult* row) { return preference_for(*row); });
-  std::erase(best.tied, best.variant);
-  return best;
+void fields(RecordVisitor& visit, Job& job) {
+  visit("stage", job.stage);
+  visit("model_name", job.model);
+  visit("recipe", job.recipe, kNullIfEmpty);
+  visit("device", job.device, kNullIfEmpty);
+  visit("backend", job.backend, kNullIfEmpty);
+  visit("status", job.status);
+  visit("seconds", job.seconds);
+  visit("log", job.log, kNullIfEmpty);
+  visit.derived("nodes", Sentences(job.nodes.begin(), job.nodes.end()), kOmitIfEmpty);
+  if (job.failure) visit.derived("reason", job.failure->describe());
 }
 
 }  // namespace edgewise

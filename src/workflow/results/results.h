@@ -1,13 +1,16 @@
-// What a sweep found. results.json is written from this, and every report from that.
+// The record of a sweep. The sweep fills it, results.json holds it, and every report renders it.
+//
+// To add a result, add a member and its line in fields(), fill it in the sweep, and give it a row in
+// report/sweep/columns.cpp.
 #pragma once
 
-#include <optional>
+#include <deque>
 
-#include "evaluation/tasks/diagnose.h"
-#include "workflow/results/changed_samples.h"
+#include "evaluation/tasks/diagnosis.h"
 #include "workflow/results/records.h"
-#include "workflow/sweep/request.h"
-#include "workflow/sweep/samples.h"
+#include "workflow/results/sentences.h"
+#include "workflow/results/target_info.h"
+#include "workflow/sweep/jobs/job.h"
 
 namespace edgewise {
 
@@ -16,107 +19,209 @@ inline constexpr std::string_view kOriginalRecipe = "original";
 
 // A variant's change from the float model, in two parts that add up to it.
 struct LossSplit {
-  Estimate quantization;  // from the float model to the variant, both on this machine's CPU
-  Estimate device;        // from there to the variant on its device and back end
+  Change quantization;  // from the float model to the variant, both on this machine's CPU
+  Change device;        // from there to the variant on its device and back end
+
+  void fields(RecordVisitor& visit);
 };
 
-// One recipe on one device and back end. The parts fill in as the work goes, and a failure keeps those before
-// it.
+// The samples on which a variant's prediction differs from the float model's.
+struct ChangedSamples {
+  int64_t count = 0;
+  std::vector<ChangedSample> shown;  // the worst first
+
+  void fields(RecordVisitor& visit);
+};
+
+// How a variant stands against its budgets: "accuracy", "validation", "latency", "memory" and "size".
+struct BudgetStatus {
+  std::optional<bool> within;  // unknown where none is missed, but not all were measured
+  std::vector<std::string> missed;
+  // For a variant that is within all of them as measured: the budgets that a confidence interval crosses, and
+  // about how many samples would confirm its accuracy and its validation.
+  bool is_unconfirmed = false;
+  std::vector<std::string> unconfirmed;
+  std::optional<int64_t> samples_needed;
+
+  bool is_confirmed() const { return within == true && !is_unconfirmed; }
+  bool misses(std::string_view budget) const { return std::ranges::count(missed, budget) > 0; }
+
+  void fields(RecordVisitor& visit);
+};
+
+// One recipe on one device and back end. The parts fill in as the sweep goes, and a failure keeps the earlier
+// parts.
 struct VariantResult {
   std::string recipe, device, backend;
-  std::optional<Target> target;  // where the device was reached
+  std::optional<TargetInfo> target;  // where the device was reached
   Limits limits;
-  bool needs_score = true, needs_validation = false;  // to be within the budget
-  size_t making = 0;        // which of the model's variants it runs; the baseline is 0
-  std::string_view layout;  // the QuantTarget of that, if it has one
-
-  std::vector<std::string> unscored_outputs;
+  bool needs_score = true, needs_validation = false;  // to be within the budgets
+  size_t variant_index = 0;                           // among the model's variants; the baseline is 0
+  std::string quant_target;                           // the name of its QuantTarget, if it has one
 
   Path model, artifact;
   std::optional<Quantized> quantized;
   std::optional<Compiled> compiled;
-  std::vector<std::string> notes;
+  Sentences notes;
   std::optional<Validation> validation;
   std::vector<LayerError> layer_errors;
   std::optional<Evaluation> evaluation;
-  std::vector<Change> changes;  // these four only where the float model was scored too
-  std::optional<Verdict> verdict;
-  std::optional<LossSplit> split;
   std::optional<ChangedSamples> changed;
   std::optional<Speed> speed;  // never on an emulator
-  bool is_timing_kept = false;
-
+  bool is_timing_cached = false;
   bool is_finished = false;  // all its jobs have their results
   std::optional<Error> failure;
 
+  // judge_variants() fills the rest. The first three need the float model's score too.
+  Named<Change> changes;
+  std::optional<Verdict> verdict;
+  std::optional<LossSplit> loss_split;
+  BudgetStatus budgets;
+  std::vector<Path> other_files;  // the artifact's sidecars
+  Sentences remarks;              // every note and warning, as reports show them
+
   std::string_view status() const { return failure ? "failed" : is_finished ? "ok" : "pending"; }
-  int64_t model_bytes() const;
-  int64_t shipped_bytes() const { return compiled ? compiled->artifact.bytes : 0; }
-  // Its format is only imitated, so its timing says nothing.
-  bool is_imitated() const { return compiled && !compiled->facts.emulated_format.empty(); }
-  // Of "accuracy", "validation", "latency", "memory" and "size".
-  std::vector<std::string_view> budgets_missed() const;
-  // Unknown where none is missed, but not all were measured.
-  std::optional<bool> within_budget() const;
-  // Those that it keeps as measured, but that the evidence does not confirm. Empty unless it is within all.
-  std::vector<std::string_view> budgets_unconfirmed() const;
-  bool is_confirmed() const { return within_budget() == true && budgets_unconfirmed().empty(); }
-  // About how many samples would confirm its accuracy and its validation, where that is lacking and known.
-  std::optional<int64_t> samples_needed() const;
+  bool is_ok() const { return status() == "ok"; }
+  bool is_baseline() const { return recipe == "fp32" || recipe == kOriginalRecipe; }
+  // The engine only emulates its number format, so its timing says nothing of hardware that has the format.
+  bool has_emulated_format() const { return compiled && !compiled->facts.emulated_format.empty(); }
+  Sentences all_notes() const;  // with those of the quantizer and the compiler
+
+  // Each is null or empty where it was not measured.
+  const Metric* primary() const;
+  std::optional<Estimate> score() const;   // of the primary metric
+  std::optional<Estimate> change() const;  // likewise
+  std::optional<double> sqnr_db() const { return validation ? validation->worst_sqnr_db() : std::nullopt; }
+  std::optional<Estimate> speedup() const { return speed ? speed->speedup() : std::nullopt; }
+  std::optional<int64_t> artifact_bytes() const;
+
+  void fields(RecordVisitor& visit) {
+    visit("recipe", recipe, kRequired);
+    visit("device", device, kRequired);
+    visit("backend", backend, kRequired);
+    status_fields(visit);
+    visit.flatten(target, "cpu");
+    if (target) visit("setup", target->description);
+    if (target) visit("like_host", target->is_like_host);
+    visit("model", model, kOmitIfEmpty);
+    visit("target", quant_target, kNullIfEmpty);
+    visit.derived("quantized", nullptr);  // these two keys are in every row
+    visit.derived("emulated_format", nullptr);
+    visit.flatten(quantized, "size_bytes");
+    visit("artifact", artifact, kOmitIfEmpty);
+    visit.flatten(compiled, "artifact_bytes");
+    if (compiled) visit("other_files", other_files);
+    if (has_emulated_format()) visit.derived("emulated", true);
+    visit.shown_as("notes", notes, all_notes());
+    visit("remarks", remarks);
+    visit("limits", limits);
+    visit.flatten(budgets);
+    visit("validation", validation, kOmitIfEmpty);
+    visit("change", changes, kOmitIfEmpty);
+    visit("loss_split", loss_split, kOmitIfEmpty);
+    visit.flatten(evaluation, "samples");
+    visit("changed", changed, kOmitIfEmpty);
+    visit.flatten(speed, "latency_ms");
+    if (speed) visit("timing_kept", is_timing_cached);
+    visit("layer_errors", layer_errors);
+  }
+  void status_fields(RecordVisitor& visit);
 };
 
 struct Recommendation {
-  const VariantResult* variant = nullptr;  // null where there is none
-  std::vector<const VariantResult*>
-      tied;  // others within the budgets, whose speed cannot be told from its own
+  // Another variant within the budgets, whose speed cannot be told from the recommended variant's.
+  struct Tie {
+    std::string recipe, backend;
+    Estimate speedup;  // over the recommended variant
+
+    void fields(RecordVisitor& visit);
+  };
+
+  std::string recipe, device, backend;
+  Path artifact, model;
+  bool is_confirmed = false;
+  std::optional<int64_t> samples_needed;
+  std::vector<Tie> ties;
+
+  void fields(RecordVisitor& visit);
 };
 
-// The fastest of one device's variants that is within every budget so far, or without timings the smallest. A
-// tie goes to one that is confirmed, then to the more accurate, and then to the smaller. One whose format is
-// only imitated never wins.
-Recommendation best_of(std::span<const VariantResult> variants);
+struct Thumbnail {
+  int64_t index = 0;              // of the sample
+  int64_t width = 0, height = 0;  // of the original image, on which regions are measured
+  std::string jpeg;               // in base64
+
+  void fields(RecordVisitor& visit);
+};
+
+struct ModelResults;
+
+// A view of one model's variants on one device.
+struct DeviceResults {
+  const ModelResults& model;
+  std::span<const VariantResult> rows;  // at least one, with the baseline first
+  const Recommendation* recommendation = nullptr;
+  const VariantResult* recommended = nullptr;
+
+  const std::string& device() const { return rows[0].device; }
+  // The recipe, with the back end where there are several.
+  std::string label_of(const VariantResult& row) const;
+};
 
 struct ModelResults {
-  std::string name, model;  // the second as the user knows it
+  std::string name, model;  // the second is the path or address, as the user gave it
   std::string sha256;
-  std::optional<Method> method;
-  std::optional<Hash> data_hash;
+  std::optional<Method> method;  // where there is data
+  std::string data_hash;         // of the scored samples and their labels
   std::optional<CalibrationSummary> calibration;
   Budget budget;
-  double max_drop_points = 0;  // what that comes to, once the float model is scored
-  Checkup checkup;             // of the float model
-  bool is_baseline_at_chance = false;
+  ScoreCheck score_check;  // of the float model
   // For each device, for each of its back ends, each recipe, with the baseline first.
   std::vector<VariantResult> variants;
-  std::map<int64_t, Thumbnail> thumbnails;  // by sample
+  std::vector<Thumbnail> thumbnails;  // by ascending index
 
-  // Compares the variants that have been scored with the float model. `on_host` are the makings on this
-  // machine.
-  void judge(std::span<std::optional<Evaluation>> on_host);
+  // judge_variants() fills the rest.
+  std::vector<MetricDefinition> metrics;  // the primary one first; empty until a variant is scored
+  double max_drop = 0;                    // see Budget::max_drop_from()
+  bool is_baseline_at_chance = false;
+  std::vector<Recommendation> recommended_by_device;
+  std::optional<Recommendation> recommended;  // the fastest of those
+  Sentences remarks;                          // on how the model was measured
+  Sentences findings;                         // on a low score of the float model
 
-  std::vector<std::span<const VariantResult>> by_device() const;
-  // Whether the float model scores as one that works should. If not, a small change from it means nothing.
+  bool has_task() const { return method && method->has_metric(); }
+  const MetricDefinition* primary() const { return metrics.empty() ? nullptr : metrics.data(); }
+  // Whether the float model scores as a working model should. If not, a small change from it means nothing.
   bool is_baseline_sound() const;
-  // For the variants of one device.
-  Recommendation recommended(std::span<const VariantResult> rows) const {
-    return is_baseline_sound() ? best_of(rows) : Recommendation{};
-  }
-  // The quickest of the devices' own.
-  Recommendation recommended() const;
+  std::vector<DeviceResults> by_device() const;
+
+  // All but the variants and the thumbnails, which SweepResults lists.
+  void fields(RecordVisitor& visit);
 };
 
 struct SweepResults {
   Path project;
-  Path file;  // where they are saved
+  Path file;  // where the results are saved
   std::string started;
-  std::vector<std::string> notes;
+  Sentences notes;
   bool is_filtered = false;
   LeftOut left_out;
   std::deque<ModelResults> models;
-  std::vector<std::shared_ptr<Device>> devices;
-  std::vector<Job> jobs;
+  std::string version = EDGEWISE_VERSION;
 
-  bool complete() const;
+  // record_progress() fills the rest.
+  std::vector<Job> jobs;
+  bool is_complete = false;
+  std::vector<LinkStats> links;
+  Sentences link_remarks;
+
+  void record_progress(std::vector<Job> all_jobs, std::span<const std::shared_ptr<Device>> devices);
+  // Each model's by_device(), in turn.
+  std::vector<DeviceResults> by_device() const;
+
+  void fields(RecordVisitor& visit);
 };
+
+void fields(RecordVisitor& visit, Job& job);
 
 }  // namespace edgewise

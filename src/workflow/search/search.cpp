@@ -27,14 +27,14 @@ class Examiner {
   Result<void> score_float(const Graph& graph) {
     float_ = EW_TRY(score(graph, "scoring the float model"));
     float_.score_against(float_);
-    if (!float_.headline().estimate())
-      return invalid("half of the samples cannot define {}", float_.headline().key)
+    if (!float_.primary().estimate())
+      return invalid("half of the samples cannot define {}", float_.primary().key)
           .hint("give more with --data");
     return {};
   }
 
   const Evaluation& of_float() const { return float_; }
-  double max_drop_points() const { return job_.budget.points_from(float_.headline().value); }
+  double max_drop() const { return job_.budget.max_drop_from(float_.primary()); }
 
   Result<Verdict> verdict_on(const Choice& choice,
                              const std::function<Result<Variant>(const Choice&)>& build) {
@@ -42,7 +42,7 @@ class Examiner {
     Evaluation evaluation =
         EW_TRY(score(EW_TRY(build(choice)).graph, fmt::format("trying {} in float", choice.size())));
     evaluation.score_against(float_);
-    return verdicts_[choice] = Verdict::between(float_, evaluation, max_drop_points()).value_or(Verdict{});
+    return verdicts_[choice] = Verdict::between(float_, evaluation, max_drop()).value_or(Verdict{});
   }
 
  private:
@@ -85,8 +85,8 @@ class Searcher {
       choice = EW_TRY(shortest(choice, cheap_beside(choice), keeps_budget));
       choice = EW_TRY(pruned(choice));
     }
-    Search search{.key = held_out_.of_float().headline().key,
-                  .max_drop_points = held_out_.max_drop_points(),
+    Search search{.metric = held_out_.of_float().primary(),
+                  .max_drop = held_out_.max_drop(),
                   .searched = searched_.of_float().samples,
                   .held_out = held_out_.of_float().samples,
                   .calibrated = job_.options.calibrator->data().samples};

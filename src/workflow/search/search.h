@@ -26,16 +26,6 @@ struct SearchJob {
   const Target& target;  // where the costs are measured
 };
 
-struct Search {
-  std::vector<RankedLayer> layers;
-  std::string key;  // of the figure that the budget is about
-  double max_drop_points = 0;
-  int64_t searched = 0, held_out = 0;  // samples
-  int confirmations = 0;               // how many choices the held-out samples have seen
-  Verdict verdict;                     // on those
-  int64_t calibrated = 0;              // samples
-};
-
 struct Found {
   Variant variant;
   Search search;

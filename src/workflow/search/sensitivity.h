@@ -3,17 +3,9 @@
 
 #include "compiler/quant/quantizer.h"
 #include "targets/backends/backend.h"
+#include "workflow/results/records.h"
 
 namespace edgewise {
-
-struct RankedLayer {
-  size_t index;  // among the quantizer's
-  std::string name;
-  double noise = 0;      // that its rounding alone adds to the outputs, over their power
-  double cost = 0;       // the time that raising it adds, over that of the whole model in 8 bits
-  double mac_share = 0;  // of the layers that could be quantized
-  bool is_float = false;
-};
 
 // The most noise for the cost first. The costs are measured on `target`.
 Result<std::vector<RankedLayer>> rank_layers(Quantizer& quantizer, const CalibrationData& samples,

@@ -9,7 +9,7 @@ namespace edgewise {
 
 Compiled keep_artifact(const Artifact& artifact, StepCache& cache) {
   const auto keep = [&](const FileBytes& file) {
-    return KeptFile{cache.write_file(file.bytes()), std::ssize(file.bytes()), sha256_of_file(file)};
+    return CachedFile{cache.write_file(file.bytes()), std::ssize(file.bytes()), sha256_of_file(file)};
   };
   Compiled kept{keep(artifact.file), artifact};
   for (const auto& [extension, file] : artifact.sidecars) kept.sidecars.emplace_back(extension, keep(file));

@@ -3,6 +3,7 @@
 #include "host/parallel.h"
 #include "targets/devices/host_load.h"
 #include "workflow/cluster/cluster.h"
+#include "workflow/results/changed_samples.h"
 #include "workflow/sweep/stages.h"
 #include "workflow/sweep/validation.h"
 
@@ -188,7 +189,7 @@ class Checker {
     InferenceOptions options{loader, journals[0], plan_.progress_of(begun, place.board->name), feeds_};
     if (plan_.sweep.request.uses_cluster() && &place == plan_.host) EW_TRY(share_out(trials, options));
     std::vector<Result<Evaluation>> found =
-        evaluate_variants(*place.target, artifacts, plan_.request.scoring.task, options);
+        evaluate_variants(*place.target, artifacts, samples_.scored()->task, options);
     const bool may_resume = std::ranges::any_of(
         found, [](const auto& one) { return !one.ok() && one.error().kind() == ErrorKind::kDevice; });
     EW_TRY(plan_.sweep.update([&] {
@@ -217,8 +218,8 @@ class Checker {
     const int64_t resumed = std::exchange(found->resumed, 0);  // it is of this run alone
     jobs_.log(job, fmt::format("scored {} samples, {} of them earlier, and skipped {}", found->samples,
                                resumed, found->skipped.size()));
-    if (!found->card.figures.empty())
-      jobs_.log(job, fmt::format("{}: {}", found->headline().key, found->headline().value));
+    if (!found->metrics.empty())
+      jobs_.log(job, fmt::format("{}: {}", found->primary().key, found->primary().value));
     std::optional<Evaluation> evaluation = jobs_.finish(job, std::move(found));
     evaluation->resumed = resumed;
     return evaluation;
@@ -242,23 +243,12 @@ class Checker {
     const Evaluation& baseline = *plan_.on_host[0];
     const Trial& reference = *std::ranges::find_if(
         plan_.trials, [&](const Trial& t) { return t.making == 0 && t.place == plan_.host; });
-    const Patient patient{*plan_.host->target, *reference.build->artifact, set, baseline};
-    const Checkup checkup = EW_TRY(
-        check_up(patient, plan_.request.scoring, plan_.progress_of({}, plan_.chosen_recipes[0]->name)));
+    const EvaluatedModel model{*plan_.host->target, *reference.build->artifact, set, baseline};
+    const ScoreCheck score_check = EW_TRY(
+        check_score(model, plan_.request.scoring, plan_.progress_of({}, plan_.chosen_recipes[0]->name)));
     return plan_.sweep.update([&] {
-      ModelResults& results = plan_.results;
-      results.checkup = checkup;
-      for (VariantResult& row : results.variants) {
-        if (!row.evaluation) continue;
-        row.changed =
-            ChangedSamples::between(baseline, *row.evaluation, *set.loader.dataset, plan_.request.thumbnails);
-        for (const ChangedSample& sample : row.changed->shown) {
-          if (results.thumbnails.contains(sample.index)) continue;
-          if (Result<Thumbnail> made = Thumbnail::of(set.loader, sample.index, baseline.boxes.has_value());
-              made.ok())
-            results.thumbnails[sample.index] = made.take();
-        }
-      }
+      plan_.results.score_check = score_check;
+      record_changed_samples(plan_.results, baseline, set.loader, plan_.request.thumbnails);
     });
   }
 

@@ -147,8 +147,8 @@ class Maker {
     if (recipe.uses_calibration()) samples_.describe_calibration(cache_key);
     if (recipe.searches && samples_.has_metric()) {
       const Budget& budget = plan_.request.budget;
-      cache_key.add("search", "drop {}, keep {}, seed {}", budget.max_drop_points,
-                    budget.kept_share.value_or(0), plan_.request.scoring.seed);
+      cache_key.add("search", "drop {}, keep {}, seed {}", budget.max_drop, budget.kept_share.value_or(0),
+                    plan_.request.scoring.seed);
       samples_.describe_scoring(cache_key);
       costing_place().describe(cache_key, false);
     }
@@ -156,7 +156,7 @@ class Maker {
   }
 
   // Puts the cache's copy at `path`, unless that holds it already.
-  bool restore(const KeptFile& kept, const Path& path) const {
+  bool restore(const CachedFile& kept, const Path& path) const {
     if (const Result<FileBytes> there = FileBytes::open(path);
         there.ok() && Hash::of(there->bytes()) == kept.key)
       return true;
@@ -164,9 +164,9 @@ class Maker {
     return file && (is_dry() || write_file(path, file->bytes()).ok());
   }
 
-  Result<KeptFile> keep(const Path& path) {
+  Result<CachedFile> keep(const Path& path) {
     const FileBytes file = EW_TRY(FileBytes::open(path));
-    return KeptFile{cache_.write_file(file.bytes()), std::ssize(file.bytes()), sha256_of_file(file)};
+    return CachedFile{cache_.write_file(file.bytes()), std::ssize(file.bytes()), sha256_of_file(file)};
   }
 
   void recall_variant(Making& making) {
@@ -197,8 +197,8 @@ class Maker {
     std::optional<Calibrator> apart =
         calibrator_ ? samples_.calibrator_for(sets, options.progress) : std::nullopt;
     if (apart) options.calibrator = &*apart;
-    Found found = EW_TRY(search_for_budget(
-        {graph, recipe, options, sets, scoring.task, plan_.request.budget, *costing_place().target}));
+    Found found = EW_TRY(search_for_budget({graph, recipe, options, sets, samples_.scored()->task,
+                                            plan_.request.budget, *costing_place().target}));
     record.search = found.search;
     return std::move(found.variant);
   }

@@ -4,6 +4,7 @@
 
 #include "compiler/quant/float_recipes.h"
 #include "targets/backends/backend.h"
+#include "workflow/results/verdict.h"
 #include "workflow/sweep/artifacts.h"
 
 namespace edgewise {
@@ -97,10 +98,16 @@ Result<void> ModelPlan::add_jobs() {
     for (const Recipe* recipe : chosen_recipes) {
       const size_t making = EW_TRY(making_for(*recipe, place));
       const QuantTarget* layout = makings[making].layout;
-      results.variants.push_back({std::string(recipe->name), place.board->name, place.backend->name,
-                                  place.target, place.limits, has_metric(), needs_validation, making,
-                                  layout ? layout->name : "",
-                                  results.method.value_or(Method{}).unscored_outputs});
+      results.variants.push_back(
+          {.recipe = std::string(recipe->name),
+           .device = place.board->name,
+           .backend = place.backend->name,
+           .target = place.target ? std::optional(TargetInfo::of(*place.target)) : std::nullopt,
+           .limits = place.limits,
+           .needs_score = has_metric(),
+           .needs_validation = needs_validation,
+           .variant_index = making,
+           .quant_target = std::string(layout ? layout->name : "")});
     }
   }
 
@@ -113,7 +120,7 @@ Result<void> ModelPlan::add_jobs() {
     calibrate = &sweep.jobs.add({Stage::kCalibrate, results.name}, {convert});
   std::vector<Trial> wanted;
   for (VariantResult& row : results.variants)
-    wanted.push_back({row.making, &places[wanted.size() / chosen_recipes.size()], &row});
+    wanted.push_back({row.variant_index, &places[wanted.size() / chosen_recipes.size()], &row});
   // Every change is measured from the float model on this machine, by way of the variant there.
   for (size_t i = 0; has_metric() && sweep.request.wants(Stage::kCompile) && i < makings.size(); ++i) {
     if (std::ranges::none_of(wanted,
@@ -232,7 +239,7 @@ std::vector<Path> ModelPlan::files_made(const OutputFolder& folder) const {
 Result<void> ModelPlan::read_samples() {
   const Progress progress = progress_of({}, "data");
   EW_TRY(samples->hash(progress));
-  if (samples->scored()) results.data_hash = samples->scored_key();
+  if (samples->scored()) results.data_hash = samples->scored_key().name();
   if (calibrate && !sweep.request.is_dry)
     results.calibration = EW_TRY(samples->read_for_calibration(sweep.cache, progress));
   return {};
@@ -248,8 +255,9 @@ void ModelPlan::refresh_rows() {
       std::tie(row.model, row.quantized) = std::tie(making.path, making.quantized);
     if (build.compiled && !row.compiled)
       std::tie(row.artifact, row.compiled) = std::tie(build.path, build.compiled);
-    if (row.target && row.notes.empty() && !row.target->device->is_emulated() && !trial.place->facts.is_timed)
-      row.notes.push_back(row.target->why_not_timed + ", so it is not timed");
+    const std::optional<Target>& target = trial.place->target;
+    if (target && row.notes.empty() && !target->device->is_emulated() && !trial.place->facts.is_timed)
+      row.notes.push_back(target->why_not_timed + ", so it is not timed");
     if (row.layer_errors.empty()) row.layer_errors = making.layer_errors;
 
     row.is_finished = true;
@@ -266,7 +274,7 @@ void ModelPlan::refresh_rows() {
       if (std::ranges::count(row.notes, note) == 0) row.notes.push_back(note);
     }
   }
-  results.judge(on_host);
+  judge_variants(results, on_host);
 }
 
 Progress ModelPlan::progress_of(std::vector<const Job*> jobs, std::string_view subject) const {

@@ -5,6 +5,7 @@
 #include "workflow/results/results.h"
 #include "workflow/sweep/boards.h"
 #include "workflow/sweep/output_folder.h"
+#include "workflow/sweep/samples.h"
 
 namespace edgewise {
 

@@ -10,7 +10,7 @@
 #include "evaluation/validation/test_inputs.h"
 #include "evaluation/validation/thresholds.h"
 #include "targets/devices/named_devices.h"
-#include "workflow/results/budget.h"
+#include "workflow/results/records.h"
 #include "workflow/sweep/jobs/job.h"
 #include "workflow/sweep/source.h"
 
@@ -47,16 +47,11 @@ struct ModelRequest {
   int64_t calibration_samples = kDefaultCalibrationSamples;
   Noise noise;            // to validate on, where there is no data
   Thresholds thresholds;  // any that is given is a budget
-  TimingPlan timing;
+  TimingOptions timing;
   Budget budget;
   int64_t thumbnails = kDefaultThumbnails;  // for each variant
   std::vector<RunRequest> runs;             // for each of the sweep's devices
   Locate locate = nowhere;
-};
-
-// What --only keeps out of a sweep, by name.
-struct LeftOut {
-  std::vector<std::string> models, devices;
 };
 
 inline constexpr const char* kResultsName = "results.json";

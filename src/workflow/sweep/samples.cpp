@@ -69,7 +69,7 @@ Result<void> SweepSamples::draw_for_calibration(const ModelPorts& ports) {
               scored_->loader.input_spec};
   } else {
     const DataSource source{.path = request_->calibration, .wants_labels = false, .prefers_training = true};
-    drawn_ = EW_TRY(DataLoader::open(source, ports, scoring.preprocess, scoring.task.decoder.name));
+    drawn_ = EW_TRY(open_data(source, ports, scoring.preprocess, scoring.task));
   }
   return {};
 }
@@ -154,11 +154,11 @@ Result<TestInputs> SweepSamples::test_inputs() const {
 
 void SweepSamples::describe_scoring(CacheKey& cache_key) const {
   const TaskOptions& task = request_->scoring.task;
-  const std::optional<Decoder>& decoder = scored_->method.decoder;
+
   cache_key.add("data", "{}, {} samples", scored_key_.name(), scored_->loader.dataset->size())
       .add("unmatched", "{:?}", fmt::join(scored_->whole->warnings, " "))
       .add("inputs", "{}", scored_->loader.input_spec.describe())
-      .add("task", "{}", decoder ? decoder->describe() : "classes " + task.scores)
+      .add("task", "{} {}", scored_->method.task, scored_->method.task_settings)
       .add("classes", "{:?}", fmt::join(task.mapping.flags(), " "));
 }
 

@@ -7,15 +7,6 @@
 
 namespace edgewise {
 
-struct CalibrationSummary {
-  Path source;
-  std::optional<Preprocess> preprocess;
-  int64_t samples = 0;
-  std::vector<SkippedSample> skipped;
-  // Scored samples that have the pixels of a calibration sample. Unknown where nothing is scored.
-  std::optional<int64_t> overlap;
-};
-
 class SweepSamples {
  public:
   // Quick. It refuses data that the model cannot be scored on.

@@ -49,8 +49,7 @@ class Sweep {
       ModelResults& results =
           results_.models.emplace_back(ModelResults{.name = wanted.source.name,
                                                     .model = public_name(wanted.source.file.place),
-                                                    .budget = wanted.budget,
-                                                    .max_drop_points = wanted.budget.max_drop_points});
+                                                    .budget = wanted.budget});
       ModelPlan& model = models_.emplace_back(
           ModelPlan{context_, wanted, results, &jobs_.add({Stage::kConvert, results.name}, {})});
       if (const Result<void> chosen = model.choose_recipes(); !chosen.ok())
@@ -66,7 +65,7 @@ class Sweep {
     }
     boards_ = EW_TRY(open_boards(request_, cache_, jobs_));
     for (const Board& board : boards_)
-      results_.devices.insert(results_.devices.end(), board.devices.begin(), board.devices.end());
+      devices_.insert(devices_.end(), board.devices.begin(), board.devices.end());
     const auto is_here = [](const Board& board) {
       return !board.is_remote && !board.is_emulated && !board.devices.empty();
     };
@@ -162,7 +161,7 @@ class Sweep {
 
   void refresh() {
     for (ModelPlan& model : models_) model.refresh_rows();
-    results_.jobs = jobs_.snapshot();
+    results_.record_progress(jobs_.snapshot(), devices_);
   }
 
   // Large results take a while to write, and the cache has each of them already, so saving is held to a tenth
@@ -189,6 +188,7 @@ class Sweep {
                         [this](const std::function<void()>& change) { return update(change); },
                         [this](const Path& file) { return claim(file); }};
   std::deque<Board> boards_;
+  std::vector<std::shared_ptr<Device>> devices_;
   Board host_;
   SweepResults results_{request_.project, request_.results_file(), time_in_utc(),
                         request_.notes,   request_.is_filtered,    request_.left_out};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "workflow/results/results.h"
+#include "workflow/sweep/request.h"
 
 namespace edgewise {
 

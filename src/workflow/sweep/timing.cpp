@@ -11,7 +11,7 @@ using TimedTrials = std::vector<const ModelPlan::Trial*>;
 
 // A kept timing is paired with the baseline's, so that is among what it depends on.
 CacheKey timing_key(const ModelPlan& plan, const ModelPlan::Trial& trial, const ModelPlan::Trial* baseline) {
-  const TimingPlan& timing = plan.request.timing;
+  const TimingOptions& timing = plan.request.timing;
   const runner::Schedule& schedule = timing.schedule;
   CacheKey cache_key("benchmark");
   trial.place->describe(cache_key.add("artifact", trial.build->compiled->artifact.key), true);
@@ -29,7 +29,7 @@ struct Interleaved {
 
 Result<Interleaved> interleave(ModelPlan& plan, const TimedTrials& trials,
                                const std::vector<TimingGoal>& goals, const Progress& progress) {
-  TimingPlan timing = plan.request.timing;
+  TimingOptions timing = plan.request.timing;
   timing.schedule.profile = true;
   return on_any_board<Interleaved>(
       *trials[0]->place->target, [&](const Target& first) -> Result<Interleaved> {
@@ -70,7 +70,7 @@ Result<void> time_on(ModelPlan& plan, const Board& board) {
       VariantResult& row = *trial.row;
       const CacheKey cache_key = timing_key(plan, trial, baseline);
       if (plan.sweep.request.keeps_timings) row.speed = jobs.recall<Speed>(*trial.benchmark, cache_key);
-      row.is_timing_kept = row.speed.has_value();
+      row.is_timing_cached = row.speed.has_value();
       // The baseline runs beside any new variant, even where its own timing is kept.
       if (jobs.begin(*trial.benchmark, cache_key)) {
         begun.push_back(trial.benchmark);
@@ -78,7 +78,7 @@ Result<void> time_on(ModelPlan& plan, const Board& board) {
         continue;
       }
       trials.push_back(&trial);
-      goals.push_back({&trial == baseline || (row.budgets_missed().empty() && !row.is_imitated()),
+      goals.push_back({&trial == baseline || (row.budgets.missed.empty() && !row.has_emulated_format()),
                        row.limits.latency_ms});
     }
   }));
@@ -87,7 +87,7 @@ Result<void> time_on(ModelPlan& plan, const Board& board) {
   const Result<Interleaved> timed = interleave(plan, trials, goals, plan.progress_of(begun, board.name));
   return plan.sweep.update([&] {
     for (size_t i = 0; i < trials.size(); ++i) {
-      if (trials[i]->row->is_timing_kept) continue;
+      if (trials[i]->row->is_timing_cached) continue;
       Result<Speed> speed = timed.ok() ? timed->speeds[i] : timed.error();
       if (speed.ok() && !baseline) speed->baseline_rounds.clear();
       enter_timing(jobs, *trials[i], std::move(speed), timed.ok() ? timed->board : "");

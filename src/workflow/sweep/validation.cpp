@@ -44,7 +44,7 @@ Result<Validation> FloatReference::validate(const Target& target, const Artifact
   const Reference reference{.run = std::bind_front(&FloatReference::outputs_for, this)};
   const std::optional<Plan> emulated = EW_TRY(plan_with_emulated_fp16(variant));
   return validate_outputs(
-      target, {artifact, emulated, reference, test_inputs_, thresholds.completed_for(precision)}, progress);
+      target, {artifact, emulated, reference, test_inputs_, thresholds.with_defaults(precision)}, progress);
 }
 
 Result<std::vector<int64_t>> count_fp16_overflows(Plan emulated, const DataLoader& loader,
@@ -59,7 +59,7 @@ Result<std::vector<int64_t>> count_fp16_overflows(Plan emulated, const DataLoade
     for (const Tensor& output : outputs.tensors) {
       const int64_t count =
           std::ranges::count_if(output.to_vector<float>(), [](float value) { return !std::isfinite(value); });
-      append_to_digest(bytes, std::span(&count, 1));
+      append_values(bytes, std::span(&count, 1));
     }
     return bytes;
   };
@@ -70,9 +70,9 @@ Result<std::vector<int64_t>> count_fp16_overflows(Plan emulated, const DataLoade
   const Predictions fed =
       EW_TRY(std::move(run_inference(host, {&variant, 1}, {loader, journal, progress}).variants[0]));
   std::vector<int64_t> totals(artifact.outputs.size());
-  EW_TRY(fed.for_each_digest([&](std::span<const std::byte> counts) {
+  EW_TRY(fed.for_each_chunk([&](std::span<const std::byte> counts) {
     for (int64_t i = 0, count = 0; !counts.empty(); totals[i++] += count)
-      take_from_digest(counts, std::span(&count, 1));
+      take_values(counts, std::span(&count, 1));
   }));
   return totals;
 }

@@ -4,7 +4,7 @@
 #include "compiler/formats/onnx_writer.h"
 #include "compiler/quant/coverage.h"
 #include "compiler/quant/recipes.h"
-#include "evaluation/tasks/task_choice.h"
+#include "evaluation/tasks/final_softmax.h"
 
 namespace edgewise {
 

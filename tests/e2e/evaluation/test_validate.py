@@ -232,5 +232,5 @@ def test_an_output_with_nothing_to_compare_fails(edgewise):
     )
     model = make_model([helper.make_node("Relu", ["x"], ["y"])], [port("x", [1, 0])], [port("y", [1, 0])])
     assert edgewise.json("validate", edgewise.save(model), status=1)["outputs"][0]["misses"] == [
-        "it is empty"
+        "the output is empty"
     ]

@@ -188,7 +188,7 @@ def test_a_detectors_changes_have_boxes(browser, edgewise, shared_data):
     with opened(browser, edgewise) as page:
         page.locator("details").evaluate_all("all => all.forEach(element => element.open = true)")
         page.screenshot(path=SCREENSHOTS / "detector.png", full_page=True)
-        picture = page.locator(".picture").first
+        picture = page.locator(".thumbnail").first
         frame, box = picture.locator("img").bounding_box(), picture.locator(".box").first.bounding_box()
         assert (
             picture.locator(".box").count() == len(sample["boxes"])

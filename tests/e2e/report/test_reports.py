@@ -150,7 +150,7 @@ def test_openmetrics_parses(edgewise, document):
         ),
         (
             lambda text: text.replace('"jpeg": "', '"jpeg": "\\"><script>'),
-            "models[0].thumbnails[0] is not a picture",
+            "models[0].thumbnails[0] is not an image",
         ),
     ],
 )

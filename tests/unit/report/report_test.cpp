@@ -1,9 +1,11 @@
 #include <cmath>
 
-#include "report/json.h"
 #include "report/layout.h"
+#include "report/sweep/reports.h"
+#include "support/made_up_sweep.h"
 #include "support/results.h"
-#include "targets/devices/address.h"
+#include "workflow/results/commands.h"
+#include "workflow/results/results_file.h"
 
 namespace edgewise {
 namespace {
@@ -31,10 +33,45 @@ TEST(Layout, AWordIsNeverBroken) {
 }
 
 TEST(Json, TakesAnyTextAndNumber) {
-  const Target target{testing::must(open_devices("local", {}, {}))[0], testing::must(find_backend("cpu"))};
-  const std::string json = as_json(BenchResults{{"a\xff.onnx", target}, {.starts = {{NAN}}, .rounds = {{}}}});
+  const std::string json = as_json(BenchResults{{"a\xff.onnx"}, {.starts = {{NAN}}, .rounds = {{}}}});
   EXPECT_THAT(json, HasSubstr("\"a\uFFFD.onnx\""));
   EXPECT_THAT(json, HasSubstr("\"load_ms\": null"));
+}
+
+TEST(Reports, ShowAMetricInDecibels) {
+  const SweepResults sweep = testing::made_up_sweep(testing::psnr(), {32, 31.75, 30}, {.max_drop = 0.5});
+  EXPECT_THAT(terminal_report(sweep), HasSubstr("Fastest within a PSNR drop of 0.5 dB: v1"));
+  EXPECT_THAT(terminal_report(sweep), HasSubstr("31.75 dB  -0.25 [-0.25, -0.25]"));
+  EXPECT_THAT(markdown_report(sweep), HasSubstr("| PSNR |"));
+  EXPECT_THAT(html_report(sweep), HasSubstr("PSNR, dB"));
+  EXPECT_THAT(as_csv(report_sheets(sweep)[0]), HasSubstr(",psnr,31.75,"));
+  EXPECT_THAT(openmetrics_report(sweep), HasSubstr(R"(metric="psnr",unit="dB"} 31.75)"));
+  EXPECT_THAT(openmetrics_report(sweep), ::testing::Not(HasSubstr("score_ratio")));
+}
+
+TEST(Reports, ShowAMetricWhereLowerIsBetter) {
+  const SweepResults sweep = testing::made_up_sweep(testing::wer(), {0.10, 0.09, 0.12});
+  EXPECT_THAT(terminal_report(sweep), HasSubstr("Fastest within a WER rise of 1 point: v1"));
+  EXPECT_THAT(junit_report(sweep), HasSubstr(R"(name="v2"><skipped)"));
+  // The chart has better scores higher up, and fp32, which v1 beats on both axes, is off the Pareto front.
+  const std::string page = html_report(sweep);
+  const auto top_of = [&](const std::string& title) {
+    return std::stod(page.substr(page.rfind("cy=", page.find(title)) + 4));
+  };
+  EXPECT_LT(top_of("<title>v1: 9.00"), top_of("<title>v2: 12.00"));
+  EXPECT_TRUE(page.substr(page.rfind("<circle", page.find("<title>fp32: 10.00")))
+                  .starts_with(R"(<circle class="other")"));
+}
+
+TEST(Reports, AreTheSameFromTheRecordAndFromItsJson) {
+  for (const SweepResults& sweep : {testing::made_up_sweep(testing::psnr(), {32, 31.75, 30}),
+                                    testing::made_up_sweep(testing::wer(), {0.10, 0.09, 0.12})}) {
+    const SweepResults read = testing::must(parse_results(as_json(sweep)));
+    for (const ReportFormat& format : report_formats()) {
+      if (!format.text) continue;
+      EXPECT_EQ(format.text(read), format.text(sweep)) << format.name;
+    }
+  }
 }
 
 }  // namespace

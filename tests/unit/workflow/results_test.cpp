@@ -1,95 +1,95 @@
-#include "workflow/results/results.h"
+// The result record, through the cache and through JSON.
+#include <gmock/gmock.h>
 
-#include <gtest/gtest.h>
+#include "support/made_up_sweep.h"
+#include "support/results.h"
+#include "workflow/results/results_file.h"
 
-namespace edgewise {
+namespace edgewise::testing {
 namespace {
 
-TEST(Verdict, IsJudgedOnTheMeasuredChange) {
-  EXPECT_TRUE(Verdict::of({-7.0 / 1000, -0.02, 0}, 0.7).within_budget);
-  EXPECT_FALSE(Verdict::of({-8.0 / 1000, -0.02, 0}, 0.7).within_budget);
-  EXPECT_TRUE(Verdict::of({}, 0).within_budget);
+using ::testing::HasSubstr;
+
+template <class Record>
+Record through_cache(const Record& record) {
+  return must(Serializer::decode<Record>(Serializer::encode(record)));
 }
 
-TEST(Verdict, IsUnconfirmedWhereTheIntervalCrossesTheBudget) {
-  EXPECT_FALSE(Verdict::of({-0.002, -0.009, 0.005}, 1).unconfirmed);
-  EXPECT_TRUE(Verdict::of({-0.005, -0.012, 0.002}, 1).unconfirmed);
-  EXPECT_TRUE(Verdict::of({-0.015, -0.022, -0.008}, 1).unconfirmed);
-  EXPECT_FALSE(Verdict::of({-0.020, -0.027, -0.013}, 1).unconfirmed);
+std::string replaced(std::string text, std::string_view from, std::string_view to) {
+  return text.replace(text.find(from), from.size(), to);
 }
 
-Evaluation with_hits(int hits, std::string_view engine) {
-  std::vector<Metric::Outcome> outcomes(100, Metric::Outcome::kMiss);
-  std::fill_n(outcomes.begin(), hits, Metric::Outcome::kHit);
-  return {.card = {{Metric::share_of_hits("top1", outcomes)}},
-          .scores_hash = Hash::of(bytes_of(fmt::format("{} {}", hits, engine)))};
+TEST(Cache, HoldsNanAndInfinitiesExactly) {
+  const Validation validation{.outputs = {{.sqnr_db = NAN, .margin_db = {1, -INFINITY, INFINITY}}}};
+  const OutputCheck output = through_cache(validation).outputs.at(0);
+  EXPECT_TRUE(std::isnan(output.sqnr_db));
+  EXPECT_EQ(output.channels.sqnr_db, INFINITY);
+  EXPECT_EQ(output.margin_db.low, -INFINITY);
 }
 
-TEST(SweepResults, SplitsTheLossBetweenTheRecipeAndTheDevice) {
-  std::optional<Evaluation> on_host[] = {with_hits(90, "host"), with_hits(80, "host")};
-  ModelResults results{.variants = {{.evaluation = with_hits(90, "board")},
-                                    {.making = 1, .evaluation = with_hits(65, "board")}}};
-  results.judge(on_host);
-  const Verdict baseline = results.variants[0].verdict.value_or(Verdict{}),
-                verdict = results.variants[1].verdict.value_or(Verdict{});
-  EXPECT_TRUE(baseline.within_budget && !baseline.unconfirmed);
-  const LossSplit split = results.variants[1].split.value_or(LossSplit{});
-  EXPECT_DOUBLE_EQ(verdict.change.value, -0.25);
-  EXPECT_DOUBLE_EQ(split.quantization.value, -0.10);
-  EXPECT_DOUBLE_EQ(split.device.value, -0.15);
-  EXPECT_TRUE(split.device.is_resolved());
+TEST(Cache, HoldsWhatJsonLeavesOut) {
+  Evaluation evaluation = evaluation_with(wer(), 0.12, 0.001);
+  evaluation.skipped.push_back({7, invalid("7.wav: cut short").hint("copy it again")});
+  evaluation.is_at_chance = true;
+  const Evaluation cached = through_cache(evaluation);
+  EXPECT_EQ(cached.primary().left_out, evaluation.primary().left_out);
+  EXPECT_FALSE(cached.primary().higher_is_better);
+  EXPECT_TRUE(cached.is_at_chance);
+  EXPECT_EQ(cached.skipped.at(0).index, 7);
+  EXPECT_EQ(cached.skipped.at(0).error.remedy(), "copy it again");
+  EXPECT_EQ(as_json(cached), as_json(evaluation));
 }
 
-// Its rounds lie up to `spread` of the median to each side.
-VariantResult timed(const char* recipe, double ms, bool keeps_accuracy, double spread = 0) {
-  Speed speed{.latency = {.median = ms}};
-  for (int round = 0; round < 12; ++round)
-    speed.rounds.push_back({.median_ms = ms * (1 + spread * (round % 3 - 1))});
-  return {.recipe = recipe,
-          .verdict = Verdict{.within_budget = keeps_accuracy},
-          .speed = speed,
-          .is_finished = true};
+TEST(Cache, HoldsEachStepsRecord) {
+  const Quantized quantized{.model = {{1, 2}, 100, "abc"},
+                            .weights = CachedFile{{3, 4}, 20},
+                            .coverage = Coverage{{{Numbers::kFloat16, 1}}},
+                            .search = Search{.layers = {{5, "conv", 0.01}}, .metric = psnr()}};
+  const Quantized cached = through_cache(quantized);
+  EXPECT_EQ(as_json(cached), as_json(quantized));
+  EXPECT_EQ(cached.model.key, quantized.model.key);
+  EXPECT_EQ(cached.model.bytes, 100);
+  EXPECT_THAT(as_json(cached), HasSubstr("\"size_bytes\": 120"));
+  Speed speed = speed_of(3, 0.1);
+  speed.baseline_rounds = speed_of(6).round_medians();
+  EXPECT_EQ(as_json(through_cache(speed)), as_json(speed));
 }
 
-TEST(SweepResults, RecommendsTheFastestFinishedVariantWithinTheBudget) {
-  VariantResult rows[] = {timed("slow", 4, true), timed("fast", 3, true), timed("lossy", 1, false),
-                          timed("pending", 1, true), timed("fp8", 1, true)};
-  rows[3].is_finished = false;
-  rows[4].compiled = Compiled{.facts = {.emulated_format = "float8"}};
-  EXPECT_EQ(best_of(rows).variant->recipe, "fast");
+TEST(Cache, RefusesARecordThatIsCutShort) {
+  const Bytes whole = Serializer::encode(speed_of(3));
+  for (size_t size = 0; size < whole.size(); ++size)
+    EXPECT_FALSE(Serializer::decode<Speed>(std::span(whole).first(size)).ok()) << size;
 }
 
-TEST(SweepResults, ATieGoesToTheConfirmedThenTheMoreAccurateThenTheSmaller) {
-  VariantResult rows[] = {timed("slow", 4, true), timed("a", 3, true), timed("b", 3.05, true),
-                          timed("c", 3.3, true, 0.2)};
-  const auto winner = [&] { return best_of(rows).variant->recipe; };
-  for (VariantResult& row : rows) row.compiled = Compiled{{.bytes = row.recipe == "b" ? 10 : 20}};
-  EXPECT_EQ(best_of(rows).tied, (std::vector<const VariantResult*>{&rows[1], &rows[3]}));
-  EXPECT_EQ(winner(), "b");
-  rows[0].verdict = rows[3].verdict = Verdict::of({0.002, 0, 0.004}, 1);
-  EXPECT_EQ(winner(), "c");
-  rows[3].verdict = Verdict::of({0.002, -0.02, 0.02}, 1);
-  EXPECT_EQ(winner(), "b");
+TEST(ResultsJson, ReadsBackAsItWasWritten) {
+  SweepResults sweep = made_up_sweep(wer(), {0.100, 0.104, 0.130});
+  sweep.models[0].variants[2].failure = unsupported("no such layer").with_log("line 1");
+  const std::string json = as_json(sweep);
+  const SweepResults read = must(parse_results(json));
+  EXPECT_EQ(as_json(read), json);
+  EXPECT_FALSE(read.models[0].variants[1].primary()->higher_is_better);
 }
 
-TEST(SweepResults, ALatencyWhoseIntervalCrossesItsLimitIsUnconfirmed) {
-  VariantResult row = timed("int8", 3, true, 0.1);
-  row.limits.latency_ms = 3.2;
-  EXPECT_EQ(row.budgets_unconfirmed(), std::vector<std::string_view>{"latency"});
-  row.limits.latency_ms = 3.4;
-  EXPECT_TRUE(row.is_confirmed());
+TEST(ResultsJson, TakesMissingDefinitionsFromTheBuiltInTasks) {
+  const std::string json = as_json(made_up_sweep(metric_definition("ap"), {0.5, 0.5}));
+  const SweepResults read =
+      must(parse_results(replaced(replaced(json, "metric_definitions", "a"), "metric_definitions", "b")));
+  EXPECT_EQ(read.models[0].metrics.at(1).key, "ap50");
+  EXPECT_EQ(read.models[0].variants[1].primary()->format(0.5), "50.00%");
 }
 
-TEST(SweepResults, ALimitThatWasNotMeasuredIsNotKept) {
-  VariantResult row = timed("int8", 3, true);
-  row.limits.latency_ms = 3;
-  EXPECT_EQ(row.within_budget(), true);
-  row.limits.latency_ms = 2.9;
-  EXPECT_EQ(row.budgets_missed(), std::vector<std::string_view>{"latency"});
-  row.speed.reset();
-  EXPECT_EQ(row.within_budget(), std::nullopt);
-  EXPECT_EQ(best_of({&row, 1}).variant, nullptr);
+TEST(ResultsJson, NamesThePlaceOfAMistake) {
+  const std::string json = as_json(made_up_sweep(psnr(), {30, 30}));
+  const auto error_with = [&](std::string_view from, std::string_view to) {
+    const Result<SweepResults> read = parse_results(replaced(json, from, to));
+    return read.ok() ? "" : read.error().message();
+  };
+  EXPECT_EQ(error_with("\"peak_rss_bytes\": 0", "\"peak_rss_bytes\": 1e30"),
+            "results[0].peak_rss_bytes is not a whole number");
+  EXPECT_EQ(error_with("\"status\": \"ok\"", "\"status\": null"), "results[0] has no status");
+  EXPECT_EQ(error_with("\"model_name\": \"net\"", "\"model_name\": \"x\""),
+            "results[0] does not name one of the models");
 }
 
 }  // namespace
-}  // namespace edgewise
+}  // namespace edgewise::testing

@@ -56,12 +56,15 @@ Result<void> check_class_count(const GroundTruth& truth, int64_t classes, const 
 
 Result<MappedLabels> labels_by_number(const Dataset& dataset, int64_t classes, const ClassMapping& mapping) {
   if (!mapping.class_ids.empty())
-    return invalid("--class-ids is for detectors").hint("use --class-order or --label-offset").about("class-ids");
+    return invalid("--class-ids is for detectors")
+        .hint("use --class-order or --label-offset")
+        .about("class-ids");
   const GroundTruth& truth = dataset.truth;
   EW_TRY(check_class_count(truth, classes, mapping));
   const int64_t offset = mapping.label_offset.value_or(0);
-  const std::vector<int32_t> order =
-      EW_TRY(labels_in_order(truth, mapping.class_order, classes - offset).within("--class-order").about("class-order"));
+  const std::vector<int32_t> order = EW_TRY(labels_in_order(truth, mapping.class_order, classes - offset)
+                                                .within("--class-order")
+                                                .about("class-order"));
   std::unordered_map<int32_t, int32_t> class_of;
   MappedLabels mapped{.names = std::vector<std::string>(classes)};
   for (int64_t place = std::max<int64_t>(-offset, 0); place < std::ssize(order) && place + offset < classes;

@@ -9,8 +9,6 @@
 namespace edgewise {
 namespace {
 
-
-
 struct ClassCounts {
   int64_t support = 0, predicted = 0, correct = 0;
 
@@ -23,7 +21,8 @@ struct ClassCounts {
 };
 
 // The macro or the weighted average, over the classes that have samples.
-double average(std::span<const ClassCounts> class_counts, double (ClassCounts::*metric)() const, bool is_weighted) {
+double average(std::span<const ClassCounts> class_counts, double (ClassCounts::*metric)() const,
+               bool is_weighted) {
   double sum = 0, total = 0;
   for (const ClassCounts& counts : class_counts) {
     const double weight = is_weighted ? counts.support : counts.support > 0;
@@ -71,8 +70,9 @@ double log_sum_exp(std::span<const float> scores) {
 }
 
 // Logits are compared as the logarithms of their softmax, which keeps their order and cannot saturate.
-Result<std::vector<PrecisionRecallCurve>> trace_curves(const ScoreStream& stream, std::span<const int32_t> labels,
-                                             int64_t classes, bool are_logits) {
+Result<std::vector<PrecisionRecallCurve>> trace_curves(const ScoreStream& stream,
+                                                       std::span<const int32_t> labels, int64_t classes,
+                                                       bool are_logits) {
   std::vector<PrecisionRecallCurve> curves(classes);
   std::vector<double> shifts(labels.size());
   const auto ranked_score = [&](int64_t sample, float score) {
@@ -95,7 +95,7 @@ Result<std::vector<PrecisionRecallCurve>> trace_curves(const ScoreStream& stream
 // Only samples for which `includes(index)` is true are counted.
 template <class Includes>
 std::vector<ClassCounts> count_by_class(std::span<const int32_t> labels, std::span<const int32_t> predictions,
-                                 int64_t classes, const Includes& includes) {
+                                        int64_t classes, const Includes& includes) {
   std::vector<ClassCounts> class_counts(classes);
   for (size_t i = 0; i < labels.size(); ++i) {
     if (predictions[i] == kUnscored || !includes(i)) continue;
@@ -106,8 +106,8 @@ std::vector<ClassCounts> count_by_class(std::span<const int32_t> labels, std::sp
   return class_counts;
 }
 
-std::vector<double> f1_without_each_group(std::span<const int32_t> labels, std::span<const int32_t> predictions,
-                                          int64_t classes) {
+std::vector<double> f1_without_each_group(std::span<const int32_t> labels,
+                                          std::span<const int32_t> predictions, int64_t classes) {
   const JackknifeGroups groups(std::ssize(labels));
   std::vector<double> values(groups.count);
   for (int group = 0; group < groups.count; ++group) {
@@ -118,7 +118,7 @@ std::vector<double> f1_without_each_group(std::span<const int32_t> labels, std::
 }
 
 std::vector<Confusion> most_confused(std::span<const int32_t> labels, std::span<const int32_t> predictions) {
-  constexpr size_t kMostPairs = 10;
+  constexpr size_t kMaxPairs = 10;
   std::map<std::pair<int32_t, int32_t>, int64_t> counts;
   for (size_t i = 0; i < labels.size(); ++i) {
     if (predictions[i] >= 0 && predictions[i] != labels[i]) ++counts[{labels[i], predictions[i]}];
@@ -127,7 +127,7 @@ std::vector<Confusion> most_confused(std::span<const int32_t> labels, std::span<
   for (const auto& [pair, samples] : counts) {
     const auto place = std::ranges::upper_bound(pairs, samples, std::greater(), &Confusion::samples);
     pairs.insert(place, {pair.first, pair.second, samples});
-    if (pairs.size() > kMostPairs) pairs.pop_back();
+    if (pairs.size() > kMaxPairs) pairs.pop_back();
   }
   return pairs;
 }
@@ -156,7 +156,7 @@ int64_t rank_of(std::span<const float> scores, int32_t label) {
 }
 
 Result<Evaluation> score_classifier(const ScoreStream& stream, std::span<const int32_t> labels,
-                                   int64_t classes) {
+                                    int64_t classes) {
   std::string top1(labels.size(), Metric::kSkipped), top5 = top1;
   std::vector<int32_t> predictions(labels.size(), kUnscored);
   float min_score = 0, max_score = 0;
@@ -190,17 +190,21 @@ Result<Evaluation> score_classifier(const ScoreStream& stream, std::span<const i
     const double precision = curves[c].average_precision();
     precisions += precision;
     evaluation.classes.push_back({c,
-                            "",
-                            counts.support,
-                            {{"recall", counts.recall()}, {"precision", counts.precision()}, {"f1", counts.f1()},
-                             {"ovr_ap", precision}}});
+                                  "",
+                                  counts.support,
+                                  {{"recall", counts.recall()},
+                                   {"precision", counts.precision()},
+                                   {"f1", counts.f1()},
+                                   {"ovr_ap", precision}}});
   }
   const auto averaged = [&](const char* key, double (ClassCounts::*metric)() const, bool is_weighted) {
     return Metric{metric_definition(key), average(class_counts, metric, is_weighted)};
   };
-  evaluation.metrics = {Metric::of_hits(metric_definition("top1"), std::move(top1)),
+  evaluation.metrics = {
+      Metric::of_hits(metric_definition("top1"), std::move(top1)),
       Metric::of_hits(metric_definition("top5"), std::move(top5)),
-      Metric::of_jackknife(metric_definition("f1_macro"), average(class_counts, &ClassCounts::f1, false), f1_without_each_group(labels, predictions, classes)),
+      Metric::of_jackknife(metric_definition("f1_macro"), average(class_counts, &ClassCounts::f1, false),
+                           f1_without_each_group(labels, predictions, classes)),
       averaged("precision_macro", &ClassCounts::precision, false),
       averaged("recall_macro", &ClassCounts::recall, false),
       averaged("f1_weighted", &ClassCounts::f1, true),

@@ -16,7 +16,9 @@ Metric ClassPredictions::agreement_with(const DecodedPredictions& reference) con
 
 std::vector<ChangedSample> ClassPredictions::changes_from(const DecodedPredictions& baseline,
                                                           const GroundTruth& /*truth*/) const {
-  const auto name = [&](int32_t index) { return index == kNanScores ? "NaN" : class_name(index, truth.names); };
+  const auto name = [&](int32_t index) {
+    return index == kNanScores ? "NaN" : class_name(index, truth.names);
+  };
   std::vector<ChangedSample> changed;
   for (int64_t i = 0; i < std::ssize(classes); ++i) {
     const int32_t before = static_cast<const ClassPredictions&>(baseline).classes[i], after = classes[i];

@@ -18,11 +18,17 @@ constexpr std::string_view kClassification = "classification";
 class ClassifierTask final : public Task {
  public:
   ClassifierTask(const Dataset& dataset, int64_t output, ModelClasses model, std::string scores_flag)
-      : dataset_(dataset), output_(output), classes_(model.count), model_(std::move(model)), scores_flag_(std::move(scores_flag)) {}
+      : dataset_(dataset),
+        output_(output),
+        classes_(model.count),
+        model_(std::move(model)),
+        scores_flag_(std::move(scores_flag)) {}
 
-  std::string describe() const override { return scores_flag_.empty() ? "" : fmt::format("Class scores: output '{}'", scores_flag_); }
+  std::string describe() const override {
+    return scores_flag_.empty() ? "" : fmt::format("Class scores: output '{}'", scores_flag_);
+  }
 
-// A chunk holds each sample's index, and then its scores.
+  // A chunk holds each sample's index, and then its scores.
   InferenceJob inference_job(const Artifact& artifact) const override {
     const auto postprocess = [this](const SampleBatch& samples, const runner::Outputs& outputs) {
       const std::vector<float> scores = outputs.tensors[0].to_vector<float>();
@@ -49,21 +55,25 @@ class ClassifierTask final : public Task {
     };
     const auto decoded = std::make_shared<ClassPredictions>();
     decoded->classes.assign(dataset_.size(), kUnscored);
-    EW_TRY(stream([&](int64_t sample, std::span<const float> scores) { decoded->classes[sample] = predicted_class(scores); }));
+    EW_TRY(stream([&](int64_t sample, std::span<const float> scores) {
+      decoded->classes[sample] = predicted_class(scores);
+    }));
     const int64_t samples = dataset_.size() - std::ranges::count(decoded->classes, kUnscored);
     const int64_t with_nan = std::ranges::count(decoded->classes, kNanScores);
     std::vector<std::string> warnings;
-    if (with_nan > 0) warnings.push_back(fmt::format("the model gave NaN scores for {} of {} samples", with_nan, samples));
+    if (with_nan > 0)
+      warnings.push_back(fmt::format("the model gave NaN scores for {} of {} samples", with_nan, samples));
     Evaluation evaluation;
     if (dataset_.labelled()) {
       decoded->truth = EW_TRY(MappedLabels::of(dataset_, model_, mapping, warnings));
       evaluation = EW_TRY(score_classifier(stream, decoded->truth.labels, classes_));
       add_names(evaluation, decoded->truth.names);
       evaluation.is_near_chance = with_nan == 0 && is_near_chance(evaluation.primary().value, samples);
-      evaluation.is_at_chance = evaluation.is_near_chance || 2 * with_nan > samples || is_constant(*decoded) ||
-                                evaluation.primary().value <= chance();
+      evaluation.is_at_chance = evaluation.is_near_chance || 2 * with_nan > samples ||
+                                is_constant(*decoded) || evaluation.primary().value <= chance();
     }
-    if (evaluation.is_near_chance) warnings.emplace_back("top-1 is near chance; check --preprocess and the labels");
+    if (evaluation.is_near_chance)
+      warnings.emplace_back("top-1 is near chance; check --preprocess and the labels");
     evaluation.samples = samples;
     evaluation.mapping = mapping;
     evaluation.warnings = std::move(warnings);
@@ -72,12 +82,12 @@ class ClassifierTask final : public Task {
     return evaluation;
   }
 
-std::vector<ClassMapping> other_mappings(const Evaluation& evaluation) const override {
+  std::vector<ClassMapping> other_mappings(const Evaluation& evaluation) const override {
     std::vector<ClassMapping> others = {
         {}, {1}, {-1}, {{}, {std::string(kOrderAsText)}}, {{}, {std::string(kOrderByName)}}};
     if (!model_.names.empty()) others.push_back({0});  // the names may be stale
     const auto& decoded = static_cast<const ClassPredictions&>(*evaluation.predictions);
-if (std::vector<std::string> order = likeliest_order(decoded.classes); !order.empty())
+    if (std::vector<std::string> order = likeliest_order(decoded.classes); !order.empty())
       others.push_back({{}, std::move(order)});
     std::erase(others, evaluation.mapping);
     return others;
@@ -98,22 +108,24 @@ if (std::vector<std::string> order = likeliest_order(decoded.classes); !order.em
   // the way from guessing to always being right, where there are few.
   bool is_near_chance(double top1, int64_t samples) const {
     constexpr int64_t kMinSamples = 20;
-    return samples >= kMinSamples && top1 <= std::min(std::max(2 * chance(), 0.05), chance() + (1 - chance()) / 4);
+    return samples >= kMinSamples &&
+           top1 <= std::min(std::max(2 * chance(), 0.05), chance() + (1 - chance()) / 4);
   }
 
   // Predicting one class for every sample scores well where that class is common.
   static bool is_constant(const ClassPredictions& decoded) {
     std::set<int32_t> distinct(decoded.classes.begin(), decoded.classes.end());
     distinct.erase(kUnscored);
-    return distinct.size() == 1 && std::ranges::min(decoded.truth.labels) != std::ranges::max(decoded.truth.labels);
+    return distinct.size() == 1 &&
+           std::ranges::min(decoded.truth.labels) != std::ranges::max(decoded.truth.labels);
   }
 
-  // Pairs labels with predicted classes, the most frequent pair first. The order is empty unless it makes most
-  // predictions right on enough samples, since some order always fits a few.
-std::vector<std::string> likeliest_order(const std::vector<int32_t>& predicted) const {
-    constexpr int64_t kLeastInClass = 4;
+  // Pairs labels with predicted classes, the most frequent pair first. The order is empty unless it makes
+  // most predictions right on enough samples, since some order always fits a few.
+  std::vector<std::string> likeliest_order(const std::vector<int32_t>& predicted) const {
+    constexpr int64_t kMinInClass = 4;
     const GroundTruth& truth = dataset_.truth;
-    if (dataset_.size() < kLeastInClass * classes_) return {};
+    if (dataset_.size() < kMinInClass * classes_) return {};
     std::map<std::pair<int32_t, int32_t>, int64_t> counts;
     for (size_t i = 0; i < predicted.size(); ++i) {
       if (predicted[i] >= 0 && truth.labels[i] < classes_) ++counts[{truth.labels[i], predicted[i]}];
@@ -163,7 +175,8 @@ Result<int64_t> find_scores(const std::vector<Port>& outputs, int64_t batch, con
   std::erase_if(suitable, [&](const Port& port) { return !name.empty() && port.name != name; });
   if (suitable.empty())
     return invalid("--scores: the model has no output '{}'", name)
-        .hint("its outputs are: {}", join(outputs, name_of_port)).about("scores");
+        .hint("its outputs are: {}", join(outputs, name_of_port))
+        .about("scores");
   const Port first = suitable[0];
   std::erase_if(suitable, [&](const Port& port) { return classes_in(port, batch) == 0; });
   if (suitable.empty()) {
@@ -183,10 +196,12 @@ Result<std::unique_ptr<Task>> bind_classifier(const std::vector<Port>& outputs, 
       ModelClasses::of(classes_in(outputs[output], loader.input_spec.batch), loader.input_spec.class_names);
   if (std::vector<std::string> warnings; loader.dataset->labelled())
     EW_TRY(MappedLabels::of(*loader.dataset, model, options.mapping, warnings));
-  return std::unique_ptr<Task>(std::make_unique<ClassifierTask>(*loader.dataset, output, model, options.scores));
+  return std::unique_ptr<Task>(
+      std::make_unique<ClassifierTask>(*loader.dataset, output, model, options.scores));
 }
 
-// Ultralytics writes "classify" in the metadata, and Hugging Face's tools the likes of "image-classification".
+// Ultralytics writes "classify" in the metadata, and Hugging Face's tools the likes of
+// "image-classification".
 bool declares_classification(const ModelPorts& model) {
   for (const auto& [key, value] : model.metadata) {
     if (key == "task") return lower_case(value).find("classif") != std::string::npos;
@@ -198,7 +213,8 @@ bool declares_classification(const ModelPorts& model) {
 // labels that --no-labels ignores.
 bool has_matching_classes(ScoringOptions options, const ModelPorts& model, DataLoader loader) {
   if (!std::exchange(options.data.wants_labels, true)) {
-    if (Result<DataLoader> labelled = DataLoader::open(options.data, model, options.preprocess); labelled.ok())
+    if (Result<DataLoader> labelled = DataLoader::open(options.data, model, options.preprocess);
+        labelled.ok())
       loader = labelled.take();
   }
   const std::vector<int32_t>& labels = loader.dataset->truth.labels;
@@ -216,8 +232,8 @@ bool is_evident_classifier(const ScoringOptions& options, const ModelPorts& mode
   if (dataset.labelled() && dataset.truth.kind != GroundTruth::Kind::kClasses) return false;
   if (options.task.mapping != ClassMapping{} || !options.data.classes_file.empty()) return true;
   // Labels that only happen to lie beside the samples mean nothing to a model that outputs images.
-  const bool outputs_images =
-      std::ranges::all_of(model.outputs, [](const Port& output) { return is_image_shape(output.type.shape); });
+  const bool outputs_images = std::ranges::all_of(
+      model.outputs, [](const Port& output) { return is_image_shape(output.type.shape); });
   if (dataset.labelled() && !(outputs_images && options.data.labels.empty())) return true;
   return bind_classifier(model.outputs, loader, options.task).ok() &&
          (declares_classification(model) || has_matching_classes(options, model, loader));
@@ -230,15 +246,21 @@ TaskDefinition classification_task() {
   return {.name = kClassification,
           .labels = GroundTruth::Kind::kClasses,
           .metrics = {accuracy("top1", "top-1"), accuracy("top5", "top-5"), accuracy("f1_macro", "F1, macro"),
-                      accuracy("precision_macro", "precision, macro"), accuracy("recall_macro", "recall, macro"),
-                      accuracy("f1_weighted", "F1, weighted"), accuracy("precision_weighted", "precision, weighted"),
-                      accuracy("recall_weighted", "recall, weighted"), accuracy("ovr_ap", "AP, one against rest")},
-          .class_metrics = {accuracy("recall", "recall"), accuracy("precision", "precision"), accuracy("f1", "F1"),
-                            accuracy("ovr_ap", "AP, one against rest")},
-          .implying_flag = [](const TaskOptions& options) -> std::string_view { return options.scores.empty() ? "" : "scores"; },
+                      accuracy("precision_macro", "precision, macro"),
+                      accuracy("recall_macro", "recall, macro"), accuracy("f1_weighted", "F1, weighted"),
+                      accuracy("precision_weighted", "precision, weighted"),
+                      accuracy("recall_weighted", "recall, weighted"),
+                      accuracy("ovr_ap", "AP, one against rest")},
+          .class_metrics = {accuracy("recall", "recall"), accuracy("precision", "precision"),
+                            accuracy("f1", "F1"), accuracy("ovr_ap", "AP, one against rest")},
+          .implying_flag = [](const TaskOptions& options) -> std::string_view {
+            return options.scores.empty() ? "" : "scores";
+          },
           .is_evident = is_evident_classifier,
           .bind = bind_classifier,
-          .empty_predictions = []() -> std::shared_ptr<DecodedPredictions> { return std::make_shared<ClassPredictions>(); }};
+          .empty_predictions = []() -> std::shared_ptr<DecodedPredictions> {
+            return std::make_shared<ClassPredictions>();
+          }};
 }
 
 }  // namespace edgewise

@@ -99,26 +99,28 @@ Result<MappedCategories> categories_in_order(const GroundTruth& truth, const Cla
   }
   if (std::ranges::max(mapped.categories) != MappedCategories::kNone) return mapped;
   return invalid("--class-order: the data has no category '{}', nor any of the others",
-                 mapping.class_order[0]).about("class-order");
+                 mapping.class_order[0])
+      .about("class-order");
 }
 
 Result<MappedCategories> categories_by_number(const GroundTruth& truth, const ModelClasses& model,
                                               const ClassMapping& mapping) {
-  constexpr int64_t kMostClasses = 1 << 20;
+  constexpr int64_t kMaxClasses = 1 << 20;
   const int64_t classes = model.count;
   MappedCategories mapped{mapping};
   if (mapping.class_ids.empty()) mapped.mapping = EW_TRY(default_mapping(truth, model));
   mapped.mapping.label_offset = mapping.label_offset.value_or(mapped.mapping.label_offset.value_or(0));
   if (std::ranges::count(kClassIdRules, mapped.mapping.class_ids) == 0)
     return invalid("unknown --class-ids '{}'", mapping.class_ids)
-        .hint("choose one of {}", join(kClassIdRules)).about("class-ids");
+        .hint("choose one of {}", join(kClassIdRules))
+        .about("class-ids");
   for (int32_t rank = 0; rank < std::ssize(truth.category_ids); ++rank) {
     const std::string& rule = mapped.mapping.class_ids;
     const int64_t id = std::clamp<int64_t>(truth.category_ids[rank], INT32_MIN, INT32_MAX);
     const int64_t index =
         (rule == "coco-names" ? class_by_name(truth, rank, classes) : class_of_category(rule, rank, id)) +
         *mapped.mapping.label_offset;
-    if (index < 0 || index >= kMostClasses) continue;
+    if (index < 0 || index >= kMaxClasses) continue;
     if (index >= std::ssize(mapped.categories)) mapped.categories.resize(index + 1, MappedCategories::kNone);
     mapped.categories[index] = rank;
   }

@@ -15,7 +15,8 @@ Result<Evaluation> evaluate_detections(const Path& results, const DataSource& da
     truth = EW_TRY(open_dataset(data))->truth;
   }
   if (truth.kind != GroundTruth::Kind::kBoxes || truth.is_yolo)
-    return invalid("{}: --detections are scored against COCO annotations, and it has none", data.path.string());
+    return invalid("{}: --detections are scored against COCO annotations, and it has none",
+                   data.path.string());
   const CocoResults found = EW_TRY(read_coco_results(results, truth));
   Evaluation evaluation = score_detector(truth, found.detections);
   evaluation.samples = std::ssize(truth.images);

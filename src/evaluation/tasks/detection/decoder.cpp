@@ -55,7 +55,9 @@ Result<const DecoderKind*> find_decoder(std::string_view name) {
   static const DecoderKind custom{
       "python", bind_python, {0, 1, 300, Selection::Clip::kNever}, {.fit = "stretch"}};
   if (name.starts_with(kPythonDecoder)) return &custom;
-  return invalid("unknown decoder '{}'", name).hint("choose one of {}", join(decoder_names())).about("decoder");
+  return invalid("unknown decoder '{}'", name)
+      .hint("choose one of {}", join(decoder_names()))
+      .about("decoder");
 }
 
 // Clips to the part of the input that the image covers, and to the whole image where that is cropped.
@@ -114,13 +116,15 @@ Result<Decoder> Decoder::bind(const DecoderOptions& options, const ImageInput& i
                               const std::vector<Port>& outputs) {
   const DecoderKind& kind = *EW_TRY(find_decoder(options.name));
   if (kind.bind != bind_boxes && (!options.box_format.empty() || options.box_fractions))
-    return invalid("--box-format and --box-fractions are for --decoder boxes").about(options.box_fractions ? "box-fractions" : "box-format");
+    return invalid("--box-format and --box-fractions are for --decoder boxes")
+        .about(options.box_fractions ? "box-fractions" : "box-format");
   Selection selection = kind.selection;
   selection.score_threshold = options.score_threshold.value_or(selection.score_threshold);
   selection.max_detections = options.max_detections.value_or(selection.max_detections);
   const Heads heads =
       EW_TRY(kind.bind({options, input, outputs, static_cast<float>(selection.score_threshold)})
-                 .within("--decoder {}", kind.name).about("decoder"));
+                 .within("--decoder {}", kind.name)
+                 .about("decoder"));
   selection.nms_iou = options.nms_iou.value_or(heads.is_suppressed ? 1 : selection.nms_iou);
   if (heads.top_k) EW_TRY(heads.top_k->check(outputs, input.batch));
   return Decoder{options, selection, heads, input};
@@ -149,11 +153,10 @@ std::vector<ImageBox> Decoder::to_image(std::vector<Proposal> proposals, const F
   boxes.reserve(proposals.size());
   for (const Proposal& p : proposals) {
     const double left = p.left, top = p.top;
-    boxes.push_back(
-        {{(left - framing.x_offset) / framing.x_scale, (top - framing.y_offset) / framing.y_scale,
-          (p.right - left) / framing.x_scale, (p.bottom - top) / framing.y_scale},
-         p.score,
-         p.class_index});
+    boxes.push_back({{(left - framing.x_offset) / framing.x_scale, (top - framing.y_offset) / framing.y_scale,
+                      (p.right - left) / framing.x_scale, (p.bottom - top) / framing.y_scale},
+                     p.score,
+                     p.class_index});
   }
   return boxes;
 }
@@ -170,13 +173,13 @@ std::string Decoder::describe() const {
       selection.max_detections);
 }
 
-void Decoder::fields(FieldVisitor& visit) const {
+void Decoder::fields(RecordVisitor& visit) const {
   visit.derived("name", options.name);
   visit.derived("score_threshold", selection.score_threshold);
   visit.derived("nms_iou", selection.nms_iou);
   visit.derived("max_detections", selection.max_detections);
-  visit.derived("box_format", options.box_format, FieldVisitor::kOmitIfEmpty);
-  visit.derived("box_fractions", options.box_fractions, FieldVisitor::kOmitIfEmpty);
+  visit.derived("box_format", options.box_format, kOmitIfEmpty);
+  visit.derived("box_fractions", options.box_fractions, kOmitIfEmpty);
 }
 
 std::vector<std::string_view> decoder_names() {

@@ -78,10 +78,10 @@ struct Decoder {
   // For people and for cache keys.
   std::string describe() const;
 
-  void fields(FieldVisitor& visit) const;
+  void fields(RecordVisitor& visit) const;
 };
 
-// The preprocessing that the decoder's models were trained with. 
+// The preprocessing that the decoder's models were trained with.
 Result<PreprocessOptions> decoder_preprocessing(std::string_view name);
 
 }  // namespace edgewise

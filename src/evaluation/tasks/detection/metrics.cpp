@@ -24,7 +24,9 @@ enum Size { kAll, kSmall, kMedium, kLarge, kSizes };
 constexpr SizeRange kSizeRanges[kSizes] = {{0, 1e10}, {0, 32 * 32}, {32 * 32, 96 * 96}, {96 * 96, 1e10}};
 
 // The IoU thresholds and recall points round as numpy.linspace's do, which decides ties.
-double iou_threshold(int threshold) { return threshold == kIouThresholds - 1 ? 0.95 : threshold * ((0.95 - 0.5) / 9) + 0.5; }
+double iou_threshold(int threshold) {
+  return threshold == kIouThresholds - 1 ? 0.95 : threshold * ((0.95 - 0.5) / 9) + 0.5;
+}
 double recall_point(int point) { return point * 0.01; }
 
 // As in COCO, a crowd annotation matches any box that lies inside it.
@@ -51,10 +53,10 @@ struct MatchedDetection {
   std::array<uint16_t, kSizes> true_positive{}, ignored{};
 };
 
-// Greedy matching: in order of score, each detection takes the unmatched object with the highest IoU. It takes
-// a crowd, or an object of another size, only where there is no other, and is then ignored.
+// Greedy matching: in order of score, each detection takes the unmatched object with the highest IoU. It
+// takes a crowd, or an object of another size, only where there is no other, and is then ignored.
 void match_greedily(std::span<const Detection* const> found, std::span<const TargetObject> targets,
-           std::span<MatchedDetection> matches) {
+                    std::span<MatchedDetection> matches) {
   std::vector<double> ious(targets.size());
   std::vector<std::array<uint16_t, kSizes>> taken(targets.size());
   for (size_t d = 0; d < found.size(); ++d) {
@@ -68,12 +70,14 @@ void match_greedily(std::span<const Detection* const> found, std::span<const Tar
         const auto priority = [&](size_t t) { return std::pair(targets[t].counts_in(size), ious[t]); };
         for (size_t t = 0; t < targets.size(); ++t) {
           const bool is_free = !(taken[t][size] >> threshold & 1) || targets[t].object->is_crowd;
-          if (is_free && ious[t] >= iou_threshold(threshold) && (!best || priority(t) >= priority(*best))) best = t;
+          if (is_free && ious[t] >= iou_threshold(threshold) && (!best || priority(t) >= priority(*best)))
+            best = t;
         }
         if (!best) continue;
         taken[*best][size] |= 1 << threshold;
         matched |= 1 << threshold;
-        (targets[*best].counts_in(size) ? matches[d].true_positive : matches[d].ignored)[size] |= 1 << threshold;
+        (targets[*best].counts_in(size) ? matches[d].true_positive : matches[d].ignored)[size] |=
+            1 << threshold;
       }
       if (!kSizeRanges[size].holds(found[d]->box.width * found[d]->box.height))
         matches[d].ignored[size] |= ~matched;
@@ -141,15 +145,15 @@ class Category {
       const auto from = std::ranges::lower_bound(targets, image, {}, &TargetObject::image),
                  to = std::ranges::upper_bound(targets, image, {}, &TargetObject::image);
       match_greedily(best, std::span(targets).subspan(from - targets.begin(), to - from),
-            std::span(matches_).last(best.size()));
+                     std::span(matches_).last(best.size()));
     }
     std::ranges::stable_sort(matches_, std::greater(), &MatchedDetection::score);
   }
 
   template <class Includes>
   int64_t count_objects(int size, const Includes& includes) const {
-    return std::ranges::count_if(targets,
-                                 [&](const TargetObject& t) { return t.counts_in(size) && includes(t.image); });
+    return std::ranges::count_if(
+        targets, [&](const TargetObject& t) { return t.counts_in(size) && includes(t.image); });
   }
 
   // Most detections are false positives at every IoU threshold, and cost one test.
@@ -165,7 +169,8 @@ class Category {
       for (int threshold = 0; threshold < kIouThresholds; ++threshold) {
         ignored[threshold] += matched.ignored[size] >> threshold & 1;
         if (matched.true_positive[size] >> threshold & 1)
-          curves[threshold].push_back(static_cast<double>(curves[threshold].size() + 1) / (seen - ignored[threshold]));
+          curves[threshold].push_back(static_cast<double>(curves[threshold].size() + 1) /
+                                      (seen - ignored[threshold]));
       }
     }
     const int64_t objects = count_objects(size, includes);
@@ -198,12 +203,18 @@ std::vector<Metric> summarize(const std::vector<CategoryScore>& scores, int grou
   const auto precision = [&](const char* key, Size size, std::optional<int> threshold = std::nullopt) {
     std::vector<double> left_out;
     for (int group = 0; group < groups && size == kAll; ++group)
-      left_out.push_back(mean_over(scores, [&](const CategoryScore& s) { return at_threshold(s.precision_without[group], threshold); }));
-    return Metric::of_jackknife(metric_definition(key), mean_over(scores, [&](const CategoryScore& s) { return at_threshold(s.precision[size], threshold); }), std::move(left_out));
+      left_out.push_back(mean_over(scores, [&](const CategoryScore& s) {
+        return at_threshold(s.precision_without[group], threshold);
+      }));
+    return Metric::of_jackknife(
+        metric_definition(key),
+        mean_over(scores, [&](const CategoryScore& s) { return at_threshold(s.precision[size], threshold); }),
+        std::move(left_out));
   };
 
-const auto recall = [&](const char* key, Size size, int max_detections) {
-    return Metric{metric_definition(key), mean_over(scores, [&](const CategoryScore& s) { return s.recall[size][max_detections]; })};
+  const auto recall = [&](const char* key, Size size, int max_detections) {
+    return Metric{metric_definition(key),
+                  mean_over(scores, [&](const CategoryScore& s) { return s.recall[size][max_detections]; })};
   };
   return {precision("ap", kAll),         precision("ap50", kAll, kAt50),  precision("ap75", kAll, kAt75),
           precision("ap_small", kSmall), precision("ap_medium", kMedium), precision("ap_large", kLarge),
@@ -236,16 +247,14 @@ Evaluation score_detector(const GroundTruth& truth, std::span<const Detection> d
     const size_t c = present[i];
     const ByIouThreshold& precision = scores[i].precision[kAll];
     evaluation.classes.push_back({truth.category_ids[c],
-                            c < truth.names.size() ? truth.names[c] : "",
-                            scores[i].objects,
-                            {{"ap", at_threshold(precision)},
-                             {"ap50", precision[kAt50]},
-                             {"ap75", precision[kAt75]},
-                             {"ar100", scores[i].recall[kAll][2]}}});
+                                  c < truth.names.size() ? truth.names[c] : "",
+                                  scores[i].objects,
+                                  {{"ap", at_threshold(precision)},
+                                   {"ap50", precision[kAt50]},
+                                   {"ap75", precision[kAt75]},
+                                   {"ar100", scores[i].recall[kAll][2]}}});
   }
   return evaluation;
 }
-
-
 
 }  // namespace edgewise

@@ -51,8 +51,8 @@ class DetectorTask final : public Task {
     const MappedCategories mapped = EW_TRY(MappedCategories::of(dataset_.truth, model_, mapping));
     BoxUnits units;
     if (decoder_.heads.may_give_fractions)
-      EW_TRY(for_each_image(
-          predictions, [&](const ImageHeader& /*image*/, const std::vector<Proposal>& boxes) { units.add(boxes); }));
+      EW_TRY(for_each_image(predictions, [&](const ImageHeader& /*image*/,
+                                             const std::vector<Proposal>& boxes) { units.add(boxes); }));
     // Without categories, a class stands for itself.
     const bool has_categories = !dataset_.truth.category_ids.empty();
     GroundTruth truth{.images = std::vector<AnnotatedImage>(dataset_.size()),
@@ -61,10 +61,11 @@ class DetectorTask final : public Task {
     const auto decoded = std::make_shared<BoxPredictions>();
     std::vector<Detection>& detections = decoded->detections;
     int64_t samples = 0;
-EW_TRY(for_each_image(predictions, [&](const ImageHeader& image, std::vector<Proposal> boxes) {
+    EW_TRY(for_each_image(predictions, [&](const ImageHeader& image, std::vector<Proposal> boxes) {
       ++samples;
       if (dataset_.labelled()) truth.images[image.sample].objects = objects_in(image);
-      for (const ImageBox& found : decoder_.to_image(std::move(boxes), image.framing, units.are_fractions())) {
+      for (const ImageBox& found :
+           decoder_.to_image(std::move(boxes), image.framing, units.are_fractions())) {
         const int32_t category = has_categories ? mapped.category_of(found.class_index) : found.class_index;
         if (category != MappedCategories::kNone)
           detections.push_back({static_cast<int32_t>(image.sample), category, found.box, found.score});
@@ -78,14 +79,15 @@ EW_TRY(for_each_image(predictions, [&](const ImageHeader& image, std::vector<Pro
     evaluation.samples = samples;
     if (has_categories) evaluation.mapping = mapped.mapping;
     if (!evaluation.mapping.class_ids.empty() && evaluation.mapping != ClassMapping{0, {}, "rank"})
-      evaluation.notes.push_back(fmt::format("Categories were matched by {}", fmt::join(evaluation.mapping.flags(), " ")));
+      evaluation.notes.push_back(
+          fmt::format("Categories were matched by {}", fmt::join(evaluation.mapping.flags(), " ")));
     evaluation.task = kDetection;
     evaluation.predictions = decoded;
     return evaluation;
   }
 
   // A tie goes to the earlier mapping, so COCO's rules come last.
-std::vector<ClassMapping> other_mappings(const Evaluation& evaluation) const override {
+  std::vector<ClassMapping> other_mappings(const Evaluation& evaluation) const override {
     std::vector<ClassMapping> others;
     for (const std::string_view rule : class_id_rules(model_)) {
       for (const int64_t offset : {0, 1, -1}) others.push_back({offset, {}, std::string(rule)});
@@ -113,17 +115,21 @@ std::vector<ClassMapping> other_mappings(const Evaluation& evaluation) const ove
   std::string image_id_json(int64_t sample) const {
     const std::vector<AnnotatedImage>& images = dataset_.truth.images;
     const ImageId id = images.empty() ? image_id_of(dataset_.name(sample)) : images[sample].id;
-    return std::holds_alternative<int64_t>(id) ? std::to_string(std::get<int64_t>(id)) : json_string(std::get<std::string>(id));
+    return std::holds_alternative<int64_t>(id) ? std::to_string(std::get<int64_t>(id))
+                                               : json_string(std::get<std::string>(id));
   }
 
-  Evaluation score_on_labels(const MappedCategories& mapped, GroundTruth& truth, std::span<const Detection> detections) const {
+  Evaluation score_on_labels(const MappedCategories& mapped, GroundTruth& truth,
+                             std::span<const Detection> detections) const {
     constexpr double kNearZero = 0.02;
     std::vector<std::string> warnings = mapped.warnings;
     account_for_unmapped(mapped, truth, warnings);
     Evaluation evaluation = score_detector(truth, detections);
     evaluation.is_at_chance = evaluation.is_near_chance = evaluation.primary().value < kNearZero;
-    if (evaluation.is_near_chance) warnings.emplace_back("mAP is near zero; check --decoder, --preprocess and the categories");
-    if (std::isnan(evaluation.primary().value)) warnings.emplace_back("the images hold no objects, so mAP has no meaning");
+    if (evaluation.is_near_chance)
+      warnings.emplace_back("mAP is near zero; check --decoder, --preprocess and the categories");
+    if (std::isnan(evaluation.primary().value))
+      warnings.emplace_back("the images hold no objects, so mAP has no meaning");
     evaluation.warnings = std::move(warnings);
     return evaluation;
   }
@@ -210,10 +216,12 @@ Result<std::unique_ptr<Task>> bind_detector(const std::vector<Port>& outputs, co
                                             const TaskOptions& options) {
   const Dataset& dataset = *loader.dataset;
   if (options.decoder.name.empty())
-    return invalid("boxes need a --decoder").hint("choose the model's own from {}; in a sweep, --task none judges by validation alone", join(decoder_names()));
-if (dataset.labelled() && !dataset.holds_images())
-    return invalid("boxes can be scored only on pictures, whose sizes are known");
-  
+    return invalid("boxes need a --decoder")
+        .hint("choose the model's own from {}; in a sweep, --task none judges by validation alone",
+              join(decoder_names()));
+  if (dataset.labelled() && !dataset.holds_images())
+    return invalid("boxes can be scored only on images, whose sizes are known");
+
   Decoder decoder =
       EW_TRY(Decoder::bind(options.decoder, EW_TRY(ImageInput::of(loader.input_spec.inputs[0])), outputs));
   const ModelClasses model = ModelClasses::of(decoder.heads.classes, loader.input_spec.class_names);
@@ -228,16 +236,28 @@ TaskDefinition detection_task() {
   return {.name = kDetection,
           .labels = GroundTruth::Kind::kBoxes,
           .metrics = {accuracy("ap", "mAP"), accuracy("ap50", "mAP50"), accuracy("ap75", "mAP75"),
-                      accuracy("ap_small", "mAP, small"), accuracy("ap_medium", "mAP, medium"), accuracy("ap_large", "mAP, large"),
-                      accuracy("ar1", "AR1"), accuracy("ar10", "AR10"), accuracy("ar100", "AR100"),
-                      accuracy("ar_small", "AR, small"), accuracy("ar_medium", "AR, medium"), accuracy("ar_large", "AR, large")},
-          .class_metrics = {accuracy("ap", "AP"), accuracy("ap50", "AP50"), accuracy("ap75", "AP75"), accuracy("ar100", "AR100")},
-          .undefined_agreement = "The float model finds no confident box, so there is nothing to agree with; check --preprocess and --decoder",
-          .implying_flag = [](const TaskOptions& options) -> std::string_view { return options.decoder == DecoderOptions{} ? "" : "decoder"; },
-          .is_evident = [](const ScoringOptions& /*options*/, const ModelPorts& /*model*/, const DataLoader& loader) { return loader.dataset->truth.kind == GroundTruth::Kind::kBoxes; },
-          .default_preprocessing = [](const TaskOptions& options) { return decoder_preprocessing(options.decoder.name); },
+                      accuracy("ap_small", "mAP, small"), accuracy("ap_medium", "mAP, medium"),
+                      accuracy("ap_large", "mAP, large"), accuracy("ar1", "AR1"), accuracy("ar10", "AR10"),
+                      accuracy("ar100", "AR100"), accuracy("ar_small", "AR, small"),
+                      accuracy("ar_medium", "AR, medium"), accuracy("ar_large", "AR, large")},
+          .class_metrics = {accuracy("ap", "AP"), accuracy("ap50", "AP50"), accuracy("ap75", "AP75"),
+                            accuracy("ar100", "AR100")},
+          .undefined_agreement =
+              "The float model finds no confident box, so there is nothing to agree with; check --preprocess "
+              "and --decoder",
+          .implying_flag = [](const TaskOptions& options) -> std::string_view {
+            return options.decoder == DecoderOptions{} ? "" : "decoder";
+          },
+          .is_evident =
+              [](const ScoringOptions& /*options*/, const ModelPorts& /*model*/, const DataLoader& loader) {
+                return loader.dataset->truth.kind == GroundTruth::Kind::kBoxes;
+              },
+          .default_preprocessing =
+              [](const TaskOptions& options) { return decoder_preprocessing(options.decoder.name); },
           .bind = bind_detector,
-          .empty_predictions = []() -> std::shared_ptr<DecodedPredictions> { return std::make_shared<BoxPredictions>(); }};
+          .empty_predictions = []() -> std::shared_ptr<DecodedPredictions> {
+            return std::make_shared<BoxPredictions>();
+          }};
 }
 
 }  // namespace edgewise

@@ -14,7 +14,7 @@ using testing::must;
 
 constexpr int64_t kSide = 2, kImages = 301;
 
-// Gray pictures whose pixels are all their number, modulo 256.
+// Gray images whose pixels are all their number, modulo 256.
 class Numbers : public Dataset {
  public:
   int64_t size() const override { return kImages; }
@@ -25,7 +25,7 @@ class Numbers : public Dataset {
   std::vector<Path> files() const override { return {}; }
 };
 
-// Adds `term` to a batch of two pictures.
+// Adds `term` to a batch of two images.
 Artifact adding(float term) {
   const TensorType batch{DType::kFloat32, {2, 1, kSide, kSide}};
   const Tensor constant = Tensor::scalar(term);
@@ -36,7 +36,7 @@ Artifact adding(float term) {
   return must(open_plan(FileBytes::copy_of(serialize_plan(plan))));
 }
 
-TEST(Feed, SendsTheSamplesOnceForTwelveVariants) {
+TEST(Inference, SendsTheSamplesOnceForTwelveVariants) {
   const testing::TemporaryFolder cache;
   setenv("EDGEWISE_CACHE", cache.path().c_str(), 1);
   const Target target =
@@ -44,24 +44,24 @@ TEST(Feed, SendsTheSamplesOnceForTwelveVariants) {
   std::deque<Artifact> artifacts;
   std::vector<InferenceJob> variants;
   for (int term = 0; term < 12; ++term) {
-    const auto check = [term](const SampleBatch& pictures, const runner::Outputs& outputs) {
-      for (int64_t i = 0; i < pictures.size(); ++i)
-        EXPECT_EQ(outputs.tensors[0].values<float>()[i * kSide * kSide], pictures.indices[i] % 256 + term);
-      return Bytes(pictures.size());
+    const auto check = [term](const SampleBatch& images, const runner::Outputs& outputs) {
+      for (int64_t i = 0; i < images.size(); ++i)
+        EXPECT_EQ(outputs.tensors[0].values<float>()[i * kSide * kSide], images.indices[i] % 256 + term);
+      return Bytes(images.size());
     };
     variants.push_back({artifacts.emplace_back(adding(static_cast<float>(term))), {}, check});
   }
   const DataLoader loader{std::make_shared<Numbers>(),
                           must(image_input_spec(artifacts[0].inputs, {.preset = "raw"}))};
   Journal journal("test");
-  const InferenceResults fed = run_inference(target, variants, {loader, journal});
+  const InferenceResults results = run_inference(target, variants, {loader, journal});
 
-  for (const Result<Predictions>& variant : fed.variants) {
-    int64_t pictures = 0;
-    must(must(variant).for_each_digest([&](const Bytes& digest) { pictures += std::ssize(digest); }));
-    EXPECT_EQ(pictures, kImages);
+  for (const Result<Predictions>& variant : results.variants) {
+    int64_t images = 0;
+    must(must(variant).for_each_chunk([&](const Bytes& chunk) { images += std::ssize(chunk); }));
+    EXPECT_EQ(images, kImages);
   }
-  EXPECT_EQ(fed.variants.size(), 12);
+  EXPECT_EQ(results.variants.size(), 12);
   EXPECT_EQ(target.device->traffic().sample_bytes, kImages * kSide * kSide);
 }
 

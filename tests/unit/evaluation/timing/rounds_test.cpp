@@ -14,7 +14,7 @@ struct Simulation {
   std::vector<double> ms;
   std::function<double(double)> slowdown = [](double) { return 1.0; };
   double jitter = 0.01, load_bias = 0, load_seconds = 0.002;
-  TimingPlan plan;
+  TimingOptions plan;
   std::vector<TimingGoal> goals = std::vector<TimingGoal>(ms.size());
   double clock = 0;
 
@@ -110,7 +110,7 @@ TEST(InterleavedRounds, StopOnceTheRankingIsSettledOrAtTheCap) {
 
 TEST(InterleavedRounds, AFixedScheduleKeepsItsCountOfRuns) {
   for (const int64_t runs : {1, 7, 100}) {
-    const TimingPlan plan{
+    const TimingOptions plan{
         {.rounds = 2, .least_runs = runs, .least_seconds = 0}, /*restarts=*/2, /*is_adaptive=*/false};
     for (const Speed& speed : Simulation{.ms = {1, 2}, .plan = plan}.run()) EXPECT_EQ(speed.runs, 6 * runs);
   }

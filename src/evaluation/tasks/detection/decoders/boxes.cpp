@@ -30,7 +30,7 @@ struct BoxReader {
 
 // Where each row's box, score and class are, and perhaps an output that says how many rows are in use.
 Heads decoded_in_model(const BoxReader& read, int64_t rows, const Columns& box, const Columns& score,
-                 const Columns& label, std::optional<int64_t> count) {
+                       const Columns& label, std::optional<int64_t> count) {
   const auto decode = [=](const ImageOutputs& image) {
     const auto at = [&](const Columns& c, int64_t row) {
       return &image.outputs[c.output][c.first + row * c.row_step];
@@ -47,7 +47,8 @@ Result<Heads> find_box_outputs(const HeadRequest& request) {
   BoxReader read;
   if (!request.options.box_format.empty() && !parse_name(request.options.box_format, read.format))
     return invalid("unknown --box-format '{}'", request.options.box_format)
-        .hint("choose one of {}", join(names_of(read.format))).about("box-format");
+        .hint("choose one of {}", join(names_of(read.format)))
+        .about("box-format");
   if (request.options.box_fractions)
     read = {read.format, static_cast<float>(request.input.width), static_cast<float>(request.input.height)};
   const auto has_columns = [](int64_t count) {
@@ -60,8 +61,8 @@ Result<Heads> find_box_outputs(const HeadRequest& request) {
   if (!boxes) {
     const auto table = request.find(has_columns(6));
     if (!table) return mismatch;
-    return decoded_in_model(read, request.shape(*table)[0], {*table, 4, 0, 6}, {*table, 1, 4, 6}, {*table, 1, 5, 6},
-                      std::nullopt);
+    return decoded_in_model(read, request.shape(*table)[0], {*table, 4, 0, 6}, {*table, 1, 4, 6},
+                            {*table, 1, 5, 6}, std::nullopt);
   }
   const int64_t rows = request.shape(*boxes)[0];
   const auto is_list = [&](const Shape& s) { return s == Shape{rows} || s == Shape{rows, 1}; };
@@ -86,7 +87,7 @@ Result<Heads> find_box_outputs(const HeadRequest& request) {
   if (!scores) return mismatch;
   const int64_t classes = product(request.shape(*scores)) / rows;
   const PreNmsTopK top_k{
-      {*scores, classes, 0, classes}, {*boxes, 4, 0, 4}, {}, {rows}, kMostCandidates, request.threshold};
+      {*scores, classes, 0, classes}, {*boxes, 4, 0, 4}, {}, {rows}, kMaxCandidates, request.threshold};
   return Heads{classes, top_k, for_each_candidate([read](const Candidate& c) {
                  return read(c.box.data(), c.class_score, c.class_index);
                })};

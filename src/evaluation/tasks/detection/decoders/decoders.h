@@ -15,7 +15,7 @@ struct HeadRequest {
   const std::vector<Port>& outputs;
   float threshold;
 
-  // One picture's share of an output, without its batch axis.
+  // One image's share of an output, without its batch axis.
   Shape shape(size_t output) const {
     Shape whole = outputs[output].type.shape;
     if (whole.size() > 1 && whole[0] == input.batch) return {whole.begin() + 1, whole.end()};
@@ -94,7 +94,7 @@ class Pyramid {
 };
 
 // As many candidates as YOLO's own tools pass to NMS.
-inline constexpr int64_t kMostCandidates = 30000;
+inline constexpr int64_t kMaxCandidates = 30000;
 
 Result<Heads> bind_retinanet(const HeadRequest& request);
 Result<Heads> bind_yolox(const HeadRequest& request);

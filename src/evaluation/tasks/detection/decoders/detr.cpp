@@ -14,8 +14,7 @@ Result<Heads> bind_detr(const HeadRequest& request) {
   const auto decode = [=, input = request.input](const ImageOutputs& image) {
     std::vector<Proposal> proposals;
     for (int64_t query = 0; query < queries; ++query) {
-      const std::span<const float> row =
-          image.outputs[*logits].subspan(query * (classes + 1), classes + 1);
+      const std::span<const float> row = image.outputs[*logits].subspan(query * (classes + 1), classes + 1);
       const auto best = std::max_element(row.begin(), row.end() - 1);
       double odds = 0;
       for (const float logit : row) odds += std::exp(static_cast<double>(logit) - *best);

@@ -22,9 +22,9 @@ Proposal decode_anchor(const Candidate& candidate, const Pyramid::Cell& cell, co
   };
   const auto growth = [](float offset) { return std::exp(std::min(offset, std::log(1000.0f / 16))); };
   const auto& [x, y, wider, taller] = candidate.box;
-  return centred_at(x * width + centre(cell.column, input.width),
-                    y * height + centre(cell.row, input.height), growth(wider) * width,
-                    growth(taller) * height, sigmoid(candidate.class_score), candidate.class_index);
+  return centred_at(x * width + centre(cell.column, input.width), y * height + centre(cell.row, input.height),
+                    growth(wider) * width, growth(taller) * height, sigmoid(candidate.class_score),
+                    candidate.class_index);
 }
 
 }  // namespace

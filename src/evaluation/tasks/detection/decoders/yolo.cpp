@@ -10,7 +10,7 @@ PreNmsTopK top_k_of_rows(const HeadRequest& request, int64_t output, bool best_c
           {output, 4, 0, columns},
           {output, 1, 4, columns},
           {rows},
-          kMostCandidates,
+          kMaxCandidates,
           request.threshold,
           best_class_only};
 }
@@ -67,7 +67,8 @@ Result<Heads> bind_yolov8(const HeadRequest& request) {
       return s.size() == 2 && s[1 - axis] > 4 && pyramid_of(request.input, s[axis]);
     };
   };
-  const auto cells_last = request.find(has_cells_on(1)), output = cells_last ? cells_last : request.find(has_cells_on(0));
+  const auto cells_last = request.find(has_cells_on(1)),
+             output = cells_last ? cells_last : request.find(has_cells_on(0));
   if (!output)
     return request.mismatch(fmt::format("(4 + classes) x {}", Pyramid(request.input, {8, 16, 32}).rows()));
   const int64_t rows = request.shape(*output)[cells_last ? 1 : 0],
@@ -77,7 +78,7 @@ Result<Heads> bind_yolov8(const HeadRequest& request) {
                          {*output, 4, 0, row_step, step},
                          {},
                          {rows},
-                         kMostCandidates,
+                         kMaxCandidates,
                          request.threshold};
   return decoded_already(top_k);
 }
@@ -92,7 +93,7 @@ Result<Heads> bind_fastestdet(const HeadRequest& request) {
                          {*output, 4, cells, 1, cells},
                          {*output, 1, 0, 1},
                          {cells},
-                         kMostCandidates,
+                         kMaxCandidates,
                          0.999f * std::pow(request.threshold, 2.5f),
                          true};
   return Heads{classes, top_k, for_each_candidate([shape, input = request.input](const Candidate& c) {

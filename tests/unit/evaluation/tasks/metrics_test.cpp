@@ -1,8 +1,8 @@
 #include <cmath>
 #include <random>
 
-#include "evaluation/metrics/classification.h"
-#include "evaluation/metrics/detection.h"
+#include "evaluation/tasks/classification/metrics.h"
+#include "evaluation/tasks/detection/metrics.h"
 #include "support/results.h"
 
 namespace edgewise::testing {
@@ -10,13 +10,8 @@ namespace {
 
 int64_t rank_among(const std::vector<float>& scores, int32_t label) { return rank_of(scores, label); }
 
-// '+' is a hit, '-' a miss, and anything else a sample that was not scored.
-Metric figure_of(std::string_view marks) {
-  using Outcome = Metric::Outcome;
-  std::vector<Outcome> outcomes;
-  for (const char mark : marks)
-    outcomes.push_back(mark == '+' ? Outcome::kHit : mark == '-' ? Outcome::kMiss : Outcome::kSkipped);
-  return Metric::share_of_hits("top1", outcomes);
+Metric top1_of(const char* hits) {
+  return Metric::of_hits(MetricDefinition::accuracy("top1", "top-1"), hits);
 }
 
 void expect_interval(const Estimate& estimate, double low, double high) {
@@ -36,13 +31,13 @@ TEST(Classification, NanIsNeverRight) {
 }
 
 TEST(Classification, PairsOnlyTheSamplesThatBothRunsScored) {
-  const Estimate change = figure_of(" -++-++").change_from(figure_of("++- ++ ")).value_or(Estimate{});
+  const Estimate change = top1_of("-011011").change_from(top1_of("110-11-")).value_or(Estimate{});
   const Estimate expected = paired_difference({.samples = 4, .gained = 1, .lost = 2});
   EXPECT_EQ(change.value, -0.25);
   expect_interval(change, expected.low, expected.high);
 }
 
-// Each scene has one object, which the detector finds with a known chance. False boxes score lower, so AP is
+// Each image has one object, which the detector finds with a known chance. False boxes score lower, so AP is
 // that chance.
 TEST(Intervals, ThatOfApCoversTheTruth) {
   constexpr int kImages = 150, kTrials = 300;
@@ -58,9 +53,9 @@ TEST(Intervals, ThatOfApCoversTheTruth) {
       better.push_back(draw < 70 ? Detection{image, 0, kObject, 0.9} : Detection{image, 0, kElsewhere, 0.1});
       if (draw < 50) worse.push_back(better.back());
     }
-    const Metric ap = score_detector(truth, better).figures[0];
+    const Metric ap = score_detector(truth, better).primary();
     const Estimate alone = ap.estimate().value_or(Estimate{});
-    const Estimate change = score_detector(truth, worse).figures[0].change_from(ap).value_or(Estimate{});
+    const Estimate change = score_detector(truth, worse).primary().change_from(ap).value_or(Estimate{});
     covered += alone.low <= 0.7 && 0.7 <= alone.high;
     covered_in_pairs += change.low <= -0.2 && -0.2 <= change.high;
     EXPECT_LT(alone.high - alone.low, 0.3);

@@ -1,9 +1,9 @@
-// What may leave this machine with --post.
+// Removes private data from what --post sends.
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/environment.h"
-#include "report/json_document.h"
-#include "report/sweep/reports.h"
+#include "workflow/results/results_file.h"
 
 namespace edgewise {
 namespace {
@@ -17,8 +17,8 @@ bool is_from_the_model(const Json& object, std::string_view key) {
 }
 
 // Calls visit(text) for each text that may hold a path.
-template <class DeviceSession>
-void for_each_text(Json& value, const DeviceSession& visit) {
+template <class Visit>
+void for_each_text(Json& value, const Visit& visit) {
   if (value.is_string()) return visit(value.get_ref<std::string&>());
   if (!value.is_structured()) return;
   for (const auto& member : value.items()) {
@@ -79,7 +79,7 @@ std::string without_private_data(std::string_view json) {
   folders.insert((std::filesystem::current_path(unknown) / "").string());
   folders.erase("");
   for_each_text(document, [&](std::string& text) { cut_paths(text, folders); });
-  return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return dump_json(document);
 }
 
 }  // namespace edgewise

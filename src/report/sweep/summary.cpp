@@ -1,0 +1,171 @@
+#include "report/sweep/summary.h"
+
+#include <map>
+
+#include "host/json.h"
+#include "report/layout.h"
+
+namespace edgewise {
+namespace {
+
+Sentences doubts_about(const DeviceResults& group, const VariantResult& row) {
+  const auto is_unconfirmed = [&](std::string_view budget) {
+    return std::ranges::count(row.budgets.unconfirmed, budget) > 0;
+  };
+  const std::string hint = row.budgets.samples_needed
+                               ? fmt::format("About {} samples would settle it", *row.budgets.samples_needed)
+                               : "More samples would narrow that, but it lies too near to say how many";
+  Sentences doubts;
+  if (is_unconfirmed("validation") && row.validation && row.validation->is_on_noise) {
+    doubts.push_back("It was validated on noise alone. " + hint + ": give real ones with --data");
+  } else if (is_unconfirmed("validation") && !is_unconfirmed("accuracy")) {
+    doubts.push_back("The samples are too few to show that it keeps the thresholds. " + hint);
+  } else if (is_unconfirmed("accuracy") || !is_unconfirmed("latency")) {
+    doubts.push_back(fmt::format("The interval of its change in {} crosses the budget. {}",
+                                 row.primary() ? row.primary()->name : "accuracy", hint));
+  }
+  if (is_unconfirmed("latency"))
+    doubts.emplace_back(
+        "The interval of its latency crosses the budget. A longer --duration would narrow it");
+  Sentences confirmed;
+  for (const VariantResult& other : group.rows) {
+    if (other.is_ok() && other.budgets.is_confirmed() && !other.has_emulated_format())
+      confirmed.push_back(group.label_of(other));
+  }
+  if (!confirmed.empty()) doubts.push_back("Confirmed already: " + few_of(confirmed));
+  return doubts;
+}
+
+// Whether a variant that ties with the winner may yet be much faster.
+bool is_ranking_uncertain(const Recommendation& recommendation) {
+  constexpr double kMuchFaster = 1.1;
+  return std::ranges::any_of(recommendation.ties,
+                             [](const Recommendation::Tie& tie) { return tie.speedup.high > kMuchFaster; });
+}
+
+std::string speed_words(const DeviceResults& group) {
+  const VariantResult& best = *group.recommended;
+  std::string words;
+  const auto baseline = std::ranges::find_if(
+      group.rows, [](const VariantResult& row) { return row.is_baseline() && row.speed; });
+  if (best.speedup() && baseline != group.rows.end() && &*baseline != &best)
+    words =
+        fmt::format(", at {} times the speed of {}", ratio_text(*best.speedup()), group.label_of(*baseline));
+  Sentences tied;
+  for (const Recommendation::Tie& tie : group.recommendation->ties)
+    tied.push_back(group.label_of({.recipe = tie.recipe, .backend = tie.backend}));
+  if (tied.empty()) return words;
+  return words +
+         (is_ranking_uncertain(*group.recommendation)
+              ? ". The timings are too few or too noisy to tell it from "
+              : ". It ties in speed with ") +
+         few_of(tied) + ", and a tie goes to the more accurate and then the smaller";
+}
+
+// "a top-1 drop of 1 point and 20 ms"
+std::string budgets_in_words(const ModelResults& model, const Limits& limits) {
+  const MetricDefinition metric =
+      model.primary() ? *model.primary() : MetricDefinition::accuracy("", "accuracy");
+  const bool starts_with_vowel = metric.name.find_first_of("aeiouAEIOU") == 0;
+  Sentences budgets = {!model.has_task() ? "the thresholds of validation"
+                                         : fmt::format("{} {} {} of {}", starts_with_vowel ? "an" : "a",
+                                                       metric.name, metric.higher_is_better ? "drop" : "rise",
+                                                       metric.format_amount(model.max_drop))};
+  if (limits.latency_ms) budgets.push_back(fmt::format("{:g} ms", *limits.latency_ms));
+  if (limits.memory_bytes) budgets.push_back(format_bytes(*limits.memory_bytes) + " of memory");
+  if (limits.size_bytes) budgets.push_back("a size of " + format_bytes(*limits.size_bytes));
+  return in_a_sentence(budgets, "and");
+}
+
+}  // namespace
+
+Advice advice_on(const DeviceResults& group) {
+  const ModelResults& model = group.model;
+  if (model.score_check.has_fix())
+    return {.reason = "Sweep again with those flags before you ship any of these"};
+  if (model.score_check.falls_short)
+    return {.reason = "Nothing is recommended while the float model scores worse than expected"};
+  if (const VariantResult* best = group.recommended)
+    return {.row = best,
+            .reason =
+                fmt::format("{} within {}: {}{}",
+                            !best->speed                                  ? "Smallest"
+                            : is_ranking_uncertain(*group.recommendation) ? "Best"
+                                                                          : "Fastest",
+                            budgets_in_words(model, best->limits), group.label_of(*best), speed_words(group)),
+            .doubts = best->budgets.is_unconfirmed ? doubts_about(group, *best) : Sentences()};
+  if (model.is_baseline_at_chance)
+    return {.reason = "Nothing is recommended while the float model scores no better than chance"};
+  const bool is_unmeasured = std::ranges::any_of(
+      group.rows, [](const VariantResult& row) { return row.is_ok() && !row.budgets.within; });
+  const bool is_any_invalid =
+      model.has_task() && std::ranges::any_of(group.rows, [](const VariantResult& row) {
+        return row.budgets.misses("validation");
+      });
+  return {.reason = "No variant is known to be within " + budgets_in_words(model, group.rows[0].limits) +
+                    (is_any_invalid ? ", with valid outputs" : "") +
+                    (is_unmeasured ? ", since not all of that was measured" : ""),
+          .is_unmeasured = is_unmeasured};
+}
+
+Sentences headings_of(const DeviceResults& group) {
+  Sentences headings;
+  const Path file = group.model.model;
+  const std::string name = file.stem() == group.model.name ? file.filename().string() : group.model.name;
+  for (const VariantResult& row : group.rows) {
+    const std::string heading =
+        fmt::format("{} on {}", name, row.target ? row.target->description : row.device);
+    if (std::ranges::count(headings, heading) == 0) headings.push_back(heading);
+  }
+  return headings;
+}
+
+Sentences notes_of(const DeviceResults& group) {
+  Sentences notes, unresolved;
+  std::map<std::string, Sentences> recipes;  // by note
+  const auto add = [&](const VariantResult& row, const std::string& note) {
+    if (!recipes.contains(note)) notes.push_back(note);
+    recipes[note].push_back(group.label_of(row));
+  };
+  for (const VariantResult& row : group.rows) {
+    for (const std::string& note : row.remarks) add(row, ": " + note);
+    if (!row.is_baseline() && row.change() && !row.change()->is_resolved())
+      unresolved.push_back(group.label_of(row));
+  }
+  for (const VariantResult& row : group.rows) {
+    if (row.failure) add(row, " failed: " + row.failure->describe());
+  }
+  for (std::string& note : notes) {
+    const Sentences& names = recipes[note];
+    note.insert(0, names.size() == group.rows.size() && names.size() > 4 ? "All" : join(names));
+  }
+  constexpr size_t kMaxNamed = 8;
+  if (!unresolved.empty())
+    notes.push_back("The sample cannot resolve the gap between " + group.rows[0].recipe + " and " +
+                    (unresolved.size() > kMaxNamed ? fmt::format("{} of the others", unresolved.size())
+                                                   : in_a_sentence(unresolved, "or")));
+  return notes;
+}
+
+Named<std::string> provenance_of(const SweepResults& sweep, const ModelResults& model) {
+  const Method method = model.method.value_or(Method{});
+  std::map<std::string_view, int64_t> jobs;
+  for (const Job& job : sweep.jobs) ++jobs[name_of(job.status)];
+  Named<std::string> facts = {
+      {"Model", model.model},
+      {"Its SHA-256", model.sha256},
+      {"Data", method.data},
+      {"Hash of the samples and labels", model.data_hash},
+      {"Preprocessing",
+       method.preprocess ? describe_json(raw_json(fields_to_write(*method.preprocess))) : ""},
+      {"Decoder", describe_json(method.decoder)},
+      {"Project", sweep.project},
+      {"Started", sweep.started},
+      {"edgewise", sweep.version},
+      {"Jobs",
+       join(jobs, [](const auto& entry) { return fmt::format("{} {}", entry.second, entry.first); })}};
+  std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
+  return facts;
+}
+
+}  // namespace edgewise

@@ -1,0 +1,42 @@
+// The regression gate of `compare`: what has changed from one sweep to another, beyond noise.
+#pragma once
+
+#include "workflow/results/results.h"
+
+namespace edgewise {
+
+// In percent of the old value.
+struct Tolerances {
+  double latency = 10, memory = 10, size = 1;
+  bool allows_missing = false;
+};
+
+struct Comparison {
+  struct Difference {
+    std::string model, device, backend, recipe;
+    std::string what;                   // a metric's key, or another word in docs/reports.md
+    std::string metric_name;            // where `what` is a metric's key
+    std::string before, after, change;  // for people
+    std::optional<double> old_value, new_value;
+    std::optional<bool> is_worse;     // empty where it is neither better nor worse
+    std::optional<Estimate> speedup;  // the old latency over the new
+
+    std::string verdict() const { return !is_worse ? "changed" : *is_worse ? "worse" : "better"; }
+
+    void fields(RecordVisitor& visit);
+  };
+
+  int64_t variants = 0;  // that both sweeps have
+  std::vector<Difference> differences;
+  Sentences notes;
+
+  // Fails where the two have no variant in common.
+  static Result<Comparison> of(const SweepResults& before, const SweepResults& after,
+                               const Tolerances& tolerances);
+
+  int64_t regressions() const;
+
+  void fields(RecordVisitor& visit);
+};
+
+}  // namespace edgewise

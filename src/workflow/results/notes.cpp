@@ -1,0 +1,227 @@
+#include "workflow/results/notes.h"
+
+#include "compiler/quant/exemptions.h"
+#include "targets/devices/remote_shell.h"
+
+namespace edgewise {
+namespace {
+
+// The flags are on one line, to be pasted.
+Sentences flag_notes(std::string_view kind, const std::optional<std::vector<std::string>>& flags) {
+  if (!flags) return {};
+  if (flags->empty()) return {fmt::format("Leave out the {} flags", kind)};
+  std::string line = " ";
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) || std::string_view("-_.,=").find(c) != std::string_view::npos;
+  };
+  for (const std::string& word : *flags)
+    line += " " + (std::ranges::all_of(word, is_plain) ? word : shell_word(word));
+  return {fmt::format("Replace the {} flags with:", kind), line};
+}
+
+// Says what stands in for a score, where there is none.
+Sentences validation_notes(const ModelResults& model) {
+  const auto validated = std::ranges::find_if(
+      model.variants, [](const VariantResult& row) { return row.validation.has_value(); });
+  if (validated == model.variants.end() || validated->needs_score) return {};
+  const Validation& validation = *validated->validation;
+  Sentences outputs;
+  for (const OutputCheck& output : validation.outputs)
+    outputs.push_back(fmt::format("'{}' ({}{})", output.port.name,
+                                  counted(output.channels.channels, "channel"),
+                                  output.channels.is_centered ? "" : ", with too few values to judge each"));
+  return {model.method ? "The model has no task metric here. A classifier needs labels or --task "
+                         "classification, and a detector --decoder"
+                       : "Without --data, accuracy is not measured",
+          fmt::format("Variants are judged by validation on {} of {}: the SQNR against the float model, with "
+                      "each channel's mean removed, of {}",
+                      counted(validation.samples, "sample"),
+                      validation.is_on_noise ? "noise"
+                      : model.method         ? model.method->data.string()
+                                             : "the given inputs",
+                      few_of(outputs))};
+}
+
+// Null where no variant has a metric yet.
+const Evaluation* first_evaluation(const ModelResults& model) {
+  const auto scored = std::ranges::find_if(model.variants, &VariantResult::primary);
+  return scored == model.variants.end() ? nullptr : &*scored->evaluation;
+}
+
+}  // namespace
+
+Sentences variant_notes(const VariantResult& row) {
+  Sentences notes = row.all_notes();
+  if (const auto& compiled = row.compiled; compiled && compiled->facts.build_seconds)
+    notes.push_back(fmt::format("its artifact has {}, and took {} s to build",
+                                format_bytes(compiled->artifact.bytes),
+                                format_figure(*compiled->facts.build_seconds)));
+  if (const auto& quantized = row.quantized) {
+    if (quantized->coverage && quantized->coverage->weights.size() > 1)
+      notes.push_back(coverage_text(*quantized->coverage));
+    if (quantized->search) append(notes, search_notes(*quantized->search));
+  }
+  if (row.validation && !row.validation->passed()) notes.push_back(failure_text(*row.validation));
+  if (row.verdict && !row.verdict->within_budget && row.verdict->unconfirmed)
+    notes.emplace_back("it is over the budget as measured, though its interval reaches it");
+  for (const std::string& warning : row.evaluation ? row.evaluation->warnings : Sentences()) {
+    // Settings that suit the float model are not to blame for a variant's low score.
+    notes.push_back(row.variant_index == 0 ? warning : warning.substr(0, warning.find("; check --")));
+  }
+  if (row.speed) append(notes, row.speed->warnings());
+  if (row.is_timing_cached) notes.emplace_back("the timing is kept from an earlier sweep");
+  return notes;
+}
+
+Sentences method_notes(const ModelResults& model) {
+  const Evaluation* evaluation = first_evaluation(model);
+  Sentences notes = evaluation && model.method ? scoring_notes(*model.method, *evaluation) : Sentences();
+  append(notes, validation_notes(model));
+  append(notes, calibration_notes(model.calibration));
+  return notes;
+}
+
+Sentences baseline_notes(const ModelResults& model) {
+  const Evaluation* evaluation = first_evaluation(model);
+  if (!evaluation) return {};
+  Sentences notes = score_check_notes(model.score_check, evaluation->primary());
+  if (evaluation->is_agreement() && std::isnan(evaluation->primary().value))
+    notes.emplace_back(find_task(evaluation->task)->undefined_agreement);
+  return notes;
+}
+
+Sentences link_notes(std::span<const LinkStats> links) {
+  Sentences notes;
+  for (const LinkStats& link : links) {
+    const int64_t sent = link.runner_bytes + link.model_bytes + link.sample_bytes;
+    notes.push_back(fmt::format("Sent {} to {}", sent == 0 ? "nothing" : format_bytes(sent), link.device));
+    if (link.reconnects > 0) notes.back() += ", with " + counted(link.reconnects, "reconnection");
+    if (link.unstored_bytes > 0)
+      notes.back() += fmt::format(". Its store had no room for {}, which went to its memory",
+                                  format_bytes(link.unstored_bytes));
+  }
+  return notes;
+}
+
+Sentences sample_notes(std::string_view verb, int64_t used, const Path& source,
+                       const std::vector<SkippedSample>& skipped) {
+  constexpr size_t kMaxNamed = 10;
+  Sentences notes = {fmt::format("{} {} of {}", verb, counted(used, "sample"), source.string())};
+  for (size_t i = 0; i < std::min(skipped.size(), kMaxNamed); ++i)
+    notes.push_back("Skipped " + skipped[i].error.message());
+  if (skipped.size() > kMaxNamed)
+    notes.push_back(fmt::format("Skipped {} more, which --json names", skipped.size() - kMaxNamed));
+  return notes;
+}
+
+Sentences calibration_notes(const std::optional<CalibrationSummary>& calibration) {
+  if (!calibration) return {};
+  Sentences notes =
+      sample_notes("Calibrated on", calibration->samples, calibration->source, calibration->skipped);
+  if (calibration->overlap == 0) notes.emplace_back("No calibration sample was scored");
+  if (calibration->overlap > 0)
+    notes.push_back(fmt::format(
+        "Calibration was not kept apart: its samples overlap {} of those scored, which may flatter "
+        "calibrated variants. Give other samples with --calib.",
+        *calibration->overlap));
+  return notes;
+}
+
+Sentences scoring_notes(const Method& method, const Evaluation& evaluation) {
+  Sentences notes = sample_notes("Scored", evaluation.samples, method.data, evaluation.skipped);
+  if (method.seed)
+    notes.push_back(fmt::format("They were drawn from {} with seed {}", method.available, *method.seed));
+  if (evaluation.resumed > 0)
+    notes.push_back(
+        fmt::format("{} of those scores are from an earlier run that did not finish", evaluation.resumed));
+  if (evaluation.is_agreement())
+    notes.emplace_back("They have no labels, so the metric is the agreement with the float model");
+  append(notes, evaluation.notes);
+  return notes;
+}
+
+Sentences score_check_notes(const ScoreCheck& check, const MetricDefinition& metric) {
+  Sentences notes;
+  if (check.falls_short)
+    notes.push_back(fmt::format("The {} is {} the expected {}", metric.name,
+                                metric.higher_is_better ? "below" : "above", metric.format(*check.expected)));
+  if (!check.diagnosis) return notes;
+  const std::string samples = counted(check.diagnosis->samples, "sample");
+  if (!check.has_fix()) {
+    notes.push_back(
+        fmt::format("Diagnosis: none of {} common settings of the preprocessing and the classes does clearly "
+                    "better on {}. Check that the model was trained for this data.",
+                    check.diagnosis->settings_tried, samples));
+    return notes;
+  }
+  const SuggestedFix& fix = *check.diagnosis->fix;
+  notes.push_back(fmt::format("Diagnosis: fixing {} {} {} from {} to {} on {}",
+                              in_a_sentence(fix.causes, "and"), metric.higher_is_better ? "raises" : "lowers",
+                              metric.name, metric.format(fix.before), metric.format(fix.after), samples));
+  append(notes, flag_notes("preprocessing", fix.preprocess_flags));
+  append(notes, flag_notes("class", fix.class_flags));
+  return notes;
+}
+
+Sentences search_notes(const Search& search) {
+  Sentences in_float;
+  for (const RankedLayer& layer : search.layers) {
+    if (layer.is_float) in_float.push_back(layer.name);
+  }
+  const MetricDefinition& metric = search.metric;
+  const std::string tries = search.confirmations > 1 ? fmt::format(", at try {}", search.confirmations) : "";
+  Sentences notes = {
+      fmt::format("it searched on {}, and kept {} in float{}{}", counted(search.searched, "sample"),
+                  counted(std::ssize(in_float), "layer"), in_float.empty() ? "" : ": ", some_of(in_float)),
+      fmt::format("on {} others{}, {} changes by {}, which is {} the budget of {}", search.held_out, tries,
+                  metric.name, metric.format_change(search.verdict.change),
+                  search.verdict.within_budget ? "within" : "over", metric.format_amount(search.max_drop))};
+  if (search.verdict.unconfirmed)
+    notes.emplace_back("the sample is too small to decide: its interval crosses the budget");
+  return notes;
+}
+
+std::string coverage_text(const Coverage& coverage) {
+  // Only the whole is shown as 100.0%.
+  const auto share = [](double part) {
+    return fmt::format("{:.1f}%", part < 1 - 1e-9 ? std::min(100 * part, 99.9) : 100);
+  };
+  const auto share_text = [&](const auto& entry) {
+    return fmt::format("{} {}", share(entry.second), name_of(entry.first));
+  };
+  return fmt::format("weights are {}; {} of MACs are quantized, and {} are integers",
+                     join(coverage.weights, share_text), share(coverage.quantized_macs),
+                     share(coverage.integer_macs));
+}
+
+std::string failure_text(const Validation& validation) {
+  for (const OutputCheck& output : validation.outputs) {
+    if (output.misses.empty()) continue;
+    return fmt::format("on {}{}, output '{}' is far from the float model's: {}",
+                       counted(validation.samples, "sample"), validation.is_on_noise ? " of noise" : "",
+                       output.port.name, output.misses[0]);
+  }
+  return "";
+}
+
+std::string format_sqnr(double sqnr_db) {
+  return sqnr_db >= kExactDb ? "exact" : fmt::format("{:.1f}", sqnr_db);
+}
+
+std::string budget_word(const VariantResult& row) {
+  constexpr std::pair<std::string_view, const char*> kMisses[] = {{"accuracy", "over"},
+                                                                  {"validation", "invalid"},
+                                                                  {"latency", "too slow"},
+                                                                  {"memory", "over memory"},
+                                                                  {"size", "too large"}};
+  if (!row.is_ok()) return std::string(row.status());
+  if (row.has_emulated_format()) return "emulated";
+  for (const auto& [budget, word] : kMisses) {
+    if (row.budgets.misses(budget)) return word;
+  }
+  if (row.budgets.is_unconfirmed) return "unconfirmed";
+  if (row.is_baseline() && row.change().value_or(Estimate{}).value == 0) return "baseline";
+  return !row.budgets.within ? "not judged" : *row.budgets.within ? "within" : "over";
+}
+
+}  // namespace edgewise

@@ -1,0 +1,193 @@
+#include "workflow/results/verdict.h"
+
+#include "workflow/results/notes.h"
+#include "workflow/sweep/artifacts.h"
+
+namespace edgewise {
+namespace {
+
+// `auto` chose its float layers on one half of the samples, so only the held-out half can confirm it.
+const Search* search_behind(const VariantResult& row) {
+  const Search* search = row.quantized && row.quantized->search ? &*row.quantized->search : nullptr;
+  return search && std::ranges::any_of(search->layers, &RankedLayer::is_float) ? search : nullptr;
+}
+
+bool is_accuracy_confirmed(const VariantResult& row) {
+  const Search* search = search_behind(row);
+  return row.verdict && row.verdict->is_confirmed() && (!search || search->verdict.is_confirmed());
+}
+
+// Outputs may be far from the float model's and still give right predictions, but only labels can show that.
+// Labels say nothing of an output that the task does not read, nor of float16 storage that the device did not
+// use.
+bool is_validation_missed(const ModelResults& model, const VariantResult& row) {
+  if (!row.validation || row.validation->passed()) return false;
+  const auto is_beyond_the_score = [&](const OutputCheck& output) {
+    const bool is_unscored =
+        model.method && std::ranges::count(model.method->unscored_outputs, output.port.name) > 0;
+    return !output.misses.empty() && (output.is_of_emulated_fp16 || is_unscored);
+  };
+  if (row.needs_validation || std::ranges::any_of(row.validation->outputs, is_beyond_the_score)) return true;
+  if (row.verdict && !row.verdict->within_budget) return false;  // the missed accuracy says so already
+  return !is_accuracy_confirmed(row) || row.evaluation->is_agreement();
+}
+
+std::vector<std::string> budgets_missed(const ModelResults& model, const VariantResult& row) {
+  const Limits& limits = row.limits;
+  std::vector<std::string> missed;
+  if (row.verdict && !row.verdict->within_budget) missed.emplace_back("accuracy");
+  if (is_validation_missed(model, row)) missed.emplace_back("validation");
+  if (row.speed && limits.latency_ms && row.speed->latency.median > *limits.latency_ms)
+    missed.emplace_back("latency");
+  if (row.speed && limits.memory_bytes && row.speed->peak_rss_bytes > *limits.memory_bytes)
+    missed.emplace_back("memory");
+  if (limits.size_bytes && row.artifact_bytes() > limits.size_bytes) missed.emplace_back("size");
+  return missed;
+}
+
+bool is_every_budget_measured(const VariantResult& row) {
+  const bool needs_speed = row.limits.latency_ms || row.limits.memory_bytes;
+  return (!row.needs_score || row.verdict) && (!row.needs_validation || row.validation) &&
+         (!needs_speed || row.speed) && (!row.limits.size_bytes || row.compiled);
+}
+
+BudgetStatus budget_status(const ModelResults& model, const VariantResult& row) {
+  if (std::vector<std::string> missed = budgets_missed(model, row); !missed.empty())
+    return {.within = false, .missed = std::move(missed)};
+  if (!is_every_budget_measured(row)) return {};
+  BudgetStatus status{.within = true};
+  std::vector<std::optional<int64_t>> samples_needed;
+  if (row.needs_score && !is_accuracy_confirmed(row)) {
+    status.unconfirmed.emplace_back("accuracy");
+    if (!row.verdict->is_confirmed()) samples_needed.push_back(row.verdict->samples_needed);
+    if (const Search* search = search_behind(row); search && !search->verdict.is_confirmed()) {
+      const std::optional<int64_t> held_out = search->verdict.samples_needed;
+      samples_needed.push_back(held_out ? std::optional(2 * *held_out) : std::nullopt);
+    }
+  }
+  // The float model on the reference back end has lost nothing that samples could show.
+  const bool is_lossless = row.variant_index == 0 && row.backend == reference_backend().name;
+  if (row.needs_validation && !is_lossless && !row.validation->is_confirmed()) {
+    status.unconfirmed.emplace_back("validation");
+    samples_needed.push_back(row.validation->samples_needed());
+  }
+  if (row.limits.latency_ms && row.speed->median_interval().high > *row.limits.latency_ms)
+    status.unconfirmed.emplace_back("latency");
+  status.is_unconfirmed = !status.unconfirmed.empty();
+  if (!samples_needed.empty() && std::ranges::count(samples_needed, std::optional<int64_t>()) == 0)
+    status.samples_needed = std::ranges::max(samples_needed);
+  return status;
+}
+
+void compare_with_float(VariantResult& row, std::span<const std::optional<Evaluation>> on_host,
+                        double max_drop) {
+  const Evaluation& baseline = *on_host[0];
+  row.evaluation->score_against(baseline);
+  row.changes = changes_between(baseline, *row.evaluation);
+  row.verdict = Verdict::between(baseline, *row.evaluation, max_drop);
+  if (!row.verdict) return;
+  // Another CPU rounds floats differently, which is no reason to doubt the float model itself.
+  if (row.variant_index == 0 && row.verdict->change.value == 0) row.verdict->unconfirmed = false;
+  const std::optional<Evaluation>& quantized = on_host[row.variant_index];
+  if (!quantized) return;
+  const std::optional<Verdict> first = Verdict::between(baseline, *quantized, max_drop),
+                               second = Verdict::between(*quantized, *row.evaluation, max_drop);
+  if (first && second) row.loss_split = {.quantization = first->change, .device = second->change};
+}
+
+// Breaks a tie in speed. Greater is better.
+auto preference_for(const VariantResult& row) {
+  constexpr double kAmpleSqnrDb =
+      50;  // from here up, outputs are as good as the float model's for any purpose
+  double sqnr_db = kAmpleSqnrDb;
+  if (row.validation) {
+    for (const OutputCheck& output : row.validation->outputs)
+      sqnr_db = std::min(sqnr_db, output.channels.sqnr_db);
+  }
+  return std::tuple(row.budgets.is_confirmed(),
+                    row.verdict ? row.primary()->gain(row.verdict->change.value) : sqnr_db,
+                    -row.artifact_bytes().value_or(0), sqnr_db);
+}
+
+Recommendation recommendation_of(const Winner& winner) {
+  const VariantResult& best = *winner.variant;
+  Recommendation recommendation{.recipe = best.recipe,
+                                .device = best.device,
+                                .backend = best.backend,
+                                .artifact = best.artifact,
+                                .model = best.model,
+                                .is_confirmed = best.budgets.is_confirmed(),
+                                .samples_needed = best.budgets.samples_needed};
+  for (const VariantResult* row : winner.tied)
+    recommendation.ties.push_back({row->recipe, row->backend, row->speed->speedup_over(*best.speed)});
+  return recommendation;
+}
+
+void recommend(ModelResults& model) {
+  const auto cost = [](const VariantResult& row) {
+    return std::pair(!row.speed, row.speed ? row.speed->latency.median
+                                           : static_cast<double>(row.artifact_bytes().value_or(0)));
+  };
+  model.recommended_by_device.clear();
+  model.recommended.reset();
+  if (!model.is_baseline_sound()) return;
+  const VariantResult* fastest = nullptr;
+  for (const DeviceResults& group : model.by_device()) {
+    const Winner winner = best_of(group.rows);
+    if (!winner.variant) continue;
+    model.recommended_by_device.push_back(recommendation_of(winner));
+    if (fastest && cost(*fastest) <= cost(*winner.variant)) continue;
+    fastest = winner.variant;
+    model.recommended = model.recommended_by_device.back();
+  }
+}
+
+}  // namespace
+
+void judge_variants(ModelResults& model, std::span<std::optional<Evaluation>> on_host) {
+  const Evaluation* baseline = on_host.empty() || !on_host[0] ? nullptr : &*on_host[0];
+  for (std::optional<Evaluation>& evaluation : on_host) {
+    if (evaluation && baseline) evaluation->score_against(*baseline);
+  }
+  model.max_drop = baseline ? model.budget.max_drop_from(baseline->primary()) : model.budget.max_drop;
+  model.is_baseline_at_chance = baseline && baseline->is_at_chance;
+  for (VariantResult& row : model.variants) {
+    if (baseline && row.evaluation && !row.loss_split) compare_with_float(row, on_host, model.max_drop);
+    if (row.primary() && model.metrics.empty())
+      model.metrics.assign(row.evaluation->metrics.begin(), row.evaluation->metrics.end());
+    if (row.compiled && row.other_files.empty()) {
+      for (const auto& sidecar : row.compiled->sidecars)
+        row.other_files.push_back(sidecar_path(row.artifact, sidecar.first));
+    }
+    row.budgets = budget_status(model, row);
+    row.remarks = variant_notes(row);
+  }
+  recommend(model);
+  model.remarks = method_notes(model);
+  model.findings = baseline_notes(model);
+}
+
+Winner best_of(std::span<const VariantResult> variants) {
+  std::vector<const VariantResult*> eligible, timed;
+  std::vector<const Speed*> speeds;
+  for (const VariantResult& row : variants) {
+    if (!row.is_ok() || row.budgets.within != true || row.has_emulated_format()) continue;
+    eligible.push_back(&row);
+    if (!row.speed) continue;
+    timed.push_back(&row);
+    speeds.push_back(&*row.speed);
+  }
+  if (eligible.empty()) return {};
+  if (timed.empty())
+    return {std::ranges::max(eligible, {}, [](const VariantResult* row) {
+      return std::pair(-row->artifact_bytes().value_or(0), preference_for(*row));
+    })};
+  Winner best;
+  for (const size_t index : tied_for_fastest(speeds)) best.tied.push_back(timed[index]);
+  best.variant =
+      std::ranges::max(best.tied, {}, [](const VariantResult* row) { return preference_for(*row); });
+  std::erase(best.tied, best.variant);
+  return best;
+}
+
+}  // namespace edgewise
