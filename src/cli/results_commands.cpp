@@ -1,10 +1,10 @@
 #include "cli/command.h"
 
 #include "cli/console.h"
-#include "cli/results_file.h"
+#include "report/sweep/summary.h"
 #include "host/output_file.h"
 #include "host/post.h"
-#include "report/sweep/comparison.h"
+#include "workflow/results/comparison.h"
 #include "report/sweep/reports.h"
 #include "workflow/commands/package.h"
 #include "workflow/config/option_groups.h"
@@ -93,6 +93,7 @@ Action compare_command(OptionTable& options) {
 Action package_command(OptionTable& options) {
   const auto command = std::make_shared<PackageCommand>();
   TargetConfig& target = command->config.target;
+command->winners.warnings_for = [](const DeviceResults& results) { return advice_on(results).doubts; };
   options
       .repeated({"MODEL", "", "[NAME=]a model or plan; or a sweep's folder or results.json"},
                 command->sources)

@@ -14,7 +14,7 @@ namespace edgewise {
 struct Interval {
   double low = 0, high = 0;
 
-  void fields(FieldVisitor& visit);
+  void fields(RecordVisitor& visit);
 };
 
 // A value and its confidence interval.
@@ -25,12 +25,12 @@ struct Estimate {
   bool is_resolved() const { return low > 0 || high < 0 || is_exactly_zero(); }
   bool is_exactly_zero() const { return low == 0 && high == 0; }
 
-  void fields(FieldVisitor& visit);
+  void fields(RecordVisitor& visit);
 };
 
 // A variant's metric minus the baseline's.
 struct Change : Estimate {
-  void fields(FieldVisitor& visit);
+  void fields(RecordVisitor& visit);
 };
 
 // successes / samples, with Wilson's interval. No samples give 0, in [0, 1].

@@ -120,7 +120,7 @@ class SettingsSearch {
       input_specs.push_back(*input_spec);
   }
 
-  // The wrong preset may have brought the wrong resizing with it, and small pictures are often not cropped at
+  // The wrong preset may have brought the wrong resizing with it, and small images are often not cropped at
   // all.
   void add_resizings(std::vector<InputSpec>& input_specs, const Preprocess& preprocess,
                      bool is_likely) const {

@@ -5,6 +5,7 @@
 #include "evaluation/inference/inference.h"
 #include "evaluation/tasks/evaluation.h"
 #include "evaluation/tasks/options.h"
+#include "host/options.h"
 
 namespace edgewise {
 
@@ -38,7 +39,8 @@ struct TaskDefinition {
   std::vector<MetricDefinition> class_metrics;  // reports rank the classes by the first
   std::string_view undefined_agreement;         // why agreement_with() may give NaN, and what to check
 
-  // A flag among the options that only this task takes, and so implies it. Empty if none is given.
+  void (*add_options)(OptionTable& table, TaskOptions& options);  // its own flags, which are keys too
+// A flag among the options that only this task takes, and so implies it. Empty if none is given.
   std::string_view (*implying_flag)(const TaskOptions& options);
   // Whether the labels or the model show this task, where no flag does.
   bool (*is_evident)(const ScoringOptions& options, const ModelPorts& model, const DataLoader& loader);

@@ -6,6 +6,7 @@
 #include "evaluation/inference/inference.h"
 #include "workflow/config/request.h"
 #include "workflow/steps/samples.h"
+#include "evaluation/tasks/detection/decoder.h"
 
 namespace edgewise {
 

@@ -21,7 +21,7 @@ Result<RemoteTask> parse_task(std::string_view hexadecimal) {
       .hint("install the same wheel on every node");
 }
 
-Result<void> score_shard(const RemoteTask& task, const Samples& samples, const TaskOptions& options,
+Result<void> score_shard(const RemoteTask& task, const Samples& samples, 
                          const SweepDevice& host, StepCache& cache) {
   if (task.hash_shard(samples) != task.shard) return invalid("the node has other data at the same path");
   std::vector<Artifact> plans;
@@ -32,7 +32,7 @@ Result<void> score_shard(const RemoteTask& task, const Samples& samples, const T
   }
   const Target target =
       EW_TRY(Target::probe(host.replicas[0], reference_backend(), {task.threads, task.isa}));
-  return predict_chunks(target, plans, {samples.scored->loader, options}, task.first_chunk, task.end_chunk,
+  return predict_chunks(target, plans, {samples.scored->loader, samples.scored->task}, task.first_chunk, task.end_chunk,
                         [&](size_t plan, int64_t chunk, const ChunkPredictions& predictions) {
                           cache.write(chunk_key(task.scored[plan], chunk), Serializer::encode(predictions));
                         });
@@ -60,7 +60,7 @@ Result<void> run_remote_task(SweepRequest request, std::string_view text) {
   EW_TRY(model.read_samples(task.scored_key));
   const SweepDevice host = EW_TRY(SweepDevice::host());
   if (task.kind == RemoteTask::Kind::kScore)
-    return score_shard(task, model.samples(), wanted->config.scoring.task, host, steps.cache());
+    return score_shard(task, model.samples(),  host, steps.cache());
 
   // The node reaches none of the devices. Their back ends alone decide which variants there are.
   std::vector<SweepDevice> devices;

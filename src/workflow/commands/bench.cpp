@@ -15,9 +15,9 @@ struct BenchedModel {
   Artifact imported;
 };
 
-Result<TimingPlan> bench_timing(const BenchCommand& command) {
+Result<TimingOptions> bench_timing(const BenchCommand& command) {
   const TimingConfig& config = command.config.timing;
-  TimingPlan timing = EW_TRY(config.resolve());
+  TimingOptions timing = EW_TRY(config.resolve());
   timing.schedule.profile = command.profiles;
   if (!command.is_concurrent) return timing;
   if (command.models.size() < 2)
@@ -42,7 +42,7 @@ Result<BenchedModel> open_benched(const BenchCommand& command, size_t index, con
 }
 
 // Of the models on one device.
-std::vector<Result<Speed>> time_models(std::span<const TimedModel> models, const TimingPlan& timing,
+std::vector<Result<Speed>> time_models(std::span<const TimedModel> models, const TimingOptions& timing,
                                        bool is_concurrent, const Progress& progress) {
   if (models.size() > 1 && !is_concurrent) {
     const Result<Benchmark> timed =
@@ -56,8 +56,8 @@ std::vector<Result<Speed>> time_models(std::span<const TimedModel> models, const
 
 }  // namespace
 
-Result<Several<BenchResults>> run_bench(const BenchCommand& command, const Observer& observer) {
-  const TimingPlan timing = EW_TRY(bench_timing(command));
+Result<ResultList<BenchResults>> run_bench(const BenchCommand& command, const Observer& observer) {
+  const TimingOptions timing = EW_TRY(bench_timing(command));
   std::vector<BenchedModel> models;
   for (size_t i = 0; i < command.models.size(); ++i)
     models.push_back(EW_TRY(open_benched(command, i, observer.progress)));
@@ -81,19 +81,19 @@ Result<Several<BenchResults>> run_bench(const BenchCommand& command, const Obser
     speeds[i] = time_models(by_device[i], timing, command.is_concurrent, observer.progress);
   });
 
-  Several<BenchResults> several{.ran_at_once = command.is_concurrent};
+  ResultList<BenchResults> list{.is_concurrent = command.is_concurrent};
   for (size_t i = 0; i < targets.size(); ++i) {
-    const Subject subject{models[i % models.size()].opened.path, targets[i], artifacts[i]};
+    const RunInfo run = RunInfo::of(models[i % models.size()].opened.path, targets[i], artifacts[i]);
     const Result<Speed>& speed = speeds[i / models.size()][i % models.size()];
     if (speed.ok()) {
-      several.results.emplace_back(BenchResults{subject, *speed});
+      list.results.emplace_back(BenchResults{run, *speed});
     } else {
-      several.results.emplace_back(Several<BenchResults>::Failed{
-          subject,
-          command.is_concurrent ? speed.error() : speed.error().within("{}", subject.model.string())});
+      list.results.emplace_back(FailedRun{
+          run,
+          command.is_concurrent ? speed.error() : speed.error().within("{}", run.model.string())});
     }
   }
-  return several;
+  return list;
 }
 
 }  // namespace edgewise

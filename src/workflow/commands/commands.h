@@ -44,7 +44,7 @@ struct EvalCommand : ModelCommand {
   Path detections, saved_detections;
   bool shows_classes = false;
 };
-Result<Several<EvalResults>> run_eval(const EvalCommand& command, const Observer& observer);
+Result<ResultList<EvalResults>> run_eval(const EvalCommand& command, const Observer& observer);
 Result<DetectionResults> score_detections(const EvalCommand& command);
 
 inline constexpr double kConcurrentSeconds = 10;
@@ -53,7 +53,7 @@ struct BenchCommand {
   std::vector<std::string> models;
   bool profiles = false, is_concurrent = false;
 };
-Result<Several<BenchResults>> run_bench(const BenchCommand& command, const Observer& observer);
+Result<ResultList<BenchResults>> run_bench(const BenchCommand& command, const Observer& observer);
 
 struct DevicesCommand {
   TargetConfig target;

@@ -20,7 +20,7 @@ Result<bool> is_usable(const Backend& backend, const std::shared_ptr<Device>& de
 Result<DeviceList::Entry> describe_device(const std::shared_ptr<Device>& device,
                                           const DevicesCommand& command) {
   const BackendChoices& choices = command.target.engine.choices;
-  DeviceList::Entry entry{device->name(), device};
+  DeviceList::Entry entry = DeviceList::Entry::of(*device);
   for (const Backend* backend : backends()) {
     if (backend->lists_accelerators) entry.accelerators[backend->name] = {};
     if ((!command.cleans || backend->is_reference()) && EW_TRY(is_usable(*backend, device, choices, entry)))

@@ -60,12 +60,12 @@ Result<void> check_can_score(const EvalCommand& command, const ScoredModel& mode
                           files_read(*set.whole, options.preprocess, options.data.classes_file));
 }
 
-Result<Scores::Comparison> score_baseline(const ScoredModel& baseline, const Progress& progress) {
+Result<Scores::Baseline> score_baseline(const ScoredModel& baseline, const Progress& progress) {
   const EvaluateJob job{baseline.set.loader, baseline.set.task, progress,
                         "eval --against " + baseline.opened.path.string()};
   Evaluation evaluation = EW_TRY(evaluate(EW_TRY(Target::host()), baseline.imported, job));
   evaluation.score_against(evaluation);
-  return Scores::Comparison{baseline.opened.path, std::move(evaluation)};
+  return Scores::Baseline{baseline.opened.path, std::move(evaluation)};
 }
 
 // A diagnosis tries dozens of settings, so it runs on the reference back end if the model imports there.
@@ -83,7 +83,7 @@ Result<ScoreCheck> diagnose(const ScoredModel& model, const Target& target, cons
 
 }  // namespace
 
-Result<Several<EvalResults>> run_eval(const EvalCommand& command, const Observer& observer) {
+Result<ResultList<EvalResults>> run_eval(const EvalCommand& command, const Observer& observer) {
   const Config& config = command.config;
   if (command.model.empty())
     return invalid("MODEL is required").hint("or score a file of boxes with --detections");
@@ -98,7 +98,10 @@ Result<Several<EvalResults>> run_eval(const EvalCommand& command, const Observer
   if (other)
     baseline =
         EW_TRY(prepare_to_score(*other, &opened, reference_backend(), config.scoring).within("--against"));
-  if (baseline && !model.set.has_metric()) model.set.method.task = baseline->set.method.task;
+  if (baseline && !model.set.has_metric()) {
+model.set.method.task = baseline->set.method.task;
+model.set.task = baseline->set.task;
+}
   EW_TRY(check_can_score(command, model, baseline));
 
   // Logging in to a device takes a while, so the first samples are decoded meanwhile.
@@ -106,7 +109,7 @@ Result<Several<EvalResults>> run_eval(const EvalCommand& command, const Observer
   const std::vector<SampleBatch> decoded = Chunks{model.set.loader}.load_during(
       [&] { reached = open_targets(config.target, backend, observer.notice); });
   const std::vector<Target> targets = EW_TRY(std::move(reached));
-  std::optional<Scores::Comparison> against;
+  std::optional<Scores::Baseline> against;
   if (baseline) against = EW_TRY(score_baseline(*baseline, observer.progress).within("--against"));
 
   std::vector<Result<Artifact>> artifacts;
@@ -125,28 +128,26 @@ Result<Several<EvalResults>> run_eval(const EvalCommand& command, const Observer
     evaluations[i] = artifacts[i].ok() ? evaluate(targets[i], *artifacts[i], job) : artifacts[i].error();
   });
 
-  Several<EvalResults> several;
+  ResultList<EvalResults> list;
   for (size_t i = 0; i < targets.size(); ++i) {
-    const Subject subject{opened.path, targets[i], artifacts[i].ok() ? *artifacts[i] : model.imported};
+    const RunInfo run = RunInfo::of(opened.path, targets[i], artifacts[i].ok() ? *artifacts[i] : model.imported);
     if (!evaluations[i].ok()) {
-      several.results.emplace_back(Several<EvalResults>::Failed{subject, evaluations[i].error()});
+      list.results.emplace_back(FailedRun{run, evaluations[i].error()});
       continue;
     }
     Scores scores{.method = model.set.method,
                   .evaluation = evaluations[i].take(),
                   .against = against,
                   .shows_classes = command.shows_classes};
-    if (against) {
-      scores.evaluation.score_against(against->evaluation);
-      scores.against->changes = changes_between(against->evaluation, scores.evaluation);
-    }
-    if (!command.saved_detections.empty())
+    if (against) scores.evaluation.score_against(against->evaluation);
+
+if (!command.saved_detections.empty())
       EW_TRY(write_file(command.saved_detections, as_coco_results(scores.evaluation)));
-    scores.checkup =
+    scores.score_check =
         EW_TRY(diagnose(model, targets[i], scores.evaluation, config.scoring, observer.progress));
-    several.results.emplace_back(EvalResults{subject, std::move(scores), command.saved_detections});
+    list.results.emplace_back(EvalResults{run, std::move(scores), command.saved_detections});
   }
-  return several;
+  return list;
 }
 
 Result<DetectionResults> score_detections(const EvalCommand& command) {
@@ -161,7 +162,7 @@ Result<DetectionResults> score_detections(const EvalCommand& command) {
   return DetectionResults{command.detections,
                           {.method = {options.data.path, evaluation.samples},
                            .evaluation = evaluation,
-                           .checkup = ScoreCheck::of(evaluation, options.expected),
+                           .score_check = ScoreCheck::of(evaluation, options.expected),
                            .shows_classes = command.shows_classes}};
 }
 

@@ -108,7 +108,7 @@ Result<void> make_variant(QuantizeJob job, StepList& steps, QuantizeResults& res
   calibration.release_statistics();
 
   const Quantized& record = variant->record;
-  results.bytes = record.model.bytes + record.weights.value_or(KeptFile{}).bytes;
+  results.bytes = record.bytes();
   results.notes = record.notes;
   results.coverage = record.coverage;
   results.search = record.search;

@@ -19,7 +19,7 @@ Result<RunResults> run_once(const RunCommand& command, const Observer& observer)
 
   const Target target = EW_TRY(open_one_target(config.target, backend, observer.notice));
   const Artifact artifact = EW_TRY(compile_for(target, model, imported, {}, observer));
-  RunResults results{{model.path, target, artifact}};
+  RunResults results;
   for (const Port& output : artifact.outputs) {
     const Path file = command.folder / fmt::format("output_{}.npy", results.outputs.size());
     EW_TRY(check_output(file, model.files));
@@ -32,7 +32,8 @@ Result<RunResults> run_once(const RunCommand& command, const Observer& observer)
     results.outputs[i].port.type = outputs[i].type();
     EW_TRY(write_file(results.outputs[i].file, serialize_npy(outputs[i])));
   }
-  return results;
+  results.run = RunInfo::of(model.path, target, artifact);
+return results;
 }
 
 }  // namespace edgewise

@@ -56,7 +56,7 @@ class Validator {
     CompileRequest request;
     if (results_.inputs.preprocess) request.normalization = results_.inputs.preprocess->normalization;
     artifact_ = EW_TRY(compile_for(target, model_.opened, artifact_, request, observer_));
-    results_.subject = {model_.opened.path, target, artifact_};
+    
     const ValidationOutcome outcome =
         EW_TRY(validate(target, {artifact_, model_.network(), results_.reference, inputs, config_.thresholds},
                         observer_.progress));
@@ -69,7 +69,8 @@ class Validator {
           trace_layers(target, job, inputs.first(scoring_.limit.value_or(kFewTestInputs)), observer_.progress)
               .within("--layers"));
     }
-    return std::move(results_);
+    results_.run = RunInfo::of(model_.opened.path, target, artifact_);
+return std::move(results_);
   }
 
  private:

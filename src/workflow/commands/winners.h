@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/results_file.h"
 #include "workflow/package/package.h"
+#include "workflow/results/results_file.h"
 
 namespace edgewise {
 
@@ -9,6 +9,8 @@ namespace edgewise {
 struct WinnerChoice {
   std::string device;               // needed where devices disagree, or some were left out
   std::vector<std::string> models;  // empty for all
+// Words what is unconfirmed about a winner, as its report does.
+std::function<Sentences(const DeviceResults&)> warnings_for;
 };
 
 // Each model's recommended plan, with the settings that it was measured with. The plans' files are added to

@@ -41,10 +41,10 @@ bool TargetConfig::names_several_devices() const {
   return !shares_data && (devices.size() > 1 || (devices.size() == 1 && names_several(devices[0])));
 }
 
-Result<TimingPlan> TimingConfig::resolve() const {
+Result<TimingOptions> TimingConfig::resolve() const {
   if (duration && (runs || rounds))
     return invalid("--duration takes the place of --runs and --rounds").about("duration");
-  TimingPlan plan{.restarts = restarts, .is_adaptive = !runs && !rounds && !duration};
+  TimingOptions plan{.restarts = restarts, .is_adaptive = !runs && !rounds && !duration};
   runner::Schedule& schedule = plan.schedule;
   schedule.warmup_runs = warmup.value_or(schedule.warmup_runs);
   schedule.rounds = rounds.value_or(schedule.rounds);

@@ -49,7 +49,7 @@ struct TimingConfig {
   int64_t restarts = 0;
   std::optional<double> duration;
 
-  Result<TimingPlan> resolve() const;
+  Result<TimingOptions> resolve() const;
 };
 
 struct SweepConfig {

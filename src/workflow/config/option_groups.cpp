@@ -198,8 +198,8 @@ void add_quantize_options(OptionTable& table, Config& config) {
   table.group("Budgets");
   table
       .number({"max-drop", "POINTS",
-               fmt::format("The top-1 or mAP that a variant may lose (default {})", budget.max_drop_points)},
-              budget.max_drop_points, 0, 100)
+               fmt::format("The top-1 or mAP that a variant may lose (default {})", budget.max_drop)},
+              budget.max_drop, 0, 100)
       .excluding({"keep"});
   add_parsed(table, {"keep", "99%", "The share of the float model's score that a variant must keep"},
              budget.kept_share, parse_share);

@@ -7,7 +7,7 @@
 namespace edgewise {
 
 Result<Benchmark> benchmark(std::span<const TimedModel> models, const std::vector<TimingGoal>& goals,
-                            const TimingPlan& timing, const Progress& progress) {
+                            const TimingOptions& timing, const Progress& progress) {
   return on_any_replica<Benchmark>(models[0].target, [&](const Target& replica) -> Result<Benchmark> {
     std::deque<Target> targets;
     std::vector<TimedModel> on_replica;

@@ -12,6 +12,6 @@ struct Benchmark {
 
 // The models run in interleaved rounds, so that their speeds can be compared. The first is the baseline.
 Result<Benchmark> benchmark(std::span<const TimedModel> models, const std::vector<TimingGoal>& goals,
-                            const TimingPlan& timing, const Progress& progress);
+                            const TimingOptions& timing, const Progress& progress);
 
 }  // namespace edgewise

@@ -4,6 +4,7 @@
 #include "evaluation/data/sampling.h"
 #include "evaluation/inference/calibration.h"
 #include "workflow/steps/samples.h"
+#include "evaluation/tasks/task.h"
 
 namespace edgewise {
 namespace {
@@ -41,7 +42,7 @@ Result<CalibrationSet> CalibrationSet::open(const Config& config, const ModelPor
                             .wants_labels = false,
                             .prefers_training = true};
     set.pool_ =
-        EW_TRY(DataLoader::open(source, ports, scoring.preprocess, scoring.task.decoder.name).about("calib"));
+        EW_TRY(open_data(source, ports, scoring.preprocess, scoring.task).about("calib"));
     std::error_code unknown;
     set.is_scored_data_ = scored && std::filesystem::equivalent(given, scoring.data.path, unknown) &&
                           set.pool_.dataset->size() == scored->whole->size();

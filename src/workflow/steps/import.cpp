@@ -4,10 +4,10 @@
 
 #include "compiler/formats/sources.h"
 #include "engine/plan/plan_file.h"
-#include "evaluation/tasks/task_choice.h"
 #include "host/sha256.h"
 #include "workflow/steps/declared_ports.h"
 #include "workflow/steps/inputs.h"
+#include "evaluation/tasks/final_softmax.h"
 
 namespace edgewise {
 namespace {

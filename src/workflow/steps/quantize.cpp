@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "compiler/formats/onnx_writer.h"
-#include "evaluation/tasks/task_choice.h"
 #include "workflow/steps/cached_file.h"
 
 namespace edgewise {
@@ -29,7 +28,7 @@ CacheKey quantize_key(const QuantizeJob& job) {
   if (recipe.uses_calibration()) job.samples.calibration.describe(key);
   if (recipe.searches && job.samples.has_metric()) {
     const Budget& budget = job.config.budget;
-    key.add("search", "drop {}, keep {}, seed {}", budget.max_drop_points, budget.kept_share.value_or(0),
+    key.add("search", "drop {}, keep {}, seed {}", budget.max_drop, budget.kept_share.value_or(0),
             job.config.scoring.seed);
     job.samples.describe_scoring(key);
     job.cost_target->describe(key);
@@ -61,7 +60,7 @@ Result<Variant> make_variant(const QuantizeJob& job, const Progress& progress, Q
   own.exclude_held_out(sets);
   options.calibrator = EW_TRY(own.calibrator(options.threads, progress));
   SearchResult found = EW_TRY(search_for_budget(
-      {graph, recipe, options, sets, job.config.scoring.task, job.config.budget, *job.cost_target->target}));
+      {graph, recipe, options, sets, job.samples.scored->task, job.config.budget, *job.cost_target->target}));
   record.search = found.search;
   return std::move(found.variant);
 }
@@ -85,7 +84,7 @@ Result<void> write_variant(const QuantizeJob& job, const Graph& graph, StepCache
 }  // namespace
 
 std::optional<QuantizedVariant> recall_variant(Step& step, const QuantizeJob& job) {
-  const auto restore = [&](const KeptFile& cached, const Path& path) {
+  const auto restore = [&](const CachedFile& cached, const Path& path) {
     if (file_with_contents(cached, path)) return true;
     const std::optional<FileBytes> file = step.cache().read_file(cached.key);
     return file && (step.is_dry() || write_file(path, file->bytes()).ok());
@@ -111,7 +110,7 @@ std::optional<QuantizedVariant> quantize(Step& step, const QuantizeJob& job) {
     record.coverage = Coverage::of(variant.graph);
     record.notes = variant.notes;
     for (const std::string& note : record.notes) step.log(note);
-    step.log(fmt::format("wrote {} bytes", record.model.bytes + record.weights.value_or(KeptFile{}).bytes));
+    step.log(fmt::format("wrote {} bytes", record.bytes()));
 
     if (variant.equalized) {
       if (const Result<OnnxFiles> files = serialize_onnx(*variant.equalized, {});

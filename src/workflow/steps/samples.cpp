@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "evaluation/data/sampling.h"
-#include "evaluation/tasks/task_choice.h"
+#include "evaluation/tasks/task.h"
 #include "workflow/results/records.h"
 
 namespace edgewise {
@@ -72,13 +72,11 @@ Result<void> Samples::hash(const Progress& progress, std::optional<Hash> scored_
 }
 
 void Samples::describe_scoring(CacheKey& key) const {
-  const TaskOptions& task = config_->scoring.task;
-  const std::optional<Decoder>& decoder = scored->method.decoder;
   key.add("data", "{}, {} samples", scored_key_.name(), scored->loader.dataset->size())
       .add("unmatched", "{:?}", fmt::join(scored->whole->warnings, " "))
       .add("inputs", "{}", scored->loader.input_spec.describe())
-      .add("task", "{}", decoder ? decoder->describe() : "classes " + task.scores)
-      .add("classes", "{:?}", fmt::join(task.mapping.flags(), " "));
+      .add("task", "{} {}", scored->method.task, scored->method.task_settings)
+      .add("classes", "{:?}", fmt::join(scored->task.mapping.flags(), " "));
 }
 
 void Samples::describe_test_inputs(CacheKey& key) const {

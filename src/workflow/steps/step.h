@@ -109,7 +109,7 @@ class Step {
   std::optional<Stopwatch> running_;
 };
 
-// Several threads may use the list at once, each with steps of its own.
+// ResultList threads may use the list at once, each with steps of its own.
 class StepList {
  public:
   StepList(StepPolicy policy, int64_t cache_limit, const Observer& observer)

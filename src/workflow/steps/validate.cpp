@@ -62,7 +62,7 @@ Reference memoized(Reference reference) {
 Result<ValidationOutcome> validate(const Target& target, const ValidateJob& job, const Progress& progress) {
   const Precision precision =
       std::max({EW_TRY(job.network.precision()), job.reference.precision, precision_of(job.artifact)});
-  const Thresholds thresholds = job.thresholds.completed_for(precision);
+  const Thresholds thresholds = job.thresholds.with_defaults(precision);
   const std::optional<Plan> emulated = EW_TRY(emulated_fp16(job.network));
   return ValidationOutcome{
       precision, thresholds,

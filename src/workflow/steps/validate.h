@@ -20,7 +20,7 @@ struct Network {
 // kernels, so that reference shares none of them.
 Result<Reference> network_reference(const Network& network, const std::vector<Port>& inputs,
                                     const std::vector<Port>& outputs, bool is_itself);
-// Keeps the outputs for the next variant, up to a limit on memory. Several threads may use the result.
+// Keeps the outputs for the next variant, up to a limit on memory. ResultList threads may use the result.
 Reference memoized(Reference reference);
 
 struct ValidateJob {

@@ -3,6 +3,7 @@
 #include "host/parallel.h"
 #include "targets/devices/host_load.h"
 #include "workflow/steps/evaluate.h"
+#include "workflow/results/changed_samples.h"
 
 namespace edgewise {
 
@@ -180,7 +181,7 @@ class ModelSweep::Checker {
     if (runs.empty()) return {};
 
     EvaluateJob job{.loader = samples_.scored->loader,
-                    .task = config_.scoring.task,
+                    .task = samples_.scored->task,
                     .progress = sweep_.steps.progress_of(steps, owner_.with_model_name(slot.device.name)),
                     .name = "sweep " + owner_.results_.model,
                     .is_fresh = config_.is_fresh,
@@ -205,8 +206,8 @@ class ModelSweep::Checker {
         std::exchange(result->resumed, 0);  // it is of this run alone, so it is not cached
     step.log(fmt::format("scored {} samples, {} of them earlier, and skipped {}", result->samples, resumed,
                          result->skipped.size()));
-    if (!result->card.figures.empty())
-      step.log(fmt::format("{}: {}", result->headline().key, result->headline().value));
+    if (!result->metrics.empty())
+      step.log(fmt::format("{}: {}", result->primary().key, result->primary().value));
     std::optional<Evaluation> evaluation = step.finish(std::move(result));
     evaluation->resumed = resumed;
     return evaluation;
@@ -220,27 +221,16 @@ class ModelSweep::Checker {
     const Run& run = *std::ranges::find_if(
         owner_.runs_, [&](const Run& r) { return r.variant == 0 && r.slot == owner_.host_; });
     const Progress progress = sweep_.steps.progress_of({}, owner_.with_model_name(owner_.recipes_[0]->name));
-    const Checkup checkup =
-        EW_TRY(check_up({*run.slot->target, run.artifact(), set, baseline}, config_.scoring, progress));
+    const ScoreCheck score_check =
+        EW_TRY(check_score({*run.slot->target, run.artifact(), set, baseline}, config_.scoring, progress));
 
     return sweep_.update([&] {
-      ModelResults& results = owner_.results_;
-      results.checkup = checkup;
-      for (VariantResult& row : results.variants) {
-        if (!row.evaluation) continue;
-        row.changed =
-            ChangedSamples::between(baseline, *row.evaluation, *set.loader.dataset, config_.sweep.thumbnails);
-        for (const ChangedSample& sample : row.changed->shown) {
-          if (results.thumbnails.contains(sample.index)) continue;
-          if (Result<Thumbnail> made = Thumbnail::of(set.loader, sample.index, baseline.boxes.has_value());
-              made.ok())
-            results.thumbnails[sample.index] = made.take();
-        }
-      }
-    });
-  }
+      owner_.results_.score_check = score_check;
+record_changed_samples(owner_.results_, baseline, set.loader, config_.sweep.thumbnails);
+});
+}
 
-  ModelSweep& owner_;
+ModelSweep& owner_;
   const SweepContext& sweep_;
   const Config& config_;
   const ImportedModel& model_;

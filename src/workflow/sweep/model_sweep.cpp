@@ -1,5 +1,7 @@
 #include "workflow/sweep/model_sweep.h"
 
+#include "workflow/results/verdict.h"
+
 namespace edgewise {
 
 Result<void> ModelSweep::run() {
@@ -40,7 +42,7 @@ void ModelSweep::update_rows() {
       if (std::ranges::count(row.notes, note) == 0) row.notes.push_back(note);
     }
   }
-  results_.judge(on_host_);
+  judge_variants(results_, on_host_);
 }
 
 std::vector<Path> ModelSweep::files_made(const OutputFolder& folder) const {

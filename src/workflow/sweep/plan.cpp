@@ -116,11 +116,11 @@ Result<void> ModelSweep::add_rows() {
     for (const Recipe* recipe : recipes_) {
       const size_t variant = EW_TRY(variant_for(*recipe, slot));
       const QuantTarget* layout = variants_[variant].layout;
-      results_.variants.push_back({std::string(recipe->name), slot.device.name, slot.backend->name,
-                                   slot.target, limits_[i], has_metric(), needs_validation, variant,
-                                   layout ? layout->name : "",
-                                   results_.method.value_or(Method{}).unscored_outputs});
-      runs_.push_back({variant, &slot});
+      results_.variants.push_back({.recipe = std::string(recipe->name), .device = slot.device.name, .backend = slot.backend->name,
+ .target = slot.target ? std::optional(TargetInfo::of(*slot.target)) : std::nullopt, .limits = limits_[i], .needs_score = has_metric(), .needs_validation = needs_validation,
+ .variant_index = variant, .quant_target = std::string(layout ? layout->name : "")});
+
+runs_.push_back({variant, &slot});
     }
   }
   for (size_t i = 0; i < runs_.size(); ++i) runs_[i].row = &results_.variants[i];
@@ -240,7 +240,7 @@ Result<void> ModelSweep::read_samples(std::optional<Hash> scored_key) {
   const Progress progress = sweep_.steps.progress_of({}, with_model_name("data"));
   if (const Result<void> hashed = samples_->hash(progress, scored_key); !hashed.ok())
     return locate(hashed.error());
-  if (samples_->scored) results_.data_hash = samples_->scored_key();
+  if (samples_->scored) results_.data_hash = samples_->scored_key().name();
   if (!calibrate_ || scored_key || sweep_.steps.policy().is_dry) return {};
 
   const Result<CalibrationSummary> calibration = samples_->read_calibration(sweep_.steps.cache(), progress);

@@ -4,13 +4,15 @@
 #include "host/url.h"
 #include "targets/devices/host_load.h"
 #include "workflow/sweep/model_sweep.h"
+#include "host/output_file.h"
+#include "workflow/results/verdict.h"
 
 namespace edgewise {
 namespace {
 
 class Sweep {
  public:
-  Sweep(const SweepRequest& request, const SweepFiles& output, const Observer& observer, int64_t cache_limit,
+  Sweep(const SweepRequest& request, SweepOutput& output, const Observer& observer, int64_t cache_limit,
         const Cluster* cluster)
       : request_(request),
         output_(output),
@@ -39,11 +41,9 @@ class Sweep {
   // What is quick to check comes first, so that a mistake shows before a login or a download.
   Result<void> plan() {
     for (const ModelRequest& model : request_.models) {
-      const Budget& budget = model.config.budget;
       results_.models.push_back({.name = model.source.name,
                                  .model = public_name(model.source.file.path),
-                                 .budget = budget,
-                                 .max_drop_points = budget.max_drop_points});
+                                 .budget = model.config.budget});
       EW_TRY(models_.emplace_back(context_, model, results_.models.back()).choose_recipes());
     }
     std::vector<ModelSweep*> to_fetch;
@@ -58,7 +58,7 @@ class Sweep {
     const std::vector<SweepDevice> devices = EW_TRY(open_sweep_devices(request_, steps_));
     SweepDevice host = EW_TRY(SweepDevice::host());
     for (const SweepDevice& device : devices) {
-      std::ranges::copy(device.replicas, std::back_inserter(results_.devices));
+      std::ranges::copy(device.replicas, std::back_inserter(devices_));
       if (!device.info.is_remote && !device.info.is_emulated) host.info.name = "local: reference";
     }
     for (ModelSweep& model : models_) EW_TRY(model.choose_targets(devices, host));
@@ -82,7 +82,7 @@ class Sweep {
 
   void refresh() {
     for (ModelSweep& model : models_) model.update_rows();
-    results_.jobs = steps_.jobs();
+    results_.record_progress(steps_.jobs(), devices_);
   }
 
   // Large results take a while to write, and the cache has each of them already, so saving is held to a tenth
@@ -103,7 +103,7 @@ class Sweep {
 
   std::vector<Path> logs_and_reports() const {
     std::vector<Path> files = steps_.log_files();
-    files.insert(files.end(), output_.reports.begin(), output_.reports.end());
+    files.insert(files.end(), output_.reports().begin(), output_.reports().end());
     return files;
   }
 
@@ -130,7 +130,7 @@ class Sweep {
   Result<void> take_folder() {
     if (!is_dry()) folder_lock_ = wait_for_folder(request_.folder, steps_.observer().notice);
     folder_.emplace(request_.folder,
-                    [this](const Path& file) { return is_job_log(file) || output_.is_report(file); });
+                    [this](const Path& file) { return is_job_log(file) || output_.is_own_file(file); });
     if (!folder_->has_list()) folder_->adopt(output_.earlier_variants());
     EW_TRY(folder_->check(results_files_));
     if (is_dry()) return folder_->check(outputs());
@@ -157,16 +157,17 @@ class Sweep {
   }
 
   const SweepRequest& request_;
-  const SweepFiles& output_;
+  SweepOutput& output_;
   StepList steps_;
   SweepContext context_;
-  SweepResults results_{request_.project, request_.folder / kResultsName, time_in_utc(),
+  SweepResults results_{request_.project, output_.results_file(), time_in_utc(),
                         request_.notes,   request_.is_filtered(),         request_.left_out};
   std::deque<ModelSweep> models_;
+  std::vector<std::shared_ptr<Device>> devices_;
 
   // These are recognized by their contents alone, since even an edited one is kept as the previous results.
-  const std::array<Path, 2> results_files_{request_.folder / kResultsName,
-                                           request_.folder / kPreviousResultsName};
+  const std::array<Path, 2> results_files_{output_.results_file(),
+                                           output_.previous_file()};
   FileSet inputs_;
   Descriptor folder_lock_;
   std::optional<OutputFolder> folder_;
@@ -176,14 +177,71 @@ class Sweep {
   double save_seconds_ = 0;
 };
 
+// Any failure is the sweep's, except that a vendor's back end does not support a variant. Its row says so,
+// which is enough if the device has other results.
+Result<void> check_failures(std::span<const VariantResult> rows, const std::string& of_model) {
+  const bool has_results = std::ranges::any_of(rows, [](const VariantResult& row) { return !row.failure; });
+  for (const bool is_baseline : {true, false}) {
+    for (const VariantResult& row : rows) {
+      if (!row.failure || (row.variant_index == 0) != is_baseline) continue;
+      const bool is_on_reference = row.backend == reference_backend().name;
+      if (has_results && !is_on_reference && row.failure->kind() == ErrorKind::kUnsupported) continue;
+      return row.failure->within("the {}{}, {}{}, failed", is_baseline ? "baseline" : "variant", of_model,
+                                 row.recipe, is_on_reference ? "" : " on " + row.backend);
+    }
+  }
+  return {};
+}
+
+
+SweepOutcome outcome_of(SweepResults results, const SweepRequest& request, const SweepOutput& output) {
+  SweepOutcome outcome{std::move(results), output.unwritten()};
+  for (const DeviceResults& device : outcome.results.by_device()) {
+    const Result<void> checked = check_failures(device.rows, request.models.size() > 1 ? " of " + device.model.name : "");
+    if (!checked.ok() && !outcome.failure) outcome.failure = checked.error();
+    // Stages that --only leaves out cannot miss a budget.
+    const auto is_undecided = [&](const VariantResult& row) { return !request.stages.empty() && !row.failure && !row.budgets.within; };
+    outcome.meets_budgets &= device.model.is_baseline_sound() && (device.recommended || std::ranges::any_of(device.rows, is_undecided));
+  }
+  return outcome;
+}
+
+Result<SweepResults> start_sweep(const SweepRequest& request, SweepOutput& output, const ReportWriter& writer, const Observer& observer) {
+  const Config& config = request.config;
+  for (const std::string& report : config.sweep.reports) {
+    EW_TRY(config.locate(writer.check_format(report).about("report")));
+    EW_TRY(config.locate(check_output(report, std::array{request.project, config.sweep.mace_devices}).about("report")));
+  }
+  std::optional<Cluster> cluster;
+  if (!config.sweep.cluster.empty()) cluster = EW_TRY(Cluster::join(request));
+  return Sweep(request, output, observer, EW_TRY(cache_limit()), cluster && !config.sweep.is_dry ? &*cluster : nullptr).run();
+}
+
 }  // namespace
 
-Result<SweepResults> run_sweep(const SweepRequest& request, const SweepFiles& output,
-                               const Observer& observer) {
-  std::optional<Cluster> cluster;
-  if (!request.config.sweep.cluster.empty()) cluster = EW_TRY(Cluster::join(request));
-  const bool uses_cluster = cluster && !request.config.sweep.is_dry;
-  return Sweep(request, output, observer, EW_TRY(cache_limit()), uses_cluster ? &*cluster : nullptr).run();
+Result<SweepOutcome> run_sweep(const SweepRequest& request, const ReportWriter& reports, const Observer& observer) {
+  SweepOutput output(request.folder, request.config.sweep.reports, reports);
+  if (request.config.sweep.is_dry) return SweepOutcome{EW_TRY(start_sweep(request, output, reports, observer))};
+
+  // The preprocessing may be read from the earlier results.
+  std::vector<Path> inputs;
+  for (const ModelRequest& model : request.models) inputs.emplace_back(model.config.scoring.preprocess.preset);
+  output.withdraw_earlier(invalid("the sweep was stopped as it started"), inputs);
+  Result<SweepResults> results = start_sweep(request, output, reports, observer);
+  if (results.ok()) return outcome_of(results.take(), request, output);
+  output.withdraw_earlier(results.error(), inputs);
+  return results.error();
+}
+
+void record_refusal(const std::string& subject, const Settings& flags, const Error& error, const ReportWriter& reports) {
+  const auto values_of = [&](std::string_view name) {
+    const Setting* setting = find_setting(flags, name);
+    return setting ? setting->values : std::vector<std::string>();
+  };
+  const std::optional<Path> folder = output_folder_of(subject, flags);
+  if (!folder || find_setting(flags, "dry-run")) return;
+  const std::vector<std::string> presets = values_of("preprocess");
+  SweepOutput(*folder, values_of("report"), reports).withdraw_earlier(error, std::vector<Path>(presets.begin(), presets.end()));
 }
 
 }  // namespace edgewise

@@ -2,23 +2,23 @@
 #pragma once
 
 #include "workflow/config/request.h"
-#include "workflow/results/results.h"
 #include "workflow/steps/step.h"
+#include "workflow/sweep/output.h"
 
 namespace edgewise {
 
-struct SweepFiles {
-  std::vector<Path> reports;
-  std::function<bool(const Path&)> is_report;
-  std::function<std::vector<Path>()> earlier_variants;
-  std::function<Result<void>(const SweepResults& results, bool is_last)> save;
+struct SweepOutcome {
+  SweepResults results;
+  // The first failure of a variant or a report that is the whole sweep's too.
+  std::optional<Error> failure;
+  bool meets_budgets = true;  // every device has a variant to recommend
 };
-inline constexpr const char* kResultsName = "results.json";
-inline constexpr const char* kPreviousResultsName = "results.previous.json";
 
-// Fails on a mistake in the request before it writes anything, and later only if the results cannot be
-// saved. Any other failure is in the rows that it concerns.
-Result<SweepResults> run_sweep(const SweepRequest& request, const SweepFiles& output,
-                               const Observer& observer);
+// Fails on a mistake in the request before any work, and later only if the results cannot be saved. The
+// results of an earlier sweep in the folder then give way to the error.
+Result<SweepOutcome> run_sweep(const SweepRequest& request, const ReportWriter& reports, const Observer& observer);
+
+// Does that for a sweep whose request could not even be made.
+void record_refusal(const std::string& subject, const Settings& flags, const Error& error, const ReportWriter& reports);
 
 }  // namespace edgewise

@@ -32,7 +32,7 @@ Result<void> ModelSweep::time_variants() {
 
 // A cached timing is paired with the baseline's, so the baseline is part of its key.
 CacheKey ModelSweep::benchmark_key(const Run& run, const Run* baseline) const {
-  const TimingPlan timing = *config_.timing.resolve();
+  const TimingOptions timing = *config_.timing.resolve();
   const runner::Schedule& schedule = timing.schedule;
   CacheKey key("benchmark");
   run.slot->describe(key.add("artifact", run.artifact_key()), /*for_timing=*/true);
@@ -57,7 +57,7 @@ Result<void> ModelSweep::time_on(const std::string& device) {
       VariantResult& row = *run.row;
       const CacheKey key = benchmark_key(run, baseline);
       if (config_.sweep.keeps_timings) row.speed = run.benchmark->recall<Speed>(key);
-      row.is_timing_kept = row.speed.has_value();
+      row.is_timing_cached = row.speed.has_value();
       // The baseline runs beside any new variant, even where its own timing is cached.
       if (run.benchmark->begin(key)) {
         begun.push_back(run.benchmark);
@@ -66,12 +66,12 @@ Result<void> ModelSweep::time_on(const std::string& device) {
       }
       runs.push_back(&run);
       goals.push_back(
-          {&run == baseline || (row.budgets_missed().empty() && !row.is_imitated()), row.limits.latency_ms});
+          {&run == baseline || (row.budgets.missed.empty() && !row.has_emulated_format()), row.limits.latency_ms});
     }
   }));
   if (begun.empty()) return {};
 
-  TimingPlan timing = EW_TRY(config_.timing.resolve());
+  TimingOptions timing = EW_TRY(config_.timing.resolve());
   timing.schedule.profile = true;
   std::vector<TimedModel> models;
   models.reserve(runs.size());
@@ -81,7 +81,7 @@ Result<void> ModelSweep::time_on(const std::string& device) {
 
   return sweep_.update([&] {
     for (size_t i = 0; i < runs.size(); ++i) {
-      if (runs[i]->row->is_timing_kept) continue;
+      if (runs[i]->row->is_timing_cached) continue;
       Result<Speed> speed = timed.ok() ? timed->speeds[i] : timed.error();
       if (speed.ok() && !baseline) speed->baseline_rounds.clear();
       record_speed(*runs[i]->benchmark, std::move(speed), timed.ok() ? timed->device : "", *runs[i]->row);

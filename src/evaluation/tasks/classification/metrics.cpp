@@ -118,7 +118,7 @@ std::vector<double> f1_without_each_group(std::span<const int32_t> labels,
 }
 
 std::vector<Confusion> most_confused(std::span<const int32_t> labels, std::span<const int32_t> predictions) {
-  constexpr size_t kMostPairs = 10;
+  constexpr size_t kMaxPairs = 10;
   std::map<std::pair<int32_t, int32_t>, int64_t> counts;
   for (size_t i = 0; i < labels.size(); ++i) {
     if (predictions[i] >= 0 && predictions[i] != labels[i]) ++counts[{labels[i], predictions[i]}];
@@ -127,7 +127,7 @@ std::vector<Confusion> most_confused(std::span<const int32_t> labels, std::span<
   for (const auto& [pair, samples] : counts) {
     const auto place = std::ranges::upper_bound(pairs, samples, std::greater(), &Confusion::samples);
     pairs.insert(place, {pair.first, pair.second, samples});
-    if (pairs.size() > kMostPairs) pairs.pop_back();
+    if (pairs.size() > kMaxPairs) pairs.pop_back();
   }
   return pairs;
 }

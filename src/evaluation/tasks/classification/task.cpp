@@ -123,9 +123,9 @@ class ClassifierTask final : public Task {
   // Pairs labels with predicted classes, the most frequent pair first. The order is empty unless it makes
   // most predictions right on enough samples, since some order always fits a few.
   std::vector<std::string> likeliest_order(const std::vector<int32_t>& predicted) const {
-    constexpr int64_t kLeastInClass = 4;
+    constexpr int64_t kMinInClass = 4;
     const GroundTruth& truth = dataset_.truth;
-    if (dataset_.size() < kLeastInClass * classes_) return {};
+    if (dataset_.size() < kMinInClass * classes_) return {};
     std::map<std::pair<int32_t, int32_t>, int64_t> counts;
     for (size_t i = 0; i < predicted.size(); ++i) {
       if (predicted[i] >= 0 && truth.labels[i] < classes_) ++counts[{truth.labels[i], predicted[i]}];
@@ -239,6 +239,11 @@ bool is_evident_classifier(const ScoringOptions& options, const ModelPorts& mode
          (declares_classification(model) || has_matching_classes(options, model, loader));
 }
 
+void add_classification_options(OptionTable& table, TaskOptions& options) {
+  table.group("Classes");
+  table.text({"scores", "OUTPUT", "The output with the class scores, if the model has several"}, options.scores);
+}
+
 }  // namespace
 
 TaskDefinition classification_task() {
@@ -253,7 +258,8 @@ TaskDefinition classification_task() {
                       accuracy("ovr_ap", "AP, one against rest")},
           .class_metrics = {accuracy("recall", "recall"), accuracy("precision", "precision"),
                             accuracy("f1", "F1"), accuracy("ovr_ap", "AP, one against rest")},
-          .implying_flag = [](const TaskOptions& options) -> std::string_view {
+          .add_options = add_classification_options,
+.implying_flag = [](const TaskOptions& options) -> std::string_view {
             return options.scores.empty() ? "" : "scores";
           },
           .is_evident = is_evident_classifier,

@@ -105,7 +105,7 @@ Result<MappedCategories> categories_in_order(const GroundTruth& truth, const Cla
 
 Result<MappedCategories> categories_by_number(const GroundTruth& truth, const ModelClasses& model,
                                               const ClassMapping& mapping) {
-  constexpr int64_t kMostClasses = 1 << 20;
+  constexpr int64_t kMaxClasses = 1 << 20;
   const int64_t classes = model.count;
   MappedCategories mapped{mapping};
   if (mapping.class_ids.empty()) mapped.mapping = EW_TRY(default_mapping(truth, model));
@@ -120,7 +120,7 @@ Result<MappedCategories> categories_by_number(const GroundTruth& truth, const Mo
     const int64_t index =
         (rule == "coco-names" ? class_by_name(truth, rank, classes) : class_of_category(rule, rank, id)) +
         *mapped.mapping.label_offset;
-    if (index < 0 || index >= kMostClasses) continue;
+    if (index < 0 || index >= kMaxClasses) continue;
     if (index >= std::ssize(mapped.categories)) mapped.categories.resize(index + 1, MappedCategories::kNone);
     mapped.categories[index] = rank;
   }

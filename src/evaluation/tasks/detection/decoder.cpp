@@ -173,13 +173,13 @@ std::string Decoder::describe() const {
       selection.max_detections);
 }
 
-void Decoder::fields(FieldVisitor& visit) const {
+void Decoder::fields(RecordVisitor& visit) const {
   visit.derived("name", options.name);
   visit.derived("score_threshold", selection.score_threshold);
   visit.derived("nms_iou", selection.nms_iou);
   visit.derived("max_detections", selection.max_detections);
-  visit.derived("box_format", options.box_format, FieldVisitor::kOmitIfEmpty);
-  visit.derived("box_fractions", options.box_fractions, FieldVisitor::kOmitIfEmpty);
+  visit.derived("box_format", options.box_format, kOmitIfEmpty);
+  visit.derived("box_fractions", options.box_fractions, kOmitIfEmpty);
 }
 
 std::vector<std::string_view> decoder_names() {

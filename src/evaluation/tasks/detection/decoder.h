@@ -78,7 +78,7 @@ struct Decoder {
   // For people and for cache keys.
   std::string describe() const;
 
-  void fields(FieldVisitor& visit) const;
+  void fields(RecordVisitor& visit) const;
 };
 
 // The preprocessing that the decoder's models were trained with.

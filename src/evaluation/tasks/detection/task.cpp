@@ -220,13 +220,25 @@ Result<std::unique_ptr<Task>> bind_detector(const std::vector<Port>& outputs, co
         .hint("choose the model's own from {}; in a sweep, --task none judges by validation alone",
               join(decoder_names()));
   if (dataset.labelled() && !dataset.holds_images())
-    return invalid("boxes can be scored only on pictures, whose sizes are known");
+    return invalid("boxes can be scored only on images, whose sizes are known");
 
   Decoder decoder =
       EW_TRY(Decoder::bind(options.decoder, EW_TRY(ImageInput::of(loader.input_spec.inputs[0])), outputs));
   const ModelClasses model = ModelClasses::of(decoder.heads.classes, loader.input_spec.class_names);
   EW_TRY(MappedCategories::of(dataset.truth, model, options.mapping));
   return std::unique_ptr<Task>(std::make_unique<DetectorTask>(dataset, std::move(decoder), model));
+}
+
+void add_detection_options(OptionTable& table, TaskOptions& options) {
+  DecoderOptions& decoder = options.decoder;
+  table.group("Detection (the decoder sets defaults for these and for the preprocessing)");
+  table.text({"decoder", "NAME", join(decoder_names())}, decoder.name).among(decoder_names());
+  table.number({"score-threshold", "S", "Keep boxes that score above S"}, decoder.score_threshold, 0, 1);
+  table.number({"nms-iou", "IOU", "The IoU threshold of non-maximum suppression; 1 turns it off"}, decoder.nms_iou, 0, 1);
+  table.integer({"max-detections", "N", "Keep the best N boxes in each image"}, decoder.max_detections, 1, 100'000);
+  table.text({"class-ids", "RULE", "The model's classes: " + join(kClassIdRules)}, options.mapping.class_ids).among(kClassIdRules);
+  table.text({"box-format", "FORMAT", "For `boxes`: xyxy (default), yxyx, xywh or cxcywh"}, decoder.box_format);
+  table.toggle("box-fractions", "For `boxes`: they are fractions of the input, not pixels", decoder.box_fractions);
 }
 
 }  // namespace
@@ -245,7 +257,8 @@ TaskDefinition detection_task() {
           .undefined_agreement =
               "The float model finds no confident box, so there is nothing to agree with; check --preprocess "
               "and --decoder",
-          .implying_flag = [](const TaskOptions& options) -> std::string_view {
+          .add_options = add_detection_options,
+.implying_flag = [](const TaskOptions& options) -> std::string_view {
             return options.decoder == DecoderOptions{} ? "" : "decoder";
           },
           .is_evident =

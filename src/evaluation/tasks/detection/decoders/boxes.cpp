@@ -87,7 +87,7 @@ Result<Heads> find_box_outputs(const HeadRequest& request) {
   if (!scores) return mismatch;
   const int64_t classes = product(request.shape(*scores)) / rows;
   const PreNmsTopK top_k{
-      {*scores, classes, 0, classes}, {*boxes, 4, 0, 4}, {}, {rows}, kMostCandidates, request.threshold};
+      {*scores, classes, 0, classes}, {*boxes, 4, 0, 4}, {}, {rows}, kMaxCandidates, request.threshold};
   return Heads{classes, top_k, for_each_candidate([read](const Candidate& c) {
                  return read(c.box.data(), c.class_score, c.class_index);
                })};

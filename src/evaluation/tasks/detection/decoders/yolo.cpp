@@ -10,7 +10,7 @@ PreNmsTopK top_k_of_rows(const HeadRequest& request, int64_t output, bool best_c
           {output, 4, 0, columns},
           {output, 1, 4, columns},
           {rows},
-          kMostCandidates,
+          kMaxCandidates,
           request.threshold,
           best_class_only};
 }
@@ -78,7 +78,7 @@ Result<Heads> bind_yolov8(const HeadRequest& request) {
                          {*output, 4, 0, row_step, step},
                          {},
                          {rows},
-                         kMostCandidates,
+                         kMaxCandidates,
                          request.threshold};
   return decoded_already(top_k);
 }
@@ -93,7 +93,7 @@ Result<Heads> bind_fastestdet(const HeadRequest& request) {
                          {*output, 4, cells, 1, cells},
                          {*output, 1, 0, 1},
                          {cells},
-                         kMostCandidates,
+                         kMaxCandidates,
                          0.999f * std::pow(request.threshold, 2.5f),
                          true};
   return Heads{classes, top_k, for_each_candidate([shape, input = request.input](const Candidate& c) {

@@ -1,35 +1,26 @@
-#include "cli/sweep_output.h"
+#include "workflow/sweep/output.h"
 
-#include "report/json.h"
-#include "report/sweep/reports.h"
+#include "workflow/results/json.h"
+#include "workflow/results/results_file.h"
+#include "workflow/steps/quantize.h"
 #include "workflow/sweep/output_folder.h"
 
-namespace edgewise::cli {
+namespace edgewise {
 namespace {
 
-Result<saved::Sweep> saved_in(const Path& file) {
-  return saved::Sweep::parse(EW_TRY(saved::read_results_text(file)));
-}
-
-bool is_results_file(const Path& file) {
-  const Result<std::string> text =
-      file.extension() == ".json" ? saved::read_results_text(file) : invalid("it is no JSON");
-  return text.ok() && (saved::Sweep::parse(*text).ok() || saved::is_error_record(*text));
-}
-
-// Nothing is lost with an empty file, as `mktemp` leaves.
-bool is_empty_file(const Path& file) {
-  std::error_code unknown;
-  return std::filesystem::file_size(file, unknown) == 0;
-}
+Result<SweepResults> read_results(const Path& file) { return EW_TRY(ResultsFile::open(file)).sweep; }
 
 }  // namespace
 
-void SweepOutput::describe(SweepRequest& request) const {
-  request.is_report = [](const Path& file) {
-    return is_report(file) || is_results_file(file) || is_empty_file(file);
-  };
-  request.earlier_variants = [this] { return earlier_variants(); };
+SweepOutput::SweepOutput(const Path& folder, const std::vector<std::string>& reports, const ReportWriter& writer)
+    : folder_(folder), reports_{folder / "report.html"}, writer_(writer) {
+  reports_.insert(reports_.end(), reports.begin(), reports.end());
+}
+
+// Nothing is lost with an empty file, as `mktemp` leaves.
+bool SweepOutput::is_own_file(const Path& file) const {
+  std::error_code unknown;
+  return writer_.is_report(file) || is_results_file(file) || std::filesystem::file_size(file, unknown) == 0;
 }
 
 std::vector<Path> SweepOutput::earlier_variants() const {
@@ -41,15 +32,14 @@ std::vector<Path> SweepOutput::earlier_variants() const {
     return is_unchanged;
   };
   for (const Path& results : {results_file(), previous_file()}) {
-    const Result<saved::Sweep> sweep = saved_in(results);
+    const Result<SweepResults> sweep = read_results(results);
     if (!sweep.ok()) continue;
-    for (const saved::Model& model : sweep->models) {
-      for (const saved::Group& group : model.groups) {
-        for (const saved::Row& row : group.rows) {
-          if (add(row.model, row.sha256)) files.push_back(VariantSource::data_path(files.back()));
-          if (!add(row.artifact, row.artifact_sha256)) continue;
-          for (const Path other : row.other_files) files.push_back(folder_ / other.filename());
-        }
+    for (const ModelResults& model : sweep->models) {
+      for (const VariantResult& row : model.variants) {
+        if (row.quantized && add(row.model, row.quantized->model.sha256))
+          files.push_back(external_data_path(files.back()));
+        if (!row.compiled || !add(row.artifact, row.compiled->artifact.sha256)) continue;
+        for (const Path& other : row.other_files) files.push_back(folder_ / other.filename());
       }
     }
   }
@@ -59,10 +49,10 @@ std::vector<Path> SweepOutput::earlier_variants() const {
 // The last finished sweep's results outlast this one's start, and can be compared with. A part of a sweep
 // does not displace a whole one.
 Result<void> SweepOutput::set_aside_finished() const {
-  const Result<saved::Sweep> last = saved_in(results_file());
+  const Result<SweepResults> last = read_results(results_file());
   if (!last.ok() || !last->is_complete) return {};
   if (is_file(previous_file())) {
-    const Result<saved::Sweep> previous = saved_in(previous_file());
+    const Result<SweepResults> previous = read_results(previous_file());
     if (!previous.ok())
       return invalid("{}: writing here would overwrite a file that no sweep wrote", previous_file().string());
     if (last->is_filtered && !previous->is_filtered) return {};
@@ -79,15 +69,14 @@ void SweepOutput::withdraw_earlier(const Error& reason, std::span<const Path> in
       !kept.find(previous_file()) && set_aside_finished().ok())
     (void)write_file(results_file(), as_json(reason));
 
-  OutputFolder folder(folder_, is_report);
+  OutputFolder folder(folder_, writer_.is_report);
   std::vector<Path> reports = folder.files();
   reports.insert(reports.end(), reports_.begin(), reports_.end());
   for (const Path& report : reports) {
-    if (!is_file(report) || !report_format_of(report).ok() || !folder.check({&report, 1}).ok()) continue;
-    // A CI that publishes JUnit whatever happens must find a failure.
+    if (!is_file(report) || !writer_.check_format(report).ok() || !folder.check({&report, 1}).ok()) continue;
     if (extension_of(report) == ".xml") {
       const bool is_listed = folder.has_list() && folder.claim({&report, 1}).ok();
-      (void)write_file(report, junit_report(reason));
+      (void)write_file(report, writer_.junit_of_failure(reason));
       if (is_listed) (void)folder.settle();
     } else if (std::error_code ignored; !has_saved_) {
       std::filesystem::remove(report, ignored);
@@ -99,18 +88,16 @@ void SweepOutput::withdraw_earlier(const Error& reason, std::span<const Path> in
 Result<void> SweepOutput::save(const SweepResults& results, bool is_last) {
   const bool is_first = !has_saved_;
   if (is_first) EW_TRY(set_aside_finished());
-  json = as_json(results);
-  EW_TRY(write_file(results.file, json));
+  EW_TRY(write_file(results.file, as_json(results)));
   has_saved_ = true;
   if (!is_first && !is_last) return {};
-  const saved::Sweep sweep = EW_TRY(saved::Sweep::parse(json).within("{}", results.file.string()));
+
   for (const Path& report : reports_) {
-    const Result<void> written = write_report(sweep, report);
+    const Result<void> written = writer_.write(results, report);
     if (!written.ok() && !is_last) return written.error();
-    if (!written.ok()) unwritten = written.error();
+    if (!written.ok()) unwritten_ = written.error();
   }
-  if (is_last) text = terminal_report(sweep);
   return {};
 }
 
-}  // namespace edgewise::cli
+}  // namespace edgewise
