@@ -2,7 +2,7 @@
 //
 //   void fields(RecordVisitor& visit) {
 //     visit("median_ms", median_ms);                      // cached, written to JSON and read from it
-//     visit("tool", tool, kNullIfEmpty);
+//     visit("tool", tool, kNullIfEmpty);                  // null where the string is empty
 //     visit.derived("noisy", is_noisy());                 // only written to JSON
 //     visit.cached(rounds);                               // only cached
 //   }

@@ -9,7 +9,7 @@ namespace {
 
 Cell count_cell(std::optional<int64_t> count) { return count ? Cell(*count) : Cell("unknown"); }
 
-Cell answer_cell(Survey::Support answer) { return std::string(name_of(answer)); }
+Cell support_cell(Survey::Support answer) { return std::string(name_of(answer)); }
 
 Sheet models_sheet(const InspectResults& results) {
   std::set<std::string> classes;
@@ -32,7 +32,7 @@ Sheet models_sheet(const InspectResults& results) {
     std::vector<Cell>& row = sheet.rows.emplace_back(std::vector<Cell>{
         model.name, total_cell(counts.parameters), total_cell(counts.macs),
         total_cell(counts.peak_activation_bytes), is_partial ? "yes" : "no", std::ssize(model.findings),
-        model.target ? model.target->name : "", model.target ? answer_cell(model.target->fits) : ""});
+        model.target ? model.target->name : "", model.target ? support_cell(model.target->fits) : ""});
     for (const std::string& name : classes)
       row.emplace_back(counts.classes.contains(name) ? counts.classes.at(name) : 0);
   }
@@ -66,11 +66,11 @@ std::vector<Cell> layer_row(const Inspection& model, size_t index) {
                            count_cell(counts.bytes.exact()),
                            count_cell(counts.output_bytes.exact()),
                            counts.accumulator_figure ? Cell(*counts.accumulator_figure) : "",
-                           answer_cell(node.support),
+                           support_cell(node.support),
                            node.reason ? node.reason->describe() : ""};
   if (model.target && model.target->verdicts[index])
     row.insert(row.end(),
-               {answer_cell(model.target->verdicts[index]->answer), model.target->verdicts[index]->reason});
+               {support_cell(model.target->verdicts[index]->answer), model.target->verdicts[index]->reason});
   return row;
 }
 

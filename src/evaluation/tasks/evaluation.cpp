@@ -15,14 +15,6 @@ void ClassMetrics::fields(RecordVisitor& visit) {
   for (auto& [key, value] : values) visit(key, value);
 }
 
-void Confusion::fields(RecordVisitor& visit) {
-  visit("label", label);
-  visit("label_name", label_name, kNullIfEmpty);
-  visit("answer", predicted);
-  visit("answer_name", predicted_name, kNullIfEmpty);
-  visit("samples", samples);
-}
-
 const Metric* Evaluation::find_metric(std::string_view key) const {
   const auto found = std::ranges::find(metrics, key, &Metric::key);
   return found == metrics.end() ? nullptr : &*found;

@@ -23,7 +23,13 @@ struct Confusion {
   int64_t samples = 0;
   std::string label_name, predicted_name;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("label", label);
+    visit("label_name", label_name, kNullIfEmpty);
+    visit("answer", predicted);
+    visit("answer_name", predicted_name, kNullIfEmpty);
+    visit("samples", samples);
+  }
 };
 
 // Every sample's prediction, in a task's own form. Both arguments below are of the same task and dataset.

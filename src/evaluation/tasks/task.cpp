@@ -78,7 +78,8 @@ Result<const TaskDefinition*> choose_task(const ScoringOptions& options, const M
 
 Error lacks_task_metric() {
   return invalid("the model's task is not known, so it has no metric")
-      .hint("give labels, --task or a --decoder; `validate` compares any model's outputs");
+      .hint("give labels, or one of {}; `validate` compares any model's outputs",
+            join(tasks(), [](const TaskDefinition& task) { return fmt::format("--task {}", task.name); }));
 }
 
 Result<std::unique_ptr<Task>> Task::of(const std::vector<Port>& outputs, const DataLoader& loader,

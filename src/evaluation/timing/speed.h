@@ -16,7 +16,13 @@ struct Latency {
   // `seconds` must not be empty.
   static Latency of(std::vector<double> seconds);
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("min", min);
+    visit("median", median);
+    visit("p90", p90);
+    visit("p99", p99);
+    if (!(median > 0)) visit.reject("has no median above 0");
+  }
 };
 
 struct Cost {
@@ -25,7 +31,11 @@ struct Cost {
 
   double gmacs_per_second() const { return ms > 0 ? static_cast<double>(macs) / ms / 1e6 : 0; }
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("ms", ms);
+    visit("macs", macs);
+    visit.derived("gmacs_per_s", gmacs_per_second());
+  }
 };
 
 struct LayerCost {
@@ -33,7 +43,13 @@ struct LayerCost {
   bool is_chained = false;
   Cost cost;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("name", name);
+    visit("op", op);
+    visit("kernel", kernel);
+    visit("chained", is_chained);
+    visit.flatten(cost);
+  }
 };
 
 struct OperatorCost {
@@ -42,7 +58,12 @@ struct OperatorCost {
   std::vector<std::string> kernels;
   Cost cost;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("op", op);
+    visit("layers", layers);
+    visit("kernels", kernels);
+    visit.flatten(cost);
+  }
 };
 
 struct Profile {
@@ -52,7 +73,11 @@ struct Profile {
 
   static Profile of(std::span<const StepInfo> steps, std::span<const double> seconds);
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("layers", layers);
+    visit("operators", operators);
+    visit.flatten(total);
+  }
 };
 
 // One load of the engine, in a fresh process.
@@ -61,7 +86,14 @@ struct Start {
   LoadReport load;
   BackendReport backend;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("load_ms", load_ms);
+    visit("first_run_ms", first_run_ms);
+    visit("cache", load.cache);
+    if (load.cache == CacheUse::kUnavailable) visit("cache_problem", load.cache_problem);
+    for (const auto& [key, statistics] : backend.statistics) visit.derived(key, RawJson{statistics.json});
+    visit.cached(load.is_tuned, backend);
+  }
 };
 
 struct RoundCost {
@@ -70,7 +102,14 @@ struct RoundCost {
   double median_ms = 0;
   runner::Reading after;  // the temperature and the clock
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("start", start);
+    visit("runs", runs);
+    visit("median_ms", median_ms);
+    visit("temperature_c", after.celsius);
+    visit("clock_mhz", after.megahertz);
+    visit.cached(after.top_megahertz, after.is_cooled);
+  }
 };
 
 struct Speed {
@@ -99,7 +138,12 @@ struct Speed {
   struct Range {
     double first = 0, last = 0, min = 0, max = 0;
 
-    void fields(RecordVisitor& visit);
+    void fields(RecordVisitor& visit) {
+      visit("first", first);
+      visit("last", last);
+      visit("min", min);
+      visit("max", max);
+    }
   };
   std::optional<Range> range_of(std::optional<double> runner::Reading::*part) const;
   // The evidence that the device throttled, if any.
@@ -108,7 +152,27 @@ struct Speed {
   // Why the timings may not be the device's best.
   std::vector<std::string> warnings() const;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("latency_ms", latency);
+    visit.shown_as("speedup", saved_speedup, speedup());
+    visit("runs", runs);
+    visit("runs_per_s", runs_per_second);
+    visit("peak_rss_bytes", peak_rss_bytes);
+    if (visit.writes_json() && !starts.empty() && !rounds.empty()) {
+      visit.derived("median_ms", median_interval());
+      visit.derived("tuned", starts[0].load.is_tuned);
+      visit.flatten(starts[0]);
+      visit.derived("temperature_c", range_of(&runner::Reading::celsius));
+      visit.derived("clock_mhz", range_of(&runner::Reading::megahertz));
+      visit.derived("noisy", is_noisy());
+      visit.derived("throttled", throttling().has_value());
+      visit.derived("timing_warnings", warnings());
+    }
+    visit("starts", starts);
+    visit("rounds", rounds);
+    visit("profile", profile, kOmitIfEmpty);
+    visit.cached(before, baseline_rounds);
+  }
 };
 
 // The indices of the fastest, and of all that it is not shown to beat. `speeds` is not empty.

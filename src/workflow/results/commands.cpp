@@ -27,14 +27,6 @@ RunInfo RunInfo::of(const Path& model, const Target& target, const ArtifactInfo&
           .links = LinkStats::of(target.devices())};
 }
 
-void RunInfo::fields(RecordVisitor& visit) {
-  visit("model", model);
-  visit.flatten(target);
-  visit("notes", artifact.notes);
-  compiler_fields(visit, artifact);
-  visit("links", links);
-}
-
 void Scores::fields(RecordVisitor& visit) {
   visit.flatten(method);
   visit.flatten(score_check);
@@ -48,17 +40,6 @@ void Scores::fields(RecordVisitor& visit) {
     visit.derived("change", changes());
   }
   visit.flatten(evaluation);
-}
-
-void EvalResults::fields(RecordVisitor& visit) {
-  visit.flatten(run);
-  visit.flatten(scores);
-  visit("detections", saved_detections, kOmitIfEmpty);
-}
-
-void DetectionResults::fields(RecordVisitor& visit) {
-  visit("detections", detections);
-  visit.flatten(scores);
 }
 
 void ValidationResults::Inputs::fields(RecordVisitor& visit) {
@@ -75,27 +56,6 @@ void ValidationResults::Inputs::fields(RecordVisitor& visit) {
     visit("data", data);
     visit("preprocess", preprocess);
   }
-}
-
-void ValidationResults::fields(RecordVisitor& visit) {
-  visit.flatten(run);
-  visit.derived("passed", validation.passed());
-  visit.object("reference", [&] {
-    visit("kind", reference.kind);
-    visit("description", reference.description);
-  });
-  visit("inputs", inputs);
-  visit("precision", precision);
-  visit("thresholds", thresholds);
-  visit("outputs", validation.outputs);
-  visit.flatten(trace, "layers");
-}
-
-void BenchResults::fields(RecordVisitor& visit) {
-  visit.flatten(run);
-  visit("emulated_format", run.artifact.emulated_format, kNullIfEmpty);
-  if (!run.artifact.emulated_format.empty()) visit.derived("emulated", true);
-  visit.flatten(speed);
 }
 
 void fields(RecordVisitor& visit, ResultList<EvalResults>& list) { result_list_fields(visit, list); }
@@ -172,14 +132,6 @@ void DeviceList::Entry::fields(RecordVisitor& visit) {
   });
 }
 
-void RunResults::fields(RecordVisitor& visit) {
-  visit.flatten(run);
-  visit.objects("outputs", outputs, [&](Output& output) {
-    visit.flatten(output.port);
-    visit("file", output.file);
-  });
-}
-
 void CompileResults::fields(RecordVisitor& visit) {
   std::vector<Path> other_files;
   other_files.reserve(artifact.sidecars.size());
@@ -221,28 +173,6 @@ Sentences QuantizeResults::warnings() const {
       "the variant fails validation: {}. `validate --layers` says where, and --keep-float or --recipe "
       "auto may fix it",
       failure_text(*validation))};
-}
-
-void QuantizeResults::fields(RecordVisitor& visit) {
-  visit("model", model);
-  visit("recipe", recipe, kNullIfEmpty);
-  visit("target", target);
-  visit("output", output, kNullIfEmpty);
-  visit("size_bytes", bytes);
-  visit("quantized", coverage);
-  visit.derived("sqnr_db", sqnr_db());
-  visit("validation", validation);
-  visit("notes", notes);
-  visit.derived("warnings", warnings());
-  visit.derived("preprocess", calibration ? calibration->preprocess : std::nullopt);
-  visit("calibration", calibration);
-  visit("saved_calibration", saved_calibration, kNullIfEmpty);
-  visit("search", search, kOmitIfEmpty);
-}
-
-void DryRun::fields(RecordVisitor& visit) {
-  visit("notes", notes);
-  visit("jobs", jobs);
 }
 
 void RecipeList::fields(RecordVisitor& visit) {

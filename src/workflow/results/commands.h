@@ -24,7 +24,13 @@ struct RunInfo {
   // Call it after the run, since it records what was sent.
   static RunInfo of(const Path& model, const Target& target, const ArtifactInfo& artifact);
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("model", model);
+    visit.flatten(target);
+    visit("notes", artifact.notes);
+    compiler_fields(visit, artifact);
+    visit("links", links);
+  }
 };
 
 struct Scores {
@@ -52,7 +58,11 @@ struct EvalResults {
   Scores scores;
   Path saved_detections;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit.flatten(run);
+    visit.flatten(scores);
+    visit("detections", saved_detections, kOmitIfEmpty);
+  }
 };
 
 // Of `eval --detections`.
@@ -60,7 +70,10 @@ struct DetectionResults {
   Path detections;
   Scores scores;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("detections", detections);
+    visit.flatten(scores);
+  }
 };
 
 struct ValidationResults {
@@ -84,14 +97,31 @@ struct ValidationResults {
   Validation validation;
   std::optional<LayerTrace> trace;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit.flatten(run);
+    visit.derived("passed", validation.passed());
+    visit.object("reference", [&] {
+      visit("kind", reference.kind);
+      visit("description", reference.description);
+    });
+    visit("inputs", inputs);
+    visit("precision", precision);
+    visit("thresholds", thresholds);
+    visit("outputs", validation.outputs);
+    visit.flatten(trace, "layers");
+  }
 };
 
 struct BenchResults {
   RunInfo run;
   Speed speed;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit.flatten(run);
+    visit("emulated_format", run.artifact.emulated_format, kNullIfEmpty);
+    if (!run.artifact.emulated_format.empty()) visit.derived("emulated", true);
+    visit.flatten(speed);
+  }
 };
 
 struct FailedRun {
@@ -145,7 +175,13 @@ struct RunResults {
   RunInfo run;
   std::vector<Output> outputs;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit.flatten(run);
+    visit.objects("outputs", outputs, [&](Output& output) {
+      visit.flatten(output.port);
+      visit("file", output.file);
+    });
+  }
 };
 
 struct CompileResults {
@@ -180,7 +216,22 @@ struct QuantizeResults {
   std::optional<double> sqnr_db() const;  // of the worst output, where it was validated on real samples
   Sentences warnings() const;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("model", model);
+    visit("recipe", recipe, kNullIfEmpty);
+    visit("target", target);
+    visit("output", output, kNullIfEmpty);
+    visit("size_bytes", bytes);
+    visit("quantized", coverage);
+    visit.derived("sqnr_db", sqnr_db());
+    visit("validation", validation);
+    visit("notes", notes);
+    visit.derived("warnings", warnings());
+    visit.derived("preprocess", calibration ? calibration->preprocess : std::nullopt);
+    visit("calibration", calibration);
+    visit("saved_calibration", saved_calibration, kNullIfEmpty);
+    visit("search", search, kOmitIfEmpty);
+  }
 };
 
 // What a sweep would do.
@@ -188,7 +239,10 @@ struct DryRun {
   Sentences notes;
   std::vector<Job> jobs;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("notes", notes);
+    visit("jobs", jobs);
+  }
 };
 
 struct WrittenFiles {

@@ -274,23 +274,4 @@ int64_t Comparison::regressions() const {
                                [](const Difference& difference) { return difference.is_worse == true; });
 }
 
-void Comparison::Difference::fields(RecordVisitor& visit) {
-  visit("model_name", model);
-  visit("recipe", recipe);
-  visit("device", device);
-  visit("backend", backend);
-  visit("what", what);
-  old_value ? visit("old", old_value) : visit("old", before);
-  new_value ? visit("new", new_value) : visit("new", after);
-  visit("speedup", speedup);
-  visit.derived("verdict", verdict());
-}
-
-void Comparison::fields(RecordVisitor& visit) {
-  visit("variants", variants);
-  visit.derived("regressions", regressions());
-  visit("changes", differences);
-  visit("notes", notes);
-}
-
 }  // namespace edgewise

@@ -23,7 +23,17 @@ struct Comparison {
 
     std::string verdict() const { return !is_worse ? "changed" : *is_worse ? "worse" : "better"; }
 
-    void fields(RecordVisitor& visit);
+    void fields(RecordVisitor& visit) {
+      visit("model_name", model);
+      visit("recipe", recipe);
+      visit("device", device);
+      visit("backend", backend);
+      visit("what", what);
+      old_value ? visit("old", old_value) : visit("old", before);
+      new_value ? visit("new", new_value) : visit("new", after);
+      visit("speedup", speedup);
+      visit.derived("verdict", verdict());
+    }
   };
 
   int64_t variants = 0;  // that both sweeps have
@@ -36,7 +46,12 @@ struct Comparison {
 
   int64_t regressions() const;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("variants", variants);
+    visit.derived("regressions", regressions());
+    visit("changes", differences);
+    visit("notes", notes);
+  }
 };
 
 }  // namespace edgewise

@@ -2,64 +2,6 @@
 
 namespace edgewise {
 
-static void serialize(Serializer& visit, CachedFile& file) { visit(file.key, file.bytes, file.sha256); }
-
-void CalibrationSummary::fields(RecordVisitor& visit) {
-  visit("data", source);
-  visit("samples", samples);
-  skipped_fields(visit, skipped);
-  visit("overlap", overlap, kOmitIfEmpty);
-}
-
-void RankedLayer::fields(RecordVisitor& visit) {
-  visit("name", name);
-  visit.derived("sqnr_db", -10 * std::log10(std::max(noise, 1e-30)));
-  visit("cost", cost);
-  visit("macs", mac_share);
-  visit("raised", is_float);
-  visit.cached(index, noise);
-}
-
-void Search::fields(RecordVisitor& visit) {
-  visit("figure", metric.key);
-  visit("max_drop", max_drop);
-  visit("searched", searched);
-  visit("held_out", held_out);
-  visit("calibrated", calibrated);
-  visit("confirmations", confirmations);
-  visit.flatten(verdict);
-  visit("layers", layers);
-  visit.cached(metric);
-}
-
-void Quantized::fields(RecordVisitor& visit) {
-  visit.shown_as("size_bytes", model.bytes, bytes());
-  visit("sha256", model.sha256, kNullIfEmpty);
-  visit("quantized", coverage);
-  visit("search", search, kOmitIfEmpty);
-  visit.cached(model.key, weights, equalized, notes);
-}
-
-void Compiled::fields(RecordVisitor& visit) {
-  visit.cached(artifact.key, facts, sidecars);
-  visit("artifact_bytes", artifact.bytes);
-  visit("artifact_sha256", artifact.sha256, kNullIfEmpty);
-  visit("emulated_format", facts.emulated_format, kNullIfEmpty);
-  compiler_fields(visit, facts);
-}
-
-void LayerError::fields(RecordVisitor& visit) {
-  visit("name", name);
-  visit("op", op);
-  visit("sqnr_db", sqnr_db);
-  visit("first_jump", is_jump);
-}
-
-void LeftOut::fields(RecordVisitor& visit) {
-  visit("models", models);
-  visit("devices", devices);
-}
-
 void fields(RecordVisitor& visit, Coverage& coverage) {
   visit("weights", coverage.quantized_weights);
   visit("macs", coverage.quantized_macs);

@@ -9,6 +9,11 @@
 
 namespace edgewise {
 
+void fields(RecordVisitor& visit, Coverage& coverage);
+// What a vendor's compiler did, if any.
+void compiler_fields(RecordVisitor& visit, ArtifactInfo& artifact);
+void failure_fields(RecordVisitor& visit, std::optional<Error>& failure);
+
 struct CalibrationSummary {
   Path source;
   std::optional<Preprocess> preprocess;
@@ -17,7 +22,12 @@ struct CalibrationSummary {
   // Scored samples that have the pixels of a calibration sample. Unknown where nothing is scored.
   std::optional<int64_t> overlap;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("data", source);
+    visit("samples", samples);
+    skipped_fields(visit, skipped);
+    visit("overlap", overlap, kOmitIfEmpty);
+  }
 };
 
 // A layer that `auto` may keep in float.
@@ -29,7 +39,14 @@ struct RankedLayer {
   double mac_share = 0;  // among the layers that could be quantized
   bool is_float = false;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("name", name);
+    visit.derived("sqnr_db", -10 * std::log10(std::max(noise, 1e-30)));
+    visit("cost", cost);
+    visit("macs", mac_share);
+    visit("raised", is_float);
+    visit.cached(index, noise);
+  }
 };
 
 // What the mixed-precision search of `auto` did.
@@ -42,13 +59,25 @@ struct Search {
   Verdict verdict;                     // on the held-out samples
   int64_t calibrated = 0;              // samples
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("figure", metric.key);
+    visit("max_drop", max_drop);
+    visit("searched", searched);
+    visit("held_out", held_out);
+    visit("calibrated", calibrated);
+    visit("confirmations", confirmations);
+    visit.flatten(verdict);
+    visit("layers", layers);
+    visit.cached(metric);
+  }
 };
 
 struct CachedFile {
   Hash key;
   int64_t bytes = 0;
   std::string sha256;
+
+  void fields(Serializer& visit) { visit(key, bytes, sha256); }
 };
 
 struct Quantized {
@@ -61,7 +90,13 @@ struct Quantized {
 
   int64_t bytes() const { return model.bytes + (weights ? weights->bytes : 0); }
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit.shown_as("size_bytes", model.bytes, bytes());
+    visit("sha256", model.sha256, kNullIfEmpty);
+    visit("quantized", coverage);
+    visit("search", search, kOmitIfEmpty);
+    visit.cached(model.key, weights, equalized, notes);
+  }
 };
 
 struct Compiled {
@@ -69,7 +104,13 @@ struct Compiled {
   ArtifactInfo facts;
   std::vector<std::pair<std::string, CachedFile>> sidecars;  // see Artifact
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit.cached(artifact.key, facts, sidecars);
+    visit("artifact_bytes", artifact.bytes);
+    visit("artifact_sha256", artifact.sha256, kNullIfEmpty);
+    visit("emulated_format", facts.emulated_format, kNullIfEmpty);
+    compiler_fields(visit, facts);
+  }
 };
 
 // The error that has accumulated by the end of a layer.
@@ -78,22 +119,26 @@ struct LayerError {
   double sqnr_db = 0;
   bool is_jump = false;  // see LayerTrace::first_jump
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("name", name);
+    visit("op", op);
+    visit("sqnr_db", sqnr_db);
+    visit("first_jump", is_jump);
+  }
 };
 
 // The models and devices that --only keeps out of a sweep, by name.
 struct LeftOut {
   std::vector<std::string> models, devices;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("models", models);
+    visit("devices", devices);
+  }
 };
 
-void fields(RecordVisitor& visit, Coverage& coverage);
-// What a vendor's compiler did, if any.
-void compiler_fields(RecordVisitor& visit, ArtifactInfo& artifact);
-void failure_fields(RecordVisitor& visit, std::optional<Error>& failure);
-
-// For a model's `data_hash`. `compare` matches it between versions, so its bytes must not change.
+// Only for hashing, into a model's `data_hash`. `compare` matches it between versions, so its bytes must not
+// change.
 void serialize(Serializer& visit, GroundTruth& truth);
 
 }  // namespace edgewise

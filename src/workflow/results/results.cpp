@@ -60,26 +60,6 @@ void rows_fields(RecordVisitor& visit, std::deque<ModelResults>& models) {
 
 }  // namespace
 
-void LossSplit::fields(RecordVisitor& visit) {
-  visit("quantization", quantization);
-  visit("device", device);
-}
-
-void ChangedSamples::fields(RecordVisitor& visit) {
-  visit("samples", count);
-  visit("shown", shown);
-}
-
-void BudgetStatus::fields(RecordVisitor& visit) {
-  visit("within_budget", within);
-  visit("budgets_missed", missed);
-  visit("budgets_unconfirmed", unconfirmed);
-  visit("unconfirmed", is_unconfirmed);
-  visit("samples_needed", samples_needed);
-  // Version 0.1.0 also marked a variant that was over its budget.
-  if (visit.reads_json() && within != true) is_unconfirmed = false;
-}
-
 Sentences VariantResult::all_notes() const {
   Sentences all = quantized ? quantized->notes : Sentences();
   if (compiled) append(all, compiled->facts.notes);
@@ -111,23 +91,6 @@ void VariantResult::status_fields(RecordVisitor& visit) {
   if (!visit.is_reading()) return;
   is_finished = word == "ok";
   if (word == "failed" && !failure) failure = device_failure("no reason was recorded");
-}
-
-void Recommendation::Tie::fields(RecordVisitor& visit) {
-  visit("recipe", recipe);
-  visit("backend", backend);
-  visit("speedup", speedup);
-}
-
-void Recommendation::fields(RecordVisitor& visit) {
-  visit("recipe", recipe);
-  visit("device", device);
-  visit("backend", backend);
-  visit("artifact", artifact);
-  visit("model", model);
-  visit("confirmed", is_confirmed);
-  visit("samples_needed", samples_needed);
-  visit("tied_with", ties);
 }
 
 void Thumbnail::fields(RecordVisitor& visit) {

@@ -22,7 +22,10 @@ struct LossSplit {
   Change quantization;  // from the float model to the variant, both on this machine's CPU
   Change device;        // from there to the variant on its device and back end
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("quantization", quantization);
+    visit("device", device);
+  }
 };
 
 // The samples on which a variant's prediction differs from the float model's.
@@ -30,7 +33,10 @@ struct ChangedSamples {
   int64_t count = 0;
   std::vector<ChangedSample> shown;  // the worst first
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("samples", count);
+    visit("shown", shown);
+  }
 };
 
 // How a variant stands against its budgets: "accuracy", "validation", "latency", "memory" and "size".
@@ -46,7 +52,15 @@ struct BudgetStatus {
   bool is_confirmed() const { return within == true && !is_unconfirmed; }
   bool misses(std::string_view budget) const { return std::ranges::count(missed, budget) > 0; }
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("within_budget", within);
+    visit("budgets_missed", missed);
+    visit("budgets_unconfirmed", unconfirmed);
+    visit("unconfirmed", is_unconfirmed);
+    visit("samples_needed", samples_needed);
+    // Older files also call a variant unconfirmed that is over its budget.
+    if (visit.reads_json() && within != true) is_unconfirmed = false;
+  }
 };
 
 // One recipe on one device and back end. The parts fill in as the sweep goes, and a failure keeps the earlier
@@ -134,7 +148,11 @@ struct Recommendation {
     std::string recipe, backend;
     Estimate speedup;  // over the recommended variant
 
-    void fields(RecordVisitor& visit);
+    void fields(RecordVisitor& visit) {
+      visit("recipe", recipe);
+      visit("backend", backend);
+      visit("speedup", speedup);
+    }
   };
 
   std::string recipe, device, backend;
@@ -143,7 +161,16 @@ struct Recommendation {
   std::optional<int64_t> samples_needed;
   std::vector<Tie> ties;
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("recipe", recipe);
+    visit("device", device);
+    visit("backend", backend);
+    visit("artifact", artifact);
+    visit("model", model);
+    visit("confirmed", is_confirmed);
+    visit("samples_needed", samples_needed);
+    visit("tied_with", ties);
+  }
 };
 
 struct Thumbnail {

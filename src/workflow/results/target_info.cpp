@@ -42,22 +42,6 @@ TargetInfo TargetInfo::of(const Target& target) {
   return info;
 }
 
-void TargetInfo::fields(RecordVisitor& visit) {
-  visit("device", device);
-  visit("backend", backend);
-  visit("cpu", cpu);
-  visit("cores", cores);
-  visit("tool", tool, kNullIfEmpty);
-  visit("backend_flags", backend_flags);
-  visit("threads", threads, kNullIfEmpty);
-  visit("isa", isa, kNullIfEmpty);
-  visit("pinned_cores", pinned_cores);
-  visit("abi", abi);
-  visit("soc", soc, kNullIfEmpty);
-  visit("emulated", is_emulated);
-  visit("shared_with", replicas);
-}
-
 std::vector<LinkStats> LinkStats::of(std::span<const std::shared_ptr<Device>> devices) {
   std::vector<LinkStats> links;
   for (const std::shared_ptr<Device>& device : devices) {
@@ -71,17 +55,6 @@ std::vector<LinkStats> LinkStats::of(std::span<const std::shared_ptr<Device>> de
                      .reconnects = traffic.reconnects});
   }
   return links;
-}
-
-void LinkStats::fields(RecordVisitor& visit) {
-  visit("device", device);
-  visit.object("sent_bytes", [&] {
-    visit("runner", runner_bytes);
-    visit("models", model_bytes);
-    visit("samples", sample_bytes);
-  });
-  visit("unstored_bytes", unstored_bytes);
-  visit("reconnects", reconnects);
 }
 
 }  // namespace edgewise

@@ -18,7 +18,21 @@ struct TargetInfo {
 
   static TargetInfo of(const Target& target);
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("device", device);
+    visit("backend", backend);
+    visit("cpu", cpu);
+    visit("cores", cores);
+    visit("tool", tool, kNullIfEmpty);
+    visit("backend_flags", backend_flags);
+    visit("threads", threads, kNullIfEmpty);
+    visit("isa", isa, kNullIfEmpty);
+    visit("pinned_cores", pinned_cores);
+    visit("abi", abi);
+    visit("soc", soc, kNullIfEmpty);
+    visit("emulated", is_emulated);
+    visit("shared_with", replicas);
+  }
 };
 
 // What was sent to a remote device.
@@ -31,7 +45,16 @@ struct LinkStats {
   // Local devices are left out.
   static std::vector<LinkStats> of(std::span<const std::shared_ptr<Device>> devices);
 
-  void fields(RecordVisitor& visit);
+  void fields(RecordVisitor& visit) {
+    visit("device", device);
+    visit.object("sent_bytes", [&] {
+      visit("runner", runner_bytes);
+      visit("models", model_bytes);
+      visit("samples", sample_bytes);
+    });
+    visit("unstored_bytes", unstored_bytes);
+    visit("reconnects", reconnects);
+  }
 };
 
 }  // namespace edgewise

@@ -118,7 +118,7 @@ def test_boxes_go_back_through_each_fit(edgewise, scenes):
         np.testing.assert_allclose(found[:, 2:], (CORNERS + shift * 2) * (scale * 2), atol=1e-3)
 
 
-def test_coco_and_yolo_labels_give_the_same_figures(edgewise, scenes):
+def test_coco_and_yolo_labels_give_the_same_metrics(edgewise, scenes):
     command = ("eval", edgewise.save(detector(yolox())), "--decoder", "yolox", "--data")
     expected = edgewise.json(*command, scenes)
     (edgewise.folder / "set/data.yaml").write_text(

@@ -8,7 +8,7 @@ from swatches import CLASSES, nearest_colour
 
 
 @pytest.mark.parametrize(
-    ("model", "given", "cause", "mended"),
+    ("model", "given", "cause", "fixed"),
     [
         (nearest_colour("imagenet"), "imagenet --bgr", "the channel order", "--preprocess imagenet"),
         (nearest_colour("unit"), "raw", "the pixel scale", "--preprocess unit"),
@@ -31,10 +31,10 @@ from swatches import CLASSES, nearest_colour
     ],
     ids=range(8),
 )
-def test_the_printed_flags_mend_the_mistake(edgewise, swatches, model, given, cause, mended):
+def test_the_printed_flags_fix_the_mistake(edgewise, swatches, model, given, cause, fixed):
     command = ("eval", edgewise.save(model), *swatches, "--expect", 0.99)
     preprocessing = ["--preprocess", *given.split()]
-    assert f"\n  {mended}" in edgewise(*command, *preprocessing, status=1).stdout
+    assert f"\n  {fixed}" in edgewise(*command, *preprocessing, status=1).stdout
     remedy = edgewise.json(*command, *preprocessing, status=1)["diagnosis"]["remedy"]
     assert cause in remedy["causes"] and remedy["before"] < 0.9 and remedy["after"] == 1
     document = edgewise.json(

@@ -82,7 +82,7 @@ def test_the_change_from_another_model_is_paired(edgewise, classifier, colours):
     )
 
 
-def test_without_labels_the_figure_is_agreement(edgewise, classifier, colours):
+def test_without_labels_the_metric_is_agreement(edgewise, classifier, colours):
     edgewise.save(colour_classifier(mixing=[[1, 0, 0], [0, 1, 1], [0, 0, 0]]), "no_blue.onnx")
     (colours / "labels.txt").unlink()
     command = ("eval", "no_blue.onnx", *UNIT, "--against", classifier)

@@ -47,13 +47,13 @@ def test_reports_need_nothing_but_the_results(edgewise, swept, document):
     assert edgewise("report", "saved.json").stdout == text
 
 
-def test_changed_samples_have_their_pictures(swept):
+def test_changed_samples_have_their_thumbnails(swept):
     edgewise, document = swept
     changed = document["results"][1]["changed"]
     assert (
         changed["samples"] > len(changed["shown"]) == 8 and document["results"][0]["changed"]["samples"] == 0
     )
-    pictures = {picture["index"]: picture["jpeg"] for picture in document["models"][0]["thumbnails"]}
+    images = {picture["index"]: picture["jpeg"] for picture in document["models"][0]["thumbnails"]}
     for sample in changed["shown"]:
         colour = sample["index"] % 3
         assert (sample["effect"], sample["label"], sample["before"]) == (
@@ -61,14 +61,14 @@ def test_changed_samples_have_their_pictures(swept):
             CLASSES[colour],
             CLASSES[colour],
         )
-        pixel = Image.open(io.BytesIO(base64.b64decode(pictures[sample["index"]], validate=True))).getpixel(
+        pixel = Image.open(io.BytesIO(base64.b64decode(images[sample["index"]], validate=True))).getpixel(
             (4, 4)
         )
         assert pixel.index(max(pixel)) == colour
     assert edgewise.json("sweep", "--thumbnails", 0, "-o", "bare")["models"][0]["thumbnails"] == []
 
 
-def test_spreadsheets_hold_the_figures_and_no_formula(edgewise, document):
+def test_spreadsheets_hold_the_numbers_and_no_formula(edgewise, document):
     edgewise("report", "-o", "a.csv", "-o", "a.xlsx")
     rows = list(csv.DictReader((edgewise.folder / "a.csv").open(newline="")))
     assert [(row["model"], row["device"]) for row in rows] == 3 * [("'" + MODEL, "'" + SHOWN_DEVICE)]

@@ -67,10 +67,10 @@ Result<MappedLabels> labels_by_number(const Dataset& dataset, int64_t classes, c
                                                 .about("class-order"));
   std::unordered_map<int32_t, int32_t> class_of;
   MappedLabels mapped{.names = std::vector<std::string>(classes)};
-  for (int64_t place = std::max<int64_t>(-offset, 0); place < std::ssize(order) && place + offset < classes;
-       ++place) {
-    class_of[order[place]] = static_cast<int32_t>(place + offset);
-    if (order[place] < std::ssize(truth.names)) mapped.names[place + offset] = truth.names[order[place]];
+  for (int64_t index = std::max<int64_t>(-offset, 0); index < std::ssize(order) && index + offset < classes;
+       ++index) {
+    class_of[order[index]] = static_cast<int32_t>(index + offset);
+    if (order[index] < std::ssize(truth.names)) mapped.names[index + offset] = truth.names[order[index]];
   }
   for (const int32_t label : truth.labels) {
     const auto found = class_of.find(label);

@@ -125,8 +125,8 @@ std::vector<Confusion> most_confused(std::span<const int32_t> labels, std::span<
   }
   std::vector<Confusion> pairs;
   for (const auto& [pair, samples] : counts) {
-    const auto place = std::ranges::upper_bound(pairs, samples, std::greater(), &Confusion::samples);
-    pairs.insert(place, {pair.first, pair.second, samples});
+    const auto position = std::ranges::upper_bound(pairs, samples, std::greater(), &Confusion::samples);
+    pairs.insert(position, {pair.first, pair.second, samples});
     if (pairs.size() > kMaxPairs) pairs.pop_back();
   }
   return pairs;
