@@ -1,0 +1,1 @@
+"""The speed and correctness of accuracy evaluation."""

@@ -1,0 +1,33 @@
+"""A cache of folders, each written once."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+# Part of every network's folder name. Raise it when the seeded data or a peer's recipes change.
+CACHE_VERSION = 1
+
+
+def cached_folder(folder: Path, fill: Callable[[Path], object]) -> Path:
+    """Calls `fill` to write the folder, unless it exists. The folder appears only once it is complete."""
+    if not folder.exists():
+        staging = folder.with_name(f"{folder.name}.{os.getpid()}.partial")
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir(parents=True)
+        try:
+            fill(staging)
+            if not folder.exists():  # another run may have got there first
+                staging.rename(folder)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+    return folder
+
+
+def content_hash(*files: Path) -> str:
+    combined = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            combined.update(hashlib.file_digest(file, "sha256").digest())
+    return combined.hexdigest()[:12]

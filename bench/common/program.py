@@ -1,0 +1,64 @@
+"""Runs edgewise through its command line, as a user would."""
+
+import hashlib
+import json
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from bench.common.cache import cached_folder, content_hash
+from bench.common.network import Array, Failure, Network, Precision, load_outputs
+
+
+@dataclass(frozen=True)
+class Edgewise:
+    program: Path
+    int8_recipe: str
+    isa: str | None = None
+
+    def call(self, *arguments: object) -> Any:
+        command = [str(part) for part in (self.program, *arguments, "--json")]
+        done = subprocess.run(command, capture_output=True, text=True)
+        if done.returncode != 0:
+            reason = " ".join(done.stderr.split())
+            raise Failure(f"`edgewise {arguments[0]}` ended with status {done.returncode}: {reason}")
+        return json.loads(done.stdout)
+
+    def execute(self, threads: int, *arguments: object) -> Any:
+        return self.call(*arguments, "--threads", threads, *(("--isa", self.isa) if self.isa else ()))
+
+    @cached_property
+    def _build(self) -> str:
+        runner = self.program.with_name("edgewise-runner")
+        return content_hash(*(path for path in (self.program, runner) if path.exists()))
+
+    def plan(self, network: Network, precision: Precision) -> Path:
+        """Compiles a plan, unless it is cached. Only the plans of a program's latest build stay cached."""
+        folder = network.folder / f"edgewise-{hashlib.sha256(bytes(self.program)).hexdigest()[:8]}"
+        for build in folder.glob("*"):
+            if build.name != self._build:
+                shutil.rmtree(build)
+
+        def fill(staging: Path) -> None:
+            model = network.model
+            if precision == "int8":
+                model = staging / "model.onnx"
+                data = ("--calib", network.images, "--preprocess", "imagenet", "--fit", "stretch")
+                self.call("quantize", network.model, "--recipe", self.int8_recipe, *data, "-o", model)
+            self.call("compile", model, "-o", staging / "model.ewp")
+
+        return cached_folder(folder / self._build / self.recipe(precision), fill) / "model.ewp"
+
+    def recipe(self, precision: Precision) -> str:
+        return self.int8_recipe if precision == "int8" else precision
+
+    def run(self, network: Network, precision: Precision, threads: int) -> tuple[list[Array], str]:
+        """The outputs for the network's sample, and the instruction set that made them."""
+        plan = self.plan(network, precision)
+        with tempfile.TemporaryDirectory(prefix="edgewise-bench-") as folder:
+            result = self.execute(threads, "run", plan, "--input", network.sample_file, "-o", folder)
+            return load_outputs(Path(folder)), result["isa"]

@@ -1,0 +1,1 @@
+"""Quantization quality, and the speed of calibration and compilation."""
