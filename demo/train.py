@@ -90,8 +90,8 @@ def train(model: nn.Module, images: Tensor, labels: Tensor) -> None:
 
 def top1(model: nn.Module, images: Tensor, labels: Tensor) -> float:
     with torch.no_grad():
-        answers = torch.cat([model(batch).argmax(1) for batch in images.split(BATCH)])
-    return float((answers == labels).sum()) / len(labels)
+        predictions = torch.cat([model(batch).argmax(1) for batch in images.split(BATCH)])
+    return float((predictions == labels).sum()) / len(labels)
 
 
 def export(model: nn.Module, path: Path) -> None:

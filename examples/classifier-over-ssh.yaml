@@ -1,4 +1,4 @@
-# Every recipe of one classifier, on a Linux board. `board` is a Host of your ~/.ssh/config.
+# Every recipe of one classifier, on a Linux device. `board` is a Host of your ~/.ssh/config.
 # The data is Debian's dataset-fashion-mnist.
 #
 #   edgewise sweep examples/classifier-over-ssh.yaml

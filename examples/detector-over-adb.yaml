@@ -7,7 +7,7 @@ format: 1
 models:
   yolox-nano:
     path: yolox_nano.onnx
-    decoder: yolox   # it brings the preprocessing too
+    decoder: yolox   # the decoder also sets the preprocessing
 
 data: coco/
 calib: photographs/

@@ -1,4 +1,4 @@
-"""From a timm name to a report. Usage: python timm_to_report.py IMAGENET_PICTURES"""
+"""From a timm name to a report. Usage: python timm_to_report.py IMAGENET_IMAGES"""
 
 import sys
 

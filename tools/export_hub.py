@@ -2,7 +2,7 @@
 
     export_hub.py OUT_DIR
 
-Files that are there already stay. Needs torch, torchvision, timm, transformers and onnxscript.
+Existing files are kept. Needs torch, torchvision, timm, transformers and onnxscript.
 """
 
 import argparse
@@ -22,10 +22,10 @@ import transformers
 OPSET = 17
 
 
-def export_pictures_model(model: Any, size: tuple[int, int], outputs: list[str], path: Path) -> None:
-    """With the TorchScript exporter. A transformers model gives more outputs than anyone deploys."""
+def export_image_model(model: Any, size: tuple[int, int], outputs: list[str], path: Path) -> None:
+    """Exports with TorchScript, keeping only `outputs`: a transformers model returns many more."""
 
-    class Chosen(torch.nn.Module):  # type: ignore[misc]
+    class SelectedOutputs(torch.nn.Module):  # type: ignore[misc]
         def __init__(self) -> None:
             super().__init__()
             self.model = model
@@ -35,7 +35,7 @@ def export_pictures_model(model: Any, size: tuple[int, int], outputs: list[str],
             return tuple(results[name] for name in outputs)
 
     torch.onnx.export(
-        Chosen().eval(),
+        SelectedOutputs().eval(),
         (torch.randn(1, 3, *size),),
         path,
         opset_version=OPSET,
@@ -47,16 +47,16 @@ def export_pictures_model(model: Any, size: tuple[int, int], outputs: list[str],
 
 def vit(path: Path) -> None:
     model = transformers.AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224")
-    export_pictures_model(model, (224, 224), ["logits"], path)
+    export_image_model(model, (224, 224), ["logits"], path)
 
 
 def detr(path: Path) -> None:
     model = transformers.AutoModelForObjectDetection.from_pretrained("facebook/detr-resnet-50")
-    export_pictures_model(model, (480, 640), ["logits", "pred_boxes"], path)
+    export_image_model(model, (480, 640), ["logits", "pred_boxes"], path)
 
 
 def timm_classifier(name: str, path: Path) -> None:
-    """With its preprocessing in a JSON file beside it."""
+    """Also writes the model's preprocessing to a JSON file beside it."""
     model = timm.create_model(name, pretrained=True).eval()
     shutil.copyfile(huggingface_hub.hf_hub_download(f"timm/{name}", "config.json"), path.with_suffix(".json"))
     names = {"input_names": ["image"], "output_names": ["logits"]}
@@ -68,9 +68,9 @@ def minilm(path: Path) -> None:
 
 
 def lraspp_dynamo(path: Path) -> None:
-    """A small segmenter with seeded weights, through PyTorch's other exporter at its own opset."""
+    """A small segmenter with seeded weights, through PyTorch's dynamo exporter at its default opset."""
     model = torchvision.models.segmentation.lraspp_mobilenet_v3_large(weights=None, weights_backbone=None)
-    for _ in range(3):  # settles the batch statistics, without which the activations die away
+    for _ in range(3):  # sets the BatchNorm statistics, without which the activations vanish
         model(torch.randn(2, 3, 128, 128))
     torch.onnx.export(model.eval(), (torch.randn(1, 3, 128, 128),), path, dynamo=True, external_data=False)
 
@@ -97,10 +97,10 @@ def main() -> None:
             continue
         print(f"Exporting {name}", flush=True)
         torch.manual_seed(0)
-        draft = path.with_suffix(".partial")
+        staging = path.with_suffix(".partial")
         with torch.no_grad():
-            export(draft)
-        draft.rename(path)
+            export(staging)
+        staging.rename(path)
 
 
 if __name__ == "__main__":

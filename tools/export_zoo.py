@@ -33,8 +33,8 @@ from torch.overrides import TorchFunctionMode
 OPSET = 17
 SEED = 0
 SETTLE_PASSES = 2
-LARGEST_SANE_ACTIVATION = 1e4
-SMALLEST_SANE_RMS = 1e-4
+MAX_ACTIVATION = 1e4
+MIN_RMS = 1e-4
 
 
 class RetinaNetRaw(nn.Module):
@@ -128,8 +128,8 @@ def check_activations(model: nn.Module, image: Tensor) -> dict[str, float]:
     model(image)
     for hook in hooks:
         hook.remove()
-    if not all(p < LARGEST_SANE_ACTIVATION for p in peaks) or min(rms) < SMALLEST_SANE_RMS:
-        raise ValueError(f"activations out of range: peak {max(peaks)}, least rms {min(rms)}")
+    if not all(p < MAX_ACTIVATION for p in peaks) or min(rms) < MIN_RMS:
+        raise ValueError(f"activations out of range: peak {max(peaks)}, min rms {min(rms)}")
     return {"largest_activation": max(peaks), "smallest_layer_rms": min(rms)}
 
 

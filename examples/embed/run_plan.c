@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void require(int condition, const char* otherwise) {
+static void require(int condition, const char* message) {
   if (condition) return;
-  fprintf(stderr, "error: %s\n", otherwise);
+  fprintf(stderr, "error: %s\n", message);
   exit(1);
 }
 

@@ -7,11 +7,11 @@
 
 namespace {
 
-// Runs on an input that is all `level`.
-std::string work(const edgewise::Plan& plan, const std::vector<std::string>& options, float level) {
+// Runs on an input filled with `value`.
+std::string work(const edgewise::Plan& plan, const std::vector<std::string>& options, float value) {
   edgewise::Context context(plan, options);
   if (!context) return "error: " + context.error();
-  const std::vector<float> input(plan.inputs().at(0).bytes / sizeof(float), level);
+  const std::vector<float> input(plan.inputs().at(0).bytes / sizeof(float), value);
   std::vector<float> output(plan.outputs().at(0).bytes / sizeof(float));
   const edgewise::Status status = context.run({edgewise::input_of(input)}, {edgewise::output_of(output)});
   if (!status) return "error: " + status.error();

@@ -1,4 +1,4 @@
-# ExecuTorch as a back end, beside our own engine, on a phone that has its qnn_executor_runner.
+# ExecuTorch as a back end, beside edgewise's engine, on a phone that has its qnn_executor_runner.
 #
 #   edgewise sweep examples/executorch/edgewise.yaml
 format: 1

@@ -15,7 +15,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 model = onnx.load(sys.argv[1])
 shapes = [[size.dim_value for size in port.type.tensor_type.shape.dim] for port in model.graph.input]
 inputs = tuple(torch.zeros(shape) for shape in shapes)
-# onnx2torch reads shapes from tensors, which torch.export refuses. A real run settles them.
+# onnx2torch reads shapes from tensors, which torch.export refuses. Tracing a run makes them constants.
 traced = make_fx(convert(model).eval(), _error_on_data_dependent_ops=False)(*inputs)
 traced.graph.eliminate_dead_code()
 traced.recompile()

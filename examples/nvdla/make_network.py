@@ -16,7 +16,7 @@ from onnx import helper, numpy_helper
 
 Floats = npt.NDArray[np.float32]
 
-FILTERS, KERNEL, POOL, CLASSES = 128, 5, 7, 10  # NVDLA pools 8 at most
+FILTERS, KERNEL, POOL, CLASSES = 128, 5, 7, 10  # NVDLA's largest pooling window is 8
 CELLS = (32 - KERNEL + 1) // POOL
 
 
@@ -44,10 +44,13 @@ def features_of(images: Floats, weights: Floats, bias: Floats) -> Floats:
 
 
 def learn_scores(features: Floats, labels: npt.NDArray[np.uint8]) -> tuple[Floats, Floats]:
-    mean, spread = features.mean(axis=0), features.std(axis=0) + features.std() / 2
-    plain = (features - mean) / spread
+    mean, std = features.mean(axis=0), features.std(axis=0) + features.std() / 2
+    standardized = (features - mean) / std
     ridge = features.shape[1] / 4 * np.eye(features.shape[1])
-    weights = np.linalg.solve(plain.T @ plain + ridge, plain.T @ np.eye(CLASSES)[labels]).T / spread
+    weights = (
+        np.linalg.solve(standardized.T @ standardized + ridge, standardized.T @ np.eye(CLASSES)[labels]).T
+        / std
+    )
     return weights.astype(np.float32), (-weights @ mean).astype(np.float32)
 
 

@@ -29,7 +29,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> str:
-    """The version is looked up on demand, since that would slow every start of the command."""
+    """Looks up the version on demand, because the lookup would slow every start of the command."""
     if name != "__version__":
         raise AttributeError(f"module 'edgewise' has no attribute '{name}'")
     from importlib.metadata import version

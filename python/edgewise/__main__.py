@@ -8,7 +8,7 @@ from edgewise._program import PROGRAM, environment
 
 
 def main() -> None:
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the program would inherit that
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # the program would inherit Python's SIG_IGN
     os.execve(PROGRAM, ["edgewise", *sys.argv[1:]], environment())
 
 

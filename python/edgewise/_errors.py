@@ -1,4 +1,4 @@
-"""One exception for each of the program's failing statuses."""
+"""One exception for each of the program's error exit statuses."""
 
 import sys
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 
 class Error(Exception):
-    """`results` holds what the command had to tell in spite of it, such as the rows of the other devices."""
+    """`results` holds the command's partial results, such as the rows of the devices that worked."""
 
     status = 4
     results: dict[str, Any] | None = None
@@ -25,7 +25,7 @@ class UnsupportedError(Error):
 
 
 class DeviceError(Error):
-    """A device, an outside tool or the system failed."""
+    """A device, an external tool or the system failed."""
 
 
 def error_of(status: int, message: str | bytes) -> Error:
@@ -34,7 +34,7 @@ def error_of(status: int, message: str | bytes) -> Error:
 
 
 def exit_after(work: Callable[..., None]) -> NoReturn:
-    """For a module that the program runs. It takes the last line for the error."""
+    """Runs a helper module's main function. The program reports the last line of stderr as the error."""
     try:
         work(*sys.argv[1:])
     except Error as error:

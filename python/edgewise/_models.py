@@ -27,7 +27,7 @@ class Exported:
 
 
 def is_timm_name(model: object) -> bool:
-    """A file of that name comes first, and a file's extension shows a mistaken path."""
+    """False for an existing file, and for a name with a file extension, which is a mistyped path."""
     return (
         isinstance(model, str)
         and re.fullmatch(r"timm/[\w.-]+", model) is not None
@@ -51,19 +51,19 @@ def export(model: Any, example: Any, folder: Path) -> Exported:
         raise InvalidError(
             f"a model is a path, a torch.nn.Module or 'timm/NAME', and not a {type(model).__name__}"
         )
-    # timm's models describe their pictures, wherever they were made.
-    pictures = getattr(model, "pretrained_cfg", None)
-    if example is None and not pictures:
+    # A timm model carries its input size and preprocessing.
+    timm_config = getattr(model, "pretrained_cfg", None)
+    if example is None and not timm_config:
         raise InvalidError("a torch.nn.Module needs an input to trace it with (give one as example=)")
-    if example is None and pictures:
-        example = _require("torch").zeros(1, *pictures["input_size"])
+    if example is None and timm_config:
+        example = _require("torch").zeros(1, *timm_config["input_size"])
 
     folder.mkdir(parents=True, exist_ok=True)
     exported = Exported(folder / f"{name}.onnx")
     _write_onnx(model, example, exported.path)
-    if pictures:
+    if timm_config:
         exported.preprocess = folder / f"{name}.json"
-        exported.preprocess.write_text(json.dumps({"pretrained_cfg": pictures}, default=str))
+        exported.preprocess.write_text(json.dumps({"pretrained_cfg": timm_config}, default=str))
     return exported
 
 
@@ -88,26 +88,28 @@ def _write_onnx(model: Any, example: Any, path: Path) -> None:
     """Inputs are named after the parameters of forward(), so that samples and sessions can name them."""
     torch = _require("torch")
     _require("onnx")
-    given = example if isinstance(example, Mapping) else {}
-    placed = () if given else example if isinstance(example, tuple | list) else (example,)
+    keywords = example if isinstance(example, Mapping) else {}
+    positional = () if keywords else example if isinstance(example, tuple | list) else (example,)
     try:
-        bound = inspect.signature(model.forward).bind(*placed, **given).arguments
+        bound = inspect.signature(model.forward).bind(*positional, **keywords).arguments
     except TypeError as error:
-        raise InvalidError(f"the example does not suit {path.stem}.forward(): {error}") from error
+        raise InvalidError(
+            f"the example does not match the signature of {path.stem}.forward(): {error}"
+        ) from error
 
     def as_tensor(value: Any) -> Any:
         return torch.as_tensor(value) if hasattr(value, "__array__") else value
 
-    modes = [(part, part.training) for part in model.modules()]
+    modes = [(module, module.training) for module in model.modules()]
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
-            # The newer exporter needs another package, and takes several times as long.
+            # The dynamo exporter needs another package, and takes several times as long.
             torch.onnx.export(
                 model,
-                tuple(map(as_tensor, placed)),
+                tuple(map(as_tensor, positional)),
                 str(path),
-                kwargs={name: as_tensor(value) for name, value in given.items()},
+                kwargs={name: as_tensor(value) for name, value in keywords.items()},
                 input_names=[name for name, value in bound.items() if hasattr(value, "__array__")],
                 opset_version=OPSET,
                 dynamo=False,
@@ -115,5 +117,5 @@ def _write_onnx(model: Any, example: Any, path: Path) -> None:
     except RuntimeError as error:
         raise UnsupportedError(f"PyTorch cannot export {path.stem}: {error}") from error
     finally:
-        for part, mode in modes:  # the exporter leaves every part in the mode of the whole
-            part.training = mode
+        for module, mode in modes:  # the exporter gives every submodule the root's training mode
+            module.training = mode

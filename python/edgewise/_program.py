@@ -1,4 +1,4 @@
-"""Runs the program that the package carries."""
+"""Runs the edgewise program that is bundled in the package."""
 
 import ctypes
 import json
@@ -22,13 +22,13 @@ Reword = Callable[[str], str]
 
 
 class Results(dict[str, Any]):
-    """A command's JSON. `passed` is false where it missed a threshold or a budget."""
+    """A command's JSON. `passed` is false if the command missed a threshold or a budget."""
 
     passed: bool = True
 
 
 def environment() -> dict[str, str]:
-    """The program comes back to this Python for shards and clusters."""
+    """The program runs this interpreter to read Arrow or Parquet files, and to use a Ray cluster."""
     return {"EDGEWISE_PYTHON": sys.executable, **os.environ}
 
 
@@ -42,7 +42,7 @@ def is_path(value: object) -> bool:
 
 
 def _texts(value: Any, separator: str) -> list[str]:
-    """Numbers make one value together. Anything else in a list repeats the flag."""
+    """A flag's values. A list of numbers is joined into one value; any other list repeats the flag."""
     if hasattr(value, "tolist"):
         value = value.reshape(-1).tolist()
     if isinstance(value, Mapping):
@@ -59,7 +59,7 @@ def _texts(value: Any, separator: str) -> list[str]:
 
 
 def as_flags(options: Mapping[str, Any]) -> Iterator[str]:
-    """Each is NAME=VALUE, or a NAME alone, without the dashes before it."""
+    """Yields NAME=VALUE or NAME for each option, without leading dashes."""
     for keyword, value in options.items():
         name = keyword.replace("_", "-")
         if value is True:
@@ -77,15 +77,15 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 
 
 def run(command: str, operands: Iterable[str], options: Mapping[str, Any], reword: Reword = str) -> Results:
-    """Progress goes to stderr. The program ends with any exception here, Ctrl-C's included.
+    """Progress goes to stderr. Any exception, including KeyboardInterrupt, stops the program.
 
     `reword` is applied to the text of the results and of an error.
     """
     decode = options["decoder"] if callable(options.get("decoder")) else None
     if decode:
         options = {**options, "decoder": _decoder.new_name()}
-    words = [str(PROGRAM), command, *(f"./{o}" if o.startswith("-") else o for o in operands)]
-    words += ["--json", *(f"--{flag}" for flag in as_flags(options))]
+    argv = [str(PROGRAM), command, *(f"./{o}" if o.startswith("-") else o for o in operands)]
+    argv += ["--json", *(f"--{flag}" for flag in as_flags(options))]
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="edgewise-")))
         ours, theirs = map(stack.enter_context, socket.socketpair())
@@ -94,7 +94,7 @@ def run(command: str, operands: Iterable[str], options: Mapping[str, Any], rewor
             variables["EDGEWISE_DECODER_SOCKET"] = str(theirs.fileno())
         output = stack.enter_context((folder / "results").open("wb"))
         process = subprocess.Popen(
-            words, stdout=output, env=variables, pass_fds=[theirs.fileno()] if decode else []
+            argv, stdout=output, env=variables, pass_fds=[theirs.fileno()] if decode else []
         )
         stack.callback(_stop, process)
         theirs.close()

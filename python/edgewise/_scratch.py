@@ -1,4 +1,4 @@
-"""Room for one call's exported models and samples."""
+"""Temporary folders for a call's exported models and samples."""
 
 import fcntl
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 def cache_folder() -> Path:
-    """As the program finds it."""
+    """The same folder that the program uses."""
     if own := os.environ.get("EDGEWISE_CACHE"):
         return Path(own).absolute()
     shared = Path(os.environ.get("XDG_CACHE_HOME", ""))
@@ -18,14 +18,14 @@ def cache_folder() -> Path:
 
 
 def make_private_folders(path: Path) -> None:
-    """Makes those that are missing. Path.mkdir() would leave the parents' modes to the umask."""
+    """Creates missing folders with mode 0700. Path.mkdir() applies no mode to parents."""
     for folder in (*reversed(path.parents), path):
         if not folder.is_dir():
             folder.mkdir(0o700, exist_ok=True)
 
 
 def _scratch_parent() -> Path:
-    """By the rules of the program's own folders in the cache."""
+    """A private folder in the cache. If another user owns it, this user gets a separate folder."""
     parent = cache_folder() / "python"
     if parent.exists() and parent.stat().st_uid != os.geteuid() and not os.access(parent, os.R_OK):
         parent = parent.with_name(f"python-{os.geteuid()}")
@@ -48,9 +48,9 @@ def _locked(folder: Path, how: int) -> Iterator[None]:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """It is in the cache, which a cluster's nodes can see. /tmp is often in memory."""
+    """A temporary folder in the cache, which a cluster's nodes can see. /tmp is often in RAM."""
     parent = _scratch_parent()
-    # While nobody uses the parent, whatever it holds is from a process that was killed.
+    # If no process holds the lock, any folder that remains was left by a killed process.
     with suppress(BlockingIOError), _locked(parent, fcntl.LOCK_EX | fcntl.LOCK_NB):
         for left in parent.glob("call-*"):
             shutil.rmtree(left, ignore_errors=True)

@@ -37,7 +37,7 @@ class Session:
     """Runs a plan, given as a .ewp file or as bytes. Any other model is compiled first.
 
     `options` are those of the C API, such as `threads=4` or `backend="opencl"`, and for compiling, `example`,
-    `shape`, `const` and `outputs`. Threads that share a session take turns; clone() gives each its own.
+    `shape`, `const` and `outputs`. A session runs one inference at a time: clone() it for each thread.
     """
 
     def __init__(self, model: _commands.Model | bytes | bytearray | memoryview, **options: Any) -> None:
@@ -65,13 +65,13 @@ class Session:
         return f"<edgewise.Session: {self._context.describe()}>"
 
     def clone(self) -> Session:
-        """Another that can run at the same time. On the CPU, the two share their weights."""
+        """A second session that can run concurrently. On the CPU, the two share their weights."""
         other = copy.copy(self)
         other._context = type(self._context)(self._plan, self._options)
         return other
 
     def run(self, *inputs: ArrayLike | Mapping[str, ArrayLike]) -> list[NDArray[Any]]:
-        """Takes arrays in the model's order, or one dict of them. Other threads run meanwhile."""
+        """Takes arrays in the model's order, or one dict of them. Releases the GIL while it runs."""
         import numpy as np
 
         names = [port.name for port in self.inputs]

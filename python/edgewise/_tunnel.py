@@ -18,7 +18,7 @@ PREFIX = "edgewise:"
 
 def main(device: str) -> None:
     to_host = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever Ray prints must not enter the stream
+    os.dup2(2, 1)  # Ray's output must not enter the protocol stream
     connect()
     offered = [name.removeprefix(PREFIX) for name in ray.cluster_resources() if name.startswith(PREFIX)]
     if device not in offered:

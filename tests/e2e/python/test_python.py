@@ -17,7 +17,7 @@ from onnx import helper
 from PIL import Image
 from vendors import residual_classifier
 
-pytestmark = pytest.mark.slow  # it carries the release build
+pytestmark = pytest.mark.slow  # the package bundles the release build
 
 IMAGE = np.random.default_rng(0).random((1, 3, 8, 8), np.float32)
 
@@ -89,7 +89,7 @@ def test_each_status_has_its_exception(ew, edgewise, classifier):
         lambda path, label: [path.read_bytes(), np.int64(label)],
         lambda path, label: (Image.open(path).convert("RGBA"), label),
         lambda path, label: (pixels(path), np.array([label])),
-        lambda path, label: {"id": 7, "picture": Image.open(path), "label": "abc"[label]},
+        lambda path, label: {"id": 7, "photo": Image.open(path), "label": "abc"[label]},
         lambda path, label: {"id": 7, "file": str(path), "label": label},
         lambda path, label: {"file": "gone.png", "image": pixels(path).transpose(2, 0, 1), "label": label},
     ],
@@ -101,7 +101,7 @@ def test_images_from_a_generator_score_as_their_folder(ew, classifier, colours, 
     assert scored["metrics"]["top1"] == 0.8 and not list((cache / "python").iterdir())
 
 
-def test_a_chosen_label_and_a_bad_sample_are_in_the_callers_words(ew, classifier, samples):
+def test_a_chosen_label_and_a_bad_sample_are_named_by_key_and_index(ew, classifier, samples):
     rows = [{"image": path.read_bytes(), "fine": label, "label": 0} for path, label in samples]
     assert ew.evaluate(classifier, rows, preprocess="unit", label_column="fine")["metrics"]["top1"] == 0.8
     rows[12]["image"] = b"junk"
@@ -137,10 +137,10 @@ def test_tensors_and_batches_of_them(ew, classifier, samples):
     [
         (3, "a path or an iterable"),
         ([(IMAGE, 0, 1)], "3 parts"),
-        ([(IMAGE, 0), (IMAGE, 0.5)], "sample 1: its label, 0.5"),
+        ([(IMAGE, 0), (IMAGE, 0.5)], "sample 1: the label, 0.5"),
         ([(IMAGE, 0), IMAGE], "sample 1: .* another kind"),
         ([(object(), 0)], "not an array"),
-        ([(IMAGE, {"boxes": [], "labels": []})], "boxes need a picture"),
+        ([(IMAGE, {"boxes": [], "labels": []})], "boxes need an image"),
     ],
 )
 def test_wrong_samples(ew, classifier, data, words):
@@ -148,11 +148,11 @@ def test_wrong_samples(ew, classifier, data, words):
         ew.evaluate(classifier, data)
 
 
-def scene(kind, scale):
-    """A picture of one colour, and the box that `decode` finds in it."""
-    picture = np.zeros((8 * scale, 8 * scale, 3), np.uint8)
-    picture[..., kind] = 255
-    return picture, {"boxes": scale * np.array([[kind, 1, 6, 7]]), "labels": [kind]}
+def annotated_image(kind, scale):
+    """An image of one colour, and the box that `decode` finds in it."""
+    image = np.zeros((8 * scale, 8 * scale, 3), np.uint8)
+    image[..., kind] = 255
+    return image, {"boxes": scale * np.array([[kind, 1, 6, 7]]), "labels": [kind]}
 
 
 def decode(outputs):
@@ -162,16 +162,20 @@ def decode(outputs):
 
 
 def test_a_detector_brings_its_own_decoding(ew, classifier):
-    scenes = [scene(kind, scale) for kind in (2, 1) for scale in (3, 20)]
+    dataset = [annotated_image(kind, scale) for kind in (2, 1) for scale in (3, 20)]
     options = {"preprocess": "unit", "decoder": decode}
-    assert ew.evaluate(classifier, scenes, **options)["metrics"]["ap"] == 1
-    assert ew.sweep(classifier, scenes, recipes="fp16", runs=1, **options)["results"][1]["metrics"]["ap"] == 1
-    options["decoder"] = lambda outputs: ([], [], [])  # the cache must not answer for this one
-    assert ew.sweep(classifier, scenes, recipes="fp16", runs=1, **options)["results"][1]["metrics"]["ap"] == 0
+    assert ew.evaluate(classifier, dataset, **options)["metrics"]["ap"] == 1
+    assert (
+        ew.sweep(classifier, dataset, recipes="fp16", runs=1, **options)["results"][1]["metrics"]["ap"] == 1
+    )
+    options["decoder"] = lambda outputs: ([], [], [])  # a new decoder must not get cached scores
+    assert (
+        ew.sweep(classifier, dataset, recipes="fp16", runs=1, **options)["results"][1]["metrics"]["ap"] == 0
+    )
     with pytest.raises(ZeroDivisionError):
-        ew.evaluate(classifier, scenes, preprocess="unit", decoder=lambda outputs: 1 / 0)
-    with pytest.raises(ew.InvalidError, match="their shapes are"):
-        ew.evaluate(classifier, scenes, preprocess="unit", decoder=lambda outputs: ([[1, 2]], [1], [0]))
+        ew.evaluate(classifier, dataset, preprocess="unit", decoder=lambda outputs: 1 / 0)
+    with pytest.raises(ew.InvalidError, match="but their shapes are"):
+        ew.evaluate(classifier, dataset, preprocess="unit", decoder=lambda outputs: ([[1, 2]], [1], [0]))
 
 
 def test_a_session_takes_a_model_a_plan_or_bytes(ew, edgewise):
@@ -208,9 +212,9 @@ def test_a_session_carries_scalars_and_each_type(ew, edgewise):
 def test_threads_share_or_clone_a_session(ew, edgewise):
     session = ew.Session(edgewise.save(identity_model(x=[50_000])))
 
-    def echoes(level):
-        mine = session.clone() if level % 2 else session
-        return all((mine.run(np.full(50_000, level, np.float32))[0] == level).all() for _ in range(100))
+    def echoes(value):
+        mine = session.clone() if value % 2 else session
+        return all((mine.run(np.full(50_000, value, np.float32))[0] == value).all() for _ in range(100))
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(echoes, range(4)))

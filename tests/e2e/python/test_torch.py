@@ -49,7 +49,7 @@ def test_a_module_runs_as_in_eval_mode_and_is_left_as_it_was():
 
 
 def test_a_module_is_swept_over_a_data_loader(rows):
-    tensors = [(torchvision.transforms.functional.to_tensor(picture), label) for picture, label in rows]
+    tensors = [(torchvision.transforms.functional.to_tensor(image), label) for image, label in rows]
     module = torch.nn.Sequential(torch.nn.Conv2d(3, 3, 1, bias=False), Mixer())
     torch.nn.init.dirac_(module[0].weight)
     for size in (8, None):
@@ -58,11 +58,9 @@ def test_a_module_is_swept_over_a_data_loader(rows):
         assert [row["metrics"]["top1"] for row in results["results"]] == [0.8, 0.8]
 
 
-def test_hugging_faces_data_sets_in_memory_and_on_disk(edgewise, classifier, rows):
+def test_hugging_faces_datasets_in_memory_and_on_disk(edgewise, classifier, rows):
     features = datasets.Features(image=datasets.Image(), label=datasets.ClassLabel(names=["r", "g", "b"]))
-    data = datasets.Dataset.from_list(
-        [{"image": picture, "label": label} for picture, label in rows], features
-    )
+    data = datasets.Dataset.from_list([{"image": image, "label": label} for image, label in rows], features)
     datasets.DatasetDict(train=data.select(range(9)), test=data).save_to_disk("saved")
     data.cast_column("image", datasets.Image()).to_parquet("set.parquet")
     for source in (data, "saved", "set.parquet"):
@@ -70,15 +68,15 @@ def test_hugging_faces_data_sets_in_memory_and_on_disk(edgewise, classifier, row
         assert (scored["samples"], scored["metrics"]["top1"]) == (30, 0.8)
 
 
-def test_timms_preprocessing_comes_along():
-    """Each picture's label is timm's own answer."""
+def test_timms_preprocessing_is_applied():
+    """Each image's label is timm's own answer."""
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     random = np.random.default_rng(0)
     blots = [random.integers(0, 256, (side, side + 1, 3), np.uint8) for side in range(2, 42, 2)]
-    pictures = [Image.fromarray(blot).resize((333, 250), Image.BICUBIC) for blot in blots]
-    labels = model(torch.stack(list(map(transform, pictures)))).argmax(1)
-    scored = ew.evaluate("timm/resnet18.a1_in1k", zip(pictures, labels, strict=True))
+    images = [Image.fromarray(blot).resize((333, 250), Image.BICUBIC) for blot in blots]
+    labels = model(torch.stack(list(map(transform, images)))).argmax(1)
+    scored = ew.evaluate("timm/resnet18.a1_in1k", zip(images, labels, strict=True))
     assert scored["metrics"]["top1"] == 1 and len(set(labels.tolist())) > 3
     assert "bicubic" in json.dumps(scored["preprocess"])
     with pytest.raises(ew.InvalidError, match="timm has no model"):
