@@ -119,7 +119,8 @@ class Experiment:
                 folder / "cut.onnx",
             )
             (folder / "cut.onnx").replace(experiment.model)
-        flags = ("--data", data / "imagenet", "--limit", 1, "--no-labels", "--against", experiment.model)
+        flags = ["--data", data / "imagenet", "--limit", 1, "--no-labels", "--against", experiment.model]
+        flags += ["--task", "classification"]  # not detected once the Softmax is cut off
         steps = edgewise("eval", experiment.model, *flags, "--preprocess", *preprocess.split())["preprocess"]
         order = (0, 3, 1, 2) if graph.input[0].type.tensor_type.shape.dim[1].dim_value == 3 else (0, 1, 2, 3)
         for part, images in zip(("calib", "scored"), labelled_images(data, kind), strict=True):
