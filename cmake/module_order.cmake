@@ -5,9 +5,8 @@ set(EDGEWISE_MODULES
     runner
     host
     compiler/graph compiler/formats compiler/analysis compiler/emit compiler/quant
-    evaluation/data
     targets/devices targets/backends
-    evaluation/metrics evaluation/inference evaluation/tasks evaluation/validation evaluation/timing
+    evaluation/data evaluation/metrics evaluation/inference evaluation/tasks evaluation/validation evaluation/timing
     workflow
     report
     cli)

@@ -85,7 +85,7 @@ class Serializer {
       serialize(*this, value);
     } else if constexpr (std::is_class_v<T>) {
       value.fields(*this);
-      if constexpr (requires { value.is_sound(); }) malformed_ |= reading_ && !value.is_sound();
+      if constexpr (requires { value.is_valid(); }) malformed_ |= reading_ && !value.is_valid();
     } else if constexpr (std::is_enum_v<T>) {
       std::string name(name_of(value));
       transfer(name);

@@ -8,7 +8,7 @@
 
 namespace edgewise {
 
-std::optional<size_t> edits_between(std::string_view a, std::string_view b, size_t limit) {
+std::optional<size_t> edit_distance(std::string_view a, std::string_view b, size_t limit) {
   if (a.size() > b.size() + limit || b.size() > a.size() + limit) return std::nullopt;
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -31,7 +31,7 @@ std::string nearest_name(std::string_view given, std::span<const std::string> na
     const std::string known = lower_case(name.substr(0, kMaxLength));
     const bool is_part = std::min(known.size(), typed.size()) > 3 &&
                          (known.find(typed) != std::string::npos || typed.starts_with(known));
-    const size_t edits = edits_between(typed, known, kMaxLength).value_or(kMaxLength);
+    const size_t edits = edit_distance(typed, known, kMaxLength).value_or(kMaxLength);
     return std::pair(is_part ? std::min<size_t>(edits, 3) : edits, edits);
   };
   return *std::ranges::min_element(names, {}, distance);

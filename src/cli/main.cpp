@@ -4,6 +4,7 @@
 
 #include "base/environment.h"
 #include "base/text.h"
+#include "cli/arguments.h"
 #include "cli/console.h"
 #include "host/text_file.h"
 #include "targets/devices/cluster.h"

@@ -1,13 +1,13 @@
 #include "cli/command.h"
 
 #include "cli/console.h"
-#include "report/sweep/summary.h"
 #include "host/output_file.h"
 #include "host/post.h"
-#include "workflow/results/comparison.h"
 #include "report/sweep/reports.h"
+#include "report/sweep/summary.h"
 #include "workflow/commands/package.h"
 #include "workflow/config/option_groups.h"
+#include "workflow/results/comparison.h"
 
 namespace edgewise::cli {
 namespace {
@@ -93,7 +93,7 @@ Action compare_command(OptionTable& options) {
 Action package_command(OptionTable& options) {
   const auto command = std::make_shared<PackageCommand>();
   TargetConfig& target = command->config.target;
-command->winners.warnings_for = [](const DeviceResults& results) { return advice_on(results).doubts; };
+  command->winners.warnings_for = [](const DeviceResults& results) { return advice_on(results).warnings; };
   options
       .repeated({"MODEL", "", "[NAME=]a model or plan; or a sweep's folder or results.json"},
                 command->sources)

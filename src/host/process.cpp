@@ -139,7 +139,7 @@ Result<std::string> output_of(const Launch& launch, double max_seconds) {
   const int status = process->stop().value_or(0);
   if (status == 0) return text;
   const std::string tail = process->stderr_tail();
-  return device_failure("{} {}{}{}", launch.argv[0], runner::describe_ending(status),
+  return device_failure("{} {}{}{}", launch.argv[0], runner::describe_wait_status(status),
                         tail.empty() ? "" : ": ", tail);
 }
 

@@ -5,19 +5,19 @@
 
 namespace edgewise {
 
-std::vector<std::string> python_command(const std::vector<std::string>& arguments);
+std::vector<std::string> python_argv(const std::vector<std::string>& arguments);
 Launch python_launch(const std::vector<std::string>& arguments);
 
-struct PythonEnding {
+struct PythonExit {
   int status = 0;    // as waitpid gives it
   std::string tail;  // of stdout and stderr together
 
   bool lacks(std::string_view package) const;
-  std::string last_words() const;
+  std::string last_line() const;
 };
 
 // Empty where there is no Python.
-Result<std::optional<PythonEnding>> run_python(const std::vector<std::string>& arguments);
+Result<std::optional<PythonExit>> run_python(const std::vector<std::string>& arguments);
 
 // A part of our Python package that needs an optional dependency.
 struct PythonExtra {

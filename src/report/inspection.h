@@ -27,11 +27,11 @@ inline std::string as_text(const PrintedProfile& profile) { return std::string(p
 std::string as_json(const PrintedProfile& profile);
 
 // "1x3x224x224", or "?".
-inline std::string format_known_shape(const Survey::Value& value) {
+inline std::string format_known_shape(const ModelInfo::Value& value) {
   return value.shape ? format_shape(*value.shape) : "?";
 }
 
 // A Constant node only holds a tensor.
-inline bool is_layer(const Survey::Node& node) { return node.op != "Constant"; }
+inline bool is_layer(const ModelInfo::Node& node) { return node.op != "Constant"; }
 
 }  // namespace edgewise

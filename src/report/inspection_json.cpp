@@ -17,9 +17,9 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-Json tensor_json(const Survey& survey, const Survey::Use& use) {
+Json tensor_json(const ModelInfo& info, const ModelInfo::Use& use) {
   if (!use.value) return nullptr;
-  const Survey::Value& value = survey.values[*use.value];
+  const ModelInfo::Value& value = info.values[*use.value];
   Json json = object_with_room(5);
   json["name"] = use.name;
   json["dtype"] = value.dtype.empty() ? Json() : Json(value.dtype);
@@ -28,15 +28,15 @@ Json tensor_json(const Survey& survey, const Survey::Use& use) {
   return json;
 }
 
-Json ports_json(const Survey& survey, const std::vector<Survey::Port>& ports) {
-  return json_list(ports, [&](const Survey::Port& port) {
-    Json json = tensor_json(survey, port);
+Json ports_json(const ModelInfo& info, const std::vector<ModelInfo::Port>& ports) {
+  return json_list(ports, [&](const ModelInfo::Port& port) {
+    Json json = tensor_json(info, port);
     json["declared"] = port.declared;
     return json;
   });
 }
 
-Json attribute_json(const Survey::Attribute& attribute) {
+Json attribute_json(const ModelInfo::Attribute& attribute) {
   if (attribute.text) return *attribute.text;
   const Json numbers = json_list(attribute.numbers, [](double number) {
     return number == std::floor(number) && std::abs(number) < 0x1p63 ? Json(static_cast<int64_t>(number))
@@ -45,14 +45,14 @@ Json attribute_json(const Survey::Attribute& attribute) {
   return attribute.is_list ? numbers : numbers[0];
 }
 
-Json verdict_json(Survey::Support answer, const std::string& reason) {
+Json verdict_json(ModelInfo::Support answer, const std::string& reason) {
   return {{"supported", name_of(answer)}, {"reason", reason.empty() ? Json() : Json(reason)}};
 }
 
 Json inspected_layer_json(const Inspection& model, size_t index) {
-  const Survey::Node& node = model.survey.nodes[index];
+  const ModelInfo::Node& node = model.info.nodes[index];
   const analysis::LayerCounts& counts = model.counts.layers[index];
-  const auto tensor = [&](const Survey::Use& use) { return tensor_json(model.survey, use); };
+  const auto tensor = [&](const ModelInfo::Use& use) { return tensor_json(model.info, use); };
   Json json = object_with_room(16);
   json["name"] = node.name;
   json["op"] = node.op;
@@ -75,13 +75,13 @@ Json inspected_layer_json(const Inspection& model, size_t index) {
   return json;
 }
 
-Json weight_json(const Survey& survey, const analysis::Weight& weight) {
-  const Survey::Value& value = survey.values[weight.value];
+Json weight_json(const ModelInfo& info, const analysis::Weight& weight) {
+  const ModelInfo::Value& value = info.values[weight.value];
   const analysis::Statistics statistics =
       weight.statistics.value_or(analysis::Statistics{NAN, NAN, NAN, NAN});
   Json json = object_with_room(10);
   json["name"] = value.name;
-  json["layer"] = survey.nodes[weight.node].name;
+  json["layer"] = info.nodes[weight.node].name;
   json["role"] = weight.role;
   json["dtype"] = value.dtype;
   json["shape"] = or_null(value.shape);
@@ -111,17 +111,17 @@ Json target_check_json(const analysis::TargetCheck& target) {
 }
 
 Json inspection_json(const Inspection& model) {
-  const Survey& survey = model.survey;
+  const ModelInfo& info = model.info;
   const analysis::Counts& counts = model.counts;
   Json json = object_with_room(24);
   json["model"] = model.name;
   json["file_bytes"] = model.file_bytes;
-  json["producer"] = survey.producer;
-  json["ir_version"] = survey.ir_version;
-  json["opset"] = survey.opset;
-  json["other_opsets"] = survey.other_opsets;
-  json["inputs"] = ports_json(survey, survey.inputs);
-  json["outputs"] = ports_json(survey, survey.outputs);
+  json["producer"] = info.producer;
+  json["ir_version"] = info.ir_version;
+  json["opset"] = info.opset;
+  json["other_opsets"] = info.other_opsets;
+  json["inputs"] = ports_json(info, info.inputs);
+  json["outputs"] = ports_json(info, info.outputs);
   json["partial"] = Json::array();
   for (const auto& [key, total] : {std::pair("macs", counts.macs), std::pair("parameters", counts.parameters),
                                    std::pair("parameter_bytes", counts.parameter_bytes),
@@ -131,19 +131,19 @@ Json inspection_json(const Inspection& model) {
   }
   json["ops"] = counts.ops;
   json["classes"] = counts.classes;
-  json["notes"] = survey.notes;
+  json["notes"] = info.notes;
   json["findings"] = json_list(model.findings, [&](const analysis::Finding& finding) {
     return Json{
-        {"kind", finding.kind}, {"layer", survey.nodes[finding.node].name}, {"message", finding.message}};
+        {"kind", finding.kind}, {"layer", info.nodes[finding.node].name}, {"message", finding.message}};
   });
   json["target"] = model.target ? target_check_json(*model.target) : Json();
   json["layers"] = Json::array();
-  for (size_t i = 0; i < survey.nodes.size(); ++i) {
-    if (is_layer(survey.nodes[i])) json["layers"].push_back(inspected_layer_json(model, i));
+  for (size_t i = 0; i < info.nodes.size(); ++i) {
+    if (is_layer(info.nodes[i])) json["layers"].push_back(inspected_layer_json(model, i));
   }
   json["weights"] = Json::array();
   for (const analysis::Weight& weight : model.weights) {
-    if (weight.is_parameter) json["weights"].push_back(weight_json(survey, weight));
+    if (weight.is_parameter) json["weights"].push_back(weight_json(info, weight));
   }
   return json;
 }

@@ -9,7 +9,7 @@ namespace {
 
 Cell count_cell(std::optional<int64_t> count) { return count ? Cell(*count) : Cell("unknown"); }
 
-Cell support_cell(Survey::Support answer) { return std::string(name_of(answer)); }
+Cell support_cell(ModelInfo::Support answer) { return std::string(name_of(answer)); }
 
 Sheet models_sheet(const InspectResults& results) {
   std::set<std::string> classes;
@@ -46,11 +46,11 @@ Sheet models_sheet(const InspectResults& results) {
 }
 
 std::vector<Cell> layer_row(const Inspection& model, size_t index) {
-  const Survey::Node& node = model.survey.nodes[index];
+  const ModelInfo::Node& node = model.info.nodes[index];
   const analysis::LayerCounts& counts = model.counts.layers[index];
-  const auto name = [](const Survey::Use& use) { return use.name; };
-  const auto shape = [&](const Survey::Use& use) {
-    return use.value ? format_known_shape(model.survey.values[*use.value]) : "";
+  const auto name = [](const ModelInfo::Use& use) { return use.name; };
+  const auto shape = [&](const ModelInfo::Use& use) {
+    return use.value ? format_known_shape(model.info.values[*use.value]) : "";
   };
   std::vector<Cell> row = {model.name,
                            node.name,
@@ -75,9 +75,9 @@ std::vector<Cell> layer_row(const Inspection& model, size_t index) {
 }
 
 std::vector<Cell> weight_row(const Inspection& model, const analysis::Weight& weight) {
-  const Survey::Value& value = model.survey.values[weight.value];
+  const ModelInfo::Value& value = model.info.values[weight.value];
   std::vector<Cell> row = {model.name,
-                           model.survey.nodes[weight.node].name,
+                           model.info.nodes[weight.node].name,
                            value.name,
                            std::string(weight.role),
                            value.dtype,
@@ -100,15 +100,15 @@ std::vector<Sheet> as_sheets(const InspectResults& results) {
       {"model", "layer", "weight", "role", "dtype", "shape", "dequantized", "min", "max", "mean", "std"}};
   Sheet findings{"findings", {"model", "layer", "kind", "message"}};
   for (const Inspection& model : results.models) {
-    for (size_t i = 0; i < model.survey.nodes.size(); ++i) {
-      if (is_layer(model.survey.nodes[i])) layers.rows.push_back(layer_row(model, i));
+    for (size_t i = 0; i < model.info.nodes.size(); ++i) {
+      if (is_layer(model.info.nodes[i])) layers.rows.push_back(layer_row(model, i));
     }
     for (const analysis::Weight& weight : model.weights) {
       if (weight.is_parameter) weights.rows.push_back(weight_row(model, weight));
     }
     for (const analysis::Finding& finding : model.findings) {
       findings.rows.push_back(
-          {model.name, model.survey.nodes[finding.node].name, std::string(finding.kind), finding.message});
+          {model.name, model.info.nodes[finding.node].name, std::string(finding.kind), finding.message});
     }
   }
   return {models_sheet(results), std::move(layers), std::move(weights), std::move(findings)};

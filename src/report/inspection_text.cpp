@@ -8,7 +8,7 @@ namespace edgewise {
 namespace {
 
 using analysis::Total;
-using Support = Survey::Support;
+using Support = ModelInfo::Support;
 
 Table::Column text_column(std::string title) { return {std::move(title), Table::Align::kLeft}; }
 
@@ -30,10 +30,11 @@ std::string format_cell(std::optional<int64_t> count, std::string (*format)(int6
   return !count ? "?" : *count == 0 ? "" : format(*count);
 }
 
-std::string ports_text(std::string_view title, const Survey& survey, const std::vector<Survey::Port>& ports) {
+std::string ports_text(std::string_view title, const ModelInfo& info,
+                       const std::vector<ModelInfo::Port>& ports) {
   std::string text;
-  for (const Survey::Port& port : ports) {
-    const Survey::Value& value = survey.values[*port.value];
+  for (const ModelInfo::Port& port : ports) {
+    const ModelInfo::Value& value = info.values[*port.value];
     const bool says_more = !port.declared.empty() &&
                            fmt::format("{}", fmt::join(port.declared, "x")) != format_known_shape(value);
     text +=
@@ -44,25 +45,25 @@ std::string ports_text(std::string_view title, const Survey& survey, const std::
 }
 
 std::string overview_text(const Inspection& model) {
-  const Survey& survey = model.survey;
+  const ModelInfo& info = model.info;
   const analysis::Counts& counts = model.counts;
   std::string text = say("{}: {}, opset {}, made by {}", model.name, format_bytes(model.file_bytes),
-                         survey.opset, survey.producer.empty() ? "an unnamed tool" : survey.producer);
-  text += ports_text("input", survey, survey.inputs) + ports_text("output", survey, survey.outputs);
+                         info.opset, info.producer.empty() ? "an unnamed tool" : info.producer);
+  text += ports_text("input", info, info.inputs) + ports_text("output", info, info.outputs);
   text += say("parameters   {} ({})", format_total(counts.parameters, format_count),
               format_total(counts.parameter_bytes, format_bytes));
   text += say("MACs         {}", format_total(counts.macs, format_count));
   text += say("activations  {} (peak)", format_total(counts.peak_activation_bytes, format_bytes));
-  for (const std::string& note : survey.notes) text += say("Note: {}", note);
+  for (const std::string& note : info.notes) text += say("Note: {}", note);
   return text;
 }
 
 std::string classes_text(const Inspection& model) {
   std::map<std::string_view, std::pair<Total, Total>> sums;
-  for (size_t i = 0; i < model.survey.nodes.size(); ++i) {
+  for (size_t i = 0; i < model.info.nodes.size(); ++i) {
     auto& [parameters, macs] = sums[model.counts.layers[i].op_class];
     parameters.add(model.counts.layers[i].parameters.exact());
-    macs.add(model.survey.nodes[i].is_static ? 0 : model.survey.nodes[i].macs);
+    macs.add(model.info.nodes[i].is_static ? 0 : model.info.nodes[i].macs);
   }
   const auto cell = [](const Total& total) {
     return total.value == 0 ? format_cell(total.exact(), format_count) : format_total(total, format_count);
@@ -80,13 +81,13 @@ std::string layers_text(const Inspection& model) {
                {"parameters"},
                {"MACs"},
                {"bytes"}});
-  for (size_t i = 0; i < model.survey.nodes.size(); ++i) {
-    const Survey::Node& node = model.survey.nodes[i];
+  for (size_t i = 0; i < model.info.nodes.size(); ++i) {
+    const ModelInfo::Node& node = model.info.nodes[i];
     if (node.is_static) continue;
     const analysis::LayerCounts& counts = model.counts.layers[i];
     const bool has_output = !node.outputs.empty() && node.outputs[0].value;
     table.add({node.name, counts.op_class,
-               has_output ? format_known_shape(model.survey.values[*node.outputs[0].value]) : "",
+               has_output ? format_known_shape(model.info.values[*node.outputs[0].value]) : "",
                format_cell(counts.parameters.exact(), format_count), format_cell(node.macs, format_count),
                format_cell(counts.bytes.exact(), format_bytes)});
   }
@@ -103,7 +104,7 @@ std::string weights_text(const Inspection& model) {
                {"deviation"}});
   for (const analysis::Weight& weight : model.weights) {
     if (!weight.is_parameter) continue;
-    const Survey::Value& value = model.survey.values[weight.value];
+    const ModelInfo::Value& value = model.info.values[weight.value];
     const auto cell = [&](double analysis::Statistics::*statistic) {
       return weight.statistics ? fmt::format("{:.3g}", *weight.statistics.*statistic) : "?";
     };
@@ -117,7 +118,7 @@ std::string weights_text(const Inspection& model) {
 // Lists nodes under what is said of them, so that one cause takes one line.
 class NodeNotes {
  public:
-  void add(const Survey::Node& node, const std::string& note) {
+  void add(const ModelInfo::Node& node, const std::string& note) {
     const auto [entry, is_new] = groups_.try_emplace({node.op, note}, Group{node.name});
     if (is_new) order_.emplace_back(entry);
     ++entry->second.nodes;
@@ -147,8 +148,8 @@ class NodeNotes {
 std::string findings_text(const Inspection& model) {
   NodeNotes findings, refusals;
   for (const analysis::Finding& finding : model.findings)
-    findings.add(model.survey.nodes[finding.node], finding.message);
-  for (const Survey::Node& node : model.survey.nodes) {
+    findings.add(model.info.nodes[finding.node], finding.message);
+  for (const ModelInfo::Node& node : model.info.nodes) {
     if (node.support == Support::kNo) refusals.add(node, node.reason->describe());
   }
   return (model.findings.empty() ? "No findings\n" : findings.text("Findings")) +
@@ -175,7 +176,7 @@ std::string target_check_text(const Inspection& model, const analysis::TargetChe
   std::map<Support, NodeNotes> notes;
   for (size_t i = 0; i < target.verdicts.size(); ++i) {
     if (const auto& verdict = target.verdicts[i]; verdict && !verdict->reason.empty())
-      notes[verdict->answer].add(model.survey.nodes[i], verdict->reason);
+      notes[verdict->answer].add(model.info.nodes[i], verdict->reason);
   }
   text += notes[Support::kNo].text("Not taken") + notes[Support::kUnknown].text("Not known") +
           notes[Support::kYes].text("Taken, with a caveat");

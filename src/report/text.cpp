@@ -16,10 +16,10 @@ std::string rounds_text(const Speed& speed) {
                 speed.rounds.size(), format_figure(quickest.median_ms), format_figure(slowest.median_ms),
                 format_figure(speed.rounds.front().median_ms), format_figure(speed.rounds.back().median_ms));
   }
-  if (const auto heat = speed.range_of(&runner::Reading::celsius))
+  if (const auto heat = speed.range_of(&runner::SensorReading::celsius))
     text += say("heat     {:.0f} C at first, {:.0f} at the end, {:.0f} at most", heat->first, heat->last,
                 heat->max);
-  if (const auto clock = speed.range_of(&runner::Reading::megahertz))
+  if (const auto clock = speed.range_of(&runner::SensorReading::megahertz))
     text += say("clock    {:.0f} MHz at first, {:.0f} at the end, {:.0f} at least", clock->first, clock->last,
                 clock->min);
   return text;
@@ -188,7 +188,7 @@ std::string as_text(const PackageResults& results) {
     text += each_after("Note", model.plan.notes);
     if (model.is_confirmed == false)
       text += say("Warning: {} is the sweep's likely winner, and is unconfirmed", model.name) +
-              paragraphs(model.doubts);
+              paragraphs(model.warnings);
   }
   return text + say("Wrote {} ({}): lib{}.a for {}, with the weights {}", results.output.string(),
                     format_bytes(results.bytes), request.name, join(request.architectures),

@@ -119,7 +119,7 @@ Result<Executed> execute(const Command& command, const Heartbeat& heartbeat) {
   OutputLog log;
   rusage usage{};
   for (; wait4(tool, &executed.status, WNOHANG, &usage) == 0; heartbeat()) {
-    if (watch.seconds() > command.most_seconds) {
+    if (watch.seconds() > command.max_seconds) {
       executed.ending = Executed::Ending::kTimedOut;
       kill(tool, SIGKILL);  // the tool may have left the group
     }

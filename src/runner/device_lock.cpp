@@ -83,8 +83,8 @@ std::string DeviceLock::blocker(int64_t first, int64_t count, const std::string&
 }
 
 Result<Lease> DeviceLock::try_to_take(const Lock& request) {
-  if (request.need == Need::kNothing) return Lease{.is_granted = true};
-  const bool is_exclusive = request.need == Need::kAll;
+  if (request.need == LeaseMode::kNothing) return Lease{.is_granted = true};
+  const bool is_exclusive = request.need == LeaseMode::kAll;
   if (!file_.is_open()) file_ = EW_TRY(open_lock_file());
   const std::string& holder = request.holder;
   const std::string at_gate = blocker(kGate, 1, holder), inside = blocker(1, kSlots, holder);

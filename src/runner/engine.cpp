@@ -18,7 +18,7 @@ Outputs shaped_outputs(const Executor& executor) {
 
 }  // namespace
 
-Result<void> place_threads(int64_t threads, const std::vector<int>& cores) {
+Result<void> pin_threads(int64_t threads, const std::vector<int>& cores) {
   if (threads < 1 || threads > kMaxThreads)
     return invalid("{} threads is not within 1 to {}", threads, kMaxThreads);
   if (cores.empty()) prefer_big_cores(static_cast<int>(threads));
@@ -51,7 +51,7 @@ Result<Executor*> Engine::loaded() {
 }
 
 Result<Loaded> Engine::load(const Load& request, const Descriptor& file) {
-  EW_TRY(place_threads(request.threads, request.cores));
+  EW_TRY(pin_threads(request.threads, request.cores));
   if (!cpu_supports(request.isa)) return invalid("this CPU lacks {}", name_of(request.isa));
   EW_TRY(check_stored(file, request.plan));
   const Stopwatch watch;

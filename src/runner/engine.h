@@ -9,7 +9,7 @@ namespace edgewise::runner {
 // Answers the requests of one engine: a Load and then Runs and Benchmarks, or those of tool_messages.h.
 class Engine {
  public:
-  Engine(CachePlace cache, Path store, Heartbeat heartbeat)
+  Engine(CacheLocation cache, Path store, Heartbeat heartbeat)
       : cache_(std::move(cache)),
         heartbeat_(heartbeat),
         tool_server_(std::move(store), std::move(heartbeat)) {}
@@ -26,13 +26,13 @@ class Engine {
   Result<Outputs> run(const Run& request, const Descriptor& file);
   Result<Timings> benchmark(const Schedule& schedule);
 
-  CachePlace cache_;
+  CacheLocation cache_;
   Heartbeat heartbeat_;
   ToolServer tool_server_;
   std::unique_ptr<Executor> executor_;
 };
 
 // Pins the threads that this process starts from now on to `cores`, or to the big cores if that is empty.
-Result<void> place_threads(int64_t threads, const std::vector<int>& cores);
+Result<void> pin_threads(int64_t threads, const std::vector<int>& cores);
 
 }  // namespace edgewise::runner

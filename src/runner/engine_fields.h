@@ -21,7 +21,7 @@ inline void serialize(Serializer& visit, Candidate& c) {
   visit(c.row, c.class_index, c.class_score, c.objectness, c.box);
 }
 inline void serialize(Serializer& visit, PreNmsTopK& k) {
-  visit(k.classes, k.box, k.objectness, k.level_ends, k.most_in_level, k.threshold, k.best_class_only);
+  visit(k.classes, k.box, k.objectness, k.level_ends, k.max_per_level, k.threshold, k.best_class_only);
 }
 
 }  // namespace edgewise

@@ -42,12 +42,12 @@ bool mentions_processor(const std::string& type) {
 }
 
 // Phones have dozens of zones, for the battery and the modem too, and some hold no temperature at all.
-void read_thermal_state(const Path& folder, Reading& reading) {
+void read_thermal_state(const Path& folder, SensorReading& reading) {
   std::optional<double> of_processor, of_others;
   for (const std::string& zone : names_in_folder(folder)) {
     const bool is_processor = mentions_processor(read_system_file(folder / zone / "type"));
     if (is_processor && number_in(read_system_file(folder / zone / "cur_state")) > 0)
-      reading.is_cooled = true;
+      reading.is_throttled = true;
     double degrees = number_in(read_system_file(folder / zone / "temp")).value_or(0);
     if (degrees >= 1000) degrees /= 1000;  // most drivers give millidegrees
     std::optional<double>& hottest = is_processor ? of_processor : of_others;
@@ -86,8 +86,8 @@ int64_t peak_rss_bytes() {
   return bytes_after("VmHWM:", "/proc/self/status").value_or(int64_t{usage.ru_maxrss} * 1024);
 }
 
-Reading read_sensors(const std::vector<int>& cores, const Path& system) {
-  Reading reading;
+SensorReading read_sensors(const std::vector<int>& cores, const Path& system) {
+  SensorReading reading;
   // The clock is read first, before the governor notices that the work has stopped.
   for (const int core : cores) {
     const auto megahertz = [&](const char* file) {

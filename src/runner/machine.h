@@ -20,6 +20,6 @@ int64_t available_memory_bytes();
 int64_t peak_rss_bytes();
 
 // `system` is where sysfs is.
-Reading read_sensors(const std::vector<int>& cores, const Path& system = "/sys");
+SensorReading read_sensors(const std::vector<int>& cores, const Path& system = "/sys");
 
 }  // namespace edgewise::runner

@@ -2,7 +2,7 @@
 // request gets one reply, under its number: the request's `Reply`, or a Failure. Both ends also send
 // heartbeats. Any change to a message needs a new kProtocolVersion.
 //
-// Decoding rejects a message whose is_sound() is false, since data from a device is not trusted.
+// Decoding rejects a message whose is_valid() is false, since data from a device is not trusted.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 
 namespace edgewise::runner {
 
-inline constexpr uint16_t kProtocolVersion = 8;
+inline constexpr uint16_t kProtocolVersion = 9;
 
 // The size limit of a message, apart from the tensors that its request calls for.
 inline constexpr int64_t kMaxMessageBytes = 64 << 20;
@@ -26,8 +26,8 @@ enum class MessageKind : uint16_t {
   kHello,
   kLock,
   kUnlock,
-  kOffer,
-  kPart,
+  kBeginUpload,
+  kUploadPart,
   kClean,
   kLoad,
   kUnload,
@@ -40,7 +40,7 @@ enum class MessageKind : uint16_t {
   kExecute,
   kGather,
   kFetch,
-  kBecome,
+  kExecDynamic,
   // In onnxruntime_messages.h.
   kFindLibrary,
   kLoadOnnx,
@@ -78,7 +78,7 @@ struct Machine {
   bool is_android = false;
 
   void fields(Serializer& visit) { visit(cpu, soc, abi, cores, big_cores, isas, memory_bytes, is_android); }
-  bool is_sound() const {
+  bool is_valid() const {
     return big_cores >= 1 && big_cores <= std::ssize(cores) && !isas.empty() && is_size(memory_bytes);
   }
 };
@@ -107,13 +107,13 @@ struct Lease {
   int64_t store_bytes = 0, memory_bytes = 0;
 
   void fields(Serializer& visit) { visit(is_granted, holder, store_bytes, memory_bytes); }
-  bool is_sound() const { return is_size(store_bytes) && is_size(memory_bytes); }
+  bool is_valid() const { return is_size(store_bytes) && is_size(memory_bytes); }
 };
 
 // The kind of lease that some work needs: none, shared or exclusive. A timing needs an exclusive lease.
-enum class Need { kNothing, kShare, kAll };
+enum class LeaseMode { kNothing, kShare, kAll };
 
-inline std::span<const std::string_view> names_of(Need /*unused*/) {
+inline std::span<const std::string_view> names_of(LeaseMode /*unused*/) {
   static constexpr std::string_view kNames[] = {"nothing", "share", "all"};
   return kNames;
 }
@@ -122,7 +122,7 @@ inline std::span<const std::string_view> names_of(Need /*unused*/) {
 struct Lock {
   static constexpr MessageKind kKind = MessageKind::kLock;
   using Reply = Lease;
-  Need need = Need::kShare;
+  LeaseMode need = LeaseMode::kShare;
   std::string holder;  // shown to other hosts; the same on a host's later connections
   void fields(Serializer& visit) { visit(need, holder); }
 };
@@ -135,25 +135,25 @@ struct Unlock {
 
 // The store of blobs
 
-struct Holding {
+struct UploadStatus {
   int64_t bytes = 0;  // how much of the file the device has
   bool is_in_memory = false;
 
   void fields(Serializer& visit) { visit(bytes, is_in_memory); }
-  bool is_sound() const { return is_size(bytes); }
+  bool is_valid() const { return is_size(bytes); }
 };
 
 // Starts or resumes an upload. Part messages then bring the bytes that the device lacks.
-struct Offer {
-  static constexpr MessageKind kKind = MessageKind::kOffer;
-  using Reply = Holding;
+struct BeginUpload {
+  static constexpr MessageKind kKind = MessageKind::kBeginUpload;
+  using Reply = UploadStatus;
   Hash key;
   int64_t bytes = 0;
   void fields(Serializer& visit) { visit(key, bytes); }
 };
 
-struct Part {
-  static constexpr MessageKind kKind = MessageKind::kPart;
+struct UploadPart {
+  static constexpr MessageKind kKind = MessageKind::kUploadPart;
   using Reply = Done;
   std::string bytes;
   void fields(Serializer& visit) { visit(bytes); }
@@ -163,7 +163,7 @@ struct Removed {
   int64_t files = 0, bytes = 0;
 
   void fields(Serializer& visit) { visit(files, bytes); }
-  bool is_sound() const { return is_size(files) && is_size(bytes); }
+  bool is_valid() const { return is_size(files) && is_size(bytes); }
 };
 
 // Removes all of edgewise's files from the device, the runner included.
@@ -183,7 +183,7 @@ struct Loaded {
   int64_t memory_bytes = 0;  // an estimate of the peak, once the model has run
 
   void fields(Serializer& visit) { visit(seconds, steps, report, memory_bytes); }
-  bool is_sound() const {
+  bool is_valid() const {
     return is_duration(seconds) && is_size(memory_bytes) &&
            std::all_of(steps.begin(), steps.end(), [](const StepInfo& step) { return step.macs >= 0; });
   }
@@ -217,12 +217,12 @@ struct Samples {
   SampleLayout layout;
   void fields(Serializer& visit) { visit(key, count, layout.batch, layout.normalization); }
 
-  bool is_sound() const { return count >= 1 && is_size(count) && layout.batch >= 1 && is_size(layout.batch); }
+  bool is_valid() const { return count >= 1 && is_size(count) && layout.batch >= 1 && is_size(layout.batch); }
   int64_t inferences() const { return divide_up(count, layout.batch); }
 };
 
 // Which outputs to send back. The default is all.
-struct Wanted {
+struct OutputSelection {
   std::optional<int64_t> output;    // only this output
   std::optional<PreNmsTopK> top_k;  // or only the candidates that this selects
   bool keeps_shapes = false;        // for one inference, if shapes depend on the data
@@ -244,12 +244,12 @@ struct Run {
   using Reply = Outputs;
   int64_t engine = 0;
   Samples samples;
-  Wanted wanted;
+  OutputSelection wanted;
   void fields(Serializer& visit) { visit(engine, samples, wanted); }
 };
 
 // The types of the tensors in the reply, for a model with these outputs.
-inline Result<TensorTypes> reply_types(const std::vector<Port>& outputs, const Wanted& wanted,
+inline Result<TensorTypes> reply_types(const std::vector<Port>& outputs, const OutputSelection& wanted,
                                        int64_t inferences) {
   TensorTypes types;
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -261,13 +261,13 @@ inline Result<TensorTypes> reply_types(const std::vector<Port>& outputs, const W
 }
 
 // A reading of the device's temperature and clock.
-struct Reading {
+struct SensorReading {
   std::optional<double> celsius;
   std::optional<double> megahertz, top_megahertz;  // of the fastest core that the engine may use
-  bool is_cooled = false;                          // thermal throttling is active
+  bool is_throttled = false;                       // thermal throttling is active
 
-  void fields(Serializer& visit) { visit(celsius, megahertz, top_megahertz, is_cooled); }
-  bool is_sound() const {
+  void fields(Serializer& visit) { visit(celsius, megahertz, top_megahertz, is_throttled); }
+  bool is_valid() const {
     return celsius.value_or(0) > -274 && celsius.value_or(0) < 1000 && is_duration(megahertz.value_or(0)) &&
            is_duration(top_megahertz.value_or(0));
   }
@@ -277,10 +277,10 @@ struct Round {
   int64_t runs = 0;
   double seconds = 0;
   std::vector<double> run_seconds;  // thinned evenly if all rounds together would pass kMaxRuns
-  Reading after;
+  SensorReading after;
 
   void fields(Serializer& visit) { visit(runs, seconds, run_seconds, after); }
-  bool is_sound() const {
+  bool is_valid() const {
     return !run_seconds.empty() && runs >= std::ssize(run_seconds) && runs < int64_t{1} << 40 &&
            is_duration(seconds) && std::all_of(run_seconds.begin(), run_seconds.end(), is_duration);
   }
@@ -289,12 +289,12 @@ struct Round {
 struct Timings {
   double first_run_seconds = 0;
   int64_t peak_rss_bytes = 0;
-  Reading before;  // the rounds, but after the warm-up
+  SensorReading before;  // the rounds, but after the warm-up
   std::vector<Round> rounds;
   std::vector<double> step_seconds;  // means over further runs, since reading the clock slows a run
 
   void fields(Serializer& visit) { visit(first_run_seconds, peak_rss_bytes, before, rounds, step_seconds); }
-  bool is_sound() const {
+  bool is_valid() const {
     return is_duration(first_run_seconds) && is_size(peak_rss_bytes) &&
            std::all_of(step_seconds.begin(), step_seconds.end(), is_duration);
   }
@@ -304,13 +304,13 @@ struct Schedule {
   int64_t warmup_runs = 3;  // includes the first run
   int64_t rounds = 1;
   // The minimum length of each round.
-  int64_t least_runs = 10;
-  double least_seconds = 1;
+  int64_t min_runs = 10;
+  double min_seconds = 1;
   bool is_sustained = false;  // a round that overruns takes its time from the next ones
   bool profile = false;
   bool is_concurrent = false;  // runs together with other engines' concurrent benchmarks
   void fields(Serializer& visit) {
-    visit(warmup_runs, rounds, least_runs, least_seconds, is_sustained, profile, is_concurrent);
+    visit(warmup_runs, rounds, min_runs, min_seconds, is_sustained, profile, is_concurrent);
   }
 };
 

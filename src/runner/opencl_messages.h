@@ -15,12 +15,12 @@ inline void serialize(Serializer& visit, Options& o) {
 
 inline void serialize(Serializer& visit, DeviceInfo& d) {
   visit(d.name, d.platform, d.version, d.driver, d.kind, d.compute_units, d.vector_width, d.memory_bytes,
-        d.largest_buffer, d.largest_image, d.largest_group, d.largest_sides);
+        d.max_buffer_bytes, d.max_image_pixels, d.max_group_size, d.max_group_sides);
 }
 
 inline void serialize(Serializer& visit, Statistics& s) {
   visit(s.programs_compiled, s.programs_cached, s.programs_rejected, s.launches, s.device_bytes,
-        s.longest_launch_seconds, s.misses_its_limit);
+        s.longest_launch_seconds, s.exceeds_launch_limit);
 }
 
 }  // namespace edgewise::opencl
@@ -32,7 +32,7 @@ struct OpenclDevices {
   int64_t chosen = 0;
 
   void fields(Serializer& visit) { visit(all, chosen); }
-  bool is_sound() const {
+  bool is_valid() const {
     return chosen >= 0 && chosen < std::ssize(all) &&
            std::all_of(all.begin(), all.end(), [](const auto& one) { return is_size(one.memory_bytes); });
   }
@@ -51,7 +51,7 @@ struct LoadedOpencl {
   opencl::Statistics statistics;
 
   void fields(Serializer& visit) { visit(loaded, statistics); }
-  bool is_sound() const {
+  bool is_valid() const {
     return is_size(statistics.device_bytes) && is_duration(statistics.longest_launch_seconds);
   }
 };
@@ -69,7 +69,7 @@ struct OpenclCaches {
   NamedTexts files;  // of those devices that have one
 
   void fields(Serializer& visit) { visit(files); }
-  bool is_sound() const {
+  bool is_valid() const {
     return std::all_of(files.begin(), files.end(),
                        [](const auto& file) { return runtime::is_cache_file(file.first); });
   }

@@ -35,8 +35,9 @@ void fill_with_noise(std::span<std::byte> input, DType dtype) {
   }
 }
 
-Result<OutputCollector> OutputCollector::create(const std::vector<Port>& outputs, const Wanted& wanted,
-                                                int64_t samples, int64_t batch) {
+Result<OutputCollector> OutputCollector::create(const std::vector<Port>& outputs,
+                                                const OutputSelection& wanted, int64_t samples,
+                                                int64_t batch) {
   if (wanted.top_k) EW_TRY(wanted.top_k->check(outputs, batch));
   OutputCollector collector;
   std::tie(collector.ports_, collector.wanted_, collector.samples_, collector.batch_) =

@@ -30,7 +30,7 @@ void fill_with_noise(std::span<std::byte> input, DType dtype);
 
 class OutputCollector {
  public:
-  static Result<OutputCollector> create(const std::vector<Port>& outputs, const Wanted& wanted,
+  static Result<OutputCollector> create(const std::vector<Port>& outputs, const OutputSelection& wanted,
                                         int64_t samples, int64_t batch);
 
   // Takes the next inference's outputs. Each must have its port's size.
@@ -41,7 +41,7 @@ class OutputCollector {
   void select(std::span<const std::span<const std::byte>> outputs);
 
   std::vector<Port> ports_;
-  Wanted wanted_;
+  OutputSelection wanted_;
   int64_t samples_ = 0, batch_ = 1, inferences_ = 0;
   Outputs reply_;
 };

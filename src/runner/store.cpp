@@ -92,21 +92,21 @@ bool Store::shrink(Entries& entries, int64_t bytes, const std::set<Hash>& pinned
   return bytes <= 0;
 }
 
-Result<Holding> Store::offer(const Offer& offer, const std::set<Hash>& in_use) {
+Result<UploadStatus> Store::offer(const BeginUpload& offer, const std::set<Hash>& in_use) {
   upload_.reset();
   if (const Result<Descriptor> file = open(offer.key); file.ok()) {
     if (lseek(file->get(), 0, SEEK_END) == offer.bytes)
-      return Holding{offer.bytes, in_memory_.contains(offer.key.name())};
+      return UploadStatus{offer.bytes, in_memory_.contains(offer.key.name())};
   }
   drop(offer.key);
   upload_ = start_on_disk(offer, in_use);
   if (!upload_) upload_ = EW_TRY(start_in_memory(offer, in_use));
-  const Holding holding{upload_->received, upload_->is_in_memory};
+  const UploadStatus holding{upload_->received, upload_->is_in_memory};
   if (holding.bytes == offer.bytes) EW_TRY(append({}));
   return holding;
 }
 
-std::optional<Store::Upload> Store::start_on_disk(const Offer& offer, std::set<Hash> pinned) {
+std::optional<Store::Upload> Store::start_on_disk(const BeginUpload& offer, std::set<Hash> pinned) {
   std::error_code error;
   if (folder_.empty() || has_failed_ || !fs::is_directory(fs::symlink_status(folder_, error)))
     return std::nullopt;
@@ -125,7 +125,7 @@ std::optional<Store::Upload> Store::start_on_disk(const Offer& offer, std::set<H
   return Upload{offer, received, std::move(file), false};
 }
 
-Result<Store::Upload> Store::start_in_memory(const Offer& offer, const std::set<Hash>& pinned) {
+Result<Store::Upload> Store::start_in_memory(const BeginUpload& offer, const std::set<Hash>& pinned) {
   shrink(in_memory_, bytes_in(in_memory_) + offer.bytes - kMaxBytesInMemory, pinned);
   // Android declares memfd_create() only from version 11.
   Descriptor file(static_cast<int>(syscall(SYS_memfd_create, "edgewise", MFD_CLOEXEC)));

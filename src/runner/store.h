@@ -20,7 +20,7 @@ class Store {
   int64_t trim(const Hash& pinned);
 
   // Makes room by evicting the least recently used files, except those `in_use`.
-  Result<Holding> offer(const Offer& offer, const std::set<Hash>& in_use);
+  Result<UploadStatus> offer(const BeginUpload& offer, const std::set<Hash>& in_use);
   Result<void> append(std::span<const std::byte> part);
 
   // A missing file is a transient error, since the host will send it again.
@@ -37,7 +37,7 @@ class Store {
   };
   using Entries = std::map<std::string, Entry>;  // by file name
   struct Upload {
-    Offer offer;
+    BeginUpload offer;
     int64_t received;
     Descriptor file;
     bool is_in_memory;
@@ -47,8 +47,8 @@ class Store {
   int64_t spare_bytes() const;
   void erase(Entries& entries, const std::string& name);
   bool shrink(Entries& entries, int64_t bytes, const std::set<Hash>& pinned);
-  std::optional<Upload> start_on_disk(const Offer& offer, std::set<Hash> pinned);
-  Result<Upload> start_in_memory(const Offer& offer, const std::set<Hash>& pinned);
+  std::optional<Upload> start_on_disk(const BeginUpload& offer, std::set<Hash> pinned);
+  Result<Upload> start_in_memory(const BeginUpload& offer, const std::set<Hash>& pinned);
   Error abandon_upload();
 
   Path folder_;

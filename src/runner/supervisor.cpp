@@ -83,8 +83,8 @@ class Supervisor {
     switch (frame.kind) {
       case MessageKind::kLock: return answer_now<Lock>(frame);
       case MessageKind::kUnlock: return answer_now<Unlock>(frame);
-      case MessageKind::kOffer: return answer_now<Offer>(frame);
-      case MessageKind::kPart: return answer_now<Part>(frame);
+      case MessageKind::kBeginUpload: return answer_now<BeginUpload>(frame);
+      case MessageKind::kUploadPart: return answer_now<UploadPart>(frame);
       case MessageKind::kClean: return answer_now<Clean>(frame);
       case MessageKind::kUnload: return answer_now<Unload>(frame);
       case MessageKind::kLoad: return answer_later<Load>(std::move(frame));
@@ -96,7 +96,7 @@ class Supervisor {
       case MessageKind::kExecute: return answer_later<Execute>(std::move(frame));
       case MessageKind::kGather: return answer_later<Gather>(std::move(frame));
       case MessageKind::kFetch: return answer_later<Fetch>(std::move(frame));
-      case MessageKind::kBecome: return answer_later<Become>(std::move(frame));
+      case MessageKind::kExecDynamic: return answer_later<ExecDynamic>(std::move(frame));
       case MessageKind::kFindLibrary: return answer_later<FindLibrary>(std::move(frame));
       case MessageKind::kLoadOnnx: return answer_later<LoadOnnx>(std::move(frame));
       case MessageKind::kEndSession: return answer_later<EndSession>(std::move(frame));
@@ -134,14 +134,14 @@ class Supervisor {
     return Done{};
   }
 
-  Result<Holding> handle(const Offer& request) {
+  Result<UploadStatus> handle(const BeginUpload& request) {
     std::set<Hash> in_use = {settings_.runner};
     for (const auto& [number, engine] : engines_) in_use.insert(engine.plan);
     for (const Job& job : jobs_) in_use.insert(job.key.value_or(settings_.runner));
     return store_->offer(request, in_use);
   }
 
-  Result<Done> handle(const Part& request) {
+  Result<Done> handle(const UploadPart& request) {
     EW_TRY(store_->append(bytes_of(request.bytes)));
     return Done{};
   }

@@ -22,10 +22,10 @@ class Timer {
   }
 
   // Once `max_samples` times are stored, every other one is dropped, and the sampling rate halves.
-  Result<Round> round(int64_t least_runs, double least_seconds, int64_t max_samples) {
+  Result<Round> round(int64_t min_runs, double min_seconds, int64_t max_samples) {
     Round round;
     const Stopwatch watch;
-    for (int64_t spacing = 1; round.runs < least_runs || watch.seconds() < least_seconds; ++round.runs) {
+    for (int64_t spacing = 1; round.runs < min_runs || watch.seconds() < min_seconds; ++round.runs) {
       const double seconds = EW_TRY(run());
       if (round.runs % spacing != 0) continue;
       std::vector<double>& samples = round.run_seconds;
@@ -56,7 +56,7 @@ class Timer {
 }  // namespace
 
 Result<Timings> time_runs(Executor& executor, const Schedule& schedule, const Heartbeat& heartbeat) {
-  if (schedule.rounds < 0 || schedule.rounds > kMaxRounds || schedule.least_runs < 1)
+  if (schedule.rounds < 0 || schedule.rounds > kMaxRounds || schedule.min_runs < 1)
     return invalid("a benchmark has up to {} rounds, of at least one run", kMaxRounds);
   for (size_t i = 0; i < executor.inputs().size(); ++i)
     fill_with_noise(executor.input(i), executor.inputs()[i].type.dtype);
@@ -72,11 +72,11 @@ Result<Timings> time_runs(Executor& executor, const Schedule& schedule, const He
 
   const Stopwatch all;
   for (int64_t round = 1; round <= schedule.rounds; ++round) {
-    double seconds = schedule.least_seconds;
+    double seconds = schedule.min_seconds;
     if (schedule.is_sustained) seconds = static_cast<double>(round) * seconds - all.seconds();
     if (schedule.is_sustained && seconds <= 0 && round > 1) continue;
     timings.rounds.push_back(
-        EW_TRY(timer.round(schedule.least_runs, seconds, kMaxRuns / schedule.rounds / 2 * 2)));
+        EW_TRY(timer.round(schedule.min_runs, seconds, kMaxRuns / schedule.rounds / 2 * 2)));
   }
   if (schedule.profile && !timings.rounds.empty())
     timings.step_seconds = EW_TRY(timer.steps(timings.rounds[0].runs));

@@ -47,9 +47,9 @@ struct Stage {
 struct Command {
   std::vector<std::string> words;  // no shell reads them
   NamedTexts search_paths;         // each goes before its variable's own value, and ends in the separator
-  double most_seconds = 0;
-  void fields(Serializer& visit) { visit(words, search_paths, most_seconds); }
-  bool is_sound() const { return !words.empty(); }
+  double max_seconds = 0;
+  void fields(Serializer& visit) { visit(words, search_paths, max_seconds); }
+  bool is_valid() const { return !words.empty(); }
 };
 
 struct Executed {
@@ -60,10 +60,10 @@ struct Executed {
   std::string log;  // stdout and stderr, without the middle of a long log
   double seconds = 0;
   int64_t peak_rss_bytes = 0;
-  Reading before, after;
+  SensorReading before, after;
 
   void fields(Serializer& visit) { visit(ending, status, log, seconds, peak_rss_bytes, before, after); }
-  bool is_sound() const { return is_duration(seconds) && is_size(peak_rss_bytes); }
+  bool is_valid() const { return is_duration(seconds) && is_size(peak_rss_bytes); }
 };
 
 inline std::span<const std::string_view> names_of(Executed::Ending /*unused*/) {
@@ -89,9 +89,9 @@ struct Gather {
   std::vector<Port> outputs;
   TensorFiles output_files;
   int64_t samples = 1, batch = 1;
-  Wanted wanted;
+  OutputSelection wanted;
   void fields(Serializer& visit) { visit(engine, outputs, output_files, samples, batch, wanted); }
-  bool is_sound() const {
+  bool is_valid() const {
     return samples >= 1 && is_size(samples) && batch >= 1 && is_size(batch) &&
            std::ssize(output_files) == divide_up(samples, batch);
   }
@@ -109,21 +109,21 @@ struct Fetch {
   using Reply = Fetched;
   int64_t engine = 0;
   std::string name;
-  int64_t most_bytes = kMaxFetchedBytes;
-  void fields(Serializer& visit) { visit(engine, name, most_bytes); }
+  int64_t max_bytes = kMaxFetchedBytes;
+  void fields(Serializer& visit) { visit(engine, name, max_bytes); }
 };
 
 // What a library in the dynamic runner prints goes to this file, and from there into its failures.
 inline constexpr const char* kEngineLog = "engine.log";
 
 // Hands the engine over to the dynamically linked runner, which answers this and all later requests.
-struct Become {
-  static constexpr MessageKind kKind = MessageKind::kBecome;
+struct ExecDynamic {
+  static constexpr MessageKind kKind = MessageKind::kExecDynamic;
   using Reply = Done;
   int64_t engine = 0;
   std::vector<std::string> words;
   void fields(Serializer& visit) { visit(engine, words); }
-  bool is_sound() const { return !words.empty(); }
+  bool is_valid() const { return !words.empty(); }
 };
 
 }  // namespace edgewise::runner

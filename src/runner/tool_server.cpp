@@ -104,9 +104,9 @@ Result<Outputs> ToolServer::handle(const Gather& request, const Descriptor& /*fi
 Result<Fetched> ToolServer::handle(const Fetch& request, const Descriptor& /*file*/) {
   const FileBytes file = EW_TRY(open_match(request.name));
   if (file.bytes().empty()) return device_failure("the command left {} empty", request.name);
-  if (std::ssize(file.bytes()) > request.most_bytes)
+  if (std::ssize(file.bytes()) > request.max_bytes)
     return device_failure("the command wrote {} bytes to {}, over the limit of {}", file.bytes().size(),
-                          request.name, request.most_bytes);
+                          request.name, request.max_bytes);
   return Fetched{std::string(file.text())};
 }
 

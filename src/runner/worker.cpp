@@ -59,7 +59,7 @@ class DescriptorMessage {
 double heartbeat_seconds(double step_seconds) { return std::min(step_seconds / 20, 1.0); }
 
 // $EDGEWISE_CACHE may be a relative path, and an engine with a work folder changes directory.
-CachePlace with_absolute_folder(CachePlace place) {
+CacheLocation with_absolute_folder(CacheLocation place) {
   const Result<Path> folder = runtime::folder_of(place);
   if (std::error_code ignored; folder.ok()) place.folder = std::filesystem::absolute(*folder, ignored);
   return place;
@@ -68,7 +68,7 @@ CachePlace with_absolute_folder(CachePlace place) {
 [[noreturn]] void work(pid_t parent, Descriptor stream, Descriptor files, const WorkerSettings& settings,
                        const WorkFolder* folder) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  const CachePlace cache = with_absolute_folder(settings.cache);
+  const CacheLocation cache = with_absolute_folder(settings.cache);
   if (getppid() != parent || (folder && chdir(folder->path().c_str()) != 0)) _exit(1);
   // The worker must not hold the host's link or the store's files open. Descriptors 0 to 2 stay taken, so
   // that no later file gets a descriptor that another program would print to.
@@ -134,7 +134,8 @@ Result<std::optional<Frame>> Worker::collect() {
   if (!sent.ok() || !reply.ok()) {
     const int status = stop();
     const bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
-    const Error error = with_engine_log(device_failure("the runner's engine {}", describe_ending(status)));
+    const Error error =
+        with_engine_log(device_failure("the runner's engine {}", describe_wait_status(status)));
     if (was_killed) return error.hint("the device may be out of memory").transient();
     return folder_ ? error : error.hint("if this repeats, please report it").transient();
   }
@@ -147,7 +148,7 @@ Result<std::optional<Frame>> Worker::collect() {
       .hint("if the device is just slow, raise --step-limit");
 }
 
-WorkerLink::WorkerLink(Descriptor stream, Descriptor files, double step_seconds, CachePlace cache)
+WorkerLink::WorkerLink(Descriptor stream, Descriptor files, double step_seconds, CacheLocation cache)
     : stream_(std::move(stream)),
       files_(std::move(files)),
       step_seconds_(step_seconds),
@@ -166,7 +167,7 @@ std::optional<WorkerLink> WorkerLink::inherit(std::string_view list, const Path&
   return link;
 }
 
-Error WorkerLink::exec_dynamic_runner(const Become& request, uint64_t number) const {
+Error WorkerLink::exec_dynamic_runner(const ExecDynamic& request, uint64_t number) const {
   const Descriptor log(open(kEngineLog, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(log.get(), stream);
   for (const Descriptor* inherited : {&stream_, &files_}) fcntl(inherited->get(), F_SETFD, 0);
@@ -187,16 +188,16 @@ void WorkerLink::heartbeat() {
 void WorkerLink::serve(const Answer& answer_request) {
   for (Result<Frame> request = channel_.await(); request.ok(); request = channel_.await()) {
     const Descriptor file = DescriptorMessage::receive(files_);
-    const auto hand_over = [&](const Become& r) -> Result<Done> {
+    const auto hand_over = [&](const ExecDynamic& r) -> Result<Done> {
       return exec_dynamic_runner(r, request->request);
     };
-    channel_.post(request->kind == MessageKind::kBecome ? answer<Become>(*request, hand_over)
-                                                        : answer_request(*request, file));
+    channel_.post(request->kind == MessageKind::kExecDynamic ? answer<ExecDynamic>(*request, hand_over)
+                                                             : answer_request(*request, file));
   }
   _exit(0);
 }
 
-std::string describe_ending(int status) {
+std::string describe_wait_status(int status) {
   if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
   return fmt::format("was ended by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
 }

@@ -11,7 +11,7 @@
 namespace edgewise::runner {
 
 struct WorkerSettings {
-  CachePlace cache;
+  CacheLocation cache;
   Path store;  // empty where the files are in memory
   double step_seconds = 0;
 };
@@ -55,12 +55,12 @@ class WorkerLink {
  public:
   using Answer = std::function<Frame(const Frame& request, const Descriptor& file)>;
 
-  WorkerLink(Descriptor stream, Descriptor files, double step_seconds, CachePlace cache);
-  // Restores the link in the dynamically linked runner, from its last two arguments, and answers the Become
-  // request that started it.
+  WorkerLink(Descriptor stream, Descriptor files, double step_seconds, CacheLocation cache);
+  // Restores the link in the dynamically linked runner, from its last two arguments, and answers the
+  // ExecDynamic request that started it.
   static std::optional<WorkerLink> inherit(std::string_view list, const Path& cache_folder);
 
-  const CachePlace& cache() const { return cache_; }
+  const CacheLocation& cache() const { return cache_; }
 
   // Shows that a long request has not hung.
   void heartbeat();
@@ -68,15 +68,15 @@ class WorkerLink {
   [[noreturn]] void serve(const Answer& answer_request);
 
  private:
-  Error exec_dynamic_runner(const Become& request, uint64_t number) const;
+  Error exec_dynamic_runner(const ExecDynamic& request, uint64_t number) const;
 
   Descriptor stream_, files_;
   double step_seconds_;
-  CachePlace cache_;
+  CacheLocation cache_;
   Channel channel_;
 };
 
 // "was ended by signal 9 (Killed)", for a wait status.
-std::string describe_ending(int status);
+std::string describe_wait_status(int status);
 
 }  // namespace edgewise::runner

@@ -147,7 +147,7 @@ void fuzz_datasets(Input bytes) {
   if (const Result<CocoResults> results = read_coco_results(file, one); results.ok())
     score_detector(one, results->detections);
   if (const Result<CocoAnnotations> coco = read_coco_annotations(file); coco.ok())
-    score_detector(coco->truth, {});
+    score_detector(coco->ground_truth, {});
 }
 
 // The sizes and checksums are mended first, or no change would get past them.
@@ -184,8 +184,8 @@ void fuzz_replies(Input bytes) {
     if (!read.ok()) return;
     const Frame frame = read.take().value_or(Frame{});
     if (frame.kind == MessageKind::kHeartbeat) continue;
-    read_as_each<Machine, Lease, Holding, Removed, Done, Outputs, Executed, Fetched, OnnxLibrary, LoadedOnnx>(
-        frame);
+    read_as_each<Machine, Lease, UploadStatus, Removed, Done, Outputs, Executed, Fetched, OnnxLibrary,
+                 LoadedOnnx>(frame);
     if (Result<Loaded> load = reply_in<Loaded>(frame); load.ok()) loaded = {load.take()};
     Result<Timings> timings = reply_in<Timings>(frame);
     if (!timings.ok() || timings->rounds.empty()) continue;

@@ -88,7 +88,7 @@ class RandomPlan : public PlanBuilder {
 
   TensorId keep_shape(TensorId x) {
     const Shape s = shape(x);
-    const ops::Slide three{3, 1, 1, 1, 1};
+    const ops::WindowAxis three{3, 1, 1, 1, 1};
     const auto operand = [&] {
       return constant(random_tensor(dice_, values[x].dtype(), dice_.coin() ? Shape{s[3]} : s, 0, 9));
     };
@@ -108,7 +108,7 @@ class RandomPlan : public PlanBuilder {
   TensorId compute(TensorId x) {
     if (dice_.coin()) return keep_shape(x);
     const int64_t channels = shape(x)[3], groups = dice_.coin() ? 1 : channels, size = dice_.between(1, 2);
-    const ops::Slide slide{size, 1, 1, size - 1, 0};
+    const ops::WindowAxis slide{size, 1, 1, size - 1, 0};
     const ops::ConvGeometry geometry{{slide, slide}, groups, ops::Layout::kChannelsLast};
     const auto weights = [&](DType dtype, const Shape& s) {
       return constant(random_tensor(dice_, dtype, s, -1, 1));

@@ -7,14 +7,14 @@
 namespace edgewise::analysis {
 namespace {
 
-using Measure = std::optional<int64_t> (Survey::Value::*)() const;
+using Measure = std::optional<int64_t> (ModelInfo::Value::*)() const;
 
-Total peak_activations(const Survey& info, Measure measure) {
+Total peak_activations(const ModelInfo& info, Measure measure) {
   // A value lives from the node that makes it to the last that reads it, and the model's outputs to the end.
   const size_t end = std::max<size_t>(info.nodes.size(), 1);
   std::vector<size_t> first(info.values.size(), end), last(info.values.size(), 0);
   const auto touch = [&](const auto& uses, size_t moment) {
-    for (const Survey::Use& use : uses) {
+    for (const ModelInfo::Use& use : uses) {
       if (!use.value) continue;
       first[*use.value] = std::min(first[*use.value], moment);
       last[*use.value] = moment;
@@ -42,14 +42,14 @@ Total peak_activations(const Survey& info, Measure measure) {
   return peak;
 }
 
-LayerCounts count_layer(const Survey& info, const Survey::Node& node) {
+LayerCounts count_layer(const ModelInfo& info, const ModelInfo::Node& node) {
   const Layer layer(info, node);
   LayerCounts counts{layer.is_convolution() ? fmt::format("Conv {}", layer.convolution_class()) : node.op};
-  for (const Survey::Use& output : node.outputs) {
+  for (const ModelInfo::Use& output : node.outputs) {
     if (output.value) counts.output_bytes.add(info.values[*output.value].bytes());
   }
   counts.bytes = counts.output_bytes;
-  for (const Survey::Use& input : node.inputs) {
+  for (const ModelInfo::Use& input : node.inputs) {
     if (input.value) counts.bytes.add(info.values[*input.value].bytes());
   }
   counts.accumulator_figure = layer.accumulator_figure();
@@ -58,9 +58,9 @@ LayerCounts count_layer(const Survey& info, const Survey::Node& node) {
 
 }  // namespace
 
-Counts count(const Survey& info, const std::vector<Weight>& weights) {
+Counts count(const ModelInfo& info, const std::vector<Weight>& weights) {
   Counts counts;
-  for (const Survey::Node& node : info.nodes) {
+  for (const ModelInfo::Node& node : info.nodes) {
     counts.layers.push_back(count_layer(info, node));
     counts.macs.add(node.is_static ? 0 : node.macs);
     ++counts.ops[node.op];
@@ -68,13 +68,13 @@ Counts count(const Survey& info, const std::vector<Weight>& weights) {
   }
   for (const Weight& weight : weights) {
     if (!weight.is_parameter) continue;
-    const Survey::Value& value = info.values[weight.value];
+    const ModelInfo::Value& value = info.values[weight.value];
     LayerCounts& layer = counts.layers[weight.node];
     for (Total* total : {&counts.parameters, &layer.parameters}) total->add(weight.elements);
     for (Total* total : {&counts.parameter_bytes, &layer.parameter_bytes}) total->add(value.bytes());
   }
-  counts.peak_activation_bytes = peak_activations(info, &Survey::Value::bytes);
-  counts.peak_activation_elements = peak_activations(info, &Survey::Value::elements);
+  counts.peak_activation_bytes = peak_activations(info, &ModelInfo::Value::bytes);
+  counts.peak_activation_elements = peak_activations(info, &ModelInfo::Value::elements);
   return counts;
 }
 

@@ -32,6 +32,6 @@ struct Counts {
   std::map<std::string, int64_t> classes;  // by op_class, without Constant
 };
 
-Counts count(const Survey& info, const std::vector<Weight>& weights);
+Counts count(const ModelInfo& info, const std::vector<Weight>& weights);
 
 }  // namespace edgewise::analysis

@@ -6,7 +6,7 @@ namespace edgewise::analysis {
 namespace {
 
 // The lowered operators of one node as a graph. Their non-constant operands become inputs.
-Result<Graph> graph_of_node(const Graph& whole, const Survey::Node& node) {
+Result<Graph> graph_of_node(const Graph& whole, const ModelInfo::Node& node) {
   Graph part = whole.successor();
   std::unordered_map<ValueId, ValueId> copies;
   for (size_t i = node.first_step; i < node.end_step; ++i) {
@@ -38,13 +38,13 @@ Result<Graph> graph_of_node(const Graph& whole, const Survey::Node& node) {
 
 }  // namespace
 
-void check_on_engine(Survey& info, const LoadCheck& check_load) {
-  for (Survey::Node& node : info.nodes) {
-    if (node.support != Survey::Support::kYes || node.first_step == node.end_step) continue;
+void check_on_engine(ModelInfo& info, const LoadCheck& check_load) {
+  for (ModelInfo::Node& node : info.nodes) {
+    if (node.support != ModelInfo::Support::kYes || node.first_step == node.end_step) continue;
     const Result<Graph> graph = graph_of_node(info.lowered, node);
     const Result<void> outcome = graph.ok() ? check_load(*graph) : graph.error();
     if (outcome.ok()) continue;
-    node.support = Survey::Support::kNo;
+    node.support = ModelInfo::Support::kNo;
     node.reason = outcome.error();
   }
 }

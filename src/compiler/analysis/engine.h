@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "compiler/formats/survey.h"
+#include "compiler/formats/model_info.h"
 
 namespace edgewise::analysis {
 
@@ -11,6 +11,6 @@ namespace edgewise::analysis {
 using LoadCheck = std::function<Result<void>(const Graph&)>;
 
 // Tries each node as a graph of its own, so that one refusal hides no other, and marks those that fail.
-void check_on_engine(Survey& info, const LoadCheck& check_load);
+void check_on_engine(ModelInfo& info, const LoadCheck& check_load);
 
 }  // namespace edgewise::analysis

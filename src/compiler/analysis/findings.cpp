@@ -19,7 +19,7 @@ enum BatchNormInput { kScale = 1, kVariance = 4, kBatchNormInputs };
 
 class FindingCollector {
  public:
-  explicit FindingCollector(const Survey& info) : info_(info) {}
+  explicit FindingCollector(const ModelInfo& info) : info_(info) {}
 
   std::vector<Finding> find(const std::vector<Weight>& weights) {
     for (node_ = 0; node_ < info_.nodes.size(); ++node_) {
@@ -45,7 +45,7 @@ class FindingCollector {
 
   void check_batch_norm(const Layer& layer) {
     constexpr std::string_view kKind = "invalid_batch_norm";
-    const Survey::Node& node = layer.node();
+    const ModelInfo::Node& node = layer.node();
     if (node.inputs.size() != kBatchNormInputs)
       return report(kKind, "the node has {} inputs, not 5", node.inputs.size());
     if (node.reason && node.reason->kind() == ErrorKind::kInvalid)
@@ -100,7 +100,7 @@ class FindingCollector {
   }
 
   // Quantization sees the weight times the scale of the following BatchNormalization.
-  bool fold_batch_norm(const Survey::Node& node, Doubles& peaks) const {
+  bool fold_batch_norm(const ModelInfo::Node& node, Doubles& peaks) const {
     if (node.outputs.empty() || !node.outputs[0].value || !norms_.contains(*node.outputs[0].value))
       return false;
     const Layer norm(info_, *norms_.at(*node.outputs[0].value));
@@ -115,15 +115,15 @@ class FindingCollector {
 
   bool is_real(const Weight& weight) const { return is_float(info_.values[weight.value].constant->dtype()); }
 
-  const Survey& info_;
+  const ModelInfo& info_;
   size_t node_ = 0;
-  std::unordered_map<size_t, const Survey::Node*> norms_;  // valid BatchNormalizations, by input
+  std::unordered_map<size_t, const ModelInfo::Node*> norms_;  // valid BatchNormalizations, by input
   std::vector<Finding> findings_;
 };
 
 }  // namespace
 
-std::vector<Finding> collect_findings(const Survey& info, const std::vector<Weight>& weights) {
+std::vector<Finding> collect_findings(const ModelInfo& info, const std::vector<Weight>& weights) {
   return FindingCollector(info).find(weights);
 }
 

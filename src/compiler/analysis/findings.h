@@ -12,6 +12,6 @@ struct Finding {
 };
 
 // In the order of their nodes.
-std::vector<Finding> collect_findings(const Survey& info, const std::vector<Weight>& weights);
+std::vector<Finding> collect_findings(const ModelInfo& info, const std::vector<Weight>& weights);
 
 }  // namespace edgewise::analysis

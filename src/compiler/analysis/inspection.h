@@ -10,14 +10,14 @@ namespace edgewise {
 struct Inspection {
   std::string name;
   int64_t file_bytes = 0;  // with external data
-  Survey survey;
+  ModelInfo info;
   std::vector<analysis::Weight> weights;
   analysis::Counts counts;
   std::vector<analysis::Finding> findings;
   std::optional<analysis::TargetCheck> target;
 
   // Whether there is no finding, and the target, if any, is known to fit.
-  bool is_clean() const { return findings.empty() && (!target || target->fits == Survey::Support::kYes); }
+  bool is_clean() const { return findings.empty() && (!target || target->fits == ModelInfo::Support::kYes); }
 };
 
 // `target` may be null. `check_load` is slow, and is called only for a profile that defers to our engine.

@@ -53,12 +53,12 @@ constexpr Traits kTraits[] = {
     {"Size"},
 };
 
-const Traits* traits_of(const Survey::Node& node) {
+const Traits* traits_of(const ModelInfo::Node& node) {
   const auto* found = std::ranges::find_if(kTraits, [&](const Traits& row) { return row.op == node.op; });
   return found == std::end(kTraits) ? nullptr : found;
 }
 
-Family family_of(const Survey::Node& node) {
+Family family_of(const ModelInfo::Node& node) {
   return traits_of(node) ? traits_of(node)->family : Family::kOther;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/analysis/statistics.h"
-#include "compiler/formats/survey.h"
+#include "compiler/formats/model_info.h"
 
 namespace edgewise::analysis {
 
@@ -14,13 +14,13 @@ inline constexpr std::string_view kConvolutionClasses[] = {"1x1",       "3x3",  
 // A node with accessors for its tensors. The file is not trusted, so anything may be missing.
 class Layer {
  public:
-  Layer(const Survey& info, const Survey::Node& node) : info_(info), node_(node) {}
+  Layer(const ModelInfo& info, const ModelInfo::Node& node) : info_(info), node_(node) {}
 
-  const Survey::Node& node() const { return node_; }
+  const ModelInfo::Node& node() const { return node_; }
   int64_t opset() const { return info_.opset; }
   // Each accessor returns null if the tensor is absent, or that part of it is unknown.
-  const Survey::Value* input(size_t slot = 0) const { return value(node_.inputs, slot); }
-  const Survey::Value* output() const { return value(node_.outputs, 0); }
+  const ModelInfo::Value* input(size_t slot = 0) const { return value(node_.inputs, slot); }
+  const ModelInfo::Value* output() const { return value(node_.outputs, 0); }
   const Shape* shape(size_t slot = 0) const { return shape_of(input(slot)); }
   const Shape* output_shape() const { return shape_of(output()); }
   const Tensor* constant(size_t slot) const;
@@ -53,22 +53,22 @@ class Layer {
   std::optional<int64_t> accumulator_figure() const;
 
  private:
-  const Survey::Value* value(const std::vector<Survey::Use>& uses, size_t slot) const {
+  const ModelInfo::Value* value(const std::vector<ModelInfo::Use>& uses, size_t slot) const {
     return slot < uses.size() && uses[slot].value ? &info_.values[*uses[slot].value] : nullptr;
   }
-  static const Shape* shape_of(const Survey::Value* value) {
+  static const Shape* shape_of(const ModelInfo::Value* value) {
     return value && value->shape ? &*value->shape : nullptr;
   }
 
-  const Survey& info_;
-  const Survey::Node& node_;
+  const ModelInfo& info_;
+  const ModelInfo::Node& node_;
 };
 
 // Whether the node packs several weights into each byte.
-inline bool packs_weights(const Survey::Node& node) { return node.op == "com.microsoft.MatMulNBits"; }
+inline bool packs_weights(const ModelInfo::Node& node) { return node.op == "com.microsoft.MatMulNBits"; }
 
 // Both match in any domain.
-inline bool is_dequantize(const Survey::Node& node) { return node.op.ends_with("DequantizeLinear"); }
-inline bool is_quantize(const Survey::Node& node) { return node.op.ends_with("QuantizeLinear"); }
+inline bool is_dequantize(const ModelInfo::Node& node) { return node.op.ends_with("DequantizeLinear"); }
+inline bool is_quantize(const ModelInfo::Node& node) { return node.op.ends_with("QuantizeLinear"); }
 
 }  // namespace edgewise::analysis

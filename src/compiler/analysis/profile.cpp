@@ -171,14 +171,15 @@ class ProfileReader {
 
   Result<Case> read_case(const Entry& map) {
     if (const std::optional<bool> is_supported = as_flag(map.value))
-      return *is_supported ? Case{} : Case{{}, Survey::Support::kNo, "the profile rules this operator out"};
+      return *is_supported ? Case{}
+                           : Case{{}, ModelInfo::Support::kNo, "the profile rules this operator out"};
     if (!map.value.IsMap()) return map.expected("yes, no, a map of conditions, or a list of such maps");
     Case result;
     for (const Entry& entry : EW_TRY(members(map))) {
-      const Survey::Support answer = entry.key == "refuse"       ? Survey::Support::kNo
-                                     : entry.key == "unverified" ? Survey::Support::kUnknown
-                                                                 : Survey::Support::kYes;
-      if (answer == Survey::Support::kYes && entry.key != "note") {
+      const ModelInfo::Support answer = entry.key == "refuse"       ? ModelInfo::Support::kNo
+                                        : entry.key == "unverified" ? ModelInfo::Support::kUnknown
+                                                                    : ModelInfo::Support::kYes;
+      if (answer == ModelInfo::Support::kYes && entry.key != "note") {
         result.conditions.push_back(EW_TRY(read_condition(entry)));
         continue;
       }

@@ -18,7 +18,7 @@ struct Condition {
 // One form of an operator. Where all its conditions hold, the node gets this answer.
 struct Case {
   std::vector<Condition> conditions;
-  Survey::Support answer = Survey::Support::kYes;
+  ModelInfo::Support answer = ModelInfo::Support::kYes;
   std::string note;
 };
 

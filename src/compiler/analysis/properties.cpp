@@ -139,7 +139,7 @@ Found is_constant_input(const Layer& n, size_t slot) {
   return flag(n.input(slot) && n.input(slot)->is_static);
 }
 
-Found dtype_in(const Survey::Value* value) {
+Found dtype_in(const ModelInfo::Value* value) {
   return value && !value->dtype.empty() ? word(value->dtype) : std::nullopt;
 }
 

@@ -5,7 +5,7 @@
 namespace edgewise::analysis {
 namespace {
 
-using Support = Survey::Support;
+using Support = ModelInfo::Support;
 
 Support worse_of(Support a, Support b) { return a == Support::kYes || b == Support::kNo ? b : a; }
 
@@ -59,7 +59,7 @@ Verdict test_cases(const std::vector<Case>& cases, const Layer& layer) {
 }
 
 std::optional<Verdict> check_node(const Layer& layer, const TargetProfile& profile) {
-  const Survey::Node& node = layer.node();
+  const ModelInfo::Node& node = layer.node();
   const bool is_engine = profile.others == TargetProfile::Others::kEngine;
   // Vendors' compilers fold constants, but read a weight's Q/DQ nodes as they stand.
   if (node.is_static && !is_quantize(node) && !is_dequantize(node) && !(is_engine && node.reason))
@@ -86,9 +86,9 @@ MemoryCheck check_memory(const Counts& counts, const MemoryLimit& limit) {
 
 }  // namespace
 
-TargetCheck check_target(const Survey& info, const Counts& counts, const TargetProfile& profile) {
+TargetCheck check_target(const ModelInfo& info, const Counts& counts, const TargetProfile& profile) {
   TargetCheck check{profile.name, profile.summary, profile.notes};
-  for (const Survey::Node& node : info.nodes) {
+  for (const ModelInfo::Node& node : info.nodes) {
     const std::optional<Verdict>& verdict = check.verdicts.emplace_back(check_node({info, node}, profile));
     if (!verdict) continue;
     const bool is_supported = verdict->answer == Support::kYes;

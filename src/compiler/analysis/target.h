@@ -7,14 +7,14 @@
 namespace edgewise::analysis {
 
 struct Verdict {
-  Survey::Support answer = Survey::Support::kYes;
+  ModelInfo::Support answer = ModelInfo::Support::kYes;
   std::string reason;  // or a caveat, for a supported node
 };
 
 struct MemoryCheck {
   MemoryLimit limit;
   Total needed;  // in bytes; an estimate
-  Survey::Support fits;
+  ModelInfo::Support fits;
 };
 
 struct TargetCheck {
@@ -26,9 +26,9 @@ struct TargetCheck {
   int64_t taken_macs = 0;
   std::vector<MemoryCheck> memory;
   // Whether the target supports every node, and the model fits every memory limit.
-  Survey::Support fits = Survey::Support::kYes;
+  ModelInfo::Support fits = ModelInfo::Support::kYes;
 };
 
-TargetCheck check_target(const Survey& info, const Counts& counts, const TargetProfile& profile);
+TargetCheck check_target(const ModelInfo& info, const Counts& counts, const TargetProfile& profile);
 
 }  // namespace edgewise::analysis

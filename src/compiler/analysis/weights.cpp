@@ -7,7 +7,7 @@ namespace {
 
 // The input of a node that reads a stored tensor.
 struct Reader {
-  const Survey::Node* node;
+  const ModelInfo::Node* node;
   size_t slot;
 };
 
@@ -66,7 +66,7 @@ std::optional<int64_t> axis_before(const Layer& producer, int64_t axis) {
   if (!producer.shape() || !producer.output_shape() || axis >= std::ssize(*producer.output_shape()))
     return std::nullopt;
   const Shape &from = *producer.shape(), &to = *producer.output_shape();
-  const Survey::Node& node = producer.node();
+  const ModelInfo::Node& node = producer.node();
   const auto is_it = [&](int64_t candidate) {
     if (node.op == "Transpose") {
       const Doubles order = producer.numbers("perm");
@@ -101,11 +101,11 @@ std::optional<int64_t> packed_elements(const Layer& reader) {
 
 class WeightFinder {
  public:
-  explicit WeightFinder(const Survey& info) : info_(info), is_seen_(info.values.size()) {}
+  explicit WeightFinder(const ModelInfo& info) : info_(info), is_seen_(info.values.size()) {}
 
   std::vector<Weight> find() {
     for (size_t index = 0; index < info_.nodes.size(); ++index) {
-      const Survey::Node& node = info_.nodes[index];
+      const ModelInfo::Node& node = info_.nodes[index];
       for (size_t slot = 0; slot < node.inputs.size() && !node.is_static; ++slot) trace(index, slot);
     }
     return std::move(weights_);
@@ -124,10 +124,10 @@ class WeightFinder {
       if (!id || is_seen_[*id] || !info_.values[*id].is_static) continue;
       if (Layer(info_, *reader.node).role(reader.slot).empty()) continue;
       is_seen_[*id] = true;
-      if (const Survey::Value& value = info_.values[*id]; value.is_stored) {
+      if (const ModelInfo::Value& value = info_.values[*id]; value.is_stored) {
         add({*id, index, user.role(slot)}, reader, channels);
       } else if (value.producer) {
-        const Survey::Node& producer = info_.nodes[*value.producer];
+        const ModelInfo::Node& producer = info_.nodes[*value.producer];
         for (size_t i = producer.inputs.size(); i-- > 0;)
           pending.push_back(
               {{&producer, i},
@@ -137,7 +137,7 @@ class WeightFinder {
   }
 
   void add(Weight weight, const Reader& reader, const std::optional<Channels>& channels) {
-    const Survey::Value& value = info_.values[weight.value];
+    const ModelInfo::Value& value = info_.values[weight.value];
     const bool has_role = weight.role != "constant";
     const bool holds_indices =
         value.dtype == "int64" || (value.dtype == "int32" && !has_role && !is_dequantize(*reader.node));
@@ -156,13 +156,13 @@ class WeightFinder {
     weights_.push_back(std::move(weight));
   }
 
-  const Survey& info_;
+  const ModelInfo& info_;
   std::vector<bool> is_seen_;
   std::vector<Weight> weights_;
 };
 
 }  // namespace
 
-std::vector<Weight> find_weights(const Survey& info) { return WeightFinder(info).find(); }
+std::vector<Weight> find_weights(const ModelInfo& info) { return WeightFinder(info).find(); }
 
 }  // namespace edgewise::analysis

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/analysis/statistics.h"
-#include "compiler/formats/survey.h"
+#include "compiler/formats/model_info.h"
 
 namespace edgewise::analysis {
 
@@ -18,6 +18,6 @@ struct Weight {
 };
 
 // In the order of their nodes. Shapes, indices, scales and zero points are not weights.
-std::vector<Weight> find_weights(const Survey& info);
+std::vector<Weight> find_weights(const ModelInfo& info);
 
 }  // namespace edgewise::analysis

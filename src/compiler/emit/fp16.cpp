@@ -1,6 +1,6 @@
 #include "compiler/emit/fp16.h"
 
-#include "compiler/graph/picking.h"
+#include "compiler/graph/selection.h"
 #include "engine/ops/convolution.h"
 #include "engine/ops/elementwise.h"
 
@@ -29,7 +29,7 @@ std::vector<bool> find_fp16_tensors(const Graph& model, const TracedPlan& traced
   // Where a rewrite drops a Cast or a move, one tensor stands for both values, and its origin is the later.
   std::vector<bool> holds_fp16(model.value_count());
   for (const Node& node : model.nodes()) {
-    const bool copies = node.op.is<ops::Cast>() || only_picks(node.op);
+    const bool copies = node.op.is<ops::Cast>() || only_selects_elements(node.op);
     for (const ValueId output : node.outputs)
       holds_fp16[output] =
           model.type(output).dtype == DType::kFloat16 || (copies && holds_fp16[node.inputs[0]]);

@@ -136,7 +136,7 @@ Result<void> Model::check_supported(const ImportOptions& options) const {
 
 // If two batch sizes give the same file, the file depends on neither. The sizes are far apart, so that a
 // slice of the first few samples shows up.
-bool Model::has_open_batch(const ImportOptions& options) const {
+bool Model::has_dynamic_batch(const ImportOptions& options) const {
   const auto written_for = [&](int64_t batch) -> Result<OnnxFiles> {
     ImportOptions sized = options;
     sized.batch = batch;

@@ -51,7 +51,7 @@ class Model {
 
   // Whether the batch is dynamic and only the first dimension depends on it. A graph of such a model can be
   // written with OnnxOptions::dynamic_batch.
-  bool has_open_batch(const ImportOptions& options = {}) const;
+  bool has_dynamic_batch(const ImportOptions& options = {}) const;
 
   struct Source;  // the ONNX messages, which other formats are translated into
   const Source& source() const { return *source_; }

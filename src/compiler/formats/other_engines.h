@@ -3,14 +3,14 @@
 
 #include <set>
 
-#include "compiler/formats/survey.h"
+#include "compiler/formats/model_info.h"
 
 namespace edgewise {
 
 struct FixedOnnx {
   std::string bytes;
   std::vector<Port> inputs, outputs;
-  bool has_open_outputs = false;  // some output shapes depend on the data, and are empty here
+  bool has_dynamic_outputs = false;  // some output shapes depend on the data, and are empty here
 };
 
 // One file, whose inputs have fixed sizes. Its nodes are the model's own, unless it has to be cut, pinned,
@@ -26,8 +26,8 @@ Result<std::string> with_weights_in_float(const Model& model);
 
 // Hides the input shapes of these nodes behind a Reshape with an overridable shape. An execution provider
 // that needs static shapes must then leave the nodes to another. `nodes` point into `info`.
-Result<std::string> with_sizes_hidden(const Model& model, const Survey& info,
-                                      const std::vector<const Survey::Node*>& nodes);
+Result<std::string> with_sizes_hidden(const Model& model, const ModelInfo& info,
+                                      const std::vector<const ModelInfo::Node*>& nodes);
 
 // What an ONNX Runtime execution provider compiled, if the model is a single EPContext node.
 struct CompiledContext {

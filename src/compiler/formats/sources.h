@@ -17,16 +17,16 @@ struct LocatedModel {
 };
 
 // The input and output tensors of a frozen TensorFlow graph, which does not declare them.
-struct GraphEnds {
+struct GraphEndpoints {
   std::vector<std::string> inputs, outputs;
 };
 
 // Downloads an https URL and converts a TensorFlow model, unless the result is cached. Any other path is
 // returned unchanged, even if it does not exist.
 Result<LocatedModel> locate_model(const std::string& given, const Progress& progress = ignore_progress,
-                                  const GraphEnds& ends = {});
+                                  const GraphEndpoints& ends = {});
 
 // Whether locate_model() would return without downloading or converting.
-bool is_at_hand(const std::string& given, const GraphEnds& ends = {});
+bool is_cached_locally(const std::string& given, const GraphEndpoints& ends = {});
 
 }  // namespace edgewise

@@ -18,7 +18,7 @@ Result<ValueId> add_qdq(Graph& graph, ValueId value, const Tensor& scale, const 
 }
 
 Result<ValueId> add_qdq(Graph& graph, ValueId value, const QuantParams& params) {
-  if (params.type != Numbers::kFloat8)
+  if (params.type != QuantType::kFloat8)
     return add_qdq(graph, value, Tensor::scalar(params.scale),
                    Tensor::scalar(params.zero_point).converted(params.dtype));
   const ValueId scale = graph.add_constant(Tensor::scalar(params.scale)),
@@ -36,14 +36,14 @@ class WeightsAdder {
                             text_of(quantized.values.bytes())});
     if (!is_new) return entry->second;
     Shape shape = quantized.scales.shape();
-    if (format.type == Numbers::kInt8) shape.resize(layer.weights.shape().size(), 1);
+    if (format.type == QuantType::kInt8) shape.resize(layer.weights.shape().size(), 1);
     const ValueIds parts = {graph.add_constant(quantized.values),
                             graph.add_constant(quantized.scales.reshaped(shape)),
                             graph.add_constant(quantized.zero_points.reshaped(shape))};
-    const StoredWeights stored{format.type == Numbers::kFloat8 ? Packing::kFloat8 : Packing::kFourBits,
+    const StoredWeights stored{format.type == QuantType::kFloat8 ? Packing::kFloat8 : Packing::kFourBits,
                                format.block};
     return entry->second =
-               EW_TRY(graph.add(format.type == Numbers::kInt8 ? Op(ops::Dequantize{}) : Op(stored), parts));
+               EW_TRY(graph.add(format.type == QuantType::kInt8 ? Op(ops::Dequantize{}) : Op(stored), parts));
   }
 
  private:

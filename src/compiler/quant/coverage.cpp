@@ -4,15 +4,15 @@
 
 #include "base/file.h"
 #include "compiler/graph/copier.h"
-#include "compiler/graph/picking.h"
+#include "compiler/graph/selection.h"
 #include "compiler/graph/stored_weights.h"
 #include "engine/ops/all.h"
 
 namespace edgewise {
 namespace {
 
-bool is_integers(Numbers type) {
-  return type == Numbers::kInt16 || type == Numbers::kInt8 || type == Numbers::kInt4;
+bool is_integers(QuantType type) {
+  return type == QuantType::kInt16 || type == QuantType::kInt8 || type == QuantType::kInt4;
 }
 
 // The importer unpacks 4-bit integers to bytes, so only their range shows what they were.
@@ -25,7 +25,7 @@ bool holds_four_bits(const Tensor& values) {
 
 // An operand's storage type, and the value that has that type.
 struct Source {
-  Numbers type;
+  QuantType type;
   ValueId value;
 };
 
@@ -55,28 +55,29 @@ class CoverageCounter {
   Source source_of(const Node& reader, size_t input) const {
     ValueId value = reader.inputs[input];
     const Node* node = graph_.producer(value);
-    while (node && only_picks(node->op)) node = graph_.producer(value = node->inputs[0]);
+    while (node && only_selects_elements(node->op)) node = graph_.producer(value = node->inputs[0]);
     if (const auto* stored = node ? node->op.as<StoredWeights>() : nullptr)
-      return {stored->packing == Packing::kFloat8 ? Numbers::kFloat8 : Numbers::kInt4, node->inputs[0]};
-    if (node && node->op.is<ops::FromFloat8>()) return {Numbers::kFloat8, node->inputs[0]};
+      return {stored->packing == Packing::kFloat8 ? QuantType::kFloat8 : QuantType::kInt4, node->inputs[0]};
+    if (node && node->op.is<ops::FromFloat8>()) return {QuantType::kFloat8, node->inputs[0]};
     const bool is_dequantized = node && node->op.is<ops::Dequantize>();
     if (is_dequantized) value = node->inputs[0];
     const DType dtype = graph_.type(value).dtype;
     // Weights that are stored as float16 under a float32 layer are written as float32.
     if (is_float(dtype))
-      return {graph_.type(reader.outputs[0]).dtype == DType::kFloat16 ? Numbers::kFloat16 : Numbers::kFloat32,
-              value};
-    if (graph_.constant(value) && holds_four_bits(*graph_.constant(value))) return {Numbers::kInt4, value};
+      return {
+          graph_.type(reader.outputs[0]).dtype == DType::kFloat16 ? QuantType::kFloat16 : QuantType::kFloat32,
+          value};
+    if (graph_.constant(value) && holds_four_bits(*graph_.constant(value))) return {QuantType::kInt4, value};
     // The importer widens the 8-bit operands of ConvInteger and MatMulInteger, to subtract their zero points.
-    return {is_dequantized && size_of(dtype) > 1 ? Numbers::kInt16 : Numbers::kInt8, value};
+    return {is_dequantized && size_of(dtype) > 1 ? QuantType::kInt16 : QuantType::kInt8, value};
   }
 
   // The importer folds float8 weights to float32, so weights that meet a float8 input count as float8.
   Source operand_of(const Node& product, size_t own, size_t other) const {
     Source source = source_of(product, own);
     if (graph_.constant(source.value) && is_float(graph_.type(source.value).dtype) &&
-        source_of(product, other).type == Numbers::kFloat8)
-      source.type = Numbers::kFloat8;
+        source_of(product, other).type == QuantType::kFloat8)
+      source.type = QuantType::kFloat8;
     return source;
   }
 
@@ -95,7 +96,7 @@ class CoverageCounter {
     if (count == 0 || !is_new(source.value)) return;
     weights_ += count;
     totals_.weights[source.type] += count;
-    if (source.type != Numbers::kFloat32) totals_.quantized_weights += count;
+    if (source.type != QuantType::kFloat32) totals_.quantized_weights += count;
   }
 
   // A product counts as quantized if its weights are, or if both of its activations are.
@@ -104,7 +105,7 @@ class CoverageCounter {
     for (const auto& [own, other] : {std::pair(left, right), std::pair(right, left)}) {
       const Source source = operand_of(node, own, other);
       if (is_static_[node.inputs[own]]) add_weights(source);
-      is_quantized &= source.type != Numbers::kFloat32 || is_static_[node.inputs[other]];
+      is_quantized &= source.type != QuantType::kFloat32 || is_static_[node.inputs[other]];
       is_integer &= is_integers(source.type);
     }
     macs_ += macs;

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "compiler/graph/picking.h"
+#include "compiler/graph/selection.h"
 #include "compiler/quant/layers.h"
 #include "engine/ops/all.h"
 
@@ -49,9 +49,9 @@ bool mark_nodes(const Graph& graph, ExcludedNodes& excluded, const std::function
 
 }  // namespace
 
-Result<ExcludedNodes> exemptions_for(const Graph& model, const Graph& baseline,
-                                     const std::vector<std::string>& patterns,
-                                     const std::vector<std::string>& types) {
+Result<ExcludedNodes> find_excluded_nodes(const Graph& model, const Graph& baseline,
+                                          const std::vector<std::string>& patterns,
+                                          const std::vector<std::string>& types) {
   ExcludedNodes excluded(baseline.value_count());
   for (const std::string& pattern : patterns) {
     const auto matches = [&](const Node& node) { return matches_pattern(pattern, node.name); };
@@ -85,7 +85,7 @@ void exclude_box_decoding(const Graph& graph, ExcludedNodes& excluded) {
     const bool is_early =
         std::ranges::any_of(node->outputs, [&](ValueId output) { return leads_to_layer[output]; });
     const Node* source = layer && !is_early ? graph.producer(layer->input()) : nullptr;
-    while (source && only_picks(source->op)) source = graph.producer(source->inputs[0]);
+    while (source && only_selects_elements(source->op)) source = graph.producer(source->inputs[0]);
     if (source && source->op.is<ops::Softmax>()) {
       excluded[node->outputs[0]] = true;
     } else if (layer || is_early) {
@@ -94,7 +94,7 @@ void exclude_box_decoding(const Graph& graph, ExcludedNodes& excluded) {
   }
 }
 
-std::string some_of(const std::vector<std::string>& names) {
+std::string abbreviated_list(const std::vector<std::string>& names) {
   constexpr size_t kMaxNamed = 4;
   const std::string first = join(std::span(names).first(std::min(names.size(), kMaxNamed)),
                                  [](const std::string& name) { return "'" + name + "'"; });

@@ -9,14 +9,14 @@ using ExcludedNodes = std::vector<bool>;  // by a node's first output
 
 // The nodes of `baseline` that match --keep-float and --keep-float-types. A pattern or a type that matches
 // nothing is an error. `model` is the graph before fusion, which serves to explain that error.
-Result<ExcludedNodes> exemptions_for(const Graph& model, const Graph& baseline,
-                                     const std::vector<std::string>& patterns,
-                                     const std::vector<std::string>& types);
+Result<ExcludedNodes> find_excluded_nodes(const Graph& model, const Graph& baseline,
+                                          const std::vector<std::string>& patterns,
+                                          const std::vector<std::string>& types);
 
 // Adds box-decoding layers: a final layer that follows a softmax, as YOLOv8's DFL convolution does.
 void exclude_box_decoding(const Graph& graph, ExcludedNodes& excluded);
 
 // "'a', 'b' and 7 more", for a note.
-std::string some_of(const std::vector<std::string>& names);
+std::string abbreviated_list(const std::vector<std::string>& names);
 
 }  // namespace edgewise

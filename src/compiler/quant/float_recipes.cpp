@@ -139,15 +139,17 @@ Result<Graph> float_baseline(const Graph& graph) {
 Result<Variant> make_fp16(const Graph& graph, const RecipeOptions& options) {
   const Graph baseline = EW_TRY(float_baseline(graph));
   ExcludedNodes excluded =
-      EW_TRY(exemptions_for(graph, baseline, options.keep_float, options.keep_float_types));
+      EW_TRY(find_excluded_nodes(graph, baseline, options.keep_float, options.keep_float_types));
   const Statistics* statistics =
-      options.calibrator ? EW_TRY(options.calibrator->statistics_of(baseline, Depth::kRanges)) : nullptr;
+      options.calibrator ? EW_TRY(options.calibrator->statistics_of(baseline, CalibrationDetail::kRanges))
+                         : nullptr;
   const std::vector<std::string> overflowing = exclude_overflows(baseline, statistics, excluded);
   Variant variant{EW_TRY(Fp16Converter(baseline, excluded).run())};
   if (!statistics)
     variant.notes.emplace_back("without --calib, the activations were not checked for overflow");
   if (!overflowing.empty())
-    variant.notes.push_back("kept in float32, where float16 lacks the range: " + some_of(overflowing));
+    variant.notes.push_back("kept in float32, where float16 lacks the range: " +
+                            abbreviated_list(overflowing));
   return variant;
 }
 

@@ -6,13 +6,15 @@
 #include <utility>
 
 #include "compiler/graph/copier.h"
-#include "compiler/graph/picking.h"
+#include "compiler/graph/selection.h"
 #include "engine/ops/all.h"
 
 namespace edgewise {
 namespace {
 
-bool keeps_params(const Op& op) { return only_picks(op) || op.is<ops::Concat>() || op.is<ops::Pad>(); }
+bool keeps_params(const Op& op) {
+  return only_selects_elements(op) || op.is<ops::Concat>() || op.is<ops::Pad>();
+}
 
 bool drops_elements(const Op& op) { return op.is<ops::Slice>() || op.is<ops::Gather>(); }
 
@@ -235,7 +237,7 @@ Placement everywhere(const Graph& graph, const ExcludedNodes& excluded,
   }
   // An operator that only moves data keeps its input's scale and zero point.
   for (const Node& node : graph.nodes()) {
-    if (only_picks(node.op) && placement.roots[node.inputs[0]] && placement.roots[node.outputs[0]])
+    if (only_selects_elements(node.op) && placement.roots[node.inputs[0]] && placement.roots[node.outputs[0]])
       placement.roots[node.outputs[0]] = placement.roots[node.inputs[0]];
   }
   return placement;

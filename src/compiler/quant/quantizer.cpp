@@ -103,7 +103,7 @@ std::vector<bool> layers_kept_int8(const std::vector<Layer>& layers) {
 void prevent_saturation(const Layer& layer, const Scheme& scheme, const QuantTarget& target,
                         WeightFormat& format) {
   using PairSums = QuantTarget::PairSums;
-  const bool forms_pairs = format.type == Numbers::kInt8 && scheme.activations == Numbers::kInt8 &&
+  const bool forms_pairs = format.type == QuantType::kInt8 && scheme.activations == QuantType::kInt8 &&
                            !(layer.is_depthwise() && layer.rows() == layer.geometry.groups);
   if (!forms_pairs || target.pair_sums == PairSums::kUnbounded ||
       (target.pair_sums == PairSums::kWithGptq && !scheme.uses_gptq))
@@ -116,7 +116,7 @@ void prevent_saturation(const Layer& layer, const Scheme& scheme, const QuantTar
 
 Result<Quantizer> Quantizer::prepare(const Graph& model, const Scheme& scheme, const RecipeOptions& options) {
   Graph baseline = EW_TRY(float_baseline(model));
-  EW_TRY(exemptions_for(model, baseline, options.keep_float, options.keep_float_types));
+  EW_TRY(find_excluded_nodes(model, baseline, options.keep_float, options.keep_float_types));
   if (layers_of(baseline).empty())
     return unsupported("the model has no dense layer or convolution to quantize, other than transposed ones");
   Quantizer quantizer(scheme, options);
@@ -129,7 +129,7 @@ Result<void> Quantizer::calibrate(Graph baseline) {
   const Statistics* first = nullptr;
   if (!scheme_.is_weights_only() || scheme_.needs_moments()) {
     statistics_ = first = EW_TRY(options_->calibrator->statistics_of(
-        baseline, scheme_.needs_moments() ? Depth::kMoments : Depth::kRanges));
+        baseline, scheme_.needs_moments() ? CalibrationDetail::kMoments : CalibrationDetail::kRanges));
     if (first->samples < kFewSamples)
       notes_.push_back(
           fmt::format("calibration used only {} distinct sample{}, so other inputs may be clipped; use a "
@@ -141,7 +141,7 @@ Result<void> Quantizer::calibrate(Graph baseline) {
     Equalized equalized = EW_TRY(equalize(baseline, *first, options_->per_tensor));
     baseline = std::move(equalized.graph);
     factors = std::move(equalized.factors);
-    statistics_ = EW_TRY(options_->calibrator->statistics_of(baseline, Depth::kRanges));
+    statistics_ = EW_TRY(options_->calibrator->statistics_of(baseline, CalibrationDetail::kRanges));
   }
   graph_ = std::make_shared<const Graph>(std::move(baseline));
   ranges_.resize(graph_->value_count());
@@ -151,7 +151,7 @@ Result<void> Quantizer::calibrate(Graph baseline) {
 Result<void> Quantizer::choose_layers(const Statistics* moments,
                                       const std::vector<std::vector<float>>& factors) {
   const QuantTarget& target = *options_->target;
-  excluded_ = EW_TRY(exemptions_for(graph(), graph(), options_->keep_float, options_->keep_float_types));
+  excluded_ = EW_TRY(find_excluded_nodes(graph(), graph(), options_->keep_float, options_->keep_float_types));
   exclude_box_decoding(graph(), excluded_);
   const std::vector<Layer> all = layers_of(graph());
   const std::vector<bool> is_int8 = layers_kept_int8(all);
@@ -165,7 +165,7 @@ Result<void> Quantizer::choose_layers(const Statistics* moments,
       format.block = options_->block;
       format.is_asymmetric = scheme_.asymmetry == Scheme::Asymmetry::kAlways;
     } else {
-      if (format.type == Numbers::kInt4 && is_int8[i]) format.type = Numbers::kInt8;
+      if (format.type == QuantType::kInt4 && is_int8[i]) format.type = QuantType::kInt8;
       format.per_tensor =
           options_->per_tensor ||
           (layer.is_dense() && graph().type(layer.input()).rank() != 2 && !target.has_matmul_channels);
@@ -191,7 +191,8 @@ Result<void> Quantizer::choose_layers(const Statistics* moments,
         .hint("calibrate on real samples")
         .about("calib");
   if (!all_zero.empty())
-    notes_.push_back("kept in float, since their calibration inputs were only zeros: " + some_of(all_zero));
+    notes_.push_back("kept in float, since their calibration inputs were only zeros: " +
+                     abbreviated_list(all_zero));
   if (!layers_.empty()) return {};
   return unsupported("no layer is left that this recipe could quantize for {}", target.name)
       .hint("try another recipe or --target, or keep less in float");
@@ -206,7 +207,7 @@ ActivationFormat Quantizer::activation_format() const {
 
 bool Quantizer::has_integer_bias() const {
   return options_->target->has_integer_bias &&
-         (scheme_.activations == Numbers::kInt8 || scheme_.activations == Numbers::kInt16);
+         (scheme_.activations == QuantType::kInt8 || scheme_.activations == QuantType::kInt16);
 }
 
 Result<Quantizer::ParamsByValue> Quantizer::choose_params(Placement& placement) {
@@ -263,7 +264,7 @@ Result<Quantizer::Config> Quantizer::configure(std::span<const size_t> float_lay
   if (scheme_.is_weights_only()) return config;
   // Only int8 has integer kernels for the operators between layers.
   QdqPolicy qdq_policy = options_->target->qdq_policy;
-  if (qdq_policy == QdqPolicy::kBetweenLayers && scheme_.activations != Numbers::kInt8)
+  if (qdq_policy == QdqPolicy::kBetweenLayers && scheme_.activations != QuantType::kInt8)
     qdq_policy = QdqPolicy::kLayerInputs;
   config.placement = place_qdq(graph(), excluded, qdq_policy,
                                [&](ValueId value) { return !is_masked(statistics_->values[value]); });

@@ -123,8 +123,9 @@ Range by_entropy(const Histogram& histogram, const ActivationFormat& format) {
     const double threshold = kept * end / kEqualBins,
                  quantized_max = threshold / format.params_for(within(histogram.range, threshold)).scale;
     const double loss = divergence(counts, kept, [&](double fraction) -> int64_t {
-      return format.type == Numbers::kFloat8 ? ops::Float8::from(static_cast<float>(fraction * quantized_max))
-                                             : std::llrint(fraction * quantized_max);
+      return format.type == QuantType::kFloat8
+                 ? ops::Float8::from(static_cast<float>(fraction * quantized_max))
+                 : std::llrint(fraction * quantized_max);
     });
     if (loss < min_error) std::tie(best, min_error) = std::pair(threshold, loss);
   }
@@ -138,9 +139,9 @@ QuantParams ActivationFormat::params_for(const Range& range) const {
   const auto scale_for = [](double width, double quantized_max) {
     return width == 0 ? 1 : std::max(static_cast<float>(width / quantized_max), kSmallestScale);
   };
-  if (type == Numbers::kFloat8)
+  if (type == QuantType::kFloat8)
     return {type, scale_for(range.magnitude(), ops::Float8::kLargest), 0, DType::kUint8, range};
-  const bool is_16_bit = type == Numbers::kInt16;
+  const bool is_16_bit = type == QuantType::kInt16;
   const int32_t top = is_16_bit ? 65535 : 255, half = top / 2;
   const DType unsigned_type = is_16_bit ? DType::kUint16 : DType::kUint8;
   if (signedness != Signedness::kSigned && (is_asymmetric || range.low == 0)) {
@@ -155,11 +156,11 @@ QuantParams ActivationFormat::params_for(const Range& range) const {
 }
 
 Range choose_range(const Histogram& histogram, const RangeChoice& choice, const ActivationFormat& format) {
-  if (histogram.bins.empty() || choice.rule == RangeRule::kMax) return histogram.range;
-  if (choice.rule == RangeRule::kPercentile)
+  if (histogram.bins.empty() || choice.rule == CalibrationMethod::kMax) return histogram.range;
+  if (choice.rule == CalibrationMethod::kPercentile)
     return by_percentile(histogram, format.is_asymmetric, choice.percentile);
-  return choice.rule == RangeRule::kMse ? by_squared_error(histogram, format, choice.clipping_weight)
-                                        : by_entropy(histogram, format);
+  return choice.rule == CalibrationMethod::kMse ? by_squared_error(histogram, format, choice.clipping_weight)
+                                                : by_entropy(histogram, format);
 }
 
 }  // namespace edgewise

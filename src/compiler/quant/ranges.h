@@ -10,7 +10,7 @@ namespace edgewise {
 inline constexpr float kSmallestScale = 1e-18f;
 
 struct QuantParams {
-  Numbers type;
+  QuantType type;
   float scale;
   int32_t zero_point;
   DType dtype;
@@ -18,7 +18,7 @@ struct QuantParams {
 };
 
 struct ActivationFormat {
-  Numbers type;
+  QuantType type;
   bool is_asymmetric;
   QuantTarget::Signedness signedness;
 
@@ -26,7 +26,7 @@ struct ActivationFormat {
 };
 
 struct RangeChoice {
-  RangeRule rule;
+  CalibrationMethod rule;
   double percentile;
   double clipping_weight = 1;  // of clipping error in the MSE, relative to rounding error
 };

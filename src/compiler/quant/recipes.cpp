@@ -13,8 +13,8 @@ namespace {
 
 using Asymmetry = Scheme::Asymmetry;
 
-constexpr Scheme plain_int8(RangeRule ranges, Asymmetry asymmetry = Asymmetry::kNever) {
-  return {Numbers::kInt8, Numbers::kInt8, ranges, asymmetry};
+constexpr Scheme plain_int8(CalibrationMethod ranges, Asymmetry asymmetry = Asymmetry::kNever) {
+  return {QuantType::kInt8, QuantType::kInt8, ranges, asymmetry};
 }
 
 constexpr Scheme corrected(Scheme scheme) {
@@ -22,10 +22,10 @@ constexpr Scheme corrected(Scheme scheme) {
   return scheme;
 }
 
-constexpr Scheme with_all_methods(Numbers weights) {
+constexpr Scheme with_all_methods(QuantType weights) {
   return {.weights = weights,
-          .activations = Numbers::kInt8,
-          .ranges = RangeRule::kMse,
+          .activations = QuantType::kInt8,
+          .ranges = CalibrationMethod::kMse,
           .asymmetry = Asymmetry::kIfAllowed,
           .equalizes = true,
           .corrects_bias = true,
@@ -36,8 +36,8 @@ constexpr Scheme with_all_methods(Numbers weights) {
 }  // namespace
 
 std::span<const Recipe> recipes() {
-  using enum Numbers;
-  using enum RangeRule;
+  using enum QuantType;
+  using enum CalibrationMethod;
   static constexpr Recipe kRecipes[] = {
       {"fp32", "the float32 baseline, with constants and BatchNorm folded", {}, true},
       {"fp16", "float16, with nodes that would overflow kept in float32", {kFloat16, kFloat16}, true},
@@ -117,15 +117,15 @@ Result<const QuantTarget*> find_quant_target(std::string_view name) {
       .about("target");
 }
 
-Result<void> check_suits(const Recipe& recipe, const QuantTarget& target) {
+Result<void> check_target_supports(const Recipe& recipe, const QuantTarget& target) {
   const Scheme& scheme = recipe.scheme;
   const bool is_mixed = scheme.weights != scheme.activations && !scheme.is_weights_only();
   const char* lacks =
       is_mixed && !target.has_mixed_integers ? "weights and activations of different widths"
       : scheme.asymmetry == Asymmetry::kAlways && target.signedness == QuantTarget::Signedness::kSigned
           ? "zero points"
-      : scheme.weights == Numbers::kFloat8 && !target.has_float8 ? "8-bit floats"
-                                                                 : nullptr;
+      : scheme.weights == QuantType::kFloat8 && !target.has_float8 ? "8-bit floats"
+                                                                   : nullptr;
   if (!lacks) return {};
   return invalid("recipe '{}' needs {}, which {} does not take", recipe.name, lacks, target.name)
       .hint("use int8, or another --target")
@@ -134,18 +134,19 @@ Result<void> check_suits(const Recipe& recipe, const QuantTarget& target) {
 
 Result<Variant> apply_recipe(const Recipe& recipe, const Graph& graph, const RecipeOptions& options) {
   assert(!recipe.searches);
-  EW_TRY(check_suits(recipe, *options.target));
-  if (recipe.scheme.weights == Numbers::kFloat32) return make_fp32(graph);
-  if (recipe.scheme.weights == Numbers::kFloat16) return make_fp16(graph, options);
+  EW_TRY(check_target_supports(recipe, *options.target));
+  if (recipe.scheme.weights == QuantType::kFloat32) return make_fp32(graph);
+  if (recipe.scheme.weights == QuantType::kFloat16) return make_fp16(graph, options);
   return EW_TRY(Quantizer::prepare(graph, recipe.scheme, options)).build();
 }
 
 Result<void> calibrate_for_every_recipe(const Graph& graph, const RecipeOptions& options) {
   const Graph baseline = EW_TRY(float_baseline(graph));
-  const Statistics* statistics = EW_TRY(options.calibrator->statistics_of(baseline, Depth::kMoments));
+  const Statistics* statistics =
+      EW_TRY(options.calibrator->statistics_of(baseline, CalibrationDetail::kMoments));
   for (const bool per_tensor : {false, true})
     EW_TRY(options.calibrator->statistics_of(EW_TRY(equalize(baseline, *statistics, per_tensor)).graph,
-                                             Depth::kRanges));
+                                             CalibrationDetail::kRanges));
   return {};
 }
 

@@ -12,9 +12,11 @@ struct Recipe {
   bool is_default = false;  // a sweep includes it by default
   bool searches = false;    // needs the mixed-precision search, which is in the workflow module
 
-  bool needs_calibration() const { return scheme.activations > Numbers::kFloat16 || scheme.needs_moments(); }
+  bool needs_calibration() const {
+    return scheme.activations > QuantType::kFloat16 || scheme.needs_moments();
+  }
   // fp16 uses calibration data if there is any.
-  bool uses_calibration() const { return needs_calibration() || scheme.activations == Numbers::kFloat16; }
+  bool uses_calibration() const { return needs_calibration() || scheme.activations == QuantType::kFloat16; }
 };
 
 // `fp32` comes first.
@@ -23,7 +25,7 @@ std::span<const QuantTarget> quant_targets();
 // The errors list the valid names.
 Result<const Recipe*> find_recipe(std::string_view name);
 Result<const QuantTarget*> find_quant_target(std::string_view name);
-Result<void> check_suits(const Recipe& recipe, const QuantTarget& target);
+Result<void> check_target_supports(const Recipe& recipe, const QuantTarget& target);
 
 inline constexpr int64_t kLongestBlock = 128;
 

@@ -7,19 +7,19 @@
 
 namespace edgewise {
 
-enum class Numbers { kFloat32, kFloat16, kInt16, kInt8, kFloat8, kInt4 };
+enum class QuantType { kFloat32, kFloat16, kInt16, kInt8, kFloat8, kInt4 };
 
-inline std::span<const std::string_view> names_of(Numbers /*unused*/) {
+inline std::span<const std::string_view> names_of(QuantType /*unused*/) {
   static constexpr std::string_view kNames[] = {"float32", "float16", "int16", "int8", "float8", "int4"};
   return kNames;
 }
 
 // How an activation's range is chosen from its histogram.
-enum class RangeRule { kMax, kEntropy, kPercentile, kMse };
+enum class CalibrationMethod { kMax, kEntropy, kPercentile, kMse };
 
 struct Scheme {
-  Numbers weights = Numbers::kFloat32, activations = Numbers::kFloat32;
-  RangeRule ranges = RangeRule::kMax;
+  QuantType weights = QuantType::kFloat32, activations = QuantType::kFloat32;
+  CalibrationMethod ranges = CalibrationMethod::kMax;
   // Asymmetric quantization: of activations, or of weights if only those are quantized.
   enum class Asymmetry { kNever, kAlways, kIfAllowed } asymmetry = Asymmetry::kNever;
   bool equalizes = false;      // cross-layer equalization and smoothing
@@ -28,7 +28,7 @@ struct Scheme {
   bool clips = false;          // searches for the weight clipping with the least output error
   bool uses_gptq = false;      // GPTQ: later weights compensate for the errors of earlier ones
 
-  bool is_weights_only() const { return weights == Numbers::kInt4 && activations == Numbers::kFloat32; }
+  bool is_weights_only() const { return weights == QuantType::kInt4 && activations == QuantType::kFloat32; }
   bool needs_moments() const { return uses_awq || clips || uses_gptq; }
 };
 

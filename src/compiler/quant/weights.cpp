@@ -63,7 +63,7 @@ class GroupQuantizer {
   // diagonal of H counts.
   void clip(std::span<const float> factors) {
     constexpr int kSteps = 11;
-    const float min_ratio = format_.type == Numbers::kInt8 ? 0.65f : format_.block > 0 ? 0.5f : 0.3f;
+    const float min_ratio = format_.type == QuantType::kInt8 ? 0.65f : format_.block > 0 ? 0.5f : 0.3f;
     const std::vector<WeightParams> full = params_;
     std::vector<WeightParams> best = full;
     std::vector<float> lowest(full.size(), INFINITY);
@@ -140,9 +140,9 @@ class GroupQuantizer {
                   zero_point = std::min(std::nearbyint(-range.low / scale), 15.0f);
       return {scale, zero_point, -zero_point, 15 - zero_point};
     }
-    const float top = format_.type == Numbers::kInt4 ? 7 : 127;
+    const float top = format_.type == QuantType::kInt4 ? 7 : 127;
     return {std::max(range.magnitude() / top, min_scale(row)), format_.is_unsigned ? 128.0f : 0.0f,
-            format_.type == Numbers::kInt4 ? -8 : -top, top};
+            format_.type == QuantType::kInt4 ? -8 : -top, top};
   }
 
   // Quantizes one weight and returns its dequantized value. Weights that are not yet quantized hold 0.
@@ -346,7 +346,7 @@ QuantizedWeights quantize_to_float8(const WeightJob& job) {
 }  // namespace
 
 QuantizedWeights quantize_weights(const WeightJob& job) {
-  if (job.format.type == Numbers::kFloat8) return quantize_to_float8(job);
+  if (job.format.type == QuantType::kFloat8) return quantize_to_float8(job);
   const Layer& layer = job.layer;
   const std::vector<float> awq_factors = job.scheme.uses_awq ? awq_input_factors(job) : std::vector<float>();
   const std::span<const float> factors = awq_factors.empty() ? job.input_factors : awq_factors;

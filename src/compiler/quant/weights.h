@@ -10,7 +10,7 @@ namespace edgewise {
 inline constexpr float kMaxQuantizedBias = 0x1p30f;
 
 struct WeightFormat {
-  Numbers type = Numbers::kInt8;
+  QuantType type = QuantType::kInt8;
   int64_t block = 0;  // columns that share a scale; 0 for per-channel
   bool per_tensor = false, is_asymmetric = false;
   bool bounds_pair_sums = false;  // see QuantTarget::PairSums

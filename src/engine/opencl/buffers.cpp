@@ -16,7 +16,8 @@ Result<void> check_room(const DeviceInfo& device, int64_t largest, int64_t total
                           divide_up(needed, 1 << 20), limit >> 20)
         .hint("use --opencl-precision fp16, or a smaller input or batch");
   };
-  if (largest > device.largest_buffer) return too_little("one tensor takes", largest, device.largest_buffer);
+  if (largest > device.max_buffer_bytes)
+    return too_little("one tensor takes", largest, device.max_buffer_bytes);
   if (total > device.memory_bytes) return too_little("the model takes at least", total, device.memory_bytes);
   return {};
 }

@@ -10,14 +10,14 @@ namespace {
 uint64_t device_key_of(const DeviceInfo& device) {
   const std::string text =
       fmt::format("{}\n{}\n{}\n{}\n{} {} {}\n", device.platform, device.name, device.version, device.driver,
-                  device.compute_units, device.largest_group, sizeof(void*)) +
+                  device.compute_units, device.max_group_size, sizeof(void*)) +
       all_sources();
   return XXH3_64bits(text.data(), text.size());
 }
 
 }  // namespace
 
-Cache::Cache(const DeviceInfo& device, std::optional<CachePlace> place, const Tuning& shipped)
+Cache::Cache(const DeviceInfo& device, std::optional<CacheLocation> place, const Tuning& shipped)
     : place_(std::move(place)), device_key_(device_key_of(device)), loaded_(read()) {
   loaded_.insert(shipped.begin(), shipped.end());
 }
@@ -61,7 +61,7 @@ Result<void> Cache::save() const {
   return runtime::write_cache_file(*place_, device_key_, file);
 }
 
-Result<Path> Cache::path(const DeviceInfo& device, const CachePlace& place) {
+Result<Path> Cache::path(const DeviceInfo& device, const CacheLocation& place) {
   return runtime::cache_file_path(place, device_key_of(device));
 }
 

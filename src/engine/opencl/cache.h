@@ -12,7 +12,7 @@ namespace edgewise::opencl {
 class Cache {
  public:
   // Without a `place`, the cache holds only the shipped entries and saves nothing.
-  Cache(const DeviceInfo& device, std::optional<CachePlace> place, const Tuning& shipped = {});
+  Cache(const DeviceInfo& device, std::optional<CacheLocation> place, const Tuning& shipped = {});
 
   // An entry's key is a text that names all that the entry depends on.
   std::optional<std::span<const std::byte>> find(std::string_view key);
@@ -26,14 +26,14 @@ class Cache {
   Result<void> save() const;
 
   // The cache's file, which may not exist.
-  static Result<Path> path(const DeviceInfo& device, const CachePlace& place);
+  static Result<Path> path(const DeviceInfo& device, const CacheLocation& place);
 
  private:
   using Entries = std::map<uint64_t, Tensor>;
   Entries read() const;
   uint64_t hash_of(std::string_view key) const;
 
-  std::optional<CachePlace> place_;
+  std::optional<CacheLocation> place_;
   uint64_t device_key_;
   Entries loaded_, added_, used_;
 };

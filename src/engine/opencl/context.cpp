@@ -29,10 +29,10 @@ DeviceInfo describe(const Api& api, cl_platform_id platform, cl_device_id id) {
           .compute_units = number(cl_uint{}, CL_DEVICE_MAX_COMPUTE_UNITS),
           .vector_width = number(cl_uint{}, CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT),
           .memory_bytes = number(cl_ulong{}, CL_DEVICE_GLOBAL_MEM_SIZE),
-          .largest_buffer = number(cl_ulong{}, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-          .largest_image = has_images ? number(size_t{}, CL_DEVICE_IMAGE_MAX_BUFFER_SIZE) : 0,
-          .largest_group = std::max<int64_t>(number(size_t{}, CL_DEVICE_MAX_WORK_GROUP_SIZE), 1),
-          .largest_sides = {std::max<int64_t>(sides[0], 1), std::max<int64_t>(sides[1], 1)}};
+          .max_buffer_bytes = number(cl_ulong{}, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+          .max_image_pixels = has_images ? number(size_t{}, CL_DEVICE_IMAGE_MAX_BUFFER_SIZE) : 0,
+          .max_group_size = std::max<int64_t>(number(size_t{}, CL_DEVICE_MAX_WORK_GROUP_SIZE), 1),
+          .max_group_sides = {std::max<int64_t>(sides[0], 1), std::max<int64_t>(sides[1], 1)}};
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ Result<Context> Context::open(const Options& options) {
   const DeviceInfo& device = context.device;
   if (device.version.starts_with("OpenCL 1.0") || device.version.starts_with("OpenCL 1.1"))
     return device_failure("{} has only {}, and 1.2 is needed", device.name, device.version);
-  if (options.reading == MemoryType::kImages && device.largest_image == 0)
+  if (options.reading == MemoryType::kImages && device.max_image_pixels == 0)
     return device_failure("{} has no images", device.name).hint("leave out --opencl-memory");
 
   context.handle = EW_TRY(make("open the device", api.clReleaseContext, api.clCreateContext, nullptr, 1,

@@ -8,7 +8,7 @@ Result<Kernel> Kernel::bind(const Context& context, Programs& programs, const Bu
                             const Launch& launch, int64_t number) {
   Kernel kernel(context, launch);
   kernel.handle_ = EW_TRY(programs.kernel_for(launch));
-  kernel.largest_group_ = EW_TRY(programs.largest_group(launch));
+  kernel.largest_group_ = EW_TRY(programs.max_group_size(launch));
   EW_TRY(
       kernel.set_arguments(launch, buffers, programs.checks_bounds() ? std::optional(number) : std::nullopt));
   const bool can_have_group = launch.group && kernel.allows(*launch.group);
@@ -20,7 +20,7 @@ Result<Kernel> Kernel::bind(const Context& context, Programs& programs, const Bu
 }
 
 bool Kernel::allows(const Range& group) const {
-  const Range& sides = context_->device.largest_sides;
+  const Range& sides = context_->device.max_group_sides;
   return group[0] >= 1 && group[1] >= 1 && group[0] <= sides[0] && group[1] <= sides[1] &&
          product(group) <= largest_group_;
 }

@@ -52,10 +52,10 @@ struct DeviceInfo {
   DeviceKind kind = DeviceKind::kGpu;
   int64_t compute_units = 1;
   int64_t vector_width = 1;  // the preferred width for floats
-  int64_t memory_bytes = 0, largest_buffer = 0;
-  int64_t largest_image = 0;  // in pixels; 0 without image support
-  int64_t largest_group = 1;
-  std::array<int64_t, 2> largest_sides{1, 1};  // of a work-group
+  int64_t memory_bytes = 0, max_buffer_bytes = 0;
+  int64_t max_image_pixels = 0;  // in pixels; 0 without image support
+  int64_t max_group_size = 1;
+  std::array<int64_t, 2> max_group_sides{1, 1};  // of a work-group
 };
 
 // The statistics of one load.
@@ -66,7 +66,7 @@ struct Statistics {
   int64_t launches = 0;           // in one inference
   int64_t device_bytes = 0;
   double longest_launch_seconds = 0;  // measured only under --launch-limit
-  bool misses_its_limit = false;
+  bool exceeds_launch_limit = false;
 };
 
 }  // namespace edgewise::opencl

@@ -13,7 +13,7 @@ bool fits_in_a_float(DType dtype) { return dtype == DType::kFloat32 || size_of(d
 
 bool fits_kernel_limits(const ops::Window& window, ops::Layout layout) {
   constexpr int64_t kMaxWindow = 1 << 14;
-  const auto fits = [](const ops::Slide& s) {
+  const auto fits = [](const ops::WindowAxis& s) {
     return std::max({s.reach(), s.dilation, s.stride, s.pad_before, s.pad_after}) <= kMaxWindow;
   };
   return layout == ops::Layout::kChannelsLast && fits(window.rows) && fits(window.columns);

@@ -62,11 +62,11 @@ Result<Owned<cl_kernel>> Programs::kernel_for(const Launch& launch) {
   return kernel_in(programs_[name], launch);
 }
 
-Result<int64_t> Programs::largest_group(const Launch& launch) {
+Result<int64_t> Programs::max_group_size(const Launch& launch) {
   const Owned<cl_kernel> kernel = EW_TRY(kernel_for(launch));
   const auto items = query_info<size_t>(context_.api.clGetKernelWorkGroupInfo, kernel.get(), context_.id,
                                         CL_KERNEL_WORK_GROUP_SIZE);
-  return std::clamp<int64_t>(items, 1, context_.device.largest_group);
+  return std::clamp<int64_t>(items, 1, context_.device.max_group_size);
 }
 
 void Programs::cache_binary(const Launch& launch) {

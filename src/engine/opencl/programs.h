@@ -16,7 +16,7 @@ class Programs {
   bool checks_bounds() const { return checks_bounds_; }
   Result<Owned<cl_kernel>> kernel_for(const Launch& launch);
   // The largest work-group of this kernel, which its register use may make smaller than the device's.
-  Result<int64_t> largest_group(const Launch& launch);
+  Result<int64_t> max_group_size(const Launch& launch);
 
   // Whether the launch's program was compiled from source, and is not in the cache yet.
   bool is_new(const Launch& launch) const { return programs_.at(cache_key(launch)).is_new; }

@@ -30,7 +30,7 @@ Result<Session> Session::create(const Plan& plan, const SessionSetup& setup) {
   statistics.launches = pipeline.launches;
   statistics.device_bytes = pipeline.device_bytes;
   statistics.longest_launch_seconds = tuner.longest_launch_seconds();
-  statistics.misses_its_limit = statistics.longest_launch_seconds > options.launch_seconds;
+  statistics.exceeds_launch_limit = statistics.longest_launch_seconds > options.launch_seconds;
   session.report_ = {.is_tuned = tuner.is_tuned() && pipeline.launches > 0};
   if (setup.load.use_cache)
     session.report_.cache = cache.has_new_entries() ? CacheUse::kWritten : CacheUse::kMapped;

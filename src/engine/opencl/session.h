@@ -11,7 +11,7 @@ struct SessionSetup {
   Options options;
   SessionOptions cpu;  // for steps that have no kernel
   LoadOptions load;
-  CachePlace cache;
+  CacheLocation cache;
   Heartbeat heartbeat = [] {};
 };
 

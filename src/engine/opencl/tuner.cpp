@@ -155,7 +155,7 @@ Result<KernelCandidate> Tuner::untuned(const Candidates& candidates) const {
     bool fits = true;
     for (const Launch& launch : candidate.launches)
       fits = fits &&
-             (!launch.requires_group || product(*launch.group) <= EW_TRY(programs_.largest_group(launch)));
+             (!launch.requires_group || product(*launch.group) <= EW_TRY(programs_.max_group_size(launch)));
     if (fits) return candidate;
   }
   return candidates.back();

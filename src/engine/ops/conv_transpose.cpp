@@ -5,7 +5,7 @@
 namespace edgewise::ops {
 namespace {
 
-Result<int64_t> spread_extent(const Slide& slide, int64_t extent, int64_t extra) {
+Result<int64_t> spread_extent(const WindowAxis& slide, int64_t extent, int64_t extra) {
   EW_TRY(slide.check());
   if (extra < 0 || extra > kMaxElements) return invalid("an output padding of {} is out of range", extra);
   const int64_t result = slide.start(extent - 1) + slide.reach() + extra - slide.pad_after;

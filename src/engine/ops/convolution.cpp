@@ -72,7 +72,7 @@ Result<TensorType> QuantizedConv::infer(const TensorTypes& inputs) const {
 }
 
 Result<TensorType> ScaledDense::infer(const TensorTypes& inputs) const {
-  const TensorType& weights = inputs[kLevels];
+  const TensorType& weights = inputs[kWeights];
   EW_TRY(expect_dtype(inputs[kInput], DType::kFloat32));
   EW_TRY(expect_dtype(weights, DType::kInt8));
   if (weights.rank() != 2 || block < 1 || block > weights.shape[1])

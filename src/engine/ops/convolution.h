@@ -74,7 +74,7 @@ struct QuantizedConv {
 struct ScaledDense {
   static constexpr std::string_view kName = "ScaledDense";
   static constexpr Arity kInputs{5, 6};
-  enum Input { kInput, kLevels, kZeros, kScales, kBias, kResidual };
+  enum Input { kInput, kWeights, kZeros, kScales, kBias, kResidual };
   int64_t block = 1;
   Clamp clamp;
 
@@ -84,7 +84,7 @@ struct ScaledDense {
   }
   Result<TensorType> infer(const TensorTypes& inputs) const;
   int64_t macs(const TensorTypes& inputs, const TensorType& output) const {
-    return convolution_macs(inputs[kLevels], output);
+    return convolution_macs(inputs[kWeights], output);
   }
 };
 

@@ -14,7 +14,7 @@ void PoolGeometry::fields(FieldVisitor& visit) {
 Result<TensorType> PoolGeometry::output_type(const TensorType& input) const {
   const ImageShape image = EW_TRY(ImageShape::of(input, layout));
   const ImageShape output = EW_TRY(window.slide_over(image, overhang));
-  for (const Slide& slide : {window.rows, window.columns}) {
+  for (const WindowAxis& slide : {window.rows, window.columns}) {
     if (slide.pad_before >= slide.reach() || slide.pad_after >= slide.reach()) {
       return unsupported("the padding is as wide as the window, which leaves nothing to pool");
     }
@@ -39,7 +39,7 @@ Result<TensorType> QuantizedAveragePool::infer(const TensorTypes& inputs) const 
   EW_TRY(check_zero_point(input_zero));
   EW_TRY(rounding.check());
   TensorType output = EW_TRY(geometry.output_type(inputs[0]));
-  if (geometry.window.area() > kLargestArea) return invalid("the window is too large for 32-bit sums");
+  if (geometry.window.area() > kMaxArea) return invalid("the window is too large for 32-bit sums");
   return output;
 }
 

@@ -40,7 +40,7 @@ struct Pool {
 struct QuantizedAveragePool {
   static constexpr std::string_view kName = "QuantizedAveragePool";
   static constexpr Arity kInputs{1, 1};
-  static constexpr int64_t kLargestArea = int64_t{1} << 23;  // so that a sum fits in int32
+  static constexpr int64_t kMaxArea = int64_t{1} << 23;  // so that a sum fits in int32
   PoolGeometry geometry;
   int64_t input_zero = 0;
   float scale = 1;

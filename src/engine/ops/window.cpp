@@ -16,7 +16,7 @@ Shape ImageShape::in(Layout layout) const {
   return {batch, channels, height, width};
 }
 
-void Slide::fields(FieldVisitor& visit) {
+void WindowAxis::fields(FieldVisitor& visit) {
   visit("size", size);
   visit("stride", stride);
   visit("dilation", dilation);
@@ -24,7 +24,7 @@ void Slide::fields(FieldVisitor& visit) {
   visit("pad_after", pad_after);
 }
 
-Slide::Taps Slide::taps_within(int64_t output, int64_t low, int64_t high) const {
+WindowAxis::Taps WindowAxis::taps_within(int64_t output, int64_t low, int64_t high) const {
   const auto taps_before = [&](int64_t position) {
     return std::min(size, divide_up(std::max<int64_t>(position - start(output), 0), dilation));
   };
@@ -32,7 +32,7 @@ Slide::Taps Slide::taps_within(int64_t output, int64_t low, int64_t high) const 
   return {first, taps_before(high) - first};
 }
 
-Result<void> Slide::check() const {
+Result<void> WindowAxis::check() const {
   constexpr int64_t kLimit = int64_t{1} << 24;
   const struct {
     const char* name;
@@ -49,7 +49,7 @@ Result<void> Slide::check() const {
   return {};
 }
 
-Result<int64_t> Slide::positions(int64_t extent, bool overhang) const {
+Result<int64_t> WindowAxis::positions(int64_t extent, bool overhang) const {
   EW_TRY(check());
   const int64_t travel = extent + pad_before + pad_after - reach() + (overhang ? stride - 1 : 0);
   if (travel < 0 || extent == 0)

@@ -22,12 +22,12 @@ struct ImageShape {
 };
 
 // A window's size, stride, dilation and padding along one axis. A tap is one position within the window.
-struct Slide {
+struct WindowAxis {
   int64_t size = 1, stride = 1, dilation = 1;
   int64_t pad_before = 0, pad_after = 0;
 
   void fields(FieldVisitor& visit);
-  bool operator==(const Slide&) const = default;
+  bool operator==(const WindowAxis&) const = default;
 
   int64_t reach() const { return (size - 1) * dilation + 1; }
   bool is_padded() const { return pad_before > 0 || pad_after > 0; }
@@ -49,7 +49,7 @@ struct Slide {
 };
 
 struct Window {
-  Slide rows, columns;
+  WindowAxis rows, columns;
 
   void fields(FieldVisitor& visit) {
     visit("rows", rows);
@@ -60,7 +60,7 @@ struct Window {
   int64_t area() const { return rows.size * columns.size; }
   bool is_padded() const { return rows.is_padded() || columns.is_padded(); }
   bool suits_winograd() const {
-    const auto suits = [](const Slide& s) { return s.size == 3 && s.stride == 1 && s.dilation == 1; };
+    const auto suits = [](const WindowAxis& s) { return s.size == 3 && s.stride == 1 && s.dilation == 1; };
     return suits(rows) && suits(columns);
   }
   // `input`, with the height and width that the window leaves.

@@ -48,7 +48,7 @@ Result<void> PreNmsTopK::check(const std::vector<Port>& outputs, int64_t batch) 
   const bool has_levels = !level_ends.empty() && std::ssize(level_ends) <= kMaxLevels &&
                           std::is_sorted(level_ends.begin(), level_ends.end()) && level_ends[0] > 0 &&
                           level_ends.back() <= INT32_MAX;
-  if (has_levels && most_in_level > 0 && most_in_level <= kMaxPerLevel && box.count == 4 && is_inside(box) &&
+  if (has_levels && max_per_level > 0 && max_per_level <= kMaxPerLevel && box.count == 4 && is_inside(box) &&
       classes.count <= INT32_MAX && is_inside(classes) && (objectness.count == 0 || is_inside(objectness)))
     return {};
   return invalid("the decoder does not suit the model's outputs");
@@ -61,7 +61,7 @@ std::vector<Candidate> PreNmsTopK::select(std::span<const std::span<const float>
   std::vector<Candidate> found;
   int32_t row = 0;
   for (const int64_t end : level_ends) {
-    TopCandidates best(most_in_level, threshold);
+    TopCandidates best(max_per_level, threshold);
     for (; row < end; ++row) {
       const float* scores = start_of(classes, row);
       const float weight = objectness.count > 0 ? *start_of(objectness, row) : 1;

@@ -28,11 +28,11 @@ struct PreNmsTopK {
   Columns classes, box;
   Columns objectness;               // one column, or none
   std::vector<int64_t> level_ends;  // the row after each pyramid level, which has its own top k
-  int64_t most_in_level = 0;
+  int64_t max_per_level = 0;
   float threshold = 0;  // that a score must exceed
   bool best_class_only = false;
 
-  int64_t most_candidates() const { return std::ssize(level_ends) * most_in_level; }
+  int64_t max_candidates() const { return std::ssize(level_ends) * max_per_level; }
 
   // Fails unless select() stays inside outputs of these types, which hold `batch` images.
   Result<void> check(const std::vector<Port>& outputs, int64_t batch) const;

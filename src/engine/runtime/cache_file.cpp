@@ -76,7 +76,7 @@ Tensor entry_of(std::span<const std::byte> bytes) {
   return entry;
 }
 
-Result<Path> folder_of(const CachePlace& place) {
+Result<Path> folder_of(const CacheLocation& place) {
   return place.folder.empty() ? cache_folder("packed") : place.folder;
 }
 
@@ -84,11 +84,11 @@ bool is_cache_file(const std::string& name) {
   return name == cache_path("", std::strtoull(name.c_str(), nullptr, 16)).string();
 }
 
-Result<Path> cache_file_path(const CachePlace& place, uint64_t key) {
+Result<Path> cache_file_path(const CacheLocation& place, uint64_t key) {
   return cache_path(EW_TRY(folder_of(place)), key);
 }
 
-std::optional<CacheContents> read_cache_file(const CachePlace& place, uint64_t key) {
+std::optional<CacheContents> read_cache_file(const CacheLocation& place, uint64_t key) {
   const Result<Path> path = cache_file_path(place, key);
   if (!path.ok()) return std::nullopt;
   const Result<FileBytes> file = FileBytes::open(*path);
@@ -116,7 +116,7 @@ std::optional<CacheContents> read_cache_file(const CachePlace& place, uint64_t k
   return contents;
 }
 
-Result<void> write_cache_file(const CachePlace& place, uint64_t key, const CacheContents& contents) {
+Result<void> write_cache_file(const CacheLocation& place, uint64_t key, const CacheContents& contents) {
   const Path folder = EW_TRY(folder_of(place));
   CacheHeader header{.key = key, .choices = contents.choices.size(), .entries = contents.entries.size()};
   std::vector<int64_t> numbers = contents.choices;
@@ -143,7 +143,7 @@ Result<void> write_cache_file(const CachePlace& place, uint64_t key, const Cache
   return write_private_file(cache_path(folder, key), parts, Durability::kDisposable);
 }
 
-std::vector<int64_t> remove_cache_files(const CachePlace& place) {
+std::vector<int64_t> remove_cache_files(const CacheLocation& place) {
   const Result<Path> folder = folder_of(place);
   std::error_code ignored;
   if (!folder.ok() || !fs::is_directory(fs::symlink_status(*folder, ignored))) return {};

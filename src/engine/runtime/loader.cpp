@@ -36,7 +36,7 @@ std::vector<int64_t> choices_among(const Tuning& tuning, uint64_t key) {
 }  // namespace
 
 Result<Session> load_session(const FileBytes& plan_file, const SessionOptions& options,
-                             const LoadOptions& load, LoadReport& report, const CachePlace& cache,
+                             const LoadOptions& load, LoadReport& report, const CacheLocation& cache,
                              const Heartbeat& heartbeat, SharedWeights* shared) {
   const Plan plan = EW_TRY(parse_plan_description(plan_file));
   const uint64_t tuned = tuning_key(plan, options), key = cache_key(tuned);

@@ -35,6 +35,6 @@ using SharedWeights = std::map<uint64_t, runtime::CacheContents>;
 // cache file, and the plan's own weights unless the cache file replaces them all.
 Result<Session> load_session(
     const FileBytes& plan_file, const SessionOptions& options, const LoadOptions& load, LoadReport& report,
-    const CachePlace& cache = {}, const Heartbeat& heartbeat = [] {}, SharedWeights* shared = nullptr);
+    const CacheLocation& cache = {}, const Heartbeat& heartbeat = [] {}, SharedWeights* shared = nullptr);
 
 }  // namespace edgewise

@@ -64,7 +64,7 @@ struct Band {
 
 struct RowWork {
   struct Window {
-    ops::Slide slide;
+    ops::WindowAxis slide;
     int64_t input_height;
   };
 

@@ -8,10 +8,10 @@ namespace edgewise {
 namespace {
 
 // Boxes that were drawn on an image of another size, or in another orientation, would be scored wrongly.
-Result<void> check_size(const Framing& framing, const AnnotatedImage& annotated) {
-  if (annotated.width == 0 || (framing.width == annotated.width && framing.height == annotated.height))
+Result<void> check_size(const ImageTransform& transform, const AnnotatedImage& annotated) {
+  if (annotated.width == 0 || (transform.width == annotated.width && transform.height == annotated.height))
     return {};
-  return invalid("is {}x{}, but its annotations are for {}x{}", framing.width, framing.height,
+  return invalid("is {}x{}, but its annotations are for {}x{}", transform.width, transform.height,
                  annotated.width, annotated.height)
       .hint("use the images that were annotated");
 }
@@ -52,7 +52,7 @@ Image image_for(const Preprocess& preprocess, int white) {
 }
 
 struct LoadedSample {
-  Framing framing;
+  ImageTransform transform;
   Bytes tensor;  // of a 16-bit image, in place of its slot
 };
 
@@ -66,17 +66,17 @@ Result<LoadedSample> load_sample(const Dataset& dataset, int64_t index, const In
   }
   const auto& image = std::get<Image>(sample);
   const AnnotatedImage unknown{},
-      &annotated = dataset.truth.images.empty() ? unknown : dataset.truth.images[index];
+      &annotated = dataset.ground_truth.images.empty() ? unknown : dataset.ground_truth.images[index];
   const Preprocess preprocess = oriented_as_annotated(*input_spec.preprocess, image, annotated);
   LoadedSample loaded;
   if (image.is_16_bit()) {
     Image fitted = image_for(preprocess, image.white);
-    loaded.framing = preprocess.apply(image, fitted.pixels);
+    loaded.transform = preprocess.apply(image, fitted.pixels);
     loaded.tensor = normalized(fitted, input_spec);
   } else {
-    loaded.framing = preprocess.apply(image, {reinterpret_cast<uint8_t*>(slot.data()), slot.size()});
+    loaded.transform = preprocess.apply(image, {reinterpret_cast<uint8_t*>(slot.data()), slot.size()});
   }
-  EW_TRY(check_size(loaded.framing, annotated).within("{}", dataset.name(index)));
+  EW_TRY(check_size(loaded.transform, annotated).within("{}", dataset.name(index)));
   return loaded;
 }
 
@@ -135,7 +135,7 @@ SampleBatch load_batch(const Dataset& dataset, int64_t first, int64_t count, con
     }
     if (batch.size() != i) std::copy_n(slot(i).begin(), bytes, slot(batch.size()).begin());
     batch.indices.push_back(first + i);
-    batch.framings.push_back(loaded[i]->framing);
+    batch.transforms.push_back(loaded[i]->transform);
     tensors.push_back(loaded[i].take().tensor);
   }
   batch.bytes.resize(batch.size() * bytes);

@@ -34,8 +34,8 @@ struct SampleBatch {
   // InputSpec::layout(), unless an image has 16 bits. The runtime normalises only 8-bit pixels, so the host
   // then turns the whole batch into tensors.
   SampleLayout layout;
-  std::vector<int64_t> indices;   // each sample's index in the dataset
-  std::vector<Framing> framings;  // for each image
+  std::vector<int64_t> indices;            // each sample's index in the dataset
+  std::vector<ImageTransform> transforms;  // for each image
   std::vector<SkippedSample> skipped;
 
   int64_t size() const { return std::ssize(indices); }

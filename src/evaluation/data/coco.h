@@ -7,7 +7,7 @@
 namespace edgewise {
 
 struct CocoAnnotations {
-  GroundTruth truth;  // its images are in the order of their ids, by which COCO breaks ties
+  GroundTruth ground_truth;  // its images are in the order of their ids, by which COCO breaks ties
   std::vector<std::string> files;
 };
 
@@ -25,7 +25,7 @@ struct CocoResults {
 
 // Errors name the file.
 Result<CocoAnnotations> read_coco_annotations(const Path& path);
-Result<CocoResults> read_coco_results(const Path& path, const GroundTruth& truth);
+Result<CocoResults> read_coco_results(const Path& path, const GroundTruth& ground_truth);
 
 // The ids of the 80 categories that COCO uses, out of the 91 that it numbered.
 std::span<const int64_t> coco_category_ids();

@@ -1,8 +1,8 @@
 #include "evaluation/data/dataset.h"
 
 #include "base/text.h"
-#include "evaluation/data/image/codecs.h"
 #include "evaluation/data/readers/readers.h"
+#include "host/image/codecs.h"
 #include "host/wrong_file.h"
 
 namespace edgewise {
@@ -62,7 +62,7 @@ Result<DatasetPtr> open_dataset(const DataSource& source) {
           .hint("leave out --label-column")
           .about("label-column");
     std::unique_ptr<Dataset> dataset = EW_TRY(format.open(opened));
-    if (!source.wants_labels) dataset->truth.kind = GroundTruth::Kind::kNone;
+    if (!source.wants_labels) dataset->ground_truth.kind = GroundTruth::Kind::kNone;
     dataset->class_list = opened.classes.path();
     dataset->listed_classes = std::ssize(opened.classes.names());
     return DatasetPtr(std::move(dataset));

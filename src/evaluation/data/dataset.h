@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/shape.h"
 #include "evaluation/data/ground_truth.h"
-#include "evaluation/data/image/image.h"
+#include "host/image/image.h"
 
 namespace edgewise {
 
@@ -28,9 +28,9 @@ class Dataset {
   // Every file that is read, and so must never be overwritten.
   virtual std::vector<Path> files() const = 0;
 
-  bool labelled() const { return truth.kind != GroundTruth::Kind::kNone; }
+  bool labelled() const { return ground_truth.kind != GroundTruth::Kind::kNone; }
 
-  GroundTruth truth;
+  GroundTruth ground_truth;
   // What did not match between the samples and their labels, in the whole dataset.
   std::vector<std::string> warnings;
   // The list of classes that was given or found beside the data, even where no sample has a label.

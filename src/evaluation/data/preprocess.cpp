@@ -208,7 +208,7 @@ Result<Preprocess> Preprocess::resolve(const PreprocessOptions& given, const Ima
   return chosen;
 }
 
-Framing Preprocess::apply(const Image& image, std::span<uint8_t> pixels) const {
+ImageTransform Preprocess::apply(const Image& image, std::span<uint8_t> pixels) const {
   assert(std::ssize(pixels) == image_bytes() * (image.is_16_bit() ? 2 : 1));
   if (exif && image.orientation != 1) return apply(upright(image), pixels);
   // Colour turns gray before the resize, as in a Pillow script. The other way round, the order does not

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "engine/pipeline/pixels.h"
-#include "evaluation/data/image/resize.h"
+#include "host/image/resize.h"
 
 namespace edgewise {
 
@@ -51,7 +51,7 @@ struct PreprocessOptions {
 
 // The transform from an image to the model's input, after a crop or a letterbox: input = image * scale +
 // offset, in pixels.
-struct Framing {
+struct ImageTransform {
   int64_t width = 0, height = 0;  // of the image
   double x_scale = 1, y_scale = 1, x_offset = 0, y_offset = 0;
 };
@@ -76,7 +76,7 @@ struct Preprocess {
   int64_t image_bytes() const { return height * width * channels; }
   // Fills `pixels` with rows of gray or interleaved RGB, at the image's depth: image_bytes() of them, or
   // twice that for 16 bits. Normalization applies `bgr`.
-  Framing apply(const Image& image, std::span<uint8_t> pixels) const;
+  ImageTransform apply(const Image& image, std::span<uint8_t> pixels) const;
   // Whether the settings assume pixels of 0..255. Only a plain `raw` does not.
   bool assumes_8_bit_range() const;
   // One line that holds every member, for people and for cache keys.

@@ -14,10 +14,10 @@ class Subset final : public Dataset {
  public:
   Subset(DatasetPtr whole, std::vector<int64_t> indices)
       : whole_(std::move(whole)), indices_(std::move(indices)) {
-    truth = whole_->truth;
+    ground_truth = whole_->ground_truth;
     warnings = whole_->warnings;
-    truth.labels = picked(whole_->truth.labels);
-    truth.images = picked(whole_->truth.images);
+    ground_truth.labels = picked(whole_->ground_truth.labels);
+    ground_truth.images = picked(whole_->ground_truth.images);
   }
 
   int64_t size() const override { return std::ssize(indices_); }
@@ -62,14 +62,14 @@ std::vector<uint64_t> hash_samples(const Dataset& dataset, ThreadPool& pool,
   return hashes;
 }
 
-std::vector<int32_t> strata_of(const GroundTruth& truth) {
-  if (truth.kind == GroundTruth::Kind::kClasses) return truth.labels;
-  std::vector<int64_t> counts(truth.category_ids.size());
-  for (const AnnotatedImage& image : truth.images) {
+std::vector<int32_t> strata_of(const GroundTruth& ground_truth) {
+  if (ground_truth.kind == GroundTruth::Kind::kClasses) return ground_truth.labels;
+  std::vector<int64_t> counts(ground_truth.category_ids.size());
+  for (const AnnotatedImage& image : ground_truth.images) {
     for (const Object& object : image.objects) ++counts[object.category];
   }
   std::vector<int32_t> strata;
-  for (const AnnotatedImage& image : truth.images) {
+  for (const AnnotatedImage& image : ground_truth.images) {
     const auto rarest =
         std::ranges::min_element(image.objects, {}, [&](const Object& o) { return counts[o.category]; });
     strata.push_back(rarest == image.objects.end() ? -1 : rarest->category);
@@ -104,7 +104,7 @@ std::vector<int64_t> stratified_indices(const Dataset& dataset, int64_t count, u
   if (!dataset.labelled() || count >= size) return sample_indices(size, count, seed);
   std::mt19937_64 random(seed);
   std::vector<std::tuple<uint64_t, uint64_t, int64_t>> row;
-  for (const int32_t stratum : strata_of(dataset.truth))
+  for (const int32_t stratum : strata_of(dataset.ground_truth))
     row.emplace_back(XXH3_64bits_withSeed(&stratum, sizeof stratum, seed), random(), std::ssize(row));
   std::ranges::sort(row);
   const auto start = static_cast<int64_t>(random() % static_cast<uint64_t>(size));

@@ -72,7 +72,7 @@ Result<DataLoader> DataLoader::open(DataSource source, const ModelPorts& model,
 Result<InputSpec> image_input_spec(const Dataset& dataset, const std::vector<Port>& inputs,
                                    const PreprocessOptions& options, PreprocessOptions defaults) {
   // YOLO's labels are for the upright image, whichever model is scored on them.
-  if (dataset.truth.is_yolo) defaults.exif = true;
+  if (dataset.ground_truth.is_yolo) defaults.exif = true;
   InputSpec input_spec = EW_TRY(image_input_spec(inputs, options, defaults));
   input_spec.keeps_16_bit_range = !input_spec.preprocess->assumes_8_bit_range() &&
                                   size_of(inputs[0].type.dtype) > 1 && !has_8_bit_colour(dataset);

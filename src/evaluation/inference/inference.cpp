@@ -128,8 +128,8 @@ class DeviceInference {
   static std::string identity_of(const Blob& blob, const SampleBatch& samples) {
     std::string text = blob.key.name();
     for (int64_t i = 0; i < samples.size(); ++i)
-      text +=
-          fmt::format(" {}:{}x{}", samples.indices[i], samples.framings[i].width, samples.framings[i].height);
+      text += fmt::format(" {}:{}x{}", samples.indices[i], samples.transforms[i].width,
+                          samples.transforms[i].height);
     return text;
   }
 

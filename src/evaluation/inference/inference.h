@@ -34,7 +34,7 @@ struct InferenceOptions {
 // A variant, and how a chunk's raw outputs become predictions.
 struct InferenceJob {
   const Artifact& artifact;
-  runner::Wanted wanted;
+  runner::OutputSelection wanted;
   // The result may depend only on the outputs, the samples' indices and framings, and `settings`. Any thread
   // may call this.
   std::function<Bytes(const SampleBatch& samples, const runner::Outputs& outputs)> postprocess;

@@ -50,7 +50,7 @@ NameMatch NameMatch::of(const std::vector<std::string>& data_names,
                         const std::vector<std::string>& model_names, std::span<const int32_t> by_number) {
   if (data_names.empty() || model_names.empty()) return {};
   const std::vector<int32_t> classes = classes_called(data_names, ClassList(model_names), by_number);
-  Tally unknown;
+  NameCounter unknown;
   int64_t moved = 0;
   for (size_t i = 0; i < classes.size(); ++i) {
     if (classes[i] == kNone) unknown.add(data_names[i]);

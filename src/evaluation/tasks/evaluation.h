@@ -41,7 +41,7 @@ class DecodedPredictions {
   virtual Metric agreement_with(const DecodedPredictions& reference) const = 0;
   // The worst first. The samples' names are left empty.
   virtual std::vector<ChangedSample> changes_from(const DecodedPredictions& baseline,
-                                                  const GroundTruth& truth) const = 0;
+                                                  const GroundTruth& ground_truth) const = 0;
   virtual void fields(Serializer& visit) = 0;
 };
 

@@ -27,8 +27,8 @@ const TaskDefinition* task_implied_by(const TaskOptions& options) {
   return first_task_where([&](const TaskDefinition& task) { return !task.implying_flag(options).empty(); });
 }
 
-const TaskDefinition* task_scored_against(const GroundTruth& truth) {
-  return first_task_where([&](const TaskDefinition& task) { return task.labels == truth.kind; });
+const TaskDefinition* task_scored_against(const GroundTruth& ground_truth) {
+  return first_task_where([&](const TaskDefinition& task) { return task.labels == ground_truth.kind; });
 }
 
 Result<void> refuse_flags_of_other_tasks(std::string_view chosen, const TaskOptions& options) {
@@ -84,7 +84,7 @@ Error lacks_task_metric() {
 
 Result<std::unique_ptr<Task>> Task::of(const std::vector<Port>& outputs, const DataLoader& loader,
                                        const TaskOptions& options) {
-  const TaskDefinition* of_labels = task_scored_against(loader.dataset->truth);
+  const TaskDefinition* of_labels = task_scored_against(loader.dataset->ground_truth);
   const TaskDefinition* task = find_task(options.chosen_task);
   if (!task) task = task_implied_by(options);
   if (!task) task = of_labels ? of_labels : tasks().data();

@@ -7,7 +7,7 @@ namespace {
 
 std::vector<std::string> outputs_unread_by(const Task& task, const std::vector<Port>& outputs) {
   const Artifact any;
-  const runner::Wanted wanted = task.inference_job(any).wanted;
+  const runner::OutputSelection wanted = task.inference_job(any).wanted;
   std::vector<std::string> names;
   for (int64_t i = 0; i < std::ssize(outputs); ++i) {
     const std::optional<PreNmsTopK>& top_k = wanted.top_k;

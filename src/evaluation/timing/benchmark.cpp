@@ -31,8 +31,8 @@ Result<std::vector<runner::Timings>> time_together(const Engines& engines, runne
 
 void TimingOptions::sustain(double seconds) {
   schedule.rounds = std::clamp<int64_t>(std::llround(seconds), 1, runner::kMaxRounds);
-  schedule.least_runs = 1;
-  schedule.least_seconds = seconds / static_cast<double>(schedule.rounds);
+  schedule.min_runs = 1;
+  schedule.min_seconds = seconds / static_cast<double>(schedule.rounds);
   schedule.is_sustained = true;
 }
 

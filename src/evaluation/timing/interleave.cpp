@@ -100,7 +100,7 @@ class InterleavedTiming {
     EW_TRY(load(variant, session));
     const double load_seconds = watch.seconds();
     runner::Timings timings =
-        EW_TRY(variant.engine->start({warmup_runs(variant), 1, wanted.least_runs, wanted.least_seconds})());
+        EW_TRY(variant.engine->start({warmup_runs(variant), 1, wanted.min_runs, wanted.min_seconds})());
     runner::Round round = std::move(std::exchange(timings.rounds, {}).at(0));
     if (!std::exchange(variant.is_warm, true)) {
       variant.loads.push_back(variant.engine->loaded());
@@ -155,8 +155,8 @@ class InterleavedTiming {
     EW_TRY(load(variant, session));
     const runner::Timings timings =
         EW_TRY(variant.engine->start({.warmup_runs = warmup_runs(variant),
-                                      .least_runs = options_.is_adaptive ? 3 : schedule.least_runs,
-                                      .least_seconds = std::min(schedule.least_seconds, kProfileSeconds),
+                                      .min_runs = options_.is_adaptive ? 3 : schedule.min_runs,
+                                      .min_seconds = std::min(schedule.min_seconds, kProfileSeconds),
                                       .profile = true})());
     if (timings.step_seconds.empty()) return Profile{};
     return Profile::of(variant.engine->loaded().steps, timings.step_seconds);

@@ -19,7 +19,7 @@ int64_t passes_in_block(const TimingOptions& options) {
   const runner::Schedule& schedule = options.schedule;
   if (options.is_adaptive) return kBlockPasses;
   const int64_t passes = std::max(schedule.rounds, kBlockPasses);
-  return schedule.least_seconds > 0 ? passes : std::min(passes, schedule.rounds * schedule.least_runs);
+  return schedule.min_seconds > 0 ? passes : std::min(passes, schedule.rounds * schedule.min_runs);
 }
 
 }  // namespace
@@ -44,10 +44,10 @@ std::optional<RoundScheduler::Round> RoundScheduler::next() const {
     return Round{pending_.back(), load_, 1, std::max(seconds, shortest_round_)};
   }
   const runner::Schedule& schedule = options_.schedule;
-  const int64_t runs = schedule.rounds * schedule.least_runs, pass = passes_ % block_passes_;
+  const int64_t runs = schedule.rounds * schedule.min_runs, pass = passes_ % block_passes_;
   return Round{pending_.back(), load_,
                std::max<int64_t>(runs * (pass + 1) / block_passes_ - runs * pass / block_passes_, 1),
-               schedule.least_seconds * schedule.rounds / block_passes_};
+               schedule.min_seconds * schedule.rounds / block_passes_};
 }
 
 void RoundScheduler::finish(const Outcome& outcome) {

@@ -21,8 +21,8 @@ class RoundScheduler {
   struct Round {
     size_t variant;
     int64_t load;  // when this grows, the engines are to be loaded afresh
-    int64_t least_runs;
-    double least_seconds;
+    int64_t min_runs;
+    double min_seconds;
   };
   struct Outcome {
     double median_ms;

@@ -101,7 +101,7 @@ std::vector<size_t> tied_for_fastest(std::span<const Speed* const> speeds) {
   return tied;
 }
 
-std::optional<Speed::Range> Speed::range_of(std::optional<double> runner::Reading::*part) const {
+std::optional<Speed::Range> Speed::range_of(std::optional<double> runner::SensorReading::*part) const {
   std::vector<double> values;
   if (before.*part) values.push_back(*(before.*part));
   for (const RoundCost& round : rounds) {
@@ -115,15 +115,15 @@ std::optional<Speed::Range> Speed::range_of(std::optional<double> runner::Readin
 std::optional<std::string> Speed::throttling() const {
   constexpr double kFallenClock = 0.9;
   double highest = before.megahertz.value_or(0);
-  bool is_cooled = before.is_cooled;
+  bool is_throttled = before.is_throttled;
   for (const RoundCost& round : rounds) {
     const double clock = round.after.megahertz.value_or(highest);
     if (clock < kFallenClock * highest)
       return fmt::format("its clock fell from {:.0f} to {:.0f} MHz", highest, clock);
     highest = std::max(highest, clock);
-    is_cooled |= round.after.is_cooled;
+    is_throttled |= round.after.is_throttled;
   }
-  return is_cooled ? std::optional("the system held its clock down to cool it") : std::nullopt;
+  return is_throttled ? std::optional("the system held its clock down to cool it") : std::nullopt;
 }
 
 bool Speed::is_noisy() const {
@@ -139,8 +139,8 @@ bool Speed::is_noisy() const {
 std::vector<std::string> Speed::warnings() const {
   constexpr double kHeldClock = 0.6;
   std::vector<std::string> found;
-  const std::optional<Range> clock = range_of(&runner::Reading::megahertz),
-                             top = range_of(&runner::Reading::top_megahertz);
+  const std::optional<Range> clock = range_of(&runner::SensorReading::megahertz),
+                             top = range_of(&runner::SensorReading::top_megahertz);
   if (const std::optional<std::string> evidence = throttling()) {
     found.push_back(
         fmt::format("the device throttled: {}; cool it, unless that is how it will be used", *evidence));

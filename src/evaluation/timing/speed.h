@@ -100,7 +100,7 @@ struct RoundCost {
   int64_t start = 0;  // which of the engine's starts it belongs to
   int64_t runs = 0;
   double median_ms = 0;
-  runner::Reading after;  // the temperature and the clock
+  runner::SensorReading after;  // the temperature and the clock
 
   void fields(RecordVisitor& visit) {
     visit("start", start);
@@ -108,7 +108,7 @@ struct RoundCost {
     visit("median_ms", median_ms);
     visit("temperature_c", after.celsius);
     visit("clock_mhz", after.megahertz);
-    visit.cached(after.top_megahertz, after.is_cooled);
+    visit.cached(after.top_megahertz, after.is_throttled);
   }
 };
 
@@ -118,7 +118,7 @@ struct Speed {
   double runs_per_second = 0;
   int64_t peak_rss_bytes = 0;
   std::vector<Start> starts;
-  runner::Reading before;
+  runner::SensorReading before;
   std::vector<RoundCost> rounds;
   std::optional<Profile> profile;
   std::vector<double> baseline_rounds;    // the medians of an interleaved baseline's rounds, in ms
@@ -145,7 +145,7 @@ struct Speed {
       visit("max", max);
     }
   };
-  std::optional<Range> range_of(std::optional<double> runner::Reading::*part) const;
+  std::optional<Range> range_of(std::optional<double> runner::SensorReading::*part) const;
   // The evidence that the device throttled, if any.
   std::optional<std::string> throttling() const;
   bool is_noisy() const;
@@ -162,8 +162,8 @@ struct Speed {
       visit.derived("median_ms", median_interval());
       visit.derived("tuned", starts[0].load.is_tuned);
       visit.flatten(starts[0]);
-      visit.derived("temperature_c", range_of(&runner::Reading::celsius));
-      visit.derived("clock_mhz", range_of(&runner::Reading::megahertz));
+      visit.derived("temperature_c", range_of(&runner::SensorReading::celsius));
+      visit.derived("clock_mhz", range_of(&runner::SensorReading::megahertz));
       visit.derived("noisy", is_noisy());
       visit.derived("throttled", throttling().has_value());
       visit.derived("timing_warnings", warnings());

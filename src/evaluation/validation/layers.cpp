@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/graph/picking.h"
+#include "compiler/graph/selection.h"
 #include "engine/ops/all.h"
 #include "engine/plan/plan_file.h"
 #include "engine/runtime/session.h"
@@ -61,7 +61,7 @@ std::vector<bool> read_by_layers(const Graph& graph) {
   for (const NamedValue& output : graph.outputs()) is_read[output.value] = true;
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
     const Op& op = node->op;
-    const bool passes_on = only_picks(op) || op.is<ops::Pad>() || op.is<ops::Cast>() ||
+    const bool passes_on = only_selects_elements(op) || op.is<ops::Pad>() || op.is<ops::Cast>() ||
                            op.is<ops::Quantize>() || op.is<ops::Dequantize>();
     if (graph.macs(*node) > 0 || (passes_on && is_read[node->outputs[0]])) is_read[node->inputs[0]] = true;
   }

@@ -1,5 +1,5 @@
 // ONNX Runtime as a reference. It loads the model's own file, so nothing of our importer decides its outputs.
-#include "compiler/formats/survey.h"
+#include "compiler/formats/model_info.h"
 #include "evaluation/validation/reference.h"
 #include "host/python.h"
 #include "targets/backends/onnxruntime/onnx_engine.h"
@@ -34,11 +34,11 @@ struct OnnxOracle {
 };
 
 // The reference's port for each of `ours`, with its own element type, and its shape where that is static.
-Result<std::vector<Port>> reference_ports(const std::vector<Port>& ours, const Survey& survey,
+Result<std::vector<Port>> reference_ports(const std::vector<Port>& ours, const ModelInfo& survey,
                                           std::string_view kind) {
   std::vector<Port> theirs, paired;
-  for (const Survey::Port& port : kind == "input" ? survey.inputs : survey.outputs) {
-    const Survey::Value value = port.value ? survey.values[*port.value] : Survey::Value{};
+  for (const ModelInfo::Port& port : kind == "input" ? survey.inputs : survey.outputs) {
+    const ModelInfo::Value value = port.value ? survey.values[*port.value] : ModelInfo::Value{};
     TensorType type{DType::kFloat32, value.shape.value_or(Shape{})};
     (void)parse_name(value.dtype, type.dtype);  // a type that we lack fails when the port is used
     theirs.push_back({port.name, type});
@@ -60,13 +60,13 @@ Result<Reference> onnxruntime_reference(const Path& model, const Artifact& check
                                         const std::map<std::string, Tensor>& pinned) {
   const auto oracle = std::make_shared<OnnxOracle>();
   oracle->host = EW_TRY(open_local_device());
-  const runner::FindLibrary search{.python = program_path(python_command({})[0], false)};
+  const runner::FindLibrary search{.python = program_path(python_argv({})[0], false)};
   const OnnxInstallation installation{EW_TRY(ask_dynamic_runner(*oracle->host, search)),
                                       {.model = std::filesystem::absolute(model),
                                        .threads = oracle->host->machine().big_cores,
                                        .optimizes_graph = false}};
 
-  const Survey survey = EW_TRY(survey_model(EW_TRY(Model::open(model))));
+  const ModelInfo survey = EW_TRY(read_model_info(EW_TRY(Model::open(model))));
   std::vector<Port> fed = checked.inputs;
   for (const auto& [name, value] : pinned) fed.push_back({name, value.type()});
   oracle->inputs = EW_TRY(reference_ports(fed, survey, "input"));

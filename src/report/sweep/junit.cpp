@@ -25,8 +25,8 @@ std::vector<TestCase> test_cases_of(const SweepResults& sweep, const DeviceResul
                                   : sweep.is_filtered && advice.is_unmeasured ? "skipped"
                                                                               : "failure",
                                   findings.empty() ? advice.reason : findings,
-                                  fmt::format("{}{}{}", advice.reason, advice.doubts.empty() ? "" : ". ",
-                                              fmt::join(advice.doubts, ". "))}};
+                                  fmt::format("{}{}{}", advice.reason, advice.warnings.empty() ? "" : ". ",
+                                              fmt::join(advice.warnings, ". "))}};
   const Grid grid = variant_grid(group);
   for (size_t i = 0; i < group.rows.size(); ++i) {
     const VariantResult& row = group.rows[i];

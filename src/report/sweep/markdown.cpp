@@ -59,7 +59,7 @@ std::string markdown_report(const SweepResults& sweep) {
             markdown_list(model.findings);
     if (advice.row)
       text += fmt::format("**{}** {}. ", advice.verdict(), markdown_text(advice.row->artifact.string()));
-    text += markdown_text(advice.reason) + ".\n\n" + markdown_list(advice.doubts) +
+    text += markdown_text(advice.reason) + ".\n\n" + markdown_list(advice.warnings) +
             markdown_table(variant_grid(group)) + markdown_table(loss_split_grid(group));
     Sentences notes = headings_of(group);
     append(notes, model.remarks);

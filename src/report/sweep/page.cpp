@@ -58,12 +58,12 @@ Markup advice_card(const DeviceResults& group) {
   if (!advice.row)
     return markup(R"(<section class="advice none">{}<h2>Nothing to ship</h2>{}<p>{}.</p></section>)", heading,
                   notes_list(model.findings), advice.reason);
-  Markup doubts;
-  for (const std::string& doubt : advice.doubts) doubts += markup("<p>{}.</p>", doubt);
+  Markup warnings;
+  for (const std::string& doubt : advice.warnings) warnings += markup("<p>{}.</p>", doubt);
   return markup(
       R"(<section class="advice{}">{}<h2>{} {}</h2><p>{}.</p>{}{}{}<p class="path"><code>{}</code></p></section>)",
       advice.is_confirmed() ? "" : " unconfirmed", heading, advice.verdict(), group.label_of(*advice.row),
-      advice.reason, doubts, notes_list(model.findings), key_numbers(*advice.row, group.rows[0]),
+      advice.reason, warnings, notes_list(model.findings), key_numbers(*advice.row, group.rows[0]),
       advice.row->artifact.string());
 }
 

@@ -15,25 +15,25 @@ Sentences doubts_about(const DeviceResults& group, const VariantResult& row) {
   const std::string hint = row.budgets.samples_needed
                                ? fmt::format("About {} samples would settle it", *row.budgets.samples_needed)
                                : "More samples would narrow that, but it lies too near to say how many";
-  Sentences doubts;
+  Sentences warnings;
   if (is_unconfirmed("validation") && row.validation && row.validation->is_on_noise) {
-    doubts.push_back("It was validated on noise alone. " + hint + ": give real ones with --data");
+    warnings.push_back("It was validated on noise alone. " + hint + ": give real ones with --data");
   } else if (is_unconfirmed("validation") && !is_unconfirmed("accuracy")) {
-    doubts.push_back("The samples are too few to show that it keeps the thresholds. " + hint);
+    warnings.push_back("The samples are too few to show that it keeps the thresholds. " + hint);
   } else if (is_unconfirmed("accuracy") || !is_unconfirmed("latency")) {
-    doubts.push_back(fmt::format("The interval of its change in {} crosses the budget. {}",
-                                 row.primary() ? row.primary()->name : "accuracy", hint));
+    warnings.push_back(fmt::format("The interval of its change in {} crosses the budget. {}",
+                                   row.primary() ? row.primary()->name : "accuracy", hint));
   }
   if (is_unconfirmed("latency"))
-    doubts.emplace_back(
+    warnings.emplace_back(
         "The interval of its latency crosses the budget. A longer --duration would narrow it");
   Sentences confirmed;
   for (const VariantResult& other : group.rows) {
     if (other.is_ok() && other.budgets.is_confirmed() && !other.has_emulated_format())
       confirmed.push_back(group.label_of(other));
   }
-  if (!confirmed.empty()) doubts.push_back("Confirmed already: " + few_of(confirmed));
-  return doubts;
+  if (!confirmed.empty()) warnings.push_back("Confirmed already: " + few_of(confirmed));
+  return warnings;
 }
 
 // Whether a variant that ties with the winner may yet be much faster.
@@ -93,7 +93,7 @@ Advice advice_on(const DeviceResults& group) {
                             : is_ranking_uncertain(*group.recommendation) ? "Best"
                                                                           : "Fastest",
                             budgets_in_words(model, best->limits), group.label_of(*best), speed_words(group)),
-            .doubts = best->budgets.is_unconfirmed ? doubts_about(group, *best) : Sentences()};
+            .warnings = best->budgets.is_unconfirmed ? doubts_about(group, *best) : Sentences()};
   if (model.is_baseline_at_chance)
     return {.reason = "Nothing is recommended while the float model scores no better than chance"};
   const bool is_unmeasured = std::ranges::any_of(

@@ -10,7 +10,7 @@ struct Advice {
   const VariantResult* row = nullptr;  // null where nothing is recommended
   std::string reason;
   bool is_unmeasured = false;  // nothing is recommended because something with a budget was not measured
-  Sentences doubts;            // what is unconfirmed about the row, and what would confirm it
+  Sentences warnings;          // what is unconfirmed about the row, and what would confirm it
 
   bool is_confirmed() const { return row && !row->budgets.is_unconfirmed; }
   // The words before the name of the row's file.

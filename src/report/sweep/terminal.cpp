@@ -44,7 +44,7 @@ std::string group_text(const SweepResults& sweep, const DeviceResults& group, co
   if (!next || &next->model != &model || model.score_check.has_fix()) text += paragraphs(model.findings);
   if (!next) text += closing_text(sweep);
   const Advice advice = advice_on(group);
-  return text + paragraph(advice.reason) + paragraphs(advice.doubts) +
+  return text + paragraph(advice.reason) + paragraphs(advice.warnings) +
          (advice.row ? say("{} {}", advice.verdict(), advice.row->artifact.string()) : "");
 }
 

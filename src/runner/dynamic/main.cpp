@@ -14,7 +14,7 @@ namespace {
 
 class DynamicEngine {
  public:
-  DynamicEngine(const CachePlace& cache, const Heartbeat& heartbeat)
+  DynamicEngine(const CacheLocation& cache, const Heartbeat& heartbeat)
       : cache_(cache), heartbeat_(heartbeat), engine_(cache, {}, heartbeat) {}
 
   Frame reply_to(const Frame& request, const Descriptor& file) {
@@ -63,7 +63,7 @@ class DynamicEngine {
   std::optional<OnnxRuntime> runtime_;
 #endif
 
-  CachePlace cache_;
+  CacheLocation cache_;
   Heartbeat heartbeat_;
   Engine engine_;
 };

@@ -160,7 +160,7 @@ class OnnxSession : public Executor {
 }  // namespace
 
 Result<LoadedOnnx> load_onnx(const OnnxRuntime& runtime, const LoadOnnx& request, Engine& engine) {
-  EW_TRY(place_threads(request.threads, request.cores));
+  EW_TRY(pin_threads(request.threads, request.cores));
   auto session = std::make_unique<OnnxSession>(runtime, request);
   LoadedOnnx loaded = EW_TRY(session->load(request));
   engine.adopt(std::move(session));

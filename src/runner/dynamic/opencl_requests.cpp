@@ -16,10 +16,10 @@ Result<OpenclDevices> find_opencl(const FindOpencl& request) {
   return OpenclDevices{found.devices, static_cast<int64_t>(chosen)};
 }
 
-Result<LoadedOpencl> load_opencl(const LoadOpencl& request, const Descriptor& file, const CachePlace& cache,
-                                 const Heartbeat& heartbeat, Engine& engine) {
+Result<LoadedOpencl> load_opencl(const LoadOpencl& request, const Descriptor& file,
+                                 const CacheLocation& cache, const Heartbeat& heartbeat, Engine& engine) {
   const Load& load = request.load;
-  EW_TRY(place_threads(load.threads, load.cores));
+  EW_TRY(pin_threads(load.threads, load.cores));
   EW_TRY(check_stored(file, load.plan));
   const Stopwatch watch;
   const Plan plan = EW_TRY(parse_plan(EW_TRY(FileBytes::map(file))));
@@ -31,7 +31,7 @@ Result<LoadedOpencl> load_opencl(const LoadOpencl& request, const Descriptor& fi
   return loaded;
 }
 
-Result<OpenclCaches> fetch_opencl_caches(const FetchOpenclCaches& request, const CachePlace& cache) {
+Result<OpenclCaches> fetch_opencl_caches(const FetchOpenclCaches& request, const CacheLocation& cache) {
   OpenclCaches caches;
   for (const opencl::DeviceInfo& device : EW_TRY(opencl::Installation::find(request.library)).devices) {
     const Path path = EW_TRY(opencl::Cache::path(device, cache));

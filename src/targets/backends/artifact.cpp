@@ -49,7 +49,7 @@ Result<Artifact> onnx_artifact(const Model& model, const ModelOptions& options) 
         .hint("give the ONNX file that it was compiled from");
   const FixedOnnx fixed = EW_TRY(fixed_onnx(model, options.import));
   return Artifact{
-      {.inputs = fixed.inputs, .outputs = fixed.outputs, .has_dynamic_outputs = fixed.has_open_outputs},
+      {.inputs = fixed.inputs, .outputs = fixed.outputs, .has_dynamic_outputs = fixed.has_dynamic_outputs},
       FileBytes::copy_of(bytes_of(fixed.bytes))};
 }
 

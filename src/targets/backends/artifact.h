@@ -41,6 +41,13 @@ struct Artifact : ArtifactInfo {
   Result<void> check_outputs_fixed() const;
 };
 
+// An artifact's other files go under its whole name, so that they replace none of the user's own. Caffe's
+// weights must have their network's stem.
+inline Path sidecar_path(Path artifact, const std::string& extension) {
+  return extension_of(artifact) == ".prototxt" ? artifact.replace_extension(extension)
+                                               : artifact += extension;
+}
+
 struct ModelOptions {
   ImportOptions import;
   CompileOptions compile;

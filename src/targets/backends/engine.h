@@ -33,7 +33,7 @@ class Engine {
   // Runs samples that are in the device's store. `bytes` is the host's copy. Requests are served in order,
   // and may be started before earlier ones are awaited.
   virtual Awaited<runner::Outputs> start(const runner::Samples& samples, std::span<const std::byte> bytes,
-                                         const runner::Wanted& wanted) = 0;
+                                         const runner::OutputSelection& wanted) = 0;
   // Times inferences, and may add to loaded(). The engine must outlive the wait.
   virtual Awaited<runner::Timings> start(const runner::Schedule& schedule) = 0;
 

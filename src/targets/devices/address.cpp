@@ -113,8 +113,8 @@ Result<std::vector<NamedRoute>> routes_for(const ResolvedAddress& to) {
 
 }  // namespace
 
-Result<std::string> address_behind(const std::string& address, const DeviceChoices& flags,
-                                   std::span<const NamedDevice> project) {
+Result<std::string> resolve_address(const std::string& address, const DeviceChoices& flags,
+                                    std::span<const NamedDevice> project) {
   return EW_TRY(resolve_device(address, flags, project)).address;
 }
 

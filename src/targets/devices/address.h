@@ -19,8 +19,8 @@ inline Result<std::shared_ptr<Device>> open_local_device() {
 }
 
 // The address that a name stands for, without its options. This checks the options, and reaches no device.
-Result<std::string> address_behind(const std::string& address, const DeviceChoices& flags,
-                                   std::span<const NamedDevice> project);
+Result<std::string> resolve_address(const std::string& address, const DeviceChoices& flags,
+                                    std::span<const NamedDevice> project);
 
 // For one device, without starting a runner there.
 Result<std::shared_ptr<Route>> route_to(const std::string& address);

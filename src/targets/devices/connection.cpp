@@ -103,8 +103,9 @@ Error Connection::explain(const Error& error, bool is_silent) {
   if (code > kShellsSignalBase && code < kShellsSignalBase + NSIG)
     status = W_EXITCODE(0, code - kShellsSignalBase);
   const std::string tail = process_->stderr_tail();
-  const std::string cause =
-      status == 0 || code == kSshFailure ? error.message() : "the runner " + runner::describe_ending(status);
+  const std::string cause = status == 0 || code == kSshFailure
+                                ? error.message()
+                                : "the runner " + runner::describe_wait_status(status);
   return device_failure("{}{}", cause, cause.find(tail) != std::string::npos ? "" : " (" + tail + ")")
       .transient();
 }
@@ -130,7 +131,7 @@ Result<void> Connection::store(const Blob& blob) {
   constexpr size_t kMaxInFlight = 32;
   const std::lock_guard lock(upload_);
   const int64_t size = std::ssize(blob.bytes);
-  const runner::Holding held = EW_TRY(call(runner::Offer{blob.key, size}));
+  const runner::UploadStatus held = EW_TRY(call(runner::BeginUpload{blob.key, size}));
   std::atomic<int64_t>& counter = blob.kind == Blob::Kind::kModel     ? traffic_.model_bytes
                                   : blob.kind == Blob::Kind::kSamples ? traffic_.sample_bytes
                                                                       : traffic_.runner_bytes;
@@ -138,7 +139,7 @@ Result<void> Connection::store(const Blob& blob) {
   for (int64_t sent = held.bytes, stored = sent; sent < size || !in_flight.empty();) {
     if (sent < size && in_flight.size() < kMaxInFlight) {
       const std::string_view part = text_of(blob.bytes).substr(sent, kPartBytes);
-      in_flight.push_back(post(runner::Part{std::string(part)}));
+      in_flight.push_back(post(runner::UploadPart{std::string(part)}));
       sent += std::ssize(part);
       counter += std::ssize(part);
       if (held.is_in_memory) traffic_.memory_bytes += std::ssize(part);

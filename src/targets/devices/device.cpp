@@ -83,8 +83,8 @@ Result<runner::Lease> Device::acquire_lease(Access access) {
   const bool is_exclusive = access == Access::kExclusive;
   // On this machine, the host's own process holds the share: see HostLoad.
   if (access == Access::kNone || (!is_exclusive && !is_remote()))
-    return link_->call(runner::Lock{.need = runner::Need::kNothing});
-  const runner::Lock request{is_exclusive ? runner::Need::kAll : runner::Need::kShare, holder_};
+    return link_->call(runner::Lock{.need = runner::LeaseMode::kNothing});
+  const runner::Lock request{is_exclusive ? runner::LeaseMode::kAll : runner::LeaseMode::kShare, holder_};
   std::string announced;
   for (const Stopwatch waited;; pause_for(kSecondsBetweenTries)) {
     runner::Lease lease = EW_TRY(link_->call(request));

@@ -25,7 +25,7 @@ struct HostShare {
   }
 
   void take() {
-    const runner::Lock request{runner::Need::kShare, describe_holder()};
+    const runner::Lock request{runner::LeaseMode::kShare, describe_holder()};
     bool has_announced = false;
     for (const Stopwatch waited; waited.seconds() < DeviceSettings{}.lock_wait;) {
       const Result<runner::Lease> lease = lock.try_to_take(request);

@@ -33,7 +33,7 @@ Result<Path> beside_program(std::string_view name) {
   return program.parent_path() / name;
 }
 
-Result<Path> runner_for(std::string_view abi, std::string_view program) {
+Result<Path> device_program(std::string_view abi, std::string_view program) {
   const bool is_own = abi == runner::kOwnAbi;
   Path path = EW_TRY(beside_program(is_own ? std::string(program) : fmt::format("{}-{}", program, abi)));
   if (std::error_code error; std::filesystem::is_regular_file(path, error)) return path;
@@ -46,7 +46,7 @@ Result<std::vector<NamedRoute>> host_route(std::string_view abi, const std::vect
                                            const DeviceSettings& settings) {
   if (!settings.soc.empty() || !settings.abi.empty() || !settings.launcher.empty())
     return cannot_apply("--soc, --abi and --launcher");
-  const Path runner = EW_TRY(runner_for(abi));
+  const Path runner = EW_TRY(device_program(abi));
   return std::vector<NamedRoute>{{"", std::make_shared<LocalRoute>(runner, emulator)}};
 }
 

@@ -162,7 +162,7 @@ Result<StartedRunner> ShellRoute::start(Traffic& traffic) {
         .hint("if it can run x86_64, aarch64 or armv7 programs, name that with --abi");
   }
 
-  const Path file = EW_TRY(runner_for(abi));
+  const Path file = EW_TRY(device_program(abi));
   const Installer installer(*shell, EW_TRY(FileBytes::open(file)), settings_);
   const bool is_there = std::exchange(trusts_stored_runner_, false) && EW_TRY(installer.find());
   if (!is_there) EW_TRY(installer.install(traffic));

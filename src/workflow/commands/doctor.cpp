@@ -34,9 +34,9 @@ Result<std::string> find_library(const char* file, std::string_view package) {
 }
 
 Result<std::string> find_runners(const std::string& abi) {
-  if (!abi.starts_with("android")) EW_TRY(runner_for(abi));  // Android runs Linux's
-  EW_TRY(runner_for(abi, "edgewise-dynamic"));
-  return if_ok(runner_for(abi, kRuntimeObject));
+  if (!abi.starts_with("android")) EW_TRY(device_program(abi));  // Android runs Linux's
+  EW_TRY(device_program(abi, "edgewise-dynamic"));
+  return if_ok(device_program(abi, kRuntimeObject));
 }
 
 Result<std::string> find_cache() {
@@ -50,7 +50,7 @@ Result<std::string> find_tf2onnx() {
   const auto ended =
       EW_TRY(run_python({"-c", "from importlib.util import find_spec; assert find_spec('tf2onnx')"}));
   if (ended && ended->status == 0) return std::string();
-  return device_failure("{} has no tf2onnx", python_command({})[0]).hint("pip install tensorflow tf2onnx");
+  return device_failure("{} has no tf2onnx", python_argv({})[0]).hint("pip install tensorflow tf2onnx");
 }
 
 void check_installation(std::vector<Readiness::Check>& checks, const char* workbook_library) {

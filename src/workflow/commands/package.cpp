@@ -1,6 +1,7 @@
 #include "workflow/commands/package.h"
 
 #include "host/output_file.h"
+#include "runner/machine.h"
 #include "targets/devices/local.h"
 #include "workflow/commands/setup.h"
 
@@ -30,7 +31,7 @@ Result<package::Request> empty_package(const PackageCommand& command) {
       .architectures = {architectures.begin(), architectures.end()},
       .embeds_weights = command.weights == "embedded"};
   EW_TRY(request.check());
-  for (const std::string& architecture : architectures) EW_TRY(runner_for(architecture, kRuntimeObject));
+  for (const std::string& architecture : architectures) EW_TRY(device_program(architecture, kRuntimeObject));
   return request;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "workflow/commands/winners.h"
 #include "workflow/config/config.h"
+#include "workflow/package/winners.h"
 #include "workflow/results/commands.h"
 #include "workflow/steps/step.h"
 

@@ -18,11 +18,12 @@ bool is_same_place(const Path& a, const Path& b) {
 
 Result<void> refuse_unused_options(const Config& config, const Recipe& recipe) {
   const Scheme& scheme = recipe.scheme;
-  const std::pair<const char*, bool> is_used[] = {{"block", scheme.is_weights_only()},
-                                                  {"per-tensor", scheme.activations > Numbers::kFloat16},
-                                                  {"percentile", scheme.ranges == RangeRule::kPercentile},
-                                                  {"keep-float", scheme.weights != Numbers::kFloat32},
-                                                  {"keep-float-types", scheme.weights != Numbers::kFloat32}};
+  const std::pair<const char*, bool> is_used[] = {
+      {"block", scheme.is_weights_only()},
+      {"per-tensor", scheme.activations > QuantType::kFloat16},
+      {"percentile", scheme.ranges == CalibrationMethod::kPercentile},
+      {"keep-float", scheme.weights != QuantType::kFloat32},
+      {"keep-float-types", scheme.weights != QuantType::kFloat32}};
   const RecipeOptions& options = config.quantize.recipe;
   for (const auto& [name, used] : is_used) {
     // Giving an option its default value does no harm.
@@ -46,7 +47,7 @@ Result<const Recipe*> check_command(const QuantizeCommand& command) {
     return invalid("--output and --save-calib name one file");
 
   const Recipe* recipe = only_calibrates ? nullptr : EW_TRY(find_recipe(command.recipe));
-  if (recipe) EW_TRY(check_suits(*recipe, *config.quantize.recipe.target));
+  if (recipe) EW_TRY(check_target_supports(*recipe, *config.quantize.recipe.target));
   if (recipe) EW_TRY(refuse_unused_options(config, *recipe));
   for (const char* option : {"max-drop", "keep", "data", "limit"}) {
     if (config.is_set(option) && !(recipe && recipe->searches))
@@ -102,7 +103,8 @@ Result<void> make_variant(QuantizeJob job, StepList& steps, QuantizeResults& res
        &quantizing = steps.add({Stage::kQuantize}, {&calibrating});
   std::optional<QuantizedVariant> variant = recall_variant(quantizing, job);
   if (!variant && calibration.exists() && job.recipe.uses_calibration())
-    calibrate(calibrating, job.model, calibration, depth_for(job.recipe), job.config.quantize.recipe.threads);
+    calibrate(calibrating, job.model, calibration, detail_for(job.recipe),
+              job.config.quantize.recipe.threads);
   if (!variant) variant = quantize(quantizing, job);
   EW_TRY(steps.first_failure());
   calibration.release_statistics();
@@ -115,7 +117,7 @@ Result<void> make_variant(QuantizeJob job, StepList& steps, QuantizeResults& res
   if (calibration.exists() && !calibration.samples().dataset && !job.samples.scored) {
     results.notes.emplace_back(
         "a saved calibration has no samples to check the outputs on; use validate or eval");
-  } else if (job.recipe.scheme.weights != Numbers::kFloat32) {
+  } else if (job.recipe.scheme.weights != QuantType::kFloat32) {
     const Result<Validation> validation =
         validate_variant(job.path, job.model, job.samples, steps.observer().progress);
     if (validation.ok()) results.validation = *validation;

@@ -49,8 +49,8 @@ Result<TimingOptions> TimingConfig::resolve() const {
   schedule.warmup_runs = warmup.value_or(schedule.warmup_runs);
   schedule.rounds = rounds.value_or(schedule.rounds);
   if (runs) {
-    schedule.least_runs = *runs;
-    schedule.least_seconds = 0;
+    schedule.min_runs = *runs;
+    schedule.min_seconds = 0;
   }
   if (duration) plan.sustain(*duration);
   return plan;

@@ -224,7 +224,7 @@ void add_timing_options(OptionTable& table, TimingConfig& timing) {
       timing.warmup, 1, runner::kMaxRuns);
   table.integer({"runs", "N",
                  fmt::format("Timed runs in a round; default: {} and {} s, or until ranked",
-                             defaults.least_runs, defaults.least_seconds)},
+                             defaults.min_runs, defaults.min_seconds)},
                 timing.runs, 1, runner::kMaxRuns);
   table.integer({"rounds", "N", "Rounds after each load (default 1)"}, timing.rounds, 1, runner::kMaxRounds);
   table.integer({"restarts", "N", "Load the model N more times (default 0)"}, timing.restarts, 0, 100);

@@ -121,7 +121,7 @@ Result<Package> assemble(const Request& request) {
   const Bytes bundle = EW_TRY(bundle_of(request));
   Files files;
   for (const std::string& architecture : request.architectures) {
-    const Path runtime = EW_TRY(runner_for(architecture, kRuntimeObject));
+    const Path runtime = EW_TRY(device_program(architecture, kRuntimeObject));
     const Bytes library =
         EW_TRY(static_library(EW_TRY(FileBytes::open(runtime)).bytes(), request.name + "_package", bundle)
                    .within("{}", runtime.string()));

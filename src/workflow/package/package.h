@@ -20,7 +20,7 @@ struct Model {
   std::string recipe, preprocess_json = "null", decoder_json = "null";
   std::optional<bool> is_confirmed;
   std::optional<int64_t> samples_needed;
-  std::vector<std::string> doubts;  // in words
+  std::vector<std::string> warnings;  // in words
 
   std::vector<std::string> tuned_for;  // CPUs and GPUs
   Tuning tuning;

@@ -31,7 +31,7 @@ void record_changed_samples(ModelResults& model, const Evaluation& baseline, con
   for (VariantResult& row : model.variants) {
     if (!row.evaluation) continue;
     std::vector<ChangedSample> samples =
-        row.evaluation->predictions->changes_from(*baseline.predictions, dataset.truth);
+        row.evaluation->predictions->changes_from(*baseline.predictions, dataset.ground_truth);
     const int64_t count = std::ssize(samples);
     samples.resize(std::min(count, max_shown));
     for (ChangedSample& sample : samples) {

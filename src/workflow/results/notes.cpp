@@ -1,6 +1,6 @@
 #include "workflow/results/notes.h"
 
-#include "compiler/quant/exemptions.h"
+#include "compiler/quant/excluded_nodes.h"
 #include "targets/devices/remote_shell.h"
 
 namespace edgewise {
@@ -172,7 +172,8 @@ Sentences search_notes(const Search& search) {
   const std::string tries = search.confirmations > 1 ? fmt::format(", at try {}", search.confirmations) : "";
   Sentences notes = {
       fmt::format("it searched on {}, and kept {} in float{}{}", counted(search.searched, "sample"),
-                  counted(std::ssize(in_float), "layer"), in_float.empty() ? "" : ": ", some_of(in_float)),
+                  counted(std::ssize(in_float), "layer"), in_float.empty() ? "" : ": ",
+                  abbreviated_list(in_float)),
       fmt::format("on {} others{}, {} changes by {}, which is {} the budget of {}", search.held_out, tries,
                   metric.name, metric.format_change(search.verdict.change),
                   search.verdict.within_budget ? "within" : "over", metric.format_amount(search.max_drop))};

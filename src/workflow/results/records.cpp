@@ -10,7 +10,7 @@ void fields(RecordVisitor& visit, Coverage& coverage) {
   for (const auto& [type, share] : coverage.weights) by_type.emplace_back(name_of(type), share);
   visit("weights_by_type", by_type);
   for (const auto& [name, share] : by_type) {
-    if (Numbers type{}; visit.is_reading() && parse_name(name, type)) coverage.weights[type] = share;
+    if (QuantType type{}; visit.is_reading() && parse_name(name, type)) coverage.weights[type] = share;
   }
 }
 
@@ -53,9 +53,10 @@ static void serialize(Serializer& visit, AnnotatedImage& image) {
   visit(image.width, image.height, image.objects);
 }
 
-void serialize(Serializer& visit, GroundTruth& truth) {
+void serialize(Serializer& visit, GroundTruth& ground_truth) {
   // A new member of GroundTruth fails the build here, until it is hashed too.
-  auto& [kind, labels, images, names, category_ids, are_labels_names, is_order_assumed, is_yolo] = truth;
+  auto& [kind, labels, images, names, category_ids, are_labels_names, is_order_assumed, is_yolo] =
+      ground_truth;
   auto kind_number = static_cast<int>(kind);
   visit(kind_number, labels, images, names, category_ids, are_labels_names, is_order_assumed, is_yolo);
 }

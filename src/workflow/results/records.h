@@ -139,6 +139,6 @@ struct LeftOut {
 
 // Only for hashing, into a model's `data_hash`. `compare` matches it between versions, so its bytes must not
 // change.
-void serialize(Serializer& visit, GroundTruth& truth);
+void serialize(Serializer& visit, GroundTruth& ground_truth);
 
 }  // namespace edgewise

@@ -7,10 +7,10 @@
 #include <deque>
 
 #include "evaluation/tasks/diagnosis.h"
+#include "workflow/results/job.h"
 #include "workflow/results/records.h"
 #include "workflow/results/sentences.h"
 #include "workflow/results/target_info.h"
-#include "workflow/sweep/jobs/job.h"
 
 namespace edgewise {
 

@@ -223,7 +223,7 @@ DataLoader SearchSets::without_held_out(const DataLoader& calibration) const {
 }
 
 Result<SearchResult> search_for_budget(const SearchJob& job) {
-  EW_TRY(check_suits(job.recipe, *job.options.target));
+  EW_TRY(check_target_supports(job.recipe, *job.options.target));
   const Target host = EW_TRY(Target::host());
   Quantizer quantizer = EW_TRY(Quantizer::prepare(job.model, job.recipe.scheme, job.options));
   return MixedPrecisionSearch(job, quantizer, host).run();

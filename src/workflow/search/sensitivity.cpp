@@ -28,7 +28,7 @@ Result<std::vector<int>> time_layers(const Artifact& in_float, const Artifact& i
                                      const Progress& progress) {
   target.threads = 1;
   target.load_options.tune = false;
-  const TimingOptions plan{.schedule = {.least_seconds = 0.3, .profile = true}};
+  const TimingOptions plan{.schedule = {.min_seconds = 0.3, .profile = true}};
   const Profile float_profile = *EW_TRY(measure_speed({target, in_float}, plan, progress)).profile;
   const Profile integer_profile = *EW_TRY(measure_speed({target, in_integers}, plan, progress)).profile;
   std::vector<int> exponents;

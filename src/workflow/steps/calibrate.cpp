@@ -3,15 +3,15 @@
 #include "compiler/quant/float_recipes.h"
 #include "evaluation/data/sampling.h"
 #include "evaluation/inference/calibration.h"
-#include "workflow/steps/samples.h"
 #include "evaluation/tasks/task.h"
+#include "workflow/steps/samples.h"
 
 namespace edgewise {
 namespace {
 
-CacheKey calibration_key(const ImportedModel& model, const CalibrationSet& set, Depth depth) {
+CacheKey calibration_key(const ImportedModel& model, const CalibrationSet& set, CalibrationDetail detail) {
   CacheKey key("calibrate");
-  set.describe(key.add("model", model.key).add("moments", "{}", depth == Depth::kMoments));
+  set.describe(key.add("model", model.key).add("moments", "{}", detail == CalibrationDetail::kMoments));
   return key;
 }
 
@@ -29,8 +29,8 @@ Result<CalibrationSet> CalibrationSet::open(const Config& config, const ModelPor
   if (set.is_saved_ || set.path_.empty()) return set;
 
   if (given.empty()) {
-    // Holding samples back would make the score differ from `eval`'s, so only those that --limit leaves over
-    // are preferred. Any overlap is reported.
+    // UploadStatus samples back would make the score differ from `eval`'s, so only those that --limit leaves
+    // over are preferred. Any overlap is reported.
     std::vector<int64_t> unscored = other_indices(scored->whole->size(), scored->chosen);
     set.is_scored_data_ = std::ssize(unscored) < set.max_samples_;
     set.pool_ = {set.is_scored_data_ ? scored->whole : subset(scored->whole, std::move(unscored)),
@@ -41,8 +41,7 @@ Result<CalibrationSet> CalibrationSet::open(const Config& config, const ModelPor
                             .labels = scored ? Path() : scoring.data.labels,
                             .wants_labels = false,
                             .prefers_training = true};
-    set.pool_ =
-        EW_TRY(open_data(source, ports, scoring.preprocess, scoring.task).about("calib"));
+    set.pool_ = EW_TRY(open_data(source, ports, scoring.preprocess, scoring.task).about("calib"));
     std::error_code unknown;
     set.is_scored_data_ = scored && std::filesystem::equivalent(given, scoring.data.path, unknown) &&
                           set.pool_.dataset->size() == scored->whole->size();
@@ -90,18 +89,19 @@ Result<CalibrationSummary> CalibrationSet::read(const Progress& progress) {
 Result<Calibrator*> CalibrationSet::calibrator(int threads, const Progress& progress) {
   EW_TRY(read(progress));
   if (!calibrator_)
-    calibrator_ =
-        std::make_shared<Calibrator>(calibration_data(*readable_), Depth::kRanges, threads, progress);
+    calibrator_ = std::make_shared<Calibrator>(calibration_data(*readable_), CalibrationDetail::kRanges,
+                                               threads, progress);
   return calibrator_.get();
 }
 
 bool is_calibration_cached(const StepCache& cache, const ImportedModel& model, const CalibrationSet& set,
-                           Depth depth) {
-  return cache.read(calibration_key(model, set, depth).key()) ||
-         cache.read(calibration_key(model, set, Depth::kMoments).key());
+                           CalibrationDetail detail) {
+  return cache.read(calibration_key(model, set, detail).key()) ||
+         cache.read(calibration_key(model, set, CalibrationDetail::kMoments).key());
 }
 
-void calibrate(Step& step, const ImportedModel& model, CalibrationSet& set, Depth depth, int threads) {
+void calibrate(Step& step, const ImportedModel& model, CalibrationSet& set, CalibrationDetail detail,
+               int threads) {
   const auto load = [&](const Hash& statistics) {
     const std::optional<FileBytes> file = step.cache().read_file(statistics);
     if (!file || step.is_dry()) return file.has_value();
@@ -109,12 +109,12 @@ void calibrate(Step& step, const ImportedModel& model, CalibrationSet& set, Dept
     return calibrator.ok() && (*calibrator)->learn(file->bytes()).ok();
   };
   // Statistics with moments hold the ranges too.
-  for (const Depth enough : {depth, Depth::kMoments})
-    step.recall<Hash>(calibration_key(model, set, enough), load);
+  for (const CalibrationDetail sufficient : {detail, CalibrationDetail::kMoments})
+    step.recall<Hash>(calibration_key(model, set, sufficient), load);
 
-  step.run<Hash>(calibration_key(model, set, depth), [&]() -> Result<Hash> {
+  step.run<Hash>(calibration_key(model, set, detail), [&]() -> Result<Hash> {
     Calibrator& calibrator = *EW_TRY(set.calibrator(threads, step.progress()));
-    EW_TRY(calibrator.statistics_of(EW_TRY(float_baseline(model.graph)), depth));
+    EW_TRY(calibrator.statistics_of(EW_TRY(float_baseline(model.graph)), detail));
     return step.cache().write_file(calibrator.serialize());
   });
 }

@@ -45,14 +45,15 @@ class CalibrationSet {
   std::shared_ptr<Calibrator> calibrator_;
 };
 
-inline Depth depth_for(const Recipe& recipe) {
-  return recipe.scheme.needs_moments() ? Depth::kMoments : Depth::kRanges;
+inline CalibrationDetail detail_for(const Recipe& recipe) {
+  return recipe.scheme.needs_moments() ? CalibrationDetail::kMoments : CalibrationDetail::kRanges;
 }
 
 bool is_calibration_cached(const StepCache& cache, const ImportedModel& model, const CalibrationSet& set,
-                           Depth depth);
+                           CalibrationDetail detail);
 
 // Leaves the statistics in the set's calibrator.
-void calibrate(Step& step, const ImportedModel& model, CalibrationSet& set, Depth depth, int threads);
+void calibrate(Step& step, const ImportedModel& model, CalibrationSet& set, CalibrationDetail detail,
+               int threads);
 
 }  // namespace edgewise

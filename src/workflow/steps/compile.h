@@ -33,13 +33,6 @@ std::optional<CompiledArtifact> compile(Step& step, const CompileJob& job);
 Result<Artifact> compile_for(const Target& target, const OpenedModel& model, const Artifact& imported,
                              const CompileRequest& request, const Observer& observer);
 
-// An artifact's other files go under its whole name, so that they replace none of the user's own. Caffe's
-// weights must have their network's stem.
-inline Path sidecar_path(Path artifact, const std::string& extension) {
-  return extension_of(artifact) == ".prototxt" ? artifact.replace_extension(extension)
-                                               : artifact += extension;
-}
-
 // Writes the sidecars too, and removes one that only an earlier artifact had. No file may be one of `inputs`.
 Result<void> write_artifact(const Backend& backend, const Artifact& artifact, const Path& path,
                             std::span<const Path> inputs);

@@ -4,10 +4,10 @@
 
 #include "compiler/formats/sources.h"
 #include "engine/plan/plan_file.h"
+#include "evaluation/tasks/final_softmax.h"
 #include "host/sha256.h"
 #include "workflow/steps/declared_ports.h"
 #include "workflow/steps/inputs.h"
-#include "evaluation/tasks/final_softmax.h"
 
 namespace edgewise {
 namespace {
@@ -19,15 +19,16 @@ std::string with_checksum(const ModelFile& file) {
   return needs_it ? file.path.substr(0, file.path.find('#')) + "#sha256=" + file.sha256 : file.path;
 }
 
-GraphEnds ends_of(const ModelSource& source) {
-  GraphEnds ends;
+GraphEndpoints endpoints_of(const ModelSource& source) {
+  GraphEndpoints ends;
   for (const DeclaredPort& input : source.inputs) ends.inputs.push_back(input.name);
   for (const DeclaredPort& output : source.outputs) ends.outputs.push_back(output.name);
   return ends;
 }
 
 // A download is checked as it arrives.
-Result<LocatedModel> locate_checked(const ModelFile& file, const GraphEnds& ends, const Progress& progress) {
+Result<LocatedModel> locate_checked(const ModelFile& file, const GraphEndpoints& ends,
+                                    const Progress& progress) {
   if (!file.sha256.empty() && !is_url(file.path)) {
     const std::string actual = EW_TRY(sha256_of(EW_TRY(FileBytes::open(file.path)).text()));
     if (actual != file.sha256)
@@ -41,7 +42,7 @@ Result<LocatedModel> locate_checked(const ModelFile& file, const GraphEnds& ends
 
 Result<OpenedModel> OpenedModel::open(const ModelSource& source, const ModelConfig& config,
                                       const Progress& progress) {
-  const LocatedModel located = EW_TRY(locate_checked(source.file, ends_of(source), progress));
+  const LocatedModel located = EW_TRY(locate_checked(source.file, endpoints_of(source), progress));
   const Path weights =
       source.weights.path.empty() ? Path() : EW_TRY(locate_checked(source.weights, {}, progress)).file;
   const bool is_converted = !located.originals.empty();
@@ -96,8 +97,8 @@ Result<std::vector<Hash>> OpenedModel::file_hashes() const {
 }
 
 bool is_available(const ModelSource& source) {
-  return is_at_hand(with_checksum(source.file), ends_of(source)) &&
-         (source.weights.path.empty() || is_at_hand(with_checksum(source.weights)));
+  return is_cached_locally(with_checksum(source.file), endpoints_of(source)) &&
+         (source.weights.path.empty() || is_cached_locally(with_checksum(source.weights)));
 }
 
 Result<ImportedModel> ImportedModel::open(const ModelSource& source, const ModelConfig& config,
@@ -120,7 +121,7 @@ void ImportedModel::detect_dynamic_batch(Step& step) {
   const auto detect = [&]() -> Result<bool> {
     for (const Port& input : graph.input_ports())
       step.log(fmt::format("input '{}' is {}", input.name, input.type));
-    return model->has_open_batch(options.import);
+    return model->has_dynamic_batch(options.import);
   };
   has_dynamic_batch = step.recall_or_run<bool>(CacheKey("convert").add("model", key), detect).value_or(false);
 }

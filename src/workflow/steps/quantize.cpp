@@ -18,13 +18,13 @@ CacheKey quantize_key(const QuantizeJob& job) {
   CacheKey key("quantize");
   key.add("model", job.model.key).add("recipe", "{}", recipe.name);
   key.add("external data", "{}", job.config.quantize.external_data);
-  if (recipe.scheme.weights != Numbers::kFloat32) {
+  if (recipe.scheme.weights != QuantType::kFloat32) {
     key.add("options", "target {}, per tensor {}", job.layout.name, options.per_tensor);
     key.add("in float", "[{:?}], types [{:?}]", fmt::join(options.keep_float, ", "),
             fmt::join(options.keep_float_types, ", "));
   }
   if (recipe.scheme.is_weights_only()) key.add("block", "{}", options.block);
-  if (recipe.scheme.ranges == RangeRule::kPercentile) key.add("percentile", "{}", options.percentile);
+  if (recipe.scheme.ranges == CalibrationMethod::kPercentile) key.add("percentile", "{}", options.percentile);
   if (recipe.uses_calibration()) job.samples.calibration.describe(key);
   if (recipe.searches && job.samples.has_metric()) {
     const Budget& budget = job.config.budget;
@@ -40,7 +40,7 @@ Result<Variant> make_variant(const QuantizeJob& job, const Progress& progress, Q
   const Recipe& recipe = job.recipe;
   const Graph& graph = job.model.graph;
   CalibrationSet& calibration = job.samples.calibration;
-  if (const Result<void> suits = check_suits(recipe, job.layout); !suits.ok())
+  if (const Result<void> suits = check_target_supports(recipe, job.layout); !suits.ok())
     return unsupported("{}", suits.error().message());
   if (recipe.needs_calibration() && !calibration.exists() && !is_quantized(graph))
     return invalid("recipe '{}' needs samples to calibrate on", recipe.name)

@@ -64,7 +64,8 @@ Result<void> Samples::hash(const Progress& progress, std::optional<Hash> scored_
     scored_key_ = *scored_key;
   } else if (scored) {
     const Dataset& dataset = *scored->loader.dataset;
-    scored_key_ = Hash::of(Serializer::encode(std::pair(hash_samples(dataset, progress), dataset.truth)));
+    scored_key_ =
+        Hash::of(Serializer::encode(std::pair(hash_samples(dataset, progress), dataset.ground_truth)));
   }
   test_inputs_key_ = validated_.dataset ? hash_samples(*validated_.dataset, progress)
                                         : Hash::of(Serializer::encode(model_->sample));

@@ -1,7 +1,7 @@
 #include "workflow/steps/step.h"
 
-#include <fmt/chrono.h>
 #include <fmt/format.h>
+#include <ctime>
 
 #include "base/text.h"
 #include "host/file_names.h"
@@ -19,7 +19,13 @@ std::vector<std::string> words_of(const Job& job) {
 
 }  // namespace
 
-std::string time_in_utc() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
+std::string time_in_utc() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  char text[32] = "";
+  std::strftime(text, sizeof text, "%FT%TZ", gmtime_r(&now, &parts));
+  return text;
+}
 
 bool is_job_log(const Path& file) {
   const Result<FileBytes> log = FileBytes::open(file);

@@ -79,25 +79,25 @@ Result<std::vector<int64_t>> count_fp16_overflows(const Graph& variant, const Da
     if (const auto* conv = step.op.as<ops::Conv>()) step.op = ops::Conv{conv->geometry, conv->clamp};
   }
   const Artifact artifact = EW_TRY(open_plan(FileBytes::copy_of(serialize_plan(*emulated))));
-  const auto digest = [](const SampleBatch& /*samples*/, const runner::Outputs& outputs) {
+  const auto count_not_finite = [](const SampleBatch& /*samples*/, const runner::Outputs& outputs) {
     Bytes bytes;
     for (const Tensor& output : outputs.tensors) {
       const int64_t count =
           std::ranges::count_if(output.to_vector<float>(), [](float value) { return !std::isfinite(value); });
-      append_to_digest(bytes, std::span(&count, 1));
+      append_values(bytes, std::span(&count, 1));
     }
     return bytes;
   };
-  const InferenceJob job{artifact, {}, digest};
+  const InferenceJob job{artifact, {}, count_not_finite};
   Target host = EW_TRY(Target::host());
   host.load_options.use_cache = false;
   Journal journal;
-  const Predictions fed =
+  const Predictions predictions =
       EW_TRY(std::move(run_inference(host, {&job, 1}, {loader, journal, progress}).variants[0]));
   std::vector<int64_t> totals(artifact.outputs.size());
-  EW_TRY(fed.for_each_digest([&](std::span<const std::byte> counts) {
+  EW_TRY(predictions.for_each_chunk([&](std::span<const std::byte> counts) {
     for (int64_t i = 0, count = 0; !counts.empty(); totals[i++] += count)
-      take_from_digest(counts, std::span(&count, 1));
+      take_values(counts, std::span(&count, 1));
   }));
   return totals;
 }

@@ -40,9 +40,9 @@ Result<void> ModelSweep::build_on_cluster() {
   const auto run = [&](std::vector<RemoteJob> jobs) {
     return sweep_.cluster->run(std::move(jobs), results_.name, *samples_, sweep_.steps);
   };
-  const std::optional<Depth> depth = calibration_needed();
-  if (calibrate_ && depth &&
-      !is_calibration_cached(sweep_.steps.cache(), *model_, samples_->calibration, *depth))
+  const std::optional<CalibrationDetail> detail = calibration_needed();
+  if (calibrate_ && detail &&
+      !is_calibration_cached(sweep_.steps.cache(), *model_, samples_->calibration, *detail))
     EW_TRY(run({{{RemoteTask::Kind::kCalibrate}, {calibrate_}}}));
 
   std::vector<RemoteJob> jobs;
@@ -77,20 +77,20 @@ void ModelSweep::recall_variants() {
 }
 
 // Empty if every variant that uses the calibration is cached.
-std::optional<Depth> ModelSweep::calibration_needed() const {
-  std::optional<Depth> depth;
-  if (!sweep_.steps.policy().wants(Stage::kQuantize)) depth = Depth::kRanges;
+std::optional<CalibrationDetail> ModelSweep::calibration_needed() const {
+  std::optional<CalibrationDetail> detail;
+  if (!sweep_.steps.policy().wants(Stage::kQuantize)) detail = CalibrationDetail::kRanges;
   for (const SweptVariant& variant : variants_) {
     if (!variant.quantized && variant.recipe->uses_calibration())
-      depth = std::max(depth.value_or(Depth::kRanges), depth_for(*variant.recipe));
+      detail = std::max(detail.value_or(CalibrationDetail::kRanges), detail_for(*variant.recipe));
   }
-  return depth;
+  return detail;
 }
 
 void ModelSweep::calibrate_if_needed() {
-  const std::optional<Depth> depth = calibration_needed();
-  if (!depth) return calibrate_->mark_cached("not needed, since the jobs that it serves are cached");
-  calibrate(*calibrate_, *model_, samples_->calibration, *depth, config_.quantize.recipe.threads);
+  const std::optional<CalibrationDetail> detail = calibration_needed();
+  if (!detail) return calibrate_->mark_cached("not needed, since the jobs that it serves are cached");
+  calibrate(*calibrate_, *model_, samples_->calibration, *detail, config_.quantize.recipe.threads);
 }
 
 void ModelSweep::quantize_variant(SweptVariant& variant) {

@@ -2,8 +2,8 @@
 
 #include "host/parallel.h"
 #include "targets/devices/host_load.h"
-#include "workflow/steps/evaluate.h"
 #include "workflow/results/changed_samples.h"
+#include "workflow/steps/evaluate.h"
 
 namespace edgewise {
 
@@ -56,7 +56,8 @@ class ModelSweep::Checker {
 
   // Without a metric, validation has seen every sample already.
   bool needs_overflow_check(const Run& run) const {
-    return samples_.has_metric() && owner_.variants_[run.variant].recipe->scheme.weights == Numbers::kFloat16;
+    return samples_.has_metric() &&
+           owner_.variants_[run.variant].recipe->scheme.weights == QuantType::kFloat16;
   }
 
   // These three are the same for every device, and the first step that needs one makes it.
@@ -226,11 +227,11 @@ class ModelSweep::Checker {
 
     return sweep_.update([&] {
       owner_.results_.score_check = score_check;
-record_changed_samples(owner_.results_, baseline, set.loader, config_.sweep.thumbnails);
-});
-}
+      record_changed_samples(owner_.results_, baseline, set.loader, config_.sweep.thumbnails);
+    });
+  }
 
-ModelSweep& owner_;
+  ModelSweep& owner_;
   const SweepContext& sweep_;
   const Config& config_;
   const ImportedModel& model_;

@@ -26,7 +26,7 @@ std::vector<SweepDevice> cached_devices(const DeviceRequest& device, const std::
 Result<std::vector<SweepDevice>> devices_at(const DeviceRequest& device, const SweepRequest& request,
                                             StepList& steps) {
   const bool is_dry = steps.policy().is_dry;
-  const std::string address = EW_TRY(address_behind(device.address, device.choices, request.named_devices));
+  const std::string address = EW_TRY(resolve_address(device.address, device.choices, request.named_devices));
   if (is_dry && address != "local") return cached_devices(device, address, steps.cache());
 
   // A device starts each of its notices with its name.

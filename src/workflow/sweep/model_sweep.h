@@ -105,7 +105,7 @@ class ModelSweep {
   Result<void> build_on_cluster();
   QuantizeJob quantize_job(const SweptVariant& variant);
   void recall_variants();
-  std::optional<Depth> calibration_needed() const;
+  std::optional<CalibrationDetail> calibration_needed() const;
   void calibrate_if_needed();
   void quantize_variant(SweptVariant& variant);
   void compile_build(Build& build);

@@ -1,6 +1,6 @@
 #include "workflow/sweep/model_sweep.h"
 
-#include "compiler/quant/exemptions.h"
+#include "compiler/quant/excluded_nodes.h"
 #include "compiler/quant/float_recipes.h"
 #include "host/file_names.h"
 #include "targets/devices/host_load.h"
@@ -21,13 +21,14 @@ Result<void> ModelSweep::choose_recipes() {
   add(recipes().data());
   for (const Recipe& recipe : recipes()) {
     const bool is_wanted = names.empty() ? recipe.is_default : std::ranges::count(names, "all") > 0;
-    if (is_wanted && (has_data() || !recipe.needs_calibration()) && check_suits(recipe, layout).ok())
+    if (is_wanted && (has_data() || !recipe.needs_calibration()) &&
+        check_target_supports(recipe, layout).ok())
       add(&recipe);
   }
   for (const std::string& name : names) {
     if (name == "all") continue;
     const Result<const Recipe*> recipe = find_recipe(name);
-    const Result<void> suits = recipe.ok() ? check_suits(**recipe, layout) : recipe.error();
+    const Result<void> suits = recipe.ok() ? check_target_supports(**recipe, layout) : recipe.error();
     if (!suits.ok()) return locate(suits.error().about("recipes"));
     add(*recipe);
   }
@@ -53,8 +54,8 @@ Result<void> ModelSweep::import() {
   const Graph& graph = model_->graph;
   const RecipeOptions& options = config_.quantize.recipe;
   if (!options.keep_float.empty() || !options.keep_float_types.empty())
-    EW_TRY(
-        exemptions_for(graph, EW_TRY(float_baseline(graph)), options.keep_float, options.keep_float_types));
+    EW_TRY(find_excluded_nodes(graph, EW_TRY(float_baseline(graph)), options.keep_float,
+                               options.keep_float_types));
   const bool arrives_quantized = is_quantized(graph);
   const bool calibrates = !arrives_quantized && std::ranges::any_of(recipes_, &Recipe::uses_calibration);
   samples_ = EW_TRY(Samples::open(config_, *model_, calibrates, kMaxTestInputs));
@@ -99,7 +100,7 @@ Result<void> ModelSweep::choose_targets(std::span<const SweepDevice> devices, co
 // Without --target, each back end gets the layout that suits it.
 Result<size_t> ModelSweep::variant_for(const Recipe& recipe, const TargetSlot& slot) {
   const QuantTarget* layout = nullptr;
-  if (recipe.scheme.weights > Numbers::kFloat16)
+  if (recipe.scheme.weights > QuantType::kFloat16)
     layout = config_.is_set("target")
                  ? config_.quantize.recipe.target
                  : EW_TRY(find_quant_target(slot.backend->quant_target(slot.engine.choices)));
@@ -116,11 +117,18 @@ Result<void> ModelSweep::add_rows() {
     for (const Recipe* recipe : recipes_) {
       const size_t variant = EW_TRY(variant_for(*recipe, slot));
       const QuantTarget* layout = variants_[variant].layout;
-      results_.variants.push_back({.recipe = std::string(recipe->name), .device = slot.device.name, .backend = slot.backend->name,
- .target = slot.target ? std::optional(TargetInfo::of(*slot.target)) : std::nullopt, .limits = limits_[i], .needs_score = has_metric(), .needs_validation = needs_validation,
- .variant_index = variant, .quant_target = std::string(layout ? layout->name : "")});
+      results_.variants.push_back(
+          {.recipe = std::string(recipe->name),
+           .device = slot.device.name,
+           .backend = slot.backend->name,
+           .target = slot.target ? std::optional(TargetInfo::of(*slot.target)) : std::nullopt,
+           .limits = limits_[i],
+           .needs_score = has_metric(),
+           .needs_validation = needs_validation,
+           .variant_index = variant,
+           .quant_target = std::string(layout ? layout->name : "")});
 
-runs_.push_back({variant, &slot});
+      runs_.push_back({variant, &slot});
     }
   }
   for (size_t i = 0; i < runs_.size(); ++i) runs_[i].row = &results_.variants[i];

@@ -39,7 +39,7 @@ CacheKey ModelSweep::benchmark_key(const Run& run, const Run* baseline) const {
   if (baseline && baseline != &run)
     baseline->slot->describe(key.add("baseline", baseline->artifact_key()), /*for_timing=*/true);
   return key.add("schedule", "{} to warm up, {} rounds of {} runs and {} s, adaptive {}, {} restarts",
-                 schedule.warmup_runs, schedule.rounds, schedule.least_runs, schedule.least_seconds,
+                 schedule.warmup_runs, schedule.rounds, schedule.min_runs, schedule.min_seconds,
                  timing.is_adaptive, timing.restarts);
 }
 
@@ -65,8 +65,8 @@ Result<void> ModelSweep::time_on(const std::string& device) {
         continue;
       }
       runs.push_back(&run);
-      goals.push_back(
-          {&run == baseline || (row.budgets.missed.empty() && !row.has_emulated_format()), row.limits.latency_ms});
+      goals.push_back({&run == baseline || (row.budgets.missed.empty() && !row.has_emulated_format()),
+                       row.limits.latency_ms});
     }
   }));
   if (begun.empty()) return {};

@@ -87,7 +87,7 @@ def test_a_choice_of_sets_is_refused(edgewise, table, names):
 def test_images_that_rows_only_name_must_be_there(edgewise, colours, table):
     names = [{"bytes": None, "path": f"later/{cell['path']}"} for cell in table["image"].to_pylist()]
     write(table.set_column(0, "image", pa.array(names, table["image"].type)), edgewise.folder / "a.parquet")
-    assert "only the path of its picture" in edgewise.fails(*EVAL, "a.parquet")
+    assert "only the path of its image" in edgewise.fails(*EVAL, "a.parquet")
     (edgewise.folder / "later").symlink_to(colours)
     assert edgewise.json(*EVAL, "a.parquet")["metrics"]["top1"] == 0.8
 

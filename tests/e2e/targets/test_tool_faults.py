@@ -77,17 +77,17 @@ def has_ended(process):
     [
         ("tensorrt", "build", "nothing", "compile", "trtexec: it left no file model.engine"),
         ("tensorrt", "build", "garbled", "evaluate", "[E] Engine deserialization failed"),
-        ("tensorrt", "run", "stale", "evaluate", "it left no file scores.output.*.raw"),
-        ("tensorrt", "run", "garbled", "evaluate", "it wrote 3 bytes for output 'scores'"),
+        ("tensorrt", "run", "stale", "evaluate", "the command left no file scores.output.*.raw"),
+        ("tensorrt", "run", "garbled", "evaluate", "the command wrote 3 bytes for output 'scores'"),
         ("tensorrt", "run", "crash", "evaluate", "trtexec was ended by signal 6"),
         ("tensorrt", "time", "garbled", "benchmark", "its file of times is garbled"),
         ("tensorrt", "profile", "garbled", "benchmark", "its profile is garbled"),
-        ("nvdla", "build", "nothing", "compile", "it left no file default.nvdla"),
+        ("nvdla", "build", "nothing", "compile", "the command left no file default.nvdla"),
         ("nvdla", "build", "garbled", "compile", "what it wrote is no loadable"),
-        ("nvdla", "run", "stale", "evaluate", "it left no file output.dimg"),
+        ("nvdla", "run", "stale", "evaluate", "the command left no file output.dimg"),
         ("nvdla", "run", "garbled", "benchmark", "its output.dimg is garbled"),
         ("mine", "run", "nothing", "benchmark", "`run` of mine: it left no file output_3_0.raw"),
-        ("mine", "run", "garbled", "benchmark", "it wrote 3 bytes for output 'scores'"),
+        ("mine", "run", "garbled", "benchmark", "the command wrote 3 bytes for output 'scores'"),
     ],
 )
 def test_a_fault_is_a_failed_row_with_the_log(on_a_board, backend, step, fault, stage, words):

@@ -80,7 +80,7 @@ class GraphTest : public ::testing::Test {
   ValueId relu(ValueId x) { return node(ops::Unary::clamping({.low = 0}), {x}); }
   // A 3x3 convolution of an NCHW tensor.
   ValueId conv(ValueId x, int64_t outputs, int64_t pad = 0) {
-    const ops::Slide slide{3, 1, 1, pad, pad};
+    const ops::WindowAxis slide{3, 1, 1, pad, pad};
     return node(ops::Conv{{{slide, slide}}},
                 {x, constant({outputs, graph.shape(x)[1], 3, 3}), constant({outputs})});
   }

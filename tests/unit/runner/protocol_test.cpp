@@ -48,7 +48,7 @@ TEST(Serializer, RefusesImpossibleMeasurements) {
   EXPECT_TRUE(survives(Round{1, 0.5, {0.5}}));
   EXPECT_FALSE(survives(Round{1, 0.5, {}}));
   EXPECT_FALSE(survives(Round{1, 0.5, {std::nan("")}}));
-  EXPECT_FALSE(survives(Holding{-1}));
+  EXPECT_FALSE(survives(UploadStatus{-1}));
   EXPECT_FALSE(survives(Machine{.cores = {0}}));
 }
 

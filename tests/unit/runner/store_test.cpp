@@ -15,8 +15,8 @@ class StoreOfThree : public ::testing::Test {
   static std::string contents(char fill) { return std::string(kBytes, fill); }
   static Hash key(char fill) { return Hash::of(bytes_of(contents(fill))); }
 
-  Holding put(char fill, const std::set<Hash>& in_use = {}) {
-    const Holding held = must(store_.offer({key(fill), kBytes}, in_use));
+  UploadStatus put(char fill, const std::set<Hash>& in_use = {}) {
+    const UploadStatus held = must(store_.offer({key(fill), kBytes}, in_use));
     if (held.bytes < kBytes) must(store_.append(bytes_of(contents(fill).substr(held.bytes))));
     return held;
   }

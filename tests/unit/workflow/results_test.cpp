@@ -43,7 +43,7 @@ TEST(Cache, HoldsWhatJsonLeavesOut) {
 TEST(Cache, HoldsEachStepsRecord) {
   const Quantized quantized{.model = {{1, 2}, 100, "abc"},
                             .weights = CachedFile{{3, 4}, 20},
-                            .coverage = Coverage{{{Numbers::kFloat16, 1}}},
+                            .coverage = Coverage{{{QuantType::kFloat16, 1}}},
                             .search = Search{.layers = {{5, "conv", 0.01}}, .metric = psnr()}};
   const Quantized cached = through_cache(quantized);
   EXPECT_EQ(as_json(cached), as_json(quantized));

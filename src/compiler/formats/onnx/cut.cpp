@@ -19,7 +19,7 @@ std::vector<std::string_view> near_names(std::string_view given, const std::set<
   std::set<std::pair<size_t, std::string_view>> ranked;
   for (const std::string_view name : names) {
     const std::string known = lower_case(name);
-    if (const std::optional<size_t> edits = edits_between(wanted, known, max_edits)) {
+    if (const std::optional<size_t> edits = edit_distance(wanted, known, max_edits)) {
       ranked.emplace(*edits, name);
     } else if (known.find(wanted) != std::string::npos) {
       ranked.emplace(max_edits + name.size(), name);

@@ -42,8 +42,8 @@ const onnx::TypeProto::Tensor* DeclaredTypes::find(const std::string& name) cons
   return is_tensor ? &found->second->tensor_type() : nullptr;
 }
 
-Survey::Value DeclaredTypes::value(const std::string& name) const {
-  Survey::Value value{name};
+ModelInfo::Value DeclaredTypes::value(const std::string& name) const {
+  ModelInfo::Value value{name};
   const onnx::TypeProto::Tensor* type = find(name);
   if (!type) return value;
   value.dtype = onnx_type_name(type->elem_type());
@@ -62,7 +62,7 @@ std::vector<std::string> DeclaredTypes::dimensions(const std::string& name) cons
   return type ? declared_dimensions(type->shape()) : std::vector<std::string>();
 }
 
-Survey::Value unread_weight(const std::string& name, const onnx::TensorProto& tensor) {
+ModelInfo::Value unread_weight(const std::string& name, const onnx::TensorProto& tensor) {
   return {.name = name,
           .dtype = std::string(onnx_type_name(tensor.data_type())),
           .shape = if_within_limits({tensor.dims().begin(), tensor.dims().end()}),

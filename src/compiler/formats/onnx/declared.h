@@ -3,8 +3,8 @@
 
 #include <unordered_map>
 
+#include "compiler/formats/model_info.h"
 #include "compiler/formats/onnx/source.h"
-#include "compiler/formats/survey.h"
 
 namespace edgewise::formats {
 
@@ -16,7 +16,7 @@ class DeclaredTypes {
   // Binds the input's symbolic dimensions to these sizes, throughout the graph.
   void bind(const onnx::ValueInfoProto& input, const Shape& shape);
   // With as much of its dtype and shape as is declared.
-  Survey::Value value(const std::string& name) const;
+  ModelInfo::Value value(const std::string& name) const;
   std::vector<std::string> dimensions(const std::string& name) const;
 
  private:
@@ -28,6 +28,6 @@ class DeclaredTypes {
 };
 
 // For a weight whose elements we cannot read.
-Survey::Value unread_weight(const std::string& name, const onnx::TensorProto& tensor);
+ModelInfo::Value unread_weight(const std::string& name, const onnx::TensorProto& tensor);
 
 }  // namespace edgewise::formats

@@ -16,18 +16,18 @@ namespace {
 constexpr size_t kMaxNodes = 200'000;
 constexpr int kLongestAttribute = 256;
 
-std::optional<Survey::Attribute> plain_attribute(const onnx::AttributeProto& attribute) {
+std::optional<ModelInfo::Attribute> plain_attribute(const onnx::AttributeProto& attribute) {
   if (attribute.ints_size() + attribute.floats_size() + std::ssize(attribute.s()) > kLongestAttribute)
     return std::nullopt;
   const auto list = [](const auto& numbers) {
-    return Survey::Attribute{.numbers = {numbers.begin(), numbers.end()}, .is_list = true};
+    return ModelInfo::Attribute{.numbers = {numbers.begin(), numbers.end()}, .is_list = true};
   };
   switch (attribute.type()) {
-    case onnx::AttributeProto::INT: return Survey::Attribute{{static_cast<double>(attribute.i())}};
-    case onnx::AttributeProto::FLOAT: return Survey::Attribute{{attribute.f()}};
+    case onnx::AttributeProto::INT: return ModelInfo::Attribute{{static_cast<double>(attribute.i())}};
+    case onnx::AttributeProto::FLOAT: return ModelInfo::Attribute{{attribute.f()}};
     case onnx::AttributeProto::INTS: return list(attribute.ints());
     case onnx::AttributeProto::FLOATS: return list(attribute.floats());
-    case onnx::AttributeProto::STRING: return Survey::Attribute{.text = attribute.s()};
+    case onnx::AttributeProto::STRING: return ModelInfo::Attribute{.text = attribute.s()};
     default: return std::nullopt;
   }
 }
@@ -48,7 +48,7 @@ class ModelInfoReader : public Importer {
   ModelInfoReader(const std::shared_ptr<const Model::Source>& source, const ImportOptions& options)
       : Importer(source, options), model_(source->proto), declared_(model_.graph()) {}
 
-  Result<Survey> read() {
+  Result<ModelInfo> read() {
     info_.lowered = EW_TRY(run());
     for (const NamedValue& output : info_.lowered.outputs()) add_model_output(output);
     info_.ir_version = model_.ir_version();
@@ -84,7 +84,7 @@ class ModelInfoReader : public Importer {
     info_.outputs.push_back(port(output.name, index));
     const Result<void> is_held = narrow_values().refuse(info_.lowered, output.value);
     if (const std::optional<size_t> producer = info_.values[index].producer; producer && !is_held.ok()) {
-      info_.nodes[*producer].support = Survey::Support::kNo;
+      info_.nodes[*producer].support = ModelInfo::Support::kNo;
       info_.nodes[*producer].reason = is_held.error();
     }
   }
@@ -105,7 +105,7 @@ class ModelInfoReader : public Importer {
     outermost_nodes_ += scope.depth == 0;
     if (info_.nodes.size() >= kMaxNodes)
       return invalid("the graph grows past the limit of {} nodes", kMaxNodes);
-    Survey::Node node = EW_TRY(read_node(proto, scope));
+    ModelInfo::Node node = EW_TRY(read_node(proto, scope));
     const std::string outer_place = std::exchange(place_, node.name + "/");
     const bool is_call = function_for(proto) != nullptr;
     calls_ += is_call;
@@ -119,8 +119,8 @@ class ModelInfoReader : public Importer {
     return {};
   }
 
-  Result<Survey::Node> read_node(const onnx::NodeProto& proto, const Scope& scope) {
-    Survey::Node node{place_ + display_name(proto), qualified_name(proto.domain(), proto.op_type())};
+  Result<ModelInfo::Node> read_node(const onnx::NodeProto& proto, const Scope& scope) {
+    ModelInfo::Node node{place_ + display_name(proto), qualified_name(proto.domain(), proto.op_type())};
     int64_t copied = std::ssize(node.name) + std::ssize(node.op);
     for (const std::string& name : proto.input()) {
       node.inputs.push_back({name, EW_TRY(read_input(name, scope))});
@@ -129,7 +129,7 @@ class ModelInfoReader : public Importer {
     for (const std::string& name : proto.output()) copied += std::ssize(name);
     const OnnxNode::Description description = EW_TRY(describe(proto, scope));
     for (const auto& [name, attribute] : description.attributes) {
-      const std::optional<Survey::Attribute> plain = plain_attribute(*attribute);
+      const std::optional<ModelInfo::Attribute> plain = plain_attribute(*attribute);
       if (!plain) continue;
       node.attributes.emplace(name, *plain);
       copied += std::ssize(name) + 8 * std::ssize(plain->numbers);
@@ -154,10 +154,10 @@ class ModelInfoReader : public Importer {
     return std::optional(index);
   }
 
-  Result<void> try_lowering(const onnx::NodeProto& proto, Scope& scope, Survey::Node& node) {
+  Result<void> try_lowering(const onnx::NodeProto& proto, Scope& scope, ModelInfo::Node& node) {
     const size_t first_step = graph().nodes().size(), first_inner = info_.nodes.size();
     EW_TRY(lower_or_mark(proto, scope, node));
-    if (node.support == Survey::Support::kYes) {
+    if (node.support == ModelInfo::Support::kYes) {
       node.macs = 0;
       node.first_step = first_step;
       node.end_step =
@@ -173,31 +173,31 @@ class ModelInfoReader : public Importer {
   }
 
   // Lowers the node, or records why it cannot.
-  Result<void> lower_or_mark(const onnx::NodeProto& proto, Scope& scope, Survey::Node& node) {
-    const auto mark = [&](Survey::Support support, const Error& reason) {
+  Result<void> lower_or_mark(const onnx::NodeProto& proto, Scope& scope, ModelInfo::Node& node) {
+    const auto mark = [&](ModelInfo::Support support, const Error& reason) {
       node.support = support;
       node.reason = reason;
       return Result<void>();
     };
     if (!find_onnx_operator(node.op))
-      return mark(Survey::Support::kNo, unsupported("no such operator in edgewise"));
-    for (const Survey::Use& input : node.inputs) {
+      return mark(ModelInfo::Support::kNo, unsupported("no such operator in edgewise"));
+    for (const ModelInfo::Use& input : node.inputs) {
       if (!input.value || !opaque_.contains(*input.value)) continue;
-      const Survey::Value& value = info_.values[*input.value];
+      const ModelInfo::Value& value = info_.values[*input.value];
       if (DType dtype{}; value.dtype.empty() || parse_name(value.dtype, dtype))
-        return mark(Survey::Support::kUnknown, unsupported("the shape of an input is not known"));
-      return mark(Survey::Support::kNo, unsupported("elements of type {} are not supported", value.dtype));
+        return mark(ModelInfo::Support::kUnknown, unsupported("the shape of an input is not known"));
+      return mark(ModelInfo::Support::kNo, unsupported("elements of type {} are not supported", value.dtype));
     }
     forget_inputs_to_pin();
     const Result<void> lowered = Importer::import_node(proto, scope);
     if (lowered.ok()) return {};
     if (inputs_to_pin().contains(""))  // a placeholder
-      return mark(Survey::Support::kUnknown,
+      return mark(ModelInfo::Support::kUnknown,
                   unsupported("the node needs values that an earlier node did not give"));
     // A placeholder's declared shape may be what is wrong, and a faulty BatchNormalization becomes a finding.
     if (lowered.error().kind() == ErrorKind::kInvalid && !has_guessed_ && node.op != "BatchNormalization")
       return lowered.error();
-    return mark(Survey::Support::kNo, lowered.error());
+    return mark(ModelInfo::Support::kNo, lowered.error());
   }
 
   // For a body that runs an unknown number of times.
@@ -216,12 +216,12 @@ class ModelInfoReader : public Importer {
     return {};
   }
 
-  Result<void> add_outputs(const onnx::NodeProto& proto, Scope& scope, Survey::Node& node, bool is_call) {
+  Result<void> add_outputs(const onnx::NodeProto& proto, Scope& scope, ModelInfo::Node& node, bool is_call) {
     const size_t first_new = info_.values.size();
     bool is_folded = true;
     for (const std::string& name : proto.output()) {
-      Survey::Use& output = node.outputs.emplace_back(Survey::Use{name});
-      const bool is_lowered = node.support == Survey::Support::kYes;
+      ModelInfo::Use& output = node.outputs.emplace_back(ModelInfo::Use{name});
+      const bool is_lowered = node.support == ModelInfo::Support::kYes;
       if (name.empty() || (is_lowered && !scope.values.contains(name))) continue;
       std::optional<ValueId>& value = scope.values[name];
       const auto is_opaque = [&] { return indices_.contains(*value) && opaque_.contains(indices_[*value]); };
@@ -232,7 +232,7 @@ class ModelInfoReader : public Importer {
       is_folded &= info_.values[*output.value].is_static;
     }
     if (is_call) return {};
-    const auto is_static = [&](const Survey::Use& use) {
+    const auto is_static = [&](const ModelInfo::Use& use) {
       return !use.value || info_.values[*use.value].is_static;
     };
     node.is_static =
@@ -246,14 +246,14 @@ class ModelInfoReader : public Importer {
     return {};
   }
 
-  Survey::Value guess_output(const onnx::NodeProto& proto, const Scope& scope, const Survey::Node& node,
-                             const std::string& name) {
+  ModelInfo::Value guess_output(const onnx::NodeProto& proto, const Scope& scope, const ModelInfo::Node& node,
+                                const std::string& name) {
     if (node.op == "Constant" && proto.attribute_size() == 1 && proto.attribute(0).has_t())
       return unread_weight(name, proto.attribute(0).t());
-    Survey::Value value = declared_value(name);
+    ModelInfo::Value value = declared_value(name);
     if (value.shape || (node.op != "Conv" && node.op != "com.microsoft.FusedConv")) return value;
     const Result<TensorType> type = convolution_type(proto, scope);
-    return type.ok() ? Survey::Value{name, std::string(name_of(type->dtype)), type->shape} : value;
+    return type.ok() ? ModelInfo::Value{name, std::string(name_of(type->dtype)), type->shape} : value;
   }
 
   // The output type of a Conv that we cannot run, such as a 3-D one. Few files declare it, and MACs need it.
@@ -262,7 +262,7 @@ class ModelInfoReader : public Importer {
     if (!n.has(0) || !n.has(1) || n.rank() < 3 || n.rank(1) != n.rank())
       return invalid("the node has no window");
     const Shape& weights = n.shape(1);
-    const std::vector<ops::Slide> slides =
+    const std::vector<ops::WindowAxis> slides =
         EW_TRY(read_slides(n, n.shape(), {weights.begin() + 2, weights.end()}));
     TensorType type{n.type().dtype, {n.shape()[0], weights[0]}};
     for (size_t i = 0; i < slides.size(); ++i)
@@ -272,12 +272,12 @@ class ModelInfoReader : public Importer {
   }
 
   // The names in a function's body are its own, and nothing is declared about them.
-  Survey::Value declared_value(const std::string& name) const {
-    return calls_ > 0 ? Survey::Value{name} : declared_.value(name);
+  ModelInfo::Value declared_value(const std::string& name) const {
+    return calls_ > 0 ? ModelInfo::Value{name} : declared_.value(name);
   }
 
   // A nameless input of the lowered graph. Nothing is lowered from one whose type the graph cannot hold.
-  Result<ValueId> placeholder(Survey::Value described) {
+  Result<ValueId> placeholder(ModelInfo::Value described) {
     DType dtype{};
     const bool is_typed = described.shape && parse_name(described.dtype, dtype);
     const ValueId value = EW_TRY(graph().add_input("", {dtype, is_typed ? *described.shape : Shape{}}));
@@ -301,13 +301,13 @@ class ModelInfoReader : public Importer {
     return entry->second;
   }
 
-  Survey::Port port(const std::string& name, size_t value) const {
+  ModelInfo::Port port(const std::string& name, size_t value) const {
     return {{name, value}, declared_.dimensions(name)};
   }
 
   const onnx::ModelProto& model_;
   DeclaredTypes declared_;
-  Survey info_;
+  ModelInfo info_;
   std::unordered_map<ValueId, size_t> indices_;  // into info_.values
   std::unordered_set<size_t> opaque_;
   std::unordered_map<const onnx::TensorProto*, ValueId> unread_weights_;
@@ -319,18 +319,18 @@ class ModelInfoReader : public Importer {
 }  // namespace
 }  // namespace formats
 
-std::optional<int64_t> Survey::Value::elements() const {
+std::optional<int64_t> ModelInfo::Value::elements() const {
   return shape ? std::optional(product(*shape)) : std::nullopt;
 }
 
-std::optional<int64_t> Survey::Value::bytes() const {
+std::optional<int64_t> ModelInfo::Value::bytes() const {
   // The first number in a type's name is its width: "bfloat16", "float8e5m2".
   const size_t digits = dtype.find_first_of("0123456789");
   if (!shape || (digits == std::string::npos && dtype != "bool")) return std::nullopt;
   return divide_up(product(*shape) * (dtype == "bool" ? 8 : std::stoi(dtype.substr(digits))), 8);
 }
 
-Result<Survey> survey_model(const Model& model, const ImportOptions& options) {
+Result<ModelInfo> read_model_info(const Model& model, const ImportOptions& options) {
   return formats::ModelInfoReader(model.shared_source(), options).read().within("{}", model.name());
 }
 

@@ -28,7 +28,7 @@ Result<std::string> own_nodes_with(const Model& model, const FixedOnnx& ports) {
     }
   };
   fix(*proto.mutable_graph()->mutable_input(), ports.inputs);
-  if (!ports.has_open_outputs) fix(*proto.mutable_graph()->mutable_output(), ports.outputs);
+  if (!ports.has_dynamic_outputs) fix(*proto.mutable_graph()->mutable_output(), ports.outputs);
   return serialized(proto);
 }
 
@@ -40,14 +40,14 @@ Result<FixedOnnx> declared_ports(const Model& model, const ImportOptions& option
     if (!input.ok()) return input.error();
     fixed.inputs.push_back({input->name, input->type});
   }
-  const Survey info = EW_TRY(survey_model(model, options));
-  for (const Survey::Port& output : info.outputs) {
-    const Survey::Value value = output.value ? info.values[*output.value] : Survey::Value{};
+  const ModelInfo info = EW_TRY(read_model_info(model, options));
+  for (const ModelInfo::Port& output : info.outputs) {
+    const ModelInfo::Value value = output.value ? info.values[*output.value] : ModelInfo::Value{};
     TensorType type{DType::kFloat32, value.shape.value_or(Shape{0})};
     if (!parse_name(value.dtype, type.dtype))
       return unsupported("output '{}' is not a tensor of plain numbers", output.name);
     EW_TRY(type.check());
-    fixed.has_open_outputs |= !value.shape;
+    fixed.has_dynamic_outputs |= !value.shape;
     fixed.outputs.push_back({output.name, type});
   }
   return fixed;
@@ -130,14 +130,14 @@ Result<std::string> with_weights_in_float(const Model& model) {
   return serialized(proto);
 }
 
-Result<std::string> with_sizes_hidden(const Model& model, const Survey& info,
-                                      const std::vector<const Survey::Node*>& nodes) {
+Result<std::string> with_sizes_hidden(const Model& model, const ModelInfo& info,
+                                      const std::vector<const ModelInfo::Node*>& nodes) {
   onnx::ModelProto proto = model.source().proto;
   onnx::GraphProto& graph = *proto.mutable_graph();
   proto.set_ir_version(
       std::max<int64_t>(proto.ir_version(), 4));  // the first IR version with overridable initializers
   graph.clear_value_info();
-  const auto add_reshape = [&](const std::string& from, const std::string& to, const Survey::Use& like,
+  const auto add_reshape = [&](const std::string& from, const std::string& to, const ModelInfo::Use& like,
                                bool hides) -> Result<void> {
     if (!like.value || !info.values[*like.value].shape)
       return unsupported("the shape of '{}' is not known", like.name);
@@ -148,13 +148,13 @@ Result<std::string> with_sizes_hidden(const Model& model, const Survey& info,
     return {};
   };
 
-  std::map<std::string, const Survey::Node*> by_output;
-  for (const Survey::Node* node : nodes) by_output[node->outputs[0].name] = node;
+  std::map<std::string, const ModelInfo::Node*> by_output;
+  for (const ModelInfo::Node* node : nodes) by_output[node->outputs[0].name] = node;
   graph.clear_node();
   for (onnx::NodeProto node : model.source().proto.graph().node()) {
     const auto chosen = node.output_size() > 0 ? by_output.find(node.output(0)) : by_output.end();
-    const Survey::Node none;
-    const Survey::Node& seen = chosen == by_output.end() ? none : *chosen->second;
+    const ModelInfo::Node none;
+    const ModelInfo::Node& seen = chosen == by_output.end() ? none : *chosen->second;
     for (int i = 0; i < std::ssize(seen.inputs); ++i) {
       if (!seen.inputs[i].value || info.values[*seen.inputs[i].value].is_static) continue;
       node.set_input(i, fmt::format("{}/input_{}", node.output(0), i));

@@ -8,7 +8,7 @@
 namespace edgewise {
 namespace {
 
-std::optional<formats::TensorFlowModel> tensorflow_model(const Path& file, const GraphEnds& ends) {
+std::optional<formats::TensorFlowModel> tensorflow_model(const Path& file, const GraphEndpoints& ends) {
   std::optional<formats::TensorFlowModel> model = formats::recognize_tensorflow(file);
   if (!model || model->flag != "--graphdef" || ends.inputs.empty() || ends.outputs.empty()) return model;
   const auto tensors = [](std::vector<std::string> names) {
@@ -21,7 +21,8 @@ std::optional<formats::TensorFlowModel> tensorflow_model(const Path& file, const
 
 }  // namespace
 
-Result<LocatedModel> locate_model(const std::string& given, const Progress& progress, const GraphEnds& ends) {
+Result<LocatedModel> locate_model(const std::string& given, const Progress& progress,
+                                  const GraphEndpoints& ends) {
   LocatedModel located{public_name(given), given};
   if (is_url(given)) located.file = EW_TRY(formats::download(given, progress).within("{}", located.name));
   if (const std::optional<formats::TensorFlowModel> model = tensorflow_model(located.file, ends)) {
@@ -32,7 +33,7 @@ Result<LocatedModel> locate_model(const std::string& given, const Progress& prog
 }
 
 // An invalid URL counts too, since its error is immediate.
-bool is_at_hand(const std::string& given, const GraphEnds& ends) {
+bool is_cached_locally(const std::string& given, const GraphEndpoints& ends) {
   const Result<Path> file = is_url(given) ? formats::downloaded_path(given) : Path(given);
   if (!file.ok()) return true;
   if (is_url(given) && !is_file(*file)) return false;

@@ -56,15 +56,15 @@ Result<std::string> conversion_key(const TensorFlowModel& model) {
 }
 
 Result<void> run_conversion(const TensorFlowModel& model, const Path& output) {
-  const std::optional<PythonEnding> ended = EW_TRY(run_python(conversion_arguments(model, output)));
-  const std::string by_hand = for_a_shell(python_command(conversion_arguments(model, converted_name(model))));
+  const std::optional<PythonExit> ended = EW_TRY(run_python(conversion_arguments(model, output)));
+  const std::string by_hand = for_a_shell(python_argv(conversion_arguments(model, converted_name(model))));
   if (!ended || ended->lacks("tf2onnx") || ended->lacks("tensorflow")) {
     return unsupported("the model is {}, which needs tf2onnx and TensorFlow to convert", model.kind)
         .hint("`pip install tensorflow tf2onnx` and try again, or convert it elsewhere with: {}", by_hand);
   }
   if (ended->status == 0 && Model::open(output).ok()) return {};
   return device_failure("tf2onnx {}: {}", ended->status == 0 ? "wrote no model" : "failed",
-                        ended->last_words())
+                        ended->last_line())
       .hint("see all its output with: {}", by_hand);
 }
 

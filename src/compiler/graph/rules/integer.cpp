@@ -105,7 +105,7 @@ Rewrite integer_average(Rewriter& r, const Node& node) {
   const auto pool = r.private_producer<ops::Pool>(node.inputs[0]);
   if (!params || !pool || pool->kind != ops::PoolKind::kAverage) return kNoMatch;
   const std::optional<PerTensorParams> input = dequantized(r, pool.input());
-  if (!input || pool->geometry.window.area() > ops::QuantizedAveragePool::kLargestArea) return kNoMatch;
+  if (!input || pool->geometry.window.area() > ops::QuantizedAveragePool::kMaxArea) return kNoMatch;
   return r.add(ops::QuantizedAveragePool{pool->geometry, input->zero_point, input->scale / params->scale,
                                          requantization_to(*params)},
                {input->operand}, pool.node);

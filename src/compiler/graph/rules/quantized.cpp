@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/graph/picking.h"
 #include "compiler/graph/rules/rules.h"
+#include "compiler/graph/selection.h"
 #include "engine/ops/all.h"
 
 namespace edgewise::rules {
@@ -158,7 +158,7 @@ Rewrite sink_dequantize(Rewriter& r, const Node& node) {
     const Tensor* fill = r.constant(inputs[1]);
     if (!fill || fill->to_vector<float>()[0] != 0) return kNoMatch;
     inputs[1] = r.add_constant(Tensor::scalar(static_cast<uint8_t>(params->zero_point)));
-  } else if (!only_picks(node.op)) {
+  } else if (!only_selects_elements(node.op)) {
     return kNoMatch;
   }
   return add_like(r, *dequantize, EW_TRY(r.add(node.op, inputs)));
@@ -170,7 +170,8 @@ Rewrite hoist_quantize(Rewriter& r, const Node& node) {
   if (!mover) return kNoMatch;
   const bool moves_all = mover->op.is<ops::Concat>() || mover->op.is<ops::Pad>();
   // Above a Slice or a Gather there would be more to quantize.
-  if (!moves_all && (!only_picks(mover->op) || mover->op.is<ops::Slice>() || mover->op.is<ops::Gather>()))
+  if (!moves_all &&
+      (!only_selects_elements(mover->op) || mover->op.is<ops::Slice>() || mover->op.is<ops::Gather>()))
     return kNoMatch;
   ValueIds inputs = mover->inputs;
   for (ValueId& input : inputs) input = EW_TRY(add_like(r, node, input));

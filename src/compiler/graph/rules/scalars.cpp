@@ -73,9 +73,9 @@ std::optional<ScalarMap> ScalarMap::of(const Rewriter& r, const Node* node) {
   std::optional<ScalarMap> map;
   if (const auto* unary = node->op.as<ops::Unary>()) map = map_of_unary(*unary, node->inputs[0]);
   if (const auto* binary = node->op.as<ops::Binary>()) map = map_of_binary(r, *binary, node->inputs);
-  const bool is_sound = map && std::isnormal(static_cast<float>(map->scale)) && std::isfinite(map->shift) &&
+  const bool is_valid = map && std::isnormal(static_cast<float>(map->scale)) && std::isfinite(map->shift) &&
                         map->clamp.low <= map->clamp.high;
-  return is_sound ? map : std::nullopt;
+  return is_valid ? map : std::nullopt;
 }
 
 ScalarMap ScalarMap::after(const ScalarMap& first) const {

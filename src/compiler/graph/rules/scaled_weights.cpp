@@ -84,7 +84,7 @@ Rewrite keep_weights_quantized(Rewriter& r, const Node& node) {
   }
   const Shape per_block{outputs, divide_up(inputs, block)};
   ValueIds operands = node.inputs;
-  operands[ops::ScaledDense::kLevels] = r.add_constant(centred);
+  operands[ops::ScaledDense::kWeights] = r.add_constant(centred);
   operands.insert(operands.begin() + ops::ScaledDense::kZeros,
                   {r.add_constant(Tensor::of(per_block, block_zeros)),
                    r.add_constant(Tensor::of(per_block, block_scales))});

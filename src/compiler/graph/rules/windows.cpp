@@ -10,7 +10,7 @@ std::optional<ops::Window> absorb_padding(ops::Window window, ops::Layout layout
   const size_t rows = layout == ops::Layout::kChannelsLast ? 1 : 2;
   for (size_t axis = 0; axis < pad.before.size(); ++axis) {
     if (axis == rows || axis == rows + 1) {
-      ops::Slide& slide = axis == rows ? window.rows : window.columns;
+      ops::WindowAxis& slide = axis == rows ? window.rows : window.columns;
       slide.pad_before += pad.before[axis];
       slide.pad_after += pad.after[axis];
       if (!slide.check().ok()) return std::nullopt;
@@ -37,7 +37,7 @@ Rewrite fold_pad(Rewriter& r, const Node& node, Convolution conv, float zero) {
 }
 
 // Whether each position of the window holds some of the input.
-bool always_meets_input(const ops::Slide& slide) {
+bool always_meets_input(const ops::WindowAxis& slide) {
   return slide.dilation == 1 && slide.pad_before < slide.size && slide.pad_after < slide.size;
 }
 

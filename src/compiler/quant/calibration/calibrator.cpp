@@ -20,7 +20,7 @@ Hash fingerprint_of(const Graph& graph) {
 
 }  // namespace
 
-Result<const Statistics*> Calibrator::statistics_of(const Graph& graph, Depth detail) {
+Result<const Statistics*> Calibrator::statistics_of(const Graph& graph, CalibrationDetail detail) {
   const Hash key = fingerprint_of(graph);
   const auto found = cached_.find(key);
   if (found != cached_.end() && found->second.detail >= detail && found->second.fits(graph))

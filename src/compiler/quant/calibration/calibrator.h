@@ -11,7 +11,7 @@ namespace edgewise {
 class Calibrator {
  public:
   // `min_detail` is the most that any recipe will ask for, so that one pass over the data serves all.
-  Calibrator(CalibrationData data, Depth min_detail, int threads, Progress progress)
+  Calibrator(CalibrationData data, CalibrationDetail min_detail, int threads, Progress progress)
       : data_(std::move(data)), min_detail_(min_detail), threads_(threads), progress_(std::move(progress)) {}
 
   // Calibration files, which docs/quantization.md describes. Errors name the file.
@@ -25,11 +25,11 @@ class Calibrator {
   // Has no batches if the statistics were loaded from a file.
   const CalibrationData& data() const { return data_; }
   // The result lives as long as the calibrator, unless the same graph is asked for again in more detail.
-  Result<const Statistics*> statistics_of(const Graph& graph, Depth detail);
+  Result<const Statistics*> statistics_of(const Graph& graph, CalibrationDetail detail);
 
  private:
   CalibrationData data_;
-  Depth min_detail_;
+  CalibrationDetail min_detail_;
   int threads_;
   Progress progress_;
   Path file_;

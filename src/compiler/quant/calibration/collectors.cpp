@@ -57,8 +57,8 @@ Histogram HistogramCollector::finish() const {
   return histogram;
 }
 
-LayerCollector::LayerCollector(const Layer& layer, const Shape& input, const Shape& output, Depth detail,
-                               int64_t batches)
+LayerCollector::LayerCollector(const Layer& layer, const Shape& input, const Shape& output,
+                               CalibrationDetail detail, int64_t batches)
     : layer_(layer),
       input_(input),
       output_(output),
@@ -66,7 +66,7 @@ LayerCollector::LayerCollector(const Layer& layer, const Shape& input, const Sha
       totals_(layer.channels()),
       magnitudes_(layer.channels()),
       squares_(layer.channels()) {
-  if (detail != Depth::kMoments) return;
+  if (detail != CalibrationDetail::kMoments) return;
   const int64_t columns = layer.columns(), length = Moments::segment_length(columns);
   patches_in_batch_ = std::min(product(output) / layer.rows(), divide_up(kWantedPatches, batches));
   sums_.resize(layer.geometry.groups * columns);
@@ -114,7 +114,7 @@ void LayerCollector::copy_patch(std::span<const float> input, int64_t position, 
     std::copy_n(&input[position * channels], channels, patch);
     return;
   }
-  const ops::Slide &down = layer_.geometry.window.rows, &across = layer_.geometry.window.columns;
+  const ops::WindowAxis &down = layer_.geometry.window.rows, &across = layer_.geometry.window.columns;
   const int64_t height = input_[1], width = input_[2], image = position / output_[2] / output_[1];
   for (int64_t tap = 0; tap < taps; ++tap) {
     const int64_t y = down.start(position / output_[2] % output_[1]) + tap / across.size * down.dilation;

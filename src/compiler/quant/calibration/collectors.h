@@ -23,7 +23,8 @@ class HistogramCollector {
 class LayerCollector {
  public:
   // `input` is NHWC. Moments come from a seeded sample of the patches of each of `batches`.
-  LayerCollector(const Layer& layer, const Shape& input, const Shape& output, Depth detail, int64_t batches);
+  LayerCollector(const Layer& layer, const Shape& input, const Shape& output, CalibrationDetail detail,
+                 int64_t batches);
 
   void add(std::span<const float> input, int64_t batch);
   LayerStatistics finish();

@@ -69,9 +69,10 @@ void transfer_triangle(Stream& stream, auto& matrix) {
 
 template <class Stream>
 void transfer_statistics(Stream& stream, auto& statistics) {
-  int64_t has_moments = statistics.detail == Depth::kMoments;
+  int64_t has_moments = statistics.detail == CalibrationDetail::kMoments;
   transfer_number(stream, has_moments);
-  if constexpr (Stream::kReads) statistics.detail = has_moments ? Depth::kMoments : Depth::kRanges;
+  if constexpr (Stream::kReads)
+    statistics.detail = has_moments ? CalibrationDetail::kMoments : CalibrationDetail::kRanges;
   transfer_number(stream, statistics.samples);
   transfer_size(stream, statistics.values, sizeof(int64_t));
   for (auto& histogram : statistics.values) {
@@ -132,7 +133,7 @@ Result<void> Calibrator::learn(std::span<const std::byte> file) {
 }
 
 Result<Calibrator> Calibrator::load(const Path& path) {
-  Calibrator calibrator({}, Depth::kRanges, 1, ignore_progress);
+  Calibrator calibrator({}, CalibrationDetail::kRanges, 1, ignore_progress);
   calibrator.file_ = path;
   EW_TRY(calibrator.learn(EW_TRY(FileBytes::open(path)).bytes()).within("{}", path.string()));
   if (!calibrator.cached_.empty()) calibrator.data_.samples = calibrator.cached_.begin()->second.samples;

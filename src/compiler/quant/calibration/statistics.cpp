@@ -71,8 +71,8 @@ int64_t Moments::segment_length(int64_t columns) {
   return round_up(divide_up(columns, divide_up(columns, kLongest)), kLongestBlock);
 }
 
-Result<Statistics> Statistics::gather(const Graph& graph, const CalibrationData& data, Depth detail,
-                                      int threads, const Progress& progress) {
+Result<Statistics> Statistics::gather(const Graph& graph, const CalibrationData& data,
+                                      CalibrationDetail detail, int threads, const Progress& progress) {
   const std::vector<Layer> layers = layers_of(graph);
   const ProbedGraph probed = EW_TRY(ProbedGraph::of(graph, layers));
   Statistics statistics{detail, data.samples, std::vector<Histogram>(graph.value_count())};
@@ -121,7 +121,7 @@ bool Statistics::fits(const Graph& graph) const {
     if (stats.peaks.size() != channels || stats.means.size() != channels ||
         stats.mean_magnitudes.size() != channels || stats.mean_squares.size() != channels)
       return false;
-    if (detail == Depth::kRanges) return true;
+    if (detail == CalibrationDetail::kRanges) return true;
     const int64_t length = Moments::segment_length(layer.columns()),
                   count = divide_up(layer.columns(), length);
     const Moments& moments = stats.moments;

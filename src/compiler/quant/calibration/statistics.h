@@ -58,17 +58,17 @@ struct LayerStatistics {
   Moments moments;
 };
 
-enum class Depth { kRanges, kMoments };
+enum class CalibrationDetail { kRanges, kMoments };
 
 struct Statistics {
-  Depth detail = Depth::kRanges;
+  CalibrationDetail detail = CalibrationDetail::kRanges;
   int64_t samples = 0;            // in a small set, duplicates count once
   std::vector<Histogram> values;  // by ValueId
   std::vector<LayerStatistics> layers;
 
   // Runs the graph once on each batch. The number of threads does not change the result.
-  static Result<Statistics> gather(const Graph& graph, const CalibrationData& data, Depth detail, int threads,
-                                   const Progress& progress);
+  static Result<Statistics> gather(const Graph& graph, const CalibrationData& data, CalibrationDetail detail,
+                                   int threads, const Progress& progress);
   bool fits(const Graph& graph) const;
 };
 

@@ -73,10 +73,10 @@ Candidates all_candidates(const Convolution& conv, const Step& step) {
 // The outputs of a transposed convolution that are `phase` past a multiple of its stride form an ordinary
 // convolution, which uses every `tap_step`th tap.
 struct Phase {
-  ops::Slide slide{.size = 0};
+  ops::WindowAxis slide{.size = 0};
   int64_t first_tap = 0, tap_step = 1, outputs = 0;
 
-  Phase(const ops::Slide& whole, int64_t phase, int64_t extent)
+  Phase(const ops::WindowAxis& whole, int64_t phase, int64_t extent)
       : tap_step(whole.stride / std::gcd(whole.stride, whole.dilation)),
         outputs(divide_up(extent - phase, whole.stride)) {
     const auto distance = [&](int64_t tap) { return phase + whole.pad_before - tap * whole.dilation; };
@@ -138,7 +138,7 @@ void Epilogue::add_to(Launch& launch, const Operand& y, const Operand& stand_in)
 std::vector<bool> image_choices(const Step& step) {
   const DeviceInfo& device = step.device;
   if (step.options.reading != MemoryType::kAuto) return {step.options.reading == MemoryType::kImages};
-  if (device.kind == DeviceKind::kCpu || device.largest_image == 0) return {false};
+  if (device.kind == DeviceKind::kCpu || device.max_image_pixels == 0) return {false};
   const auto is_called = [&](const char* name) { return device.name.find(name) != std::string::npos; };
   const bool prefers = is_called("Adreno") || is_called("PowerVR");
   return {prefers, !prefers};
@@ -149,7 +149,7 @@ Operand as_image_if(bool is_wanted, Operand operand, const Shape& steps, const D
   // Half of the largest image is left for the zeros at the start of the buffer.
   operand.is_image = is_wanted && is_float(operand.storage) && is_whole(operand.offset) &&
                      std::ranges::all_of(steps, is_whole) &&
-                     operand.extent().second <= 2 * device.largest_image;
+                     operand.extent().second <= 2 * device.max_image_pixels;
   return operand;
 }
 

@@ -36,8 +36,8 @@ struct Convolution {
   Shape sizes() const { return {input.height, input.width, output.height, output.width}; }
 };
 
-// A Slide as the kernels take it.
-inline Shape arguments_of(const ops::Slide& slide) {
+// A WindowAxis as the kernels take it.
+inline Shape arguments_of(const ops::WindowAxis& slide) {
   return {slide.size, slide.stride, slide.dilation, slide.pad_before};
 }
 

@@ -72,7 +72,7 @@ KernelCandidate tiled_candidate(const Convolution& conv, const Tile& tile, bool 
 
 KernelCandidate depthwise_candidate(const Convolution& conv, int64_t pixels, int64_t width, bool wants_images,
                                     const Step& step) {
-  const ops::Slide& columns = conv.window.columns;
+  const ops::WindowAxis& columns = conv.window.columns;
   const Operand w =
       as_image_if(wants_images, packed_panels(conv, 1, conv.groups), {conv.groups}, step.device);
   Operand x =
@@ -130,7 +130,7 @@ Candidates direct_candidates(const Convolution& conv, const Step& step) {
 
 Candidates depthwise_candidates(const Convolution& conv, const Step& step) {
   constexpr int64_t kMaxUnrolledReach = 64;
-  const ops::Slide& columns = conv.window.columns;
+  const ops::WindowAxis& columns = conv.window.columns;
   if (!conv.is_depthwise() || conv.groups < 4 || columns.reach() > kMaxUnrolledReach || columns.stride > 4)
     return {};
   Candidates candidates;

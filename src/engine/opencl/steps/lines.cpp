@@ -58,7 +58,7 @@ Candidates pooling_candidates(const ops::PoolGeometry& geometry, const Reduction
                               const Step& step) {
   const Operand &x = step.inputs[0], &y = step.output;
   const int64_t height = x.shape[1], width = x.shape[2], channels = x.shape[3];
-  const ops::Slide &rows = geometry.window.rows, &columns = geometry.window.columns;
+  const ops::WindowAxis &rows = geometry.window.rows, &columns = geometry.window.columns;
   if (!geometry.window.is_padded() && rows.size == height && columns.size == width &&
       y.shape[1] * y.shape[2] == 1 && rows.reach() == height && columns.reach() == width) {
     const Shape sizes = {x.shape[0], height * width, channels};
@@ -104,7 +104,7 @@ std::vector<Shape> reduction_passes(TensorType type, const Shape& result) {
 std::vector<int64_t> lane_choices(int64_t vectors, const DeviceInfo& device) {
   std::vector<int64_t> choices;
   for (const int64_t lanes : {64, 16}) {
-    if (vectors >= 3 * lanes && lanes <= std::min(device.largest_group, device.largest_sides[0]))
+    if (vectors >= 3 * lanes && lanes <= std::min(device.max_group_size, device.max_group_sides[0]))
       choices.push_back(lanes);
   }
   choices.insert(device.kind == DeviceKind::kCpu ? choices.begin() : choices.end(), 1);

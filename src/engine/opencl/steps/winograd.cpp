@@ -55,7 +55,7 @@ Candidates winograd_candidates(const Convolution& conv, int64_t tile, const Step
   const int64_t down = divide_up(conv.output.height, tile), across = divide_up(conv.output.width, tile);
   const int64_t tiles = conv.output.batch * down * across, positions = (tile + 2) * (tile + 2);
   const int64_t inputs = conv.input.channels, outputs = conv.output.channels;
-  const int64_t limit = std::min(kMaxKernelElements / 2, step.device.largest_buffer / 8) / positions;
+  const int64_t limit = std::min(kMaxKernelElements / 2, step.device.max_buffer_bytes / 8) / positions;
   if (!suits_winograd(conv) || tiles < 4 || std::max(tiles, inputs) * std::max(inputs, outputs) > limit)
     return {};
 

@@ -32,7 +32,7 @@ void for_each_channel_block(const ConvProblem& p, const Band& band, int64_t bloc
 // The kernel's arguments, apart from the pointers.
 template <class T>
 kernels::DepthwiseRow<T> depthwise_row(const ConvProblem& p, int64_t channels) {
-  const ops::Slide& columns = p.window.columns;
+  const ops::WindowAxis& columns = p.window.columns;
   return {.input_width = p.input.width,
           .input_pitch = channels,
           .weight_pitch = p.output.channels,

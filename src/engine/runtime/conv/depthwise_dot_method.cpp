@@ -63,7 +63,7 @@ class DepthwiseDotConv {
 
   // Null for a row of padding, or one past the window.
   void find_rows(const Band& band, int64_t y, int64_t channel) const {
-    const ops::Slide& rows = p_.window.rows;
+    const ops::WindowAxis& rows = p_.window.rows;
     auto* found = reinterpret_cast<const uint8_t**>(band.scratch);
     for (int64_t tap = 0; tap < 4 * quads_; ++tap) {
       const int64_t row = rows.start(y) + tap * rows.dilation;

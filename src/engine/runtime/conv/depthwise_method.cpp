@@ -43,7 +43,7 @@ class DepthwiseConv {
   template <class Op>
   Routine staged(const Op& op, const StepContext& step, double band_scale) const {
     constexpr int64_t kFloatsAtOnce = 6 << 10;
-    const ops::Slide& rows = p_.window.rows;
+    const ops::WindowAxis& rows = p_.window.rows;
     const int64_t for_a_channel = 1 + p_.output.width + ring_rows() * planes_ * p_.input.width;
     const int64_t fitting = std::llround(band_scale * kFloatsAtOnce) / for_a_channel;
     const int64_t channels = std::max(fitting / kPartChannels * kPartChannels, kPartChannels);
@@ -86,9 +86,9 @@ class DepthwiseConv {
   // row_at(y) gives the planes of an input row.
   template <class RowAt>
   Row arguments(const Band& band, int64_t row, int64_t first, int64_t channels, const RowAt& row_at) const {
-    const ops::Slide& rows = p_.window.rows;
+    const ops::WindowAxis& rows = p_.window.rows;
     const int64_t y = row % p_.output.height;
-    const ops::Slide::Taps taps = rows.taps_within(y, 0, p_.input.height);
+    const ops::WindowAxis::Taps taps = rows.taps_within(y, 0, p_.input.height);
     auto* pointers = reinterpret_cast<const float**>(band.scratch);
     Row d = depthwise_row<float>(p_, channels);
     d.rows = pointers;
@@ -162,7 +162,7 @@ class DepthwiseConv {
 
   template <class Op>
   void run_staged(const Op& op, const Band& band, int64_t first, int64_t channels) const {
-    const ops::Slide& rows = p_.window.rows;
+    const ops::WindowAxis& rows = p_.window.rows;
     float* zeros = reinterpret_cast<float*>(band.scratch + pointer_bytes()) + spare_floats();
     float *sums = std::fill_n(zeros, channels, 0.0f), *ring = sums + p_.output.width * channels;
     const auto row_at = [&](int64_t y) {

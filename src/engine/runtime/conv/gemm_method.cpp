@@ -173,7 +173,7 @@ class GemmConv {
 
   void stage(const Band& band, int64_t top, Input* staged) const {
     const auto padding = static_cast<Input>(std::is_same_v<Input, uint8_t> ? stager_.zero_point : 0);
-    const ops::Slide& rows = p_.window.rows;
+    const ops::WindowAxis& rows = p_.window.rows;
     if (tap_spacing_ == rows.dilation)
       return p_.stage<ActivationOf<Input>>(band, top, p_.rows_under(band.count), staged, padding, stager_);
     for (int64_t tap = 0; tap < rows.size; ++tap) {

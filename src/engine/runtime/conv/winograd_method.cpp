@@ -21,7 +21,7 @@ using kernels::WinogradKernels;
 
 // The same input, seen as a convolution whose output pixels are the tiles.
 ConvProblem in_tiles(ConvProblem p, int64_t tile) {
-  const auto cover = [&](ops::Slide& slide, int64_t& extent) {
+  const auto cover = [&](ops::WindowAxis& slide, int64_t& extent) {
     slide = {tile + 2, tile, 1, slide.pad_before, slide.pad_after + round_up(extent, tile) - extent};
     extent = divide_up(extent, tile);
   };

@@ -71,7 +71,7 @@ class TransposedConv {
     std::copy_n(call.input<float>(ConvTranspose::kBias) + channel, channels, tile.sums);
     for (int64_t x = 1; x < pixels; ++x) std::copy_n(tile.sums, width, tile.sums + x * width);
 
-    const ops::Slide& rows = window_.rows;
+    const ops::WindowAxis& rows = window_.rows;
     for (int64_t tap_row = 0; tap_row < rows.size; ++tap_row) {
       const int64_t travel = tile.row % output_.height + rows.pad_before - tap_row * rows.dilation;
       if (travel < 0 || travel % rows.stride != 0 || travel / rows.stride >= input_.height) continue;
@@ -87,7 +87,7 @@ class TransposedConv {
   }
 
   void add_row(const float* input, const float* weights, const Tile& tile) const {
-    const ops::Slide& columns = window_.columns;
+    const ops::WindowAxis& columns = window_.columns;
     const int64_t width = panels_.width();
     for (int64_t tap = 0; tap < columns.size; ++tap) {
       const int64_t shift = tap * columns.dilation - columns.pad_before;

@@ -21,7 +21,7 @@ Routine prepare_chosen(ConvMethods methods, const StepContext& step) {
 
 // Interleaving pays only for several rows, and reads every column under a window, even between the taps.
 bool suits_depthwise_dots(const ConvProblem& p) {
-  const ops::Slide& columns = p.window.columns;
+  const ops::WindowAxis& columns = p.window.columns;
   return p.is_depthwise() && p.window.rows.size > 1 && columns.dilation <= 2 &&
          columns.stride <= columns.size;
 }

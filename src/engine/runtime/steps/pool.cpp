@@ -57,7 +57,7 @@ class PoolWalk {
 
  private:
   struct Span {
-    ops::Slide::Taps taps;
+    ops::WindowAxis::Taps taps;
     int64_t divisor;
     bool operator==(const Span&) const = default;
   };
@@ -66,8 +66,8 @@ class PoolWalk {
     Span span;
   };
 
-  Span span_at(const ops::Slide& slide, int64_t position, int64_t extent) const {
-    const ops::Slide::Taps taps = slide.taps_within(position, 0, extent);
+  Span span_at(const ops::WindowAxis& slide, int64_t position, int64_t extent) const {
+    const ops::WindowAxis::Taps taps = slide.taps_within(position, 0, extent);
     if (!geometry_.count_padding) return {taps, taps.count};
     return {taps, slide.taps_within(position, -slide.pad_before, extent + slide.pad_after).count};
   }
@@ -75,7 +75,7 @@ class PoolWalk {
   // A dilated window may have no tap inside; its run then has none either.
   template <class Input, class Output, class Visitor>
   void visit_row(const Band& band, int64_t row, const Input** taps, const Visitor& visit) const {
-    const ops::Slide &rows = geometry_.window.rows, &columns = geometry_.window.columns;
+    const ops::WindowAxis &rows = geometry_.window.rows, &columns = geometry_.window.columns;
     const auto [channel, end] = band.channel_range(input_.channels);
     const int64_t y = row % output_.height;
     const Span vertical = span_at(rows, y, input_.height);

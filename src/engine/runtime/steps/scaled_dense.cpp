@@ -16,8 +16,8 @@ class ScaledProduct {
   ScaledProduct(const ScaledDense& op, const StepContext& step)
       : op_(op),
         kernels_(step.kernels),
-        outputs_(step.inputs[ScaledDense::kLevels].shape[0]),
-        inputs_(step.inputs[ScaledDense::kLevels].shape[1]),
+        outputs_(step.inputs[ScaledDense::kWeights].shape[0]),
+        inputs_(step.inputs[ScaledDense::kWeights].shape[1]),
         blocks_(divide_up(inputs_, op.block)),
         panels_(step.kernels.gemm_f32, outputs_, {{0, inputs_}}),
         format_(step.kernels, integer_weight_bits(step), outputs_ * inputs_) {
@@ -56,7 +56,7 @@ class ScaledProduct {
 
   void pack(const StepContext& step, std::byte* packed) const {
     const auto floats = [&](ScaledDense::Input input) { return step.constants[input]->values<float>(); };
-    const std::span<const int8_t> quantized = step.constants[ScaledDense::kLevels]->values<int8_t>();
+    const std::span<const int8_t> quantized = step.constants[ScaledDense::kWeights]->values<int8_t>();
     const int64_t width = panels_.width();
     for (int64_t panel = 0; panel < panels_.count(); ++panel) {
       std::vector<int8_t> transposed(panels_.panel_elements());
@@ -122,7 +122,7 @@ class ScaledProduct {
 }  // namespace
 
 Result<Routine> prepare(const ScaledDense& op, const StepContext& step) {
-  const std::vector<size_t> packed = {ScaledDense::kLevels, ScaledDense::kZeros, ScaledDense::kScales,
+  const std::vector<size_t> packed = {ScaledDense::kWeights, ScaledDense::kZeros, ScaledDense::kScales,
                                       ScaledDense::kBias};
   if (!std::all_of(packed.begin(), packed.end(),
                    [&](size_t input) { return step.constants[input] != nullptr; }))

@@ -83,9 +83,9 @@ Opened open_cifar(const OpenedSource& source) {
     return Sample(std::move(image));
   };
   auto dataset = std::make_unique<RecordDataset>(source, "record", count, true, load);
-  dataset->truth = {.kind = GroundTruth::Kind::kClasses, .names = source.classes.names()};
+  dataset->ground_truth = {.kind = GroundTruth::Kind::kClasses, .names = source.classes.names()};
   for (int64_t i = 0; i < count; ++i)
-    dataset->truth.labels.push_back(
+    dataset->ground_truth.labels.push_back(
         static_cast<int32_t>(source.file.bytes()[i * stride + layout.label_bytes - 1]));
   source.file.evict(source.file.bytes());
   return Opened(std::move(dataset));

@@ -237,36 +237,37 @@ int32_t LabelTexts::declare(const std::string& text) {
 }
 
 Result<GroundTruth> LabelTexts::resolve(const ClassList& classes) const {
-  GroundTruth truth{.kind = GroundTruth::Kind::kClasses, .names = classes.names()};
+  GroundTruth ground_truth{.kind = GroundTruth::Kind::kClasses, .names = classes.names()};
   const auto is_index = [](const std::string& text) { return parse_class_index(text).has_value(); };
   const auto is_listed = [&](const std::string& text) { return classes.index_of(text).ok(); };
   const bool are_indices = std::ranges::all_of(texts_, is_index) && !std::ranges::all_of(texts_, is_listed);
-  truth.are_labels_names = !are_indices;
+  ground_truth.are_labels_names = !are_indices;
   if (!are_indices && classes.empty()) {
-    truth.is_order_assumed = true;
-    truth.names = texts_;
-    std::ranges::sort(truth.names);
+    ground_truth.is_order_assumed = true;
+    ground_truth.names = texts_;
+    std::ranges::sort(ground_truth.names);
   }
   std::vector<std::optional<int32_t>> indices(texts_.size());
   for (const int32_t which : samples_) {
     const std::string& text = texts_[which];
     if (!indices[which]) {
-      indices[which] =
-          are_indices ? *parse_class_index(text)
-          : classes.empty()
-              ? static_cast<int32_t>(std::ranges::lower_bound(truth.names, text) - truth.names.begin())
-              : EW_TRY(classes.index_of(text));
+      indices[which] = are_indices ? *parse_class_index(text)
+                       : classes.empty()
+                           ? static_cast<int32_t>(std::ranges::lower_bound(ground_truth.names, text) -
+                                                  ground_truth.names.begin())
+                           : EW_TRY(classes.index_of(text));
     }
-    truth.labels.push_back(*indices[which]);
+    ground_truth.labels.push_back(*indices[which]);
   }
   // A title above a row of names turns that row into the synonyms of one class.
   const auto differs = [&](int32_t which) { return name_key(texts_[which]) != name_key(of(0)); };
-  if (!are_indices && std::ranges::adjacent_find(truth.labels, std::not_equal_to()) == truth.labels.end() &&
+  if (!are_indices &&
+      std::ranges::adjacent_find(ground_truth.labels, std::not_equal_to()) == ground_truth.labels.end() &&
       std::ranges::any_of(samples_, differs)) {
     return invalid("all its labels are synonyms of one class of {}", classes.path().string())
         .hint("write one class on each line of that file");
   }
-  return truth;
+  return ground_truth;
 }
 
 }  // namespace edgewise

@@ -103,19 +103,19 @@ Result<void> read_items(JsonList list, std::string_view name, const Read& read) 
   return {};
 }
 
-Result<int32_t> image_index_of(JsonValue object, const GroundTruth& truth) {
+Result<int32_t> image_index_of(JsonValue object, const GroundTruth& ground_truth) {
   const ImageId id = EW_TRY(id_at(object, "image_id"));
-  const auto found = std::ranges::lower_bound(truth.images, id, {}, &AnnotatedImage::id);
-  if (found != truth.images.end() && found->id == id)
-    return static_cast<int32_t>(found - truth.images.begin());
+  const auto found = std::ranges::lower_bound(ground_truth.images, id, {}, &AnnotatedImage::id);
+  if (found != ground_truth.images.end() && found->id == id)
+    return static_cast<int32_t>(found - ground_truth.images.begin());
   return invalid("image {} is not among the annotations' images", id_text(id))
       .hint("check that they belong together");
 }
 
-std::optional<int32_t> category_of(int64_t id, const GroundTruth& truth) {
-  const auto found = std::ranges::lower_bound(truth.category_ids, id);
-  if (found == truth.category_ids.end() || *found != id) return std::nullopt;
-  return static_cast<int32_t>(found - truth.category_ids.begin());
+std::optional<int32_t> category_of(int64_t id, const GroundTruth& ground_truth) {
+  const auto found = std::ranges::lower_bound(ground_truth.category_ids, id);
+  if (found == ground_truth.category_ids.end() || *found != id) return std::nullopt;
+  return static_cast<int32_t>(found - ground_truth.category_ids.begin());
 }
 
 Result<CocoAnnotations> read_images(JsonList list) {
@@ -135,13 +135,13 @@ Result<CocoAnnotations> read_images(JsonList list) {
   }));
   CocoAnnotations coco;
   for (auto& [id, image] : images) {
-    coco.truth.images.push_back(std::move(image.first));
+    coco.ground_truth.images.push_back(std::move(image.first));
     coco.files.push_back(std::move(image.second));
   }
   return coco;
 }
 
-Result<void> read_categories(JsonList list, GroundTruth& truth) {
+Result<void> read_categories(JsonList list, GroundTruth& ground_truth) {
   std::map<int64_t, std::string> names;
   EW_TRY(read_items(list, "categories", [&](JsonValue category) -> Result<void> {
     const int64_t id = EW_TRY(integer_at(category, "id"));
@@ -149,21 +149,21 @@ Result<void> read_categories(JsonList list, GroundTruth& truth) {
                                                                : invalid("id {} is given twice", id);
   }));
   for (const auto& [id, name] : names) {
-    truth.category_ids.push_back(id);
-    truth.names.push_back(name);
+    ground_truth.category_ids.push_back(id);
+    ground_truth.names.push_back(name);
   }
   return {};
 }
 
-Result<void> read_object(JsonValue annotation, GroundTruth& truth) {
-  const int32_t image = EW_TRY(image_index_of(annotation, truth));
+Result<void> read_object(JsonValue annotation, GroundTruth& ground_truth) {
+  const int32_t image = EW_TRY(image_index_of(annotation, ground_truth));
   const int64_t id = EW_TRY(integer_at(annotation, "category_id"));
-  const std::optional<int32_t> category = category_of(id, truth);
+  const std::optional<int32_t> category = category_of(id, ground_truth);
   if (!category) return invalid("category {} is not listed under 'categories'", id);
   const Box box = EW_TRY(box_at(annotation));
-  truth.images[image].objects.push_back({box,
-                                         find_number(annotation, "area").value_or(box.width * box.height),
-                                         *category, find_number(annotation, "iscrowd").value_or(0) != 0});
+  ground_truth.images[image].objects.push_back(
+      {box, find_number(annotation, "area").value_or(box.width * box.height), *category,
+       find_number(annotation, "iscrowd").value_or(0) != 0});
   return {};
 }
 
@@ -177,14 +177,15 @@ Result<CocoAnnotations> parse_annotations(std::string_view contents) {
                                     : "name a file such as instances_val2017.json");
   }
   CocoAnnotations coco = EW_TRY(read_images(images));
-  EW_TRY(read_categories(categories, coco.truth));
+  EW_TRY(read_categories(categories, coco.ground_truth));
   if (root["annotations"].get(objects)) return coco;
-  coco.truth.kind = GroundTruth::Kind::kBoxes;
-  EW_TRY(read_items(objects, "annotations", [&](JsonValue item) { return read_object(item, coco.truth); }));
+  coco.ground_truth.kind = GroundTruth::Kind::kBoxes;
+  EW_TRY(read_items(objects, "annotations",
+                    [&](JsonValue item) { return read_object(item, coco.ground_truth); }));
   return coco;
 }
 
-Result<CocoResults> parse_results(std::string_view contents, const GroundTruth& truth) {
+Result<CocoResults> parse_results(std::string_view contents, const GroundTruth& ground_truth) {
   simdjson::dom::parser parser;
   const JsonValue root = EW_TRY(parse_json(parser, contents));
   JsonList list;
@@ -195,11 +196,11 @@ Result<CocoResults> parse_results(std::string_view contents, const GroundTruth& 
   results.detections.reserve(list.size());
   int64_t lowest = INT64_MAX, highest = INT64_MIN;
   EW_TRY(read_items(list, "results", [&](JsonValue item) -> Result<void> {
-    const int32_t image = EW_TRY(image_index_of(item, truth));
+    const int32_t image = EW_TRY(image_index_of(item, ground_truth));
     const int64_t id = EW_TRY(integer_at(item, "category_id"));
     lowest = std::min(lowest, id);
     highest = std::max(highest, id);
-    const std::optional<int32_t> category = category_of(id, truth);
+    const std::optional<int32_t> category = category_of(id, ground_truth);
     const Box box = EW_TRY(box_at(item));
     const double score = EW_TRY(number_at(item, "score"));
     if (category) results.detections.push_back({image, *category, box, score});
@@ -207,7 +208,7 @@ Result<CocoResults> parse_results(std::string_view contents, const GroundTruth& 
     return {};
   }));
   // Class indices that happen to be ids would be scored as other categories.
-  if (lowest == 0 && highest < std::ssize(truth.category_ids) && !category_of(0, truth)) {
+  if (lowest == 0 && highest < std::ssize(ground_truth.category_ids) && !category_of(0, ground_truth)) {
     return invalid(
                "its category ids run from 0 to {}, as class indices do, and the annotations have no category "
                "0",
@@ -265,8 +266,8 @@ Result<CocoAnnotations> read_coco_annotations(const Path& path) {
   return parse_file(path, parse_annotations);
 }
 
-Result<CocoResults> read_coco_results(const Path& path, const GroundTruth& truth) {
-  return parse_file(path, [&](std::string_view text) { return parse_results(text, truth); });
+Result<CocoResults> read_coco_results(const Path& path, const GroundTruth& ground_truth) {
+  return parse_file(path, [&](std::string_view text) { return parse_results(text, ground_truth); });
 }
 
 std::span<const int64_t> coco_category_ids() {
@@ -308,11 +309,11 @@ Opened open_coco(const OpenedSource& source) {
   CocoAnnotations coco = EW_TRY(read_coco_annotations(found[0]).about(source.labels_option));
   const Path folder = EW_TRY(find_images(source, found[0], coco.files));
   std::vector<std::string> warnings;
-  if (source.wants_labels && coco.truth.kind == GroundTruth::Kind::kBoxes)
+  if (source.wants_labels && coco.ground_truth.kind == GroundTruth::Kind::kBoxes)
     warnings = compare_with_folder(coco.files, folder, Search::kBesideListed, found[0]);
   std::unique_ptr<Dataset> dataset = EW_TRY(open_sample_files(source, folder, std::move(coco.files), found));
   dataset->warnings = std::move(warnings);
-  dataset->truth = std::move(coco.truth);
+  dataset->ground_truth = std::move(coco.ground_truth);
   return dataset;
 }
 

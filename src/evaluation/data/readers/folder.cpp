@@ -22,7 +22,7 @@ Opened open_listed(const OpenedSource& source, const Path& folder, const Path& l
   std::unique_ptr<Dataset> dataset =
       EW_TRY(open_sample_files(source, folder, std::move(list.files), {list_path}));
   dataset->warnings = std::move(warnings);
-  dataset->truth = EW_TRY(
+  dataset->ground_truth = EW_TRY(
       list.labels.resolve(source.classes).within("{}", list_path.string()).about(source.labels_option));
   return dataset;
 }
@@ -102,12 +102,12 @@ Result<GroundTruth> labels_of_folders(const Names& files, const OpenedSource& so
     labels.add(file.substr(0, slash));
     empty.erase(file.substr(0, slash));
   }
-  Tally without_samples;
+  NameCounter without_samples;
   for (const std::string& name : empty) without_samples.add(name);
   without_samples.warn(warnings, "class folder holds no sample", "class folders hold no sample");
-  GroundTruth truth = EW_TRY(labels.resolve(source.classes));
-  if (truth.names.empty()) truth.are_labels_names = true;
-  return truth;
+  GroundTruth ground_truth = EW_TRY(labels.resolve(source.classes));
+  if (ground_truth.names.empty()) ground_truth.are_labels_names = true;
+  return ground_truth;
 }
 
 // Labels without file names are matched to the sorted files. Some programs sort 10.png before 2.png, and some
@@ -163,17 +163,18 @@ Opened open_folder(const OpenedSource& given) {
     return open_listed(source, source.path, source.labels);
   Names files = EW_TRY(find_sample_files(source.path));
   std::erase_if(files, [&](const std::string& file) { return source.path / file == source.labels; });
-  GroundTruth truth;
+  GroundTruth ground_truth;
   Names warnings;
   if (source.wants_labels) {
-    truth = EW_TRY(source.labels.empty()
-                       ? labels_without_list(files, source, warnings).within("{}", source.path.string())
-                       : labels_by_position(files, source));
+    ground_truth =
+        EW_TRY(source.labels.empty()
+                   ? labels_without_list(files, source, warnings).within("{}", source.path.string())
+                   : labels_by_position(files, source));
   }
   if (files.empty()) return invalid("{}: the folder holds no samples", source.path.string());
   std::unique_ptr<Dataset> dataset =
       EW_TRY(open_sample_files(source, source.path, std::move(files), {source.labels}));
-  dataset->truth = std::move(truth);
+  dataset->ground_truth = std::move(ground_truth);
   dataset->warnings = std::move(warnings);
   return dataset;
 }

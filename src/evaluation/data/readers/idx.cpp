@@ -162,7 +162,7 @@ Opened open_idx(const OpenedSource& source) {
   if (!paths.labels.empty() && source.wants_labels) {
     const std::vector<uint8_t> labels =
         EW_TRY(read_idx_labels(paths.labels, dataset->size()).about(source.labels_option));
-    dataset->truth = {
+    dataset->ground_truth = {
         GroundTruth::Kind::kClasses, {labels.begin(), labels.end()}, {}, source.classes.names()};
   }
   return Opened(std::move(dataset));

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "evaluation/data/image/codecs.h"
+#include "host/image/codecs.h"
 
 namespace edgewise {
 namespace {

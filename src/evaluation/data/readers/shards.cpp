@@ -67,15 +67,15 @@ struct SamplePack {
   }
 
   // The dataset's own class indices are used, unless the user lists the model's classes.
-  Result<GroundTruth> truth(const ClassList& listed) const {
+  Result<GroundTruth> ground_truth(const ClassList& listed) const {
     LabelTexts texts;
     for (const std::string& label : labels) {
       const size_t index = parse_class_index(label).value_or(INT32_MAX);
       texts.add(!listed.empty() && index < classes.size() ? classes[index] : label);
     }
-    GroundTruth truth = EW_TRY(texts.resolve(listed));
-    if (truth.names.empty()) truth.names = classes;
-    return truth;
+    GroundTruth ground_truth = EW_TRY(texts.resolve(listed));
+    if (ground_truth.names.empty()) ground_truth.names = classes;
+    return ground_truth;
   }
 };
 
@@ -104,7 +104,7 @@ Opened open_shards(const OpenedSource& source) {
   std::unique_ptr<Dataset> dataset =
       EW_TRY(open_sample_files(source, shards[0].parent_path(), pack->names, shards, contents));
   if (!pack->labels.empty())
-    dataset->truth = EW_TRY(pack->truth(source.classes).within("{}", source.path.string()));
+    dataset->ground_truth = EW_TRY(pack->ground_truth(source.classes).within("{}", source.path.string()));
   return dataset;
 }
 

@@ -69,14 +69,14 @@ Opened open_arrays(const OpenedSource& source) {
   if (labels && source.wants_labels && source.labels.empty()) {
     if (!labels->array.ok()) return labels->array.error();
     const LabelTexts texts = EW_TRY(labels_in(*labels, rows.size()).within("array '{}'", labels->name));
-    dataset->truth = EW_TRY(texts.resolve(source.classes));
+    dataset->ground_truth = EW_TRY(texts.resolve(source.classes));
   }
   return Opened(std::move(dataset));
 }
 
 Opened with_labels(std::unique_ptr<Dataset> dataset, const OpenedSource& source) {
   if (source.wants_labels && !source.labels.empty())
-    dataset->truth = EW_TRY(read_labels_in_order(source, dataset->size()));
+    dataset->ground_truth = EW_TRY(read_labels_in_order(source, dataset->size()));
   return dataset;
 }
 

@@ -19,7 +19,7 @@ uint64_t hash_of_path(const Path& path) {
 }  // namespace
 
 // One more name is stored than is shown, to tell whether there are others.
-void Tally::add(const std::string& name, int64_t times) {
+void NameCounter::add(const std::string& name, int64_t times) {
   constexpr size_t kMaxNames = 4;
   if (times == 0) return;
   count += times;
@@ -27,13 +27,13 @@ void Tally::add(const std::string& name, int64_t times) {
   if (first.size() > kMaxNames) first.erase(std::prev(first.end()));
 }
 
-std::string Tally::examples() const {
+std::string NameCounter::examples() const {
   int shown = 0;
   return join(first, [&](const std::string& name) { return ++shown <= 3 ? name : "..."; });
 }
 
-void Tally::warn(std::vector<std::string>& warnings, std::string_view singular,
-                 std::string_view plural) const {
+void NameCounter::warn(std::vector<std::string>& warnings, std::string_view singular,
+                       std::string_view plural) const {
   if (count > 0)
     warnings.push_back(fmt::format("{} {} ({})", count, count == 1 ? singular : plural, examples()));
 }
@@ -41,7 +41,7 @@ void Tally::warn(std::vector<std::string>& warnings, std::string_view singular,
 std::vector<std::string> compare_with_folder(const std::vector<std::string>& listed, const Path& folder,
                                              Search search, const Path& list) {
   const Path root = std::filesystem::absolute(folder / ".");
-  Tally missing, unlisted;
+  NameCounter missing, unlisted;
   std::vector<uint64_t> known;
   known.reserve(listed.size());
   std::set<Path> places;

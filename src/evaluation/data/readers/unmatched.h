@@ -10,7 +10,7 @@
 namespace edgewise {
 
 // A count, with the first few names in sorted order.
-struct Tally {
+struct NameCounter {
   int64_t count = 0;
   std::set<std::string> first;
 

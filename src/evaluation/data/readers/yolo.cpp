@@ -141,19 +141,20 @@ Result<YoloSplit> split_in_folder(const OpenedSource& source) {
   return split;
 }
 
-Result<void> name_categories(GroundTruth& truth, const ClassList& classes, const std::vector<Path>& files) {
+Result<void> name_categories(GroundTruth& ground_truth, const ClassList& classes,
+                             const std::vector<Path>& files) {
   int32_t count = static_cast<int32_t>(classes.names().size());
   for (size_t i = 0; i < files.size(); ++i) {
-    for (const Object& object : truth.images[i].objects) {
+    for (const Object& object : ground_truth.images[i].objects) {
       if (object.category >= count && !classes.empty())
         return invalid("{}: it has class {}, but {} names {}", files[i].string(), object.category,
                        classes.path().string(), count);
       count = std::max(count, object.category + 1);
     }
   }
-  truth.names = classes.names();
-  truth.category_ids.resize(count);
-  std::iota(truth.category_ids.begin(), truth.category_ids.end(), 0);
+  ground_truth.names = classes.names();
+  ground_truth.category_ids.resize(count);
+  std::iota(ground_truth.category_ids.begin(), ground_truth.category_ids.end(), 0);
   return {};
 }
 
@@ -162,8 +163,8 @@ bool holds_objects(const Path& path) { return parse_file(path, parse_objects).ok
 
 // `used` are the label files of `images`. A list may take only some of a folder's images, and the other
 // images' label files are not counted.
-Tally labels_without_image(const YoloSplit& split, const Path& folder, const std::vector<std::string>& images,
-                           const std::vector<Path>& used) {
+NameCounter labels_without_image(const YoloSplit& split, const Path& folder,
+                                 const std::vector<std::string>& images, const std::vector<Path>& used) {
   const bool is_list = !is_folder(split.images);
   std::set<Path> parts;  // the subfolders to search
   for (const std::string& image : images) parts.insert(is_list ? Path(image).parent_path() : Path());
@@ -171,7 +172,7 @@ Tally labels_without_image(const YoloSplit& split, const Path& folder, const std
   for (const Path& file : used) {
     if (!file.empty()) known.insert(std::filesystem::absolute(file).lexically_normal());
   }
-  Tally orphans;
+  NameCounter orphans;
   for (const Path& part : parts) {
     std::set<Path> stems;
     for_each_file(folder / part, !is_list, [&](Path name) {
@@ -196,11 +197,11 @@ Tally labels_without_image(const YoloSplit& split, const Path& folder, const std
 Result<std::vector<std::string>> check_matches(const YoloSplit& split, const Path& folder,
                                                const std::vector<std::string>& images,
                                                const std::vector<Path>& files) {
-  Tally unlabelled;
+  NameCounter unlabelled;
   for (size_t i = 0; i < images.size(); ++i) {
     if (files[i].empty()) unlabelled.add(images[i]);
   }
-  const Tally orphans = labels_without_image(split, folder, images, files);
+  const NameCounter orphans = labels_without_image(split, folder, images, files);
   const int64_t matched = std::ssize(images) - unlabelled.count;
   if (std::min(orphans.count, unlabelled.count) > matched) {
     return invalid("{} of {} images have no label file ({}), and {} label file{} no image ({})",
@@ -242,9 +243,9 @@ Opened open_yolo(const OpenedSource& source) {
   }
   if (!source.wants_labels) return open_sample_files(source, folder, std::move(images), {source.path});
 
-  GroundTruth truth{.kind = GroundTruth::Kind::kBoxes, .is_yolo = true};
+  GroundTruth ground_truth{.kind = GroundTruth::Kind::kBoxes, .is_yolo = true};
   std::vector<Path> files;
-  Tally duplicates;
+  NameCounter duplicates;
   for (const std::string& image : images) {
     const Path name = Path(image).replace_extension(".txt"), beside = folder / name;
     const Path apart =
@@ -252,20 +253,21 @@ Opened open_yolo(const OpenedSource& source) {
     files.push_back(apart.has_parent_path() && is_file(apart) ? apart
                     : split.labels.empty() && is_file(beside) ? beside
                                                               : Path());
-    truth.images.push_back({image_id_of(image)});
+    ground_truth.images.push_back({image_id_of(image)});
     if (files.back().empty()) continue;
-    truth.images.back().objects = EW_TRY(parse_file(files.back(), parse_objects).about(source.labels_option));
-    duplicates.add(name.string(), drop_duplicates(truth.images.back().objects));
+    ground_truth.images.back().objects =
+        EW_TRY(parse_file(files.back(), parse_objects).about(source.labels_option));
+    duplicates.add(name.string(), drop_duplicates(ground_truth.images.back().objects));
   }
   std::vector<std::string> warnings = EW_TRY(check_matches(split, folder, images, files)
                                                  .within("{}", source.path.string())
                                                  .about(source.labels_option));
   duplicates.warn(warnings, "duplicate label row was dropped", "duplicate label rows were dropped");
-  EW_TRY(name_categories(truth, split.classes, files));
+  EW_TRY(name_categories(ground_truth, split.classes, files));
   files.push_back(source.path);
   std::unique_ptr<Dataset> dataset =
       EW_TRY(open_sample_files(source, folder, std::move(images), std::move(files)));
-  dataset->truth = std::move(truth);
+  dataset->ground_truth = std::move(ground_truth);
   dataset->warnings = std::move(warnings);
   return dataset;
 }

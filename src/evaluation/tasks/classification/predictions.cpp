@@ -15,14 +15,14 @@ Metric ClassPredictions::agreement_with(const DecodedPredictions& reference) con
 }
 
 std::vector<ChangedSample> ClassPredictions::changes_from(const DecodedPredictions& baseline,
-                                                          const GroundTruth& /*truth*/) const {
+                                                          const GroundTruth& /*ground_truth*/) const {
   const auto name = [&](int32_t index) {
-    return index == kNanScores ? "NaN" : class_name(index, truth.names);
+    return index == kNanScores ? "NaN" : class_name(index, ground_truth.names);
   };
   std::vector<ChangedSample> changed;
   for (int64_t i = 0; i < std::ssize(classes); ++i) {
     const int32_t before = static_cast<const ClassPredictions&>(baseline).classes[i], after = classes[i];
-    const int32_t label = truth.labels.empty() ? kUnscored : truth.labels[i];
+    const int32_t label = ground_truth.labels.empty() ? kUnscored : ground_truth.labels[i];
     if (before == after || before == kUnscored || after == kUnscored) continue;
     changed.push_back({.index = i,
                        .effect = before == label  ? "lost"

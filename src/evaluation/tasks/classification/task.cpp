@@ -65,9 +65,9 @@ class ClassifierTask final : public Task {
       warnings.push_back(fmt::format("the model gave NaN scores for {} of {} samples", with_nan, samples));
     Evaluation evaluation;
     if (dataset_.labelled()) {
-      decoded->truth = EW_TRY(MappedLabels::of(dataset_, model_, mapping, warnings));
-      evaluation = EW_TRY(score_classifier(stream, decoded->truth.labels, classes_));
-      add_names(evaluation, decoded->truth.names);
+      decoded->ground_truth = EW_TRY(MappedLabels::of(dataset_, model_, mapping, warnings));
+      evaluation = EW_TRY(score_classifier(stream, decoded->ground_truth.labels, classes_));
+      add_names(evaluation, decoded->ground_truth.names);
       evaluation.is_near_chance = with_nan == 0 && is_near_chance(evaluation.primary().value, samples);
       evaluation.is_at_chance = evaluation.is_near_chance || 2 * with_nan > samples ||
                                 is_constant(*decoded) || evaluation.primary().value <= chance();
@@ -117,18 +117,19 @@ class ClassifierTask final : public Task {
     std::set<int32_t> distinct(decoded.classes.begin(), decoded.classes.end());
     distinct.erase(kUnscored);
     return distinct.size() == 1 &&
-           std::ranges::min(decoded.truth.labels) != std::ranges::max(decoded.truth.labels);
+           std::ranges::min(decoded.ground_truth.labels) != std::ranges::max(decoded.ground_truth.labels);
   }
 
   // Pairs labels with predicted classes, the most frequent pair first. The order is empty unless it makes
   // most predictions right on enough samples, since some order always fits a few.
   std::vector<std::string> likeliest_order(const std::vector<int32_t>& predicted) const {
     constexpr int64_t kMinInClass = 4;
-    const GroundTruth& truth = dataset_.truth;
+    const GroundTruth& ground_truth = dataset_.ground_truth;
     if (dataset_.size() < kMinInClass * classes_) return {};
     std::map<std::pair<int32_t, int32_t>, int64_t> counts;
     for (size_t i = 0; i < predicted.size(); ++i) {
-      if (predicted[i] >= 0 && truth.labels[i] < classes_) ++counts[{truth.labels[i], predicted[i]}];
+      if (predicted[i] >= 0 && ground_truth.labels[i] < classes_)
+        ++counts[{ground_truth.labels[i], predicted[i]}];
     }
     std::vector<std::pair<std::pair<int32_t, int32_t>, int64_t>> pairs(counts.begin(), counts.end());
     std::ranges::stable_sort(pairs, std::greater(), [](const auto& pair) { return pair.second; });
@@ -144,13 +145,13 @@ class ClassifierTask final : public Task {
     const auto is_plain = [](const std::string& name) {
       return !name.empty() && name.find(',') == std::string::npos;
     };
-    const bool by_name = truth.is_order_assumed && std::ssize(truth.names) == classes_ &&
-                         std::ranges::all_of(truth.names, is_plain);
+    const bool by_name = ground_truth.is_order_assumed && std::ssize(ground_truth.names) == classes_ &&
+                         std::ranges::all_of(ground_truth.names, is_plain);
     std::vector<std::string> order;
     auto spare = free_labels.begin();
     for (int32_t label : label_of) {
       if (label < 0) label = *spare++;
-      order.push_back(by_name ? truth.names[label] : std::to_string(label));
+      order.push_back(by_name ? ground_truth.names[label] : std::to_string(label));
     }
     return order;
   }
@@ -217,7 +218,7 @@ bool has_matching_classes(ScoringOptions options, const ModelPorts& model, DataL
         labelled.ok())
       loader = labelled.take();
   }
-  const std::vector<int32_t>& labels = loader.dataset->truth.labels;
+  const std::vector<int32_t>& labels = loader.dataset->ground_truth.labels;
   const int64_t counts[] = {std::ssize(ClassList::in_metadata(model.metadata).names()),
                             loader.dataset->listed_classes,
                             labels.empty() ? 0 : std::ranges::max(labels) + int64_t{1}};
@@ -229,7 +230,7 @@ bool has_matching_classes(ScoringOptions options, const ModelPorts& model, DataL
 // Any vector has an argmax, so an output's shape alone does not show that the model classifies.
 bool is_evident_classifier(const ScoringOptions& options, const ModelPorts& model, const DataLoader& loader) {
   const Dataset& dataset = *loader.dataset;
-  if (dataset.labelled() && dataset.truth.kind != GroundTruth::Kind::kClasses) return false;
+  if (dataset.labelled() && dataset.ground_truth.kind != GroundTruth::Kind::kClasses) return false;
   if (options.task.mapping != ClassMapping{} || !options.data.classes_file.empty()) return true;
   // Labels that only happen to lie beside the samples mean nothing to a model that outputs images.
   const bool outputs_images = std::ranges::all_of(
@@ -241,7 +242,8 @@ bool is_evident_classifier(const ScoringOptions& options, const ModelPorts& mode
 
 void add_classification_options(OptionTable& table, TaskOptions& options) {
   table.group("Classes");
-  table.text({"scores", "OUTPUT", "The output with the class scores, if the model has several"}, options.scores);
+  table.text({"scores", "OUTPUT", "The output with the class scores, if the model has several"},
+             options.scores);
 }
 
 }  // namespace
@@ -259,7 +261,7 @@ TaskDefinition classification_task() {
           .class_metrics = {accuracy("recall", "recall"), accuracy("precision", "precision"),
                             accuracy("f1", "F1"), accuracy("ovr_ap", "AP, one against rest")},
           .add_options = add_classification_options,
-.implying_flag = [](const TaskOptions& options) -> std::string_view {
+          .implying_flag = [](const TaskOptions& options) -> std::string_view {
             return options.scores.empty() ? "" : "scores";
           },
           .is_evident = is_evident_classifier,

@@ -9,26 +9,27 @@
 namespace edgewise {
 namespace {
 
-bool has_coco_ids(const GroundTruth& truth) {
-  return !truth.category_ids.empty() && std::ranges::includes(coco_category_ids(), truth.category_ids);
+bool has_coco_ids(const GroundTruth& ground_truth) {
+  return !ground_truth.category_ids.empty() &&
+         std::ranges::includes(coco_category_ids(), ground_truth.category_ids);
 }
 
 // The number of classes nearly always shows which --class-ids rule applies.
-Result<ClassMapping> mapping_by_count(const GroundTruth& truth, const ModelClasses& model) {
+Result<ClassMapping> mapping_by_count(const GroundTruth& ground_truth, const ModelClasses& model) {
   const int64_t classes = model.count;
-  const int64_t count = std::ssize(truth.category_ids), coco_count = std::ssize(coco_category_ids());
+  const int64_t count = std::ssize(ground_truth.category_ids), coco_count = std::ssize(coco_category_ids());
   const int64_t coco_last = coco_category_ids().back();
   const auto rule = [](const char* ids, int64_t offset = 0) { return ClassMapping{offset, {}, ids}; };
   if (classes == 0 || classes == count || count == 0) return rule("rank");
-  if (truth.is_yolo) {
-    const bool may_be_coco = truth.names.empty() ? count <= coco_count : count == coco_count;
+  if (ground_truth.is_yolo) {
+    const bool may_be_coco = ground_truth.names.empty() ? count <= coco_count : count == coco_count;
     if (may_be_coco && classes >= coco_last && classes <= coco_last + 2)
       return rule("coco91", classes == coco_last ? -1 : 0);
     if (classes > count) return rule("rank");
   } else {
-    if (classes == coco_count && has_coco_ids(truth)) return rule("coco80");
-    if (classes == coco_last && has_coco_ids(truth)) return rule("id", -1);
-    if (classes > truth.category_ids.back() && truth.category_ids[0] >= 0) return rule("id");
+    if (classes == coco_count && has_coco_ids(ground_truth)) return rule("coco80");
+    if (classes == coco_last && has_coco_ids(ground_truth)) return rule("id", -1);
+    if (classes > ground_truth.category_ids.back() && ground_truth.category_ids[0] >= 0) return rule("id");
     if (classes == count + 1) return rule("rank", 1);
   }
   return invalid(
@@ -49,30 +50,31 @@ int64_t class_of_category(std::string_view rule, int64_t rank, int64_t id) {
   return rule == "id" ? id : rank;
 }
 
-int64_t class_by_name(const GroundTruth& truth, int64_t rank, int64_t classes) {
+int64_t class_by_name(const GroundTruth& ground_truth, int64_t rank, int64_t classes) {
   const std::optional<int64_t> index =
-      rank < std::ssize(truth.names) ? coco_class_called(truth.names[rank]) : std::nullopt;
+      rank < std::ssize(ground_truth.names) ? coco_class_called(ground_truth.names[rank]) : std::nullopt;
   if (!index) return INT32_MIN;
   return classes > std::ssize(coco_category_ids()) ? coco_category_ids()[*index] : *index;
 }
 
 // Labelling tools number the categories afresh, so for a model with COCO's count of classes, names take
 // precedence over numbers.
-Result<ClassMapping> default_mapping(const GroundTruth& truth, const ModelClasses& model) {
-  Result<ClassMapping> by_count = mapping_by_count(truth, model);
-  const int64_t classes = model.count, count = std::ssize(truth.names), last_id = coco_category_ids().back();
+Result<ClassMapping> default_mapping(const GroundTruth& ground_truth, const ModelClasses& model) {
+  Result<ClassMapping> by_count = mapping_by_count(ground_truth, model);
+  const int64_t classes = model.count, count = std::ssize(ground_truth.names),
+                last_id = coco_category_ids().back();
   if (count == 0 || !may_have_coco_classes(classes, model.names) ||
       (classes != std::ssize(coco_category_ids()) && (classes < last_id || classes > last_id + 2)))
     return by_count;
   const ClassMapping by_name{classes == last_id ? -1 : 0, {}, "coco-names"};
   int64_t known = 0, agreeing = 0;
   for (int64_t rank = 0; rank < count; ++rank) {
-    const int64_t named = class_by_name(truth, rank, classes);
+    const int64_t named = class_by_name(ground_truth, rank, classes);
     known += named >= 0;
-    agreeing +=
-        by_count.ok() && named >= 0 &&
-        class_of_category(by_count->class_ids, rank, truth.category_ids[rank]) + *by_count->label_offset ==
-            named + *by_name.label_offset;
+    agreeing += by_count.ok() && named >= 0 &&
+                class_of_category(by_count->class_ids, rank, ground_truth.category_ids[rank]) +
+                        *by_count->label_offset ==
+                    named + *by_name.label_offset;
   }
   // With as many categories as classes, the model may have been trained on this very numbering.
   const bool may_use_this_numbering = count == classes;
@@ -82,20 +84,20 @@ Result<ClassMapping> default_mapping(const GroundTruth& truth, const ModelClasse
   return invalid(
              "the model may have COCO's classes, but the data's categories ({}, ...) are not numbered as "
              "COCO's are",
-             truth.names[0])
+             ground_truth.names[0])
       .hint("give --class-ids coco-names or rank, or list the model's classes with --class-order");
 }
 
 // Names that the data lacks are classes that it does not score.
-Result<MappedCategories> categories_in_order(const GroundTruth& truth, const ClassMapping& mapping) {
+Result<MappedCategories> categories_in_order(const GroundTruth& ground_truth, const ClassMapping& mapping) {
   if (!mapping.class_ids.empty() || mapping.label_offset)
     return invalid("--class-order takes the place of --class-ids and --label-offset").about("class-order");
   MappedCategories mapped{mapping};
   for (const std::string& name : mapping.class_order) {
-    const auto found = std::ranges::find(truth.names, name);
-    mapped.categories.push_back(found == truth.names.end()
+    const auto found = std::ranges::find(ground_truth.names, name);
+    mapped.categories.push_back(found == ground_truth.names.end()
                                     ? MappedCategories::kNone
-                                    : static_cast<int32_t>(found - truth.names.begin()));
+                                    : static_cast<int32_t>(found - ground_truth.names.begin()));
   }
   if (std::ranges::max(mapped.categories) != MappedCategories::kNone) return mapped;
   return invalid("--class-order: the data has no category '{}', nor any of the others",
@@ -103,23 +105,23 @@ Result<MappedCategories> categories_in_order(const GroundTruth& truth, const Cla
       .about("class-order");
 }
 
-Result<MappedCategories> categories_by_number(const GroundTruth& truth, const ModelClasses& model,
+Result<MappedCategories> categories_by_number(const GroundTruth& ground_truth, const ModelClasses& model,
                                               const ClassMapping& mapping) {
   constexpr int64_t kMaxClasses = 1 << 20;
   const int64_t classes = model.count;
   MappedCategories mapped{mapping};
-  if (mapping.class_ids.empty()) mapped.mapping = EW_TRY(default_mapping(truth, model));
+  if (mapping.class_ids.empty()) mapped.mapping = EW_TRY(default_mapping(ground_truth, model));
   mapped.mapping.label_offset = mapping.label_offset.value_or(mapped.mapping.label_offset.value_or(0));
   if (std::ranges::count(kClassIdRules, mapped.mapping.class_ids) == 0)
     return invalid("unknown --class-ids '{}'", mapping.class_ids)
         .hint("choose one of {}", join(kClassIdRules))
         .about("class-ids");
-  for (int32_t rank = 0; rank < std::ssize(truth.category_ids); ++rank) {
+  for (int32_t rank = 0; rank < std::ssize(ground_truth.category_ids); ++rank) {
     const std::string& rule = mapped.mapping.class_ids;
-    const int64_t id = std::clamp<int64_t>(truth.category_ids[rank], INT32_MIN, INT32_MAX);
-    const int64_t index =
-        (rule == "coco-names" ? class_by_name(truth, rank, classes) : class_of_category(rule, rank, id)) +
-        *mapped.mapping.label_offset;
+    const int64_t id = std::clamp<int64_t>(ground_truth.category_ids[rank], INT32_MIN, INT32_MAX);
+    const int64_t index = (rule == "coco-names" ? class_by_name(ground_truth, rank, classes)
+                                                : class_of_category(rule, rank, id)) +
+                          *mapped.mapping.label_offset;
     if (index < 0 || index >= kMaxClasses) continue;
     if (index >= std::ssize(mapped.categories)) mapped.categories.resize(index + 1, MappedCategories::kNone);
     mapped.categories[index] = rank;
@@ -136,16 +138,16 @@ std::vector<std::string_view> class_id_rules(const ModelClasses& model) {
   return rules;
 }
 
-Result<MappedCategories> MappedCategories::of(const GroundTruth& truth, const ModelClasses& model,
+Result<MappedCategories> MappedCategories::of(const GroundTruth& ground_truth, const ModelClasses& model,
                                               const ClassMapping& mapping) {
-  if (!mapping.class_order.empty()) return categories_in_order(truth, mapping);
-  Result<MappedCategories> numbered = categories_by_number(truth, model, mapping);
+  if (!mapping.class_order.empty()) return categories_in_order(ground_truth, mapping);
+  Result<MappedCategories> numbered = categories_by_number(ground_truth, model, mapping);
   if (mapping != ClassMapping{}) return numbered;
-  std::vector<int32_t> by_number(numbered.ok() ? truth.category_ids.size() : 0, NameMatch::kNone);
+  std::vector<int32_t> by_number(numbered.ok() ? ground_truth.category_ids.size() : 0, NameMatch::kNone);
   for (int32_t index = 0; numbered.ok() && index < std::ssize(numbered->categories); ++index) {
     if (numbered->categories[index] != kNone) by_number[numbered->categories[index]] = index;
   }
-  const NameMatch match = NameMatch::of(truth.names, model.names, by_number);
+  const NameMatch match = NameMatch::of(ground_truth.names, model.names, by_number);
   if (match.classes.empty()) {
     MappedCategories mapped = EW_TRY(std::move(numbered));
     mapped.warnings = match.warnings;
@@ -157,7 +159,7 @@ Result<MappedCategories> MappedCategories::of(const GroundTruth& truth, const Mo
   for (int32_t rank = 0; rank < std::ssize(match.classes); ++rank) {
     if (match.classes[rank] == NameMatch::kNone) continue;
     mapped.categories[match.classes[rank]] = rank;
-    mapped.mapping.class_order[match.classes[rank]] = truth.names[rank];
+    mapped.mapping.class_order[match.classes[rank]] = ground_truth.names[rank];
   }
   return mapped;
 }

@@ -15,7 +15,7 @@ struct MappedCategories {
   std::vector<std::string> warnings;
 
   // Without flags, class names take precedence over numbers. Refuses where neither shows which rule is meant.
-  static Result<MappedCategories> of(const GroundTruth& truth, const ModelClasses& model,
+  static Result<MappedCategories> of(const GroundTruth& ground_truth, const ModelClasses& model,
                                      const ClassMapping& mapping);
 
   int32_t category_of(int32_t class_index) const {

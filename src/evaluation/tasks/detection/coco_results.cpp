@@ -8,18 +8,18 @@ namespace edgewise {
 Result<Evaluation> evaluate_detections(const Path& results, const DataSource& data) {
   // A file of annotations needs no images beside it.
   const bool is_alone = !is_folder(data.path) && extension_of(data.path) != ".yaml" && data.labels.empty();
-  GroundTruth truth;
+  GroundTruth ground_truth;
   if (is_alone) {
-    truth = EW_TRY(read_coco_annotations(data.path)).truth;
+    ground_truth = EW_TRY(read_coco_annotations(data.path)).ground_truth;
   } else {
-    truth = EW_TRY(open_dataset(data))->truth;
+    ground_truth = EW_TRY(open_dataset(data))->ground_truth;
   }
-  if (truth.kind != GroundTruth::Kind::kBoxes || truth.is_yolo)
+  if (ground_truth.kind != GroundTruth::Kind::kBoxes || ground_truth.is_yolo)
     return invalid("{}: --detections are scored against COCO annotations, and it has none",
                    data.path.string());
-  const CocoResults found = EW_TRY(read_coco_results(results, truth));
-  Evaluation evaluation = score_detector(truth, found.detections);
-  evaluation.samples = std::ssize(truth.images);
+  const CocoResults found = EW_TRY(read_coco_results(results, ground_truth));
+  Evaluation evaluation = score_detector(ground_truth, found.detections);
+  evaluation.samples = std::ssize(ground_truth.images);
   if (found.of_unknown_categories > 0) {
     evaluation.warnings.push_back(
         fmt::format("{} detections are of categories that the annotations lack, and were left out; "

@@ -71,9 +71,9 @@ struct Decoder {
                               const std::vector<Port>& outputs);
 
   // The boxes that pass the threshold and NMS, best first. Neither step depends on their units.
-  std::vector<Proposal> select(const ImageOutputs& image, const Framing& framing) const;
+  std::vector<Proposal> select(const ImageOutputs& image, const ImageTransform& transform) const;
   // Maps what select() gave onto the image.
-  std::vector<ImageBox> to_image(std::vector<Proposal> proposals, const Framing& framing,
+  std::vector<ImageBox> to_image(std::vector<Proposal> proposals, const ImageTransform& transform,
                                  bool are_fractions) const;
   // For people and for cache keys.
   std::string describe() const;

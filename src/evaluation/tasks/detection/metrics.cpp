@@ -224,11 +224,11 @@ std::vector<Metric> summarize(const std::vector<CategoryScore>& scores, int grou
 
 }  // namespace
 
-Evaluation score_detector(const GroundTruth& truth, std::span<const Detection> detections) {
-  std::vector<Category> categories(truth.category_ids.size());
+Evaluation score_detector(const GroundTruth& ground_truth, std::span<const Detection> detections) {
+  std::vector<Category> categories(ground_truth.category_ids.size());
   for (const Detection& detection : detections) categories[detection.category].found.push_back(&detection);
-  for (int32_t image = 0; image < std::ssize(truth.images); ++image) {
-    for (const Object& object : truth.images[image].objects)
+  for (int32_t image = 0; image < std::ssize(ground_truth.images); ++image) {
+    for (const Object& object : ground_truth.images[image].objects)
       categories[object.category].targets.push_back({image, &object});
   }
   std::vector<size_t> present;
@@ -236,7 +236,7 @@ Evaluation score_detector(const GroundTruth& truth, std::span<const Detection> d
     if (std::ranges::any_of(categories[c].targets, [](const TargetObject& t) { return t.counts_in(kAll); }))
       present.push_back(c);
   }
-  const JackknifeGroups groups(std::ssize(truth.images));
+  const JackknifeGroups groups(std::ssize(ground_truth.images));
   std::vector<CategoryScore> scores(present.size());
   ThreadPool(available_cores()).for_each(std::ssize(present), [&](int64_t i, int /*thread*/) {
     scores[i] = categories[present[i]].score(groups);
@@ -246,8 +246,8 @@ Evaluation score_detector(const GroundTruth& truth, std::span<const Detection> d
   for (size_t i = 0; i < present.size(); ++i) {
     const size_t c = present[i];
     const ByIouThreshold& precision = scores[i].precision[kAll];
-    evaluation.classes.push_back({truth.category_ids[c],
-                                  c < truth.names.size() ? truth.names[c] : "",
+    evaluation.classes.push_back({ground_truth.category_ids[c],
+                                  c < ground_truth.names.size() ? ground_truth.names[c] : "",
                                   scores[i].objects,
                                   {{"ap", at_threshold(precision)},
                                    {"ap50", precision[kAt50]},

@@ -8,6 +8,6 @@ namespace edgewise {
 
 // Fills the metrics and the classes. All boxes are in pixels. An image that could not be read must have no
 // objects.
-Evaluation score_detector(const GroundTruth& truth, std::span<const Detection> detections);
+Evaluation score_detector(const GroundTruth& ground_truth, std::span<const Detection> detections);
 
 }  // namespace edgewise

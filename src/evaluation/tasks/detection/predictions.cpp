@@ -56,26 +56,26 @@ ChangedSample compare_boxes(const std::vector<Detection>& before, std::vector<De
 
 Metric BoxPredictions::agreement_with(const DecodedPredictions& reference) const {
   const std::vector<Detection>& expected = static_cast<const BoxPredictions&>(reference).detections;
-  GroundTruth truth{.images = std::vector<AnnotatedImage>(image_ids.size())};
+  GroundTruth ground_truth{.images = std::vector<AnnotatedImage>(image_ids.size())};
   int32_t categories = 0;
   for (const std::vector<Detection>* run : {&detections, &expected}) {
     for (const Detection& d : *run) categories = std::max(categories, d.category + 1);
   }
-  truth.category_ids.resize(categories);
+  ground_truth.category_ids.resize(categories);
   for (const Detection& d : expected) {
     const double area = d.box.width * d.box.height;
     if (d.score >= kConfidentScore && area > 0)
-      truth.images[d.image].objects.push_back({d.box, area, d.category});
+      ground_truth.images[d.image].objects.push_back({d.box, area, d.category});
   }
   // A box without area overlaps nothing, not even itself.
   std::vector<Detection> solid = detections;
   std::erase_if(solid, [](const Detection& d) { return !(d.box.width * d.box.height > 0); });
-  const Metric map = score_detector(truth, solid).primary();
+  const Metric map = score_detector(ground_truth, solid).primary();
   return Metric::of_jackknife(agreement_metric(), map.value, map.left_out);
 }
 
 std::vector<ChangedSample> BoxPredictions::changes_from(const DecodedPredictions& baseline,
-                                                        const GroundTruth& truth) const {
+                                                        const GroundTruth& ground_truth) const {
   std::map<int32_t, std::array<std::vector<Detection>, 2>> images;  // the baseline's boxes, and ours
   for (int side = 0; const BoxPredictions* run : {&static_cast<const BoxPredictions&>(baseline), this}) {
     for (const Detection& detection : run->detections) {
@@ -85,7 +85,7 @@ std::vector<ChangedSample> BoxPredictions::changes_from(const DecodedPredictions
   }
   std::vector<ChangedSample> changed;
   for (const auto& [image, sides] : images) {
-    ChangedSample sample = compare_boxes(sides[0], sides[1], truth.names);
+    ChangedSample sample = compare_boxes(sides[0], sides[1], ground_truth.names);
     sample.index = image;
     if (count_regions(sample, "kept") < std::ssize(sample.regions)) changed.push_back(std::move(sample));
   }

@@ -14,7 +14,7 @@ struct BoxPredictions final : DecodedPredictions {
   // The mAP, with the reference's confident detections as the ground truth.
   Metric agreement_with(const DecodedPredictions& reference) const override;
   std::vector<ChangedSample> changes_from(const DecodedPredictions& baseline,
-                                          const GroundTruth& truth) const override;
+                                          const GroundTruth& ground_truth) const override;
   void fields(Serializer& visit) override;
 };
 

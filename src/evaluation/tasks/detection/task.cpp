@@ -16,7 +16,7 @@ constexpr std::string_view kDetection = "detection";
 // In a chunk, the image's boxes follow this header, in the units that the model gave them.
 struct ImageHeader {
   int64_t sample;
-  Framing framing;
+  ImageTransform transform;
   int64_t boxes;
 };
 
@@ -48,34 +48,35 @@ class DetectorTask final : public Task {
   }
 
   Result<Evaluation> score(const Predictions& predictions, const ClassMapping& mapping) const override {
-    const MappedCategories mapped = EW_TRY(MappedCategories::of(dataset_.truth, model_, mapping));
+    const MappedCategories mapped = EW_TRY(MappedCategories::of(dataset_.ground_truth, model_, mapping));
     BoxUnits units;
     if (decoder_.heads.may_give_fractions)
       EW_TRY(for_each_image(predictions, [&](const ImageHeader& /*image*/,
                                              const std::vector<Proposal>& boxes) { units.add(boxes); }));
     // Without categories, a class stands for itself.
-    const bool has_categories = !dataset_.truth.category_ids.empty();
-    GroundTruth truth{.images = std::vector<AnnotatedImage>(dataset_.size()),
-                      .names = dataset_.truth.names,
-                      .category_ids = dataset_.truth.category_ids};
+    const bool has_categories = !dataset_.ground_truth.category_ids.empty();
+    GroundTruth ground_truth{.images = std::vector<AnnotatedImage>(dataset_.size()),
+                             .names = dataset_.ground_truth.names,
+                             .category_ids = dataset_.ground_truth.category_ids};
     const auto decoded = std::make_shared<BoxPredictions>();
     std::vector<Detection>& detections = decoded->detections;
     int64_t samples = 0;
     EW_TRY(for_each_image(predictions, [&](const ImageHeader& image, std::vector<Proposal> boxes) {
       ++samples;
-      if (dataset_.labelled()) truth.images[image.sample].objects = objects_in(image);
+      if (dataset_.labelled()) ground_truth.images[image.sample].objects = objects_in(image);
       for (const ImageBox& found :
-           decoder_.to_image(std::move(boxes), image.framing, units.are_fractions())) {
+           decoder_.to_image(std::move(boxes), image.transform, units.are_fractions())) {
         const int32_t category = has_categories ? mapped.category_of(found.class_index) : found.class_index;
         if (category != MappedCategories::kNone)
           detections.push_back({static_cast<int32_t>(image.sample), category, found.box, found.score});
-        while (category >= std::ssize(truth.category_ids))
-          truth.category_ids.push_back(std::ssize(truth.category_ids));
+        while (category >= std::ssize(ground_truth.category_ids))
+          ground_truth.category_ids.push_back(std::ssize(ground_truth.category_ids));
       }
     }));
-    decoded->category_ids = truth.category_ids;
+    decoded->category_ids = ground_truth.category_ids;
     for (int64_t i = 0; i < dataset_.size(); ++i) decoded->image_ids.push_back(image_id_json(i));
-    Evaluation evaluation = dataset_.labelled() ? score_on_labels(mapped, truth, detections) : Evaluation{};
+    Evaluation evaluation =
+        dataset_.labelled() ? score_on_labels(mapped, ground_truth, detections) : Evaluation{};
     evaluation.samples = samples;
     if (has_categories) evaluation.mapping = mapped.mapping;
     if (!evaluation.mapping.class_ids.empty() && evaluation.mapping != ClassMapping{0, {}, "rank"})
@@ -94,37 +95,37 @@ class DetectorTask final : public Task {
     }
     if (!model_.names.empty()) others.emplace_back();
     // Some tools number the classes in the order of their names.
-    if (std::vector<std::string> names = dataset_.truth.names;
+    if (std::vector<std::string> names = dataset_.ground_truth.names;
         !std::ranges::is_sorted(names) && (model_.count == 0 || model_.count == std::ssize(names))) {
       std::ranges::sort(names);
       others.push_back({.class_order = std::move(names)});
     }
     // A rule that loses categories is right for the others only by accident.
-    const int64_t used = std::ranges::count(categories_with_objects(dataset_.truth), true),
+    const int64_t used = std::ranges::count(categories_with_objects(dataset_.ground_truth), true),
                   may_lose = model_.count > 0 ? std::max<int64_t>(used - model_.count, 0) : 0;
     std::erase_if(others, [&](const ClassMapping& mapping) {
-      const Result<MappedCategories> mapped = MappedCategories::of(dataset_.truth, model_, mapping);
+      const Result<MappedCategories> mapped = MappedCategories::of(dataset_.ground_truth, model_, mapping);
       return !mapped.ok() || mapped->mapping == evaluation.mapping ||
              (mapped->mapping.class_order.empty() &&
-              std::ranges::count(unmapped(*mapped, dataset_.truth), true) > may_lose);
+              std::ranges::count(unmapped(*mapped, dataset_.ground_truth), true) > may_lose);
     });
     return others;
   }
 
  private:
   std::string image_id_json(int64_t sample) const {
-    const std::vector<AnnotatedImage>& images = dataset_.truth.images;
+    const std::vector<AnnotatedImage>& images = dataset_.ground_truth.images;
     const ImageId id = images.empty() ? image_id_of(dataset_.name(sample)) : images[sample].id;
     return std::holds_alternative<int64_t>(id) ? std::to_string(std::get<int64_t>(id))
                                                : json_string(std::get<std::string>(id));
   }
 
-  Evaluation score_on_labels(const MappedCategories& mapped, GroundTruth& truth,
+  Evaluation score_on_labels(const MappedCategories& mapped, GroundTruth& ground_truth,
                              std::span<const Detection> detections) const {
     constexpr double kNearZero = 0.02;
     std::vector<std::string> warnings = mapped.warnings;
-    account_for_unmapped(mapped, truth, warnings);
-    Evaluation evaluation = score_detector(truth, detections);
+    account_for_unmapped(mapped, ground_truth, warnings);
+    Evaluation evaluation = score_detector(ground_truth, detections);
     evaluation.is_at_chance = evaluation.is_near_chance = evaluation.primary().value < kNearZero;
     if (evaluation.is_near_chance)
       warnings.emplace_back("mAP is near zero; check --decoder, --preprocess and the categories");
@@ -134,17 +135,17 @@ class DetectorTask final : public Task {
     return evaluation;
   }
 
-  static std::vector<bool> categories_with_objects(const GroundTruth& truth) {
-    std::vector<bool> is_used(truth.category_ids.size());
-    for (const AnnotatedImage& image : truth.images) {
+  static std::vector<bool> categories_with_objects(const GroundTruth& ground_truth) {
+    std::vector<bool> is_used(ground_truth.category_ids.size());
+    for (const AnnotatedImage& image : ground_truth.images) {
       for (const Object& object : image.objects) is_used[object.category] = true;
     }
     return is_used;
   }
 
   // For each category, whether it has objects and the model has no class for it.
-  std::vector<bool> unmapped(const MappedCategories& mapped, const GroundTruth& truth) const {
-    std::vector<bool> is_unmapped = categories_with_objects(truth);
+  std::vector<bool> unmapped(const MappedCategories& mapped, const GroundTruth& ground_truth) const {
+    std::vector<bool> is_unmapped = categories_with_objects(ground_truth);
     for (int32_t index = 0; index < std::ssize(mapped.categories); ++index) {
       if (mapped.categories[index] != MappedCategories::kNone && (model_.count == 0 || index < model_.count))
         is_unmapped[mapped.categories[index]] = false;
@@ -154,13 +155,14 @@ class DetectorTask final : public Task {
 
   // Where the model's classes are named, it is not meant to find the other categories, whose APs of 0
   // would dilute every loss. Where the classes are only numbered, the mapping may be at fault.
-  void account_for_unmapped(const MappedCategories& mapped, GroundTruth& truth,
+  void account_for_unmapped(const MappedCategories& mapped, GroundTruth& ground_truth,
                             std::vector<std::string>& warnings) const {
-    const std::vector<bool> is_unmapped = unmapped(mapped, truth);
-    Tally tally;
+    const std::vector<bool> is_unmapped = unmapped(mapped, ground_truth);
+    NameCounter tally;
     for (size_t i = 0; i < is_unmapped.size(); ++i) {
       if (is_unmapped[i])
-        tally.add(i < truth.names.size() ? truth.names[i] : std::to_string(truth.category_ids[i]));
+        tally.add(i < ground_truth.names.size() ? ground_truth.names[i]
+                                                : std::to_string(ground_truth.category_ids[i]));
     }
     if (mapped.mapping.class_order.empty()) {
       tally.warn(warnings, "category has no class in the model, and its objects count as missed",
@@ -169,7 +171,7 @@ class DetectorTask final : public Task {
     }
     tally.warn(warnings, "category has no class in the model, and is not scored",
                "categories have no class in the model, and are not scored");
-    for (AnnotatedImage& image : truth.images)
+    for (AnnotatedImage& image : ground_truth.images)
       std::erase_if(image.objects, [&](const Object& object) { return is_unmapped[object.category]; });
   }
 
@@ -185,10 +187,11 @@ class DetectorTask final : public Task {
         raw.outputs.push_back(output.values<float>().subspan(i * share, share));
       }
       // A tensor is an image that fills the input.
-      const Framing framing = dataset_.holds_images() ? samples.framings[i]
-                                                      : Framing{decoder_.input.width, decoder_.input.height};
-      const std::vector<Proposal> boxes = decoder_.select(raw, framing);
-      const ImageHeader image{samples.indices[i], framing, std::ssize(boxes)};
+      const ImageTransform transform = dataset_.holds_images()
+                                           ? samples.transforms[i]
+                                           : ImageTransform{decoder_.input.width, decoder_.input.height};
+      const std::vector<Proposal> boxes = decoder_.select(raw, transform);
+      const ImageHeader image{samples.indices[i], transform, std::ssize(boxes)};
       append_values(chunk, std::span(&image, 1));
       append_values(chunk, std::span(boxes));
     }
@@ -196,11 +199,11 @@ class DetectorTask final : public Task {
   }
 
   std::vector<Object> objects_in(const ImageHeader& image) const {
-    std::vector<Object> objects = dataset_.truth.images[image.sample].objects;
-    if (!dataset_.truth.is_yolo) return objects;
+    std::vector<Object> objects = dataset_.ground_truth.images[image.sample].objects;
+    if (!dataset_.ground_truth.is_yolo) return objects;
     for (Object& object : objects) {
       Box& box = object.box;
-      const int64_t width = image.framing.width, height = image.framing.height;
+      const int64_t width = image.transform.width, height = image.transform.height;
       box = {box.x * width, box.y * height, box.width * width, box.height * height};
       object.area = box.width * box.height;
     }
@@ -225,7 +228,7 @@ Result<std::unique_ptr<Task>> bind_detector(const std::vector<Port>& outputs, co
   Decoder decoder =
       EW_TRY(Decoder::bind(options.decoder, EW_TRY(ImageInput::of(loader.input_spec.inputs[0])), outputs));
   const ModelClasses model = ModelClasses::of(decoder.heads.classes, loader.input_spec.class_names);
-  EW_TRY(MappedCategories::of(dataset.truth, model, options.mapping));
+  EW_TRY(MappedCategories::of(dataset.ground_truth, model, options.mapping));
   return std::unique_ptr<Task>(std::make_unique<DetectorTask>(dataset, std::move(decoder), model));
 }
 
@@ -234,11 +237,16 @@ void add_detection_options(OptionTable& table, TaskOptions& options) {
   table.group("Detection (the decoder sets defaults for these and for the preprocessing)");
   table.text({"decoder", "NAME", join(decoder_names())}, decoder.name).among(decoder_names());
   table.number({"score-threshold", "S", "Keep boxes that score above S"}, decoder.score_threshold, 0, 1);
-  table.number({"nms-iou", "IOU", "The IoU threshold of non-maximum suppression; 1 turns it off"}, decoder.nms_iou, 0, 1);
-  table.integer({"max-detections", "N", "Keep the best N boxes in each image"}, decoder.max_detections, 1, 100'000);
-  table.text({"class-ids", "RULE", "The model's classes: " + join(kClassIdRules)}, options.mapping.class_ids).among(kClassIdRules);
-  table.text({"box-format", "FORMAT", "For `boxes`: xyxy (default), yxyx, xywh or cxcywh"}, decoder.box_format);
-  table.toggle("box-fractions", "For `boxes`: they are fractions of the input, not pixels", decoder.box_fractions);
+  table.number({"nms-iou", "IOU", "The IoU threshold of non-maximum suppression; 1 turns it off"},
+               decoder.nms_iou, 0, 1);
+  table.integer({"max-detections", "N", "Keep the best N boxes in each image"}, decoder.max_detections, 1,
+                100'000);
+  table.text({"class-ids", "RULE", "The model's classes: " + join(kClassIdRules)}, options.mapping.class_ids)
+      .among(kClassIdRules);
+  table.text({"box-format", "FORMAT", "For `boxes`: xyxy (default), yxyx, xywh or cxcywh"},
+             decoder.box_format);
+  table.toggle("box-fractions", "For `boxes`: they are fractions of the input, not pixels",
+               decoder.box_fractions);
 }
 
 }  // namespace
@@ -258,12 +266,12 @@ TaskDefinition detection_task() {
               "The float model finds no confident box, so there is nothing to agree with; check --preprocess "
               "and --decoder",
           .add_options = add_detection_options,
-.implying_flag = [](const TaskOptions& options) -> std::string_view {
+          .implying_flag = [](const TaskOptions& options) -> std::string_view {
             return options.decoder == DecoderOptions{} ? "" : "decoder";
           },
           .is_evident =
               [](const ScoringOptions& /*options*/, const ModelPorts& /*model*/, const DataLoader& loader) {
-                return loader.dataset->truth.kind == GroundTruth::Kind::kBoxes;
+                return loader.dataset->ground_truth.kind == GroundTruth::Kind::kBoxes;
               },
           .default_preprocessing =
               [](const TaskOptions& options) { return decoder_preprocessing(options.decoder.name); },

@@ -10,14 +10,14 @@ namespace {
 constexpr const char* kDynamicRunner = "edgewise-dynamic";
 
 Result<Path> dynamic_runner_for(const runner::Machine& machine) {
-  Result<Path> program = runner_for((machine.is_android ? "android-" : "") + machine.abi, kDynamicRunner);
+  Result<Path> program = device_program((machine.is_android ? "android-" : "") + machine.abi, kDynamicRunner);
   if (program.ok() || !machine.is_android) return program;
   return device_failure("on Android, this back end needs a runner that is built with the Android NDK")
       .hint("set ANDROID_NDK to its folder, and run scripts/build android-{}", machine.abi);
 }
 
-bool are_outputs_valid(const runner::Outputs& outputs, const TensorTypes& types, const runner::Wanted& wanted,
-                       int64_t samples) {
+bool are_outputs_valid(const runner::Outputs& outputs, const TensorTypes& types,
+                       const runner::OutputSelection& wanted, int64_t samples) {
   // Decoders index their tables by a candidate's row and class.
   const std::optional<PreNmsTopK>& top_k = wanted.top_k;
   const auto is_in_range = [&](const Candidate& c) {
@@ -36,12 +36,12 @@ bool are_outputs_valid(const runner::Outputs& outputs, const TensorTypes& types,
 }  // namespace
 
 Awaited<runner::Outputs> EngineHandle::checked_outputs(
-    const std::vector<Port>& ports, const runner::Wanted& wanted, int64_t samples, int64_t batch,
+    const std::vector<Port>& ports, const runner::OutputSelection& wanted, int64_t samples, int64_t batch,
     const std::function<Awaited<runner::Outputs>(int64_t bytes)>& send) {
   const Result<TensorTypes> types = reply_types(ports, wanted, divide_up(samples, batch));
   if (!types.ok()) return [types] { return types.error(); };
   int64_t bytes = wanted.keeps_shapes ? runner::kMaxFetchedBytes : 0;
-  if (wanted.top_k) bytes = samples * wanted.top_k->most_candidates() * int64_t{sizeof(Candidate)};
+  if (wanted.top_k) bytes = samples * wanted.top_k->max_candidates() * int64_t{sizeof(Candidate)};
   for (const TensorType& type : *types) bytes = saturating_add(bytes, type.bytes());
   return [reply = send(bytes), types, wanted, samples]() -> Result<runner::Outputs> {
     runner::Outputs outputs = EW_TRY(reply());
@@ -64,7 +64,7 @@ Result<std::unique_ptr<EngineHandle>> EngineHandle::in_dynamic_runner(const Devi
   command.push_back(device.is_remote() ? fmt::format("./{}", kDynamicRunner) : program.string());
   if (device.is_remote())
     EW_TRY(handle->put(kDynamicRunner, EW_TRY(FileBytes::open(program)), Blob::Kind::kRunner));
-  EW_TRY(handle->post(runner::Become{0, command})());
+  EW_TRY(handle->post(runner::ExecDynamic{0, command})());
   return handle;
 }
 

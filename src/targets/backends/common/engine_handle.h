@@ -38,7 +38,7 @@ class EngineHandle {
 
  private:
   static Awaited<runner::Outputs> checked_outputs(
-      const std::vector<Port>& ports, const runner::Wanted& wanted, int64_t samples, int64_t batch,
+      const std::vector<Port>& ports, const runner::OutputSelection& wanted, int64_t samples, int64_t batch,
       const std::function<Awaited<runner::Outputs>(int64_t bytes)>& send);
 
   Connection& link_;

@@ -14,7 +14,7 @@ class ResidentEngine : public Engine {
   }
 
   Awaited<runner::Outputs> start(const runner::Samples& samples, std::span<const std::byte> /*bytes*/,
-                                 const runner::Wanted& wanted) final {
+                                 const runner::OutputSelection& wanted) final {
     return handle_->post_for_outputs(runner::Run{0, samples, wanted}, outputs_, samples.count,
                                      samples.layout.batch);
   }

@@ -40,7 +40,8 @@ Result<void> Tool::check(const runner::Executed& run) const {
         .hint("if the device is just slow, raise --step-limit")
         .with_log(run.log);
   if (run.status != 0)
-    return device_failure("{} {}{}", name(), runner::describe_ending(run.status), error_line(*this, run.log))
+    return device_failure("{} {}{}", name(), runner::describe_wait_status(run.status),
+                          error_line(*this, run.log))
         .with_log(run.log);
   if (run.log.find(success_marker) == std::string::npos)
     return device_failure("{} exited with status 0 but did not print '{}'{}", name(), success_marker,

@@ -68,7 +68,7 @@ int64_t ToolEngine::max_inferences() const {
 
 Awaited<runner::Outputs> ToolEngine::start(const runner::Samples& samples,
                                            std::span<const std::byte> /*bytes*/,
-                                           const runner::Wanted& wanted) {
+                                           const runner::OutputSelection& wanted) {
   const int64_t batch = samples.layout.batch;
   std::vector<Awaited<runner::Outputs>> parts;
   for (int64_t first = 0; first < samples.inferences(); first += max_inferences()) {
@@ -104,10 +104,10 @@ Result<runner::Timings> ToolEngine::measure(const runner::Schedule& schedule) {
   if (schedule.rounds == 0 || schedule.is_concurrent)
     return invalid("{} cannot be timed with --concurrent", tool_.name());
   runner::Timings timings{.first_run_seconds = NAN};
-  Remaining remaining{schedule.warmup_runs, schedule.rounds * schedule.least_runs,
-                      static_cast<double>(schedule.rounds) * schedule.least_seconds};
+  Remaining remaining{schedule.warmup_runs, schedule.rounds * schedule.min_runs,
+                      static_cast<double>(schedule.rounds) * schedule.min_seconds};
   std::vector<double> seconds;
-  runner::Reading after;
+  runner::SensorReading after;
   while (remaining.runs > 0 || remaining.seconds > 0) {
     const Measurement measured = EW_TRY(time(
         {remaining.warmup_runs, std::max<int64_t>(remaining.runs, 1), std::max(remaining.seconds, 0.0)}));

@@ -17,7 +17,7 @@ class ToolEngine : public Engine {
   bool is_resident() const final { return false; }
   // By default, the program reads and writes each tensor as a file of raw elements.
   Awaited<runner::Outputs> start(const runner::Samples& samples, std::span<const std::byte> bytes,
-                                 const runner::Wanted& wanted) override;
+                                 const runner::OutputSelection& wanted) override;
   Awaited<runner::Timings> start(const runner::Schedule& schedule) final;
 
  protected:

@@ -13,7 +13,7 @@ namespace {
 using Bound = ScaledLayer::Bound;
 
 std::string window_text(const ops::Window& window) {
-  const ops::Slide &rows = window.rows, &columns = window.columns;
+  const ops::WindowAxis &rows = window.rows, &columns = window.columns;
   return fmt::format("kernel_h: {} kernel_w: {} stride_h: {} stride_w: {} pad_h: {} pad_w: {}", rows.size,
                      columns.size, rows.stride, columns.stride, rows.pad_before, columns.pad_before);
 }

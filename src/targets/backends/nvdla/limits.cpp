@@ -8,7 +8,7 @@ struct WindowLimits {
 };
 
 Result<void> check_window(const ops::Window& window, const WindowLimits& limits) {
-  for (const ops::Slide& slide : {window.rows, window.columns}) {
+  for (const ops::WindowAxis& slide : {window.rows, window.columns}) {
     const std::tuple<const char*, int64_t, int64_t> parts[] = {
         {"window", slide.size, limits.size},
         {"stride", slide.stride, limits.stride},
@@ -23,7 +23,7 @@ Result<void> check_window(const ops::Window& window, const WindowLimits& limits)
   return {};
 }
 
-bool overhangs(const ops::Slide& slide, int64_t extent, int64_t positions) {
+bool overhangs(const ops::WindowAxis& slide, int64_t extent, int64_t positions) {
   return slide.start(positions - 1) + slide.size > extent + slide.pad_after;
 }
 
@@ -71,7 +71,7 @@ Result<void> check_concatenated(int64_t channels, bool is_int8, std::string_view
 }
 
 // A last window that would start in the padding is dropped.
-int64_t pooled_size(const ops::Slide& slide, int64_t extent) {
+int64_t pooled_size(const ops::WindowAxis& slide, int64_t extent) {
   const int64_t count = divide_up(extent + 2 * slide.pad_before - slide.size, slide.stride) + 1;
   return count - (slide.pad_before > 0 && (count - 1) * slide.stride >= extent + slide.pad_before);
 }

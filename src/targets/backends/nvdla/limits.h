@@ -14,6 +14,6 @@ Result<void> check_dense(int64_t inputs, std::string_view config);
 Result<void> check_concatenated(int64_t channels, bool is_int8, std::string_view config);
 
 // Along one axis, by Caffe's rule.
-int64_t pooled_size(const ops::Slide& slide, int64_t extent);
+int64_t pooled_size(const ops::WindowAxis& slide, int64_t extent);
 
 }  // namespace edgewise::nvdla

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "engine/ops/reduce.h"
-#include "evaluation/data/image/image.h"
+#include "host/image/image.h"
 #include "runner/samples.h"
 #include "targets/backends/common/tool_engine.h"
 #include "targets/backends/nvdla/dimg.h"
@@ -64,7 +64,7 @@ class NvdlaEngine : public ToolEngine {
 
   using ToolEngine::start;
   Awaited<runner::Outputs> start(const runner::Samples& samples, std::span<const std::byte> bytes,
-                                 const runner::Wanted& wanted) override {
+                                 const runner::OutputSelection& wanted) override {
     std::vector<Awaited<runner::Outputs>> parts;
     const Result<InputWriter> input_writer = InputWriter::create(inputs_, samples.layout);
     for (int64_t sample = 0; sample < samples.count; ++sample) {
@@ -105,7 +105,7 @@ class NvdlaEngine : public ToolEngine {
     };
   }
 
-  Awaited<runner::Outputs> launch(const Invocation& invocation, const runner::Wanted& wanted) const {
+  Awaited<runner::Outputs> launch(const Invocation& invocation, const runner::OutputSelection& wanted) const {
     const auto staged = folder_->post(runner::Stage{0, invocation.files});
     const auto ran = tool_.run(*folder_, invocation.arguments);
     return [staged, ran, read_output = fetch_output(), ports = outputs_, info = info_,

@@ -79,8 +79,8 @@ Description describe_gpu(const opencl::DeviceInfo& gpu, size_t number) {
                      {"driver", gpu.driver},
                      {"compute_units", gpu.compute_units},
                      {"memory_bytes", gpu.memory_bytes},
-                     {"largest_work_group", gpu.largest_group},
-                     {"images", gpu.largest_image > 0}})};
+                     {"largest_work_group", gpu.max_group_size},
+                     {"images", gpu.max_image_pixels > 0}})};
 }
 
 BackendReport report_of(const runner::LoadedOpencl& loaded) {
@@ -100,7 +100,7 @@ BackendReport report_of(const runner::LoadedOpencl& loaded) {
   if (loaded.loaded.report.cache == CacheUse::kUnavailable)
     report.warnings.push_back("the programs and tuning could not be cached, so every load makes them: " +
                               loaded.loaded.report.cache_problem);
-  if (s.misses_its_limit)
+  if (s.exceeds_launch_limit)
     report.warnings.push_back(
         fmt::format("a launch of {:.3g} ms misses --launch-limit, and cannot be split further", longest_ms));
   return report;

@@ -48,14 +48,14 @@ Result<std::string> soc_number(const std::string& name) {
 Result<std::set<std::string>> keep_off_the_htp(const BackendChoices& choices, Artifact& artifact) {
   if (!choices.has("keep-on-cpu") && !choices.has("keep-on-cpu-types")) return std::set<std::string>();
   const Model model = EW_TRY(model_in(artifact));
-  const Survey survey = EW_TRY(survey_model(model));
-  std::vector<const Survey::Node*> cpu_nodes;
+  const ModelInfo info = EW_TRY(read_model_info(model));
+  std::vector<const ModelInfo::Node*> cpu_nodes;
   std::set<std::string> names;
   for (const bool by_type : {false, true}) {
     const char* flag = by_type ? "keep-on-cpu-types" : "keep-on-cpu";
     for (const std::string& pattern : choices.all(flag)) {
       const size_t before = cpu_nodes.size();
-      for (const Survey::Node& node : survey.nodes) {
+      for (const ModelInfo::Node& node : info.nodes) {
         const std::string& word = by_type ? node.op : node.name;
         if (node.is_static || (word != pattern && fnmatch(pattern.c_str(), word.c_str(), 0) != 0)) continue;
         cpu_nodes.push_back(&node);
@@ -65,7 +65,7 @@ Result<std::set<std::string>> keep_off_the_htp(const BackendChoices& choices, Ar
         return invalid("--{}: no node matches '{}'", flag, pattern).hint("`edgewise inspect` lists them");
     }
   }
-  artifact.file = FileBytes::copy_of(bytes_of(EW_TRY(with_sizes_hidden(model, survey, cpu_nodes))));
+  artifact.file = FileBytes::copy_of(bytes_of(EW_TRY(with_sizes_hidden(model, info, cpu_nodes))));
   return names;
 }
 

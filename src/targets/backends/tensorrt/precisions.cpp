@@ -5,12 +5,12 @@
 namespace edgewise {
 namespace {
 
-Result<void> check_qdq(const Survey& survey, const Survey::Node& node, TensorRtPrecisions& precisions) {
-  const auto value_of = [&](const std::vector<Survey::Use>& uses, size_t index) {
-    return index < uses.size() && uses[index].value ? survey.values[*uses[index].value] : Survey::Value{};
+Result<void> check_qdq(const ModelInfo& info, const ModelInfo::Node& node, TensorRtPrecisions& precisions) {
+  const auto value_of = [&](const std::vector<ModelInfo::Use>& uses, size_t index) {
+    return index < uses.size() && uses[index].value ? info.values[*uses[index].value] : ModelInfo::Value{};
   };
-  const Survey::Value data = value_of(node.inputs, 0), scale = value_of(node.inputs, 1),
-                      zero = value_of(node.inputs, 2);
+  const ModelInfo::Value data = value_of(node.inputs, 0), scale = value_of(node.inputs, 1),
+                         zero = value_of(node.inputs, 2);
   const std::string quantized = node.op == "QuantizeLinear" ? value_of(node.outputs, 0).dtype : data.dtype;
   if (quantized == "int32") return unsupported("its bias is in int32, and TensorRT wants it in float");
   if (quantized.starts_with("uint") || quantized == "int16")
@@ -25,15 +25,15 @@ Result<void> check_qdq(const Survey& survey, const Survey::Node& node, TensorRtP
   return {};
 }
 
-Result<void> check_ports(const Survey& survey, const TensorRtVersion& version) {
-  for (const std::vector<Survey::Port>* ports : {&survey.inputs, &survey.outputs}) {
-    for (const Survey::Port& port : *ports) {
+Result<void> check_ports(const ModelInfo& info, const TensorRtVersion& version) {
+  for (const std::vector<ModelInfo::Port>* ports : {&info.inputs, &info.outputs}) {
+    for (const ModelInfo::Port& port : *ports) {
       // TensorRT would narrow these types, and then silently misread their files.
-      const std::string dtype = port.value ? survey.values[*port.value].dtype : "";
+      const std::string dtype = port.value ? info.values[*port.value].dtype : "";
       if (dtype == "float64" || (dtype == "int64" && version.major < 10))
         return unsupported("'{}' is {}, which TensorRT {} lacks", port.name, dtype, version.major)
             .hint("export the model with 32-bit inputs and outputs");
-      if (ports == &survey.inputs && port.name.find_first_of(",'") != std::string::npos)
+      if (ports == &info.inputs && port.name.find_first_of(",'") != std::string::npos)
         return unsupported("trtexec's flags cannot hold the name '{}'", port.name).hint("rename that input");
     }
   }
@@ -42,14 +42,14 @@ Result<void> check_ports(const Survey& survey, const TensorRtVersion& version) {
 
 }  // namespace
 
-Result<TensorRtPrecisions> TensorRtPrecisions::of(const Survey& survey, const TensorRtVersion& version) {
-  EW_TRY(check_ports(survey, version));
+Result<TensorRtPrecisions> TensorRtPrecisions::of(const ModelInfo& info, const TensorRtVersion& version) {
+  EW_TRY(check_ports(info, version));
   TensorRtPrecisions precisions{.float16 =
-                                    std::ranges::count(survey.values, "float16", &Survey::Value::dtype) > 0};
-  for (const Survey::Node& node : survey.nodes) {
+                                    std::ranges::count(info.values, "float16", &ModelInfo::Value::dtype) > 0};
+  for (const ModelInfo::Node& node : info.nodes) {
     Result<void> taken;
     if (node.op == "QuantizeLinear" || node.op == "DequantizeLinear")
-      taken = check_qdq(survey, node, precisions);
+      taken = check_qdq(info, node, precisions);
     if (node.op.find("QLinear") != std::string::npos || node.op.ends_with("Integer") ||
         node.op == "DynamicQuantizeLinear")
       taken = unsupported("TensorRT has no {}", node.op);

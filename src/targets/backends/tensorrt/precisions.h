@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/formats/survey.h"
+#include "compiler/formats/model_info.h"
 
 namespace edgewise {
 
@@ -17,7 +17,7 @@ struct TensorRtPrecisions {
   bool float16 = false, int8 = false, float8 = false, int4 = false;
 
   // Refuses, with the node and the reason, what that version is known not to take.
-  static Result<TensorRtPrecisions> of(const Survey& survey, const TensorRtVersion& version);
+  static Result<TensorRtPrecisions> of(const ModelInfo& info, const TensorRtVersion& version);
 };
 
 }  // namespace edgewise

@@ -169,7 +169,7 @@ class TensorRtBackend : public Backend {
     EW_TRY(artifact.check_outputs_fixed());
     const Model model = EW_TRY(model_in(artifact));
     const TensorRtPrecisions precisions =
-        EW_TRY(TensorRtPrecisions::of(EW_TRY(survey_model(model)), trtexec.version));
+        EW_TRY(TensorRtPrecisions::of(EW_TRY(read_model_info(model)), trtexec.version));
     CompilerJob job{{{kOnnxName, artifact.file}}, EW_TRY(build_flags(trtexec, precisions)), kEngineName};
     // Version 8 refuses int8 initializers.
     if (precisions.int8 && trtexec.version.major < 10)

@@ -27,11 +27,11 @@ class QuantizedFractions : public ::testing::Test {
         graph.add(ops::Conv{}, {input, weights, constant(DType::kFloat32, {graph.shape(weights)[0]}, 0, 1)}));
   }
 
-  void expect_a_quarter(ValueId first, Numbers type, double macs, double integer_macs) {
+  void expect_a_quarter(ValueId first, QuantType type, double macs, double integer_macs) {
     dense(x, constant(DType::kFloat32, {9, 64}, -9, 9));  // it leads to no output
     graph.add_output("y", dense(first, constant(DType::kFloat32, {192, 64}, -9, 9)));
     const Coverage coverage = Coverage::of(graph);
-    EXPECT_THAT(coverage.weights, ElementsAre(Pair(Numbers::kFloat32, 0.75), Pair(type, 0.25)));
+    EXPECT_THAT(coverage.weights, ElementsAre(Pair(QuantType::kFloat32, 0.75), Pair(type, 0.25)));
     EXPECT_EQ(coverage.quantized_weights, 0.25);
     EXPECT_EQ(coverage.quantized_macs, macs);
     EXPECT_EQ(coverage.integer_macs, integer_macs);
@@ -45,7 +45,7 @@ class QuantizedFractions : public ::testing::Test {
 TEST_F(QuantizedFractions, OfQdqAndQOperatorLayers) {
   const ValueId weights = dequantized(constant(DType::kInt8, {64, 64}, -127, 127));
   expect_a_quarter(dense(dequantized(quantized_input()), must(graph.add(ops::Transpose{{1, 0}}, {weights}))),
-                   Numbers::kInt8, 0.25, 0.25);
+                   QuantType::kInt8, 0.25, 0.25);
 }
 
 TEST_F(QuantizedFractions, OfDynamicLayers) {
@@ -53,11 +53,12 @@ TEST_F(QuantizedFractions, OfDynamicLayers) {
   const ValueId sums =
       must(graph.add(ops::QuantizedConv{.output = DType::kInt32},
                      {quantized_input(), constant(DType::kInt16, {64, 64}, -200, 55), unused, unused}));
-  expect_a_quarter(must(graph.add(ops::Cast{DType::kFloat32}, {sums})), Numbers::kInt8, 0.25, 0.25);
+  expect_a_quarter(must(graph.add(ops::Cast{DType::kFloat32}, {sums})), QuantType::kInt8, 0.25, 0.25);
 }
 
 TEST_F(QuantizedFractions, OfFourBitWeightsAlone) {
-  expect_a_quarter(dense(x, dequantized(constant(DType::kUint8, {64, 64}, 0, 15))), Numbers::kInt4, 0.25, 0);
+  expect_a_quarter(dense(x, dequantized(constant(DType::kUint8, {64, 64}, 0, 15))), QuantType::kInt4, 0.25,
+                   0);
 }
 
 TEST_F(QuantizedFractions, OfFloat8Layers) {
@@ -65,19 +66,19 @@ TEST_F(QuantizedFractions, OfFloat8Layers) {
   const auto widened = [&](ValueId bits) { return must(graph.add(ops::FromFloat8{}, {bits, scale})); };
   expect_a_quarter(dense(widened(must(graph.add(ops::ToFloat8{}, {x, scale}))),
                          widened(constant(DType::kUint8, {64, 64}, 0, 100))),
-                   Numbers::kFloat8, 0.25, 0);
+                   QuantType::kFloat8, 0.25, 0);
 }
 
 TEST_F(QuantizedFractions, OfAQuantizedEmbeddingTable) {
   const ValueId ids = must(graph.add_input("ids", {DType::kInt64, {1}}));
   const ValueId rows = must(graph.add(ops::Gather{0}, {constant(DType::kUint8, {64, 64}, 0, 255), ids}));
-  expect_a_quarter(dequantized(rows), Numbers::kInt8, 0, 0);
+  expect_a_quarter(dequantized(rows), QuantType::kInt8, 0, 0);
 }
 
 TEST_F(QuantizedFractions, CountSharedWeightsOnceAndTheirMacsEachTime) {
   const Tensor quantized = random_tensor(dice, DType::kInt8, {64, 64}, -127, 127);
   const ValueId once = dense(x, dequantized(graph.add_constant(quantized)));
-  expect_a_quarter(dense(once, dequantized(graph.add_constant(quantized))), Numbers::kInt8, 0.4, 0);
+  expect_a_quarter(dense(once, dequantized(graph.add_constant(quantized))), QuantType::kInt8, 0.4, 0);
 }
 
 }  // namespace

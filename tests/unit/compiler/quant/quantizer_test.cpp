@@ -11,8 +11,8 @@ namespace {
 using ::testing::Each;
 using Signedness = QuantTarget::Signedness;
 
-constexpr ActivationFormat kSymmetric{Numbers::kInt8, false, Signedness::kEither},
-    kAsymmetric{Numbers::kInt8, true, Signedness::kEither};
+constexpr ActivationFormat kSymmetric{QuantType::kInt8, false, Signedness::kEither},
+    kAsymmetric{QuantType::kInt8, true, Signedness::kEither};
 
 void expect_params(const ActivationFormat& format, const Range& range, float scale, int zero_point,
                    DType dtype) {
@@ -26,10 +26,10 @@ TEST(ScaleAndZeroPoint, FollowTheRangeAndTheTarget) {
   expect_params(kAsymmetric, {-1, 4}, 5.0f / 255, 51, DType::kUint8);
   expect_params(kSymmetric, {-4, 1}, 4.0f / 127, 0, DType::kInt8);
   expect_params(kSymmetric, {0, 6}, 6.0f / 255, 0, DType::kUint8);
-  expect_params({Numbers::kInt8, false, Signedness::kSigned}, {0, 6}, 6.0f / 127, 0, DType::kInt8);
-  expect_params({Numbers::kInt8, false, Signedness::kUnsigned}, {-4, 1}, 4.0f / 127, 128, DType::kUint8);
-  expect_params({Numbers::kInt16, true, Signedness::kEither}, {-1, 4}, 5.0f / 65535, 13107, DType::kUint16);
-  expect_params({Numbers::kFloat8, false, Signedness::kEither}, {-7, 1}, 7.0f / 448, 0, DType::kUint8);
+  expect_params({QuantType::kInt8, false, Signedness::kSigned}, {0, 6}, 6.0f / 127, 0, DType::kInt8);
+  expect_params({QuantType::kInt8, false, Signedness::kUnsigned}, {-4, 1}, 4.0f / 127, 128, DType::kUint8);
+  expect_params({QuantType::kInt16, true, Signedness::kEither}, {-1, 4}, 5.0f / 65535, 13107, DType::kUint16);
+  expect_params({QuantType::kFloat8, false, Signedness::kEither}, {-7, 1}, 7.0f / 448, 0, DType::kUint8);
 }
 
 TEST(ScaleAndZeroPoint, StayUsableForDegenerateRanges) {
@@ -46,7 +46,7 @@ class RangeCalibration : public ::testing::Test {
     Dice dice(2);
     for (float& x : values) x = std::log(dice.real(1e-9f, 1)) * (dice.coin() ? 1 : -1);
   }
-  Range range_by(RangeRule method, double percentile = 100) const {
+  Range range_by(CalibrationMethod method, double percentile = 100) const {
     HistogramCollector collector;
     collector.add(values);
     return choose_range(collector.finish(), {method, percentile}, kSymmetric);
@@ -65,26 +65,26 @@ class RangeCalibration : public ::testing::Test {
 };
 
 TEST_F(RangeCalibration, MinMaxIsExact) {
-  EXPECT_EQ(range_by(RangeRule::kMax).low, std::ranges::min(values));
-  EXPECT_EQ(range_by(RangeRule::kMax).high, std::ranges::max(values));
+  EXPECT_EQ(range_by(CalibrationMethod::kMax).low, std::ranges::min(values));
+  EXPECT_EQ(range_by(CalibrationMethod::kMax).high, std::ranges::max(values));
 }
 
 TEST_F(RangeCalibration, PercentileClipsNoMoreThanItsShare) {
-  const int64_t clipped = clipped_by(range_by(RangeRule::kPercentile, 99));
+  const int64_t clipped = clipped_by(range_by(CalibrationMethod::kPercentile, 99));
   EXPECT_LE(clipped, 1000);
   EXPECT_GE(clipped, 950);
 }
 
 TEST_F(RangeCalibration, MseIsAsGoodAsABruteForceSearch) {
-  const double chosen = sqnr_within(range_by(RangeRule::kMse));
-  EXPECT_GT(chosen, sqnr_within(range_by(RangeRule::kMax)));
+  const double chosen = sqnr_within(range_by(CalibrationMethod::kMse));
+  EXPECT_GT(chosen, sqnr_within(range_by(CalibrationMethod::kMax)));
   for (int threshold = 5; threshold < 15; ++threshold)
     EXPECT_GT(chosen + 0.1, sqnr_within({0, static_cast<float>(threshold)})) << threshold;
 }
 
 TEST_F(RangeCalibration, EntropyDropsAnOutlierAndClipsAtMostATenthOfAPercent) {
   values[0] = 100;
-  const Range range = range_by(RangeRule::kEntropy);
+  const Range range = range_by(CalibrationMethod::kEntropy);
   EXPECT_LT(range.high, 25);
   EXPECT_LE(clipped_by(range), 100);
 }
@@ -93,7 +93,7 @@ TEST_F(RangeCalibration, EntropyDropsAnOutlierAndClipsAtMostATenthOfAPercent) {
 class WeightQuantization : public GraphTest {
  protected:
   static constexpr int64_t kSamples = 256, kColumns = 64, kRows = 16;
-  static constexpr WeightFormat kInt4Blocks{.type = Numbers::kInt4, .block = 32};
+  static constexpr WeightFormat kInt4Blocks{.type = QuantType::kInt4, .block = 32};
 
   WeightQuantization() {
     output(dense(input({kSamples, kColumns}), kRows));
@@ -105,7 +105,7 @@ class WeightQuantization : public GraphTest {
     const CalibrationData data{1, kSamples, [&](int64_t) {
                                  return std::vector{Tensor::of({kSamples, kColumns}, x)};
                                }};
-    statistics = must(Statistics::gather(graph, data, Depth::kMoments, 1, ignore_progress));
+    statistics = must(Statistics::gather(graph, data, CalibrationDetail::kMoments, 1, ignore_progress));
   }
 
   Layer layer() const { return layers_of(graph)[0]; }
@@ -156,7 +156,7 @@ TEST_F(WeightQuantization, RoundsToNearestInEveryFormat) {
       {{.per_tensor = true}, {1, 1}},
       {{.is_unsigned = true}, {kRows, 1}},
       {kInt4Blocks, {kRows, 2}},
-      {{.type = Numbers::kInt4, .block = 16, .is_asymmetric = true}, {kRows, 4}}};
+      {{.type = QuantType::kInt4, .block = 16, .is_asymmetric = true}, {kRows, 4}}};
   for (const auto& [format, scales] : cases) {
     const QuantizedWeights q = quantize(format);
     ASSERT_EQ(q.scales.shape(), scales);
@@ -225,11 +225,12 @@ class WholeGraph : public GraphTest {
     return sqnr(run_graph(graph, inputs), run_graph(changed, inputs));
   }
   Equalized equalized(bool per_tensor) {
-    return must(equalize(graph, *must(calibrator.statistics_of(graph, Depth::kRanges)), per_tensor));
+    return must(
+        equalize(graph, *must(calibrator.statistics_of(graph, CalibrationDetail::kRanges)), per_tensor));
   }
 
   Calibrator calibrator{
-      {4, 256, [this](int64_t) { return random_inputs(); }}, Depth::kMoments, 1, ignore_progress};
+      {4, 256, [this](int64_t) { return random_inputs(); }}, CalibrationDetail::kMoments, 1, ignore_progress};
   RecipeOptions options{.calibrator = &calibrator};
 };
 

@@ -16,12 +16,12 @@ using Kernels = Simulated;
 
 constexpr auto kFloat = DType::kFloat32;
 constexpr auto kLast = ops::Layout::kChannelsLast;
-constexpr ops::Slide kThree{3, 1, 1, 1, 1};
+constexpr ops::WindowAxis kThree{3, 1, 1, 1, 1};
 
 struct Layer {
   Shape input;
   int64_t outputs;
-  ops::Slide rows, columns;
+  ops::WindowAxis rows, columns;
   int64_t groups = 1;
 
   Shape weights() const { return {outputs, input[3] / groups, rows.size, columns.size}; }
@@ -120,8 +120,8 @@ TEST_F(Kernels, ConvolveTransposed) {
   Steps s(random_tensor(dice, kFloat, {2, 2, 3, 4}, -4, 4));
   for (int i = 0; i < 8; ++i) {
     const auto slide = [&] {
-      return ops::Slide{dice.between(2, 4), dice.between(1, 3), dice.between(1, 2), dice.between(0, 1),
-                        dice.between(0, 1)};
+      return ops::WindowAxis{dice.between(2, 4), dice.between(1, 3), dice.between(1, 2), dice.between(0, 1),
+                             dice.between(0, 1)};
     };
     const ops::ConvGeometry geometry{{slide(), slide()}, dice.between(1, 2), kLast};
     const Shape weights = {4, 3, geometry.window.rows.size, geometry.window.columns.size};
@@ -175,8 +175,8 @@ TEST_F(Kernels, Pool) {
   Steps s(random_tensor(dice, kFloat, {2, 7, 8, 5}, -9, 9));
   for (int i = 0; i < 8; ++i) {
     const auto slide = [&] {
-      return ops::Slide{dice.between(2, 3), dice.between(1, 3), dice.between(1, 2), dice.between(0, 1),
-                        dice.between(0, 1)};
+      return ops::WindowAxis{dice.between(2, 3), dice.between(1, 3), dice.between(1, 2), dice.between(0, 1),
+                             dice.between(0, 1)};
     };
     s.output(ops::Pool{i % 3 == 0 ? ops::PoolKind::kMax : ops::PoolKind::kAverage,
                        {{slide(), slide()}, kLast, dice.coin(), dice.coin()}},

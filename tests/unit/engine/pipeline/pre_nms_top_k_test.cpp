@@ -13,7 +13,7 @@ PreNmsTopK top_k_for(int64_t classes, std::vector<int64_t> level_ends, int64_t c
   return {.classes = {0, classes, 4, classes + 4},
           .box = {0, 4, 0, classes + 4},
           .level_ends = std::move(level_ends),
-          .most_in_level = capacity,
+          .max_per_level = capacity,
           .threshold = 2};
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 // Each row is one number that depends on every input row under its window.
 runtime::Routine hashing_routine(Dice& dice, int64_t images, int64_t& height) {
-  ops::Slide slide;
+  ops::WindowAxis slide;
   runtime::RowWork work{.height = images * height,
                         .min_rows = dice.between(1, 4),
                         .max_rows = dice.between(1, 5),
@@ -75,7 +75,7 @@ TEST(Chain, AnInvertedResidualBlockIsOne) {
                   {x, block.constant(integers(weights)), block.constant(integers({weights[0]}))});
     return block.add(ops::Conv{{window, groups, ops::Layout::kChannelsLast}}, inputs);
   };
-  const ops::Slide three{3, 1, 1, 1, 1};
+  const ops::WindowAxis three{3, 1, 1, 1, 1};
   TensorId y = block.add(ops::Unary{ops::UnaryKind::kAbs}, {layer(0, {}, 1, {28, 4, 1, 1})});
   y = layer(layer(y, {three, three}, 28, {28, 1, 3, 3}), {}, 1, {4, 28, 1, 1}, {0});
   block.plan.outputs = {{"y", y}};

@@ -19,9 +19,9 @@ struct LayerShape {
 LayerShape dense_shape(uint32_t seed, Dice& dice) {
   const bool is_large = seed % 4 == 0, is_plain = seed / 4 % 2 == 0;
   const auto slide = [&] {
-    return is_plain ? ops::Slide{3, 1, 1, dice.between(0, 1), 1}
-                    : ops::Slide{dice.between(1, 3), dice.between(1, 2), dice.between(1, 2),
-                                 dice.between(0, 1), 1};
+    return is_plain ? ops::WindowAxis{3, 1, 1, dice.between(0, 1), 1}
+                    : ops::WindowAxis{dice.between(1, 3), dice.between(1, 2), dice.between(1, 2),
+                                      dice.between(0, 1), 1};
   };
   const ops::ConvGeometry geometry{
       {slide(), slide()}, is_plain || is_large ? 1 : dice.between(1, 3), ops::Layout::kChannelsLast};
@@ -35,8 +35,8 @@ LayerShape dense_shape(uint32_t seed, Dice& dice) {
 // Half are depthwise, and the others have groups of a few channels.
 LayerShape thin_shape(uint32_t seed, Dice& dice) {
   const auto slide = [&] {
-    return ops::Slide{dice.between(1, 7), dice.between(1, 2), dice.between(0, 3) ? 1 : 2, dice.between(0, 4),
-                      2};
+    return ops::WindowAxis{dice.between(1, 7), dice.between(1, 2), dice.between(0, 3) ? 1 : 2,
+                           dice.between(0, 4), 2};
   };
   const int64_t outputs = seed % 2 ? 1 : dice.between(2, 4),
                 groups = dice.between(2, seed % 4 == 1 ? 300 : 30);
@@ -149,7 +149,7 @@ TEST_F(Convolution, QuantizedThinGroupsReadFromARing) {
     const auto constant = [&](DType dtype, const Shape& shape) {
       return net.constant(random_tensor(dice, dtype, shape, 0, 99));
     };
-    const ops::Slide three{3, 2, 1, 1, 1};
+    const ops::WindowAxis three{3, 2, 1, 1, 1};
     const ops::QuantizedConv conv{
         {{three, three}, groups, ops::Layout::kChannelsLast}, 7, DType::kFloat32, {{}}};
     const TensorId y = net.add(conv, {net.add(ops::Lookup{}, {0, constant(DType::kUint8, {256})}),
@@ -165,7 +165,7 @@ TEST_F(Convolution, QuantizedThinGroupsReadFromARing) {
 
 TEST(Lookahead, GivesTheNextBandsRowsThatAreInNoRing) {
   constexpr int64_t kSide = 128, kChannels = 64, kRow = kSide * kChannels;
-  const ops::Slide three{3, 1, 1, 1, 1};
+  const ops::WindowAxis three{3, 1, 1, 1, 1};
   const ops::ImageShape image{2, kSide, kSide, kChannels};
   const runtime::ConvProblem p{image, image, {three, three}, 1, kChannels, kChannels, 0};
   std::vector<std::byte> memory(4 * kSide * kRow);  // the input's rows, and then the output's
@@ -196,7 +196,7 @@ TEST_F(Convolution, LayersShareTransformedWeightsOnlyWhereTheirOwnAreOne) {
     return net.constant(random_tensor(dice, DType::kFloat32, {32, 32, 3, 3}, -3, 3));
   };
   const TensorId first = weights(), second = weights();
-  const ops::Slide three{3, 1, 1, 1, 1};
+  const ops::WindowAxis three{3, 1, 1, 1, 1};
   for (const TensorId used : {first, second, first}) {
     const TensorId bias = net.constant(random_tensor(dice, DType::kFloat32, {32}, 0, 99));
     net.plan.outputs.push_back(

@@ -64,7 +64,7 @@ class DataFolder : public TemporaryFolder {
   }
 };
 
-inline std::vector<int32_t> labels_of(const Dataset& dataset) { return dataset.truth.labels; }
+inline std::vector<int32_t> labels_of(const Dataset& dataset) { return dataset.ground_truth.labels; }
 
 inline Image image_of(const Dataset& dataset, int64_t index) {
   return std::get<Image>(must(dataset.load(index)));

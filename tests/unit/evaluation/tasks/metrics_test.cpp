@@ -42,8 +42,8 @@ TEST(Classification, PairsOnlyTheSamplesThatBothRunsScored) {
 TEST(Intervals, ThatOfApCoversTheTruth) {
   constexpr int kImages = 150, kTrials = 300;
   constexpr Box kObject{10, 10, 50, 50}, kElsewhere{100, 100, 20, 20};
-  const GroundTruth truth{.images = std::vector<AnnotatedImage>(kImages, {.objects = {{kObject, 2500}}}),
-                          .category_ids = {1}};
+  const GroundTruth ground_truth{
+      .images = std::vector<AnnotatedImage>(kImages, {.objects = {{kObject, 2500}}}), .category_ids = {1}};
   std::mt19937 random(1);
   int covered = 0, covered_in_pairs = 0;
   for (int trial = 0; trial < kTrials; ++trial) {
@@ -53,9 +53,10 @@ TEST(Intervals, ThatOfApCoversTheTruth) {
       better.push_back(draw < 70 ? Detection{image, 0, kObject, 0.9} : Detection{image, 0, kElsewhere, 0.1});
       if (draw < 50) worse.push_back(better.back());
     }
-    const Metric ap = score_detector(truth, better).primary();
+    const Metric ap = score_detector(ground_truth, better).primary();
     const Estimate alone = ap.estimate().value_or(Estimate{});
-    const Estimate change = score_detector(truth, worse).primary().change_from(ap).value_or(Estimate{});
+    const Estimate change =
+        score_detector(ground_truth, worse).primary().change_from(ap).value_or(Estimate{});
     covered += alone.low <= 0.7 && 0.7 <= alone.high;
     covered_in_pairs += change.low <= -0.2 && -0.2 <= change.high;
     EXPECT_LT(alone.high - alone.low, 0.3);

@@ -33,7 +33,7 @@ struct Simulation {
       }
       const double loading = clock - start;
       runner::Round& round = timings[wanted->variant].rounds.emplace_back();
-      for (; round.runs < wanted->least_runs || round.seconds < wanted->least_seconds; ++round.runs) {
+      for (; round.runs < wanted->min_runs || round.seconds < wanted->min_seconds; ++round.runs) {
         const double seconds =
             ms[wanted->variant] / 1e3 * load.second * slowdown(clock) * std::exp(jitter * normal(random));
         round.run_seconds.push_back(seconds);
@@ -111,7 +111,7 @@ TEST(InterleavedRounds, StopOnceTheRankingIsSettledOrAtTheCap) {
 TEST(InterleavedRounds, AFixedScheduleKeepsItsCountOfRuns) {
   for (const int64_t runs : {1, 7, 100}) {
     const TimingOptions plan{
-        {.rounds = 2, .least_runs = runs, .least_seconds = 0}, /*restarts=*/2, /*is_adaptive=*/false};
+        {.rounds = 2, .min_runs = runs, .min_seconds = 0}, /*restarts=*/2, /*is_adaptive=*/false};
     for (const Speed& speed : Simulation{.ms = {1, 2}, .plan = plan}.run()) EXPECT_EQ(speed.runs, 6 * runs);
   }
 }

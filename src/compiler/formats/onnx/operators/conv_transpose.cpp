@@ -6,7 +6,7 @@ namespace edgewise::formats {
 namespace {
 
 // Sets the padding that leaves `wanted` outputs, and returns the outputs to add at the far edge.
-Result<int64_t> pad_to_extent(ops::Slide& slide, int64_t extent, int64_t extra, int64_t wanted,
+Result<int64_t> pad_to_extent(ops::WindowAxis& slide, int64_t extent, int64_t extra, int64_t wanted,
                               bool odd_at_end) {
   if (wanted < 1 || wanted > kMaxElements || extra < 0 || extra > kMaxElements)
     return invalid("the output_shape or output_padding is out of range");
@@ -27,7 +27,7 @@ Result<ops::ConvTranspose> read_conv_transpose(OnnxNode& n) {
   if (extras.size() != axes || (!wanted.empty() && wanted.size() != axes))
     return invalid("the output_shape or output_padding does not suit an input of {}", format_shape(input));
   for (size_t i = 0; i < axes; ++i) {
-    ops::Slide& slide = i == 0 ? window.rows : window.columns;
+    ops::WindowAxis& slide = i == 0 ? window.rows : window.columns;
     const int64_t extent = input[2 + i], given = extras[i];
     if (given >= std::max(slide.stride, slide.dilation))
       return invalid("an output_padding of {} is not below the stride or the dilation", given);

@@ -99,7 +99,7 @@ Operand lower_conv_integer(OnnxNode& n) {
     const ops::Pad pad{{0, 0, window.rows.pad_before, window.columns.pad_before},
                        {0, 0, window.rows.pad_after, window.columns.pad_after}};
     x = n.add(pad, {x, input_zero_point(n)});
-    for (ops::Slide* slide : {&window.rows, &window.columns}) slide->pad_before = slide->pad_after = 0;
+    for (ops::WindowAxis* slide : {&window.rows, &window.columns}) slide->pad_before = slide->pad_after = 0;
   }
   const Operand weights = with_two_axes(n, centred_input(n, 1, 0, DType::kInt16));
   return with_rank(n, integer_layer(n, {window, n.integer("group", 1)}, x, weights), n.rank());

@@ -8,13 +8,13 @@ namespace edgewise::formats {
 namespace {
 
 // How far a window reaches past the whole of an axis and its padding.
-int64_t excess_of(const ops::Slide& slide, int64_t extent) {
+int64_t excess_of(const ops::WindowAxis& slide, int64_t extent) {
   return std::max<int64_t>(slide.reach() - extent - slide.pad_before - slide.pad_after, 0);
 }
 
 // ONNX's shape inference and ONNX Runtime round a negative travel toward zero. So a window that is too large
 // by less than a stride has one position, and by less than two has none.
-Result<Shape> pooled_shape(Shape shape, const std::vector<ops::Slide>& slides, bool overhang) {
+Result<Shape> pooled_shape(Shape shape, const std::vector<ops::WindowAxis>& slides, bool overhang) {
   for (size_t i = 0; i < slides.size(); ++i) {
     int64_t& extent = shape[2 + i];
     const int64_t excess = excess_of(slides[i], extent), count = 1 - excess / slides[i].stride;
@@ -25,7 +25,7 @@ Result<Shape> pooled_shape(Shape shape, const std::vector<ops::Slide>& slides, b
 
 // Makes a window that is too large fit its one position. An average that counts padding counts what lies
 // past it too, in ONNX Runtime, only before opset 19.
-void fit_window(ops::Slide& slide, int64_t extent, const ops::PoolGeometry& geometry, int64_t opset) {
+void fit_window(ops::WindowAxis& slide, int64_t extent, const ops::PoolGeometry& geometry, int64_t opset) {
   const int64_t excess = excess_of(slide, extent);
   if (excess == 0 || geometry.overhang) return;
   if (geometry.count_padding && opset >= 19) {
@@ -37,9 +37,9 @@ void fit_window(ops::Slide& slide, int64_t extent, const ops::PoolGeometry& geom
 }
 
 // Pooling over three or more axes is separable, so it runs along each axis in turn.
-Operand pool_with_slides(OnnxNode& n, ValueId x, ops::Pool pool, const std::vector<ops::Slide>& slides) {
+Operand pool_with_slides(OnnxNode& n, ValueId x, ops::Pool pool, const std::vector<ops::WindowAxis>& slides) {
   if (slides.size() <= 2) {
-    pool.geometry.window = {slides[0], slides.size() == 2 ? slides[1] : ops::Slide{}};
+    pool.geometry.window = {slides[0], slides.size() == 2 ? slides[1] : ops::WindowAxis{}};
     return with_rank(n, n.add(pool, {with_two_axes(n, x)}), 2 + std::ssize(slides));
   }
   TensorType type = n.graph().type(x);
@@ -78,12 +78,12 @@ Result<double> read_norm_order(OnnxNode& n) {
 // A sum is an average times the area, once the padding is wide enough to hold the last window.
 Operand lower_lp_pool(OnnxNode& n) {
   const double p = EW_TRY(read_norm_order(n));
-  std::vector<ops::Slide> slides = EW_TRY(read_slides(n, n.shape()));
+  std::vector<ops::WindowAxis> slides = EW_TRY(read_slides(n, n.shape()));
   const Shape shape = EW_TRY(pooled_shape(n.shape(), slides, n.flag("ceil_mode")));
   if (std::count(shape.begin() + 2, shape.end(), 0) > 0) return filled(n, 0, {n.type().dtype, shape});
   double area = 1;
   for (size_t i = 0; i < slides.size(); ++i) {
-    ops::Slide& slide = slides[i];
+    ops::WindowAxis& slide = slides[i];
     const int64_t extent = n.shape()[2 + i], count = shape[2 + i];
     slide.pad_after = std::max(slide.pad_after, slide.start(count - 1) + slide.reach() - extent);
     area *= static_cast<double>(slide.size);
@@ -114,7 +114,7 @@ Operand pooled(OnnxNode& n, const Operand& x, ops::PoolKind kind) {
   const ValueId input = EW_TRY(x);
   const ops::Pool pool{kind, {.overhang = n.flag("ceil_mode"), .count_padding = n.flag("count_include_pad")}};
   const TensorType& type = n.graph().type(input);
-  std::vector<ops::Slide> slides = EW_TRY(read_slides(n, type.shape));
+  std::vector<ops::WindowAxis> slides = EW_TRY(read_slides(n, type.shape));
   const Shape shape = EW_TRY(pooled_shape(type.shape, slides, pool.geometry.overhang));
   if (std::count(shape.begin() + 2, shape.end(), 0) > 0) return filled(n, 0, {type.dtype, shape});
   for (size_t i = 0; i < slides.size(); ++i)

@@ -4,7 +4,7 @@
 
 namespace edgewise::formats {
 
-Result<std::vector<ops::Slide>> read_slides(OnnxNode& n, const Shape& input, const Shape& kernel) {
+Result<std::vector<ops::WindowAxis>> read_slides(OnnxNode& n, const Shape& input, const Shape& kernel) {
   if (input.size() < 3) return invalid("the input {} has no axis to slide along", format_shape(input));
   const size_t axes = input.size() - 2;
   const Shape sizes = n.integers("kernel_shape", kernel), pads = n.integers("pads", Shape(2 * axes, 0));
@@ -15,9 +15,9 @@ Result<std::vector<ops::Slide>> read_slides(OnnxNode& n, const Shape& input, con
                    format_shape(input));
   }
   const std::string auto_pad = n.text("auto_pad", "NOTSET");
-  std::vector<ops::Slide> slides(axes);
+  std::vector<ops::WindowAxis> slides(axes);
   for (size_t i = 0; i < axes; ++i) {
-    ops::Slide& slide = slides[i];
+    ops::WindowAxis& slide = slides[i];
     slide = {sizes[i], strides[i], dilations[i], pads[i], pads[i + axes]};
     EW_TRY(slide.check());
     if (auto_pad == "SAME_UPPER" || auto_pad == "SAME_LOWER") {
@@ -36,7 +36,7 @@ Result<std::vector<ops::Slide>> read_slides(OnnxNode& n, const Shape& input, con
 }
 
 Result<ops::Window> read_window(OnnxNode& n, const Shape& input, const Shape& kernel) {
-  std::vector<ops::Slide> slides = EW_TRY(read_slides(n, input, kernel));
+  std::vector<ops::WindowAxis> slides = EW_TRY(read_slides(n, input, kernel));
   if (slides.size() > 2) return unsupported("windows with {} axes are not supported", slides.size());
   slides.resize(2);
   return ops::Window{slides[0], slides[1]};

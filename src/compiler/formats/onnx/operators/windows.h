@@ -7,7 +7,7 @@ namespace edgewise::formats {
 
 // From the attributes kernel_shape, strides, dilations, pads and auto_pad. `kernel` stands in for a missing
 // kernel_shape.
-Result<std::vector<ops::Slide>> read_slides(OnnxNode& n, const Shape& input, const Shape& kernel = {});
+Result<std::vector<ops::WindowAxis>> read_slides(OnnxNode& n, const Shape& input, const Shape& kernel = {});
 // read_slides() for at most two axes.
 Result<ops::Window> read_window(OnnxNode& n, const Shape& input, const Shape& kernel = {});
 

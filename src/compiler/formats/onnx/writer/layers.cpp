@@ -41,7 +41,7 @@ Result<Name> weights_for_matmul(OnnxWriter& w) {
 }  // namespace
 
 NodeAttributes window_attributes(const ops::Window& window) {
-  const ops::Slide &rows = window.rows, &columns = window.columns;
+  const ops::WindowAxis &rows = window.rows, &columns = window.columns;
   NodeAttributes attributes = {
       {"kernel_shape", Shape{rows.size, columns.size}},
       {"strides", Shape{rows.stride, columns.stride}},
@@ -75,7 +75,7 @@ Written write(OnnxWriter& w, const ops::Pool& op) {
   attributes.emplace_back("ceil_mode", int64_t{op.geometry.overhang});
   // Before opset 22, the letter of the standard counts a last window that starts in the padding.
   for (const size_t axis : {2, 3}) {
-    const ops::Slide& slide = axis == 2 ? window.rows : window.columns;
+    const ops::WindowAxis& slide = axis == 2 ? window.rows : window.columns;
     const int64_t travel = w.type().shape[axis] + slide.pad_before + slide.pad_after - slide.reach();
     if (op.geometry.overhang && divide_up(travel, slide.stride) + 1 != w.result().shape[axis])
       w.need_opset(22);

@@ -43,7 +43,7 @@ Result<Heads> bind_retinanet(const HeadRequest& request) {
   const PreNmsTopK top_k{.classes = {*logits, classes, 0, classes},
                          .box = {*boxes, 4, 0, 4},
                          .level_ends = pyramid.level_ends(),
-                         .most_in_level = kRetinaCandidatesInLevel,
+                         .max_per_level = kRetinaCandidatesInLevel,
                          .threshold = least_logit};
   return Heads{classes, top_k, for_each_candidate([pyramid, input = request.input](const Candidate& c) {
                  return decode_anchor(c, pyramid.cell_of(c.row), input);

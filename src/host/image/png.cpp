@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "evaluation/data/image/codecs.h"
+#include "host/image/codecs.h"
 
 namespace edgewise {
 namespace {

@@ -5,7 +5,7 @@
 // This needs <cstdio> first.
 #include <jpeglib.h>
 
-#include "evaluation/data/image/image.h"
+#include "host/image/image.h"
 
 namespace edgewise {
 namespace {

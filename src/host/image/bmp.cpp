@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "evaluation/data/image/codecs.h"
+#include "host/image/codecs.h"
 
 namespace edgewise {
 namespace {

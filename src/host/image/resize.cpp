@@ -1,7 +1,7 @@
 // A separable filter that widens as the image shrinks, run along one axis and then the other, with 8-bit
 // pixels in between. Equalling Pillow 13 fixes the order of the axes, the weights' precision and how they are
 // rounded.
-#include "evaluation/data/image/resize.h"
+#include "host/image/resize.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "evaluation/data/image/codecs.h"
+#include "host/image/codecs.h"
 
 namespace edgewise {
 

@@ -7,7 +7,7 @@
 #include <jpeglib.h>
 
 #include "base/file.h"
-#include "evaluation/data/image/codecs.h"
+#include "host/image/codecs.h"
 
 namespace edgewise {
 namespace {

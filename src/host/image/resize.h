@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include "evaluation/data/image/image.h"
+#include "host/image/image.h"
 
 namespace edgewise {
 

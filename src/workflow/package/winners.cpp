@@ -1,4 +1,4 @@
-#include "workflow/commands/winners.h"
+#include "workflow/package/winners.h"
 
 #include "base/text.h"
 #include "host/sha256.h"
@@ -75,7 +75,7 @@ Result<package::Model> winner_of(const ModelResults& swept, const Path& folder, 
       .decoder_json = method.decoder.text,
       .is_confirmed = !row.budgets.is_unconfirmed,
       .samples_needed = row.budgets.samples_needed,
-      .doubts = choice.warnings_for(group)};
+      .warnings = choice.warnings_for(group)};
   for (std::string_view flag : row.target->backend_flags) {
     if (flag.starts_with("--")) flag.remove_prefix(2);
     const size_t sign = std::min(flag.find('='), flag.size());
@@ -92,8 +92,8 @@ Result<std::vector<package::Model>> winners_of(const ResultsFile& results, const
   std::vector<package::Model> winners;
   for (const ModelResults& model : results.sweep.models) {
     if (!choice.models.empty() && std::ranges::count(choice.models, model.name) == 0) continue;
-    winners.push_back(EW_TRY(
-        winner_of(model, results.path.parent_path(), choice, read).within("model '{}'", model.name)));
+    winners.push_back(
+        EW_TRY(winner_of(model, results.path.parent_path(), choice, read).within("model '{}'", model.name)));
   }
 
   return winners;

@@ -9,8 +9,8 @@ namespace edgewise {
 struct WinnerChoice {
   std::string device;               // needed where devices disagree, or some were left out
   std::vector<std::string> models;  // empty for all
-// Words what is unconfirmed about a winner, as its report does.
-std::function<Sentences(const DeviceResults&)> warnings_for;
+  // Words what is unconfirmed about a winner, as its report does.
+  std::function<Sentences(const DeviceResults&)> warnings_for;
 };
 
 // Each model's recommended plan, with the settings that it was measured with. The plans' files are added to

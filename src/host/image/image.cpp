@@ -1,10 +1,10 @@
-#include "evaluation/data/image/image.h"
+#include "host/image/image.h"
 
 #include <algorithm>
 #include <bitset>
 
 #include "base/file.h"
-#include "evaluation/data/image/codecs.h"
+#include "host/image/codecs.h"
 #include "host/wrong_file.h"
 
 namespace edgewise {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/file.h"
-#include "evaluation/data/image/codecs.h"
+#include "host/image/codecs.h"
 
 namespace edgewise {
 namespace {

@@ -10,7 +10,7 @@
 
 namespace edgewise {
 
-struct Survey {
+struct ModelInfo {
   // A tensor. One that a node passes on unchanged, as Identity does, is one value under two names.
   struct Value {
     std::string name;
@@ -70,12 +70,12 @@ struct Survey {
   std::vector<std::string> notes;  // what was assumed or left out
 };
 
-inline std::span<const std::string_view> names_of(Survey::Support /*unused*/) {
+inline std::span<const std::string_view> names_of(ModelInfo::Support /*unused*/) {
   static constexpr std::string_view kNames[] = {"yes", "no", "unknown"};
   return kNames;
 }
 
 // Tolerates dynamic shapes and unsupported nodes, and fails only on a malformed model.
-Result<Survey> survey_model(const Model& model, const ImportOptions& options = {});
+Result<ModelInfo> read_model_info(const Model& model, const ImportOptions& options = {});
 
 }  // namespace edgewise

@@ -1,7 +1,7 @@
 // The image decoders behind decode_image(). A new format is a file and a row in image.cpp.
 #pragma once
 
-#include "evaluation/data/image/image.h"
+#include "host/image/image.h"
 
 namespace edgewise {
 
