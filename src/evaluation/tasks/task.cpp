@@ -89,8 +89,10 @@ Result<std::unique_ptr<Task>> Task::of(const std::vector<Port>& outputs, const D
   if (!task) task = task_implied_by(options);
   if (!task) task = of_labels ? of_labels : tasks().data();
   EW_TRY(refuse_flags_of_other_tasks(task->name, options));
+  if (task->check_options) EW_TRY(task->check_options(options));
   if (of_labels && of_labels->labels != task->labels)
-    return invalid("the task is {}, and the dataset's labels are for {}", task->name, of_labels->name)
+    return invalid("{} is scored against {}, and the dataset's labels are {}", task->name, task->labels_noun,
+                   of_labels->labels_noun)
         .hint("give other labels, or --no-labels");
   return task->bind(outputs, loader, options);
 }

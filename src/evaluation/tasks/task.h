@@ -30,8 +30,9 @@ class Task {
 };
 
 struct TaskDefinition {
-  std::string_view name;     // for --task and JSON
-  GroundTruth::Kind labels;  // what it is scored against
+  std::string_view name;         // for --task and JSON
+  GroundTruth::Kind labels;      // what it is scored against
+  std::string_view labels_noun;  // the same, for messages: "boxes"
 
   // In the order of an Evaluation's. Budgets are about the first, and tables of variants show the second too.
   std::vector<MetricDefinition> metrics;
@@ -42,7 +43,8 @@ struct TaskDefinition {
   std::string_view (*implying_flag)(const TaskOptions& options);
   // Whether the labels or the model show this task, where no flag does.
   bool (*is_evident)(const ScoringOptions& options, const ModelPorts& model, const DataLoader& loader);
-  // The preprocessing that the options imply. It may be null.
+  // These two may be null. The first refuses options that lack a flag which the task needs.
+  Result<void> (*check_options)(const TaskOptions& options);
   Result<PreprocessOptions> (*default_preprocessing)(const TaskOptions& options);
 
   Result<std::unique_ptr<Task>> (*bind)(const std::vector<Port>& outputs, const DataLoader& loader,

@@ -245,6 +245,7 @@ TaskDefinition classification_task() {
   const auto accuracy = MetricDefinition::accuracy;
   return {.name = kClassification,
           .labels = GroundTruth::Kind::kClasses,
+          .labels_noun = "classes",
           .metrics = {accuracy("top1", "top-1"), accuracy("top5", "top-5"), accuracy("f1_macro", "F1, macro"),
                       accuracy("precision_macro", "precision, macro"),
                       accuracy("recall_macro", "recall, macro"), accuracy("f1_weighted", "F1, weighted"),

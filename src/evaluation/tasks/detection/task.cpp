@@ -212,13 +212,16 @@ class DetectorTask final : public Task {
   ModelClasses model_;
 };
 
+Result<void> check_has_decoder(const TaskOptions& options) {
+  if (!options.decoder.name.empty()) return {};
+  return invalid("boxes need a --decoder")
+      .hint("choose the model's own from {}; in a sweep, --task none judges by validation alone",
+            join(decoder_names()));
+}
+
 Result<std::unique_ptr<Task>> bind_detector(const std::vector<Port>& outputs, const DataLoader& loader,
                                             const TaskOptions& options) {
   const Dataset& dataset = *loader.dataset;
-  if (options.decoder.name.empty())
-    return invalid("boxes need a --decoder")
-        .hint("choose the model's own from {}; in a sweep, --task none judges by validation alone",
-              join(decoder_names()));
   if (dataset.labelled() && !dataset.holds_images())
     return invalid("boxes can be scored only on images, whose sizes are known");
 
@@ -235,6 +238,7 @@ TaskDefinition detection_task() {
   const auto accuracy = MetricDefinition::accuracy;
   return {.name = kDetection,
           .labels = GroundTruth::Kind::kBoxes,
+          .labels_noun = "boxes",
           .metrics = {accuracy("ap", "mAP"), accuracy("ap50", "mAP50"), accuracy("ap75", "mAP75"),
                       accuracy("ap_small", "mAP, small"), accuracy("ap_medium", "mAP, medium"),
                       accuracy("ap_large", "mAP, large"), accuracy("ar1", "AR1"), accuracy("ar10", "AR10"),
@@ -252,6 +256,7 @@ TaskDefinition detection_task() {
               [](const ScoringOptions& /*options*/, const ModelPorts& /*model*/, const DataLoader& loader) {
                 return loader.dataset->truth.kind == GroundTruth::Kind::kBoxes;
               },
+          .check_options = check_has_decoder,
           .default_preprocessing =
               [](const TaskOptions& options) { return decoder_preprocessing(options.decoder.name); },
           .bind = bind_detector,
