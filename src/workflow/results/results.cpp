@@ -22,8 +22,8 @@ void define_metrics(std::vector<Metric>& metrics, const ModelResults& model) {
     static_cast<MetricDefinition&>(metric) =
         found == model.metrics.end() ? metric_definition(metric.key) : *found;
   }
-  std::ranges::stable_partition(metrics,
-                                [&](const Metric& metric) { return metric.key == model.primary()->key; });
+  std::stable_partition(metrics.begin(), metrics.end(),
+                        [&](const Metric& metric) { return metric.key == model.primary()->key; });
 }
 
 void row_fields(RecordVisitor& visit, const ModelResults& model, VariantResult& row) {
