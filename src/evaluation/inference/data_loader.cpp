@@ -64,7 +64,7 @@ Result<DataLoader> DataLoader::open(DataSource source, const ModelPorts& model,
   if (dataset->labelled()) {
     input_spec.class_names = source.classes_file.empty()
                                  ? ClassList::in_metadata(model.metadata).entries()
-                                 : EW_TRY(ClassList::read(source.classes_file)).entries();
+                                 : EW_TRY(ClassList::read(source.classes_file).about("classes")).entries();
   }
   return DataLoader{dataset, std::move(input_spec)};
 }

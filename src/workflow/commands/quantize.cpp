@@ -165,7 +165,8 @@ Result<QuantizeResults> run_quantize(QuantizeCommand command, const Observer& ob
   }
   if (!recipe) return results;
 
-  StepList steps({.is_fresh = config.is_fresh}, EW_TRY(cache_limit()), observer);
+  // The file is what was asked for, so a cache that cannot be written is not worth a notice.
+  StepList steps({.is_fresh = config.is_fresh}, EW_TRY(cache_limit()), {.progress = observer.progress});
   model.detect_dynamic_batch(steps.add({Stage::kConvert}));
   EW_TRY(make_variant({model, samples, config, *recipe, *options.target, command.output, nullptr}, steps,
                       results));

@@ -79,7 +79,7 @@ def test_any_layer_name_is_shown_safely(edgewise):
         ("kill -SEGV $$", "signal 11"),
         ("echo 'Welcome to this board'", "protocol"),
         (r"printf 'EWRP\143\0\1\0\0\0\0\0\0\0\0\0'", "version 99"),
-        (r"printf 'EWRP\10\0\1\0\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\1'", "over the limit"),
+        (r"printf 'EWRP\11\0\1\0\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\1'", "over the limit"),
     ],
 )
 def test_a_broken_runner_is_a_device_failure(edgewise, classifier, script, words):

@@ -144,7 +144,7 @@ def test_logs_are_kept_and_streamed(edgewise):
     endings = {
         "done": "done in",
         "failed": "failed: out/model.fp16.ewp",
-        "skipped": "skipped, for want of",
+        "skipped": "skipped, since",
         "cached": "taken from",
     }
     for job in jobs:
