@@ -45,12 +45,6 @@ Bytes normalized(const Image& image, const InputSpec& input_spec) {
   return tensor;
 }
 
-Image image_for(const Preprocess& preprocess, int white) {
-  Image image{preprocess.height, preprocess.width, preprocess.channels, {}, 1, white};
-  image.pixels.resize(image.height * image.row_bytes());
-  return image;
-}
-
 struct LoadedSample {
   ImageTransform transform;
   Bytes tensor;  // of a 16-bit image, in place of its slot
@@ -70,7 +64,7 @@ Result<LoadedSample> load_sample(const Dataset& dataset, int64_t index, const In
   const Preprocess preprocess = oriented_as_annotated(*input_spec.preprocess, image, annotated);
   LoadedSample loaded;
   if (image.is_16_bit()) {
-    Image fitted = image_for(preprocess, image.white);
+    Image fitted = Image::of_size(preprocess.height, preprocess.width, preprocess.channels, image.white);
     loaded.transform = preprocess.apply(image, fitted.pixels);
     loaded.tensor = normalized(fitted, input_spec);
   } else {
@@ -83,7 +77,8 @@ Result<LoadedSample> load_sample(const Dataset& dataset, int64_t index, const In
 // `tensors` has an element for each image of the batch, which is empty unless the image has 16 bits.
 void convert_to_tensors(SampleBatch& batch, std::vector<Bytes> tensors, const InputSpec& input_spec) {
   const Bytes pixels = std::exchange(batch.bytes, {});
-  Image image = image_for(*input_spec.preprocess, 255);
+  const Preprocess& preprocess = *input_spec.preprocess;
+  Image image = Image::of_size(preprocess.height, preprocess.width, preprocess.channels);
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i].empty()) {
       std::memcpy(image.pixels.data(), &pixels[i * image.pixels.size()], image.pixels.size());

@@ -61,11 +61,16 @@ Result<DatasetPtr> open_dataset(const DataSource& source) {
       return invalid("{}: is {}, which has no columns", source.path.string(), format.name)
           .hint("leave out --label-column")
           .about("label-column");
-    std::unique_ptr<Dataset> dataset = EW_TRY(format.open(opened));
-    if (!source.wants_labels) dataset->ground_truth.kind = GroundTruth::Kind::kNone;
-    dataset->class_list = opened.classes.path();
-    dataset->listed_classes = std::ssize(opened.classes.names());
-    return DatasetPtr(std::move(dataset));
+    Dataset dataset = EW_TRY(format.open(opened));
+    if (!source.wants_labels) dataset.ground_truth.kind = GroundTruth::Kind::kNone;
+    dataset.files = [of_samples = dataset.files, classes = opened.classes.path()] {
+      std::vector<Path> paths = of_samples();
+      paths.push_back(classes);
+      std::erase(paths, Path());
+      return paths;
+    };
+    dataset.listed_classes = std::ssize(opened.classes.names());
+    return std::make_shared<const Dataset>(std::move(dataset));
   }
   return unknown_data_format(opened.file).within("{}", source.path.string());
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "base/file.h"
@@ -12,30 +13,29 @@ namespace edgewise {
 // An image, or the elements of each of the model's inputs in turn.
 using Sample = std::variant<Image, Bytes>;
 
-// Samples in a fixed order, decoded on demand. There is at least one. Any thread may call any method.
-class Dataset {
- public:
-  virtual ~Dataset() = default;
-
-  virtual int64_t size() const = 0;
-  virtual bool holds_images() const { return true; }
+// Samples in a fixed order, decoded on demand. There is at least one. Any thread may call any function.
+struct Dataset {
+  int64_t samples = 0;
+  bool are_images = true;
   // What messages call the sample: "val/cat.jpg", "test_batch.bin, record 12".
-  virtual std::string name(int64_t index) const = 0;
+  std::function<std::string(int64_t index)> name;
   // An error names the sample and concerns no other: the caller may skip it and go on.
-  virtual Result<Sample> load(int64_t index) const = 0;
+  std::function<Result<Sample>(int64_t index)> load;
   // A hash that changes when the sample does, and may be far quicker than load(). 0 for an unreadable sample.
-  virtual uint64_t stored_hash(int64_t index) const;
+  std::function<uint64_t(int64_t index)> stored_hash;
   // Every file that is read, and so must never be overwritten.
-  virtual std::vector<Path> files() const = 0;
-
-  bool labelled() const { return ground_truth.kind != GroundTruth::Kind::kNone; }
+  std::function<std::vector<Path>()> files;
 
   GroundTruth ground_truth;
   // What did not match between the samples and their labels, in the whole dataset.
   std::vector<std::string> warnings;
-  // The list of classes that was given or found beside the data, even where no sample has a label.
-  Path class_list;
+  // The length of the list of classes that was given or found beside the data, even where no sample has a
+  // label.
   int64_t listed_classes = 0;
+
+  int64_t size() const { return samples; }
+  bool holds_images() const { return are_images; }
+  bool labelled() const { return ground_truth.kind != GroundTruth::Kind::kNone; }
 };
 
 using DatasetPtr = std::shared_ptr<const Dataset>;

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "evaluation/data/preprocess_file.h"
 
 namespace edgewise {
 namespace {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/file.h"
 #include "engine/pipeline/pixels.h"
 #include "host/image/resize.h"
 
@@ -85,5 +86,9 @@ struct Preprocess {
 
 std::vector<std::string_view> preprocess_presets();
 bool is_preprocess_preset(std::string_view name);
+
+// Reads our own YAML, a result that records its preprocessing, timm's config.json, or Hugging Face's
+// preprocessor_config.json. Errors name the file.
+Result<PreprocessOptions> read_preprocess_file(const Path& path, const ImageInput& input);
 
 }  // namespace edgewise

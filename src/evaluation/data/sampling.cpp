@@ -10,38 +10,12 @@
 namespace edgewise {
 namespace {
 
-class Subset final : public Dataset {
- public:
-  Subset(DatasetPtr whole, std::vector<int64_t> indices)
-      : whole_(std::move(whole)), indices_(std::move(indices)) {
-    ground_truth = whole_->ground_truth;
-    warnings = whole_->warnings;
-    ground_truth.labels = picked(whole_->ground_truth.labels);
-    ground_truth.images = picked(whole_->ground_truth.images);
-  }
-
-  int64_t size() const override { return std::ssize(indices_); }
-  bool holds_images() const override { return whole_->holds_images(); }
-  std::string name(int64_t index) const override { return whole_->name(indices_[index]); }
-  Result<Sample> load(int64_t index) const override { return whole_->load(indices_[index]); }
-  uint64_t stored_hash(int64_t index) const override { return whole_->stored_hash(indices_[index]); }
-  std::vector<Path> files() const override {
-    std::vector<Path> paths = whole_->files();
-    paths.push_back(whole_->class_list);
-    return paths;
-  }
-
- private:
-  template <class T>
-  std::vector<T> picked(const std::vector<T>& all) const {
-    std::vector<T> some;
-    for (size_t i = 0; i < indices_.size() && !all.empty(); ++i) some.push_back(all[indices_[i]]);
-    return some;
-  }
-
-  DatasetPtr whole_;
-  std::vector<int64_t> indices_;
-};
+template <class T>
+std::vector<T> picked(const std::vector<T>& all, std::span<const int64_t> indices) {
+  std::vector<T> some;
+  for (size_t i = 0; i < indices.size() && !all.empty(); ++i) some.push_back(all[indices[i]]);
+  return some;
+}
 
 // The hashes of the readable samples. `report` is told how many samples are done.
 std::vector<uint64_t> hash_samples(const Dataset& dataset, ThreadPool& pool,
@@ -79,9 +53,16 @@ std::vector<int32_t> strata_of(const GroundTruth& ground_truth) {
 
 }  // namespace
 
-DatasetPtr subset(DatasetPtr dataset, std::vector<int64_t> indices) {
+DatasetPtr subset(const DatasetPtr& whole, const std::vector<int64_t>& indices) {
   assert(!indices.empty());
-  return std::make_shared<Subset>(std::move(dataset), std::move(indices));
+  Dataset part = *whole;
+  part.samples = std::ssize(indices);
+  part.name = [whole, indices](int64_t index) { return whole->name(indices[index]); };
+  part.load = [whole, indices](int64_t index) { return whole->load(indices[index]); };
+  part.stored_hash = [whole, indices](int64_t index) { return whole->stored_hash(indices[index]); };
+  part.ground_truth.labels = picked(whole->ground_truth.labels, indices);
+  part.ground_truth.images = picked(whole->ground_truth.images, indices);
+  return std::make_shared<const Dataset>(std::move(part));
 }
 
 // Selection sampling: each index is taken with the chance (still wanted) / (still to come). The standard
@@ -132,11 +113,6 @@ uint64_t content_hash(const Sample& sample) {
   const auto& image = std::get<Image>(sample);
   const uint64_t size = image.height << 32 | image.width;
   return XXH3_64bits_withSeed(image.pixels.data(), image.pixels.size(), size);
-}
-
-uint64_t Dataset::stored_hash(int64_t index) const {
-  const Result<Sample> sample = load(index);
-  return sample.ok() ? content_hash(*sample) : 0;
 }
 
 int64_t count_overlap(const Dataset& calibration, const Dataset& scored, ThreadPool& pool,

@@ -11,7 +11,7 @@
 namespace edgewise {
 
 // A view of the samples at `indices`, in that order. `indices` must not be empty.
-DatasetPtr subset(DatasetPtr dataset, std::vector<int64_t> indices);
+DatasetPtr subset(const DatasetPtr& whole, const std::vector<int64_t>& indices);
 
 // min(count, size) different indices below `size`, ascending. They are the same on every platform.
 std::vector<int64_t> sample_indices(int64_t size, int64_t count, uint64_t seed = 0);

@@ -68,8 +68,7 @@ Result<ReadableSamples> ReadableSamples::of(const DataLoader& loader, std::strin
     EW_TRY(chunks.check_skipped(skipped, chunk + 1));
   }
   progress(activity, chunks.samples(), chunks.samples());
-  return ReadableSamples{{subset(loader.dataset, std::move(readable)), loader.input_spec},
-                         std::move(skipped)};
+  return ReadableSamples{{subset(loader.dataset, readable), loader.input_spec}, std::move(skipped)};
 }
 
 Result<std::vector<Tensor>> ReadableSamples::load(int64_t batch) const {

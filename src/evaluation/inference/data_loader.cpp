@@ -82,7 +82,7 @@ Result<InputSpec> image_input_spec(const Dataset& dataset, const std::vector<Por
 std::vector<Path> files_read(const Dataset& dataset, const PreprocessOptions& preprocess,
                              const Path& classes) {
   std::vector<Path> files = dataset.files();
-  files.insert(files.end(), {classes, dataset.class_list});
+  files.push_back(classes);
   if (!preprocess.preset.empty() && !is_preprocess_preset(preprocess.preset))
     files.emplace_back(preprocess.preset);
   return files;

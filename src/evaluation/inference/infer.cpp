@@ -5,14 +5,10 @@
 namespace edgewise {
 namespace {
 
-void append_elements(Bytes& elements, std::span<const Tensor> tensors) {
-  for (const Tensor& tensor : tensors)
-    elements.insert(elements.end(), tensor.bytes().begin(), tensor.bytes().end());
-}
-
 // Enough for the cost of a request not to matter.
 int64_t inferences_in_request(const Artifact& artifact) {
   constexpr int64_t kRequestBytes = 8 << 20, kMaxInferences = 128;
+  if (artifact.has_dynamic_outputs) return 1;
   int64_t bytes = 1;
   for (const std::vector<Port>* ports : {&artifact.inputs, &artifact.outputs}) {
     for (const Port& port : *ports) bytes += port.type.bytes();
@@ -20,35 +16,18 @@ int64_t inferences_in_request(const Artifact& artifact) {
   return std::clamp<int64_t>(kRequestBytes / bytes, 1, kMaxInferences);
 }
 
-// Each of the reply's tensors has a row for each inference.
-std::vector<Tensor> outputs_in_row(const runner::Outputs& reply, int64_t row,
-                                   const std::vector<Port>& ports) {
+// Each of the reply's tensors has a row for each inference, unless its shape is dynamic.
+std::vector<Tensor> outputs_in_row(const runner::Outputs& reply, int64_t row, const Artifact& artifact) {
+  if (artifact.has_dynamic_outputs) return reply.tensors;
   std::vector<Tensor> outputs;
-  for (size_t i = 0; i < ports.size(); ++i) {
-    const std::span<std::byte> bytes = outputs.emplace_back(ports[i].type).bytes();
+  for (size_t i = 0; i < artifact.outputs.size(); ++i) {
+    const std::span<std::byte> bytes = outputs.emplace_back(artifact.outputs[i].type).bytes();
     std::ranges::copy(reply.tensors[i].bytes().subspan(row * bytes.size(), bytes.size()), bytes.begin());
   }
   return outputs;
 }
 
 }  // namespace
-
-Result<std::vector<Tensor>> infer(const Target& target, const Artifact& artifact,
-                                  std::span<const Tensor> inputs) {
-  Bytes elements;
-  append_elements(elements, inputs);
-  const Blob sample(Blob::Kind::kSamples, elements);
-  std::vector<Tensor> outputs = EW_TRY(target.device->with_session(
-      Access::kShared, [&](const DeviceSession& session) -> Result<std::vector<Tensor>> {
-        const std::unique_ptr<Engine> engine = EW_TRY(target.load(artifact, session));
-        EW_TRY(session.link.store(sample));
-        return EW_TRY(engine->start({sample.key}, elements, {.keeps_shapes = artifact.has_dynamic_outputs})())
-            .tensors;
-      }));
-  for (size_t i = 0; i < outputs.size() && !artifact.has_dynamic_outputs; ++i)
-    outputs[i] = outputs[i].reshaped(artifact.outputs[i].type.shape);
-  return outputs;
-}
 
 Result<void> infer_each(const Target& target, const Artifact& artifact, int64_t inferences,
                         const std::function<Result<std::vector<Tensor>>(int64_t inference)>& load,
@@ -60,17 +39,33 @@ Result<void> infer_each(const Target& target, const Artifact& artifact, int64_t 
     while (done < inferences) {
       std::vector<std::vector<Tensor>> inputs(std::min(inferences_in_request(artifact), inferences - done));
       Bytes elements;
-      for (int64_t row = 0; row < std::ssize(inputs); ++row)
-        append_elements(elements, inputs[row] = EW_TRY(load(done + row)));
+      for (int64_t row = 0; row < std::ssize(inputs); ++row) {
+        inputs[row] = EW_TRY(load(done + row));
+        for (const Tensor& input : inputs[row])
+          elements.insert(elements.end(), input.bytes().begin(), input.bytes().end());
+      }
       const Blob samples(Blob::Kind::kSamples, elements);
       EW_TRY(session.link.store(samples));
-      const runner::Outputs reply = EW_TRY(engine->start({samples.key, std::ssize(inputs)}, elements, {})());
+      const runner::Outputs reply = EW_TRY(engine->start({samples.key, std::ssize(inputs)}, elements,
+                                                         {.keeps_shapes = artifact.has_dynamic_outputs})());
       for (int64_t row = 0; row < std::ssize(inputs); ++row, ++done)
-        EW_TRY(take(inputs[row], outputs_in_row(reply, row, artifact.outputs)));
+        EW_TRY(take(inputs[row], outputs_in_row(reply, row, artifact)));
       session.progress_counter.advance();
     }
     return {};
   });
+}
+
+Result<std::vector<Tensor>> infer(const Target& target, const Artifact& artifact,
+                                  std::span<const Tensor> inputs) {
+  std::vector<Tensor> outputs;
+  const auto load = [&](int64_t /*inference*/) { return std::vector(inputs.begin(), inputs.end()); };
+  EW_TRY(infer_each(target, artifact, 1, load,
+                    [&](std::span<const Tensor> /*inputs*/, std::span<const Tensor> found) {
+                      outputs.assign(found.begin(), found.end());
+                      return Result<void>();
+                    }));
+  return outputs;
 }
 
 }  // namespace edgewise

@@ -240,15 +240,4 @@ InferenceResults run_inference(const Target& target, std::span<const InferenceJo
   return job.progress.close(options.journal);
 }
 
-std::deque<Journal> journals_for(std::string_view command, const Path& model, const DataLoader& loader,
-                                 std::span<const Target> targets) {
-  std::deque<Journal> journals;
-  for (const Target& target : targets) {
-    journals.emplace_back(fmt::format("{} {} {} {} {} {} {}", command, target.device->base_name(),
-                                      target.backend->name, model.string(), loader.dataset->name(0),
-                                      loader.dataset->size(), loader.input_spec.describe()));
-  }
-  return journals;
-}
-
 }  // namespace edgewise

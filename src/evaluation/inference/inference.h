@@ -71,8 +71,4 @@ struct InferenceResults {
 InferenceResults run_inference(const Target& target, std::span<const InferenceJob> variants,
                                const InferenceOptions& options);
 
-// A journal for each target, so that finishing one job discards nothing of another.
-std::deque<Journal> journals_for(std::string_view command, const Path& model, const DataLoader& loader,
-                                 std::span<const Target> targets);
-
 }  // namespace edgewise

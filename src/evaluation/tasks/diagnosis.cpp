@@ -70,9 +70,8 @@ std::vector<std::string> differences(const Preprocess& wrong, const Preprocess& 
 
 class SettingsSearch {
  public:
-  SettingsSearch(const Target& target, const Artifact& artifact, const DataLoader& loader,
-                 const TaskOptions& task, const Progress& progress)
-      : target_(target), artifact_(artifact), loader_(loader), task_(task), progress_(progress) {}
+  SettingsSearch(const EvaluatedModel& model, const Progress& progress)
+      : model_(model), progress_(progress) {}
 
   Result<Diagnosis> run() {
     std::vector<InputSpec> input_specs = common_input_specs();
@@ -110,7 +109,7 @@ class SettingsSearch {
 
   Result<InputSpec> input_spec_with(const PreprocessOptions& options) const {
     InputSpec input_spec = EW_TRY(image_input_spec(*loader_.dataset, loader_.input_spec.inputs, options,
-                                                   EW_TRY(default_preprocessing(task_))));
+                                                   EW_TRY(default_preprocessing(model_.set.task))));
     input_spec.class_names = loader_.input_spec.class_names;
     return input_spec;
   }
@@ -175,13 +174,13 @@ class SettingsSearch {
     for (size_t i = 0; i < input_specs.size(); ++i) {
       progress_("trying common mistakes", static_cast<int64_t>(i), std::ssize(input_specs));
       const DataLoader loader{sample, input_specs[i]};
-      const std::unique_ptr<Task> task = EW_TRY(Task::of(artifact_.outputs, loader, task_));
-      const InferenceJob variant = task->inference_job(artifact_);
+      const std::unique_ptr<Task> task = EW_TRY(Task::of(model_.artifact.outputs, loader, model_.set.task));
+      const InferenceJob variant = task->inference_job(model_.artifact);
       Journal journal;
       const Predictions predictions =
-          EW_TRY(std::move(run_inference(target_, {&variant, 1}, {loader, journal}).variants[0]));
+          EW_TRY(std::move(run_inference(model_.target, {&variant, 1}, {loader, journal}).variants[0]));
       const int changes = i == 0 ? 0 : changes_to(*input_specs[i].preprocess);
-      const Evaluation as_given = EW_TRY(task->score(predictions, task_.mapping));
+      const Evaluation as_given = EW_TRY(task->score(predictions, model_.set.task.mapping));
       candidates.push_back({input_specs[i], as_given, changes});
       for (const ClassMapping& mapping : task->other_mappings(as_given)) {
         // An order that is fitted to the predictions can mask other mistakes, so it comes last.
@@ -228,10 +227,8 @@ class SettingsSearch {
     return fix;
   }
 
-  const Target& target_;
-  const Artifact& artifact_;
-  const DataLoader& loader_;
-  const TaskOptions& task_;
+  const EvaluatedModel& model_;
+  DataLoader loader_{model_.set.whole, model_.set.loader.input_spec};
   const Progress& progress_;
 };
 
@@ -247,12 +244,10 @@ ScoreCheck ScoreCheck::of(const Evaluation& evaluation, std::optional<double> ex
 
 Result<ScoreCheck> check_score(const EvaluatedModel& model, const ScoringOptions& options,
                                const Progress& progress) {
-  const DataLoader whole{model.set.whole, model.set.loader.input_spec};
   ScoreCheck check = ScoreCheck::of(model.evaluation, options.expected);
-  if (options.diagnoses && whole.dataset->labelled() &&
+  if (options.diagnoses && model.set.whole->labelled() &&
       (check.falls_short || model.evaluation.is_near_chance))
-    check.diagnosis =
-        EW_TRY(SettingsSearch(model.target, model.artifact, whole, model.set.task, progress).run());
+    check.diagnosis = EW_TRY(SettingsSearch(model, progress).run());
   return check;
 }
 

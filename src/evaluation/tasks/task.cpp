@@ -1,8 +1,6 @@
 #include "evaluation/tasks/task.h"
 
 #include "base/text.h"
-#include "evaluation/tasks/classification/task.h"
-#include "evaluation/tasks/detection/task.h"
 
 namespace edgewise {
 

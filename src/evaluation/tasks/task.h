@@ -41,7 +41,7 @@ struct TaskDefinition {
   std::string_view undefined_agreement;         // why agreement_with() may give NaN, and what to check
 
   void (*add_options)(OptionTable& table, TaskOptions& options);  // its own flags, which are keys too
-// A flag among the options that only this task takes, and so implies it. Empty if none is given.
+  // A flag among the options that only this task takes, and so implies it. Empty if none is given.
   std::string_view (*implying_flag)(const TaskOptions& options);
   // Whether the labels or the model show this task, where no flag does.
   bool (*is_evident)(const ScoringOptions& options, const ModelPorts& model, const DataLoader& loader);
@@ -53,6 +53,14 @@ struct TaskDefinition {
                                         const TaskOptions& options);
   std::shared_ptr<DecodedPredictions> (*empty_predictions)();  // to read the cache into
 };
+
+template <class Decoded>
+std::shared_ptr<DecodedPredictions> make_predictions() {
+  return std::make_shared<Decoded>();
+}
+
+TaskDefinition classification_task();
+TaskDefinition detection_task();
 
 // For a model that is judged by validation alone.
 inline constexpr std::string_view kNoTask = "none";

@@ -61,20 +61,22 @@ Result<Image> Image::blank(int64_t height, int64_t width, int64_t channels, int 
                    kMaxImagePixels, kMaxImageSide)
         .hint("make it smaller");
   }
+  return of_size(height, width, channels, white);
+}
+
+Image Image::of_size(int64_t height, int64_t width, int64_t channels, int white) {
   Image image{.height = height, .width = width, .channels = channels, .white = white};
   image.pixels.resize(height * image.row_bytes());
   return image;
 }
 
-Result<Image> Image::of_planes(int64_t height, int64_t width, int64_t channels,
-                               std::span<const std::byte> planes) {
-  Image image = EW_TRY(blank(height, width, channels));
-  const int64_t area = height * width;
-  uint8_t* to = image.pixels.data();
-  for (int64_t c = 0; c < channels; ++c) {
-    for (int64_t i = 0; i < area; ++i) to[i * channels + c] = static_cast<uint8_t>(planes[c * area + i]);
+void Image::assign(std::span<const std::byte> stored, bool is_planar) {
+  uint8_t* to = pixels.data();
+  if (!is_planar) std::memcpy(to, stored.data(), stored.size());
+  const int64_t area = height * width, step = channels;
+  for (int64_t c = 0; is_planar && c < step; ++c) {
+    for (int64_t i = 0; i < area; ++i) to[i * step + c] = static_cast<uint8_t>(stored[c * area + i]);
   }
-  return image;
 }
 
 Image with_8_bits(const Image& image) {

@@ -20,11 +20,12 @@ struct Image {
   int orientation = 1;  // EXIF's, from 1 to 8: the rotation and flip that make the image upright
   int white = 255;      // the largest possible value. Above 255, each value takes two bytes of `pixels`
 
-  // A black image. Refuses a size that is empty, or past the limits above.
+  // A black image, of a size that is known to be within the limits above.
+  static Image of_size(int64_t height, int64_t width, int64_t channels, int white = 255);
+  // The same for a size from a file, which is refused if it is empty or past the limits.
   static Result<Image> blank(int64_t height, int64_t width, int64_t channels, int white = 255);
-  // An 8-bit image from CHW values.
-  static Result<Image> of_planes(int64_t height, int64_t width, int64_t channels,
-                                 std::span<const std::byte> planes);
+  // Fills an 8-bit image from HWC values, or from CHW ones if they are planar.
+  void assign(std::span<const std::byte> stored, bool is_planar);
 
   bool is_16_bit() const { return white > 255; }
   int64_t pixel_bytes() const { return is_16_bit() ? 2 * channels : channels; }

@@ -1,6 +1,7 @@
 // libjpeg's defaults (the exact integer transform, smooth upsampling) give the pixels that Pillow gives.
 #include <csetjmp>
 #include <cstdio>
+#include <cstdlib>
 
 // These need <cstdio> first.
 #include <jerror.h>
@@ -26,12 +27,21 @@ void cmyk_to_rgb(Image& image) {
   image.pixels.resize(3 * count);
 }
 
+// libjpeg leaves a function that has called setjmp(escape) by longjmp, so nothing in such a function may
+// have a destructor.
+struct JpegErrors : jpeg_error_mgr {
+  std::jmp_buf escape{};
+
+  JpegErrors() : jpeg_error_mgr() { jpeg_std_error(this)->error_exit = fail; }
+  [[noreturn]] static void fail(j_common_ptr info) {
+    std::longjmp(static_cast<JpegErrors*>(info->err)->escape, 1);
+  }
+};
+
 class JpegDecoder {
  public:
   JpegDecoder() {
-    info_.err = jpeg_std_error(&errors_);
-    info_.client_data = this;
-    errors_.error_exit = fail;
+    info_.err = &errors_;
     errors_.emit_message = on_message;
     progress_.progress_monitor = limit_scans;
   }
@@ -61,9 +71,8 @@ class JpegDecoder {
     return 1;
   }
 
-  // libjpeg leaves the next two functions by longjmp, so nothing in them may have a destructor.
   bool read_header(std::span<const std::byte> file) {
-    if (setjmp(escape_)) return false;
+    if (setjmp(errors_.escape)) return false;
     jpeg_create_decompress(&info_);
     info_.progress = &progress_;
     jpeg_mem_src(&info_, reinterpret_cast<const unsigned char*>(file.data()), file.size());
@@ -72,7 +81,7 @@ class JpegDecoder {
     return true;
   }
   bool read_pixels(Image& image) {
-    if (setjmp(escape_)) return false;
+    if (setjmp(errors_.escape)) return false;
     jpeg_start_decompress(&info_);
     while (info_.output_scanline < info_.output_height) {
       JSAMPROW row = image.row(info_.output_scanline);
@@ -90,28 +99,61 @@ class JpegDecoder {
     return damaged_image("JPEG", cause);
   }
 
-  static JpegDecoder& owner(j_common_ptr info) { return *static_cast<JpegDecoder*>(info->client_data); }
-  [[noreturn]] static void fail(j_common_ptr info) { std::longjmp(owner(info).escape_, 1); }
-
   // libjpeg only warns of lost data, and paints gray in its place. The warnings let through lose none.
   static void on_message(j_common_ptr info, int level) {
     const int code = info->err->msg_code;
     const bool harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR ||
                           code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL;
-    if (level < 0 && !harmless) fail(info);
+    if (level < 0 && !harmless) JpegErrors::fail(info);
   }
   static void limit_scans(j_common_ptr info) {
-    if (owner(info).info_.input_scan_number > kMaxJpegScans) fail(info);
+    if (reinterpret_cast<j_decompress_ptr>(info)->input_scan_number > kMaxJpegScans) JpegErrors::fail(info);
   }
 
   jpeg_decompress_struct info_{};
-  jpeg_error_mgr errors_{};
+  JpegErrors errors_;
   jpeg_progress_mgr progress_{};
-  std::jmp_buf escape_{};
 };
+
+bool compress_jpeg(jpeg_compress_struct& info, const Image& image, int quality, unsigned char*& bytes,
+                   unsigned long& size) {
+  if (setjmp(static_cast<JpegErrors*>(info.err)->escape)) return false;
+  jpeg_create_compress(&info);
+  jpeg_mem_dest(&info, &bytes, &size);
+  info.image_width = image.width;
+  info.image_height = image.height;
+  info.input_components = static_cast<int>(image.channels);
+  info.in_color_space = image.channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+  jpeg_set_defaults(&info);
+  jpeg_set_quality(&info, quality, TRUE);
+  if (quality == 100) info.comp_info[0].h_samp_factor = info.comp_info[0].v_samp_factor = 1;
+  info.optimize_coding = TRUE;
+  jpeg_start_compress(&info, TRUE);
+  for (int64_t y = 0; y < image.height; ++y) {
+    auto* row = const_cast<uint8_t*>(image.row(y));
+    jpeg_write_scanlines(&info, &row, 1);
+  }
+  jpeg_finish_compress(&info);
+  return true;
+}
 
 }  // namespace
 
 Result<Image> decode_jpeg(std::span<const std::byte> file) { return JpegDecoder().decode(file); }
+
+Result<Bytes> encode_jpeg(const Image& image, int quality) {
+  if (image.is_16_bit()) return encode_jpeg(with_8_bits(image), quality);
+  JpegErrors errors;
+  jpeg_compress_struct info{.err = &errors};
+  unsigned char* bytes = nullptr;
+  unsigned long size = 0;
+  const bool is_encoded = compress_jpeg(info, image, quality, bytes, size);
+  const std::span<const std::byte> written = std::as_bytes(std::span(bytes, is_encoded ? size : 0));
+  Bytes file(written.begin(), written.end());
+  jpeg_destroy_compress(&info);
+  std::free(bytes);
+  if (!is_encoded) return invalid("the image cannot be encoded as JPEG");
+  return file;
+}
 
 }  // namespace edgewise

@@ -25,12 +25,8 @@ Image upright(const Image& image) {
   const bool swaps_axes = turn > 4;
   const bool mirrors = turn == 2 || turn == 3 || turn == 7 || turn == 8;
   const bool flips = turn == 3 || turn == 4 || turn == 6 || turn == 7;
-  Image result{swaps_axes ? image.width : image.height,
-               swaps_axes ? image.height : image.width,
-               image.channels,
-               std::vector<uint8_t>(image.pixels.size()),
-               1,
-               image.white};
+  Image result = Image::of_size(swaps_axes ? image.width : image.height,
+                                swaps_axes ? image.height : image.width, image.channels, image.white);
   const int64_t bytes = image.pixel_bytes();
   uint8_t* to = result.pixels.data();
   for (int64_t y = 0; y < result.height; ++y) {

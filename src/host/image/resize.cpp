@@ -180,7 +180,7 @@ Image filter_rows(const PixelWindow& from, const Taps& taps) {
 
 EW_PIXEL_LOOP Image filter_columns(const PixelWindow& from, const Taps& taps) {
   const int64_t length = from.width * from.channels;
-  Image result{taps.outputs(), from.width, from.channels, std::vector<uint8_t>(taps.outputs() * length)};
+  Image result = Image::of_size(taps.outputs(), from.width, from.channels);
   std::vector<int32_t> sums(length);
   for (int64_t y = 0; y < taps.outputs(); ++y) {
     const uint8_t* row = from.row(taps.offset(y));
@@ -222,8 +222,7 @@ struct Neighbours {
 EW_PIXEL_LOOP Image interpolate(const Image& image, const ResizeAxis& rows, const ResizeAxis& columns) {
   const std::vector<Neighbours> across = Neighbours::along(image.width, columns);
   const int64_t channels = image.channels;
-  Image result{rows.count, columns.count, channels,
-               std::vector<uint8_t>(rows.count * columns.count * channels)};
+  Image result = Image::of_size(rows.count, columns.count, channels);
   std::vector<int32_t> line(image.row_bytes());
   uint8_t* to = result.pixels.data();
   for (const Neighbours& down : Neighbours::along(image.height, rows)) {
@@ -240,13 +239,8 @@ EW_PIXEL_LOOP Image interpolate(const Image& image, const ResizeAxis& rows, cons
 
 // One pass over a 16-bit image, whose sums need 64 bits.
 Image filter_16_bits(const Image& from, const Taps& taps, bool is_vertical) {
-  Image result{is_vertical ? taps.outputs() : from.height,
-               is_vertical ? from.width : taps.outputs(),
-               from.channels,
-               {},
-               1,
-               from.white};
-  result.pixels.resize(result.height * result.row_bytes());
+  Image result = Image::of_size(is_vertical ? taps.outputs() : from.height,
+                                is_vertical ? from.width : taps.outputs(), from.channels, from.white);
   const int64_t lines = is_vertical ? 1 : from.height, length = is_vertical ? from.height : from.width,
                 step = is_vertical ? from.width * from.channels : from.channels;
   for (int64_t line = 0, to = 0; line < lines; ++line) {

@@ -27,34 +27,37 @@ inline Shape without_ones(Shape shape) {
 
 bool holds_arrays(const FileBytes& file);
 
-// All of a file's arrays, or only the array `key`. Large compressed arrays are unpacked to the disk.
+// Stores up to `limit` bytes from a decompressor, on the disk if they are many. `read` returns how many
+// bytes it gave.
+Result<FileBytes> unpack(uint64_t limit, const std::function<int(std::span<std::byte> block)>& read);
+
+// All of a file's arrays, or only the array `key`.
 Result<std::vector<NamedArray>> read_arrays(const FileBytes& file, const std::string& key = "");
 
 // The arrays for these ports: by name, or else in order where nothing is left over.
 Result<std::vector<NpyArray>> arrays_for(const std::vector<Port>& ports, std::span<const NamedArray> arrays);
 
-// Arrays that hold a row for each sample.
-class ArrayRows {
- public:
-  // Refuses shapes and types that do not suit the source's inputs.
-  static Result<ArrayRows> of(std::span<const NamedArray> arrays, const DataSource& source);
-
-  int64_t size() const { return size_; }
-  bool are_images() const { return image_shape_.has_value(); }
-  Result<Sample> load(int64_t row) const;
-
- private:
+// Arrays that hold a row for each sample. NumPy's files, CIFAR, IDX and raw tensors differ only in how these
+// are found.
+struct ArrayRows {
   struct ImageShape {
     int64_t height, width, channels;
-    bool is_planar;
+    bool is_planar = false;
   };
 
-  Result<void> take_images();
+  std::vector<NpyArray> arrays;
+  int64_t size = 0;
+  std::optional<ImageShape> image_shape;  // where each row ends in an 8-bit image
+  std::vector<Port> inputs;               // the types to convert the arrays to; empty to take them as stored
 
-  std::vector<NpyArray> arrays_;
-  std::vector<Port> inputs_;
-  int64_t size_ = 0;
-  std::optional<ImageShape> image_shape_;
+  // Refuses shapes and types that do not suit the source's inputs.
+  static Result<ArrayRows> of(std::span<const NamedArray> arrays, const DataSource& source);
+  // A whole file, as `size` rows of bytes.
+  static ArrayRows of_bytes(const FileBytes& file, int64_t size, std::optional<ImageShape> image_shape = {});
+
+  Result<Sample> load(int64_t row) const;
+  // `noun` is what messages call a sample: "row", "record" or "image".
+  Dataset dataset(const DataSource& source, std::string_view noun) const;
 };
 
 }  // namespace edgewise

@@ -2,7 +2,7 @@
 // header, so a file is known by its length and by its label bytes being in range.
 #include <algorithm>
 
-#include "evaluation/data/readers/records.h"
+#include "evaluation/data/readers/readers.h"
 #include "host/text_file.h"
 
 namespace edgewise {
@@ -76,19 +76,14 @@ Opened open_cifar(const OpenedSource& source) {
   const CifarLayout layout =
       EW_TRY(find_cifar_layout(source.file.bytes()).within("{}", source.path.string()));
   const int64_t stride = layout.record_bytes(), count = std::ssize(source.file.bytes()) / stride;
-  const auto load = [file = source.file, stride](int64_t index) -> Result<Sample> {
-    const std::span<const std::byte> record = file.bytes().subspan(index * stride, stride);
-    Image image = EW_TRY(Image::of_planes(kCifarSide, kCifarSide, 3, record.last(kCifarPixelBytes)));
-    file.evict_behind(record);
-    return Sample(std::move(image));
-  };
-  auto dataset = std::make_unique<RecordDataset>(source, "record", count, true, load);
-  dataset->ground_truth = {.kind = GroundTruth::Kind::kClasses, .names = source.classes.names()};
+  Dataset dataset =
+      ArrayRows::of_bytes(source.file, count, {{kCifarSide, kCifarSide, 3, true}}).dataset(source, "record");
+  dataset.ground_truth = {.kind = GroundTruth::Kind::kClasses, .names = source.classes.names()};
   for (int64_t i = 0; i < count; ++i)
-    dataset->ground_truth.labels.push_back(
+    dataset.ground_truth.labels.push_back(
         static_cast<int32_t>(source.file.bytes()[i * stride + layout.label_bytes - 1]));
   source.file.evict(source.file.bytes());
-  return Opened(std::move(dataset));
+  return dataset;
 }
 
 }  // namespace edgewise

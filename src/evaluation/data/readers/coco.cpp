@@ -232,10 +232,10 @@ std::vector<Path> annotations_near(const Path& given) {
     if (is_file(path)) return {path};
   }
   std::vector<Path> found;
-  for_each_file(given / "annotations", /*is_recursive=*/false, [&](const Path& name) {
-    if (name.native().starts_with("instances_") && extension_of(name) == ".json")
+  for (const std::string& name : names_in_folder(given / "annotations")) {
+    if (name.starts_with("instances_") && extension_of(name) == ".json")
       found.push_back(given / "annotations" / name);
-  });
+  }
   std::ranges::sort(found);
   return found;
 }
@@ -308,13 +308,10 @@ Opened open_coco(const OpenedSource& source) {
   }
   CocoAnnotations coco = EW_TRY(read_coco_annotations(found[0]).about(source.labels_option));
   const Path folder = EW_TRY(find_images(source, found[0], coco.files));
-  std::vector<std::string> warnings;
-  if (source.wants_labels && coco.ground_truth.kind == GroundTruth::Kind::kBoxes)
-    warnings = compare_with_folder(coco.files, folder, Search::kBesideListed, found[0]);
-  std::unique_ptr<Dataset> dataset = EW_TRY(open_sample_files(source, folder, std::move(coco.files), found));
-  dataset->warnings = std::move(warnings);
-  dataset->ground_truth = std::move(coco.ground_truth);
-  return dataset;
+  SampleFiles files{folder, std::move(coco.files), found, std::move(coco.ground_truth)};
+  if (source.wants_labels && files.ground_truth.kind == GroundTruth::Kind::kBoxes)
+    files.warnings = compare_with_folder(files.names, folder, Search::kBesideListed, found[0]);
+  return open_sample_files(source, std::move(files));
 }
 
 }  // namespace edgewise

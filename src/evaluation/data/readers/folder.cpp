@@ -15,25 +15,20 @@ using Names = std::vector<std::string>;
 Opened open_listed(const OpenedSource& source, const Path& folder, const Path& list_path) {
   const auto parse = [&](std::string_view text) { return parse_label_list(text, folder); };
   LabelList list = EW_TRY(parse_file(list_path, parse).about(source.labels_option));
-  if (!source.wants_labels || list.labels.size() == 0)
-    return open_sample_files(source, folder, std::move(list.files), {list_path});
-  Names warnings = compare_with_folder(
-      list.files, folder, source.is_folder ? Search::kWholeFolder : Search::kBesideListed, list_path);
-  std::unique_ptr<Dataset> dataset =
-      EW_TRY(open_sample_files(source, folder, std::move(list.files), {list_path}));
-  dataset->warnings = std::move(warnings);
-  dataset->ground_truth = EW_TRY(
-      list.labels.resolve(source.classes).within("{}", list_path.string()).about(source.labels_option));
-  return dataset;
+  SampleFiles files{folder, std::move(list.files), {list_path}};
+  if (source.wants_labels && list.labels.size() > 0) {
+    files.warnings = compare_with_folder(
+        files.names, folder, source.is_folder ? Search::kWholeFolder : Search::kBesideListed, list_path);
+    files.ground_truth = EW_TRY(
+        list.labels.resolve(source.classes).within("{}", list_path.string()).about(source.labels_option));
+  }
+  return open_sample_files(source, std::move(files));
 }
 
 std::set<std::string> subfolders_of(const Path& folder) {
   std::set<std::string> names;
-  std::error_code error, unknown;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    if (entry->is_directory(unknown) && !is_hidden_name(name)) names.insert(name);
+  for (const std::string& name : names_in_folder(folder)) {
+    if (!is_hidden_name(name) && is_folder(folder / name)) names.insert(name);
   }
   return names;
 }
@@ -161,22 +156,16 @@ Opened open_folder(const OpenedSource& given) {
   }
   if (!source.labels.empty() && names_files(source.labels))
     return open_listed(source, source.path, source.labels);
-  Names files = EW_TRY(find_sample_files(source.path));
-  std::erase_if(files, [&](const std::string& file) { return source.path / file == source.labels; });
-  GroundTruth ground_truth;
-  Names warnings;
+  SampleFiles files{source.path, EW_TRY(find_sample_files(source.path)), {source.labels}};
+  std::erase_if(files.names, [&](const std::string& file) { return source.path / file == source.labels; });
+  if (files.names.empty()) return invalid("{}: the folder holds no samples", source.path.string());
   if (source.wants_labels) {
-    ground_truth =
-        EW_TRY(source.labels.empty()
-                   ? labels_without_list(files, source, warnings).within("{}", source.path.string())
-                   : labels_by_position(files, source));
+    files.ground_truth = EW_TRY(
+        source.labels.empty()
+            ? labels_without_list(files.names, source, files.warnings).within("{}", source.path.string())
+            : labels_by_position(files.names, source));
   }
-  if (files.empty()) return invalid("{}: the folder holds no samples", source.path.string());
-  std::unique_ptr<Dataset> dataset =
-      EW_TRY(open_sample_files(source, source.path, std::move(files), {source.labels}));
-  dataset->ground_truth = std::move(ground_truth);
-  dataset->warnings = std::move(warnings);
-  return dataset;
+  return open_sample_files(source, std::move(files));
 }
 
 bool is_sample_list(const OpenedSource& source) {

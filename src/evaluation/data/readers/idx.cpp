@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/shape.h"
-#include "evaluation/data/readers/records.h"
+#include "evaluation/data/readers/readers.h"
 #include "host/wrong_file.h"
 
 namespace edgewise {
@@ -13,36 +13,26 @@ namespace {
 
 constexpr int64_t kIdxMaxRank = 4;
 constexpr char kIdxUint8 = 0x08, kIdxLastType = 0x0e;
-// A gzipped file is unpacked into memory. A plain file is mapped, and may have any size.
+// A plain file is mapped, and may have any size.
 constexpr int64_t kIdxMaxUnpackedBytes = int64_t{1} << 30;
 
 constexpr int64_t idx_header_bytes(int64_t rank) { return 4 + 4 * rank; }
 
 bool is_gzip(const FileBytes& file) { return file.text().starts_with("\x1f\x8b"); }
 
-// At most `limit` bytes. zlib reads these files, because libarchive does not verify gzip's checksum.
-Result<std::string> gunzip(const Path& path, int64_t limit) {
-  constexpr int64_t kStep = 1 << 20;
+// The first `limit` bytes of a gzipped file, or all of a plain one. zlib reads these files, because
+// libarchive does not verify gzip's checksum.
+Result<FileBytes> idx_contents(const Path& path, const FileBytes& stored, int64_t limit) {
+  if (!is_gzip(stored)) return stored;
   const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rbe"), gzclose);
   if (!file) return invalid("cannot be opened for unpacking");
-  std::string contents;
-  contents.reserve(limit);
+  Result<FileBytes> contents = unpack(
+      limit, [&](std::span<std::byte> block) { return gzread(file.get(), block.data(), block.size()); });
   int status = Z_OK;
-  while (std::ssize(contents) < limit && !gzeof(file.get()) && status == Z_OK) {
-    const int64_t done = std::ssize(contents);
-    contents.resize(std::min(done + kStep, limit));
-    contents.resize(done + std::max(gzread(file.get(), &contents[done], contents.size() - done), 0));
-    gzerror(file.get(), &status);
-  }
+  gzerror(file.get(), &status);
   if (status == Z_OK) return contents;
   return invalid("the gzip data is {}", status == Z_BUF_ERROR ? "truncated" : "damaged")
       .hint("copy or download it again");
-}
-
-// As much of the file's start as the longest header takes.
-Result<std::string> read_idx_start(const Path& path, const FileBytes& file) {
-  constexpr int64_t kLength = idx_header_bytes(kIdxMaxRank);
-  return is_gzip(file) ? gunzip(path, kLength) : std::string(file.text().substr(0, kLength));
 }
 
 bool has_idx_signature(std::string_view start) {
@@ -51,7 +41,8 @@ bool has_idx_signature(std::string_view start) {
 }
 
 Result<Shape> read_idx_shape(const Path& path, const FileBytes& file) {
-  const std::string start = EW_TRY(read_idx_start(path, file));
+  const FileBytes header = EW_TRY(idx_contents(path, file, idx_header_bytes(kIdxMaxRank)));
+  const std::string_view start = header.text();
   if (!has_idx_signature(start))
     return diagnose_wrong_file(file.text()).value_or(invalid("is not an IDX file").hint("check the path"));
   if (start[2] != kIdxUint8) return invalid("holds IDX elements other than bytes").hint("save them as uint8");
@@ -64,64 +55,40 @@ Result<Shape> read_idx_shape(const Path& path, const FileBytes& file) {
   return shape;
 }
 
-// Copies share the elements.
-struct IdxArray {
-  Shape shape;
-  FileBytes file;
-  std::shared_ptr<const std::string> unpacked;  // null unless the file is gzipped
-
-  static Result<IdxArray> read(const Path& path, const FileBytes& file) {
-    IdxArray array{EW_TRY(read_idx_shape(path, file)), file};
-    int64_t expected = 1;
-    for (const int64_t dim : array.shape) expected = saturating_multiply(expected, dim);
-    if (expected == 0) return invalid("holds no samples").hint("check the path");
-    expected = saturating_add(expected, idx_header_bytes(std::ssize(array.shape)));
-
-    if (is_gzip(file)) {
-      if (expected > kIdxMaxUnpackedBytes) {
-        return invalid("would unpack to {} bytes, past the limit of {}", expected, kIdxMaxUnpackedBytes)
-            .hint("unpack it with gunzip first");
-      }
-      array.unpacked = std::make_shared<std::string>(EW_TRY(gunzip(path, expected + 1)));
-    }
-    if (const int64_t size = std::ssize(array.contents()); size != expected) {
-      return invalid("is {} than its IDX header says ({} bytes for {})",
-                     size < expected ? "truncated: shorter" : "longer", expected, format_shape(array.shape))
-          .hint("copy or download it again");
-    }
-    return array;
+Result<NpyArray> read_idx(const Path& path, const FileBytes& file) {
+  const TensorType type{DType::kUint8, EW_TRY(read_idx_shape(path, file))};
+  if (type.elements() == 0) return invalid("holds no samples").hint("check the path");
+  const int64_t header = idx_header_bytes(type.rank()), expected = saturating_add(type.elements(), header);
+  if (is_gzip(file) && expected > kIdxMaxUnpackedBytes) {
+    return invalid("would unpack to {} bytes, past the limit of {}", expected, kIdxMaxUnpackedBytes)
+        .hint("unpack it with gunzip first");
   }
-
-  std::span<const std::byte> contents() const { return unpacked ? bytes_of(*unpacked) : file.bytes(); }
-
-  void copy(int64_t first, std::span<uint8_t> to) const {
-    const std::span<const std::byte> part =
-        contents().subspan(idx_header_bytes(std::ssize(shape)) + first, to.size());
-    std::memcpy(to.data(), part.data(), to.size());
-    if (!unpacked) file.evict_behind(part);
+  const FileBytes contents = EW_TRY(idx_contents(path, file, saturating_add(expected, 1)));
+  if (const int64_t size = std::ssize(contents.bytes()); size != expected) {
+    return invalid("is {} than its IDX header says ({} bytes for {})",
+                   size < expected ? "truncated: shorter" : "longer", expected, format_shape(type.shape))
+        .hint("copy or download it again");
   }
-};
+  return NpyArray{type, contents, contents.bytes().subspan(header)};
+}
 
-Result<IdxArray> read_idx_images(const OpenedSource& source) {
-  IdxArray images = EW_TRY(IdxArray::read(source.path, source.file));
-  const Shape& shape = images.shape;
-  if (shape.size() == 3 || (shape.size() == 4 && (shape[3] == 1 || shape[3] == 3))) return images;
+Result<ArrayRows> read_idx_images(const OpenedSource& source) {
+  const NpyArray images = EW_TRY(read_idx(source.path, source.file));
+  const Shape& shape = images.type.shape;
+  if (shape.size() == 3 || (shape.size() == 4 && (shape[3] == 1 || shape[3] == 3)))
+    return ArrayRows{{images}, shape[0], {{shape[1], shape[2], shape.size() == 4 ? shape[3] : 1}}};
   if (shape.size() == 1) return invalid("holds IDX labels, not images").hint("name the images file");
   return invalid("holds an array of {}, not images", format_shape(shape))
       .hint("save them as count x height x width, with 1 or 3 channels last");
 }
 
-Result<std::vector<uint8_t>> read_idx_labels(const Path& path, int64_t images) {
+Result<std::vector<int32_t>> read_idx_labels(const Path& path, int64_t images) {
   const FileBytes file = EW_TRY(FileBytes::open(path));
-  const IdxArray labels = EW_TRY(IdxArray::read(path, file).within("{}", path.string()));
-  if (labels.shape != Shape{images}) {
-    return invalid("{}: holds {} values, not a label for each of {} images", path.string(),
-                   format_shape(labels.shape), images)
-        .hint("name the matching file with --labels");
-  }
-  std::vector<uint8_t> values(images);
-  labels.copy(0, values);
-  return values;
+  const NpyArray labels = EW_TRY(read_idx(path, file).within("{}", path.string()));
+  if (labels.type.shape == Shape{images}) return labels.part(0, images).to_vector<int32_t>();
+  return invalid("{}: holds {} values, not a label for each of {} images", path.string(),
+                 format_shape(labels.type.shape), images)
+      .hint("name the matching file with --labels");
 }
 
 // t10k-images-idx3-ubyte has t10k-labels-idx1-ubyte beside it, and either may be gzipped. Empty if there is
@@ -144,28 +111,18 @@ Path default_idx_labels(const Path& images) {
 }  // namespace
 
 bool is_idx(const OpenedSource& source) {
-  const Result<std::string> start = read_idx_start(source.path, source.file);
-  return !start.ok() || has_idx_signature(*start);
+  const Result<FileBytes> start = idx_contents(source.path, source.file, idx_header_bytes(kIdxMaxRank));
+  return !start.ok() || has_idx_signature(start->text());
 }
 
 Opened open_idx(const OpenedSource& source) {
-  const IdxArray images = EW_TRY(read_idx_images(source).within("{}", source.path.string()));
-  const DataSource paths{source.path,
-                         source.labels.empty() ? default_idx_labels(source.path) : source.labels};
-  const auto load = [images](int64_t index) -> Result<Sample> {
-    const Shape& shape = images.shape;
-    Image image = EW_TRY(Image::blank(shape[1], shape[2], shape.size() == 4 ? shape[3] : 1));
-    images.copy(index * std::ssize(image.pixels), image.pixels);
-    return Sample(std::move(image));
-  };
-  auto dataset = std::make_unique<RecordDataset>(paths, "image", images.shape[0], true, load);
-  if (!paths.labels.empty() && source.wants_labels) {
-    const std::vector<uint8_t> labels =
-        EW_TRY(read_idx_labels(paths.labels, dataset->size()).about(source.labels_option));
-    dataset->ground_truth = {
-        GroundTruth::Kind::kClasses, {labels.begin(), labels.end()}, {}, source.classes.names()};
-  }
-  return Opened(std::move(dataset));
+  const ArrayRows images = EW_TRY(read_idx_images(source).within("{}", source.path.string()));
+  const Path labels = source.labels.empty() ? default_idx_labels(source.path) : source.labels;
+  Dataset dataset = images.dataset({source.path, labels}, "image");
+  if (labels.empty() || !source.wants_labels) return dataset;
+  dataset.ground_truth = {.kind = GroundTruth::Kind::kClasses, .names = source.classes.names()};
+  dataset.ground_truth.labels = EW_TRY(read_idx_labels(labels, images.size).about(source.labels_option));
+  return dataset;
 }
 
 }  // namespace edgewise

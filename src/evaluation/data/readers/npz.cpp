@@ -43,32 +43,36 @@ Descriptor temporary_file() {
   return {};
 }
 
-Result<FileBytes> unpack_member(unzFile archive, uint64_t size) {
-  Bytes block(std::min<uint64_t>(size + 1, 4 << 20));
-  const bool is_small = size < block.size();
-  const Descriptor file = is_small ? Descriptor() : temporary_file();
-  int count = 0;
-  while ((count = unzReadCurrentFile(archive, block.data(), block.size())) > 0 && !is_small) {
-    if (file.write_all(std::span(block).first(count))) continue;
-    return invalid("cannot unpack {} bytes: {}", size, std::strerror(errno))
-        .hint("set EDGEWISE_CACHE to a folder with room, or save with numpy.savez");
-  }
-  if (count < 0 || unzCloseCurrentFile(archive) != UNZ_OK) return damaged_archive();
-  return is_small ? FileBytes::copy_of(std::span(block).first(count)) : FileBytes::map(file);
-}
-
 Result<NpyArray> read_member(unzFile archive, const unz_file_info64& member, const FileBytes& file) {
   if (unzOpenCurrentFile(archive) != UNZ_OK) return damaged_archive();
   if (member.compression_method != 0) {
-    const FileBytes unpacked = EW_TRY(unpack_member(archive, member.uncompressed_size));
+    int status = 0;
+    const FileBytes unpacked = EW_TRY(unpack(member.uncompressed_size + 1, [&](std::span<std::byte> block) {
+      return status = unzReadCurrentFile(archive, block.data(), block.size());
+    }));
+    if (status < 0 || unzCloseCurrentFile(archive) != UNZ_OK) return damaged_archive();
     return NpyArray::in(unpacked, unpacked.bytes());
   }
+
   const uint64_t start = unzGetCurrentFileZStreamPos64(archive), size = file.bytes().size();
   if (start > size || member.uncompressed_size > size - start) return damaged_archive();
   return NpyArray::in(file, file.bytes().subspan(start, member.uncompressed_size));
 }
 
 }  // namespace
+
+Result<FileBytes> unpack(uint64_t limit, const std::function<int(std::span<std::byte> block)>& read) {
+  Bytes block(std::min<uint64_t>(limit, 4 << 20));
+  if (limit == block.size()) return FileBytes::copy_of(std::span(block).first(std::max(read(block), 0)));
+  const Descriptor file = temporary_file();
+  int count = 0;
+  for (uint64_t done = 0; done < limit && (count = read(block)) > 0; done += count) {
+    if (file.write_all(std::span(block).first(count))) continue;
+    return invalid("cannot unpack {} bytes: {}", limit, std::strerror(errno))
+        .hint("set EDGEWISE_CACHE to a folder with room, or save the data uncompressed");
+  }
+  return FileBytes::map(file);
+}
 
 ArrayPath ArrayPath::of(const Path& path) {
   const size_t mark = path.native().rfind(".npz:");

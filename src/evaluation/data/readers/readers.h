@@ -19,7 +19,7 @@ struct OpenedSource : DataSource {
   std::string_view labels_option;
 };
 
-using Opened = Result<std::unique_ptr<Dataset>>;
+using Opened = Result<Dataset>;
 
 bool is_coco(const OpenedSource& source);
 Opened open_coco(const OpenedSource& source);

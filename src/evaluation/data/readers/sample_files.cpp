@@ -23,82 +23,30 @@ bool is_tensor_name(std::string_view name) {
   return is_raw_name(name) || ends_with_any(name, kArrayExtensions);
 }
 
-class SampleFiles final : public Dataset {
- public:
-  SampleFiles(DataSource source, Path folder, std::vector<std::string> names, std::vector<Path> label_files,
-              SampleContents contents)
-      : source_(std::move(source)),
-        folder_(std::move(folder)),
-        names_(std::move(names)),
-        label_files_(std::move(label_files)),
-        contents_(std::move(contents)) {}
+Result<Sample> parse_sample(const FileBytes& file, std::string_view path, const DataSource& source) {
+  if (!holds_arrays(file) && !is_raw_name(path)) return Sample(EW_TRY(decode_image(file.bytes())));
+  const ArrayRows rows = holds_arrays(file)
+                             ? EW_TRY(ArrayRows::of(EW_TRY(read_arrays(file)), source))
+                             : ArrayRows::of_bytes(file, EW_TRY(count_raw_samples(file, source.inputs)));
+  if (rows.size == 1) return rows.load(0);
+  return invalid("holds {} samples", rows.size).hint("name this file itself as the data");
+}
 
-  // The first file that can be read says whether arrays are images.
-  Result<void> detect_kind() {
-    if (!is_tensor_name(names_[0])) return {};
-    constexpr int64_t kTries = 8;
-    for (int64_t index = 0; index < std::min(size(), kTries); ++index) {
-      const Result<Sample> sample = read(index);
-      if (!sample.ok()) continue;
-      holds_images_ = std::holds_alternative<Image>(*sample);
-      return {};
-    }
-    return read(0).error();
+Result<Sample> read_sample(const SampleFiles& files, int64_t index, const DataSource& source) {
+  const std::string path = files.name(index);
+  return parse_sample(EW_TRY(files.open(index)), path, source).within("{}", path);
+}
+
+// The first file that can be read says whether arrays are images.
+Result<bool> are_image_files(const SampleFiles& files, const DataSource& source) {
+  constexpr int64_t kTries = 8;
+  if (!is_tensor_name(files.names[0])) return true;
+  for (int64_t index = 0; index < std::min<int64_t>(std::ssize(files.names), kTries); ++index) {
+    if (const Result<Sample> sample = read_sample(files, index, source); sample.ok())
+      return std::holds_alternative<Image>(*sample);
   }
-
-  int64_t size() const override { return std::ssize(names_); }
-  bool holds_images() const override { return holds_images_; }
-  std::string name(int64_t index) const override { return (folder_ / names_[index]).string(); }
-
-  Result<Sample> load(int64_t index) const override {
-    Sample sample = EW_TRY(read(index));
-    if (std::holds_alternative<Image>(sample) == holds_images_) return sample;
-    return invalid("{}: is not {}, as the others are", name(index), holds_images_ ? "an image" : "a tensor");
-  }
-
-  uint64_t stored_hash(int64_t index) const override {
-    const Result<FileBytes> file = open(index);
-    return file.ok() ? XXH3_64bits(file->bytes().data(), file->bytes().size()) : 0;
-  }
-
-  std::vector<Path> files() const override {
-    std::vector<Path> paths = label_files_;
-    std::erase(paths, Path());
-    for (const std::string& name : names_) paths.push_back(folder_ / name);
-    return paths;
-  }
-
- private:
-  Result<Sample> read(int64_t index) const {
-    const std::string path = name(index);
-    return parse(EW_TRY(open(index)), path).within("{}", path);
-  }
-
-  Result<FileBytes> open(int64_t index) const {
-    return contents_ ? contents_(index) : FileBytes::open(name(index));
-  }
-
-  Result<Sample> parse(const FileBytes& file, std::string_view path) const {
-    const auto not_one = [](int64_t count) {
-      return invalid("holds {} samples", count).hint("name this file itself as the data");
-    };
-    if (holds_arrays(file)) {
-      const ArrayRows rows = EW_TRY(ArrayRows::of(EW_TRY(read_arrays(file)), source_));
-      return rows.size() == 1 ? rows.load(0) : not_one(rows.size());
-    }
-    if (!is_raw_name(path)) return Sample(EW_TRY(decode_image(file.bytes())));
-    const int64_t count = EW_TRY(count_raw_samples(file, source_.inputs));
-    if (count != 1) return not_one(count);
-    return Sample(Bytes(file.bytes().begin(), file.bytes().end()));
-  }
-
-  DataSource source_;
-  Path folder_;
-  std::vector<std::string> names_;
-  std::vector<Path> label_files_;
-  SampleContents contents_;
-  bool holds_images_ = true;
-};
+  return read_sample(files, 0, source).error();
+}
 
 bool is_image_without_extension(const Path& path) {
   if (extension_of(path) == ".txt") return false;  // there may be one for each image
@@ -166,12 +114,29 @@ Result<std::vector<std::string>> find_sample_files(const Path& folder) {
   return images;
 }
 
-Opened open_sample_files(const DataSource& source, const Path& folder, std::vector<std::string> names,
-                         std::vector<Path> label_files, SampleContents contents) {
-  auto files = std::make_unique<SampleFiles>(source, folder, std::move(names), std::move(label_files),
-                                             std::move(contents));
-  EW_TRY(files->detect_kind());
-  return Opened(std::move(files));
+Opened open_sample_files(const DataSource& source, SampleFiles found) {
+  const bool are_images = EW_TRY(are_image_files(found, source));
+  Dataset dataset{std::ssize(found.names), are_images};
+  dataset.ground_truth = std::move(found.ground_truth);
+  dataset.warnings = std::move(found.warnings);
+  const auto files = std::make_shared<const SampleFiles>(std::move(found));
+  dataset.name = [files](int64_t index) { return files->name(index); };
+  dataset.load = [files, source, are_images](int64_t index) -> Result<Sample> {
+    Sample sample = EW_TRY(read_sample(*files, index, source));
+    if (std::holds_alternative<Image>(sample) == are_images) return sample;
+    return invalid("{}: is not {}, as the others are", files->name(index),
+                   are_images ? "an image" : "a tensor");
+  };
+  dataset.stored_hash = [files](int64_t index) {
+    const Result<FileBytes> file = files->open(index);
+    return file.ok() ? XXH3_64bits(file->bytes().data(), file->bytes().size()) : 0;
+  };
+  dataset.files = [files] {
+    std::vector<Path> paths = files->label_files;
+    for (const std::string& name : files->names) paths.push_back(files->folder / name);
+    return paths;
+  };
+  return dataset;
 }
 
 Result<int64_t> count_raw_samples(const FileBytes& file, const std::vector<Port>& inputs) {

@@ -23,12 +23,22 @@ void for_each_file(const Path& folder, bool is_recursive, const std::function<vo
 // The images in the folder and below it or, if there are none, its tensors, sorted. Errors name the folder.
 Result<std::vector<std::string>> find_sample_files(const Path& folder);
 
-// Gives a sample's contents, where its name is not that of a real file.
-using SampleContents = std::function<FileBytes(int64_t index)>;
+// What a format has found. The samples are not read yet.
+struct SampleFiles {
+  Path folder;
+  std::vector<std::string> names;  // relative to `folder`
+  std::vector<Path> label_files;   // the other files that were read
+  GroundTruth ground_truth;
+  std::vector<std::string> warnings;
+  std::function<FileBytes(int64_t index)> contents;  // where the names are not those of real files
 
-// `names` are relative to `folder`. `label_files` are the other files that were read.
-Opened open_sample_files(const DataSource& source, const Path& folder, std::vector<std::string> names,
-                         std::vector<Path> label_files, SampleContents contents = {});
+  std::string name(int64_t index) const { return (folder / names[index]).string(); }
+  Result<FileBytes> open(int64_t index) const {
+    return contents ? contents(index) : FileBytes::open(name(index));
+  }
+};
+
+Opened open_sample_files(const DataSource& source, SampleFiles found);
 
 // A file of raw elements holds whole samples, each with its share of every input in turn.
 Result<int64_t> count_raw_samples(const FileBytes& file, const std::vector<Port>& inputs);

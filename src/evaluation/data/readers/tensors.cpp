@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "evaluation/data/readers/label_list.h"
-#include "evaluation/data/readers/records.h"
 #include "evaluation/data/readers/sample_files.h"
 
 namespace edgewise {
@@ -63,20 +62,18 @@ Opened open_arrays(const OpenedSource& source) {
     if (const auto paired = read_arrays(source.file, initial + key.substr(1)); paired.ok())
       labels = paired->front();
   }
-  const ArrayRows rows = EW_TRY(ArrayRows::of(arrays, source));
-  auto dataset = std::make_unique<RecordDataset>(source, "row", rows.size(), rows.are_images(),
-                                                 [rows](int64_t row) { return rows.load(row); });
+  Dataset dataset = EW_TRY(ArrayRows::of(arrays, source)).dataset(source, "row");
   if (labels && source.wants_labels && source.labels.empty()) {
     if (!labels->array.ok()) return labels->array.error();
-    const LabelTexts texts = EW_TRY(labels_in(*labels, rows.size()).within("array '{}'", labels->name));
-    dataset->ground_truth = EW_TRY(texts.resolve(source.classes));
+    const LabelTexts texts = EW_TRY(labels_in(*labels, dataset.size()).within("array '{}'", labels->name));
+    dataset.ground_truth = EW_TRY(texts.resolve(source.classes));
   }
-  return Opened(std::move(dataset));
+  return dataset;
 }
 
-Opened with_labels(std::unique_ptr<Dataset> dataset, const OpenedSource& source) {
+Opened with_labels(Dataset dataset, const OpenedSource& source) {
   if (source.wants_labels && !source.labels.empty())
-    dataset->ground_truth = EW_TRY(read_labels_in_order(source, dataset->size()));
+    dataset.ground_truth = EW_TRY(read_labels_in_order(source, dataset.size()));
   return dataset;
 }
 
@@ -109,14 +106,7 @@ bool could_be_raw(const OpenedSource& source) {
 Opened open_raw(const OpenedSource& source) {
   const int64_t count =
       EW_TRY(count_raw_samples(source.file, source.inputs).within("{}", source.path.string()));
-  const auto load = [file = source.file,
-                     bytes = std::ssize(source.file.bytes()) / count](int64_t row) -> Result<Sample> {
-    const std::span<const std::byte> part = file.bytes().subspan(row * bytes, bytes);
-    Bytes elements(part.begin(), part.end());
-    file.evict_behind(part);
-    return Sample(std::move(elements));
-  };
-  return with_labels(std::make_unique<RecordDataset>(source, "row", count, false, load), source);
+  return with_labels(ArrayRows::of_bytes(source.file, count).dataset(source, "row"), source);
 }
 
 }  // namespace edgewise

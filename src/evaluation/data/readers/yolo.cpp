@@ -62,16 +62,12 @@ Result<std::vector<Object>> parse_objects(std::string_view contents) {
 // float32.
 int64_t drop_duplicates(std::vector<Object>& objects) {
   std::set<std::tuple<int32_t, float, float, float, float>> seen;
-  std::vector<Object> unique;
-  for (const Object& o : objects) {
-    if (seen.emplace(o.category, o.box.x + o.box.width / 2, o.box.y + o.box.height / 2, o.box.width,
-                     o.box.height)
-            .second)
-      unique.push_back(o);
-  }
-  const int64_t dropped = std::ssize(objects) - std::ssize(unique);
-  objects = std::move(unique);
-  return dropped;
+  return std::erase_if(objects, [&](const Object& object) {
+    const Box& box = object.box;
+    return !seen.emplace(object.category, box.x + box.width / 2, box.y + box.height / 2, box.width,
+                         box.height)
+                .second;
+  });
 }
 
 // images/val has labels/val. Empty where no folder on the way is called `images`.
@@ -122,14 +118,11 @@ Result<YoloSplit> parse_description(const OpenedSource& source, const char* key)
   return split;
 }
 
-Result<YoloSplit> split_in_description(const OpenedSource& source) {
-  if (Result<YoloSplit> training = parse_description(source, "train");
-      source.prefers_training && training.ok())
-    return training;
-  return parse_description(source, "val");
-}
-
-Result<YoloSplit> split_in_folder(const OpenedSource& source) {
+Result<YoloSplit> find_yolo_split(const OpenedSource& source) {
+  if (!source.is_folder) {
+    Result<YoloSplit> training = parse_description(source, "train");
+    return source.prefers_training && training.ok() ? training : parse_description(source, "val");
+  }
   const bool is_root = source.labels.empty() && is_folder(source.path / "images");
   YoloSplit split{is_root ? source.path / "images" : source.path, source.labels, source.classes};
   if (is_root && is_folder(split.images / "train"))
@@ -158,9 +151,6 @@ Result<void> name_categories(GroundTruth& ground_truth, const ClassList& classes
   return {};
 }
 
-// Text files of other kinds, such as a list of classes, lie among the labels.
-bool holds_objects(const Path& path) { return parse_file(path, parse_objects).ok(); }
-
 // `used` are the label files of `images`. A list may take only some of a folder's images, and the other
 // images' label files are not counted.
 NameCounter labels_without_image(const YoloSplit& split, const Path& folder,
@@ -185,7 +175,9 @@ NameCounter labels_without_image(const YoloSplit& split, const Path& folder,
       for_each_file(place, !is_list, [&](const Path& name) {
         const Path path = std::filesystem::absolute(place / name).lexically_normal();
         const bool has_image = name.extension() == ".txt" && stems.contains(Path(name).replace_extension());
-        if (extension_of(name) == ".txt" && !has_image && !known.contains(path) && holds_objects(path))
+        // Text files of other kinds, such as a list of classes, lie among the labels.
+        if (extension_of(name) == ".txt" && !has_image && !known.contains(path) &&
+            parse_file(path, parse_objects).ok())
           orphans.add(name.string());
       });
     }
@@ -230,8 +222,7 @@ bool is_yolo(const OpenedSource& source) {
 }
 
 Opened open_yolo(const OpenedSource& source) {
-  const YoloSplit split = EW_TRY((source.is_folder ? split_in_folder(source) : split_in_description(source))
-                                     .within("{}", source.path.string()));
+  const YoloSplit split = EW_TRY(find_yolo_split(source).within("{}", source.path.string()));
   const Path folder = is_folder(split.images) ? split.images : split.images.parent_path();
   std::vector<std::string> images;
   if (is_folder(split.images)) {
@@ -241,7 +232,7 @@ Opened open_yolo(const OpenedSource& source) {
                return parse_label_list(text, folder);
              })).files;
   }
-  if (!source.wants_labels) return open_sample_files(source, folder, std::move(images), {source.path});
+  if (!source.wants_labels) return open_sample_files(source, {folder, std::move(images), {source.path}});
 
   GroundTruth ground_truth{.kind = GroundTruth::Kind::kBoxes, .is_yolo = true};
   std::vector<Path> files;
@@ -265,11 +256,8 @@ Opened open_yolo(const OpenedSource& source) {
   duplicates.warn(warnings, "duplicate label row was dropped", "duplicate label rows were dropped");
   EW_TRY(name_categories(ground_truth, split.classes, files));
   files.push_back(source.path);
-  std::unique_ptr<Dataset> dataset =
-      EW_TRY(open_sample_files(source, folder, std::move(images), std::move(files)));
-  dataset->ground_truth = std::move(ground_truth);
-  dataset->warnings = std::move(warnings);
-  return dataset;
+  return open_sample_files(
+      source, {folder, std::move(images), std::move(files), std::move(ground_truth), std::move(warnings)});
 }
 
 }  // namespace edgewise

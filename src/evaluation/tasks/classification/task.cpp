@@ -1,4 +1,4 @@
-#include "evaluation/tasks/classification/task.h"
+#include "evaluation/tasks/task.h"
 
 #include <map>
 #include <numeric>
@@ -7,22 +7,58 @@
 #include "base/text.h"
 #include "evaluation/data/readers/classes.h"
 #include "evaluation/metrics/channel_errors.h"
+#include "evaluation/tasks/classification/labels.h"
 #include "evaluation/tasks/classification/metrics.h"
-#include "evaluation/tasks/classification/predictions.h"
 
 namespace edgewise {
 namespace {
 
 constexpr std::string_view kClassification = "classification";
 
+struct ClassPredictions final : DecodedPredictions {
+  std::vector<int32_t> classes;  // for each sample: see predicted_class()
+  MappedLabels ground_truth;     // empty without labels
+
+  // The share of samples with the same predicted class.
+  Metric agreement_with(const DecodedPredictions& reference) const override {
+    const std::vector<int32_t>& expected = static_cast<const ClassPredictions&>(reference).classes;
+    std::string hits(classes.size(), Metric::kSkipped);
+    for (size_t i = 0; i < classes.size(); ++i) {
+      if (classes[i] == kUnscored || expected[i] == kUnscored) continue;
+      hits[i] = classes[i] == expected[i] && classes[i] != kNanScores ? Metric::kHit : Metric::kMiss;
+    }
+    return Metric::of_hits(agreement_metric(), std::move(hits));
+  }
+
+  std::vector<ChangedSample> changes_from(const DecodedPredictions& baseline,
+                                          const GroundTruth& /*ground_truth*/) const override {
+    const auto name = [&](int32_t index) {
+      return index == kNanScores ? "NaN" : class_name(index, ground_truth.names);
+    };
+    std::vector<ChangedSample> changed;
+    for (int64_t i = 0; i < std::ssize(classes); ++i) {
+      const int32_t before = static_cast<const ClassPredictions&>(baseline).classes[i], after = classes[i];
+      const int32_t label = ground_truth.labels.empty() ? kUnscored : ground_truth.labels[i];
+      if (before == after || before == kUnscored || after == kUnscored) continue;
+      changed.push_back({.index = i,
+                         .effect = before == label  ? "lost"
+                                   : after == label ? "gained"
+                                                    : "changed",
+                         .label = label == kUnscored ? "" : name(label),
+                         .before = name(before),
+                         .after = name(after)});
+    }
+    std::ranges::stable_sort(changed, std::greater(), &ChangedSample::effect);  // lost, gained, changed
+    return changed;
+  }
+
+  void fields(Serializer& visit) override { visit(classes, ground_truth.labels, ground_truth.names); }
+};
+
 class ClassifierTask final : public Task {
  public:
   ClassifierTask(const Dataset& dataset, int64_t output, ModelClasses model, std::string scores_flag)
-      : dataset_(dataset),
-        output_(output),
-        classes_(model.count),
-        model_(std::move(model)),
-        scores_flag_(std::move(scores_flag)) {}
+      : dataset_(dataset), output_(output), model_(std::move(model)), scores_flag_(std::move(scores_flag)) {}
 
   std::string describe() const override {
     return scores_flag_.empty() ? "" : fmt::format("Class scores: output '{}'", scores_flag_);
@@ -33,10 +69,10 @@ class ClassifierTask final : public Task {
     const auto postprocess = [this](const SampleBatch& samples, const runner::Outputs& outputs) {
       const std::vector<float> scores = outputs.tensors[0].to_vector<float>();
       Bytes bytes;
-      bytes.reserve(samples.size() * (sizeof(int64_t) + classes_ * sizeof(float)));
+      bytes.reserve(samples.size() * (sizeof(int64_t) + model_.count * sizeof(float)));
       for (int64_t i = 0; i < samples.size(); ++i) {
         append_values(bytes, std::span(samples.indices).subspan(i, 1));
-        append_values(bytes, std::span(scores).subspan(i * classes_, classes_));
+        append_values(bytes, std::span(scores).subspan(i * model_.count, model_.count));
       }
       return bytes;
     };
@@ -45,7 +81,7 @@ class ClassifierTask final : public Task {
 
   Result<Evaluation> score(const Predictions& predictions, const ClassMapping& mapping) const override {
     const ScoreStream stream = [&](const ScoreVisitor& visit) {
-      std::vector<float> scores(classes_);
+      std::vector<float> scores(model_.count);
       return predictions.for_each_chunk([&](std::span<const std::byte> chunk) {
         for (int64_t sample = 0; !chunk.empty(); visit(sample, scores)) {
           take_values(chunk, std::span(&sample, 1));
@@ -66,7 +102,7 @@ class ClassifierTask final : public Task {
     Evaluation evaluation;
     if (dataset_.labelled()) {
       decoded->ground_truth = EW_TRY(MappedLabels::of(dataset_, model_, mapping, warnings));
-      evaluation = EW_TRY(score_classifier(stream, decoded->ground_truth.labels, classes_));
+      evaluation = EW_TRY(score_classifier(stream, decoded->ground_truth.labels, model_.count));
       add_names(evaluation, decoded->ground_truth.names);
       evaluation.is_near_chance = with_nan == 0 && is_near_chance(evaluation.primary().value, samples);
       evaluation.is_at_chance = evaluation.is_near_chance || 2 * with_nan > samples ||
@@ -102,7 +138,7 @@ class ClassifierTask final : public Task {
     }
   }
 
-  double chance() const { return 1.0 / static_cast<double>(classes_); }
+  double chance() const { return 1.0 / static_cast<double>(model_.count); }
 
   // Within twice what guessing would score, or 5% where there are many classes; and no more than a quarter of
   // the way from guessing to always being right, where there are few.
@@ -125,15 +161,15 @@ class ClassifierTask final : public Task {
   std::vector<std::string> likeliest_order(const std::vector<int32_t>& predicted) const {
     constexpr int64_t kMinInClass = 4;
     const GroundTruth& ground_truth = dataset_.ground_truth;
-    if (dataset_.size() < kMinInClass * classes_) return {};
+    if (dataset_.size() < kMinInClass * model_.count) return {};
     std::map<std::pair<int32_t, int32_t>, int64_t> counts;
     for (size_t i = 0; i < predicted.size(); ++i) {
-      if (predicted[i] >= 0 && ground_truth.labels[i] < classes_)
+      if (predicted[i] >= 0 && ground_truth.labels[i] < model_.count)
         ++counts[{ground_truth.labels[i], predicted[i]}];
     }
     std::vector<std::pair<std::pair<int32_t, int32_t>, int64_t>> pairs(counts.begin(), counts.end());
     std::ranges::stable_sort(pairs, std::greater(), [](const auto& pair) { return pair.second; });
-    std::vector<int32_t> label_of(classes_, -1), free_labels(classes_);
+    std::vector<int32_t> label_of(model_.count, -1), free_labels(model_.count);
     std::iota(free_labels.begin(), free_labels.end(), 0);
     int64_t correct = 0;
     for (const auto& [pair, count] : pairs) {
@@ -141,11 +177,11 @@ class ClassifierTask final : public Task {
       label_of[pair.second] = pair.first;
       correct += count;
     }
-    if (correct < dataset_.size() * (0.5 + 0.5 / classes_)) return {};
+    if (correct < dataset_.size() * (0.5 + 0.5 / model_.count)) return {};
     const auto is_plain = [](const std::string& name) {
       return !name.empty() && name.find(',') == std::string::npos;
     };
-    const bool by_name = ground_truth.is_order_assumed && std::ssize(ground_truth.names) == classes_ &&
+    const bool by_name = ground_truth.is_order_assumed && std::ssize(ground_truth.names) == model_.count &&
                          std::ranges::all_of(ground_truth.names, is_plain);
     std::vector<std::string> order;
     auto spare = free_labels.begin();
@@ -157,7 +193,7 @@ class ClassifierTask final : public Task {
   }
 
   const Dataset& dataset_;
-  int64_t output_, classes_;
+  int64_t output_;
   ModelClasses model_;
   std::string scores_flag_;
 };
@@ -267,9 +303,7 @@ TaskDefinition classification_task() {
           },
           .is_evident = is_evident_classifier,
           .bind = bind_classifier,
-          .empty_predictions = []() -> std::shared_ptr<DecodedPredictions> {
-            return std::make_shared<ClassPredictions>();
-          }};
+          .empty_predictions = make_predictions<ClassPredictions>};
 }
 
 }  // namespace edgewise

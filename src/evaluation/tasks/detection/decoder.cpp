@@ -61,14 +61,12 @@ Result<const DecoderKind*> find_decoder(std::string_view name) {
 }
 
 // Clips to the part of the input that the image covers, and to the whole image where that is cropped.
-void clip_to_image(std::vector<Proposal>& proposals, const ImageTransform& transform) {
+void clip_to_image(Proposal& p, const ImageTransform& transform) {
   const auto clip = [](float& at, double start, double length) {
     at = std::clamp<float>(at, start, start + length);
   };
-  for (Proposal& p : proposals) {
-    for (float* x : {&p.left, &p.right}) clip(*x, transform.x_offset, transform.width * transform.x_scale);
-    for (float* y : {&p.top, &p.bottom}) clip(*y, transform.y_offset, transform.height * transform.y_scale);
-  }
+  for (float* x : {&p.left, &p.right}) clip(*x, transform.x_offset, transform.width * transform.x_scale);
+  for (float* y : {&p.top, &p.bottom}) clip(*y, transform.y_offset, transform.height * transform.y_scale);
 }
 
 float intersection_over_union(const Proposal& a, const Proposal& b) {
@@ -138,28 +136,17 @@ std::vector<Proposal> Decoder::select(const ImageOutputs& image, const ImageTran
   });
   if (selection.clip == Selection::Clip::kBeforeNms) {
     assert(!heads.may_give_fractions);
-    clip_to_image(proposals, transform);
+    for (Proposal& proposal : proposals) clip_to_image(proposal, transform);
   }
   return suppress(std::move(proposals), selection);
 }
 
-std::vector<ImageBox> Decoder::to_image(std::vector<Proposal> proposals, const ImageTransform& transform,
-                                        bool are_fractions) const {
-  const float x_unit = are_fractions ? input.width : 1, y_unit = are_fractions ? input.height : 1;
-  for (Proposal& p : proposals)
-    p = {p.left * x_unit, p.top * y_unit, p.right * x_unit, p.bottom * y_unit, p.score, p.class_index};
-  if (selection.clip == Selection::Clip::kAfterNms) clip_to_image(proposals, transform);
-  std::vector<ImageBox> boxes;
-  boxes.reserve(proposals.size());
-  for (const Proposal& p : proposals) {
-    const double left = p.left, top = p.top;
-    boxes.push_back(
-        {{(left - transform.x_offset) / transform.x_scale, (top - transform.y_offset) / transform.y_scale,
-          (p.right - left) / transform.x_scale, (p.bottom - top) / transform.y_scale},
-         p.score,
-         p.class_index});
-  }
-  return boxes;
+Box Decoder::to_image(Proposal p, const ImageTransform& transform, bool are_fractions) const {
+  if (are_fractions) p = p.scaled(input.width, input.height);
+  if (selection.clip == Selection::Clip::kAfterNms) clip_to_image(p, transform);
+  const double left = p.left, top = p.top;
+  return {(left - transform.x_offset) / transform.x_scale, (top - transform.y_offset) / transform.y_scale,
+          (p.right - left) / transform.x_scale, (p.bottom - top) / transform.y_scale};
 }
 
 std::string Decoder::describe() const {

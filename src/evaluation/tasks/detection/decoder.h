@@ -31,6 +31,10 @@ struct ImageOutputs {
 struct Proposal {
   float left, top, right, bottom, score;
   int32_t class_index;
+
+  Proposal scaled(float x, float y) const {
+    return {left * x, top * y, right * x, bottom * y, score, class_index};
+  }
 };
 
 // How a family's decoder reads one model's outputs.
@@ -54,12 +58,6 @@ class BoxUnits {
   int64_t boxes_ = 0, outside_ = 0;
 };
 
-struct ImageBox {
-  Box box;  // on the image
-  float score;
-  int32_t class_index;
-};
-
 struct Decoder {
   DecoderOptions options;
   Selection selection;
@@ -72,9 +70,8 @@ struct Decoder {
 
   // The boxes that pass the threshold and NMS, best first. Neither step depends on their units.
   std::vector<Proposal> select(const ImageOutputs& image, const ImageTransform& transform) const;
-  // Maps what select() gave onto the image.
-  std::vector<ImageBox> to_image(std::vector<Proposal> proposals, const ImageTransform& transform,
-                                 bool are_fractions) const;
+  // Maps a box that select() gave onto the image.
+  Box to_image(Proposal p, const ImageTransform& transform, bool are_fractions) const;
   // For people and for cache keys.
   std::string describe() const;
 

@@ -1,4 +1,4 @@
-#include "evaluation/tasks/detection/task.h"
+#include "evaluation/tasks/task.h"
 
 #include "base/text.h"
 #include "evaluation/data/readers/unmatched.h"
@@ -61,14 +61,14 @@ class DetectorTask final : public Task {
     const auto decoded = std::make_shared<BoxPredictions>();
     std::vector<Detection>& detections = decoded->detections;
     int64_t samples = 0;
-    EW_TRY(for_each_image(predictions, [&](const ImageHeader& image, std::vector<Proposal> boxes) {
+    EW_TRY(for_each_image(predictions, [&](const ImageHeader& image, const std::vector<Proposal>& boxes) {
       ++samples;
       if (dataset_.labelled()) ground_truth.images[image.sample].objects = objects_in(image);
-      for (const ImageBox& found :
-           decoder_.to_image(std::move(boxes), image.transform, units.are_fractions())) {
+      for (const Proposal& found : boxes) {
+        const Box box = decoder_.to_image(found, image.transform, units.are_fractions());
         const int32_t category = has_categories ? mapped.category_of(found.class_index) : found.class_index;
         if (category != MappedCategories::kNone)
-          detections.push_back({static_cast<int32_t>(image.sample), category, found.box, found.score});
+          detections.push_back({static_cast<int32_t>(image.sample), category, box, found.score});
         while (category >= std::ssize(ground_truth.category_ids))
           ground_truth.category_ids.push_back(std::ssize(ground_truth.category_ids));
       }
@@ -281,9 +281,7 @@ TaskDefinition detection_task() {
           .default_preprocessing =
               [](const TaskOptions& options) { return decoder_preprocessing(options.decoder.name); },
           .bind = bind_detector,
-          .empty_predictions = []() -> std::shared_ptr<DecodedPredictions> {
-            return std::make_shared<BoxPredictions>();
-          }};
+          .empty_predictions = make_predictions<BoxPredictions>};
 }
 
 }  // namespace edgewise

@@ -15,15 +15,12 @@ using testing::must;
 constexpr int64_t kSide = 2, kImages = 301;
 
 // Gray images whose pixels are all their number, modulo 256.
-class Numbers : public Dataset {
- public:
-  int64_t size() const override { return kImages; }
-  std::string name(int64_t index) const override { return std::to_string(index); }
-  Result<Sample> load(int64_t index) const override {
+DatasetPtr numbers() {
+  const auto load = [](int64_t index) {
     return Sample(Image{kSide, kSide, 1, std::vector<uint8_t>(kSide * kSide, static_cast<uint8_t>(index))});
-  }
-  std::vector<Path> files() const override { return {}; }
-};
+  };
+  return std::make_shared<Dataset>(Dataset{.samples = kImages, .load = load});
+}
 
 // Adds `term` to a batch of two images.
 Artifact adding(float term) {
@@ -51,8 +48,7 @@ TEST(Inference, SendsTheSamplesOnceForTwelveVariants) {
     };
     variants.push_back({artifacts.emplace_back(adding(static_cast<float>(term))), {}, check});
   }
-  const DataLoader loader{std::make_shared<Numbers>(),
-                          must(image_input_spec(artifacts[0].inputs, {.preset = "raw"}))};
+  const DataLoader loader{numbers(), must(image_input_spec(artifacts[0].inputs, {.preset = "raw"}))};
   Journal journal("test");
   const InferenceResults results = run_inference(target, variants, {loader, journal});
 

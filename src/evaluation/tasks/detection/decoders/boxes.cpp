@@ -24,7 +24,7 @@ struct BoxReader {
       p = {v[0], v[1], v[0] + v[2], v[1] + v[3], p.score, p.class_index};
     if (format == BoxFormat::kCentreAndSize) p = centred_at(v[0], v[1], v[2], v[3], p.score, p.class_index);
     if (format == BoxFormat::kCornersRowsFirst) p = {v[1], v[0], v[3], v[2], p.score, p.class_index};
-    return {p.left * x_unit, p.top * y_unit, p.right * x_unit, p.bottom * y_unit, p.score, p.class_index};
+    return p.scaled(x_unit, y_unit);
   }
 };
 
