@@ -39,6 +39,7 @@ def desk(edgewise, lab, monkeypatch):
     edgewise("sweep", "model.onnx", "--data", "val", "--preprocess", "imagenet", "--runs", 1)
     (edgewise.folder / "int8.onnx").write_bytes((edgewise.folder / "out/model.int8.onnx").read_bytes())
     (edgewise.folder / "main").symlink_to("out")
+    (edgewise.folder / "demo").symlink_to(REPOSITORY / "demo")
 
     edgewise.save(detector(yolox()), "yolox.onnx")
     for name in ("annotations", "val2017"):

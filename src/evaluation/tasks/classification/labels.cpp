@@ -92,7 +92,8 @@ Result<MappedLabels> labels_by_number(const Dataset& dataset, int64_t classes, c
         .hint("{}",
               counts_from_one
                   ? "the labels seem to count from 1: give --label-offset -1"
-                  : "check that the data suits the model, and that labels count from 0; or give --no-labels");
+                  : "check that the data suits the model, and that labels count from 0; or give --no-labels")
+        .about(mapping.label_offset ? "label-offset" : "data");
   }
   // A list with too many names has a header line, or is another model's, and would misnumber the classes.
   if (std::ssize(ground_truth.names) > classes - offset && mapping.class_order.size() <= 1) {
