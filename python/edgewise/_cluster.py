@@ -31,9 +31,7 @@ class Killed(Exception):
     """Another try, or another node, may do better."""
 
 
-def run_task(
-    task: str, arguments: list[str], folder: str, cache: str, report: str
-) -> tuple[str, float, str]:
+def run_task(task: str, arguments: list[str], folder: str, cache: str, report: str) -> tuple[str, float, str]:
     """Gives the node's name, the seconds, and any failure."""
     node = f"{socket.gethostname()}/{ray.get_runtime_context().get_node_id()[:8]}"
     if not os.path.exists(report) or not os.path.isdir(folder):

@@ -19,14 +19,14 @@ from edgewise._program import die_with_parent
 RETRIES = 3
 
 
-def most_cpus() -> int:
+def max_cpus() -> int:
     return int(max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]))
 
 
 def outcome_of(sent: Any, cpus: int) -> tuple[str, float, str]:
     """Ray would wait for ever for a node that is large enough."""
     while not ray.wait([sent], timeout=0)[0]:
-        if most_cpus() < cpus:
+        if max_cpus() < cpus:
             return "", 0, f"no node with {cpus} CPUs is left"
         ray.wait([sent], timeout=1)
     try:
@@ -39,10 +39,10 @@ def outcome_of(sent: Any, cpus: int) -> tuple[str, float, str]:
 def main(report: str, threads: str, *arguments: str) -> None:
     die_with_parent()
     connect()
-    cpus = min(int(threads), most_cpus())
+    cpus = min(int(threads), max_cpus())
     if cpus == 0:
         raise DeviceError("none of the cluster's nodes offers a CPU")
-    task = ray.remote(run_task).options(
+    remote_function = ray.remote(run_task).options(
         num_cpus=cpus,
         max_retries=RETRIES,
         retry_exceptions=[Killed],
@@ -50,7 +50,9 @@ def main(report: str, threads: str, *arguments: str) -> None:
     )
     place = (os.getcwd(), str(Path(report).parent.parent), report)
     lines = []
-    for sent in [task.remote(task, list(arguments), *place) for task in Path(report).read_text().split()]:
+    for sent in [
+        remote_function.remote(task, list(arguments), *place) for task in Path(report).read_text().split()
+    ]:
         node, seconds, failure = outcome_of(sent, cpus)
         lines.append(f"{node}\t{seconds:.3f}\t{' '.join(failure.split())}")
     Path(report).write_text("\n".join(lines))

@@ -2,6 +2,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/spelling.h"
+
 namespace edgewise::cli {
 namespace {
 
@@ -17,7 +19,7 @@ std::string flag_of(const Option& option) {
 
 // CLI11 only splits the arguments and prints help. The table parses the values.
 void add_to_parser(CLI::App& parser, const Option& option, const std::string& group) {
-  const std::string names = (option.alias.empty() ? "" : option.alias + ",") + flag_of(option);
+  const std::string names = flag_of(option) + (option.alias.empty() ? "" : "," + option.alias);
   if (option.type == Option::Type::kToggle) {
     parser.add_flag(names, std::as_const(option.help))->group(group);
     return;
@@ -26,7 +28,7 @@ void add_to_parser(CLI::App& parser, const Option& option, const std::string& gr
       parser.add_option(names, std::as_const(option.help))->type_name(option.value_name)->group(group);
   added->required(option.is_required)
       ->option_text(option.value_name + (option.is_required ? " (required)" : ""));
-  if (option.takes_many) added->expected(1, -1)->allow_extra_args();
+  if (option.is_variadic) added->expected(1, -1)->allow_extra_args();
   if (option.type == Option::Type::kList) added->take_all();
 }
 
@@ -39,6 +41,14 @@ Settings settings_of(const CLI::App& parser, const OptionTable& table) {
     if (option.type == Option::Type::kToggle) settings.back().values = {given->results().back()};
   }
   return settings;
+}
+
+Error unexpected_argument(const std::string& argument, const OptionTable& table) {
+  if (!argument.starts_with("--")) return invalid("unexpected argument '{}'", argument);
+  std::vector<std::string> flags;
+  for (const Option& option : table.all()) flags.push_back(flag_of(option));
+  const std::string flag = argument.substr(0, argument.find('='));
+  return invalid("unknown flag {}", flag).hint("did you mean {}?", nearest_name(flag, flags));
 }
 
 Result<Invocation> parse_command(const Command& command, Arguments arguments, bool json) {
@@ -59,6 +69,8 @@ Result<Invocation> parse_command(const Command& command, Arguments arguments, bo
     parser.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::Success&) {
     return Invocation{.help = parser.help()};
+  } catch (const CLI::ExtrasError&) {
+    parsed = unexpected_argument(parser.remaining().front(), table);
   } catch (const CLI::ParseError& error) {
     parsed = invalid("{}", error.what());
   }

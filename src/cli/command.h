@@ -17,8 +17,8 @@ using Action = std::function<Result<Outcome>(Console& console, const Settings& f
 struct Command {
   std::string_view name, summary, example;
   Action (*declare)(OptionTable& options);
-  bool is_heavy = false;  // it loads this machine enough to spoil another process's timing
-  // Hears of arguments that were refused, with the flags that could be read.
+  bool loads_host = false;  // it loads this machine enough to spoil another process's timing
+  // Called on a usage error, with the flags that could be read.
   void (*on_usage_error)(const Settings& flags, const Error& error) = nullptr;
 };
 
@@ -53,7 +53,7 @@ Action devices_command(OptionTable& options);
 Action doctor_command(OptionTable& options);
 Action cache_command(OptionTable& options);
 Action operators_command(OptionTable& options);
-// A file each.
+// inspect.cpp, completion.cpp and manual.cpp
 Action inspect_command(OptionTable& options);
 Action completion_command(OptionTable& options);
 Action manual_command(OptionTable& options);

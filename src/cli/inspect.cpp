@@ -77,7 +77,7 @@ Result<Outcome> inspect_and_print(const InspectCommand& command, Console& consol
 
 Action inspect_command(OptionTable& options) {
   const auto command = std::make_shared<InspectCommand>();
-  options.repeated({"MODEL", "...", "One or more models"}, command->models).many();
+  options.repeated({"MODEL", "...", "One or more models"}, command->models).variadic();
   options.text({"target", "NAME|FILE", profile_names()}, command->target);
   options.text({"print-target", "NAME", "Print a target's profile, to copy and edit"},
                command->printed_target);

@@ -22,7 +22,7 @@ Result<Outcome> dispatch(int argc, char** argv) {
   const Invocation invocation = EW_TRY(parse_arguments(argc, argv));
 
   Console console(invocation.json);
-  const HostLoad load(console.notice(), invocation.command && invocation.command->is_heavy);
+  const HostLoad load(console.notice(), invocation.command && invocation.command->loads_host);
   if (invocation.command) return invocation.action(console, invocation.flags);
   return invocation.help.empty() ? console.print(Version{}) : console.write(invocation.help);
 }
@@ -38,9 +38,9 @@ std::string take_error_file() {
 int fail(const Error& error, const std::string& file) {
   if (file.empty() || !write_file(file, as_json(error)).ok())
     std::fprintf(stderr, "error: %s\n", error.describe().c_str());
-  constexpr ptrdiff_t kMostLines = 20;
+  constexpr ptrdiff_t kMaxLines = 20;
   const std::vector<std::string_view> lines = split_lines(trim_blanks(error.log()));
-  for (const std::string_view line : std::span(lines).last(std::min(std::ssize(lines), kMostLines))) {
+  for (const std::string_view line : std::span(lines).last(std::min(std::ssize(lines), kMaxLines))) {
     if (!line.empty()) std::fprintf(stderr, "  | %s\n", printable(line.substr(0, 1000)).c_str());
   }
   return static_cast<int>(error.kind());

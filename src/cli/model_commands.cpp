@@ -19,7 +19,7 @@ void add_input_option(OptionTable& options, std::vector<std::string>& inputs) {
   options
       .repeated({"input", "[NAME=]FILE.npy ...", "Input tensors; unnamed ones go in the model's order"},
                 inputs)
-      .many();
+      .variadic();
 }
 
 }  // namespace
@@ -34,15 +34,15 @@ Action quantize_command(OptionTable& options) {
   options.path({"output", "FILE", "The ONNX file to write"}, command->output).with_alias("-o");
   options.path({"save-calib", "FILE", "Save the calibration, for any recipe to take as --calib"},
                command->saved_calibration);
-  options.integer({"threads", "N", "Default: all cores. It never changes the result"},
+  options.integer({"threads", "N", "Threads; default: all cores. They never change the result"},
                   config.quantize.recipe.threads, 1, runner::kMaxThreads);
   add_quantize_options(options, config);
   add_scoring_options(options, config.scoring);
   options.at("data").help = "The samples that auto scores; default: those of --calib";
   options.remove({"expect", "no-diagnosis"});
   add_model_options(options, config.model);
-  options.set_basic({"list", "recipe", "output", "calib", "calib-samples", "preprocess", "decoder", "target",
-                     "keep-float", "data", "max-drop", "shape"});
+  options.set_common({"list", "recipe", "output", "calib", "calib-samples", "preprocess", "decoder", "target",
+                      "keep-float", "data", "max-drop", "shape"});
 
   return [=](Console& console, const Settings& flags) -> Result<Outcome> {
     if (*lists) return console.print(RecipeList{recipes()});
@@ -65,7 +65,7 @@ Action compile_command(OptionTable& options) {
   add_preprocess_options(options, config.scoring.preprocess);
   add_target_options(options, config.target);
   options.remove({"share-data", "threads", "cores", "isa", "tune"});
-  options.set_basic({"output", "shape", "const", "outputs", "backend", "device"});
+  options.set_common({"output", "shape", "const", "outputs", "backend", "device"});
 
   return [=](Console& console, const Settings& flags) -> Result<Outcome> {
     EW_TRY(command->config.complete(flags));
@@ -85,7 +85,7 @@ Action run_command(OptionTable& options) {
   add_rewrite_option(options, config.model);
   add_target_options(options, config.target);
   options.remove({"share-data"});
-  options.set_basic({"input", "output-dir", "const", "outputs", "backend", "device", "threads"});
+  options.set_common({"input", "output-dir", "const", "outputs", "backend", "device", "threads"});
 
   return [=](Console& console, const Settings& flags) -> Result<Outcome> {
     EW_TRY(command->config.complete(flags));
@@ -111,20 +111,21 @@ Action validate_command(OptionTable& options) {
                             kVariantTestInputs)},
                scoring.limit, 1, 1'000'000)
       .with_alias("--limit");
-  options.borrow([&](OptionTable& all) { add_scoring_options(all, scoring); },
-                 {"data", "labels", "decoder", "seed"});
+  options.add_subset([&](OptionTable& all) { add_scoring_options(all, scoring); },
+                     {"data", "labels", "decoder", "seed"});
   add_validation_options(options, config);
-  options.number({"max-scale-error", "SHARE", "Of an output's magnitude; default: 0.01, 0.02 or 0.1"},
-                 config.thresholds.max_scale_error, 0, 1e6);
-  options.number({"max-error", "E", "Of any one element; default: none"}, config.thresholds.max_error, 0,
-                 1e30);
+  options.number(
+      {"max-scale-error", "SHARE", "Maximum relative error of an output's scale: 0.01, 0.02 or 0.1"},
+      config.thresholds.max_scale_error, 0, 1e6);
+  options.number({"max-error", "E", "Maximum absolute error of any element; default: none"},
+                 config.thresholds.max_error, 0, 1e30);
   add_preprocess_options(options, scoring.preprocess);
   add_model_options(options, config.model);
   add_rewrite_option(options, config.model);
   add_target_options(options, config.target);
   options.remove({"share-data"});
-  options.set_basic({"against", "layers", "input", "data", "preprocess", "samples", "min-cosine", "min-sqnr",
-                     "shape", "backend", "device"});
+  options.set_common({"against", "layers", "input", "data", "preprocess", "samples", "min-cosine", "min-sqnr",
+                      "shape", "backend", "device"});
 
   return [=](Console& console, const Settings& flags) -> Result<Outcome> {
     EW_TRY(command->config.complete(flags));
@@ -147,8 +148,8 @@ Action eval_command(OptionTable& options) {
   options.at("data").required();
   add_model_options(options, config.model);
   add_target_options(options, config.target);
-  options.set_basic({"data", "labels", "preprocess", "decoder", "limit", "expect", "against", "per-class",
-                     "shape", "backend", "device", "threads"});
+  options.set_common({"data", "labels", "preprocess", "decoder", "limit", "expect", "against", "per-class",
+                      "shape", "backend", "device", "threads"});
 
   return [=](Console& console, const Settings& flags) -> Result<Outcome> {
     EW_TRY(command->config.complete(flags));
@@ -168,7 +169,7 @@ Action eval_command(OptionTable& options) {
 Action bench_command(OptionTable& options) {
   const auto command = std::make_shared<BenchCommand>();
   Config& config = command->config;
-  options.repeated({"MODEL", "", "ONNX or Caffe files, or plans"}, command->models).many().required();
+  options.repeated({"MODEL", "", "ONNX or Caffe files, or plans"}, command->models).variadic().required();
   options.toggle("profile", "Add the time of each layer and each type of operator", command->profiles);
   options.toggle("concurrent",
                  fmt::format("Run the models at once, for --duration (default {})", kConcurrentSeconds),
@@ -177,8 +178,8 @@ Action bench_command(OptionTable& options) {
   add_timing_options(options, config.timing);
   add_target_options(options, config.target);
   options.remove({"share-data"});
-  options.set_basic({"profile", "concurrent", "shape", "runs", "duration", "backend", "device", "threads",
-                     "cores", "tune"});
+  options.set_common({"profile", "concurrent", "shape", "runs", "duration", "backend", "device", "threads",
+                      "cores", "tune"});
 
   return [=](Console& console, const Settings& flags) -> Result<Outcome> {
     EW_TRY(command->config.complete(flags));

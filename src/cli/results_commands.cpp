@@ -68,9 +68,10 @@ Action report_command(OptionTable& options) {
 
 Action compare_command(OptionTable& options) {
   const auto command = std::make_shared<CompareCommand>();
-  const auto add_tolerance = [&](const char* name, const char* subject, double& percent) {
+  const auto add_tolerance = [&](const char* name, const char* model_or_project, double& percent) {
     options.number(
-        {name, "PERCENT", fmt::format("A change of {} that does not count (default {})", subject, percent)},
+        {name, "PERCENT",
+         fmt::format("A change of {} that does not count (default {})", model_or_project, percent)},
         percent, 0, 1e6);
   };
   options.text({"OLD", "", "The earlier results.json, or its folder"}, command->before).required();
@@ -97,7 +98,7 @@ Action package_command(OptionTable& options) {
   options
       .repeated({"MODEL", "", "[NAME=]a model or plan; or a sweep's folder or results.json"},
                 command->sources)
-      .many()
+      .variadic()
       .required();
   options.text({"output", "FILE", "The .tar.gz to write"}, command->output).with_alias("-o").required();
   options.text({"name", "NAME", "The library's name; default: that of the output"}, command->name);
@@ -112,16 +113,16 @@ Action package_command(OptionTable& options) {
                command->winners.device);
   options.comma_list({"only", "A,B", "Take only these of a sweep's models"}, command->winners.models);
   add_model_options(options, command->config.model);
-  options.group("Target");
-  options.borrow([&](OptionTable& all) { add_target_options(all, target); },
-                 {"backend", "threads", "tune", "device", "cores", "no-cache"});
+  options.group("Device and back end");
+  options.add_subset([&](OptionTable& all) { add_target_options(all, target); },
+                     {"backend", "threads", "tune", "device", "cores", "no-cache"});
   options.at("backend").help =
       join(backend_names(/*plans_only=*/true)) + "; default: a winner's own, or the first";
   options.at("threads").help = "Default: a winner's own, or 1";
   add_backend_options(options, backend_options(/*plans_only=*/true), target.engine.choices);
   add_device_options(options, target.device_choices);
-  options.set_basic({"output", "name", "arch", "weights", "obfuscate", "winner-on", "only", "backend",
-                     "threads", "tune", "device"});
+  options.set_common({"output", "name", "arch", "weights", "obfuscate", "winner-on", "only", "backend",
+                      "threads", "tune", "device"});
 
   return [=](Console& console, const Settings& flags) -> Result<Outcome> {
     EW_TRY(command->config.complete(flags));

@@ -12,23 +12,25 @@
 namespace edgewise::cli {
 namespace {
 
-constexpr ReportWriter kReportWriter{
-    .check_format = [](const Path& file) -> Result<void> { EW_TRY(report_format_of(file)); return {}; },
-    .is_report = is_report,
-    .write = write_report,
-    .junit_of_failure = junit_report};
+constexpr ReportWriter kReportWriter{.check_format = [](const Path& file) -> Result<void> {
+                                       EW_TRY(report_format_of(file));
+                                       return {};
+                                     },
+                                     .is_report = is_report,
+                                     .write = write_report,
+                                     .junit_of_failure = junit_report};
 
-// MODEL, and the other settings.
-std::pair<std::string, Settings> split_subject(Settings flags) {
+// Splits the MODEL argument from the flags.
+std::pair<std::string, Settings> split_model(Settings flags) {
   const Setting* model = find_setting(flags, "MODEL");
-  const std::string subject = model ? model->values[0] : "";
+  const std::string model_or_project = model ? model->values[0] : "";
   std::erase_if(flags, [](const Setting& flag) { return flag.name == "MODEL" || flag.name == "json"; });
-  return {subject, std::move(flags)};
+  return {model_or_project, std::move(flags)};
 }
 
 Result<SweepRequest> request_of(const Settings& all_flags) {
-  const auto [subject, flags] = split_subject(all_flags);
-  return SweepRequest::from(subject, flags);
+  const auto [model_or_project, flags] = split_model(all_flags);
+  return SweepRequest::from(model_or_project, flags);
 }
 
 // Leaves the results in `json`, if there are any.
@@ -41,7 +43,8 @@ Result<Outcome> sweep_and_print(const Settings& flags, Console& console, std::st
   Observer observer = console.observer();
   if (request->config.sweep.is_verbose) observer.log = observer.notice;
   const SweepOutcome outcome = EW_TRY(run_sweep(*request, kReportWriter, observer));
-  if (request->config.sweep.is_dry) return console.print(DryRun{outcome.results.notes, outcome.results.jobs});
+  if (request->config.sweep.is_dry_run)
+    return console.print(DryRun{outcome.results.notes, outcome.results.jobs});
 
   json = as_json(outcome.results);
   EW_TRY(console.write(console.is_json() ? json : terminal_report(outcome.results)));
@@ -59,8 +62,9 @@ Result<Outcome> sweep_and_post(const Settings& flags, const SweepConfig& config,
   }
 
   Result<Outcome> outcome = sweep_and_print(flags, console, json);
-  if (config.is_dry) return outcome;
-  const Result<void> posted = collector->post(without_private_data(json.empty() ? as_json(outcome.error()) : json));
+  if (config.is_dry_run) return outcome;
+  const Result<void> posted =
+      collector->post(without_private_data(json.empty() ? as_json(outcome.error()) : json));
   if (!posted.ok() && outcome.ok()) return posted.error();
   if (!posted.ok()) console.notice()(posted.error().message());
   return outcome;
@@ -71,9 +75,11 @@ Result<Outcome> sweep_and_post(const Settings& flags, const SweepConfig& config,
 Action sweep_command(OptionTable& options) {
   // The flags are parsed into this only to check them. Each model and device gets a configuration of its own.
   const auto config = std::make_shared<Config>();
-  options.add({"MODEL", "", "A model, its https address, or a project file; default: edgewise.yaml"}, Option::Type::kText, [](const std::string&) { return Result<void>(); });
+  options.add({"MODEL", "", "A model, its https address, or a project file; default: edgewise.yaml"},
+              Option::Type::kText, [](const std::string&) { return Result<void>(); });
   add_sweep_options(options, *config);
-  options.set_basic({"data", "labels", "preprocess", "decoder", "limit", "recipes", "calib", "max-drop", "max-latency", "output-dir", "shape", "device"});
+  options.set_common({"data", "labels", "preprocess", "decoder", "limit", "recipes", "calib", "max-drop",
+                      "max-latency", "output-dir", "shape", "device"});
 
   return [=](Console& console, const Settings& flags) -> Result<Outcome> {
     const char* task = environment_value(kRemoteTaskVariable);
@@ -84,8 +90,8 @@ Action sweep_command(OptionTable& options) {
 }
 
 void on_sweep_usage_error(const Settings& all_flags, const Error& error) {
-  const auto [subject, flags] = split_subject(all_flags);
-  record_refusal(subject, flags, error, kReportWriter);
+  const auto [model_or_project, flags] = split_model(all_flags);
+  record_usage_error(model_or_project, flags, error, kReportWriter);
 }
 
 }  // namespace edgewise::cli

@@ -66,7 +66,7 @@ Action doctor_command(OptionTable& options) {
       .among(backend_names());
   add_backend_options(options, backend_options(), target->engine.choices);
   add_device_options(options, target->device_choices);
-  options.set_basic({"device", "backend"});
+  options.set_common({"device", "backend"});
 
   return [=](Console& console, const Settings& /*flags*/) -> Result<Outcome> {
     const Readiness readiness = EW_TRY(run_doctor(*target, EDGEWISE_XLSXWRITER, console.observer()));

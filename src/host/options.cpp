@@ -21,6 +21,17 @@ Option::Parser range_parser(const std::function<void(Number)>& store, Number min
   };
 }
 
+Result<void> parse_value(const Option& option, const std::string& text) {
+  if (text.empty()) return unexpected_value("a value", text);
+  if (!option.choices.empty() && !option.takes_other_values) {
+    for (const std::string_view value : split(text, option.type == Option::Type::kList ? ',' : '\0')) {
+      if (std::ranges::count(option.choices, value) == 0)
+        return invalid("unknown value '{}'", value).hint("choose from: {}", join(option.choices));
+    }
+  }
+  return option.parse(text);
+}
+
 }  // namespace
 
 const Setting* find_setting(const Settings& settings, std::string_view name) {
@@ -112,7 +123,7 @@ Option& OptionTable::numbers(Name name, std::vector<float>& values) {
     values.insert(values.end(), numbers->begin(), numbers->end());
     return {};
   };
-  return add(std::move(name), Option::Type::kNumbers, parse).many();
+  return add(std::move(name), Option::Type::kNumbers, parse).variadic();
 }
 
 const Option* OptionTable::find(std::string_view name) const {
@@ -126,14 +137,14 @@ void OptionTable::remove(std::initializer_list<std::string_view> names) {
   std::erase_if(options_, [&](const Option& option) { return std::ranges::count(names, option.name) > 0; });
 }
 
-void OptionTable::borrow(const std::function<void(OptionTable&)>& declare,
-                         std::initializer_list<std::string_view> names) {
+void OptionTable::add_subset(const std::function<void(OptionTable&)>& declare,
+                             std::initializer_list<std::string_view> names) {
   OptionTable other;
   declare(other);
   for (const std::string_view name : names) options_.emplace_back(other.at(name)).group = group_;
 }
 
-void OptionTable::set_basic(std::initializer_list<std::string_view> names) {
+void OptionTable::set_common(std::initializer_list<std::string_view> names) {
   for (Option& option : options_)
     option.is_advanced =
         !option.is_positional() && option.name != "json" && std::ranges::count(names, option.name) == 0;
@@ -146,8 +157,7 @@ Result<void> OptionTable::apply(const Settings& settings) const {
     const std::string place = !setting.location.empty() ? setting.location + ": " + option->key
                               : option->is_positional() ? option->name
                                                         : "--" + option->name;
-    for (const std::string& text : setting.values)
-      EW_TRY((text.empty() ? unexpected_value("a value", text) : option->parse(text)).within("{}", place));
+    for (const std::string& text : setting.values) EW_TRY(parse_value(*option, text).within("{}", place));
   }
   return {};
 }

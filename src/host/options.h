@@ -23,7 +23,7 @@ const Setting* find_setting(const Settings& settings, std::string_view name);
 
 struct Option {
   enum class Type { kToggle, kText, kInteger, kNumber, kNumbers, kList };
-  // Where a project file may set it. Each but the first may also stand at the top of the file.
+  // Where a project file may set it. Any scope except kCommandLine also allows a top-level key.
   enum class Scope { kCommandLine, kProject, kModel, kDevice, kModelOrDevice };
   // A project file's paths start from its own folder. An input must exist.
   enum class File { kNone, kInput, kInputOrChoice, kOutput };
@@ -43,10 +43,11 @@ struct Option {
   std::vector<std::string> choices;   // empty for any value
   std::vector<std::string> excludes;  // options that this replaces when a later layer sets it
   bool is_required = false;
-  bool takes_many = false;     // several values may follow one flag
-  bool takes_mapping = false;  // a project file may write NAME=VALUE items as a mapping
-  bool joins_list = false;     // a project file may write one comma-separated value as a list
-  bool is_advanced = false;    // only --help-all shows it
+  bool takes_other_values = false;  // `choices` are only examples
+  bool is_variadic = false;         // several values may follow one flag
+  bool takes_mapping = false;       // a project file may write NAME=VALUE items as a mapping
+  bool joins_list = false;          // a project file may write one comma-separated value as a list
+  bool is_advanced = false;         // only --help-all shows it
 
   bool is_positional() const { return std::isupper(static_cast<unsigned char>(name[0])); }
 
@@ -56,19 +57,28 @@ struct Option {
                                         : file != File::kNone;
   }
 
-  Option& in(Scope where) { return scope = where, *this; }
-  Option& with_key(std::string text) { return key = std::move(text), *this; }
-  Option& with_alias(std::string text) { return alias = std::move(text), *this; }
-  Option& input_file() { return file = File::kInput, *this; }
-  Option& output_file() { return file = File::kOutput, *this; }
-  Option& excluding(std::vector<std::string> names) { return excludes = std::move(names), *this; }
-  Option& required(bool is_needed = true) { return is_required = is_needed, *this; }
-  Option& many() { return takes_many = true, *this; }
-  Option& joined() { return joins_list = true, *this; }
-  Option& mapping() { return takes_mapping = true, *this; }
+  Option& in(Scope where) { return with(scope, where); }
+  Option& with_key(std::string text) { return with(key, std::move(text)); }
+  Option& with_alias(std::string text) { return with(alias, std::move(text)); }
+  Option& input_file() { return with(file, File::kInput); }
+  Option& output_file() { return with(file, File::kOutput); }
+  Option& excluding(std::vector<std::string> names) { return with(excludes, std::move(names)); }
+  Option& required() { return with(is_required, true); }
+  Option& variadic() { return with(is_variadic, true); }
+  Option& joined() { return with(joins_list, true); }
+  Option& mapping() { return with(takes_mapping, true); }
+  Option& or_other() { return with(takes_other_values, true); }
+
   template <class Names, class Name = std::identity>
   Option& among(const Names& names, Name name_of_item = {}) {
     for (const auto& item : names) choices.emplace_back(std::invoke(name_of_item, item));
+    return *this;
+  }
+
+ private:
+  template <class T>
+  Option& with(T& member, T value) {
+    member = std::move(value);
     return *this;
   }
 };
@@ -115,14 +125,14 @@ class OptionTable {
   Option& at(std::string_view name);
   void remove(std::initializer_list<std::string_view> names);
   // Adds some of the options that `declare` would, to the current group.
-  void borrow(const std::function<void(OptionTable&)>& declare,
-              std::initializer_list<std::string_view> names);
+  void add_subset(const std::function<void(OptionTable&)>& declare,
+                  std::initializer_list<std::string_view> names);
   // Marks every other flag as advanced.
-  void set_basic(std::initializer_list<std::string_view> names);
+  void set_common(std::initializer_list<std::string_view> names);
 
   // Parses the settings into the variables, and skips those of other tables. An error has the location.
   Result<void> apply(const Settings& settings) const;
-  // `upper` after those of `lower` that it neither repeats nor excludes.
+  // Merges two layers. A setting in `upper` replaces the same option in `lower`, and any that it excludes.
   Settings overlay(Settings lower, const Settings& upper) const;
 
  private:

@@ -4,6 +4,11 @@
 
 namespace edgewise {
 
+Path resolved_path(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+}
+
 Result<void> check_output(const Path& output, std::span<const Path> inputs) {
   namespace fs = std::filesystem;
   EW_TRY(refuse_overwrite(output, inputs));

@@ -19,14 +19,14 @@ Hash RemoteTask::hash_shard(const Samples& samples) const {
       std::max<int64_t>(std::min(end_chunk * length, loader.dataset->size()) - first, 0));
   std::iota(indices.begin(), indices.end(), first);
   CacheKey key("shard");
-  samples.describe_scoring(key);
+  samples.add_scoring_to_key(key);
   if (!indices.empty())
     key.add("samples", hash_samples(*subset(loader.dataset, std::move(indices)), ignore_progress));
   return key.key();
 }
 
 Result<Cluster> Cluster::join(const SweepRequest& request) {
-  if (request.config.is_fresh)
+  if (request.config.ignores_cache)
     return invalid("--fresh ignores the cache, through which --cluster works")
         .hint("set EDGEWISE_CACHE to an empty folder instead");
   setenv("RAY_ADDRESS", request.config.sweep.cluster.c_str(), 1);
@@ -34,8 +34,9 @@ Result<Cluster> Cluster::join(const SweepRequest& request) {
 
   Cluster cluster;
   cluster.arguments_ = {"sweep"};
-  if (!request.subject.empty())
-    cluster.arguments_.push_back((request.subject.starts_with('-') ? "./" : "") + request.subject);
+  if (!request.model_or_project.empty())
+    cluster.arguments_.push_back((request.model_or_project.starts_with('-') ? "./" : "") +
+                                 request.model_or_project);
   for (const Setting& setting : request.flags) {
     if (setting.name == "post") continue;  // a collector's address may hold a secret
     for (const std::string& value : setting.values)
@@ -80,7 +81,7 @@ Result<void> Cluster::run(std::vector<RemoteJob> jobs, const std::string& model,
     fields.resize(3);
     if (fields[2].empty()) {
       for (Step* step : jobs[i].steps)
-        step->credit(std::string(fields[0]), parse_number<double>(fields[1]).value_or(0));
+        step->record_node_time(std::string(fields[0]), parse_number<double>(fields[1]).value_or(0));
     } else if (failures.insert(fields[2]).second) {
       steps.observer().notice(fmt::format("the cluster left some work to this machine: {}", fields[2]));
     }

@@ -30,7 +30,8 @@ struct RunCommand : ModelCommand {
 };
 Result<RunResults> run_once(const RunCommand& command, const Observer& observer);
 
-// The three that measure always run, since the user may be asking about the device as it is now.
+// `validate`, `eval` and `bench` never take their measurements from the cache, since the user may be asking
+// about the device as it is now.
 
 struct ValidateCommand : ModelCommand {
   std::string against;

@@ -12,7 +12,7 @@ Result<CompileResults> run_compile(const CompileCommand& command, const Observer
   config.engine.compile_only = true;
   const Backend& backend = *EW_TRY(choose_backend(config));
   if (backend.runs_plans && !config.devices.empty())
-    return invalid("a plan suits every device").hint("leave out --device");
+    return invalid("plans are device-independent").hint("leave out --device");
   if (!backend.folds_normalization && preprocess != PreprocessOptions{})
     return invalid("--backend {} keeps no preprocessing in its artifact", backend.name)
         .hint("leave out --preprocess and its flags");

@@ -88,7 +88,6 @@ void check_device(std::vector<Readiness::Check>& checks, const std::shared_ptr<D
 // Nobody needs everything, so only what was asked for decides whether anything is missing.
 Result<Readiness> run_doctor(const TargetConfig& target, const char* workbook_library,
                              const Observer& observer) {
-  for (const std::string& name : target.backends) EW_TRY(find_backend(name));
   const bool lists_all = target.devices.empty();
   Readiness readiness;
   check_installation(readiness.checks, workbook_library);

@@ -61,8 +61,8 @@ Result<void> check_can_score(const EvalCommand& command, const ScoredModel& mode
 }
 
 Result<Scores::Baseline> score_baseline(const ScoredModel& baseline, const Progress& progress) {
-  const EvaluateJob job{baseline.set.loader, baseline.set.task, progress,
-                        "eval --against " + baseline.opened.path.string()};
+  const EvaluateArgs job{baseline.set.loader, baseline.set.task, progress,
+                         "eval --against " + baseline.opened.path.string()};
   Evaluation evaluation = EW_TRY(evaluate(EW_TRY(Target::host()), baseline.imported, job));
   evaluation.score_against(evaluation);
   return Scores::Baseline{baseline.opened.path, std::move(evaluation)};
@@ -99,9 +99,9 @@ Result<ResultList<EvalResults>> run_eval(const EvalCommand& command, const Obser
     baseline =
         EW_TRY(prepare_to_score(*other, &opened, reference_backend(), config.scoring).within("--against"));
   if (baseline && !model.set.has_metric()) {
-model.set.method.task = baseline->set.method.task;
-model.set.task = baseline->set.task;
-}
+    model.set.method.task = baseline->set.method.task;
+    model.set.task = baseline->set.task;
+  }
   EW_TRY(check_can_score(command, model, baseline));
 
   // Logging in to a device takes a while, so the first samples are decoded meanwhile.
@@ -117,12 +117,12 @@ model.set.task = baseline->set.task;
   for (const Target& target : targets)
     artifacts.push_back(compile_for(target, opened, model.imported,
                                     {model.set.loader.input_spec.layout().normalization}, observer));
-  const EvaluateJob job{.loader = model.set.loader,
-                        .task = model.set.task,
-                        .progress = observer.progress,
-                        .name = "eval " + opened.path.string(),
-                        .concurrent_targets = std::ssize(targets),
-                        .decoded = decoded};
+  const EvaluateArgs job{.loader = model.set.loader,
+                         .task = model.set.task,
+                         .progress = observer.progress,
+                         .name = "eval " + opened.path.string(),
+                         .concurrent_targets = std::ssize(targets),
+                         .decoded = decoded};
   std::vector<Result<Evaluation>> evaluations(targets.size(), Evaluation{});
   in_parallel(targets.size(), [&](size_t i) {
     evaluations[i] = artifacts[i].ok() ? evaluate(targets[i], *artifacts[i], job) : artifacts[i].error();
@@ -130,7 +130,8 @@ model.set.task = baseline->set.task;
 
   ResultList<EvalResults> list;
   for (size_t i = 0; i < targets.size(); ++i) {
-    const RunInfo run = RunInfo::of(opened.path, targets[i], artifacts[i].ok() ? *artifacts[i] : model.imported);
+    const RunInfo run =
+        RunInfo::of(opened.path, targets[i], artifacts[i].ok() ? *artifacts[i] : model.imported);
     if (!evaluations[i].ok()) {
       list.results.emplace_back(FailedRun{run, evaluations[i].error()});
       continue;
@@ -141,7 +142,7 @@ model.set.task = baseline->set.task;
                   .shows_classes = command.shows_classes};
     if (against) scores.evaluation.score_against(against->evaluation);
 
-if (!command.saved_detections.empty())
+    if (!command.saved_detections.empty())
       EW_TRY(write_file(command.saved_detections, as_coco_results(scores.evaluation)));
     scores.score_check =
         EW_TRY(diagnose(model, targets[i], scores.evaluation, config.scoring, observer.progress));

@@ -14,8 +14,7 @@ Result<package::Request> empty_package(const PackageCommand& command) {
   const LoadOptions& load = target.engine.load;
   if (!command.output.ends_with(".tar.gz") && !command.output.ends_with(".tgz"))
     return invalid("{}: a package is a .tar.gz", command.output).hint("end its name with that");
-  if (command.weights != "embedded" && command.weights != "files")
-    return invalid("--weights: unknown value '{}'", command.weights).hint("choose embedded or files");
+
   if (!load.tune && !target.devices.empty())
     return invalid("--device is for --tune").hint("use --arch to choose a CPU");
   if (!load.tune && (!target.cores.empty() || !load.use_cache))

@@ -8,14 +8,6 @@
 namespace edgewise {
 namespace {
 
-bool is_same_place(const Path& a, const Path& b) {
-  std::error_code unknown;
-  const auto resolved = [&](const Path& path) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, unknown), unknown) / "";
-  };
-  return resolved(a) == resolved(b);
-}
-
 Result<void> refuse_unused_options(const Config& config, const Recipe& recipe) {
   const Scheme& scheme = recipe.scheme;
   const std::pair<const char*, bool> is_used[] = {
@@ -43,7 +35,8 @@ Result<const Recipe*> check_command(const QuantizeCommand& command) {
   const bool only_calibrates = saves && command.recipe.empty() && command.output.empty();
   if (command.model.empty() || (!only_calibrates && (command.recipe.empty() || command.output.empty())))
     return invalid("MODEL, --recipe and --output are required").hint("see edgewise quantize --help");
-  if (saves && !only_calibrates && is_same_place(command.output, command.saved_calibration))
+  if (saves && !only_calibrates &&
+      resolved_path(command.output / "") == resolved_path(command.saved_calibration / ""))
     return invalid("--output and --save-calib name one file");
 
   const Recipe* recipe = only_calibrates ? nullptr : EW_TRY(find_recipe(command.recipe));
@@ -71,41 +64,41 @@ Result<void> protect_inputs(const QuantizeCommand& command, const std::vector<Pa
   return refuse_overwrite(external_data_path(command.output), inputs);
 }
 
-// A recipe that does not calibrate needs no preprocessing. Without one, images cannot validate it either.
+// A recipe that does not calibrate needs no --preprocess. Images are then of no use for validation either.
 Result<void> drop_unusable_samples(QuantizeCommand& command, const ImportedModel& model) {
   Config raw = command.config;
   if (raw.is_set("preprocess") || raw.is_set("decoder")) return {};
   raw.scoring.preprocess = {"raw"};
-  const DataLoader pool = EW_TRY(CalibrationSet::open(raw, model.ports(), nullptr)).pool();
+  const DataLoader pool = EW_TRY(CalibrationSet::open(raw, model.ports(), nullptr)).candidates();
   if (!pool.input_spec.preprocess) return {};
   command.config.quantize.calibration.clear();
   return protect_inputs(command, pool.dataset->files());
 }
 
-// As `validate OUTPUT --against MODEL --data CALIB` would.
+// On the samples that a sweep would use: those that are scored, or else those of --calib.
 Result<Validation> validate_variant(const Path& file, const ImportedModel& model, const Samples& samples,
                                     const Progress& progress) {
   const Graph variant = EW_TRY(model.read_variant(file));
   const Artifact plan = EW_TRY(plan_of(variant));
   const Reference reference =
-      EW_TRY(network_reference({&model.graph}, plan.inputs, plan.outputs, /*is_itself=*/false));
+      EW_TRY(network_reference({&model.graph}, plan.inputs, plan.outputs, /*is_self_check=*/false));
   const TestInputs inputs = EW_TRY(samples.test_inputs()).first(kVariantTestInputs);
   Target host = EW_TRY(Target::host());
   host.load_options.use_cache = false;
   return EW_TRY(validate(host, {plan, {&variant}, reference, inputs, {}}, progress)).validation;
 }
 
-Result<void> make_variant(QuantizeJob job, StepList& steps, QuantizeResults& results) {
-  std::optional<TargetSlot> host;
-  if (job.recipe.searches) job.cost_target = &host.emplace(TargetSlot::of(EW_TRY(Target::host())));
-  CalibrationSet& calibration = job.samples.calibration;
+Result<void> quantize_and_validate(QuantizeArgs args, StepList& steps, QuantizeResults& results) {
+  std::optional<PlannedTarget> host;
+  if (args.recipe.searches) args.cost_target = &host.emplace(PlannedTarget::of(EW_TRY(Target::host())));
+  CalibrationSet& calibration = args.samples.calibration;
   Step &calibrating = steps.add({Stage::kCalibrate}),
        &quantizing = steps.add({Stage::kQuantize}, {&calibrating});
-  std::optional<QuantizedVariant> variant = recall_variant(quantizing, job);
-  if (!variant && calibration.exists() && job.recipe.uses_calibration())
-    calibrate(calibrating, job.model, calibration, detail_for(job.recipe),
-              job.config.quantize.recipe.threads);
-  if (!variant) variant = quantize(quantizing, job);
+  std::optional<QuantizedVariant> variant = load_cached_variant(quantizing, args);
+  if (!variant && calibration.serves(args.recipe))
+    calibrate(calibrating, args.model, calibration, detail_for(args.recipe),
+              args.config.quantize.recipe.threads);
+  if (!variant) variant = quantize(quantizing, args);
   EW_TRY(steps.first_failure());
   calibration.release_statistics();
 
@@ -114,12 +107,13 @@ Result<void> make_variant(QuantizeJob job, StepList& steps, QuantizeResults& res
   results.notes = record.notes;
   results.coverage = record.coverage;
   results.search = record.search;
-  if (calibration.exists() && !calibration.samples().dataset && !job.samples.scored) {
+  if (record.search) results.calibration->samples = record.search->calibrated;
+  if (calibration.exists() && !calibration.samples().dataset && !args.samples.scored) {
     results.notes.emplace_back(
         "a saved calibration has no samples to check the outputs on; use validate or eval");
-  } else if (job.recipe.scheme.weights != QuantType::kFloat32) {
+  } else if (args.recipe.scheme.weights != QuantType::kFloat32) {
     const Result<Validation> validation =
-        validate_variant(job.path, job.model, job.samples, steps.observer().progress);
+        validate_variant(args.path, args.model, args.samples, steps.observer().progress);
     if (validation.ok()) results.validation = *validation;
     if (!validation.ok())
       results.notes.push_back("its outputs were not validated: " + validation.error().message());
@@ -137,6 +131,7 @@ Result<QuantizeResults> run_quantize(QuantizeCommand command, const Observer& ob
     if (Calibrator::is_saved(config.quantize.calibration))
       return invalid("auto needs samples to score").hint("give them with --data");
     config.scoring.data.path = std::exchange(config.quantize.calibration, {});
+    config.scoring.data.prefers_training = true;
   }
 
   ImportedModel model =
@@ -147,7 +142,7 @@ Result<QuantizeResults> run_quantize(QuantizeCommand command, const Observer& ob
   if (!calibrates) EW_TRY(drop_unusable_samples(command, model));
   Samples samples = EW_TRY(Samples::open(config, model, calibrates, kVariantTestInputs));
   EW_TRY(protect_inputs(command, samples.files()));
-  if (searches) samples.calibration.exclude_held_out(EW_TRY(samples.search_sets()));
+  if (searches) EW_TRY(samples.search_sets());
   EW_TRY(samples.hash(observer.progress));
 
   RecipeOptions options = config.quantize.recipe;
@@ -166,10 +161,11 @@ Result<QuantizeResults> run_quantize(QuantizeCommand command, const Observer& ob
   if (!recipe) return results;
 
   // The file is what was asked for, so a cache that cannot be written is not worth a notice.
-  StepList steps({.is_fresh = config.is_fresh}, EW_TRY(cache_limit()), {.progress = observer.progress});
+  StepList steps({.ignores_cache = config.ignores_cache}, EW_TRY(cache_limit()),
+                 {.progress = observer.progress});
   model.detect_dynamic_batch(steps.add({Stage::kConvert}));
-  EW_TRY(make_variant({model, samples, config, *recipe, *options.target, command.output, nullptr}, steps,
-                      results));
+  EW_TRY(quantize_and_validate({model, samples, config, *recipe, *options.target, command.output, nullptr},
+                               steps, results));
   steps.cache().trim();
   return results;
 }

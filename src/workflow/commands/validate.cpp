@@ -23,7 +23,9 @@ struct ValidatedModel {
     if (opened.model) graph = EW_TRY(opened.model->to_graph(opened.options.import));
     return ValidatedModel{std::move(opened), std::move(graph)};
   }
-  Network network() const { return graph ? Network{&*graph} : Network{nullptr, opened.plan->file}; }
+  GraphOrPlan network() const {
+    return graph ? GraphOrPlan{&*graph} : GraphOrPlan{nullptr, opened.plan->file};
+  }
 };
 
 class Validator {
@@ -56,7 +58,7 @@ class Validator {
     CompileRequest request;
     if (results_.inputs.preprocess) request.normalization = results_.inputs.preprocess->normalization;
     artifact_ = EW_TRY(compile_for(target, model_.opened, artifact_, request, observer_));
-    
+
     const ValidationOutcome outcome =
         EW_TRY(validate(target, {artifact_, model_.network(), results_.reference, inputs, config_.thresholds},
                         observer_.progress));
@@ -70,7 +72,7 @@ class Validator {
               .within("--layers"));
     }
     results_.run = RunInfo::of(model_.opened.path, target, artifact_);
-return std::move(results_);
+    return std::move(results_);
   }
 
  private:
@@ -125,9 +127,9 @@ return std::move(results_);
     if (!command_.against.empty()) other_ = EW_TRY(open_other_model().within("--against"));
 
     const ValidatedModel& model = other_ ? *other_ : model_;
-    Reference reference =
-        EW_TRY(network_reference(model.network(), artifact_.inputs, artifact_.outputs, /*is_itself=*/!other_)
-                   .within("{}", model.opened.path.string()));
+    Reference reference = EW_TRY(
+        network_reference(model.network(), artifact_.inputs, artifact_.outputs, /*is_self_check=*/!other_)
+            .within("{}", model.opened.path.string()));
     reference.description =
         other_ ? model.opened.path.string() + (model.graph ? ", unoptimised" : "")
                : fmt::format("itself{} on scalar kernels", model.graph ? ", unoptimised and" : "");

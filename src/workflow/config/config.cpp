@@ -44,16 +44,16 @@ bool TargetConfig::names_several_devices() const {
 Result<TimingOptions> TimingConfig::resolve() const {
   if (duration && (runs || rounds))
     return invalid("--duration takes the place of --runs and --rounds").about("duration");
-  TimingOptions plan{.restarts = restarts, .is_adaptive = !runs && !rounds && !duration};
-  runner::Schedule& schedule = plan.schedule;
+  TimingOptions options{.restarts = restarts, .is_adaptive = !runs && !rounds && !duration};
+  runner::Schedule& schedule = options.schedule;
   schedule.warmup_runs = warmup.value_or(schedule.warmup_runs);
   schedule.rounds = rounds.value_or(schedule.rounds);
   if (runs) {
     schedule.min_runs = *runs;
     schedule.min_seconds = 0;
   }
-  if (duration) plan.sustain(*duration);
-  return plan;
+  if (duration) options.sustain(*duration);
+  return options;
 }
 
 Result<Config> Config::from(Settings settings, std::string location) {
@@ -75,7 +75,7 @@ Result<void> Config::check() const {
     return invalid("--keep takes the place of --max-drop").about("keep");
   if (quantize.recipe.block < 16 || kLongestBlock % quantize.recipe.block != 0)
     return invalid("--block must be 16, 32, 64 or 128").about("block");
-  if (!input_range.empty() && input_range.size() != 2)
+  if (!input_range.empty() && (input_range.size() != 2 || !(input_range[0] <= input_range[1])))
     return invalid("--input-range is two numbers, the lower first").about("input-range");
   if (scoring.expected && scoring.data.path.empty())
     return invalid("--expect needs samples to score").hint("give them with --data").about("expect");

@@ -32,13 +32,13 @@ struct TargetConfig {
   std::vector<std::string> devices, backends;
   bool shares_data = false;  // the devices are identical, and count as one
   DeviceChoices device_choices;
-  EngineRequest engine;  // but for its pinned cores
+  EngineRequest engine;  // without its pinned cores, which are in `cores`
   std::vector<std::vector<int>> cores;
 
   // For model number `index` of `count`.
   Result<std::string> backend_name(size_t index = 0, size_t count = 1) const;
   Result<EngineRequest> engine_request(size_t index = 0, size_t count = 1) const;
-  // Each once. `custom` are a project file's runners.
+  // The chosen back ends, without repeats. `custom` are a project file's runners.
   Result<std::vector<const Backend*>> find_backends(const CustomBackends& custom) const;
   // Whether results are a list. Their form must not depend on how many devices happen to be attached.
   bool names_several_devices() const;
@@ -58,7 +58,7 @@ struct SweepConfig {
   Path folder, mace_devices;
   std::string post, cluster;
   int64_t thumbnails = 8;
-  bool is_dry = false, is_verbose = false, keeps_timings = false;
+  bool is_dry_run = false, is_verbose = false, reuses_timings = false;
 };
 
 struct Config {
@@ -72,7 +72,7 @@ struct Config {
   TimingConfig timing;
   TargetConfig target;
   SweepConfig sweep;
-  bool is_fresh = false;  // nothing is taken from the cache
+  bool ignores_cache = false;  // nothing is taken from the cache
 
   Settings settings;     // what was set, and where
   std::string location;  // of the model or device in a project file, for an error that is about no setting

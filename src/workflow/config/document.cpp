@@ -46,7 +46,7 @@ Result<std::vector<Entry>> Document::entries_of(const Entry& mapping, int depth)
     const std::vector<Entry> sources =
         entry.value.IsSequence() ? EW_TRY(items_of(entry)) : std::vector{entry};
     if (depth == kMaxMergeDepth || sources.size() > kMaxMerged)
-      return locate(entry.at, invalid("it merges too many others"));
+      return locate(entry.at, invalid("too many YAML merge keys (<<)"));
     for (const Entry& source : sources) {
       for (const Entry& inner : EW_TRY(entries_of(source, depth + 1))) merged.push_back(inner);
     }

@@ -71,7 +71,8 @@ class MaceReader {
     if (models) {
       for (const Entry& model : EW_TRY(document_.entries_of(*models))) EW_TRY(read_model(model));
     }
-    if (project_.models.empty()) return document_.locate(document_.root(), invalid("it names no model"));
+    if (project_.models.empty())
+      return document_.locate(document_.root(), invalid("the project has no models"));
     socs_ = EW_TRY(texts(top.take("target_socs")));
     if (std::erase(socs_, "random") > 0) ignore("target_socs: random", "every phone is used");
     if (std::erase(socs_, "all") > 0) socs_.clear();

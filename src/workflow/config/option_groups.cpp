@@ -27,7 +27,7 @@ Result<std::vector<int>> parse_cores(std::string_view text) {
   return std::vector(cores.begin(), cores.end());
 }
 
-Result<double> parse_share(std::string_view text) {
+Result<double> parse_fraction(std::string_view text) {
   const bool has_sign = text.ends_with('%');
   const double number = parse_number<double>(text.substr(0, text.size() - has_sign)).value_or(0);
   if (!(number > 0 && number <= 100))
@@ -60,8 +60,8 @@ void add_job_options(OptionTable& table, Config& config) {
   SweepConfig& sweep = config.sweep;
   table.group("Jobs", Scope::kCommandLine);
   table.comma_list({"only", "A,B", "Only these models, devices or stages, by name or pattern"}, sweep.only);
-  table.toggle("dry-run", "Print the jobs and which are cached, and run none", sweep.is_dry);
-  table.toggle("keep-timings", "Take timings from the cache too", sweep.keeps_timings).in(Scope::kProject);
+  table.toggle("dry-run", "Print the jobs and which are cached, and run none", sweep.is_dry_run);
+  table.toggle("keep-timings", "Take timings from the cache too", sweep.reuses_timings).in(Scope::kProject);
   table.text({"cluster", "ADDRESS", "Distribute the work on this Ray cluster: HOST:PORT or auto"},
              sweep.cluster);
   table.toggle("verbose", "Show each job's log as it is written", sweep.is_verbose).with_alias("-v");
@@ -110,6 +110,7 @@ void add_preprocess_options(OptionTable& table, PreprocessOptions& preprocess) {
       .text({"preprocess", "PRESET", join(preprocess_presets()) + ", or a YAML or JSON file"},
             preprocess.preset)
       .among(preprocess_presets())
+      .or_other()
       .file = Option::File::kInputOrChoice;
   table.integer({"resize", "N", "The short side before the crop"}, preprocess.resize, 1);
   table.numbers({"mean", "A[,B,C]", "The mean to subtract, in 0..1 (0..255 for caffe and raw)"},
@@ -126,7 +127,7 @@ void add_preprocess_options(OptionTable& table, PreprocessOptions& preprocess) {
   table.text({"interpolation", "HOW", join(names_of(Interpolation{}))}, preprocess.interpolation)
       .among(names_of(Interpolation{}));
   table
-      .text({"rounding", "HOW", "Of a crop's offset or a letterbox's size: " + join(names_of(Rounding{}))},
+      .text({"rounding", "HOW", "How crops and letterboxes round sizes:  " + join(names_of(Rounding{}))},
             preprocess.rounding)
       .among(names_of(Rounding{}));
   table.toggle("exif", "Apply the EXIF orientation (--exif=false: ignore it)", preprocess.exif);
@@ -147,7 +148,7 @@ void add_scoring_options(OptionTable& table, ScoringOptions& scoring) {
              data.label_column);
   table.text({"task", "TASK", join(task_names()) + "; default: by labels and model"}, scoring.task_name)
       .among(task_names());
-  table.integer({"limit", "N", "Score a seeded, stratified sample of N"}, scoring.limit, 1);
+  table.integer({"limit", "N", "Score a seeded, stratified subset of N samples"}, scoring.limit, 1);
   table.integer({"seed", "N", "The seed of samples and random inputs (default 0)"}, scoring.seed, 0);
   table.number({"expect", "SCORE", "Exit with 1, and diagnose, below this score: 0.76 or 76"},
                scoring.expected, 0, 100);
@@ -192,27 +193,28 @@ void add_quantize_options(OptionTable& table, Config& config) {
                    recipe.keep_float_types);
   table.toggle("external-data", "Put the weights in a file beside the model, as is done past 2 GiB",
                quantize.external_data);
-  table.toggle("fresh", "Take no step's result from the cache", config.is_fresh).in(Scope::kCommandLine);
+  table.toggle("fresh", "Take no step's result from the cache", config.ignores_cache).in(Scope::kCommandLine);
 
   Budget& budget = config.budget;
   table.group("Budgets");
   table
       .number({"max-drop", "POINTS",
-               fmt::format("The top-1 or mAP that a variant may lose (default {})", budget.max_drop)},
+               fmt::format("Allowed loss in the primary metric, in points (default {})", budget.max_drop)},
               budget.max_drop, 0, 100)
       .excluding({"keep"});
   add_parsed(table, {"keep", "99%", "The share of the float model's score that a variant must keep"},
-             budget.kept_share, parse_share);
+             budget.kept_share, parse_fraction);
 }
 
 void add_validation_options(OptionTable& table, Config& config) {
   table.group("Validation");
-  table.number({"min-cosine", "C", "Of each output; default: 0.999 (fp32), 0.995 (fp16), 0.98 (integers)"},
+  table.number({"min-cosine", "C", "Minimum cosine; default: 0.999 (fp32), 0.995 (fp16), 0.98 (integers)"},
                config.thresholds.min_cosine, -1, 1);
-  table.number({"min-sqnr", "DB", "Of each output; default: 27, 20 or 14, to match the cosine"},
+  table.number({"min-sqnr", "DB", "Minimum SQNR; default: 27 (fp32), 20 (fp16), 14 (integers)"},
                config.thresholds.min_sqnr, -300, 300);
-  table.numbers({"input-range", "LOW,HIGH", "Of the random inputs that stand in for samples (default -1,1)"},
-                config.input_range);
+  table.numbers(
+      {"input-range", "LOW,HIGH", "The range of random inputs, used without samples (default -1,1)"},
+      config.input_range);
 }
 
 void add_timing_options(OptionTable& table, TimingConfig& timing) {
@@ -223,8 +225,8 @@ void add_timing_options(OptionTable& table, TimingConfig& timing) {
       {"warmup", "N", fmt::format("Untimed runs after each load (default {})", defaults.warmup_runs)},
       timing.warmup, 1, runner::kMaxRuns);
   table.integer({"runs", "N",
-                 fmt::format("Timed runs in a round; default: {} and {} s, or until ranked",
-                             defaults.min_runs, defaults.min_seconds)},
+                 fmt::format("Timed runs in a round; default: at least {} runs and {} s", defaults.min_runs,
+                             defaults.min_seconds)},
                 timing.runs, 1, runner::kMaxRuns);
   table.integer({"rounds", "N", "Rounds after each load (default 1)"}, timing.rounds, 1, runner::kMaxRounds);
   table.integer({"restarts", "N", "Load the model N more times (default 0)"}, timing.restarts, 0, 100);
@@ -240,7 +242,7 @@ void add_target_options(OptionTable& table, TargetConfig& target) {
     target.cores.push_back(EW_TRY(parse_cores(text)));
     return {};
   };
-  table.group("Target", Scope::kModelOrDevice);
+  table.group("Device and back end", Scope::kModelOrDevice);
   table
       .repeated({"device", "DEVICE", "local (default), ssh://USER@HOST, adb://SERIAL, qemu://CPU or a name"},
                 target.devices)
@@ -254,16 +256,17 @@ void add_target_options(OptionTable& table, TargetConfig& target) {
                    join(backends(), [](const Backend* b) { return b->name; }) + ", or a project's runner"},
                   target.backends)
       .with_key("backends")
-      .among(backends(), &Backend::name);
-  table.integer({"threads", "N", "Default: the device's big cores, up to 4"}, engine.threads, 1,
-                runner::kMaxThreads);
+      .among(backends(), &Backend::name)
+      .or_other();
+  table.integer({"threads", "N", "Inference threads; default: the device's big cores, up to 4"},
+                engine.threads, 1, runner::kMaxThreads);
   table.add({"cores", "LIST", "Pin the threads to these cores, as in 4-7"}, OptionType::kList, add_cores)
       .joined();
   add_parsed(table, {"isa", "ISA", "scalar, avx2, neon and so on; default: the best that the CPU has"},
              engine.isa, parse_isa)
       .among(names_of(Isa{}));
   table.toggle("tune", "Time each layer's kernels on the device, and keep the fastest", engine.load.tune);
-  table.toggle("no-cache", "Pack the weights or build the engine again, and do not cache that",
+  table.toggle("no-cache", "Bypass the caches of packed weights and vendors' artifacts",
                engine.load.use_cache, false);
   add_backend_options(table, backend_options(), engine.choices);
   add_device_options(table, target.device_choices);

@@ -14,12 +14,12 @@ void add_scoring_options(OptionTable& table, ScoringOptions& scoring);
 void add_quantize_options(OptionTable& table, Config& config);
 void add_validation_options(OptionTable& table, Config& config);
 void add_timing_options(OptionTable& table, TimingConfig& timing);
-// The device, the back end, and both groups below.
+// --device and --backend, with the options of all back ends and devices.
 void add_target_options(OptionTable& table, TargetConfig& target);
 void add_backend_options(OptionTable& table, std::span<const BackendOption> options, BackendChoices& choices);
 void add_device_options(OptionTable& table, DeviceChoices& choices);
 
-// All of those, and the sweep's own.
+// Every group, and the sweep's own options.
 void add_sweep_options(OptionTable& table, Config& config);
 // The same table, to look options up in.
 const OptionTable& sweep_options();

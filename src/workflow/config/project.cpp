@@ -35,17 +35,18 @@ class ProjectReader {
       return document_.locate(
           format->value, invalid("this version reads format {}, not '{}'", kFormat, format->value.Scalar())
                              .hint("use a later edgewise"));
-    if (const auto runners = std::ranges::find(entries, "runners", &Entry::key); runners != entries.end())
-      project_.runners = EW_TRY(read_runners(document_, *runners));
+    if (const auto custom_backends = std::ranges::find(entries, "runners", &Entry::key);
+        custom_backends != entries.end())
+      project_.custom_backends = EW_TRY(read_runners(document_, *custom_backends));
     for (const Entry& entry : entries) {
       if (entry.key == "models") EW_TRY(for_each_named(entry, &ProjectReader::read_model));
       if (entry.key == "devices") EW_TRY(for_each_named(entry, &ProjectReader::read_device));
       EW_TRY(read_setting(entry, Level::kTop, project_.settings));
     }
     if (project_.models.empty())
-      return document_.locate(
-          document_.root(),
-          invalid("it names no model").hint("put one under `models:`, or start from `edgewise init MODEL`"));
+      return document_.locate(document_.root(),
+                              invalid("the project has no models")
+                                  .hint("put one under `models:`, or start from `edgewise init MODEL`"));
     return std::move(project_);
   }
 
@@ -165,7 +166,7 @@ class ProjectReader {
     }
     Names choices = option.choices;
     if (option.name == "backend") {
-      for (const auto& runner : project_.runners) choices.push_back(runner->name);
+      for (const auto& runner : project_.custom_backends) choices.push_back(runner->name);
     }
     for (const Entry& item : EW_TRY(document_.items_of(entry))) EW_TRY(check_choice(item, choices));
     return document_.texts_of(entry);

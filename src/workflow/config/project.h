@@ -33,7 +33,7 @@ struct Project {
   Settings settings;
   std::vector<Model> models;
   std::vector<Device> devices;
-  CustomBackends runners;
+  CustomBackends custom_backends;
   std::optional<Error> no_devices_error;  // set where having no device does not mean this machine
   std::vector<std::string> notes;
 

@@ -32,10 +32,10 @@ Result<Config> config_of(std::initializer_list<const Settings*> layers, const st
   return Config::from(std::move(settings), location);
 }
 
-Result<Project> open_subject(const std::string& subject, const Path& mace_devices) {
-  if (project::is_project_file(subject)) return Project::read(subject, mace_devices);
+Result<Project> open_project(const std::string& model_or_project, const Path& mace_devices) {
+  if (project::is_project_file(model_or_project)) return Project::read(model_or_project, mace_devices);
   if (!mace_devices.empty()) return invalid("--device-yml goes with a deployment file of MACE's");
-  return Project{.models = {{.source = {project::name_of_model(subject), {subject}}}}};
+  return Project{.models = {{.source = {project::name_of_model(model_or_project), {model_or_project}}}}};
 }
 
 // --device replaces the file's list, and may pick from it by name.
@@ -54,7 +54,7 @@ Result<void> choose_devices(Project& project, const std::vector<std::string>& fl
   return {};
 }
 
-// A word picks among models, devices or stages, and a kind that no word picks from stays whole.
+// Each value of --only selects models, devices or stages. A category with no selection is not filtered.
 Result<std::set<Stage>> apply_filter(Project& project, const std::vector<std::string>& words,
                                      LeftOut& left_out) {
   const std::vector<std::string> stages(names_of(Stage{}).begin(), names_of(Stage{}).end());
@@ -111,13 +111,10 @@ Result<ModelRequest> model_request(const Project::Model& model, const Project& p
                        EW_TRY(config_of({&project.settings, &model.settings, &flags}, model.location))};
   EW_TRY(check_inputs_exist(request.config.settings));
   EW_TRY(request.config.locate(request.config.check()));
-  if (const std::vector<float>& range = request.config.input_range; !range.empty() && !(range[0] <= range[1]))
-    return request.config.locate(
-        invalid("--input-range is two numbers, the lower first").about("input-range"));
   for (const Project::Device& device : project.devices) {
     const Config& config = request.on_device.emplace_back(
         EW_TRY(config_of({&project.settings, &model.settings, &device.settings, &flags}, device.location)));
-    EW_TRY(config.locate(config.target.find_backends(project.runners)));
+    EW_TRY(config.locate(config.target.find_backends(project.custom_backends)));
     EW_TRY(config.locate(config.target.engine_request()));
   }
   return request;
@@ -129,7 +126,7 @@ Result<void> add_device(const Project::Device& device, const Project& project, c
   for (const Setting& setting : device.settings) {
     if (request.config.target.shares_data &&
         sweep_options().find(setting.name)->scope != Option::Scope::kDevice)
-      return invalid("{}: devices that share the data must run alike", setting.location)
+      return invalid("{}: devices that share the data must have the same settings", setting.location)
           .hint("move this key to the top");
   }
   const Config config = EW_TRY(config_of({&project.settings, &device.settings, &flags}, device.location));
@@ -141,21 +138,21 @@ Result<void> add_device(const Project::Device& device, const Project& project, c
 
 }  // namespace
 
-Result<SweepRequest> SweepRequest::from(const std::string& subject, const Settings& flags) {
-  if (subject.empty() && !is_file(project::kDefaultName))
+Result<SweepRequest> SweepRequest::from(const std::string& model_or_project, const Settings& flags) {
+  if (model_or_project.empty() && !is_file(project::kDefaultName))
     return invalid("MODEL is required where there is no {}", project::kDefaultName)
         .hint("see edgewise sweep --help");
-  const std::string chosen = subject.empty() ? std::string(project::kDefaultName) : subject;
+  const std::string chosen = model_or_project.empty() ? std::string(project::kDefaultName) : model_or_project;
   const Config flagged = EW_TRY(Config::from(flags));
-  Project project = EW_TRY(open_subject(chosen, flagged.sweep.mace_devices));
+  Project project = EW_TRY(open_project(chosen, flagged.sweep.mace_devices));
   EW_TRY(choose_devices(project, flagged.target.devices));
 
-  SweepRequest request{.subject = subject,
+  SweepRequest request{.model_or_project = model_or_project,
                        .flags = flags,
                        .project = project::is_project_file(chosen) ? chosen : "",
                        .notes = project.notes,
                        .config = EW_TRY(config_of({&project.settings, &flags}, "")),
-                       .runners = project.runners};
+                       .custom_backends = project.custom_backends};
   const SweepConfig& sweep = request.config.sweep;
   request.folder = sweep.folder.empty() ? request.project.parent_path() / "out" : sweep.folder;
   request.stages = EW_TRY(apply_filter(project, sweep.only, request.left_out));
@@ -168,10 +165,10 @@ Result<SweepRequest> SweepRequest::from(const std::string& subject, const Settin
   return request;
 }
 
-std::optional<Path> output_folder_of(const std::string& subject, const Settings& flags) {
-  const Path file = subject.empty() ? Path(project::kDefaultName) : Path(subject);
+std::optional<Path> output_folder_of(const std::string& model_or_project, const Settings& flags) {
+  const Path file = model_or_project.empty() ? Path(project::kDefaultName) : Path(model_or_project);
   if (const Setting* given = find_setting(flags, "output-dir")) return given->values[0];
-  if (subject.empty() && !is_file(file)) return std::nullopt;
+  if (model_or_project.empty() && !is_file(file)) return std::nullopt;
   return project::is_project_file(file) ? project::output_folder_in(file) : "out";
 }
 

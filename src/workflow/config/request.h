@@ -23,7 +23,7 @@ struct ModelRequest {
 };
 
 struct SweepRequest {
-  std::string subject;  // as typed
+  std::string model_or_project;  // as typed
   Settings flags;
   Path project;  // empty without one
   std::vector<std::string> notes;
@@ -31,20 +31,20 @@ struct SweepRequest {
   std::vector<ModelRequest> models;
   std::vector<DeviceRequest> devices;
   std::vector<NamedDevice> named_devices;
-  CustomBackends runners;
+  CustomBackends custom_backends;
   Path folder;
 
   // What --only selects. No stages mean all.
   std::set<Stage> stages;
   LeftOut left_out;
 
-  // `subject` is a model, a project file, or empty for the default project.
-  static Result<SweepRequest> from(const std::string& subject, const Settings& flags);
+  // `model_or_project` is a model, a project file, or empty for the default project.
+  static Result<SweepRequest> from(const std::string& model_or_project, const Settings& flags);
 
   bool is_filtered() const { return !config.sweep.only.empty(); }
 };
 
 // Where that sweep would write, as far as can be told if its request is refused. Empty without a subject.
-std::optional<Path> output_folder_of(const std::string& subject, const Settings& flags);
+std::optional<Path> output_folder_of(const std::string& model_or_project, const Settings& flags);
 
 }  // namespace edgewise

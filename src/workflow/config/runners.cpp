@@ -1,4 +1,4 @@
-// The `runners` of a project file: back ends that are made of commands.
+// The `custom_backends` of a project file: back ends that are made of commands.
 #include <algorithm>
 
 #include "base/spelling.h"
@@ -16,7 +16,8 @@ Result<std::vector<std::string>> split_command(std::string_view text) {
   bool is_in_word = false;
   for (const char c : text) {
     if (!quote && std::string_view("|&;<>$`").find(c) != std::string_view::npos)
-      return invalid("no shell reads it, so '{}' would do nothing", c).hint("quote it, or write sh -c '...'");
+      return invalid("no shell runs the command, so '{}' would do nothing", c)
+          .hint("quote it, or write sh -c '...'");
     const bool is_gap = !quote && std::isspace(static_cast<unsigned char>(c));
     if (!std::exchange(is_in_word, !is_gap) && !is_gap) words.emplace_back();
     if (c == quote || (!quote && (c == '\'' || c == '"'))) {
@@ -59,7 +60,7 @@ Result<void> read_runner_key(const Document& document, const Entry& entry, Comma
 }  // namespace
 
 Result<CustomBackends> read_runners(const Document& document, const Entry& section) {
-  CustomBackends runners;
+  CustomBackends custom_backends;
   std::error_code ignored;
   const Path folder = std::filesystem::absolute(document.file(), ignored).lexically_normal().parent_path();
   for (const Entry& named : EW_TRY(document.entries_of(section))) {
@@ -72,10 +73,11 @@ Result<CustomBackends> read_runners(const Document& document, const Entry& secti
     CommandTemplate commands{named.key, folder};
     for (const Entry& entry : EW_TRY(document.entries_of(named)))
       EW_TRY(read_runner_key(document, entry, commands));
-    runners.push_back(EW_TRY(backend_from(std::move(commands))
-                                 .within("{}: runner '{}'", document.location_of(named.at), named.key)));
+    custom_backends.push_back(
+        EW_TRY(backend_from(std::move(commands))
+                   .within("{}: runner '{}'", document.location_of(named.at), named.key)));
   }
-  return runners;
+  return custom_backends;
 }
 
 }  // namespace edgewise::project

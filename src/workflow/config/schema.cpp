@@ -13,11 +13,10 @@ Json one_or_list(const Json& item) {
 
 Json schema_of(const Option& option) {
   using enum Option::Type;
-  // A project's runners are back ends too, and a preset may be a file.
-  const bool has_other_values = option.name == "backend" || option.file != Option::File::kNone;
-  const Json word = option.choices.empty() ? Json{{"type", {"string", "number"}}}
-                    : has_other_values     ? Json{{"type", "string"}, {"examples", option.choices}}
-                                           : Json{{"enum", option.choices}};
+
+  const Json word = option.choices.empty()      ? Json{{"type", {"string", "number"}}}
+                    : option.takes_other_values ? Json{{"type", "string"}, {"examples", option.choices}}
+                                                : Json{{"enum", option.choices}};
   Json schema = {{"anyOf", {word, {{"type", "null"}}}}};
   if (option.type == kToggle) schema = {{"type", {"boolean", "null"}}};
   if (option.type == kInteger) schema = {{"type", {"integer", "null"}}};

@@ -22,8 +22,8 @@ using Choice = std::vector<size_t>;  // the layers to keep in float, as indices 
 // host.
 class ChoiceScorer {
  public:
-  ChoiceScorer(const SearchJob& job, const DataLoader& loader, const Target& host)
-      : job_(job), loader_(loader), host_(host) {}
+  ChoiceScorer(const SearchArgs& args, const DataLoader& loader, const Target& host)
+      : args_(args), loader_(loader), host_(host) {}
 
   Result<void> score_float(const Graph& graph) {
     float_ = EW_TRY(score(graph, "scoring the float model"));
@@ -35,7 +35,7 @@ class ChoiceScorer {
   }
 
   const Evaluation& of_float() const { return float_; }
-  double max_drop() const { return job_.budget.max_drop_from(float_.primary()); }
+  double max_drop() const { return args_.budget.max_drop_from(float_.primary()); }
 
   Result<Verdict> verdict_on(const Choice& choice,
                              const std::function<Result<Variant>(const Choice&)>& build) {
@@ -50,12 +50,12 @@ class ChoiceScorer {
   Result<Evaluation> score(const Graph& graph, const std::string& activity) const {
     const Artifact artifact = EW_TRY(plan_of(graph));
     const Progress progress = [&](std::string_view, int64_t done, int64_t total) {
-      job_.options.progress(activity, done, total);
+      args_.options.progress(activity, done, total);
     };
-    return evaluate(host_, artifact, {loader_, job_.task, progress});
+    return evaluate(host_, artifact, {loader_, args_.task, progress});
   }
 
-  const SearchJob& job_;
+  const SearchArgs& args_;
   const DataLoader& loader_;
   const Target& host_;
   Evaluation float_;
@@ -69,12 +69,12 @@ bool may_keep_budget(const Verdict& verdict) {
 
 class MixedPrecisionSearch {
  public:
-  MixedPrecisionSearch(const SearchJob& job, Quantizer& quantizer, const Target& host)
-      : job_(job),
+  MixedPrecisionSearch(const SearchArgs& args, Quantizer& quantizer, const Target& host)
+      : args_(args),
         quantizer_(quantizer),
         host_(host),
-        searched_(job, job.sets.searched, host),
-        held_out_(job, job.sets.held_out, host) {}
+        searched_(args, args.sets.searched, host),
+        held_out_(args, args.sets.held_out, host) {}
 
   Result<SearchResult> run() {
     for (ChoiceScorer* scorer : {&searched_, &held_out_}) EW_TRY(scorer->score_float(quantizer_.graph()));
@@ -89,7 +89,7 @@ class MixedPrecisionSearch {
                   .max_drop = held_out_.max_drop(),
                   .searched = searched_.of_float().samples,
                   .held_out = held_out_.of_float().samples,
-                  .calibrated = job_.options.calibrator->data().samples};
+                  .calibrated = args_.options.calibrator->data().samples};
     while (true) {
       search.verdict = EW_TRY(verdict_of(held_out_, choice));
       if (++search.confirmations == kMaxConfirmations || keeps_budget(search.verdict)) break;
@@ -109,13 +109,13 @@ class MixedPrecisionSearch {
   Result<void> rank() {
     if (!ranking_.empty()) return {};
     constexpr int64_t kMaxSamples = 32;
-    const DataLoader& searched = job_.sets.searched;
+    const DataLoader& searched = args_.sets.searched;
     const DataLoader subset_loader{at_most(searched.dataset, kMaxSamples * searched.input_spec.batch),
                                    searched.input_spec};
     const CalibrationData samples =
         calibration_data(EW_TRY(ReadableSamples::of(subset_loader, "reading samples", ignore_progress)));
     ranking_ = EW_TRY(rank_layers(quantizer_, samples,
-                                  job_.target.device->is_emulated() ? host_ : job_.target, job_.options));
+                                  args_.target.device->is_emulated() ? host_ : args_.target, args_.options));
     return {};
   }
 
@@ -181,7 +181,7 @@ class MixedPrecisionSearch {
     return choice;
   }
 
-  const SearchJob& job_;
+  const SearchArgs& args_;
   Quantizer& quantizer_;
   const Target& host_;
   ChoiceScorer searched_, held_out_;
@@ -222,11 +222,11 @@ DataLoader SearchSets::without_held_out(const DataLoader& calibration) const {
              : DataLoader{subset(calibration.dataset, std::move(others)), calibration.input_spec};
 }
 
-Result<SearchResult> search_for_budget(const SearchJob& job) {
-  EW_TRY(check_target_supports(job.recipe, *job.options.target));
+Result<SearchResult> search_for_budget(const SearchArgs& args) {
+  EW_TRY(check_target_supports(args.recipe, *args.options.target));
   const Target host = EW_TRY(Target::host());
-  Quantizer quantizer = EW_TRY(Quantizer::prepare(job.model, job.recipe.scheme, job.options));
-  return MixedPrecisionSearch(job, quantizer, host).run();
+  Quantizer quantizer = EW_TRY(Quantizer::prepare(args.model, args.recipe.scheme, args.options));
+  return MixedPrecisionSearch(args, quantizer, host).run();
 }
 
 }  // namespace edgewise

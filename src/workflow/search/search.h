@@ -16,7 +16,7 @@ struct SearchSets {
   DataLoader without_held_out(const DataLoader& calibration) const;
 };
 
-struct SearchJob {
+struct SearchArgs {
   const Graph& model;
   const Recipe& recipe;
   const RecipeOptions& options;
@@ -32,6 +32,6 @@ struct SearchResult {
 };
 
 // Where the budget cannot be kept, this is the nearest that it came.
-Result<SearchResult> search_for_budget(const SearchJob& job);
+Result<SearchResult> search_for_budget(const SearchArgs& args);
 
 }  // namespace edgewise

@@ -11,7 +11,7 @@ namespace {
 
 CacheKey calibration_key(const ImportedModel& model, const CalibrationSet& set, CalibrationDetail detail) {
   CacheKey key("calibrate");
-  set.describe(key.add("model", model.key).add("moments", "{}", detail == CalibrationDetail::kMoments));
+  set.add_to_key(key.add("model", model.key).add("moments", "{}", detail == CalibrationDetail::kMoments));
   return key;
 }
 
@@ -29,47 +29,47 @@ Result<CalibrationSet> CalibrationSet::open(const Config& config, const ModelPor
   if (set.is_saved_ || set.path_.empty()) return set;
 
   if (given.empty()) {
-    // UploadStatus samples back would make the score differ from `eval`'s, so only those that --limit leaves
+    // Holding samples back would make the score differ from `eval`'s, so only those that --limit leaves
     // over are preferred. Any overlap is reported.
     std::vector<int64_t> unscored = other_indices(scored->whole->size(), scored->chosen);
     set.is_scored_data_ = std::ssize(unscored) < set.max_samples_;
-    set.pool_ = {set.is_scored_data_ ? scored->whole : subset(scored->whole, std::move(unscored)),
-                 scored->loader.input_spec};
+    set.candidates_ = {set.is_scored_data_ ? scored->whole : subset(scored->whole, std::move(unscored)),
+                       scored->loader.input_spec};
   } else {
     // With nothing to score, --labels is a list that names the calibration images.
     const DataSource source{.path = given,
                             .labels = scored ? Path() : scoring.data.labels,
                             .wants_labels = false,
                             .prefers_training = true};
-    set.pool_ = EW_TRY(open_data(source, ports, scoring.preprocess, scoring.task).about("calib"));
+    set.candidates_ = EW_TRY(open_data(source, ports, scoring.preprocess, scoring.task).about("calib"));
     std::error_code unknown;
     set.is_scored_data_ = scored && std::filesystem::equivalent(given, scoring.data.path, unknown) &&
-                          set.pool_.dataset->size() == scored->whole->size();
+                          set.candidates_.dataset->size() == scored->whole->size();
   }
-  set.drawn_ = {at_most(set.pool_.dataset, set.max_samples_, set.seed_), set.pool_.input_spec};
+  set.selected_ = {at_most(set.candidates_.dataset, set.max_samples_, set.seed_), set.candidates_.input_spec};
   return set;
 }
 
 void CalibrationSet::exclude_held_out(const SearchSets& sets) {
-  if (is_saved_ || std::exchange(excludes_held_out_, true)) return;
-  DataLoader samples = drawn_;
+  if (is_saved_) return;
+  DataLoader samples = selected_;
   if (is_scored_data_) samples.dataset = at_most(sets.searched.dataset, max_samples_, seed_);
   samples = sets.without_held_out(samples);
-  if (samples.dataset == drawn_.dataset) return;
-  drawn_ = std::move(samples);
+  if (samples.dataset == selected_.dataset) return;
+  selected_ = std::move(samples);
   readable_.reset();
   calibrator_.reset();
 }
 
 Result<void> CalibrationSet::hash(const Progress& progress) {
   if (is_saved_) key_ = Hash::of(EW_TRY(FileBytes::open(path_)).bytes());
-  if (drawn_.dataset) key_ = hash_samples(*drawn_.dataset, progress);
+  if (selected_.dataset) key_ = hash_samples(*selected_.dataset, progress);
   return {};
 }
 
-void CalibrationSet::describe(CacheKey& key) const {
+void CalibrationSet::add_to_key(CacheKey& key) const {
   if (exists())
-    key.add("calibration", "{}, {}", key_.name(), is_saved_ ? "saved" : drawn_.input_spec.describe());
+    key.add("calibration", "{}, {}", key_.name(), is_saved_ ? "saved" : selected_.input_spec.describe());
 }
 
 Result<CalibrationSummary> CalibrationSet::read(const Progress& progress) {
@@ -79,9 +79,10 @@ Result<CalibrationSummary> CalibrationSet::read(const Progress& progress) {
     return CalibrationSummary{.source = path_, .samples = calibrator_->data().samples};
   }
   if (!readable_)
-    readable_ = EW_TRY(ReadableSamples::of(drawn_, "reading calibration samples", progress).about("calib"));
+    readable_ =
+        EW_TRY(ReadableSamples::of(selected_, "reading calibration samples", progress).about("calib"));
   return CalibrationSummary{.source = path_,
-                            .preprocess = drawn_.input_spec.preprocess,
+                            .preprocess = selected_.input_spec.preprocess,
                             .samples = readable_->loader.dataset->size(),
                             .skipped = readable_->skipped};
 }
@@ -104,13 +105,13 @@ void calibrate(Step& step, const ImportedModel& model, CalibrationSet& set, Cali
                int threads) {
   const auto load = [&](const Hash& statistics) {
     const std::optional<FileBytes> file = step.cache().read_file(statistics);
-    if (!file || step.is_dry()) return file.has_value();
+    if (!file || step.is_dry_run()) return file.has_value();
     const Result<Calibrator*> calibrator = set.calibrator(threads, step.progress());
     return calibrator.ok() && (*calibrator)->learn(file->bytes()).ok();
   };
   // Statistics with moments hold the ranges too.
   for (const CalibrationDetail sufficient : {detail, CalibrationDetail::kMoments})
-    step.recall<Hash>(calibration_key(model, set, sufficient), load);
+    step.load_cached<Hash>(calibration_key(model, set, sufficient), load);
 
   step.run<Hash>(calibration_key(model, set, detail), [&]() -> Result<Hash> {
     Calibrator& calibrator = *EW_TRY(set.calibrator(threads, step.progress()));

@@ -12,13 +12,17 @@ namespace edgewise {
 // Calibration samples, or a saved calibration, or neither.
 class CalibrationSet {
  public:
-  // Quick. Without --calib, it draws on the data of `scored`, which may be null.
+  // Reads no sample. Without --calib, it draws on the data of `scored`, which may be null.
   static Result<CalibrationSet> open(const Config& config, const ModelPorts& ports, const TestSet* scored);
 
-  bool exists() const { return is_saved_ || drawn_.dataset; }
+  bool exists() const { return is_saved_ || selected_.dataset; }
+  // Whether the recipe uses the statistics of exactly these samples. A search may leave some out.
+  bool serves(const Recipe& recipe) const {
+    return exists() && recipe.uses_calibration() && !(recipe.searches && is_scored_data_);
+  }
   // All that the samples were drawn from. Its dataset is null without samples.
-  const DataLoader& pool() const { return pool_; }
-  const DataLoader& samples() const { return drawn_; }
+  const DataLoader& candidates() const { return candidates_; }
+  const DataLoader& samples() const { return selected_; }
 
   // Calibrating on the samples that confirm a mixed-precision search would flatter its result.
   void exclude_held_out(const SearchSets& sets);
@@ -26,7 +30,7 @@ class CalibrationSet {
   // Reads the samples' files. The key is known from then on.
   Result<void> hash(const Progress& progress);
   const Hash& key() const { return key_; }
-  void describe(CacheKey& key) const;
+  void add_to_key(CacheKey& key) const;
 
   // Decodes the samples, to find those that are unreadable, or loads the saved calibration.
   Result<CalibrationSummary> read(const Progress& progress);
@@ -36,10 +40,10 @@ class CalibrationSet {
 
  private:
   Path path_;
-  bool is_saved_ = false, is_scored_data_ = false, excludes_held_out_ = false;
+  bool is_saved_ = false, is_scored_data_ = false;
   int64_t max_samples_ = 0;
   uint64_t seed_ = 0;
-  DataLoader pool_, drawn_;
+  DataLoader candidates_, selected_;
   Hash key_;
   std::optional<ReadableSamples> readable_;
   std::shared_ptr<Calibrator> calibrator_;

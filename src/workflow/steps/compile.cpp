@@ -8,18 +8,18 @@
 namespace edgewise {
 namespace {
 
-CacheKey compile_key(const CompileJob& job) {
-  const Backend& backend = *job.slot.backend;
+CacheKey compile_key(const CompileArgs& args) {
+  const Backend& backend = *args.planned.backend;
   CacheKey key("compile");
-  add_model(key, job.files, job.inputs, job.options.import);
-  key.add("rewrites", "{}", job.options.compile.rewrite).add("back end", "{}", job.slot.description);
-  if (!backend.runs_plans) key.add("device", "{}", job.slot.device.identity);
+  add_model(key, args.files, args.inputs, args.options.import);
+  key.add("rewrites", "{}", args.options.compile.rewrite).add("back end", "{}", args.planned.description);
+  if (!backend.runs_plans) key.add("device", "{}", args.planned.device.identity);
   if (backend.runs_plans && !backend.options.empty())
-    key.add("flags", "{}", job.slot.engine.choices.describe());
-  if (const std::optional<Normalization>& n = job.request.normalization; n && backend.folds_normalization)
+    key.add("flags", "{}", args.planned.engine.choices.describe());
+  if (const std::optional<Normalization>& n = args.request.normalization; n && backend.folds_normalization)
     key.add("normalization", "over {}, mean {}, deviation {}, bgr {}", n->divisor, fmt::join(n->mean, ","),
             fmt::join(n->deviation, ","), n->bgr);
-  if (const std::string& extension = job.request.extension;
+  if (const std::string& extension = args.request.extension;
       !extension.empty() && extension != backend.extension)
     key.add("format", "{}", extension);
   return key;
@@ -37,35 +37,35 @@ std::optional<Artifact> load_artifact(const Compiled& record, const Path& path, 
   return artifact;
 }
 
-Result<Artifact> build_artifact(Step& step, const CompileJob& job) {
-  const Backend& backend = *job.slot.backend;
-  const Artifact imported = EW_TRY(job.import());
-  if (backend.runs_plans) return Target::portable(backend, job.slot.engine.choices).compile(imported);
+Result<Artifact> build_artifact(Step& step, const CompileArgs& args) {
+  const Backend& backend = *args.planned.backend;
+  const Artifact imported = EW_TRY(args.import());
+  if (backend.runs_plans) return Target::portable(backend, args.planned.engine.choices).compile(imported);
   step.progress()("building for " + backend.name, 0, 1);
   return on_any_replica<Artifact>(
-      *job.slot.target, [&](const Target& target) { return target.compile(imported, job.request); });
+      *args.planned.target, [&](const Target& target) { return target.compile(imported, args.request); });
 }
 
-Result<void> install_artifact(const CompileJob& job, Artifact& artifact) {
-  if (!job.write) return {};
-  EW_TRY(job.write(artifact));
-  artifact.file = EW_TRY(FileBytes::open(job.path));
+Result<void> install_artifact(const CompileArgs& args, Artifact& artifact) {
+  if (!args.write) return {};
+  EW_TRY(args.write(artifact));
+  artifact.file = EW_TRY(FileBytes::open(args.path));
   return {};
 }
 
 }  // namespace
 
-std::optional<CompiledArtifact> compile(Step& step, const CompileJob& job) {
-  const CacheKey key = compile_key(job);
+std::optional<CompiledArtifact> compile(Step& step, const CompileArgs& args) {
+  const CacheKey key = compile_key(args);
   std::optional<Artifact> artifact;
-  std::optional<Compiled> record = step.recall<Compiled>(key, [&](const Compiled& cached) {
-    artifact = load_artifact(cached, job.path, step.cache());
-    return artifact && (step.is_dry() || install_artifact(job, *artifact).ok());
+  std::optional<Compiled> record = step.load_cached<Compiled>(key, [&](const Compiled& cached) {
+    artifact = load_artifact(cached, args.path, step.cache());
+    return artifact && (step.is_dry_run() || install_artifact(args, *artifact).ok());
   });
   const auto build = [&]() -> Result<Compiled> {
-    artifact = EW_TRY(build_artifact(step, job));
+    artifact = EW_TRY(build_artifact(step, args));
     for (const std::string& note : artifact->notes) step.log(note);
-    EW_TRY(install_artifact(job, *artifact));
+    EW_TRY(install_artifact(args, *artifact));
     Compiled built{cache_file(artifact->file, step.cache()), *artifact};
     for (const auto& [extension, file] : artifact->sidecars)
       built.sidecars.emplace_back(extension, cache_file(file, step.cache()));
@@ -85,12 +85,12 @@ Result<Artifact> compile_for(const Target& target, const OpenedModel& model, con
   Step& step = steps.add({Stage::kCompile});
   const std::optional<CompiledArtifact> compiled =
       compile(step, {EW_TRY(model.file_hashes()), imported.inputs, model.options, [&] { return imported; },
-                     TargetSlot::of(target), request});
+                     PlannedTarget::of(target), request});
   EW_TRY(steps.first_failure().within("{}", model.path.string()));
   steps.cache().trim();
   Artifact artifact = compiled->artifact;
   if (artifact.build_seconds && step.job().status == JobStatus::kCached)
-    artifact.notes.emplace_back("it was built earlier, and --no-cache builds it again");
+    artifact.notes.emplace_back("the artifact was built earlier, and --no-cache builds it again");
   return artifact;
 }
 

@@ -7,14 +7,14 @@
 
 namespace edgewise {
 
-struct CompileJob {
+struct CompileArgs {
   // The model, as add_model() takes it.
   std::vector<Hash> files;
   std::vector<Port> inputs;
   ModelOptions options;
   std::function<Result<Artifact>()> import;
 
-  const TargetSlot& slot;
+  const PlannedTarget& planned;
   CompileRequest request;
 
   // A sweep has the artifact written to its output folder, and then measures that file.
@@ -27,7 +27,7 @@ struct CompiledArtifact {
   Artifact artifact;
 };
 
-std::optional<CompiledArtifact> compile(Step& step, const CompileJob& job);
+std::optional<CompiledArtifact> compile(Step& step, const CompileArgs& args);
 
 // The same step for a single command. `imported` is from OpenedModel::import_for(). Errors name the model.
 Result<Artifact> compile_for(const Target& target, const OpenedModel& model, const Artifact& imported,

@@ -3,20 +3,20 @@
 namespace edgewise {
 
 std::vector<Result<Evaluation>> evaluate(const Target& target, std::span<const Artifact> artifacts,
-                                         const EvaluateJob& job) {
+                                         const EvaluateArgs& args) {
   std::optional<Journal> journal;
-  if (job.name.empty()) {
+  if (args.name.empty()) {
     journal.emplace();
   } else {
-    journal.emplace(fmt::format("{} {} {} {} {} {}", job.name, target.device->base_name(),
-                                target.backend->name, job.loader.dataset->name(0), job.loader.dataset->size(),
-                                job.loader.input_spec.describe()));
+    journal.emplace(fmt::format("{} {} {} {} {} {}", args.name, target.device->base_name(),
+                                target.backend->name, args.loader.dataset->name(0),
+                                args.loader.dataset->size(), args.loader.input_spec.describe()));
   }
-  if (job.is_fresh) journal->forget_earlier();
+  if (args.ignores_cache) journal->forget_earlier();
 
   std::vector<Result<Evaluation>> evaluations = evaluate_variants(
-      target, artifacts, job.task,
-      {job.loader, *journal, job.progress, job.concurrent_targets, job.decoded, job.done_elsewhere});
+      target, artifacts, args.task,
+      {args.loader, *journal, args.progress, args.concurrent_targets, args.decoded, args.done_elsewhere});
   const auto lost_device = [](const Result<Evaluation>& one) {
     return !one.ok() && one.error().kind() == ErrorKind::kDevice;
   };
@@ -25,16 +25,16 @@ std::vector<Result<Evaluation>> evaluate(const Target& target, std::span<const A
 }
 
 Result<void> predict_chunks(
-    const Target& target, std::span<const Artifact> artifacts, const EvaluateJob& job, int64_t first,
+    const Target& target, std::span<const Artifact> artifacts, const EvaluateArgs& args, int64_t first,
     int64_t end, const std::function<void(size_t artifact, int64_t chunk, const ChunkPredictions&)>& take) {
   std::vector<std::unique_ptr<Task>> tasks;
   std::vector<InferenceJob> jobs;
   for (const Artifact& artifact : artifacts) {
-    tasks.push_back(EW_TRY(Task::of(artifact.outputs, job.loader, job.task)));
+    tasks.push_back(EW_TRY(Task::of(artifact.outputs, args.loader, args.task)));
     jobs.push_back(tasks.back()->inference_job(artifact));
   }
   Journal journal;
-  InferenceOptions options{job.loader, journal};
+  InferenceOptions options{args.loader, journal};
   options.done_elsewhere = [&](size_t /*artifact*/, int64_t chunk) {
     return chunk >= first && chunk < end ? std::nullopt : std::optional(ChunkPredictions{});
   };
@@ -45,7 +45,7 @@ Result<void> predict_chunks(
     for (int64_t chunk = first; chunk < end; ++chunk) {
       ChunkPredictions predictions{EW_TRY(journal.read(results.variants[i]->parts[chunk])), results.skipped};
       std::erase_if(predictions.skipped,
-                    [&](const SkippedSample& s) { return s.index / Chunks{job.loader}.length() != chunk; });
+                    [&](const SkippedSample& s) { return s.index / Chunks{args.loader}.length() != chunk; });
       take(i, chunk, predictions);
     }
   }

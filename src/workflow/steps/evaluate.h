@@ -5,14 +5,14 @@
 
 namespace edgewise {
 
-struct EvaluateJob {
+struct EvaluateArgs {
   const DataLoader& loader;
   const TaskOptions& task;
   Progress progress = ignore_progress;
 
   // Names the journal on disk from which an interrupted evaluation resumes. Empty to keep none.
   std::string name;
-  bool is_fresh = false;  // do not resume
+  bool ignores_cache = false;  // do not resume
 
   // See InferenceOptions.
   int64_t concurrent_targets = 1;
@@ -22,16 +22,16 @@ struct EvaluateJob {
 
 // The artifacts take the same inputs, so the samples are decoded and sent once for all of them.
 std::vector<Result<Evaluation>> evaluate(const Target& target, std::span<const Artifact> artifacts,
-                                         const EvaluateJob& job);
+                                         const EvaluateArgs& args);
 
-inline Result<Evaluation> evaluate(const Target& target, const Artifact& artifact, const EvaluateJob& job) {
-  return std::move(evaluate(target, {&artifact, 1}, job)[0]);
+inline Result<Evaluation> evaluate(const Target& target, const Artifact& artifact, const EvaluateArgs& args) {
+  return std::move(evaluate(target, {&artifact, 1}, args)[0]);
 }
 
 // The first half of evaluate(), for the chunks in [first, end). Another machine can take the predictions as
 // `done_elsewhere`.
 Result<void> predict_chunks(
-    const Target& target, std::span<const Artifact> artifacts, const EvaluateJob& job, int64_t first,
+    const Target& target, std::span<const Artifact> artifacts, const EvaluateArgs& args, int64_t first,
     int64_t end, const std::function<void(size_t artifact, int64_t chunk, const ChunkPredictions&)>& take);
 
 }  // namespace edgewise

@@ -113,6 +113,8 @@ Result<ImportedModel> ImportedModel::open(const ModelSource& source, const Model
   for (const DeclaredPort& input : source.inputs) imported.files.push_back(input.sample);
   CacheKey key("model");
   add_model(key, EW_TRY(imported.file_hashes()), imported.graph.input_ports(), options);
+  // A batch that --shape has fixed stays fixed in the variants, even at its default size.
+  for (const auto& shape : options.shapes) key.add("fixed", "{:?}", shape.first);
   imported.key = key.key();
   return imported;
 }
@@ -123,7 +125,7 @@ void ImportedModel::detect_dynamic_batch(Step& step) {
       step.log(fmt::format("input '{}' is {}", input.name, input.type));
     return model->has_dynamic_batch(options.import);
   };
-  has_dynamic_batch = step.recall_or_run<bool>(CacheKey("convert").add("model", key), detect).value_or(false);
+  has_dynamic_batch = step.load_or_run<bool>(CacheKey("convert").add("model", key), detect).value_or(false);
 }
 
 ModelPorts ImportedModel::ports() const {

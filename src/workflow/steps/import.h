@@ -11,9 +11,10 @@ namespace edgewise {
 
 // A model's file, downloaded and converted if need be, or a compiled plan.
 struct OpenedModel {
-  Path path;                     // as the user knows it, which may be a URL
-  std::optional<Model> model;    // this,
-  std::optional<Artifact> plan;  // or this
+  Path path;  // as the user knows it, which may be a URL
+  // Exactly one of `model` and `plan` is set.
+  std::optional<Model> model;
+  std::optional<Artifact> plan;
   ModelOptions options;
   std::vector<Path> files;  // all that were read, which no output may replace
   Path original;            // the file that was named, before any conversion
@@ -60,7 +61,7 @@ struct ImportedModel : OpenedModel {
 // The inputs that importing has made constant: by --const, or because their given values decide a shape.
 std::map<std::string, Tensor> constant_inputs(const ImportOptions& options, const std::vector<Port>& inputs);
 
-// Adds a model as imported. Its inputs stand for the options that gave their shapes.
+// Adds all that decides a model's graph: its files, its inputs' shapes, its constant inputs and its cuts.
 void add_model(CacheKey& key, std::span<const Hash> files, const std::vector<Port>& inputs,
                const ImportOptions& options);
 

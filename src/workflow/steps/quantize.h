@@ -7,14 +7,15 @@
 
 namespace edgewise {
 
-struct QuantizeJob {
+struct QuantizeArgs {
   const ImportedModel& model;
   Samples& samples;
   const Config& config;
   const Recipe& recipe;
-  const QuantTarget& layout;
+  const QuantTarget& quant_target;
   Path path;
-  const TargetSlot* cost_target;  // where a mixed-precision search times the layers; null for other recipes
+  const PlannedTarget*
+      cost_target;  // where a mixed-precision search times the layers; null for other recipes
 };
 
 struct QuantizedVariant {
@@ -23,10 +24,10 @@ struct QuantizedVariant {
   std::optional<FileBytes> equalized;
 };
 
-// Both leave the variant at the job's path. Recalling comes first, since a cached variant needs no
+// Both leave the variant at the given path. Recalling comes first, since a cached variant needs no
 // calibration.
-std::optional<QuantizedVariant> recall_variant(Step& step, const QuantizeJob& job);
-std::optional<QuantizedVariant> quantize(Step& step, const QuantizeJob& job);
+std::optional<QuantizedVariant> load_cached_variant(Step& step, const QuantizeArgs& args);
+std::optional<QuantizedVariant> quantize(Step& step, const QuantizeArgs& args);
 
 // Where a variant's weights go, if they are external data.
 inline Path external_data_path(const Path& model) { return model.string() + ".data"; }

@@ -28,7 +28,7 @@ Result<Samples> Samples::open(const Config& config, const ImportedModel& model, 
   std::optional<TestSet>& scored = samples.scored;
   if (!scoring.data.path.empty()) scored = EW_TRY(TestSet::open(scoring, model.ports()).about("data"));
   samples.calibration = EW_TRY(CalibrationSet::open(config, model.ports(), scored ? &*scored : nullptr));
-  const DataLoader pool = samples.calibration.pool(), &data = scored ? scored->loader : pool;
+  const DataLoader pool = samples.calibration.candidates(), &data = scored ? scored->loader : pool;
   samples.opened_ = {scored ? scored->whole : nullptr, pool.dataset};
   if (data.dataset && !data.input_spec.preprocess && !pool.input_spec.preprocess)
     EW_TRY(
@@ -46,7 +46,7 @@ Result<Samples> Samples::open(const Config& config, const ImportedModel& model, 
 }
 
 std::optional<Normalization> Samples::normalization() const {
-  return (scored ? scored->loader : calibration.pool()).input_spec.layout().normalization;
+  return (scored ? scored->loader : calibration.candidates()).input_spec.layout().normalization;
 }
 
 std::vector<Path> Samples::files() const {
@@ -72,7 +72,7 @@ Result<void> Samples::hash(const Progress& progress, std::optional<Hash> scored_
   return calibration.hash(progress);
 }
 
-void Samples::describe_scoring(CacheKey& key) const {
+void Samples::add_scoring_to_key(CacheKey& key) const {
   key.add("data", "{}, {} samples", scored_key_.name(), scored->loader.dataset->size())
       .add("unmatched", "{:?}", fmt::join(scored->whole->warnings, " "))
       .add("inputs", "{}", scored->loader.input_spec.describe())
@@ -80,7 +80,7 @@ void Samples::describe_scoring(CacheKey& key) const {
       .add("classes", "{:?}", fmt::join(scored->task.mapping.flags(), " "));
 }
 
-void Samples::describe_test_inputs(CacheKey& key) const {
+void Samples::add_test_inputs_to_key(CacheKey& key) const {
   key.add("test inputs", "{}, {}", test_inputs_key_.name(),
           validated_.dataset ? validated_.input_spec.describe()
                              : fmt::format("seed {}, range [{}]", config_->scoring.seed,

@@ -7,8 +7,8 @@ namespace edgewise {
 
 class Samples {
  public:
-  // Quick. It refuses data that the model cannot be scored on. `config` and `model` must outlive it.
-  // Where nothing is scored, validation takes up to `max_test_inputs` of the calibration data.
+  // Reads no sample. It refuses data that the model cannot be scored on. `config` and `model` must outlive
+  // it. Where nothing is scored, validation takes up to `max_test_inputs` of the calibration data.
   static Result<Samples> open(const Config& config, const ImportedModel& model, bool calibrates,
                               int64_t max_test_inputs);
 
@@ -25,8 +25,8 @@ class Samples {
   // is told the key of the scored samples, since it reads only its shard.
   Result<void> hash(const Progress& progress, std::optional<Hash> scored_key = {});
   const Hash& scored_key() const { return scored_key_; }  // of the samples and their labels
-  void describe_scoring(CacheKey& key) const;
-  void describe_test_inputs(CacheKey& key) const;
+  void add_scoring_to_key(CacheKey& key) const;
+  void add_test_inputs_to_key(CacheKey& key) const;
 
   // The halves of the scored samples that a mixed-precision search uses.
   Result<SearchSets> search_sets() const;

@@ -40,7 +40,7 @@ Job Step::job() const {
   return job_;
 }
 
-bool Step::is_dry() const { return list_.policy_.is_dry; }
+bool Step::is_dry_run() const { return list_.policy_.is_dry_run; }
 
 StepCache& Step::cache() const { return list_.cache_; }
 
@@ -53,12 +53,13 @@ void Step::log(std::string_view text) {
 }
 
 Bytes Step::read_cached(const CacheKey& key) const {
-  return job().is_pending() && !list_.policy_.is_fresh ? cache().read(key.key()).value_or(Bytes()) : Bytes();
+  return job().is_pending() && !list_.policy_.ignores_cache ? cache().read(key.key()).value_or(Bytes())
+                                                            : Bytes();
 }
 
 bool Step::begin(const CacheKey& key) {
   const std::lock_guard lock(list_.mutex_);
-  if (!job_.is_due() || is_dry()) return false;
+  if (!job_.is_due() || is_dry_run()) return false;
   key_ = key.key();
   running_.emplace();
   for (const std::string& line : key.lines()) append(line);
@@ -97,7 +98,7 @@ void Step::mark_cached(std::string_view reason, const std::string& earlier_log) 
   write_log();
 }
 
-void Step::credit(const std::string& node, double seconds) {
+void Step::record_node_time(const std::string& node, double seconds) {
   const std::lock_guard lock(list_.mutex_);
   job_.nodes.insert(node);
   if (!running_) job_.seconds += seconds;
@@ -119,7 +120,7 @@ void Step::append(std::string_view text) {
   for (const std::string_view line : split_lines(text)) {
     if (line.empty()) continue;
     log_ += fmt::format("{} {}\n", time_in_utc(), printable(line));
-    if (!is_dry()) list_.observer_.log(fmt::format("[{}] {}", fmt::join(words_of(job_), " "), line));
+    if (!is_dry_run()) list_.observer_.log(fmt::format("[{}] {}", fmt::join(words_of(job_), " "), line));
   }
 }
 

@@ -1,5 +1,5 @@
 // A step is one unit of work, such as quantizing one variant. Its result is cached under a key of all that it
-// depends on. A sweep lists its steps as jobs, each with a status and a log.
+// depends on. Results and logs show each step as a Job, and its kind as a Stage.
 #pragma once
 
 #include <deque>
@@ -21,9 +21,9 @@ struct Observer {
 };
 
 struct StepPolicy {
-  bool is_dry = false;     // look results up in the cache, but run and write nothing
-  bool is_fresh = false;   // take nothing from the cache
-  std::set<Stage> stages;  // to run, with the stages that they need. Empty for all
+  bool is_dry_run = false;     // look results up in the cache, but run and write nothing
+  bool ignores_cache = false;  // take nothing from the cache
+  std::set<Stage> stages;      // to run, with the stages that they need. Empty for all
   Path log_folder;
 
   bool wants(Stage stage) const {
@@ -40,15 +40,15 @@ class Step {
 
   Job job() const;
   bool is_due() const { return job().is_due(); }
-  bool is_dry() const;
+  bool is_dry_run() const;
   StepCache& cache() const;
   Progress progress();
   void log(std::string_view text);
 
   // The cached result, if there is one and `is_usable` accepts it.
   template <class Record>
-  std::optional<Record> recall(const CacheKey& key,
-                               const std::function<bool(const Record&)>& is_usable = {}) {
+  std::optional<Record> load_cached(const CacheKey& key,
+                                    const std::function<bool(const Record&)>& is_usable = {}) {
     const auto cached = Serializer::decode<std::pair<std::string, Record>>(read_cached(key));
     if (!cached.ok() || (is_usable && !is_usable(cached->second))) return std::nullopt;
     mark_cached("taken from the cache", cached->first);
@@ -67,8 +67,8 @@ class Step {
   }
 
   template <class Record>
-  std::optional<Record> recall_or_run(const CacheKey& key, const std::function<Result<Record>()>& work) {
-    std::optional<Record> cached = recall<Record>(key);
+  std::optional<Record> load_or_run(const CacheKey& key, const std::function<Result<Record>()>& work) {
+    std::optional<Record> cached = load_cached<Record>(key);
     return cached ? std::move(cached) : run(key, work);
   }
 
@@ -88,14 +88,14 @@ class Step {
   void fail(const Error& error);
   void mark_cached(std::string_view reason, const std::string& earlier_log = "");
   // A cluster's node has left some or all of the result in the cache.
-  void credit(const std::string& node, double seconds);
+  void record_node_time(const std::string& node, double seconds);
 
  private:
   friend class StepList;
 
   Bytes read_cached(const CacheKey& key) const;
   std::string succeed();  // returns the log
-  // The list's mutex is held for these three.
+  // The list's mutex must be held for skip_dependents(), append() and write_log().
   void skip_dependents();
   void append(std::string_view text);
   void write_log() const;
@@ -109,7 +109,7 @@ class Step {
   std::optional<Stopwatch> running_;
 };
 
-// ResultList threads may use the list at once, each with steps of its own.
+// Several threads may use the list at once, each with steps of its own.
 class StepList {
  public:
   StepList(StepPolicy policy, int64_t cache_limit, const Observer& observer)

@@ -13,17 +13,17 @@ DeviceInfo DeviceInfo::of(const Device& device) {
   return {device.name(), identity, device.is_remote(), device.is_emulated(), machine.isas.back()};
 }
 
-TargetSlot TargetSlot::of(const Target& target, const EngineRequest& engine) {
+PlannedTarget PlannedTarget::of(const Target& target, const EngineRequest& engine) {
   return {DeviceInfo::of(*target.device), target.backend, engine, target.describe(),
           target.why_not_timed.empty(),   target};
 }
 
-bool TargetSlot::is_like_host() const {
+bool PlannedTarget::is_like_host() const {
   return backend->is_reference() && !device.is_remote && !device.is_emulated &&
          engine.isa.value_or(device.best_isa) == device.best_isa;
 }
 
-void TargetSlot::describe(CacheKey& key, bool for_timing) const {
+void PlannedTarget::add_to_key(CacheKey& key, bool for_timing) const {
   key.add("device", "{}", device.identity)
       .add("engine", "{}, {}, threads {}, tuned {}", description,
            name_of(engine.isa.value_or(device.best_isa)),

@@ -19,7 +19,7 @@ struct DeviceInfo {
 };
 
 // A back end on a device, whether or not that device could be reached.
-struct TargetSlot {
+struct PlannedTarget {
   DeviceInfo device;
   const Backend* backend = nullptr;
   EngineRequest engine;
@@ -28,11 +28,11 @@ struct TargetSlot {
   std::optional<Target> target;  // empty in a dry run, or after a failure
   std::optional<Error> failure;
 
-  static TargetSlot of(const Target& target, const EngineRequest& engine = {});
+  static PlannedTarget of(const Target& target, const EngineRequest& engine = {});
 
   bool is_like_host() const;
   // Adds what the outputs depend on, and what timings do too if `for_timing`.
-  void describe(CacheKey& key, bool for_timing = false) const;
+  void add_to_key(CacheKey& key, bool for_timing = false) const;
 };
 
 // Does the work on the target's device or, once that is lost, on a replica.

@@ -15,7 +15,7 @@ double finite_db(const Similarity& similarity) {
   return similarity.not_finite() > 0 ? -kExactDb : std::clamp(similarity.sqnr_db(), -kExactDb, kExactDb);
 }
 
-Result<std::optional<Plan>> emulated_fp16(const Network& network) {
+Result<std::optional<Plan>> emulated_fp16(const GraphOrPlan& network) {
   if (network.graph) return plan_with_emulated_fp16(*network.graph);
   const Plan plan = EW_TRY(network.unoptimized_plan());
   return precision_of(plan) == Precision::kFloat32 ? std::nullopt : std::optional(EW_TRY(emulate_fp16(plan)));
@@ -23,19 +23,19 @@ Result<std::optional<Plan>> emulated_fp16(const Network& network) {
 
 }  // namespace
 
-Result<Plan> Network::unoptimized_plan() const {
+Result<Plan> GraphOrPlan::unoptimized_plan() const {
   return graph ? compile(*graph, {.rewrite = false}) : parse_plan(plan);
 }
 
-Result<Precision> Network::precision() const {
+Result<Precision> GraphOrPlan::precision() const {
   return graph ? precision_of(*graph) : precision_of(EW_TRY(unoptimized_plan()));
 }
 
-Result<Reference> network_reference(const Network& network, const std::vector<Port>& inputs,
-                                    const std::vector<Port>& outputs, bool is_itself) {
+Result<Reference> network_reference(const GraphOrPlan& network, const std::vector<Port>& inputs,
+                                    const std::vector<Port>& outputs, bool is_self_check) {
   Reference reference = EW_TRY(plan_reference(EW_TRY(network.unoptimized_plan()), {{inputs, outputs}},
-                                              is_itself ? Isa::kScalar : best_isa()));
-  reference.kind = is_itself ? "self" : "model";
+                                              is_self_check ? Isa::kScalar : best_isa()));
+  reference.kind = is_self_check ? "self" : "model";
   reference.precision = EW_TRY(network.precision());
   return reference;
 }
@@ -59,14 +59,14 @@ Reference memoized(Reference reference) {
   return reference;
 }
 
-Result<ValidationOutcome> validate(const Target& target, const ValidateJob& job, const Progress& progress) {
+Result<ValidationOutcome> validate(const Target& target, const ValidateArgs& args, const Progress& progress) {
   const Precision precision =
-      std::max({EW_TRY(job.network.precision()), job.reference.precision, precision_of(job.artifact)});
-  const Thresholds thresholds = job.thresholds.with_defaults(precision);
-  const std::optional<Plan> emulated = EW_TRY(emulated_fp16(job.network));
+      std::max({EW_TRY(args.network.precision()), args.reference.precision, precision_of(args.artifact)});
+  const Thresholds thresholds = args.thresholds.with_defaults(precision);
+  const std::optional<Plan> emulated = EW_TRY(emulated_fp16(args.network));
   return ValidationOutcome{
       precision, thresholds,
-      EW_TRY(validate_outputs(target, {job.artifact, emulated, job.reference, job.inputs, thresholds},
+      EW_TRY(validate_outputs(target, {args.artifact, emulated, args.reference, args.inputs, thresholds},
                               progress))};
 }
 
@@ -88,12 +88,12 @@ Result<std::vector<int64_t>> count_fp16_overflows(const Graph& variant, const Da
     }
     return bytes;
   };
-  const InferenceJob job{artifact, {}, count_not_finite};
+  const InferenceJob args{artifact, {}, count_not_finite};
   Target host = EW_TRY(Target::host());
   host.load_options.use_cache = false;
   Journal journal;
   const Predictions predictions =
-      EW_TRY(std::move(run_inference(host, {&job, 1}, {loader, journal, progress}).variants[0]));
+      EW_TRY(std::move(run_inference(host, {&args, 1}, {loader, journal, progress}).variants[0]));
   std::vector<int64_t> totals(artifact.outputs.size());
   EW_TRY(predictions.for_each_chunk([&](std::span<const std::byte> counts) {
     for (int64_t i = 0, count = 0; !counts.empty(); totals[i++] += count)
@@ -123,7 +123,7 @@ Result<std::vector<LayerError>> layer_errors(const Graph& variant, const Graph& 
   for (const Node& node : reference.nodes())
     bytes = saturating_add(bytes, reference.type(node.outputs[0]).bytes());
   if (bytes > kMaxBytes)
-    return invalid("their values come to over 1 GiB; validate --layers has no such limit");
+    return invalid("the layers' activations exceed 1 GiB; validate --layers has no such limit");
   test_inputs.inferences = std::min(test_inputs.inferences, kMaxInferences);
   host.load_options = {.use_cache = false};
   const LayerTrace trace = EW_TRY(trace_layers(

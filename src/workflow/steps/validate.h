@@ -8,7 +8,7 @@
 namespace edgewise {
 
 // A graph, or else the file of a compiled plan.
-struct Network {
+struct GraphOrPlan {
   const Graph* graph = nullptr;
   FileBytes plan;
 
@@ -16,16 +16,16 @@ struct Network {
   Result<Precision> precision() const;
 };
 
-// The network without graph optimizations, in this process. Checking a model against itself tests the
-// kernels, so that reference shares none of them.
-Result<Reference> network_reference(const Network& network, const std::vector<Port>& inputs,
-                                    const std::vector<Port>& outputs, bool is_itself);
-// Keeps the outputs for the next variant, up to a limit on memory. ResultList threads may use the result.
+// The network without graph optimizations, in this process. A self-check tests the SIMD kernels, so its
+// reference runs on scalar kernels.
+Result<Reference> network_reference(const GraphOrPlan& network, const std::vector<Port>& inputs,
+                                    const std::vector<Port>& outputs, bool is_self_check);
+// Keeps the outputs for the next variant, up to a limit on memory. Several threads may use the result.
 Reference memoized(Reference reference);
 
-struct ValidateJob {
+struct ValidateArgs {
   const Artifact& artifact;
-  Network network;  // that the artifact was compiled from
+  GraphOrPlan network;  // that the artifact was compiled from
   const Reference& reference;
   const TestInputs& inputs;
   const Thresholds& thresholds;  // as given; the coarsest precision on either side decides the rest
@@ -37,7 +37,7 @@ struct ValidationOutcome {
   Validation validation;
 };
 
-Result<ValidationOutcome> validate(const Target& target, const ValidateJob& job, const Progress& progress);
+Result<ValidationOutcome> validate(const Target& target, const ValidateArgs& args, const Progress& progress);
 
 // For each output, how many values are NaN or infinite over all the samples with fp16 storage. One sample in
 // thousands may overflow, and a score on a CPU that widens fp16 does not show it.

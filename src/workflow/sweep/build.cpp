@@ -5,16 +5,16 @@
 namespace edgewise {
 
 Result<void> ModelSweep::build_variants() {
-  // Between two pieces of work, another process may take its timings.
+  // The host lock is released between steps, so that another process can benchmark.
   const auto run_and_save = [&](const std::function<void()>& work) {
-    const HostLoad load(sweep_.steps.observer().notice, !sweep_.steps.policy().is_dry);
+    const HostLoad load(sweep_.steps.observer().notice, !sweep_.steps.policy().is_dry_run);
     work();
     return sweep_.update([] {});
   };
-  EW_TRY(run_and_save([&] { model_->detect_dynamic_batch(*convert_); }));
-  recall_variants();
+  EW_TRY(run_and_save([&] { model_->detect_dynamic_batch(*import_step_); }));
+  load_cached_variants();
   if (sweep_.cluster) EW_TRY(build_on_cluster());
-  if (calibrate_) EW_TRY(run_and_save([&] { calibrate_if_needed(); }));
+  if (calibrate_step_) EW_TRY(run_and_save([&] { calibrate_if_needed(); }));
   for (size_t i = 0; i < variants_.size(); ++i) {
     EW_TRY(run_and_save([&] {
       quantize_variant(variants_[i]);
@@ -28,10 +28,10 @@ Result<void> ModelSweep::build_variants() {
 }
 
 void ModelSweep::build_only(std::optional<size_t> index) {
-  model_->detect_dynamic_batch(*convert_);
-  recall_variants();
+  model_->detect_dynamic_batch(*import_step_);
+  load_cached_variants();
   SweptVariant* variant = index && *index < variants_.size() ? &variants_[*index] : nullptr;
-  if (calibrate_ && (!variant || variant->recipe->uses_calibration())) calibrate_if_needed();
+  if (calibrate_step_ && (!variant || variant->recipe->uses_calibration())) calibrate_if_needed();
   if (variant) quantize_variant(*variant);
 }
 
@@ -41,9 +41,9 @@ Result<void> ModelSweep::build_on_cluster() {
     return sweep_.cluster->run(std::move(jobs), results_.name, *samples_, sweep_.steps);
   };
   const std::optional<CalibrationDetail> detail = calibration_needed();
-  if (calibrate_ && detail &&
+  if (calibrate_step_ && detail &&
       !is_calibration_cached(sweep_.steps.cache(), *model_, samples_->calibration, *detail))
-    EW_TRY(run({{{RemoteTask::Kind::kCalibrate}, {calibrate_}}}));
+    EW_TRY(run({{{RemoteTask::Kind::kCalibrate}, {calibrate_step_}}}));
 
   std::vector<RemoteJob> jobs;
   for (int64_t index = 0; const SweptVariant& variant : variants_) {
@@ -52,27 +52,27 @@ Result<void> ModelSweep::build_on_cluster() {
     ++index;
   }
   EW_TRY(run(std::move(jobs)));
-  recall_variants();
+  load_cached_variants();
   return {};
 }
 
-QuantizeJob ModelSweep::quantize_job(const SweptVariant& variant) {
+QuantizeArgs ModelSweep::quantize_job(const SweptVariant& variant) {
   // A search times its layers on the first target, if that runs the reference back end on real hardware.
-  const TargetSlot& first = slots_[0];
+  const PlannedTarget& first = targets_[0];
   const bool can_time_layers = !first.failure && !first.device.is_emulated && first.backend->is_reference();
   return {*model_,
           *samples_,
           config_,
           *variant.recipe,
-          variant.layout ? *variant.layout : *config_.quantize.recipe.target,
+          variant.quant_target ? *variant.quant_target : *config_.quantize.recipe.target,
           variant.path,
           can_time_layers ? &first : host_};
 }
 
-void ModelSweep::recall_variants() {
+void ModelSweep::load_cached_variants() {
   for (SweptVariant& variant : variants_) {
     if (variant.quantize && !variant.quantized)
-      variant.quantized = recall_variant(*variant.quantize, quantize_job(variant));
+      variant.quantized = load_cached_variant(*variant.quantize, quantize_job(variant));
   }
 }
 
@@ -81,7 +81,7 @@ std::optional<CalibrationDetail> ModelSweep::calibration_needed() const {
   std::optional<CalibrationDetail> detail;
   if (!sweep_.steps.policy().wants(Stage::kQuantize)) detail = CalibrationDetail::kRanges;
   for (const SweptVariant& variant : variants_) {
-    if (!variant.quantized && variant.recipe->uses_calibration())
+    if (!variant.quantized && samples_->calibration.serves(*variant.recipe))
       detail = std::max(detail.value_or(CalibrationDetail::kRanges), detail_for(*variant.recipe));
   }
   return detail;
@@ -89,8 +89,9 @@ std::optional<CalibrationDetail> ModelSweep::calibration_needed() const {
 
 void ModelSweep::calibrate_if_needed() {
   const std::optional<CalibrationDetail> detail = calibration_needed();
-  if (!detail) return calibrate_->mark_cached("not needed, since the jobs that it serves are cached");
-  calibrate(*calibrate_, *model_, samples_->calibration, *detail, config_.quantize.recipe.threads);
+  if (!detail)
+    return calibrate_step_->mark_cached("not needed, since no variant that is left to make uses it");
+  calibrate(*calibrate_step_, *model_, samples_->calibration, *detail, config_.quantize.recipe.threads);
 }
 
 void ModelSweep::quantize_variant(SweptVariant& variant) {
@@ -102,23 +103,23 @@ void ModelSweep::quantize_variant(SweptVariant& variant) {
 void ModelSweep::compile_build(Build& build) {
   const SweptVariant& variant = variants_[build.variant];
   if (!build.compile || !variant.quantized) return;
-  const Backend& backend = *build.slot->backend;
+  const Backend& backend = *build.planned->backend;
   const Quantized& record = variant.quantized->record;
 
-  CompileJob job{.files = {record.model.key},
-                 .inputs = model_->graph.input_ports(),
-                 .options = {model_->variant_options()},
-                 .slot = *build.slot,
-                 .request = {.normalization = samples_->normalization(),
-                             .log = [&](const std::string& text) { build.compile->log(text); }},
-                 .path = build.path};
+  CompileArgs job{.files = {record.model.key},
+                  .inputs = model_->graph.input_ports(),
+                  .options = {model_->variant_options()},
+                  .planned = *build.planned,
+                  .request = {.normalization = samples_->normalization(),
+                              .log = [&](const std::string& text) { build.compile->log(text); }},
+                  .path = build.path};
   if (record.weights) job.files.push_back(record.weights->key);
   job.import = [&]() -> Result<Artifact> {
     return backend.import_model(EW_TRY(Model::open(variant.path)), job.options);
   };
   job.write = [&](const Artifact& artifact) -> Result<void> {
     for (const auto& sidecar : artifact.sidecars)
-      EW_TRY(sweep_.claim(sidecar_path(build.path, sidecar.first)));
+      EW_TRY(sweep_.reserve(sidecar_path(build.path, sidecar.first)));
     return write_artifact(backend, artifact, build.path, model_->files);
   };
   build.compiled = compile(*build.compile, job);

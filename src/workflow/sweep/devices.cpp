@@ -25,9 +25,9 @@ std::vector<SweepDevice> cached_devices(const DeviceRequest& device, const std::
 
 Result<std::vector<SweepDevice>> devices_at(const DeviceRequest& device, const SweepRequest& request,
                                             StepList& steps) {
-  const bool is_dry = steps.policy().is_dry;
+  const bool is_dry_run = steps.policy().is_dry_run;
   const std::string address = EW_TRY(resolve_address(device.address, device.choices, request.named_devices));
-  if (is_dry && address != "local") return cached_devices(device, address, steps.cache());
+  if (is_dry_run && address != "local") return cached_devices(device, address, steps.cache());
 
   // A device starts each of its notices with its name.
   const Notice notice = [&steps](const std::string& text) {
@@ -43,7 +43,7 @@ Result<std::vector<SweepDevice>> devices_at(const DeviceRequest& device, const S
   std::vector<DeviceInfo> infos;
   for (const std::shared_ptr<Device>& one : *opened)
     devices.push_back({.info = infos.emplace_back(DeviceInfo::of(*one)), .replicas = {one}});
-  if (!is_dry) steps.cache().write(device_key(device, address), Serializer::encode(infos));
+  if (!is_dry_run) steps.cache().write(device_key(device, address), Serializer::encode(infos));
   return devices;
 }
 
@@ -54,31 +54,31 @@ Result<SweepDevice> SweepDevice::host() {
   return SweepDevice{.info = DeviceInfo::of(*device), .replicas = {device}};
 }
 
-Result<TargetSlot> SweepDevice::probe(const Backend& backend, const EngineRequest& engine,
-                                      StepCache& cache) const {
+Result<PlannedTarget> SweepDevice::probe(const Backend& backend, const EngineRequest& engine,
+                                         StepCache& cache) const {
   const Hash key = CacheKey("target")
                        .add("device", "{}", info.identity)
                        .add("back end", "{} {}", backend.name, engine.choices.describe())
                        .key();
-  TargetSlot slot{info, &backend, engine, backend.name, !info.is_emulated, std::nullopt, failure};
+  PlannedTarget planned{info, &backend, engine, backend.name, !info.is_emulated, std::nullopt, failure};
   if (replicas.empty()) {
     if (const auto cached = cache.read_record<std::pair<std::string, bool>>(key))
-      std::tie(slot.description, slot.is_timed) = *cached;
-    return slot;
+      std::tie(planned.description, planned.is_timed) = *cached;
+    return planned;
   }
 
   Result<Target> target = Target::probe(replicas[0], backend, engine);
   if (!target.ok() && target.error().kind() == ErrorKind::kInvalid) return target.error();
   if (!target.ok()) {
-    slot.failure = target.error();
-    return slot;
+    planned.failure = target.error();
+    return planned;
   }
   for (size_t i = 1; i < replicas.size(); ++i) EW_TRY(target->add_replica(replicas[i]));
-  slot = TargetSlot::of(*target, engine);
-  slot.device = info;
+  planned = PlannedTarget::of(*target, engine);
+  planned.device = info;
   if (info.is_remote || info.is_emulated)
-    cache.write(key, Serializer::encode(std::pair(slot.description, slot.is_timed)));
-  return slot;
+    cache.write(key, Serializer::encode(std::pair(planned.description, planned.is_timed)));
+  return planned;
 }
 
 Result<std::vector<SweepDevice>> open_sweep_devices(const SweepRequest& request, StepList& steps) {

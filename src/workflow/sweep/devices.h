@@ -18,7 +18,7 @@ struct SweepDevice {
   static Result<SweepDevice> host();
 
   // Fails only on a request that the device cannot meet. Any other failure is the slot's.
-  Result<TargetSlot> probe(const Backend& backend, const EngineRequest& engine, StepCache& cache) const;
+  Result<PlannedTarget> probe(const Backend& backend, const EngineRequest& engine, StepCache& cache) const;
 };
 
 // Fails on a mistake in an address, and where no device at all can be reached.

@@ -7,7 +7,7 @@ namespace edgewise {
 Result<void> ModelSweep::run() {
   if (!samples_) return {};
   EW_TRY(build_variants());
-  EW_TRY(check_variants());
+  EW_TRY(validate_and_evaluate());
   EW_TRY(time_variants());
   samples_.reset();
   model_.reset();
@@ -24,18 +24,19 @@ void ModelSweep::update_rows() {
       std::tie(row.model, row.quantized) = std::tie(variant.path, variant.quantized->record);
     if (build.compiled && !row.compiled)
       std::tie(row.artifact, row.compiled) = std::tie(build.path, build.compiled->record);
-    if (run.slot->target && row.notes.empty() && !run.slot->device.is_emulated && !run.slot->is_timed)
-      row.notes.push_back(run.slot->target->why_not_timed + ", so it is not timed");
+    if (run.planned->target && row.notes.empty() && !run.planned->device.is_emulated &&
+        !run.planned->is_timed)
+      row.notes.push_back(run.planned->target->why_not_timed + ", so it is not timed");
     if (row.layer_errors.empty()) row.layer_errors = variant.layer_errors;
 
     row.is_finished = true;
-    for (const Step* step : {convert_, variant.quantize, build.compile, run.send, run.validate, run.evaluate,
-                             run.benchmark, variant.validate_layers}) {
+    for (const Step* step : {import_step_, variant.quantize, build.compile, run.send, run.validate,
+                             run.evaluate, run.benchmark, variant.validate_layers}) {
       if (!step) continue;
       const Job job = step->job();
       row.is_finished = row.is_finished && !job.is_due();
       if (job.failure && !job.is_advisory && !row.failure) row.failure = job.failure;
-      if (job.status != JobStatus::kFailed || !job.is_advisory || run.slot->failure) continue;
+      if (job.status != JobStatus::kFailed || !job.is_advisory || run.planned->failure) continue;
       const std::string note =
           fmt::format("its {} were not validated: {}", step == variant.validate_layers ? "layers" : "outputs",
                       job.failure->message());
@@ -55,7 +56,7 @@ std::vector<Path> ModelSweep::files_made(const OutputFolder& folder) const {
   for (const Build& build : builds_) {
     // An artifact for a device that is now out of reach still holds, if its variant is the same.
     const SweptVariant& variant = variants_[build.variant];
-    if (build.slot->failure && variant.quantized && folder.is_unchanged(variant.path))
+    if (build.planned->failure && variant.quantized && folder.is_unchanged(variant.path))
       files.push_back(build.path);
     if (!build.compiled) continue;
     files.push_back(build.path);

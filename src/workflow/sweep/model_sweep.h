@@ -19,18 +19,19 @@ struct SweepContext {
   // Makes a change to the results, under their lock, and saves them.
   std::function<Result<void>(const std::function<void()>& change)> update;
   // Must come before a file that was not planned is written to the output folder.
-  std::function<Result<void>(const Path& file)> claim;
+  std::function<Result<void>(const Path& file)> reserve;
 };
 
 inline StepPolicy step_policy(const SweepRequest& request) {
-  return {request.config.sweep.is_dry, request.config.is_fresh, request.stages, request.folder / "logs"};
+  return {request.config.sweep.is_dry_run, request.config.ignores_cache, request.stages,
+          request.folder / "logs"};
 }
 
 class ModelSweep {
  public:
   ModelSweep(const SweepContext& sweep, const ModelRequest& request, ModelResults& results);
 
-  // Planning, in this order (plan.cpp). These refuse a mistake in the request, and write nothing.
+  // Setup, in this order (setup.cpp). It refuses a mistake in the request, and writes nothing.
   Result<void> choose_recipes();
   bool needs_fetching() const { return !is_available(request_.source); }
   // Among several, a model that cannot be fetched or run fails only its own rows.
@@ -49,17 +50,18 @@ class ModelSweep {
 
   const Samples& samples() const { return *samples_; }
   std::vector<Path> files_read() const;
-  // All that the steps may write, and those that are up to date once the steps are done.
+  // All that the steps may write.
   std::vector<Path> files_planned() const;
+  // The files that are up to date once the steps are done.
   std::vector<Path> files_made(const OutputFolder& folder) const;
 
  private:
-  // In these three, a step is null where it does not apply, or where --only leaves it out.
+  // In SweptVariant, Build and Run, a step is null where it does not apply, or where --only leaves it out.
 
   // A recipe in one QDQ layout.
   struct SweptVariant {
     const Recipe* recipe = nullptr;
-    const QuantTarget* layout = nullptr;  // null where the recipe suits every back end
+    const QuantTarget* quant_target = nullptr;  // null where the recipe suits every back end
     Path path;
     Step *quantize = nullptr, *validate_layers = nullptr;
 
@@ -69,7 +71,7 @@ class ModelSweep {
   // A variant, compiled. Targets that run plans share one.
   struct Build {
     size_t variant = 0;
-    const TargetSlot* slot = nullptr;
+    const PlannedTarget* planned = nullptr;
     Path path;
     Step* compile = nullptr;
 
@@ -78,7 +80,7 @@ class ModelSweep {
   // One variant on one target.
   struct Run {
     size_t variant = 0;
-    const TargetSlot* slot = nullptr;
+    const PlannedTarget* planned = nullptr;
     VariantResult* row = nullptr;  // null for a score on the host that only serves as a reference
     const Build* build = nullptr;
     Step *send = nullptr, *validate = nullptr, *evaluate = nullptr, *benchmark = nullptr;
@@ -87,13 +89,13 @@ class ModelSweep {
     const Hash& artifact_key() const { return build->compiled->record.artifact.key; }
   };
 
-  // plan.cpp
+  // setup.cpp
   Result<void> import();
   bool has_data() const;
   bool has_metric() const;
-  Result<size_t> variant_for(const Recipe& recipe, const TargetSlot& slot);
+  Result<size_t> variant_for(const Recipe& recipe, const PlannedTarget& planned);
   Result<void> add_rows();
-  const Build& build_for(size_t variant, const TargetSlot& slot);
+  const Build& build_for(size_t variant, const PlannedTarget& planned);
   void add_steps_of(Run& run);
   Step& add_step(Job job, std::initializer_list<Step*> needs, std::string_view label);
   std::string label_of(const SweptVariant& variant) const;
@@ -103,16 +105,16 @@ class ModelSweep {
   // build.cpp: import, calibrate, quantize and compile.
   Result<void> build_variants();
   Result<void> build_on_cluster();
-  QuantizeJob quantize_job(const SweptVariant& variant);
-  void recall_variants();
+  QuantizeArgs quantize_job(const SweptVariant& variant);
+  void load_cached_variants();
   std::optional<CalibrationDetail> calibration_needed() const;
   void calibrate_if_needed();
   void quantize_variant(SweptVariant& variant);
   void compile_build(Build& build);
 
-  // check.cpp: send, validate and evaluate, on all devices at once.
-  class Checker;
-  Result<void> check_variants();
+  // measure.cpp: send, validate and evaluate, on all devices at once.
+  class Evaluator;
+  Result<void> validate_and_evaluate();
 
   // time.cpp: benchmark, with nothing else under way.
   Result<void> time_variants();
@@ -126,12 +128,12 @@ class ModelSweep {
 
   std::optional<ImportedModel> model_;
   std::optional<Samples> samples_;
-  std::vector<const Recipe*> recipes_;  // the baseline first
-  std::deque<TargetSlot> slots_;        // those with rows, and then the host if it is not among them
-  std::vector<Limits> limits_;          // of each slot that has rows
-  const TargetSlot* host_ = nullptr;    // the reference back end on this machine
+  std::vector<const Recipe*> recipes_;   // the baseline first
+  std::deque<PlannedTarget> targets_;    // the user's targets, and then the host if it is not among them
+  std::vector<Limits> limits_;           // of each slot that has rows
+  const PlannedTarget* host_ = nullptr;  // the reference back end on this machine
 
-  Step *convert_ = nullptr, *calibrate_ = nullptr;
+  Step *import_step_ = nullptr, *calibrate_step_ = nullptr;
   std::deque<SweptVariant> variants_;  // the baseline first
   std::deque<Build> builds_;
   std::vector<Run> runs_;

@@ -12,12 +12,13 @@ Result<SweepResults> read_results(const Path& file) { return EW_TRY(ResultsFile:
 
 }  // namespace
 
-SweepOutput::SweepOutput(const Path& folder, const std::vector<std::string>& reports, const ReportWriter& writer)
+SweepOutput::SweepOutput(const Path& folder, const std::vector<std::string>& reports,
+                         const ReportWriter& writer)
     : folder_(folder), reports_{folder / "report.html"}, writer_(writer) {
   reports_.insert(reports_.end(), reports.begin(), reports.end());
 }
 
-// Nothing is lost with an empty file, as `mktemp` leaves.
+// An empty file, such as `mktemp` makes, may be replaced too.
 bool SweepOutput::is_own_file(const Path& file) const {
   std::error_code unknown;
   return writer_.is_report(file) || is_results_file(file) || std::filesystem::file_size(file, unknown) == 0;
@@ -48,7 +49,7 @@ std::vector<Path> SweepOutput::earlier_variants() const {
 
 // The last finished sweep's results outlast this one's start, and can be compared with. A part of a sweep
 // does not displace a whole one.
-Result<void> SweepOutput::set_aside_finished() const {
+Result<void> SweepOutput::back_up_results() const {
   const Result<SweepResults> last = read_results(results_file());
   if (!last.ok() || !last->is_complete) return {};
   if (is_file(previous_file())) {
@@ -60,13 +61,13 @@ Result<void> SweepOutput::set_aside_finished() const {
   return write_file(previous_file(), EW_TRY(FileBytes::open(results_file())).bytes());
 }
 
-void SweepOutput::withdraw_earlier(const Error& reason, std::span<const Path> inputs) const {
+void SweepOutput::invalidate_previous(const Error& reason, std::span<const Path> inputs) const {
   const Descriptor lock = try_lock_folder(folder_);
   if (!lock.is_open() && is_folder(folder_)) return;
   FileSet kept;
   kept.add(inputs);
   if (!has_saved_ && is_results_file(results_file()) && !kept.find(results_file()) &&
-      !kept.find(previous_file()) && set_aside_finished().ok())
+      !kept.find(previous_file()) && back_up_results().ok())
     (void)write_file(results_file(), as_json(reason));
 
   OutputFolder folder(folder_, writer_.is_report);
@@ -75,9 +76,9 @@ void SweepOutput::withdraw_earlier(const Error& reason, std::span<const Path> in
   for (const Path& report : reports) {
     if (!is_file(report) || !writer_.check_format(report).ok() || !folder.check({&report, 1}).ok()) continue;
     if (extension_of(report) == ".xml") {
-      const bool is_listed = folder.has_list() && folder.claim({&report, 1}).ok();
+      const bool is_listed = folder.has_manifest() && folder.reserve({&report, 1}).ok();
       (void)write_file(report, writer_.junit_of_failure(reason));
-      if (is_listed) (void)folder.settle();
+      if (is_listed) (void)folder.commit();
     } else if (std::error_code ignored; !has_saved_) {
       std::filesystem::remove(report, ignored);
     }
@@ -87,7 +88,7 @@ void SweepOutput::withdraw_earlier(const Error& reason, std::span<const Path> in
 // The reports are written at the start too, so that one which cannot be is soon known.
 Result<void> SweepOutput::save(const SweepResults& results, bool is_last) {
   const bool is_first = !has_saved_;
-  if (is_first) EW_TRY(set_aside_finished());
+  if (is_first) EW_TRY(back_up_results());
   EW_TRY(write_file(results.file, as_json(results)));
   has_saved_ = true;
   if (!is_first && !is_last) return {};
@@ -95,7 +96,7 @@ Result<void> SweepOutput::save(const SweepResults& results, bool is_last) {
   for (const Path& report : reports_) {
     const Result<void> written = writer_.write(results, report);
     if (!written.ok() && !is_last) return written.error();
-    if (!written.ok()) unwritten_ = written.error();
+    if (!written.ok()) report_error_ = written.error();
   }
   return {};
 }

@@ -24,27 +24,27 @@ class SweepOutput {
   Path previous_file() const { return folder_ / "results.previous.json"; }
   const std::vector<Path>& reports() const { return reports_; }
 
-  // For a folder without a list of its files: whether one is a sweep's results or report, and the variants
+  // For a folder without a manifest: whether one is a sweep's results or report, and the variants
   // whose hashes the results there hold.
   bool is_own_file(const Path& file) const;
   std::vector<Path> earlier_variants() const;
 
   // For a sweep without results: puts the reason in place of an earlier sweep's results, and removes its
   // reports. It leaves the folder alone if another sweep is at work there, or if one of `inputs` would move.
-  void withdraw_earlier(const Error& reason, std::span<const Path> inputs) const;
+  void invalidate_previous(const Error& reason, std::span<const Path> inputs) const;
 
   // The folder must be locked. A report that the last save cannot write does not fail it: see unwritten().
   Result<void> save(const SweepResults& results, bool is_last);
-  const std::optional<Error>& unwritten() const { return unwritten_; }
+  const std::optional<Error>& report_error() const { return report_error_; }
 
  private:
-  Result<void> set_aside_finished() const;
+  Result<void> back_up_results() const;
 
   Path folder_;
   std::vector<Path> reports_;
   ReportWriter writer_;
   bool has_saved_ = false;
-  std::optional<Error> unwritten_;
+  std::optional<Error> report_error_;
 };
 
 }  // namespace edgewise

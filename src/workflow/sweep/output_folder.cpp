@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "host/output_file.h"
 
 namespace edgewise {
 namespace {
@@ -13,17 +14,11 @@ namespace {
 namespace fs = std::filesystem;
 
 // Each record is a hash, a space and a path from the folder, and ends with a zero byte.
-constexpr const char* kListName = ".edgewise-outputs";
+constexpr const char* kManifestName = ".edgewise-outputs";
 constexpr std::string_view kBeingWritten = "-";  // in place of a hash
 
 Descriptor open_folder(const Path& folder) {
   return Descriptor(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-}
-
-// "new/../model.onnx" names nothing yet, but will name the model once its folder is made.
-Path resolved(const Path& path) {
-  std::error_code ignored;
-  return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
 }
 
 std::optional<std::pair<uint64_t, uint64_t>> inode_of(const Path& path) {
@@ -48,7 +43,7 @@ Descriptor wait_for_folder(const Path& folder, const Notice& notice) {
     notice(fmt::format("waiting for another sweep that writes to {}", folder.string()));
     flock(lock.get(), LOCK_EX);
   }
-  // What a sweep that was killed has left.
+  // Remove the partial files of a sweep that was killed.
   for (const Path& place : {folder, folder / "logs"}) {
     for (fs::directory_iterator file(place, error), end; !error && file != end; file.increment(error)) {
       if (is_partial_file(file->path())) fs::remove(file->path(), ignored);
@@ -70,13 +65,13 @@ void FileSet::add(std::span<const Path> files) {
 }
 
 const Path* FileSet::find(const Path& file) const {
-  const auto inode = inode_of(resolved(file));
+  const auto inode = inode_of(resolved_path(file));
   return inode && by_inode_.contains(*inode) ? &by_inode_.at(*inode) : nullptr;
 }
 
 OutputFolder::OutputFolder(Path folder, std::function<bool(const Path&)> is_recognized)
     : folder_(std::move(folder)), is_recognized_(std::move(is_recognized)) {
-  const Result<FileBytes> list = FileBytes::open(folder_ / kListName);
+  const Result<FileBytes> list = FileBytes::open(folder_ / kManifestName);
   for (const std::string_view record : split(list.ok() ? list->text() : "", '\0')) {
     const size_t gap = record.find(' ');
     if (gap != std::string_view::npos)
@@ -85,8 +80,8 @@ OutputFolder::OutputFolder(Path folder, std::function<bool(const Path&)> is_reco
 }
 
 std::string OutputFolder::name_of(const Path& file) const {
-  const Path place = resolved(file.parent_path() / ".") / file.filename(),
-             name = place.lexically_relative(resolved(folder_ / "."));
+  const Path place = resolved_path(file.parent_path() / ".") / file.filename(),
+             name = place.lexically_relative(resolved_path(folder_ / "."));
   return name.empty() || *name.begin() == ".." ? place : name;
 }
 
@@ -97,7 +92,7 @@ bool OutputFolder::is_listed(const Path& file) const {
          (entry->second == kBeingWritten || known_hashes_.contains(hash_of_file(file)));
 }
 
-void OutputFolder::adopt(std::span<const Path> files) {
+void OutputFolder::register_existing(std::span<const Path> files) {
   for (const Path& file : files) {
     if (is_file(file)) known_hashes_.insert(hashes_[name_of(file)] = hash_of_file(file));
   }
@@ -106,7 +101,7 @@ void OutputFolder::adopt(std::span<const Path> files) {
 std::vector<Path> OutputFolder::files() const {
   std::vector<Path> files;
   for (const auto& entry : hashes_) {
-    // The list may have come with a stranger's folder, so it never has a file elsewhere removed.
+    // The manifest may have come with a stranger's folder, so it never has a file elsewhere removed.
     if (const Path file = folder_ / entry.first;
         Path(entry.first).is_relative() && is_file(file) && is_listed(file))
       files.push_back(file);
@@ -117,7 +112,7 @@ std::vector<Path> OutputFolder::files() const {
 Result<void> OutputFolder::check(std::span<const Path> files) const {
   for (const Path& file : files) {
     const bool was_written = hashes_.contains(name_of(file));
-    if (!is_file(resolved(file)) || (was_written ? is_listed(file) : is_recognized_(file))) continue;
+    if (!is_file(resolved_path(file)) || (was_written ? is_listed(file) : is_recognized_(file))) continue;
     return invalid("{}: writing here would overwrite a file that {}", file.string(),
                    was_written ? "has changed since a sweep wrote it" : "no sweep wrote")
         .hint("move or remove it, or write elsewhere");
@@ -125,18 +120,18 @@ Result<void> OutputFolder::check(std::span<const Path> files) const {
   return {};
 }
 
-Result<void> OutputFolder::claim(std::span<const Path> files) {
+Result<void> OutputFolder::reserve(std::span<const Path> files) {
   EW_TRY(check(files));
-  for (const Path& file : files) hashes_[*claimed_.insert(name_of(file)).first] = kBeingWritten;
+  for (const Path& file : files) hashes_[*reserved_.insert(name_of(file)).first] = kBeingWritten;
   return save();
 }
 
-bool OutputFolder::is_claimed(const Path& file) const { return claimed_.contains(name_of(file)); }
+bool OutputFolder::is_reserved(const Path& file) const { return reserved_.contains(name_of(file)); }
 
 bool OutputFolder::is_unchanged(const Path& file) const { return known_hashes_.contains(hash_of_file(file)); }
 
-Result<void> OutputFolder::settle() {
-  for (const std::string& name : claimed_) hashes_[name] = hash_of_file(folder_ / name);
+Result<void> OutputFolder::commit() {
+  for (const std::string& name : reserved_) hashes_[name] = hash_of_file(folder_ / name);
   std::erase_if(hashes_,
                 [&](const auto& entry) { return entry.second.empty() || !is_file(folder_ / entry.first); });
   return save();
@@ -145,7 +140,7 @@ Result<void> OutputFolder::settle() {
 Result<void> OutputFolder::save() const {
   std::string list;
   for (const auto& [name, hash] : hashes_) list += fmt::format("{} {}", hash, name) + '\0';
-  return write_file(folder_ / kListName, list);
+  return write_file(folder_ / kManifestName, list);
 }
 
 }  // namespace edgewise

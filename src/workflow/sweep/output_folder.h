@@ -1,5 +1,5 @@
-// A sweep replaces or removes only what a sweep wrote. A list in the folder names those files with the hashes
-// of their contents, so one that the user has put there, or changed, is never lost.
+// A sweep replaces or removes only what a sweep wrote. A manifest in the folder names those files with the
+// hashes of their contents, so one that the user has put there, or changed, is never lost.
 #pragma once
 
 #include <map>
@@ -31,24 +31,24 @@ class FileSet {
 // The folder must be locked while anything is changed.
 class OutputFolder {
  public:
-  // `is_recognized` knows a sweep's file by its contents, where the list lacks it.
+  // `is_recognized` knows a sweep's file by its contents, where the manifest lacks it.
   OutputFolder(Path folder, std::function<bool(const Path&)> is_recognized);
 
-  bool has_list() const { return !hashes_.empty(); }
-  // For files that a sweep is known to have written, though it kept no list.
-  void adopt(std::span<const Path> files);
-  // Those on the list that are in the folder, and unchanged.
+  bool has_manifest() const { return !hashes_.empty(); }
+  // For files that a sweep is known to have written, though it kept no manifest.
+  void register_existing(std::span<const Path> files);
+  // Those on the manifest that are in the folder, and unchanged.
   std::vector<Path> files() const;
 
   // Fails if one of these is there and is not ours to replace.
   Result<void> check(std::span<const Path> files) const;
   // It checks, and lists them before they are written, so that a sweep that is killed still owns them.
-  Result<void> claim(std::span<const Path> files);
-  bool is_claimed(const Path& file) const;
+  Result<void> reserve(std::span<const Path> files);
+  bool is_reserved(const Path& file) const;
   // Whether it has the contents that an earlier sweep left.
   bool is_unchanged(const Path& file) const;
-  // Lists the claimed files as they now are.
-  Result<void> settle();
+  // Lists the reserved files as they now are.
+  Result<void> commit();
 
  private:
   // A path from the folder, or an absolute one for a report that lies elsewhere.
@@ -59,7 +59,7 @@ class OutputFolder {
   Path folder_;
   std::function<bool(const Path&)> is_recognized_;
   std::map<std::string, std::string> hashes_;  // by name
-  std::set<std::string> known_hashes_, claimed_;
+  std::set<std::string> known_hashes_, reserved_;
 };
 
 }  // namespace edgewise

@@ -1,11 +1,11 @@
 #include "workflow/sweep/sweep.h"
 
 #include "host/cache_folder.h"
+#include "host/output_file.h"
 #include "host/url.h"
 #include "targets/devices/host_load.h"
-#include "workflow/sweep/model_sweep.h"
-#include "host/output_file.h"
 #include "workflow/results/verdict.h"
+#include "workflow/sweep/model_sweep.h"
 
 namespace edgewise {
 namespace {
@@ -18,17 +18,17 @@ class Sweep {
         output_(output),
         steps_(step_policy(request), cache_limit, observer),
         context_{request, steps_, cluster, std::bind_front(&Sweep::update, this),
-                 std::bind_front(&Sweep::claim, this)} {}
+                 std::bind_front(&Sweep::reserve, this)} {}
 
   Result<SweepResults> run() {
-    EW_TRY(plan());
+    EW_TRY(set_up());
     EW_TRY(protect_inputs());
     EW_TRY(read_samples());
-    EW_TRY(take_folder());
+    EW_TRY(lock_output_folder());
     Result<void> done = run_models();
-    if (!is_dry()) {
+    if (!is_dry_run()) {
       if (done.ok()) remove_stale_files();
-      if (const Result<void> settled = folder_->settle(); done.ok()) done = settled;
+      if (const Result<void> committed = folder_->commit(); done.ok()) done = committed;
       steps_.cache().trim();
     }
     EW_TRY(std::move(done));
@@ -36,10 +36,10 @@ class Sweep {
   }
 
  private:
-  bool is_dry() const { return steps_.policy().is_dry; }
+  bool is_dry_run() const { return steps_.policy().is_dry_run; }
 
   // What is quick to check comes first, so that a mistake shows before a login or a download.
-  Result<void> plan() {
+  Result<void> set_up() {
     for (const ModelRequest& model : request_.models) {
       results_.models.push_back({.name = model.source.name,
                                  .model = public_name(model.source.file.path),
@@ -50,7 +50,7 @@ class Sweep {
     for (ModelSweep& model : models_) {
       if (!model.needs_fetching()) {
         EW_TRY(model.open());
-      } else if (!is_dry()) {
+      } else if (!is_dry_run()) {
         to_fetch.push_back(&model);
       }
     }
@@ -68,7 +68,7 @@ class Sweep {
   }
 
   Result<void> read_samples() {
-    const HostLoad load(steps_.observer().notice, !is_dry());
+    const HostLoad load(steps_.observer().notice, !is_dry_run());
     for (ModelSweep& model : models_) EW_TRY(model.read_samples());
     return {};
   }
@@ -77,7 +77,7 @@ class Sweep {
     EW_TRY(update([] {}));
     for (ModelSweep& model : models_) EW_TRY(model.run());
     refresh();
-    return is_dry() ? Result<void>() : output_.save(results_, true);
+    return is_dry_run() ? Result<void>() : output_.save(results_, true);
   }
 
   void refresh() {
@@ -91,7 +91,7 @@ class Sweep {
     constexpr double kNegligibleSeconds = 0.02;
     const std::lock_guard lock(mutex_);
     change();
-    if (is_dry() || (save_seconds_ > kNegligibleSeconds && since_save_.seconds() < 9 * save_seconds_))
+    if (is_dry_run() || (save_seconds_ > kNegligibleSeconds && since_save_.seconds() < 9 * save_seconds_))
       return {};
     const Stopwatch saving;
     refresh();
@@ -127,21 +127,21 @@ class Sweep {
     return {};
   }
 
-  Result<void> take_folder() {
-    if (!is_dry()) folder_lock_ = wait_for_folder(request_.folder, steps_.observer().notice);
+  Result<void> lock_output_folder() {
+    if (!is_dry_run()) folder_lock_ = wait_for_folder(request_.folder, steps_.observer().notice);
     folder_.emplace(request_.folder,
                     [this](const Path& file) { return is_job_log(file) || output_.is_own_file(file); });
-    if (!folder_->has_list()) folder_->adopt(output_.earlier_variants());
+    if (!folder_->has_manifest()) folder_->register_existing(output_.earlier_variants());
     EW_TRY(folder_->check(results_files_));
-    if (is_dry()) return folder_->check(outputs());
-    EW_TRY(folder_->claim(outputs()));
+    if (is_dry_run()) return folder_->check(outputs());
+    EW_TRY(folder_->reserve(outputs()));
     steps_.start_writing_logs();
     return {};
   }
 
-  Result<void> claim(const Path& file) {
+  Result<void> reserve(const Path& file) {
     EW_TRY(protect(file));
-    return folder_->claim({&file, 1});
+    return folder_->reserve({&file, 1});
   }
 
   // A part of a sweep leaves the files of the other parts alone.
@@ -151,7 +151,7 @@ class Sweep {
     for (const ModelSweep& model : models_) current.add(model.files_made(*folder_));
     for (const Path& file : folder_->files()) {
       const bool is_stale = !current.find(file) && !inputs_.find(file) &&
-                            (!request_.is_filtered() || folder_->is_claimed(file));
+                            (!request_.is_filtered() || folder_->is_reserved(file));
       if (std::error_code ignored; is_stale) std::filesystem::remove(file, ignored);
     }
   }
@@ -161,13 +161,13 @@ class Sweep {
   StepList steps_;
   SweepContext context_;
   SweepResults results_{request_.project, output_.results_file(), time_in_utc(),
-                        request_.notes,   request_.is_filtered(),         request_.left_out};
+                        request_.notes,   request_.is_filtered(), request_.left_out};
   std::deque<ModelSweep> models_;
   std::vector<std::shared_ptr<Device>> devices_;
 
-  // These are recognized by their contents alone, since even an edited one is kept as the previous results.
-  const std::array<Path, 2> results_files_{output_.results_file(),
-                                           output_.previous_file()};
+  // Results files are recognized by their contents alone, since even an edited one is kept as the previous
+  // results.
+  const std::array<Path, 2> results_files_{output_.results_file(), output_.previous_file()};
   FileSet inputs_;
   Descriptor folder_lock_;
   std::optional<OutputFolder> folder_;
@@ -177,13 +177,13 @@ class Sweep {
   double save_seconds_ = 0;
 };
 
-// Any failure is the sweep's, except that a vendor's back end does not support a variant. Its row says so,
-// which is enough if the device has other results.
+// A failed variant fails the sweep, unless a vendor's back end does not support it and the device has other
+// results.
 Result<void> check_failures(std::span<const VariantResult> rows, const std::string& of_model) {
   const bool has_results = std::ranges::any_of(rows, [](const VariantResult& row) { return !row.failure; });
   for (const bool is_baseline : {true, false}) {
     for (const VariantResult& row : rows) {
-      if (!row.failure || (row.variant_index == 0) != is_baseline) continue;
+      if (!row.failure || row.is_baseline() != is_baseline) continue;
       const bool is_on_reference = row.backend == reference_backend().name;
       if (has_results && !is_on_reference && row.failure->kind() == ErrorKind::kUnsupported) continue;
       return row.failure->within("the {}{}, {}{}, failed", is_baseline ? "baseline" : "variant", of_model,
@@ -193,55 +193,70 @@ Result<void> check_failures(std::span<const VariantResult> rows, const std::stri
   return {};
 }
 
-
 SweepOutcome outcome_of(SweepResults results, const SweepRequest& request, const SweepOutput& output) {
-  SweepOutcome outcome{std::move(results), output.unwritten()};
+  SweepOutcome outcome{std::move(results), output.report_error()};
   for (const DeviceResults& device : outcome.results.by_device()) {
-    const Result<void> checked = check_failures(device.rows, request.models.size() > 1 ? " of " + device.model.name : "");
+    const Result<void> checked =
+        check_failures(device.rows, request.models.size() > 1 ? " of " + device.model.name : "");
     if (!checked.ok() && !outcome.failure) outcome.failure = checked.error();
     // Stages that --only leaves out cannot miss a budget.
-    const auto is_undecided = [&](const VariantResult& row) { return !request.stages.empty() && !row.failure && !row.budgets.within; };
-    outcome.meets_budgets &= device.model.is_baseline_sound() && (device.recommended || std::ranges::any_of(device.rows, is_undecided));
+    const auto is_undecided = [&](const VariantResult& row) {
+      return !request.stages.empty() && !row.failure && !row.budgets.within;
+    };
+    outcome.meets_budgets &= device.model.is_baseline_sound() &&
+                             (device.recommended || std::ranges::any_of(device.rows, is_undecided));
   }
   return outcome;
 }
 
-Result<SweepResults> start_sweep(const SweepRequest& request, SweepOutput& output, const ReportWriter& writer, const Observer& observer) {
+Result<SweepResults> start_sweep(const SweepRequest& request, SweepOutput& output, const ReportWriter& writer,
+                                 const Observer& observer) {
   const Config& config = request.config;
   for (const std::string& report : config.sweep.reports) {
     EW_TRY(config.locate(writer.check_format(report).about("report")));
-    EW_TRY(config.locate(check_output(report, std::array{request.project, config.sweep.mace_devices}).about("report")));
+    EW_TRY(config.locate(
+        check_output(report, std::array{request.project, config.sweep.mace_devices}).about("report")));
   }
   std::optional<Cluster> cluster;
   if (!config.sweep.cluster.empty()) cluster = EW_TRY(Cluster::join(request));
-  return Sweep(request, output, observer, EW_TRY(cache_limit()), cluster && !config.sweep.is_dry ? &*cluster : nullptr).run();
+  return Sweep(request, output, observer, EW_TRY(cache_limit()),
+               cluster && !config.sweep.is_dry_run ? &*cluster : nullptr)
+      .run();
 }
 
 }  // namespace
 
-Result<SweepOutcome> run_sweep(const SweepRequest& request, const ReportWriter& reports, const Observer& observer) {
+Result<SweepOutcome> run_sweep(const SweepRequest& request, const ReportWriter& reports,
+                               const Observer& observer) {
   SweepOutput output(request.folder, request.config.sweep.reports, reports);
-  if (request.config.sweep.is_dry) return SweepOutcome{EW_TRY(start_sweep(request, output, reports, observer))};
+  if (request.config.sweep.is_dry_run)
+    return SweepOutcome{EW_TRY(start_sweep(request, output, reports, observer))};
 
   // The preprocessing may be read from the earlier results.
   std::vector<Path> inputs;
-  for (const ModelRequest& model : request.models) inputs.emplace_back(model.config.scoring.preprocess.preset);
-  output.withdraw_earlier(invalid("the sweep was stopped as it started"), inputs);
+  for (const ModelRequest& model : request.models)
+    inputs.emplace_back(model.config.scoring.preprocess.preset);
+  output.invalidate_previous(invalid("the sweep was stopped as it started"), inputs);
   Result<SweepResults> results = start_sweep(request, output, reports, observer);
   if (results.ok()) return outcome_of(results.take(), request, output);
-  output.withdraw_earlier(results.error(), inputs);
+  output.invalidate_previous(results.error(), inputs);
   return results.error();
 }
 
-void record_refusal(const std::string& subject, const Settings& flags, const Error& error, const ReportWriter& reports) {
+void record_usage_error(const std::string& model_or_project, const Settings& flags, const Error& error,
+                        const ReportWriter& reports) {
   const auto values_of = [&](std::string_view name) {
     const Setting* setting = find_setting(flags, name);
     return setting ? setting->values : std::vector<std::string>();
   };
-  const std::optional<Path> folder = output_folder_of(subject, flags);
-  if (!folder || find_setting(flags, "dry-run")) return;
+  const std::optional<Path> folder = output_folder_of(model_or_project, flags);
+  bool is_dry_run = false;
+  OptionTable table;
+  table.toggle("dry-run", "", is_dry_run);
+  if (!folder || !table.apply(flags).ok() || is_dry_run) return;
   const std::vector<std::string> presets = values_of("preprocess");
-  SweepOutput(*folder, values_of("report"), reports).withdraw_earlier(error, std::vector<Path>(presets.begin(), presets.end()));
+  SweepOutput(*folder, values_of("report"), reports)
+      .invalidate_previous(error, std::vector<Path>(presets.begin(), presets.end()));
 }
 
 }  // namespace edgewise

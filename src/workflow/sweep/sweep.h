@@ -16,9 +16,11 @@ struct SweepOutcome {
 
 // Fails on a mistake in the request before any work, and later only if the results cannot be saved. The
 // results of an earlier sweep in the folder then give way to the error.
-Result<SweepOutcome> run_sweep(const SweepRequest& request, const ReportWriter& reports, const Observer& observer);
+Result<SweepOutcome> run_sweep(const SweepRequest& request, const ReportWriter& reports,
+                               const Observer& observer);
 
-// Does that for a sweep whose request could not even be made.
-void record_refusal(const std::string& subject, const Settings& flags, const Error& error, const ReportWriter& reports);
+// Replaces an earlier sweep's results with `error`, if the arguments or the project file are invalid.
+void record_usage_error(const std::string& model_or_project, const Settings& flags, const Error& error,
+                        const ReportWriter& reports);
 
 }  // namespace edgewise

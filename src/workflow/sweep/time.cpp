@@ -21,9 +21,9 @@ void record_speed(Step& step, Result<Speed> speed, const std::string& device, Va
 // Remote devices are timed at once. Talking to them loads this machine, so its own turn comes after.
 Result<void> ModelSweep::time_variants() {
   std::vector<std::string> remote, local;
-  for (const TargetSlot& slot : slots_) {
-    std::vector<std::string>& devices = slot.device.is_remote ? remote : local;
-    if (std::ranges::count(devices, slot.device.name) == 0) devices.push_back(slot.device.name);
+  for (const PlannedTarget& planned : targets_) {
+    std::vector<std::string>& devices = planned.device.is_remote ? remote : local;
+    if (std::ranges::count(devices, planned.device.name) == 0) devices.push_back(planned.device.name);
   }
   EW_TRY(all_in_parallel(remote.size(), [&](size_t i) { return time_on(remote[i]); }));
   for (const std::string& device : local) EW_TRY(time_on(device));
@@ -35,9 +35,9 @@ CacheKey ModelSweep::benchmark_key(const Run& run, const Run* baseline) const {
   const TimingOptions timing = *config_.timing.resolve();
   const runner::Schedule& schedule = timing.schedule;
   CacheKey key("benchmark");
-  run.slot->describe(key.add("artifact", run.artifact_key()), /*for_timing=*/true);
+  run.planned->add_to_key(key.add("artifact", run.artifact_key()), /*for_timing=*/true);
   if (baseline && baseline != &run)
-    baseline->slot->describe(key.add("baseline", baseline->artifact_key()), /*for_timing=*/true);
+    baseline->planned->add_to_key(key.add("baseline", baseline->artifact_key()), /*for_timing=*/true);
   return key.add("schedule", "{} to warm up, {} rounds of {} runs and {} s, adaptive {}, {} restarts",
                  schedule.warmup_runs, schedule.rounds, schedule.min_runs, schedule.min_seconds,
                  timing.is_adaptive, timing.restarts);
@@ -51,12 +51,12 @@ Result<void> ModelSweep::time_on(const std::string& device) {
   EW_TRY(sweep_.update([&] {
     update_rows();
     for (const Run& run : runs_) {
-      if (run.slot->device.name != device || !run.benchmark || !run.build->compiled || run.row->failure)
+      if (run.planned->device.name != device || !run.benchmark || !run.build->compiled || run.row->failure)
         continue;
       if (!baseline && runs.empty() && run.variant == 0) baseline = &run;
       VariantResult& row = *run.row;
       const CacheKey key = benchmark_key(run, baseline);
-      if (config_.sweep.keeps_timings) row.speed = run.benchmark->recall<Speed>(key);
+      if (config_.sweep.reuses_timings) row.speed = run.benchmark->load_cached<Speed>(key);
       row.is_timing_cached = row.speed.has_value();
       // The baseline runs beside any new variant, even where its own timing is cached.
       if (run.benchmark->begin(key)) {
@@ -75,7 +75,7 @@ Result<void> ModelSweep::time_on(const std::string& device) {
   timing.schedule.profile = true;
   std::vector<TimedModel> models;
   models.reserve(runs.size());
-  for (const Run* run : runs) models.push_back({*run->slot->target, run->artifact()});
+  for (const Run* run : runs) models.push_back({*run->planned->target, run->artifact()});
   const Result<Benchmark> timed =
       benchmark(models, goals, timing, sweep_.steps.progress_of(begun, with_model_name(device)));
 

@@ -457,6 +457,7 @@ def test_the_manuals_profile_loads_but_not_with_its_code_fence(edgewise, classif
     (edgewise.folder / "chip.yaml").write_text(f"```yaml{profile}```\n")
     assert "code fence" in edgewise.fails("inspect", classifier, "--target", "chip.yaml")
 
+
 def test_the_manual_names_every_condition(edgewise, classifier):
     (edgewise.folder / "mine.yaml").write_text("format: 1\noperators: {Conv: {wrong: 1}}")
     names = (

@@ -41,7 +41,7 @@ def desk(edgewise, lab, monkeypatch):
     (edgewise.folder / "main").symlink_to("out")
     (edgewise.folder / "demo").symlink_to(REPOSITORY / "demo")
 
-    edgewise.save(detector(yolox()), "yolox.onnx")
+    edgewise.save(detector(yolox(), with_conv=True), "yolox.onnx")
     for name in ("annotations", "val2017"):
         (edgewise.folder / name).mkdir()
     Image.new("RGB", (64, 64)).save(edgewise.folder / "val2017/1.jpg")

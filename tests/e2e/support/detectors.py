@@ -58,10 +58,14 @@ def retinanet():
     }
 
 
-def detector(outputs, batch=1):
-    """Gives these outputs for any picture."""
-    nodes = [helper.make_node("ReduceMean", ["image"], ["mean"], axes=[1, 2, 3], keepdims=0)]
-    weights, ports = {"zero": np.float32(0)}, []
+def detector(outputs, batch=1, with_conv=False):
+    """Gives these outputs for any image. A convolution gives recipes something to quantize."""
+    nodes, weights, ports = [], {"zero": np.float32(0)}, []
+    if with_conv:
+        nodes.append(helper.make_node("Conv", ["image", "filters"], ["features"]))
+        weights["filters"] = np.ones((4, 3, 1, 1), np.float32)
+    source = "features" if with_conv else "image"
+    nodes.append(helper.make_node("ReduceMean", [source], ["mean"], axes=[1, 2, 3], keepdims=0))
     nodes.append(helper.make_node("Mul", ["mean", "zero"], ["zeros"]))
     for name, values in outputs.items():
         weights |= {

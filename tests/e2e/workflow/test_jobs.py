@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import time
 
+import onnx
 import pytest
 from device_work import DEMO, FASHION, scores, started
 from harness import snapshot, wait_for
@@ -314,3 +315,27 @@ def test_skipped_samples_are_named_where_they_are_now(edgewise, colours):
     colours.rename(edgewise.folder / "moved")
     document = edgewise.json(*("moved" if word == "colours" else word for word in SWEEP))
     assert document["results"][0]["skipped_samples"][0].startswith("moved/005.png")
+
+
+@pytest.mark.parametrize("recipe", ["int8", "auto"])
+def test_a_sweep_reuses_what_quantize_made(edgewise, recipe):
+    samples = ["--data" if recipe == "auto" else "--calib", "colours", "--preprocess", "unit"]
+    edgewise("quantize", "model.onnx", "--recipe", recipe, *samples, "-o", "made.onnx")
+    jobs = edgewise.json("sweep", "model.onnx", "--recipes", recipe, *samples, "--only", "quantize")["jobs"]
+    assert [job["status"] for job in jobs if job["recipe"] == recipe] == ["cached"]
+    assert (edgewise.folder / f"out/model.{recipe}.onnx").read_bytes() == (
+        edgewise.folder / "made.onnx"
+    ).read_bytes()
+
+
+@pytest.mark.parametrize("order", [(False, True), (True, False)])
+def test_a_fixed_batch_and_a_dynamic_one_are_cached_apart(edgewise, order):
+    model = onnx.load(edgewise.folder / "model.onnx")
+    for value in (*model.graph.input, *model.graph.output):
+        value.type.tensor_type.shape.dim[0].dim_param = "batch"
+    onnx.save(model, edgewise.folder / "dynamic.onnx")
+    for is_fixed in order:
+        shape = ["--shape", "1x3x8x8"] if is_fixed else []
+        edgewise("quantize", "dynamic.onnx", "--recipe", "fp16", *shape, "-o", "made.onnx")
+        batch = onnx.load(edgewise.folder / "made.onnx").graph.input[0].type.tensor_type.shape.dim[0]
+        assert batch.HasField("dim_value") == is_fixed

@@ -244,7 +244,7 @@ def test_each_budget_can_be_missed(edgewise, write, budget, missed, word):
         ),
         ("format: 1", "format: 2\nnew-key: 1", "line 1, column 9: this version reads format 1, not '2'"),
         ("  net", "\tnet", "line 3, column"),
-        ("  net: model.onnx\n", "", "it names no model"),
+        ("  net: model.onnx\n", "", "the project has no models"),
     ],
 )
 def test_a_mistake_gets_its_place_before_any_work(edgewise, write, old, new, words):

@@ -238,7 +238,7 @@ Result<std::unique_ptr<Task>> bind_detector(const std::vector<Port>& outputs, co
 void add_detection_options(OptionTable& table, TaskOptions& options) {
   DecoderOptions& decoder = options.decoder;
   table.group("Detection (the decoder sets defaults for these and for the preprocessing)");
-  table.text({"decoder", "NAME", join(decoder_names())}, decoder.name).among(decoder_names());
+  table.text({"decoder", "NAME", join(decoder_names())}, decoder.name).among(decoder_names()).or_other();
   table.number({"score-threshold", "S", "Keep boxes that score above S"}, decoder.score_threshold, 0, 1);
   table.number({"nms-iou", "IOU", "The IoU threshold of non-maximum suppression; 1 turns it off"},
                decoder.nms_iou, 0, 1);

@@ -8,9 +8,9 @@
 namespace edgewise {
 
 // Holds what the devices' threads share.
-class ModelSweep::Checker {
+class ModelSweep::Evaluator {
  public:
-  explicit Checker(ModelSweep& owner)
+  explicit Evaluator(ModelSweep& owner)
       : owner_(owner),
         sweep_(owner.sweep_),
         config_(owner.config_),
@@ -18,37 +18,36 @@ class ModelSweep::Checker {
         samples_(*owner.samples_) {}
 
   Result<void> run() {
-    const bool is_dry = sweep_.steps.policy().is_dry;
-    const HostLoad load(sweep_.steps.observer().notice, !is_dry);
+    const bool is_dry_run = sweep_.steps.policy().is_dry_run;
+    const HostLoad load(sweep_.steps.observer().notice, !is_dry_run);
     for (SweptVariant& variant : owner_.variants_) validate_layers(variant);
 
     std::map<std::string, std::vector<const Run*>> by_device;
     EW_TRY(sweep_.update([&] {
       for (const Run& run : owner_.runs_) {
-        if (recall(run)) by_device[run.slot->device.name].push_back(&run);
+        if (load_cached(run)) by_device[run.planned->device.name].push_back(&run);
       }
     }));
-    if (is_dry) return {};
+    if (is_dry_run) return {};
 
     devices_ = std::ssize(by_device);
-    EW_TRY(all_in_parallel(by_device.size(), [&](int64_t i) {
-      return check_on_device(std::next(by_device.begin(), i)->second);
-    }));
-    return explain();
+    EW_TRY(all_in_parallel(
+        by_device.size(), [&](int64_t i) { return run_on_device(std::next(by_device.begin(), i)->second); }));
+    return diagnose_and_compare();
   }
 
  private:
   CacheKey key_of(Stage stage, const Run& run) const {
     CacheKey key(name_of(stage));
-    run.slot->describe(key.add("artifact", run.artifact_key()));
+    run.planned->add_to_key(key.add("artifact", run.artifact_key()));
     if (const Bytes& details = run.artifact().details; !details.empty())
       key.add("details", Hash::of(details));
-    if (stage == Stage::kEvaluate) samples_.describe_scoring(key);
+    if (stage == Stage::kEvaluate) samples_.add_scoring_to_key(key);
     if (stage == Stage::kValidate) {
       key.add("model", model_.key).add("variant", owner_.variants_[run.variant].quantized->record.model.key);
       key.add("thresholds", "cosine {}, SQNR {}", config_.thresholds.min_cosine.value_or(NAN),
               config_.thresholds.min_sqnr.value_or(NAN));
-      samples_.describe_test_inputs(key);
+      samples_.add_test_inputs_to_key(key);
       if (needs_overflow_check(run)) key.add("overflow", samples_.scored_key());
     }
     return key;
@@ -60,7 +59,7 @@ class ModelSweep::Checker {
            owner_.variants_[run.variant].recipe->scheme.weights == QuantType::kFloat16;
   }
 
-  // These three are the same for every device, and the first step that needs one makes it.
+  // The inputs, the reference and the overflows are the same for every device, so each is made once.
   Result<TestInputs> test_inputs() {
     const std::lock_guard lock(mutex_);
     if (!test_inputs_) test_inputs_ = EW_TRY(samples_.test_inputs());
@@ -71,7 +70,7 @@ class ModelSweep::Checker {
     const Graph& graph = model_.graph;
     if (!reference_)
       reference_ = memoized(EW_TRY(
-          network_reference({&graph}, graph.input_ports(), graph.output_ports(), /*is_itself=*/false)));
+          network_reference({&graph}, graph.input_ports(), graph.output_ports(), /*is_self_check=*/false)));
     return *reference_;
   }
   Result<std::vector<int64_t>> fp16_overflows(const Graph& variant, const Progress& progress) {
@@ -84,7 +83,7 @@ class ModelSweep::Checker {
     if (!variant.validate_layers || !variant.quantized) return;
     const Quantized& record = variant.quantized->record;
     CacheKey key("validate layers");
-    samples_.describe_test_inputs(key.add("model", model_.key).add("variant", record.model.key));
+    samples_.add_test_inputs_to_key(key.add("model", model_.key).add("variant", record.model.key));
     if (record.weights) key.add("weights", record.weights->key);
 
     using Errors = std::vector<LayerError>;
@@ -95,18 +94,19 @@ class ModelSweep::Checker {
       return layer_errors(EW_TRY(model_.read_variant(variant.path)), reference, EW_TRY(test_inputs()),
                           *owner_.host_->target, variant.validate_layers->progress());
     };
-    variant.layer_errors = variant.validate_layers->recall_or_run<Errors>(key, compare).value_or(Errors());
+    variant.layer_errors = variant.validate_layers->load_or_run<Errors>(key, compare).value_or(Errors());
   }
 
   void record(const Run& run, const std::optional<Evaluation>& evaluation) {
-    if (run.slot == owner_.host_) owner_.on_host_[run.variant] = evaluation;
+    if (run.planned == owner_.host_) owner_.on_host_[run.variant] = evaluation;
     if (run.row) run.row->evaluation = evaluation;
   }
 
   // Takes what the cache has. Returns whether the device has work left.
-  bool recall(const Run& run) {
-    if (!run.build->compiled || run.slot->failure) return false;
-    if (run.validate) run.row->validation = run.validate->recall<Validation>(key_of(Stage::kValidate, run));
+  bool load_cached(const Run& run) {
+    if (!run.build->compiled || run.planned->failure) return false;
+    if (run.validate)
+      run.row->validation = run.validate->load_cached<Validation>(key_of(Stage::kValidate, run));
     // An evaluation names the samples that it skipped, whose files may have moved since.
     const auto has_current_names = [&](const Evaluation& cached) {
       return std::ranges::all_of(cached.skipped, [&](const SkippedSample& sample) {
@@ -114,16 +114,16 @@ class ModelSweep::Checker {
       });
     };
     if (run.evaluate)
-      record(run, run.evaluate->recall<Evaluation>(key_of(Stage::kEvaluate, run), has_current_names));
+      record(run, run.evaluate->load_cached<Evaluation>(key_of(Stage::kEvaluate, run), has_current_names));
 
     const auto is_due = [](const Step* step) { return step && step->is_due(); };
     const bool has_checks = is_due(run.validate) || is_due(run.evaluate);
     // If the device has dropped the file since, it is sent again when it is loaded.
-    if (run.send && !has_checks) run.send->recall<bool>(key_of(Stage::kSend, run));
+    if (run.send && !has_checks) run.send->load_cached<bool>(key_of(Stage::kSend, run));
     return has_checks || is_due(run.send);
   }
 
-  Result<void> check_on_device(const std::vector<const Run*>& runs) {
+  Result<void> run_on_device(const std::vector<const Run*>& runs) {
     for (const Run* run : runs) {
       if (run->send) run->send->run<bool>(key_of(Stage::kSend, *run), [&] { return send(*run); });
       if (!run->validate || run->row->validation) continue;
@@ -131,13 +131,13 @@ class ModelSweep::Checker {
           run->validate->run<Validation>(key_of(Stage::kValidate, *run), [&] { return validate_run(*run); });
       EW_TRY(sweep_.update([&] { run->row->validation = validation; }));
     }
-    for (const TargetSlot& slot : owner_.slots_) EW_TRY(evaluate_on(slot, runs));
+    for (const PlannedTarget& planned : owner_.targets_) EW_TRY(evaluate_on(planned, runs));
     return sweep_.update([] {});
   }
 
   static Result<bool> send(const Run& run) {
     const Blob blob(Blob::Kind::kModel, run.artifact().file.bytes());
-    return on_any_replica<bool>(*run.slot->target, [&](const Target& target) -> Result<bool> {
+    return on_any_replica<bool>(*run.planned->target, [&](const Target& target) -> Result<bool> {
       const int64_t before = target.device->traffic().model_bytes;
       EW_TRY(target.device->with_session(
           Access::kShared, [&](const DeviceSession& session) { return session.link.store(blob); }));
@@ -155,7 +155,7 @@ class ModelSweep::Checker {
       return validate(target, {run.artifact(), {&variant}, reference, inputs, config_.thresholds}, progress);
     };
     Validation validation =
-        EW_TRY(on_any_replica<ValidationOutcome>(*run.slot->target, on_target)).validation;
+        EW_TRY(on_any_replica<ValidationOutcome>(*run.planned->target, on_target)).validation;
     if (needs_overflow_check(run))
       add_fp16_overflows(EW_TRY(fp16_overflows(variant, progress)), samples_.scored->loader.dataset->size(),
                          validation);
@@ -165,13 +165,13 @@ class ModelSweep::Checker {
     return validation;
   }
 
-  Result<void> evaluate_on(const TargetSlot& slot, const std::vector<const Run*>& all) {
+  Result<void> evaluate_on(const PlannedTarget& planned, const std::vector<const Run*>& all) {
     std::vector<const Run*> runs;
     std::vector<Step*> steps;
     std::vector<Artifact> artifacts;
     std::vector<RemoteTask::Scored> keys;
     for (const Run* run : all) {
-      if (run->slot != &slot || !run->evaluate) continue;
+      if (run->planned != &planned || !run->evaluate) continue;
       const CacheKey key = key_of(Stage::kEvaluate, *run);
       if (!run->evaluate->begin(key)) continue;
       runs.push_back(run);
@@ -181,20 +181,20 @@ class ModelSweep::Checker {
     }
     if (runs.empty()) return {};
 
-    EvaluateJob job{.loader = samples_.scored->loader,
-                    .task = samples_.scored->task,
-                    .progress = sweep_.steps.progress_of(steps, owner_.with_model_name(slot.device.name)),
-                    .name = "sweep " + owner_.results_.model,
-                    .is_fresh = config_.is_fresh,
-                    .concurrent_targets = devices_};
-    if (sweep_.cluster && &slot == owner_.host_ && Cluster::can_score(*slot.target, job.task)) {
-      EW_TRY(sweep_.cluster->run(shards_to_score(keys, steps, *slot.target, samples_), owner_.results_.name,
-                                 samples_, sweep_.steps));
+    EvaluateArgs job{.loader = samples_.scored->loader,
+                     .task = samples_.scored->task,
+                     .progress = sweep_.steps.progress_of(steps, owner_.with_model_name(planned.device.name)),
+                     .name = "sweep " + owner_.results_.model,
+                     .ignores_cache = config_.ignores_cache,
+                     .concurrent_targets = devices_};
+    if (sweep_.cluster && &planned == owner_.host_ && Cluster::can_score(*planned.target, job.task)) {
+      EW_TRY(sweep_.cluster->run(shards_to_score(keys, steps, *planned.target, samples_),
+                                 owner_.results_.name, samples_, sweep_.steps));
       job.done_elsewhere = [&](size_t i, int64_t chunk) {
         return scored_on_cluster(sweep_.steps.cache(), keys[i], chunk);
       };
     }
-    std::vector<Result<Evaluation>> evaluations = evaluate(*slot.target, artifacts, job);
+    std::vector<Result<Evaluation>> evaluations = evaluate(*planned.target, artifacts, job);
     return sweep_.update([&] {
       for (size_t i = 0; i < runs.size(); ++i)
         record(*runs[i], finish_evaluation(*steps[i], std::move(evaluations[i])));
@@ -215,15 +215,15 @@ class ModelSweep::Checker {
   }
 
   // Which samples changed, and why the float model's score is low if it is.
-  Result<void> explain() {
+  Result<void> diagnose_and_compare() {
     if (!owner_.on_host_[0]) return {};
     const TestSet& set = *samples_.scored;
     const Evaluation& baseline = *owner_.on_host_[0];
     const Run& run = *std::ranges::find_if(
-        owner_.runs_, [&](const Run& r) { return r.variant == 0 && r.slot == owner_.host_; });
+        owner_.runs_, [&](const Run& r) { return r.variant == 0 && r.planned == owner_.host_; });
     const Progress progress = sweep_.steps.progress_of({}, owner_.with_model_name(owner_.recipes_[0]->name));
     const ScoreCheck score_check =
-        EW_TRY(check_score({*run.slot->target, run.artifact(), set, baseline}, config_.scoring, progress));
+        EW_TRY(check_score({*run.planned->target, run.artifact(), set, baseline}, config_.scoring, progress));
 
     return sweep_.update([&] {
       owner_.results_.score_check = score_check;
@@ -238,12 +238,12 @@ class ModelSweep::Checker {
   const Samples& samples_;
   int64_t devices_ = 1;  // that are at work at once
 
-  std::mutex mutex_;  // for the next three
+  std::mutex mutex_;  // guards the members below
   std::optional<TestInputs> test_inputs_;
   std::optional<Reference> reference_;
   std::optional<std::vector<int64_t>> overflows_;
 };
 
-Result<void> ModelSweep::check_variants() { return Checker(*this).run(); }
+Result<void> ModelSweep::validate_and_evaluate() { return Evaluator(*this).run(); }
 
 }  // namespace edgewise
