@@ -37,7 +37,7 @@ def test_sweep_shows_its_common_flags_first(edgewise):
         ("bench", "MODEL"),
         ("bench model.onnx --fast", "--fast"),
         ("bench model.onnx --thread=2", "did you mean --threads?"),
-        ("sweep model.onnx --fit squash", "--fit: unknown value 'squash'"),
+        ("sweep model.onnx --fit strech", "--fit: unknown value 'strech'"),
         ("bench model.onnx --threads 0", "from 1 to 256"),
         ("bench model.onnx --threads 2x", "'2x'"),
         ("bench model.onnx --isa sse9", "scalar, avx2, avx-vnni, avx512"),
