@@ -14,6 +14,7 @@
 #include <concepts>
 #include <cstdlib>
 #include <functional>
+#include <map>
 #include <ranges>
 
 #include "base/serializer.h"
@@ -94,6 +95,12 @@ class RecordVisitor {
     if (reads_json() ? has(key) : carry_presence(part.has_value())) flatten(part ? *part : part.emplace());
   }
 
+  template <class T>
+  void flatten(Named<T>& items) {
+    keys(items, &std::pair<std::string, T>::first);
+    for (auto& [key, value] : items) (*this)(key, value);
+  }
+
   // A nested object, whose fields `list_fields` visits.
   void object(std::string_view key, const std::function<void()>& list_fields);
 
@@ -127,7 +134,8 @@ class RecordVisitor {
 
   // Each goes down to a value, which stays null unless something is carried. leave() must follow true.
   virtual bool enter(std::string_view key) = 0;
-  virtual bool enter_item(size_t index, bool exists) = 0;  // a reader ignores `exists`
+  virtual bool enter_item(size_t index, bool exists) = 0;       // a reader ignores `exists`
+  virtual void enter_new(std::string_view key) { enter(key); }  // a writer need not look for the key
   virtual void leave() {}
   virtual void begin_object() {}
   virtual void begin_list() {}
@@ -179,8 +187,18 @@ class RecordVisitor {
   template <class T>
   void carry(Named<T>& items) {
     begin_object();
-    keys(items, &std::pair<std::string, T>::first);
-    for (auto& [key, value] : items) (*this)(key, value);
+    flatten(items);
+  }
+
+  // Written, and never read back.
+  template <class T>
+  void carry(std::map<std::string, T>& items) {
+    begin_object();
+    for (auto& [key, value] : items) {
+      enter_new(key);
+      carry(value);
+      leave();
+    }
   }
 
   void carry(std::nullptr_t /*null*/) {}

@@ -30,6 +30,10 @@ class JsonWriter final : public RecordVisitor {
     return true;
   }
 
+  void enter_new(std::string_view key) override {
+    path_.push_back(&path_.back()->get_ref<Json::object_t&>().emplace_back(key, nullptr).second);
+  }
+
   bool enter_item(size_t /*index*/, bool exists) override {
     if (exists) path_.push_back(&path_.back()->emplace_back());
     return exists;

@@ -3,6 +3,7 @@
 
 #include "compiler/analysis/inspection.h"
 #include "report/sheet.h"
+#include "workflow/results/json.h"
 
 namespace edgewise {
 
@@ -14,24 +15,21 @@ struct InspectResults {
   std::vector<Inspection> models;
   std::vector<Failure> failures;
   bool is_brief = false;  // the text leaves out the tables of layers and weights
+
+  void fields(RecordVisitor& visit);
 };
 
 std::string as_text(const InspectResults& results);
-std::string as_json(const InspectResults& results);
 // "models", "layers", "weights" and "findings".
 std::vector<Sheet> as_sheets(const InspectResults& results);
 
-struct PrintedProfile : analysis::BuiltInProfile {};
+struct PrintedProfile : analysis::BuiltInProfile {
+  void fields(RecordVisitor& visit) {
+    visit("target", name);
+    visit("profile", yaml);
+  }
+};
 
 inline std::string as_text(const PrintedProfile& profile) { return std::string(profile.yaml); }
-std::string as_json(const PrintedProfile& profile);
-
-// "1x3x224x224", or "?".
-inline std::string format_known_shape(const ModelInfo::Value& value) {
-  return value.shape ? format_shape(*value.shape) : "?";
-}
-
-// A Constant node only holds a tensor.
-inline bool is_layer(const ModelInfo::Node& node) { return node.op != "Constant"; }
 
 }  // namespace edgewise

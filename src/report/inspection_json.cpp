@@ -1,169 +1,121 @@
+#include "base/text.h"
 #include "report/inspection.h"
-#include "report/json_document.h"
 
 namespace edgewise {
 namespace {
 
-std::string json_document(Json members) {
-  Json json = object_with_room(2 + members.size());
-  json["schema"] = kSchema;
-  json["version"] = EDGEWISE_VERSION;
-  for (auto& [key, value] : members.get_ref<Json::object_t&>()) json[key] = std::move(value);
-  return dump_json(json);
+// A value, under the name that one of its users gives it.
+struct UsedTensor {
+  std::string name;
+  ModelInfo::Value value;
+
+  void fields(RecordVisitor& visit) {
+    visit("name", name);
+    visit("dtype", value.dtype, kNullIfEmpty);
+    visit("shape", value.shape);
+    visit("constant", value.is_static);
+  }
+};
+
+std::vector<std::optional<UsedTensor>> used_tensors(const ModelInfo& info,
+                                                    const std::vector<ModelInfo::Use>& uses) {
+  std::vector<std::optional<UsedTensor>> tensors(uses.size());
+  for (size_t i = 0; i < uses.size(); ++i) {
+    if (uses[i].value) tensors[i] = {uses[i].name, info.values[*uses[i].value]};
+  }
+  return tensors;
 }
 
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
-Json tensor_json(const ModelInfo& info, const ModelInfo::Use& use) {
-  if (!use.value) return nullptr;
-  const ModelInfo::Value& value = info.values[*use.value];
-  Json json = object_with_room(5);
-  json["name"] = use.name;
-  json["dtype"] = value.dtype.empty() ? Json() : Json(value.dtype);
-  json["shape"] = or_null(value.shape);
-  json["constant"] = value.is_static;
-  return json;
-}
-
-Json ports_json(const ModelInfo& info, const std::vector<ModelInfo::Port>& ports) {
-  return json_list(ports, [&](const ModelInfo::Port& port) {
-    Json json = tensor_json(info, port);
-    json["declared"] = port.declared;
-    return json;
+RawJson attribute_json(const ModelInfo::Attribute& attribute) {
+  if (attribute.text) return {json_string(*attribute.text)};
+  const std::string numbers = join(attribute.numbers, [](double number) {
+    const bool is_whole = number == std::floor(number) && std::abs(number) < 0x1p63;
+    return is_whole ? fmt::format("{:.0f}", number) : std::isfinite(number) ? fmt::to_string(number) : "null";
   });
+  return {attribute.is_list || numbers.empty() ? "[" + numbers + "]" : numbers};
 }
 
-Json attribute_json(const ModelInfo::Attribute& attribute) {
-  if (attribute.text) return *attribute.text;
-  const Json numbers = json_list(attribute.numbers, [](double number) {
-    return number == std::floor(number) && std::abs(number) < 0x1p63 ? Json(static_cast<int64_t>(number))
-                                                                     : Json(number);
+void layer_fields(RecordVisitor& visit, Inspection& model, size_t index) {
+  ModelInfo::Node& node = model.info.nodes[index];
+  analysis::LayerCounts& counts = model.counts.layers[index];
+  visit("name", node.name);
+  visit("op", node.op);
+  visit("class", counts.op_class);
+  visit.derived("inputs", used_tensors(model.info, node.inputs));
+  visit.derived("outputs", used_tensors(model.info, node.outputs));
+  visit.object("attributes", [&] {
+    for (const auto& [name, attribute] : node.attributes) visit.derived(name, attribute_json(attribute));
   });
-  return attribute.is_list ? numbers : numbers[0];
+  visit("constant", node.is_static);
+  visit.derived("parameters", counts.parameters.exact());
+  visit("macs", node.macs);
+  visit.derived("bytes", counts.bytes.exact());
+  visit.derived("output_bytes", counts.output_bytes.exact());
+  visit.derived("parameter_bytes", counts.parameter_bytes.exact());
+  visit("accumulator_figure", counts.accumulator_figure);
+  visit.derived("engine", analysis::Verdict::of_engine(node));
+  if (model.target) visit("target", model.target->verdicts[index]);
 }
 
-Json verdict_json(ModelInfo::Support answer, const std::string& reason) {
-  return {{"supported", name_of(answer)}, {"reason", reason.empty() ? Json() : Json(reason)}};
+void weight_fields(RecordVisitor& visit, ModelInfo& info, analysis::Weight& weight) {
+  ModelInfo::Value& value = info.values[weight.value];
+  visit("name", value.name);
+  visit("layer", info.nodes[weight.node].name);
+  visit("role", weight.role);
+  visit("dtype", value.dtype);
+  visit("shape", value.shape);
+  visit("dequantized", weight.is_dequantized);
+  visit("min", weight.statistics.min);
+  visit("max", weight.statistics.max);
+  visit("mean", weight.statistics.mean);
+  visit("std", weight.statistics.deviation);
 }
 
-Json inspected_layer_json(const Inspection& model, size_t index) {
-  const ModelInfo::Node& node = model.info.nodes[index];
-  const analysis::LayerCounts& counts = model.counts.layers[index];
-  const auto tensor = [&](const ModelInfo::Use& use) { return tensor_json(model.info, use); };
-  Json json = object_with_room(16);
-  json["name"] = node.name;
-  json["op"] = node.op;
-  json["class"] = counts.op_class;
-  json["inputs"] = json_list(node.inputs, tensor);
-  json["outputs"] = json_list(node.outputs, tensor);
-  json["attributes"] = Json::object();
-  json["constant"] = node.is_static;
-  json["parameters"] = or_null(counts.parameters.exact());
-  json["macs"] = or_null(node.macs);
-  json["bytes"] = or_null(counts.bytes.exact());
-  json["output_bytes"] = or_null(counts.output_bytes.exact());
-  json["parameter_bytes"] = or_null(counts.parameter_bytes.exact());
-  json["accumulator_figure"] = or_null(counts.accumulator_figure);
-  json["engine"] = verdict_json(node.support, node.reason ? node.reason->describe() : "");
-  for (const auto& [name, attribute] : node.attributes) json["attributes"][name] = attribute_json(attribute);
-  if (!model.target) return json;
-  const std::optional<analysis::Verdict>& verdict = model.target->verdicts[index];
-  json["target"] = verdict ? verdict_json(verdict->answer, verdict->reason) : Json();
-  return json;
-}
-
-Json weight_json(const ModelInfo& info, const analysis::Weight& weight) {
-  const ModelInfo::Value& value = info.values[weight.value];
-  const analysis::Statistics statistics =
-      weight.statistics.value_or(analysis::Statistics{NAN, NAN, NAN, NAN});
-  Json json = object_with_room(10);
-  json["name"] = value.name;
-  json["layer"] = info.nodes[weight.node].name;
-  json["role"] = weight.role;
-  json["dtype"] = value.dtype;
-  json["shape"] = or_null(value.shape);
-  json["dequantized"] = weight.is_dequantized;
-  json["min"] = statistics.min;
-  json["max"] = statistics.max;
-  json["mean"] = statistics.mean;
-  json["std"] = statistics.deviation;
-  return json;
-}
-
-Json target_check_json(const analysis::TargetCheck& target) {
-  const auto memory_json = [](const analysis::MemoryCheck& check) {
-    return Json{{"name", check.limit.name},
-                {"limit_bytes", check.limit.bytes},
-                {"estimated_bytes", check.needed.value},
-                {"fits", name_of(check.fits)}};
+void inspection_fields(RecordVisitor& visit, Inspection& model) {
+  ModelInfo& info = model.info;
+  analysis::Counts& counts = model.counts;
+  const auto port_fields = [&](ModelInfo::Port& port) {
+    UsedTensor{port.name, info.values[*port.value]}.fields(visit);
+    visit("declared", port.declared);
   };
-  return {{"name", target.name},
-          {"fits", name_of(target.fits)},
-          {"taken", target.taken},
-          {"refused", target.refused},
-          {"unknown", target.unknown},
-          {"taken_macs", target.taken_macs},
-          {"memory", json_list(target.memory, memory_json)},
-          {"notes", target.notes}};
-}
-
-Json inspection_json(const Inspection& model) {
-  const ModelInfo& info = model.info;
-  const analysis::Counts& counts = model.counts;
-  Json json = object_with_room(24);
-  json["model"] = model.name;
-  json["file_bytes"] = model.file_bytes;
-  json["producer"] = info.producer;
-  json["ir_version"] = info.ir_version;
-  json["opset"] = info.opset;
-  json["other_opsets"] = info.other_opsets;
-  json["inputs"] = ports_json(info, info.inputs);
-  json["outputs"] = ports_json(info, info.outputs);
-  json["partial"] = Json::array();
+  visit("model", model.name);
+  visit("file_bytes", model.file_bytes);
+  visit("producer", info.producer);
+  visit("ir_version", info.ir_version);
+  visit("opset", info.opset);
+  visit("other_opsets", info.other_opsets);
+  visit.objects("inputs", info.inputs, port_fields);
+  visit.objects("outputs", info.outputs, port_fields);
+  std::vector<std::string> partial;
   for (const auto& [key, total] : {std::pair("macs", counts.macs), std::pair("parameters", counts.parameters),
                                    std::pair("parameter_bytes", counts.parameter_bytes),
                                    std::pair("peak_activation_bytes", counts.peak_activation_bytes)}) {
-    json[key] = total.is_partial && total.value == 0 ? Json() : Json(total.value);
-    if (total.is_partial) json["partial"].push_back(key);
+    visit.derived(key, total.lower_bound());
+    if (total.is_partial) partial.emplace_back(key);
   }
-  json["ops"] = counts.ops;
-  json["classes"] = counts.classes;
-  json["notes"] = info.notes;
-  json["findings"] = json_list(model.findings, [&](const analysis::Finding& finding) {
-    return Json{
-        {"kind", finding.kind}, {"layer", info.nodes[finding.node].name}, {"message", finding.message}};
+  visit("partial", partial);
+  visit("ops", counts.ops);
+  visit("classes", counts.classes);
+  visit("notes", info.notes);
+  visit.objects("findings", model.findings, [&](analysis::Finding& finding) {
+    visit("kind", finding.kind);
+    visit("layer", info.nodes[finding.node].name);
+    visit("message", finding.message);
   });
-  json["target"] = model.target ? target_check_json(*model.target) : Json();
-  json["layers"] = Json::array();
-  for (size_t i = 0; i < info.nodes.size(); ++i) {
-    if (is_layer(info.nodes[i])) json["layers"].push_back(inspected_layer_json(model, i));
-  }
-  json["weights"] = Json::array();
-  for (const analysis::Weight& weight : model.weights) {
-    if (weight.is_parameter) json["weights"].push_back(weight_json(info, weight));
-  }
-  return json;
+  visit("target", model.target);
+  visit.objects("layers", model.layers, [&](size_t index) { layer_fields(visit, model, index); });
+  visit.objects("weights", model.weights,
+                [&](analysis::Weight& weight) { weight_fields(visit, info, weight); });
 }
 
 }  // namespace
 
-std::string as_json(const InspectResults& results) {
-  const auto failure_json = [](const InspectResults::Failure& failure) {
-    return Json{{"model", failure.model},
-                {"status", static_cast<int>(failure.error.kind())},
-                {"message", failure.error.describe()}};
-  };
-  Json json = object_with_room(2);
-  json["models"] = json_list(results.models, inspection_json);
-  json["errors"] = json_list(results.failures, failure_json);
-  return json_document(std::move(json));
-}
-
-std::string as_json(const PrintedProfile& profile) {
-  return json_document({{"target", profile.name}, {"profile", profile.yaml}});
+void InspectResults::fields(RecordVisitor& visit) {
+  visit.objects("models", std::span(models), [&](Inspection& model) { inspection_fields(visit, model); });
+  visit.objects("errors", std::span(failures), [&](Failure& failure) {
+    visit("model", failure.model);
+    error_fields(visit, failure.error);
+  });
 }
 
 }  // namespace edgewise

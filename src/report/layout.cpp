@@ -1,11 +1,7 @@
 #include "report/layout.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <numeric>
-
-#include "base/text.h"
 
 namespace edgewise {
 namespace {
@@ -24,6 +20,16 @@ int64_t display_width(std::string_view text) {
   const size_t field = 2 * text.size();
   const size_t padding = fmt::formatted_size("{:{}}", text, field) - text.size();
   return static_cast<int64_t>(field - padding);
+}
+
+std::vector<int64_t> full_widths(const Table& table) {
+  std::vector<int64_t> widths;
+  for (size_t i = 0; i < table.headings.size(); ++i) {
+    int64_t width = display_width(printable(table.headings[i].title));
+    for (const auto& row : table.rows) width = std::max(width, display_width(printable(row[i].text)));
+    widths.push_back(std::min(width, kTerminalColumns));
+  }
+  return widths;
 }
 
 std::string wrapped(std::string lines, const std::string& safe, int64_t indent) {
@@ -84,41 +90,40 @@ std::string shortened(std::string_view text, int64_t columns) {
   return safe.replace(0, kept, kMark);
 }
 
-Table::Table(std::vector<Column> columns) : columns_(std::move(columns)), rows_(1) {
-  for (const Column& column : columns_) rows_[0].push_back(column.title);
+void Table::add(std::vector<Cell> cells) {
+  cells.resize(headings.size());
+  rows.push_back(std::move(cells));
 }
 
-void Table::add(std::vector<std::string> cells) {
-  cells.resize(columns_.size());
-  rows_.push_back(std::move(cells));
-}
-
-std::vector<int64_t> Table::full_widths() const {
-  std::vector<int64_t> widths(columns_.size());
-  for (const auto& row : rows_) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      widths[i] = std::clamp(display_width(printable(row[i])), widths[i], kTerminalColumns);
-    }
+void Table::add_columns(ColumnList columns) {
+  std::erase_if(columns, [](const Column& column) { return column.display.title.empty(); });
+  std::ranges::stable_sort(columns, {}, [](const Column& column) { return column.display.position; });
+  headings.clear();
+  rows.emplace_back();
+  for (const Column& column : columns) {
+    headings.push_back({column.display.title, column.display.align});
+    rows.back().emplace_back(column.display.text).number = column.value.number;
   }
-  return widths;
 }
 
-bool Table::fits() const { return fit_terminal(full_widths()); }
+bool Table::fits() const { return fit_terminal(full_widths(*this)); }
 
 std::string Table::text() const {
-  std::vector<int64_t> widths = full_widths();
+  std::vector<int64_t> widths = full_widths(*this);
   while (!fit_terminal(widths)) --*std::max_element(widths.begin(), widths.end());
 
   std::string text;
-  for (const auto& row : rows_) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      const std::string cell = shortened(row[i], widths[i]);
+  const auto add_line = [&](const auto& cells, auto words) {
+    for (size_t i = 0; i < cells.size(); ++i) {
+      const std::string cell = shortened(cells[i].*words, widths[i]);
       const std::string padding(std::max<int64_t>(widths[i] - display_width(cell), 0), ' ');
-      text += columns_[i].align == Align::kLeft ? cell + padding : padding + cell;
+      text += headings[i].align == kLeft ? cell + padding : padding + cell;
       text.append(kColumnGap, ' ');
     }
     text.erase(text.find_last_not_of(' ') + 1).push_back('\n');
-  }
+  };
+  add_line(headings, &Heading::title);
+  for (const std::vector<Cell>& row : rows) add_line(row, &Cell::text);
   return text;
 }
 

@@ -1,13 +1,8 @@
 // Lays text out for a terminal. Everything goes through printable() here, so no caller can forget that.
 #pragma once
 
-#include <fmt/core.h>
-
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "evaluation/metrics/intervals.h"
+#include "report/column.h"
 #include "workflow/results/sentences.h"
 
 namespace edgewise {
@@ -36,29 +31,23 @@ std::string shortened(std::string_view text, int64_t columns);
 // "1.52 [1.48, 1.55]", or "1.52" where the ratio has no bounds.
 std::string ratio_text(const Estimate& ratio);
 
-class Table {
- public:
-  enum class Align { kLeft, kRight };
-  struct Column {
+// A table for people. The page, Markdown and JUnit lay out the same type in their own ways.
+struct Table {
+  struct Heading {
     std::string title;
-    Align align = Align::kRight;
+    Align align = kRight;
   };
 
-  explicit Table(std::vector<Column> columns);
+  std::vector<Heading> headings;
+  std::vector<std::vector<Cell>> rows;
 
   // Missing cells are blank.
-  void add(std::vector<std::string> cells);
+  void add(std::vector<Cell> cells);
+  // Takes the headings too.
+  void add_columns(ColumnList columns);
   // The widest columns are shortened until the table fits kTerminalColumns.
   std::string text() const;
   bool fits() const;  // without shortening
-
- private:
-  std::vector<int64_t> full_widths() const;
-
-  std::vector<Column> columns_;
-  std::vector<std::vector<std::string>> rows_;
 };
-
-inline constexpr auto kLeft = Table::Align::kLeft;
 
 }  // namespace edgewise

@@ -15,13 +15,13 @@ std::string class_label(int64_t id, const std::string& name) {
 }
 
 std::string metrics_text(const Scores& scores) {
-  std::vector<Table::Column> columns = {{"metric", kLeft}, {"value"}, {"95% interval"}};
+  std::vector<Table::Heading> columns = {{"metric", kLeft}, {"value"}, {"95% interval"}};
   if (scores.against) columns.insert(columns.end(), {{"change [95%]"}, {"", kLeft}});
-  Table table(columns);
+  Table table{columns};
   const Named<Change> changes = scores.changes();
   for (const Metric& metric : scores.evaluation.metrics) {
     const std::optional<Estimate> estimate = metric.estimate();
-    std::vector<std::string> cells = {
+    std::vector<Cell> cells = {
         metric.name, metric.format(metric.value),
         estimate ? metric.format(estimate->low) + " to " + metric.format(estimate->high) : ""};
     if (const Change* change = find_named(changes, metric.key))
@@ -33,13 +33,13 @@ std::string metrics_text(const Scores& scores) {
 }
 
 std::string classes_text(const Evaluation& evaluation) {
-  std::vector<Table::Column> columns = {{"class", kLeft}, {"count"}};
+  std::vector<Table::Heading> columns = {{"class", kLeft}, {"count"}};
   const std::vector<MetricDefinition>& metrics =
       task_with_primary_metric(evaluation.primary().key)->class_metrics;
   for (const MetricDefinition& metric : metrics) columns.push_back({metric.name});
-  Table table(columns);
+  Table table{columns};
   for (const ClassMetrics& one : evaluation.classes) {
-    std::vector<std::string> cells = {class_label(one.id, one.name), std::to_string(one.support)};
+    std::vector<Cell> cells = {class_label(one.id, one.name), one.support};
     for (const MetricDefinition& metric : metrics)
       cells.push_back(metric.format(*find_named(one.values, metric.key)));
     table.add(std::move(cells));
@@ -50,12 +50,12 @@ std::string classes_text(const Evaluation& evaluation) {
 // A pair that occurs once is no pattern.
 std::string confusions_text(const Evaluation& evaluation, size_t max_pairs) {
   if (evaluation.confusions.empty() || evaluation.confusions[0].samples < 2) return "";
-  Table table({{"label", kLeft}, {"predicted", kLeft}, {"samples"}});
+  Table table{{{"label", kLeft}, {"predicted", kLeft}, {"samples"}}};
   for (const Confusion& pair :
        std::span(evaluation.confusions).first(std::min(max_pairs, evaluation.confusions.size()))) {
     if (pair.samples >= 2)
       table.add({class_label(pair.label, pair.label_name), class_label(pair.predicted, pair.predicted_name),
-                 std::to_string(pair.samples)});
+                 pair.samples});
   }
   return "\n" + table.text();
 }

@@ -1,11 +1,9 @@
 #include "report/sheet.h"
 
-#include <fmt/format.h>
 #include <unistd.h>
 #include <xlsxwriter.h>
 
 #include <cerrno>
-#include <cmath>
 #include <cstring>
 
 #include "base/descriptor.h"
@@ -16,9 +14,8 @@ namespace edgewise {
 namespace {
 
 std::string csv_field(const Cell& cell) {
-  if (const auto* whole = std::get_if<int64_t>(&cell)) return std::to_string(*whole);
-  if (const auto* real = std::get_if<double>(&cell)) return std::isfinite(*real) ? fmt::to_string(*real) : "";
-  std::string text = printable(std::get<std::string>(cell));
+  if (cell.is_number) return cell.text;
+  std::string text = printable(cell.text);
   // CSV has no types. An apostrophe is how spreadsheets are told that what follows is no formula.
   const size_t first = text.find_first_not_of(' ');
   if (first != std::string::npos && std::strchr("=+-@", text[first])) text.insert(0, "'");
@@ -58,17 +55,14 @@ Result<void> fill_worksheet(const SharedLibrary& library, lxw_worksheet* page, l
   for (size_t column = 0; column < sheet.header.size(); ++column) {
     size_t width = 0;
     const auto write = [&](size_t row, const Cell& cell, lxw_format* format) {
-      if (const auto* text = std::get_if<std::string>(&cell)) {
-        is_written &=
-            worksheet_write_string(page, row, column, workbook_text(*text).c_str(), format) == LXW_NO_ERROR;
-        width = std::max(width, text->size());
-        return;
-      }
-      const double number =
-          std::holds_alternative<double>(cell) ? std::get<double>(cell) : std::get<int64_t>(cell);
-      if (std::isfinite(number))
-        is_written &= worksheet_write_number(page, row, column, number, format) == LXW_NO_ERROR;
-      if (number != std::floor(number) || std::abs(number) > 9999) width = std::max(width, kNumberWidth);
+      const lxw_error error =
+          cell.is_number
+              ? worksheet_write_number(page, row, column, *cell.number, format)
+              : worksheet_write_string(page, row, column, workbook_text(cell.text).c_str(), format);
+      is_written &= error == LXW_NO_ERROR;
+      const bool is_long_number =
+          cell.is_number && (cell.text.size() > 4 || cell.text.find('.') != std::string::npos);
+      width = std::max(width, is_long_number ? kNumberWidth : cell.text.size());
     };
     write(0, sheet.header[column], bold);
     for (size_t row = 0; row < sheet.rows.size(); ++row) {
@@ -110,6 +104,21 @@ Result<FileBytes> make_workbook(const std::string& scratch, std::span<const Shee
 }
 
 }  // namespace
+
+Sheet Sheet::for_columns(std::string name, const ColumnList& example) {
+  Sheet sheet{std::move(name)};
+  for (const Column& column : example) {
+    if (!column.key.empty()) sheet.header.emplace_back(column.key);
+  }
+  return sheet;
+}
+
+void Sheet::add_columns(const ColumnList& columns) {
+  rows.emplace_back();
+  for (const Column& column : columns) {
+    if (!column.key.empty()) rows.back().push_back(column.value);
+  }
+}
 
 std::string as_csv(const Sheet& sheet) {
   std::string text = csv_line({sheet.header.begin(), sheet.header.end()}, sheet.header.size());

@@ -1,22 +1,19 @@
 // Tables for spreadsheets. Text goes through printable(), and is never taken for a formula.
 #pragma once
 
-#include <span>
-#include <string>
-#include <variant>
-#include <vector>
-
 #include "base/file.h"
+#include "report/column.h"
 
 namespace edgewise {
-
-// Empty text, and a number that is not finite, leave the cell blank.
-using Cell = std::variant<std::string, int64_t, double>;
 
 struct Sheet {
   std::string name;
   std::vector<std::string> header;
   std::vector<std::vector<Cell>> rows;  // missing cells are blank
+
+  // An empty sheet, whose header is the keys of `example`.
+  static Sheet for_columns(std::string name, const ColumnList& example);
+  void add_columns(const ColumnList& columns);
 };
 
 // RFC 4180, in UTF-8.

@@ -56,7 +56,7 @@ std::string each_text(const ResultList<Results>& list) {
 
 std::string profile_text(const Profile& profile) {
   const auto row = [&](std::string name, std::string kind, const Cost& cost, std::string kernel) {
-    return std::vector<std::string>{
+    return std::vector<Cell>{
         std::move(name),
         std::move(kind),
         fmt::format("{:.3f}", cost.ms),
@@ -65,11 +65,11 @@ std::string profile_text(const Profile& profile) {
         cost.macs ? fmt::format("{:.1f}", cost.gmacs_per_second()) : "",
         std::move(kernel)};
   };
-  Table layers(
-      {{"layer", kLeft}, {"operator", kLeft}, {"ms"}, {"%"}, {"MMAC"}, {"GMAC/s"}, {"kernel", kLeft}});
+  Table layers{
+      {{"layer", kLeft}, {"operator", kLeft}, {"ms"}, {"%"}, {"MMAC"}, {"GMAC/s"}, {"kernel", kLeft}}};
   for (const LayerCost& layer : profile.layers)
     layers.add(row(layer.name, layer.op, layer.cost, layer.kernel + (layer.is_chained ? ", chained" : "")));
-  Table operators({{"operator", kLeft}, {"layers"}, {"ms"}, {"%"}, {"MMAC"}, {"GMAC/s"}, {"kernels", kLeft}});
+  Table operators{{{"operator", kLeft}, {"layers"}, {"ms"}, {"%"}, {"MMAC"}, {"GMAC/s"}, {"kernels", kLeft}}};
   for (const OperatorCost& op : profile.operators) {
     operators.add(row(op.op, std::to_string(op.layers), op.cost, join(op.kernels)));
   }
@@ -196,16 +196,16 @@ std::string as_text(const PackageResults& results) {
 }
 
 std::string as_text(const DryRun& run) {
-  Table table({{"job", kLeft},
+  Table table{{{"job", kLeft},
                {"model", kLeft},
                {"recipe", kLeft},
                {"device", kLeft},
                {"back end", kLeft},
-               {"", kLeft}});
+               {"", kLeft}}};
   std::string failures;
   for (const Job& job : run.jobs) {
-    table.add({std::string(name_of(job.stage)), job.model, job.recipe, job.device, job.backend,
-               job.is_pending() ? "to do" : std::string(name_of(job.status))});
+    table.add({name_of(job.stage), job.model, job.recipe, job.device, job.backend,
+               job.is_pending() ? "to do" : name_of(job.status)});
     if (job.status == JobStatus::kFailed)
       failures += say("{} would fail: {}", job.model, job.failure->describe());
   }
@@ -216,11 +216,10 @@ std::string as_text(const DryRun& run) {
 }
 
 std::string as_text(const CacheContents& cache) {
-  Table table({{"folder", kLeft}, {"files"}, {"size"}, {"what it holds", kLeft}});
+  Table table{{{"folder", kLeft}, {"files"}, {"size"}, {"what it holds", kLeft}}};
   int64_t bytes = 0;
   for (const CacheContents::Kind& kind : cache.kinds) {
-    table.add({std::string(kind.folder), std::to_string(kind.files), format_bytes(kind.bytes),
-               std::string(kind.holds)});
+    table.add({kind.folder, kind.files, format_bytes(kind.bytes), kind.holds});
     bytes += kind.bytes;
   }
   if (cache.was_removed) return say("Removed {} from {}", format_bytes(bytes), cache.folder.string());
@@ -236,5 +235,50 @@ std::string as_text(const WrittenFiles& written) {
 }
 
 std::string as_text(const Version& version) { return say("edgewise {}", version.number); }
+
+std::string as_text(const QuantizeResults& results) {
+  std::string text = paragraphs(calibration_notes(results.calibration));
+  if (!results.saved_calibration.empty()) text += say("Wrote {}", results.saved_calibration.string());
+  if (results.output.empty()) return text;
+  if (results.search) text += each_after(results.recipe, search_notes(*results.search));
+  if (results.coverage && results.coverage->quantized_weights > 0)
+    text += say("Its {}", coverage_text(*results.coverage));
+  if (const std::optional<double> sqnr = results.sqnr_db())
+    text += say("Its outputs have an SQNR of {:.1f} dB on {}", *sqnr,
+                counted(results.validation->samples, "sample"));
+  return text + each_after("Note", results.notes) + each_after("Warning", results.warnings()) +
+         say("Wrote {} ({}, {})", results.output.string(), results.recipe, format_bytes(results.bytes));
+}
+
+std::string as_text(const RecipeList& list) {
+  Table table{{{"recipe", kLeft}, {"what it makes", kLeft}, {"--calib", kLeft}}};
+  for (const Recipe& recipe : list.recipes)
+    table.add({recipe.name, recipe.summary,
+               recipe.needs_calibration()  ? "needed"
+               : recipe.uses_calibration() ? "optional"
+                                           : ""});
+  return table.text();
+}
+
+std::string as_text(const Comparison& comparison) {
+  const std::vector<Comparison::Difference>& differences = comparison.differences;
+  const auto target_of = [](const Comparison::Difference& d) {
+    return std::tie(d.model, d.device, d.backend);
+  };
+  std::string text;
+  for (auto first = differences.begin(), next = first; first != differences.end(); first = next) {
+    Table table{{{"recipe", kLeft}, {"what", kLeft}, {"old"}, {"new"}, {"change"}, {"", kLeft}}};
+    for (; next != differences.end() && target_of(*next) == target_of(*first); ++next)
+      table.add({next->recipe, next->metric_name.empty() ? next->what : next->metric_name, next->before.text,
+                 next->after.text, next->change, next->verdict()});
+    text += say("{} on {}, {} back end", first->model, first->device, first->backend) + table.text() + "\n";
+  }
+  const std::string compared = counted(comparison.variants, "variant");
+  return text + paragraphs(comparison.notes) +
+         (differences.empty() ? say("Nothing changed beyond noise in {}", compared)
+          : comparison.regressions() == 0
+              ? say("No regression in {}", compared)
+              : say("{} in {}", counted(comparison.regressions(), "regression"), compared));
+}
 
 }  // namespace edgewise

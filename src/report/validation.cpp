@@ -7,18 +7,16 @@
 namespace edgewise {
 namespace {
 
-Table similarity_table(std::vector<Table::Column> first) {
+// The table's own columns come first.
+Table similarity_table(std::vector<Table::Heading> first) {
   first.insert(first.end(), {{"cosine"}, {"SQNR dB"}, {"scale"}, {"largest error"}, {"", kLeft}});
-  return Table(std::move(first));
+  return {std::move(first)};
 }
 
-std::vector<std::string> similarity_row(std::vector<std::string> first, const Similarity& similarity,
-                                        const char* note) {
-  const double sqnr = similarity.sqnr_db();
-  first.insert(
-      first.end(),
-      {fmt::format("{:.6f}", similarity.cosine()), sqnr > kExactDb ? "exact" : fmt::format("{:.1f}", sqnr),
-       fmt::format("{:.4f}", similarity.scale()), fmt::format("{:.3g}", similarity.largest_error()), note});
+std::vector<Cell> similarity_row(std::vector<Cell> first, const Similarity& similarity, const char* note) {
+  first.insert(first.end(), {fmt::format("{:.6f}", similarity.cosine()), format_sqnr(similarity.sqnr_db()),
+                             fmt::format("{:.4f}", similarity.scale()),
+                             fmt::format("{:.3g}", similarity.largest_error()), note});
   return first;
 }
 

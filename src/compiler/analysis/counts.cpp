@@ -67,7 +67,6 @@ Counts count(const ModelInfo& info, const std::vector<Weight>& weights) {
     if (node.op != "Constant") ++counts.classes[counts.layers.back().op_class];
   }
   for (const Weight& weight : weights) {
-    if (!weight.is_parameter) continue;
     const ModelInfo::Value& value = info.values[weight.value];
     LayerCounts& layer = counts.layers[weight.node];
     for (Total* total : {&counts.parameters, &layer.parameters}) total->add(weight.elements);

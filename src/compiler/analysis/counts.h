@@ -14,6 +14,8 @@ struct Total {
     is_partial |= !term;
   }
   std::optional<int64_t> exact() const { return is_partial ? std::nullopt : std::optional(value); }
+  // Empty where nothing at all is known.
+  std::optional<int64_t> lower_bound() const { return value > 0 ? value : exact(); }
 };
 
 struct LayerCounts {

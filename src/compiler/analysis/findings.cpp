@@ -29,9 +29,9 @@ class FindingCollector {
     }
     for (const Weight& weight : weights) {
       node_ = weight.node;
-      if (!weight.statistics) continue;
-      check_values(weight, *weight.statistics);
-      if (weight.statistics->nans + weight.statistics->infinities == 0) check_channels(weight);
+      if (!info_.values[weight.value].constant) continue;
+      check_values(weight, weight.statistics);
+      if (weight.statistics.nans + weight.statistics.infinities == 0) check_channels(weight);
     }
     std::ranges::stable_sort(findings_, [](const Finding& a, const Finding& b) { return a.node < b.node; });
     return std::move(findings_);
@@ -80,7 +80,7 @@ class FindingCollector {
 
   void check_channels(const Weight& weight) {
     const std::string& name = info_.values[weight.value].name;
-    Doubles peaks = weight.statistics->peaks;
+    Doubles peaks = weight.statistics.peaks;
     if (peaks.empty() || (!is_real(weight) && !weight.is_dequantized)) return;
     const double floor = kDeadShare * std::ranges::max(peaks);
     if (const auto dead = std::ranges::count_if(peaks, [&](double peak) { return peak <= floor; }))

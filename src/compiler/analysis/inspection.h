@@ -1,6 +1,5 @@
 #pragma once
 
-#include "compiler/analysis/engine.h"
 #include "compiler/analysis/findings.h"
 #include "compiler/analysis/target.h"
 
@@ -11,7 +10,8 @@ struct Inspection {
   std::string name;
   int64_t file_bytes = 0;  // with external data
   ModelInfo info;
-  std::vector<analysis::Weight> weights;
+  std::vector<size_t> layers;             // the nodes but Constant, which only holds a tensor
+  std::vector<analysis::Weight> weights;  // only the parameters
   analysis::Counts counts;
   std::vector<analysis::Finding> findings;
   std::optional<analysis::TargetCheck> target;

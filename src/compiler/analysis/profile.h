@@ -1,11 +1,27 @@
 // What an accelerator supports, as data. docs/inspect.md describes the file, and targets/ holds ours.
 #pragma once
 
-#include <cmath>
-
-#include "compiler/analysis/properties.h"
+#include "compiler/analysis/layer.h"
 
 namespace edgewise::analysis {
+
+// Numbers, each of which must meet a condition, or else one word.
+struct PropertyValue {
+  Doubles numbers;
+  std::string word;
+};
+
+// What a profile can set a condition on.
+struct Property {
+  enum class Kind { kNumbers, kFlag, kWord };  // a flag is the word "yes" or "no"
+
+  std::string_view name;
+  Kind kind;
+  // Empty if the property is unknown for this node.
+  std::optional<PropertyValue> (*of)(const Layer& layer);
+};
+
+std::span<const Property> all_properties();
 
 struct Condition {
   const Property* property;

@@ -1,8 +1,8 @@
-#include "compiler/analysis/properties.h"
-
+// The properties of a node that a target profile can set conditions on.
 #include <algorithm>
-#include <cmath>
 #include <functional>
+
+#include "compiler/analysis/profile.h"
 
 namespace edgewise::analysis {
 namespace {

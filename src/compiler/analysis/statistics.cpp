@@ -95,7 +95,7 @@ Statistics summarize_as(const Tensor& tensor, const std::optional<Channels>& cha
     }
   }
   const auto count = static_cast<double>(std::ssize(values) - total.nans - total.infinities);
-  if (count == 0) return {NAN, NAN, NAN, NAN, total.nans, total.infinities};
+  if (count == 0) return {.nans = total.nans, .infinities = total.infinities};
   const auto shift = total.sum / count, variance = total.squares / count - shift * shift;
   return {total.min,
           total.max,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -9,7 +10,7 @@ namespace edgewise::analysis {
 
 // Of the finite values, and NaN where there are none. The deviation is the population's.
 struct Statistics {
-  double min = 0, max = 0, mean = 0, deviation = 0;
+  double min = NAN, max = NAN, mean = NAN, deviation = NAN;
   int64_t nans = 0, infinities = 0;
   std::vector<double> peaks;  // each channel's largest magnitude
 };

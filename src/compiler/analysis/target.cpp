@@ -1,6 +1,7 @@
 #include "compiler/analysis/target.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 namespace edgewise::analysis {
 namespace {
@@ -58,6 +59,50 @@ Verdict test_cases(const std::vector<Case>& cases, const Layer& layer) {
                                     fmt::join(nearest, "; "))};
 }
 
+// The lowered operators of one node as a graph. Their non-constant operands become inputs.
+Result<Graph> graph_of_node(const Graph& whole, const ModelInfo::Node& node) {
+  Graph part = whole.successor();
+  std::unordered_map<ValueId, ValueId> copies;
+  for (size_t i = node.first_step; i < node.end_step; ++i) {
+    const Node& step = whole.nodes()[i];
+    ValueIds inputs;
+    for (const ValueId input : step.inputs) {
+      if (!copies.contains(input)) {
+        const Tensor* constant = whole.constant(input);
+        copies[input] = constant ? part.add_constant(*constant)
+                                 : EW_TRY(part.add_input(std::to_string(input), whole.type(input)));
+      }
+      inputs.push_back(copies[input]);
+    }
+    const ValueIds outputs = EW_TRY(part.add_node(step.op, inputs, step.name));
+    for (size_t j = 0; j < outputs.size(); ++j) copies[step.outputs[j]] = outputs[j];
+  }
+  // Only what no later step reads is an output, so that the rest may fuse and share memory as it would.
+  std::unordered_map<ValueId, ValueId> results = copies;
+  for (size_t i = node.first_step; i < node.end_step; ++i) {
+    for (const ValueId input : whole.nodes()[i].inputs) results.erase(input);
+  }
+  for (size_t i = node.first_step; i < node.end_step; ++i) {
+    for (const ValueId output : whole.nodes()[i].outputs) {
+      if (results.contains(output)) part.add_output(std::to_string(output), results[output]);
+    }
+  }
+  return part;
+}
+
+// Our engine may still refuse what the importer has lowered. Each node is tried as a graph of its own, so
+// that one refusal hides no other.
+void check_on_engine(ModelInfo& info, const LoadCheck& check_load) {
+  for (ModelInfo::Node& node : info.nodes) {
+    if (node.support != ModelInfo::Support::kYes || node.first_step == node.end_step) continue;
+    const Result<Graph> graph = graph_of_node(info.lowered, node);
+    const Result<void> outcome = graph.ok() ? check_load(*graph) : graph.error();
+    if (outcome.ok()) continue;
+    node.support = ModelInfo::Support::kNo;
+    node.reason = outcome.error();
+  }
+}
+
 std::optional<Verdict> check_node(const Layer& layer, const TargetProfile& profile) {
   const ModelInfo::Node& node = layer.node();
   const bool is_engine = profile.others == TargetProfile::Others::kEngine;
@@ -66,7 +111,7 @@ std::optional<Verdict> check_node(const Layer& layer, const TargetProfile& profi
     return std::nullopt;
   if (const auto row = profile.operators.find(node.op); row != profile.operators.end())
     return test_cases(row->second, layer);
-  if (is_engine) return Verdict{node.support, node.reason ? node.reason->describe() : ""};
+  if (is_engine) return Verdict::of_engine(node);
   if (profile.others == TargetProfile::Others::kNo) return Verdict{Support::kNo, "not on the target's list"};
   return Verdict{Support::kUnknown, "the profile does not cover this operator"};
 }
@@ -86,7 +131,9 @@ MemoryCheck check_memory(const Counts& counts, const MemoryLimit& limit) {
 
 }  // namespace
 
-TargetCheck check_target(const ModelInfo& info, const Counts& counts, const TargetProfile& profile) {
+TargetCheck check_target(ModelInfo& info, const Counts& counts, const TargetProfile& profile,
+                         const LoadCheck& check_load) {
+  if (profile.others == TargetProfile::Others::kEngine) check_on_engine(info, check_load);
   TargetCheck check{profile.name, profile.summary, profile.notes};
   for (const ModelInfo::Node& node : info.nodes) {
     const std::optional<Verdict>& verdict = check.verdicts.emplace_back(check_node({info, node}, profile));

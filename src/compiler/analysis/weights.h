@@ -13,8 +13,8 @@ struct Weight {
   bool is_parameter = true;
   // Whether the statistics are of the dequantized values, as they are whenever the scale is known.
   bool is_dequantized = false;
-  std::optional<int64_t> elements;       // more than the value has, where they are packed
-  std::optional<Statistics> statistics;  // unless the elements cannot be read
+  std::optional<int64_t> elements;  // more than the value has, where they are packed
+  Statistics statistics;            // of no values, where the elements cannot be read
 };
 
 // In the order of their nodes. Shapes, indices, scales and zero points are not weights.

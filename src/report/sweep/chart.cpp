@@ -12,7 +12,6 @@ namespace {
 
 struct ChartPoint {
   const VariantResult* row;
-  std::string label;
   double x;
   Estimate y;
   bool is_on_front = false;
@@ -68,13 +67,10 @@ class Chart {
         const double scale = metric_->display_scale(), y = scale * metric_->gain(row.score()->value);
         const Estimate gain = metric_->gain(*row.change());
         float_score_ = y - scale * gain.value;
-        points_.push_back({&row,
-                           group.label_of(row),
-                           x,
-                           {y, float_score_ + scale * gain.low, float_score_ + scale * gain.high}});
+        points_.push_back({&row, x, {y, float_score_ + scale * gain.low, float_score_ + scale * gain.high}});
       } else if (!metric_ && row.sqnr_db()) {
         const double db = std::clamp(*row.sqnr_db(), 0.0, kAsGoodAsExactDb);
-        points_.push_back({&row, group.label_of(row), x, {db, db, db}});
+        points_.push_back({&row, x, {db, db, db}});
       }
     }
   }
@@ -148,20 +144,21 @@ class Chart {
   double left_of(double x) const { return x_.percent_at(x); }
   double top_of(double y) const { return 100 - y_.percent_at(y); }
 
-  static Markup line(const char* kind, double x1, double y1, double x2, double y2) {
-    return markup(R"(<line class="{}" x1="{:.2f}%" y1="{:.2f}%" x2="{:.2f}%" y2="{:.2f}%"/>)", kind, x1, y1,
-                  x2, y2);
+  // In the data's units. An infinite coordinate lies on the chart's edge.
+  Markup line(const char* kind, double x1, double y1, double x2, double y2) const {
+    return markup(R"(<line class="{}" x1="{:.2f}%" y1="{:.2f}%" x2="{:.2f}%" y2="{:.2f}%"/>)", kind,
+                  left_of(x1), top_of(y1), left_of(x2), top_of(y2));
   }
 
   Markup grid() const {
     Markup code;
     for (const double y : y_.ticks()) {
-      code += line("grid", 0, top_of(y), 100, top_of(y));
+      code += line("grid", -INFINITY, y, INFINITY, y);
       code += markup(R"(<text class="tick" x="-6" y="{:.2f}%" dy="4" text-anchor="end">{:.6g}</text>)",
                      top_of(y), value_at(y));
     }
     for (const double x : x_.ticks()) {
-      code += line("grid", left_of(x), 0, left_of(x), 100);
+      code += line("grid", x, INFINITY, x, -INFINITY);
       code += markup(R"(<text class="tick" x="{:.2f}%" y="100%" dy="16" text-anchor="middle">{:.6g}</text>)",
                      left_of(x), x);
     }
@@ -171,11 +168,11 @@ class Chart {
   Markup budgets() const {
     Markup code;
     if (const double min = float_score_ - group_.model.max_drop; metric_ && min > y_.min) {
-      code += line("budget", 0, top_of(min), 100, top_of(min));
+      code += line("budget", -INFINITY, min, INFINITY, min);
       code += markup(R"(<text class="limit" x="4" y="{:.2f}%" dy="-5">budget</text>)", top_of(min));
     }
     if (const std::optional<double> max = group_.rows[0].limits.latency_ms; is_timed_ && max && *max < x_.max)
-      code += line("budget", left_of(*max), 0, left_of(*max), 100);
+      code += line("budget", *max, INFINITY, *max, -INFINITY);
     return code;
   }
 
@@ -186,14 +183,12 @@ class Chart {
     for (const ChartPoint& point : points_) {
       if (!point.is_on_front) continue;
       if (last) {
-        code +=
-            line("front", left_of(last->x), top_of(last->y.value), left_of(point.x), top_of(last->y.value));
-        code +=
-            line("front", left_of(point.x), top_of(last->y.value), left_of(point.x), top_of(point.y.value));
+        code += line("front", last->x, last->y.value, point.x, last->y.value);
+        code += line("front", point.x, last->y.value, point.x, point.y.value);
       }
       last = &point;
     }
-    if (last) code += line("front", left_of(last->x), top_of(last->y.value), 100, top_of(last->y.value));
+    if (last) code += line("front", last->x, last->y.value, INFINITY, last->y.value);
     return code;
   }
 
@@ -208,19 +203,18 @@ class Chart {
 
   Markup marks() const {
     Markup bars, dots;
-    const std::vector<ChartPoint> points = by_importance();
-    for (auto point = points.rbegin(); point != points.rend(); ++point) {
-      const char* kind = is_best(*point) ? "best" : point->is_on_front ? "front" : "other";
-      const double left = left_of(point->x);
-      bars += line(is_best(*point) ? "interval best" : "interval", left, top_of(point->y.low), left,
-                   top_of(point->y.high));
-      if (const std::optional<Estimate> ms = latency_bar(*point))
-        bars += line(is_best(*point) ? "latency best" : "latency", left_of(ms->low), top_of(point->y.value),
-                     left_of(ms->high), top_of(point->y.value));
+    std::vector<ChartPoint> points = by_importance();
+    std::ranges::reverse(points);
+    for (const ChartPoint& point : points) {
+      const double x = point.x, y = point.y.value;
+      bars += line(is_best(point) ? "interval best" : "interval", x, point.y.low, x, point.y.high);
+      if (const std::optional<Estimate> ms = latency_bar(point))
+        bars += line(is_best(point) ? "latency best" : "latency", ms->low, y, ms->high, y);
+      const char* kind = is_best(point) ? "best" : point.is_on_front ? "front" : "other";
       dots += markup(
           R"(<circle class="{}" cx="{:.2f}%" cy="{:.2f}%" r="{}"><title>{}: {:.2f} at {:.3g}, {}</title></circle>)",
-          kind, left, top_of(point->y.value), is_best(*point) ? 7 : 5, point->label, value_at(point->y.value),
-          point->x, budget_word(*point->row));
+          kind, left_of(x), top_of(y), is_best(point) ? 7 : 5, group_.label_of(*point.row), value_at(y), x,
+          budget_word(*point.row));
     }
     return bars += dots;
   }
@@ -236,7 +230,7 @@ class Chart {
     for (const ChartPoint& point : by_importance()) {
       constexpr double kLetter = 7, kHalfLine = 7;
       const std::string text =
-          point.label +
+          group_.label_of(*point.row) +
           (point.y.value < y_.min ? fmt::format(" \u2193{:.0f}", value_at(point.y.value)) : "") +
           (point.x > x_.max ? " \u2192" : "");
       for (const auto& [shift, rise] :

@@ -5,235 +5,158 @@
 namespace edgewise {
 namespace {
 
-// A member of a part of the result, or of the Estimate that a function gives. It is blank where that is
-// absent.
-template <class Part, class Member>
-auto member_of(Part part, Member member) {
-  return [=](const ReportRow& row) {
-    const auto& found = std::invoke(part, row.variant);
-    return found ? ColumnValue(std::invoke(member, *found)) : ColumnValue();
-  };
+constexpr Estimate kUnmeasured{NAN, NAN, NAN};
+
+// One of the model's metrics, which is shown only where the model has that many.
+Column metric_column(std::string_view key, const ModelResults& model, const VariantResult& row,
+                     size_t index) {
+  if (index >= model.metrics.size()) return {key};
+  const MetricDefinition& definition = model.metrics[index];
+  const Metric* metric = row.evaluation ? row.evaluation->find_metric(definition.key) : nullptr;
+  const double value = metric ? metric->value : NAN;
+  return {key, value, {definition.name, row.primary() ? definition.format(value) : ""}};
 }
 
-auto latency_of(double Latency::*statistic) {
-  return member_of(&VariantResult::speed, [=](const Speed& speed) { return speed.latency.*statistic; });
+std::string change_text(const VariantResult& row) {
+  const std::optional<Estimate> change = row.change();
+  if (!change || (row.is_baseline() && change->value == 0)) return "";
+  return row.primary()->format_change(*change);
 }
 
-double metric_at(const ReportRow& row, size_t index) {
-  const std::optional<Evaluation>& evaluation = row.variant.evaluation;
-  const bool exists = evaluation && index < row.model.metrics.size();
-  const Metric* metric = exists ? evaluation->find_metric(row.model.metrics[index].key) : nullptr;
-  return metric ? metric->value : NAN;
+std::string latency_text(const VariantResult& row) {
+  if (!row.speed) return row.is_ok() || row.evaluation ? "not timed" : "";
+  return fmt::format("{} ({})", format_figure(row.speed->latency.median),
+                     format_figure(row.speed->latency.p90));
 }
 
-std::string metric_text(const ReportRow& row, size_t index) {
-  return row.variant.primary() ? row.model.metrics[index].format(metric_at(row, index)) : "";
+Display speedup_display(const Estimate& speedup, Detail detail) {
+  if (detail == Detail::kNoSpeedup) return {};
+  Display display{.title = detail == Detail::kFull ? "speedup [95%]" : "speedup", .position = 1};
+  const bool has_interval = detail == Detail::kFull && speedup.low != speedup.high;
+  if (!std::isnan(speedup.value))
+    display.text = has_interval ? ratio_text(speedup) : fmt::format("{:.2f}", speedup.value);
+  return display;
 }
 
-std::string change_text(const ReportRow& row) {
-  const std::optional<Estimate> change = row.variant.change();
-  if (!change || (row.variant.is_baseline() && change->value == 0)) return "";
-  return row.variant.primary()->format_change(*change);
-}
-
-std::string latency_text(const ReportRow& row) {
-  const VariantResult& variant = row.variant;
-  if (!variant.speed) return variant.is_ok() || variant.evaluation ? "not timed" : "";
-  return fmt::format("{} ({})", format_figure(variant.speed->latency.median),
-                     format_figure(variant.speed->latency.p90));
-}
-
-std::string speedup_text(const ReportRow& row, bool has_interval) {
-  const std::optional<Estimate> speedup = row.variant.speedup();
-  if (!speedup) return "";
-  return has_interval && speedup->low != speedup->high ? ratio_text(*speedup)
-                                                       : fmt::format("{:.2f}", speedup->value);
-}
-
-bool has_speedups(const DeviceResults& group) {
-  return std::ranges::any_of(group.rows, [](const VariantResult& row) { return row.speedup().has_value(); });
-}
-
-constexpr Gauge change_gauge(std::string_view label) {
+Gauge change_gauge(std::string_view label) {
   return {"change", Gauge::kMetricUnit, "The primary metric minus the float model's, with its 95% interval",
           label};
 }
 
-constexpr Gauge latency_gauge(std::string_view label) {
-  return {"latency", "seconds", "Of one inference", label, 1000};
+Gauge latency_gauge(std::string_view label) {
+  return {"latency", "seconds", "Latency of one inference", label, 1000};
 }
 
-constexpr Gauge speedup_gauge(std::string_view label) {
-  return {"speedup", "ratio", "Over the baseline on its device, with its 95% interval", label};
+Gauge speedup_gauge(std::string_view label) {
+  return {"speedup", "ratio", "Speedup over the baseline on its device, with its 95% interval", label};
 }
-
-using Row = const ReportRow&;
-using Group = const DeviceResults&;
 
 }  // namespace
 
-// Scripts may read a CSV by position, so a new column goes at the end.
-std::span<const Column> variant_columns() {  // NOLINT(readability-function-size): it is one table
-  static const Column kColumns[] = {
-      {"model", [](Row row) { return row.model.name; }},
+// Each column is {key, value, Display, Gauge}. Scripts may read a CSV by position, so a new column goes at
+// the end.
+ColumnList variant_columns(const DeviceResults& group, const VariantResult& row, Detail detail) {
+  const ModelResults& model = group.model;
+  const Estimate score = row.score().value_or(kUnmeasured), change = row.change().value_or(kUnmeasured),
+                 speedup = row.speedup().value_or(kUnmeasured);
+  const std::optional<Speed>& speed = row.speed;
+  const Latency latency = speed ? speed->latency : Latency{NAN, NAN, NAN, NAN};
+  const TargetInfo target = row.target.value_or(TargetInfo{});
+  const Compiled compiled = row.compiled.value_or(Compiled{});
+  const std::optional<double> sqnr_db = row.sqnr_db();
+  return {
+      {"model", model.name},
       {"recipe",
-       [](Row row) { return row.variant.recipe; },
-       {.position = 1,
-        .title = "recipe",
-        .text = [](Row row) { return row.label_of(row.variant); },
-        .align = kLeft}},
-      {"device", [](Row row) { return row.variant.device; }},
-      {"backend", [](Row row) { return row.variant.backend; }},
-      {"status", [](Row row) { return std::string(row.variant.status()); }},
-      {"", [](Row row) { return row.variant.is_ok(); }, {}, {"ok", "", "1 where the variant was measured"}},
-      {"recommended",
-       [](Row row) { return &row.variant == row.recommended; },
-       {},
-       {"recommended", "", "1 for the winner"}},
+       row.recipe,
+       {.title = "recipe", .text = group.label_of(row), .align = kLeft, .position = -2}},
+      {"device", row.device},
+      {"backend", row.backend},
+      {"status", row.status()},
+      {"", row.is_ok(), {}, {"ok", "", "1 where the variant was measured"}},
+      {"recommended", &row == group.recommended, {}, {"recommended", "", "1 for the winner"}},
       {"within_budget",
-       [](Row row) { return row.variant.budgets.within; },
+       row.budgets.within,
        {},
        {"within_budget", "", "1 where the variant keeps every budget"}},
-      {"budgets_missed", [](Row row) { return join(row.variant.budgets.missed); }},
-      {"unconfirmed", [](Row row) { return row.variant.budgets.is_unconfirmed; }},
+      {"budgets_missed", join(row.budgets.missed, name_of<BudgetKind>)},
+      {"unconfirmed", row.budgets.is_unconfirmed},
       {"",
-       [](Row row) { return row.variant.budgets.is_confirmed(); },
+       row.budgets.is_confirmed(),
        {},
        {"confirmed", "", "1 where the evidence confirms that it keeps every budget"}},
-      {"",
-       [](Row row) { return budget_word(row.variant); },
-       {.position = 100, .title = "budget", .align = kLeft}},
-      {"figure", [](Row row) { return row.model.primary() ? row.model.primary()->key : ""; }},
-      {"score",
-       [](Row row) { return metric_at(row, 0); },
-       {20, "{0}", [](Row row) { return metric_text(row, 0); },
-        [](Group group, Detail) { return !group.model.metrics.empty(); }}},
-      {"",
-       [](Row row) { return metric_at(row, 1); },
-       {30, "{1}", [](Row row) { return metric_text(row, 1); },
-        [](Group group, Detail detail) {
-          return group.model.metrics.size() > 1 && detail < Detail::kNoSecondMetric;
-        }}},
-      {"score_low", member_of(&VariantResult::score, &Estimate::low)},
-      {"score_high", member_of(&VariantResult::score, &Estimate::high)},
+      {"", "", {.title = "budget", .text = budget_word(row), .align = kLeft, .position = 3}},
+      {"figure", model.primary() ? model.primary()->key : ""},
+      metric_column("score", model, row, 0),
+      detail < Detail::kNoSecondMetric ? metric_column("", model, row, 1) : Column(),
+      {"score_low", score.low},
+      {"score_high", score.high},
       {"change",
-       member_of(&VariantResult::change, &Estimate::value),
-       {40, "change [95%]", change_text, [](Group group, Detail) { return group.model.has_task(); }},
+       change.value,
+       {model.has_task() ? "change [95%]" : "", change_text(row)},
        change_gauge(R"(bound="value")")},
-      {"change_low", member_of(&VariantResult::change, &Estimate::low), {}, change_gauge(R"(bound="low")")},
-      {"change_high",
-       member_of(&VariantResult::change, &Estimate::high),
-       {},
-       change_gauge(R"(bound="high")")},
+      {"change_low", change.low, {}, change_gauge(R"(bound="low")")},
+      {"change_high", change.high, {}, change_gauge(R"(bound="high")")},
       {"samples",
-       member_of(&VariantResult::evaluation, &Evaluation::samples),
+       row.evaluation ? row.evaluation->samples : Cell(),
        {},
        {"samples", "", "How many samples were scored"}},
-      {"sqnr_db",
-       [](Row row) { return row.variant.sqnr_db(); },
-       {50, "SQNR dB",
-        [](Row row) { return row.variant.sqnr_db() ? format_sqnr(*row.variant.sqnr_db()) : ""; },
-        [](Group group, Detail) { return !group.model.has_task(); }}},
-      {"min_ms", latency_of(&Latency::min), {}, latency_gauge(R"(statistic="min")")},
-      {"median_ms",
-       latency_of(&Latency::median),
-       {60, "ms (p90)", latency_text},
-       latency_gauge(R"(statistic="median")")},
-      {"p90_ms", latency_of(&Latency::p90), {}, latency_gauge(R"(statistic="p90")")},
-      {"p99_ms", latency_of(&Latency::p99), {}, latency_gauge(R"(statistic="p99")")},
-      {"load_ms",
-       member_of(&VariantResult::speed,
-                 [](const Speed& speed) { return speed.starts.empty() ? NAN : speed.starts[0].load_ms; })},
+      {"sqnr_db", sqnr_db, {model.has_task() ? "" : "SQNR dB", sqnr_db ? format_sqnr(*sqnr_db) : ""}},
+      {"min_ms", latency.min, {}, latency_gauge(R"(statistic="min")")},
+      {"median_ms", latency.median, {"ms (p90)", latency_text(row)}, latency_gauge(R"(statistic="median")")},
+      {"p90_ms", latency.p90, {}, latency_gauge(R"(statistic="p90")")},
+      {"p99_ms", latency.p99, {}, latency_gauge(R"(statistic="p99")")},
+      {"load_ms", speed && !speed->starts.empty() ? speed->starts[0].load_ms : NAN},
       {"peak_rss_bytes",
-       member_of(&VariantResult::speed, &Speed::peak_rss_bytes),
-       {80, "memory",
-        [](Row row) { return row.variant.speed ? format_bytes(row.variant.speed->peak_rss_bytes) : ""; }},
+       speed ? speed->peak_rss_bytes : Cell(),
+       {.title = "memory", .text = speed ? format_bytes(speed->peak_rss_bytes) : "", .position = 2},
        {"memory", "bytes", "The peak resident memory"}},
-      {"size_bytes", member_of(&VariantResult::quantized, &Quantized::bytes)},
-      {"emulated_format",
-       member_of(&VariantResult::compiled, [](const Compiled& c) { return c.facts.emulated_format; })},
-      {"cpu", member_of(&VariantResult::target, &TargetInfo::cpu)},
-      {"isa", member_of(&VariantResult::target, &TargetInfo::isa)},
-      {"threads", member_of(&VariantResult::target,
-                            [](const TargetInfo& t) {
-                              return t.threads > 0 ? std::optional(t.threads) : std::nullopt;
-                            })},
-      {"artifact", [](Row row) { return row.variant.artifact.string(); }},
-      {"artifact_sha256",
-       member_of(&VariantResult::compiled, [](const Compiled& c) { return c.artifact.sha256; })},
-      {"reason", member_of(&VariantResult::failure, &Error::describe)},
-      {"tool", member_of(&VariantResult::target, &TargetInfo::tool)},
-      {"emulated",
-       [](Row row) {
-         return row.variant.has_emulated_format() || (row.variant.target && row.variant.target->is_emulated);
-       }},
+      {"size_bytes", row.quantized ? row.quantized->bytes() : Cell()},
+      {"emulated_format", compiled.facts.emulated_format},
+      {"cpu", target.cpu},
+      {"isa", target.isa},
+      {"threads", target.threads > 0 ? target.threads : Cell()},
+      {"artifact", row.artifact.string()},
+      {"artifact_sha256", compiled.artifact.sha256},
+      {"reason", row.failure ? row.failure->describe() : ""},
+      {"tool", target.tool},
+      {"emulated", row.has_emulated_format() || target.is_emulated},
       {"artifact_bytes",
-       [](Row row) { return row.variant.artifact_bytes(); },
-       {10, "size",
-        [](Row row) { return row.variant.compiled ? format_bytes(*row.variant.artifact_bytes()) : ""; }},
-       {"size", "bytes", "Of the file that ships"}},
-      {"build_seconds",
-       member_of(&VariantResult::compiled, [](const Compiled& c) { return c.facts.build_seconds; })},
-      {"speedup",
-       member_of(&VariantResult::speedup, &Estimate::value),
-       {70, "speedup [95%]", [](Row row) { return speedup_text(row, true); },
-        [](Group group, Detail detail) { return has_speedups(group) && detail == Detail::kFull; }},
-       speedup_gauge(R"(bound="value")")},
-      {"",
-       member_of(&VariantResult::speedup, &Estimate::value),
-       {70, "speedup", [](Row row) { return speedup_text(row, false); },
-        [](Group group, Detail detail) {
-          return has_speedups(group) && detail != Detail::kFull && detail != Detail::kNoSpeedup;
-        }}},
-      {"speedup_low",
-       member_of(&VariantResult::speedup, &Estimate::low),
-       {},
-       speedup_gauge(R"(bound="low")")},
-      {"speedup_high",
-       member_of(&VariantResult::speedup, &Estimate::high),
-       {},
-       speedup_gauge(R"(bound="high")")},
-      {"samples_needed", [](Row row) { return row.variant.budgets.samples_needed; }},
+       row.artifact_bytes(),
+       {.title = "size", .text = row.compiled ? format_bytes(compiled.artifact.bytes) : "", .position = -1},
+       {"size", "bytes", "Size of the compiled artifact"}},
+      {"build_seconds", compiled.facts.build_seconds},
+      {"speedup", speedup.value, speedup_display(speedup, detail), speedup_gauge(R"(bound="value")")},
+      {"speedup_low", speedup.low, {}, speedup_gauge(R"(bound="low")")},
+      {"speedup_high", speedup.high, {}, speedup_gauge(R"(bound="high")")},
+      {"samples_needed", row.budgets.samples_needed},
   };
-  return kColumns;
 }
 
-Grid variant_grid(const DeviceResults& group, Detail detail) {
-  std::vector<const Column*> shown;
-  for (const Column& column : variant_columns()) {
-    const Display& display = column.display;
-    if (display.position > 0 && (!display.is_shown || display.is_shown(group, detail)))
-      shown.push_back(&column);
+Table variant_table(const DeviceResults& group, Detail detail) {
+  const bool has_speedups =
+      std::ranges::any_of(group.rows, [](const VariantResult& row) { return row.speedup().has_value(); });
+  Table table;
+  for (const VariantResult& row : group.rows) {
+    ColumnList columns = variant_columns(group, row, detail);
+    if (!has_speedups) std::erase_if(columns, [](const Column& column) { return column.key == "speedup"; });
+    table.add_columns(std::move(columns));
   }
-  std::ranges::stable_sort(shown, {}, [](const Column* column) { return column->display.position; });
-  const std::vector<MetricDefinition>& metrics = group.model.metrics;
-  const auto name_at = [&](size_t index) { return index < metrics.size() ? metrics[index].name : ""; };
-  Grid grid{.rows = std::vector<std::vector<Grid::Cell>>(group.rows.size())};
-  for (const Column* column : shown) {
-    const Display& display = column->display;
-    grid.columns.push_back({fmt::format(fmt::runtime(display.title), name_at(0), name_at(1)), display.align});
-    for (size_t i = 0; i < group.rows.size(); ++i) {
-      const ReportRow row{group, group.rows[i]};
-      const ColumnValue value = column->value(row);
-      const auto as_it_is = [](const auto& cell) { return fmt::to_string(cell); };
-      grid.rows[i].push_back(
-          {display.text ? display.text(row) : std::visit(as_it_is, value.cell), value.number});
-    }
-  }
-  return grid;
+  return table;
 }
 
-Grid loss_split_grid(const DeviceResults& group) {
-  Grid grid{{{"recipe", kLeft}, {"from quantization"}, {"from the device and back end"}}};
+Table loss_split_table(const DeviceResults& group) {
+  Table table;
   for (const VariantResult& row : group.rows) {
     if (!row.loss_split || !row.primary() || (row.target && row.target->is_like_host)) continue;
-    const auto cell = [&](const Estimate& part) {
-      return Grid::Cell{part.is_exactly_zero() ? "none" : row.primary()->format_change(part), part.value};
+    const auto column = [&](const char* title, const Estimate& part) {
+      return Column{
+          "", part.value, {title, part.is_exactly_zero() ? "none" : row.primary()->format_change(part)}};
     };
-    grid.rows.push_back(
-        {{group.label_of(row)}, cell(row.loss_split->quantization), cell(row.loss_split->device)});
+    table.add_columns({{.display = {"recipe", group.label_of(row), kLeft}},
+                       column("from quantization", row.loss_split->quantization),
+                       column("from the device and back end", row.loss_split->device)});
   }
-  return grid;
+  return table;
 }
 
 }  // namespace edgewise

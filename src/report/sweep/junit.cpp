@@ -1,8 +1,6 @@
 // A suite for each model and device. Most variants are expected to lose, so a variant that is over a budget,
 // or that a vendor's back end does not support, is skipped. The failures are a variant that could not be
 // measured, and a suite with nothing to ship.
-#include <algorithm>
-
 #include "report/sweep/columns.h"
 #include "report/sweep/markup.h"
 #include "report/sweep/reports.h"
@@ -19,7 +17,7 @@ struct TestCase {
 
 std::vector<TestCase> test_cases_of(const SweepResults& sweep, const DeviceResults& group) {
   const Advice advice = advice_on(group);
-  const std::string findings = join(group.model.findings);
+  const std::string findings = join(group.model.baseline_notes);
   std::vector<TestCase> cases = {{"a variant keeps every budget",
                                   advice.row                                  ? ""
                                   : sweep.is_filtered && advice.is_unmeasured ? "skipped"
@@ -27,18 +25,18 @@ std::vector<TestCase> test_cases_of(const SweepResults& sweep, const DeviceResul
                                   findings.empty() ? advice.reason : findings,
                                   fmt::format("{}{}{}", advice.reason, advice.warnings.empty() ? "" : ". ",
                                               fmt::join(advice.warnings, ". "))}};
-  const Grid grid = variant_grid(group);
+  const Table table = variant_table(group);
   for (size_t i = 0; i < group.rows.size(); ++i) {
     const VariantResult& row = group.rows[i];
     Sentences values;
-    for (size_t column = 1; column < grid.columns.size(); ++column) {
-      if (!grid.rows[i][column].text.empty())
-        values.push_back(grid.columns[column].title + " " + grid.rows[i][column].text);
+    for (size_t column = 1; column < table.headings.size(); ++column) {
+      if (!table.rows[i][column].text.empty())
+        values.push_back(table.headings[column].title + " " + table.rows[i][column].text);
     }
-    const std::string message = row.failure ? row.failure->describe()
-                                : !row.is_ok()
-                                    ? "the variant has not finished"
-                                    : "the variant misses the budget for " + join(row.budgets.missed);
+    const std::string message =
+        row.failure    ? row.failure->describe()
+        : !row.is_ok() ? "the variant has not finished"
+                       : "the variant misses the budget for " + join(row.budgets.missed, name_of<BudgetKind>);
     const bool is_declined = row.failure && row.failure->kind() == ErrorKind::kUnsupported &&
                              row.backend != reference_backend().name;
     cases.push_back({group.label_of(row),

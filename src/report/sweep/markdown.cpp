@@ -33,16 +33,16 @@ std::string markdown_list(const Sentences& sentences) {
   return text.empty() ? "" : text + "\n";
 }
 
-std::string markdown_table(const Grid& grid) {
-  if (grid.rows.empty()) return "";
+std::string markdown_table(const Table& table) {
+  if (table.rows.empty()) return "";
   std::string text = "|", rule = "|";
-  for (const Table::Column& column : grid.columns) {
+  for (const Table::Heading& column : table.headings) {
     text += fmt::format(" {} |", markdown_text(column.title));
-    rule += column.align == Table::Align::kLeft ? "---|" : "--:|";
+    rule += column.align == kLeft ? "---|" : "--:|";
   }
   text += "\n" + rule + "\n";
-  for (const std::vector<Grid::Cell>& row : grid.rows) {
-    for (const Grid::Cell& cell : row) text += fmt::format("| {} ", markdown_text(cell.text));
+  for (const std::vector<Cell>& row : table.rows) {
+    for (const Cell& cell : row) text += fmt::format("| {} ", markdown_text(cell.text));
     text += "|\n";
   }
   return text + "\n";
@@ -56,13 +56,13 @@ std::string markdown_report(const SweepResults& sweep) {
     const ModelResults& model = group.model;
     const Advice advice = advice_on(group);
     text += fmt::format("## {} on {}\n\n", markdown_text(model.name), markdown_text(group.device())) +
-            markdown_list(model.findings);
+            markdown_list(model.baseline_notes);
     if (advice.row)
       text += fmt::format("**{}** {}. ", advice.verdict(), markdown_text(advice.row->artifact.string()));
     text += markdown_text(advice.reason) + ".\n\n" + markdown_list(advice.warnings) +
-            markdown_table(variant_grid(group)) + markdown_table(loss_split_grid(group));
+            markdown_table(variant_table(group)) + markdown_table(loss_split_table(group));
     Sentences notes = headings_of(group);
-    append(notes, model.remarks);
+    append(notes, model.method_notes);
     append(notes, notes_of(group));
     text += markdown_list(notes);
   }

@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include <string>
+#include "base/text.h"
 
 namespace edgewise {
 
@@ -11,7 +11,14 @@ struct Markup {
   std::string code;
 
   // The result is safe between tags, and in an attribute's double quotes.
-  static Markup of(std::string_view text);
+  static Markup of(std::string_view text) {
+    Markup safe;
+    for (const char c : printable(text)) {
+      const bool is_special = std::string_view("<>&\"'").find(c) != std::string_view::npos;
+      safe.code += is_special ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
+    }
+    return safe;
+  }
   static const Markup& of(const Markup& markup) { return markup; }
 
   Markup& operator+=(const Markup& more) {

@@ -57,31 +57,31 @@ Markup advice_card(const DeviceResults& group) {
       markup(R"(<p class="target"><bdi>{}</bdi> on <bdi>{}</bdi></p>)", model.name, group.device());
   if (!advice.row)
     return markup(R"(<section class="advice none">{}<h2>Nothing to ship</h2>{}<p>{}.</p></section>)", heading,
-                  notes_list(model.findings), advice.reason);
+                  notes_list(model.baseline_notes), advice.reason);
   Markup warnings;
   for (const std::string& doubt : advice.warnings) warnings += markup("<p>{}.</p>", doubt);
   return markup(
       R"(<section class="advice{}">{}<h2>{} {}</h2><p>{}.</p>{}{}{}<p class="path"><code>{}</code></p></section>)",
       advice.is_confirmed() ? "" : " unconfirmed", heading, advice.verdict(), group.label_of(*advice.row),
-      advice.reason, warnings, notes_list(model.findings), key_numbers(*advice.row, group.rows[0]),
+      advice.reason, warnings, notes_list(model.baseline_notes), key_numbers(*advice.row, group.rows[0]),
       advice.row->artifact.string());
 }
 
-// `group` is null unless the grid has a row for each of its variants.
-Markup grid_table(const Grid& grid, const DeviceResults* group) {
-  if (grid.rows.empty()) return {};
-  const auto kind_of = [&](size_t column) { return grid.columns[column].align == kLeft ? "text" : ""; };
+// `group` is null unless the table has a row for each of its variants.
+Markup html_table(const Table& table, const DeviceResults* group) {
+  if (table.rows.empty()) return {};
+  const auto kind_of = [&](size_t column) { return table.headings[column].align == kLeft ? "text" : ""; };
   Markup head, body;
-  for (size_t column = 0; column < grid.columns.size(); ++column)
-    head += markup(R"(<th class="{}">{})", kind_of(column), grid.columns[column].title);
-  for (size_t i = 0; i < grid.rows.size(); ++i) {
+  for (size_t column = 0; column < table.headings.size(); ++column)
+    head += markup(R"(<th class="{}">{})", kind_of(column), table.headings[column].title);
+  for (size_t i = 0; i < table.rows.size(); ++i) {
     const VariantResult* row = group ? &group->rows[i] : nullptr;
     body += markup(R"(<tr class="{}">)", !row                                            ? ""
                                          : row == group->recommended                     ? "best"
                                          : !row->is_ok() || row->budgets.within == false ? "over"
                                                                                          : "");
-    for (size_t column = 0; column < grid.columns.size(); ++column) {
-      const Grid::Cell& cell = grid.rows[i][column];
+    for (size_t column = 0; column < table.headings.size(); ++column) {
+      const Cell& cell = table.rows[i][column];
       body += markup(R"(<td class="{}"{}>{})", kind_of(column),
                      cell.number ? markup(R"( data-value="{}")", *cell.number) : Markup(), cell.text);
     }
@@ -98,12 +98,12 @@ Markup group_section(const DeviceResults& group) {
   const VariantResult* best = group.recommended;
   if (best) details += details_of(group, *best);
   for (const VariantResult& row : group.rows) details += &row == best ? Markup() : details_of(group, row);
-  Sentences notes = model.remarks;
+  Sentences notes = model.method_notes;
   append(notes, notes_of(group));
   return markup("<section{}><h3><bdi>{}</bdi> on <bdi>{}</bdi></h3>{}{}{}{}{}{}{}</section>\n",
                 best && best->budgets.is_unconfirmed ? markup(R"( class="unconfirmed")") : Markup(),
-                model.name, group.device(), setups, chart_of(group), grid_table(variant_grid(group), &group),
-                grid_table(loss_split_grid(group), nullptr), notes_list(notes),
+                model.name, group.device(), setups, chart_of(group), html_table(variant_table(group), &group),
+                html_table(loss_split_table(group), nullptr), notes_list(notes),
                 details.code.empty() ? Markup() : markup("<h4>Inside each variant</h4>"), details);
 }
 

@@ -4,53 +4,35 @@
 #include "report/sweep/variant_details.h"
 
 namespace edgewise {
-namespace {
-
-std::span<const Column> identity_columns() { return variant_columns().first(4); }
-
-Sheet sheet_with(const char* name, std::span<const Column> columns,
-                 const std::vector<std::string>& more = {}) {
-  Sheet sheet{name};
-  for (const Column& column : columns) {
-    if (!column.key.empty()) sheet.header.emplace_back(column.key);
-  }
-  append(sheet.header, more);
-  return sheet;
-}
-
-void add_row(Sheet& sheet, std::span<const Column> columns, const ReportRow& row,
-             const std::vector<Cell>& more = {}) {
-  std::vector<Cell>& cells = sheet.rows.emplace_back();
-  for (const Column& column : columns) {
-    if (!column.key.empty()) cells.push_back(column.value(row).cell);
-  }
-  cells.insert(cells.end(), more.begin(), more.end());
-}
-
-}  // namespace
 
 std::vector<Sheet> report_sheets(const SweepResults& sweep) {
-  Sheet variants = sheet_with("variants", variant_columns()),
-        metrics = sheet_with("metrics", identity_columns(), {"metric", "value"}),
-        layers = sheet_with("layers", identity_columns(), {"layer", "op", "ms", "sqnr_db"}),
-        classes = sheet_with("classes", identity_columns(), {"id", "class", "support", "recall_or_ap"}),
-        method{"method", {"model", "fact", "value"}};
+  const auto sheet_of_parts = [](const char* name, std::vector<std::string> header) {
+    header.insert(header.begin(), {"model", "recipe", "device", "backend"});
+    return Sheet{name, std::move(header)};
+  };
+  Sheet variants, metrics = sheet_of_parts("metrics", {"metric", "value"}),
+                  layers = sheet_of_parts("layers", {"layer", "op", "ms", "sqnr_db"}),
+                  classes = sheet_of_parts("classes", {"id", "class", "support", "recall_or_ap"}),
+                  method{"method", {"model", "fact", "value"}};
   for (const ModelResults& model : sweep.models) {
     for (const auto& [title, value] : provenance_of(sweep, model))
       method.rows.push_back({model.name, title, value});
   }
   for (const DeviceResults& group : sweep.by_device()) {
-    for (const VariantResult& variant : group.rows) {
-      const ReportRow row{group, variant};
-      add_row(variants, variant_columns(), row);
-      for (const LayerSummary& layer : layers_of(variant))
-        add_row(layers, identity_columns(), row,
-                {layer.name, layer.op, layer.ms.value_or(NAN), layer.sqnr_db.value_or(NAN)});
-      if (!variant.evaluation) continue;
-      for (const Metric& metric : variant.evaluation->metrics)
-        add_row(metrics, identity_columns(), row, {metric.key, metric.value});
-      for (const auto& [id, score] : class_scores_of(variant))
-        add_row(classes, identity_columns(), row, {id, score.name, score.support, score.value});
+    for (const VariantResult& row : group.rows) {
+      const auto add = [&](Sheet& sheet, std::vector<Cell> cells) {
+        cells.insert(cells.begin(), {group.model.name, row.recipe, row.device, row.backend});
+        sheet.rows.push_back(std::move(cells));
+      };
+      const ColumnList columns = variant_columns(group, row);
+      if (variants.rows.empty()) variants = Sheet::for_columns("variants", columns);
+      variants.add_columns(columns);
+      for (const LayerSummary& layer : layers_of(row))
+        add(layers, {layer.name, layer.op, layer.ms, layer.sqnr_db});
+      if (!row.evaluation) continue;
+      for (const Metric& metric : row.evaluation->metrics) add(metrics, {metric.key, metric.value});
+      for (const auto& [id, score] : class_scores_of(row))
+        add(classes, {id, score.name, score.support, score.value});
     }
   }
   return {variants, metrics, layers, classes, method};

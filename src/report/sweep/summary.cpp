@@ -8,31 +8,35 @@
 namespace edgewise {
 namespace {
 
-Sentences doubts_about(const DeviceResults& group, const VariantResult& row) {
-  const auto is_unconfirmed = [&](std::string_view budget) {
+Sentences unconfirmed_warnings(const DeviceResults& group, const VariantResult& row) {
+  const auto is_unconfirmed = [&](BudgetKind budget) {
     return std::ranges::count(row.budgets.unconfirmed, budget) > 0;
   };
-  const std::string hint = row.budgets.samples_needed
-                               ? fmt::format("About {} samples would settle it", *row.budgets.samples_needed)
-                               : "More samples would narrow that, but it lies too near to say how many";
+  const std::string name = group.label_of(row);
+  const std::string hint =
+      row.budgets.samples_needed
+          ? fmt::format("About {} samples would confirm {}", *row.budgets.samples_needed, name)
+          : "The result is too close to the budget to estimate how many samples would confirm it";
   Sentences warnings;
-  if (is_unconfirmed("validation") && row.validation && row.validation->is_on_noise) {
-    warnings.push_back("It was validated on noise alone. " + hint + ": give real ones with --data");
-  } else if (is_unconfirmed("validation") && !is_unconfirmed("accuracy")) {
-    warnings.push_back("The samples are too few to show that it keeps the thresholds. " + hint);
-  } else if (is_unconfirmed("accuracy") || !is_unconfirmed("latency")) {
-    warnings.push_back(fmt::format("The interval of its change in {} crosses the budget. {}",
+  if (is_unconfirmed(BudgetKind::kValidation) && row.validation && row.validation->is_on_noise) {
+    warnings.push_back(name + " was validated only on random inputs. " + hint +
+                       ": give real ones with --data");
+  } else if (is_unconfirmed(BudgetKind::kValidation) && !is_unconfirmed(BudgetKind::kAccuracy)) {
+    warnings.push_back("The samples are too few to show that " + name + " meets the validation thresholds. " +
+                       hint);
+  } else if (is_unconfirmed(BudgetKind::kAccuracy) || !is_unconfirmed(BudgetKind::kLatency)) {
+    warnings.push_back(fmt::format("The 95% interval of {}'s {} change includes the budget. {}", name,
                                    row.primary() ? row.primary()->name : "accuracy", hint));
   }
-  if (is_unconfirmed("latency"))
-    warnings.emplace_back(
-        "The interval of its latency crosses the budget. A longer --duration would narrow it");
+  if (is_unconfirmed(BudgetKind::kLatency))
+    warnings.push_back("The 95% interval of " + name +
+                       "'s latency includes the budget. A longer --duration would narrow it");
   Sentences confirmed;
   for (const VariantResult& other : group.rows) {
     if (other.is_ok() && other.budgets.is_confirmed() && !other.has_emulated_format())
       confirmed.push_back(group.label_of(other));
   }
-  if (!confirmed.empty()) warnings.push_back("Confirmed already: " + few_of(confirmed));
+  if (!confirmed.empty()) warnings.push_back("Confirmed within budget: " + few_of(confirmed));
   return warnings;
 }
 
@@ -43,7 +47,7 @@ bool is_ranking_uncertain(const Recommendation& recommendation) {
                              [](const Recommendation::Tie& tie) { return tie.speedup.high > kMuchFaster; });
 }
 
-std::string speed_words(const DeviceResults& group) {
+std::string speedup_text(const DeviceResults& group) {
   const VariantResult& best = *group.recommended;
   std::string words;
   const auto baseline = std::ranges::find_if(
@@ -62,15 +66,14 @@ std::string speed_words(const DeviceResults& group) {
          few_of(tied) + ", and a tie goes to the more accurate and then the smaller";
 }
 
-// "a top-1 drop of 1 point and 20 ms"
+// "a drop of 1 point in top-1 and 20 ms"
 std::string budgets_in_words(const ModelResults& model, const Limits& limits) {
   const MetricDefinition metric =
       model.primary() ? *model.primary() : MetricDefinition::accuracy("", "accuracy");
-  const bool starts_with_vowel = metric.name.find_first_of("aeiouAEIOU") == 0;
-  Sentences budgets = {!model.has_task() ? "the thresholds of validation"
-                                         : fmt::format("{} {} {} of {}", starts_with_vowel ? "an" : "a",
-                                                       metric.name, metric.higher_is_better ? "drop" : "rise",
-                                                       metric.format_amount(model.max_drop))};
+  Sentences budgets = {"the validation thresholds"};
+  if (model.has_task())
+    budgets[0] = fmt::format("a {} of {} in {}", metric.higher_is_better ? "drop" : "rise",
+                             metric.format_amount(model.max_drop), metric.name);
   if (limits.latency_ms) budgets.push_back(fmt::format("{:g} ms", *limits.latency_ms));
   if (limits.memory_bytes) budgets.push_back(format_bytes(*limits.memory_bytes) + " of memory");
   if (limits.size_bytes) budgets.push_back("a size of " + format_bytes(*limits.size_bytes));
@@ -82,29 +85,29 @@ std::string budgets_in_words(const ModelResults& model, const Limits& limits) {
 Advice advice_on(const DeviceResults& group) {
   const ModelResults& model = group.model;
   if (model.score_check.has_fix())
-    return {.reason = "Sweep again with those flags before you ship any of these"};
+    return {.reason = "Sweep again with those flags before you ship any variant"};
   if (model.score_check.falls_short)
     return {.reason = "Nothing is recommended while the float model scores worse than expected"};
   if (const VariantResult* best = group.recommended)
     return {.row = best,
-            .reason =
-                fmt::format("{} within {}: {}{}",
-                            !best->speed                                  ? "Smallest"
-                            : is_ranking_uncertain(*group.recommendation) ? "Best"
-                                                                          : "Fastest",
-                            budgets_in_words(model, best->limits), group.label_of(*best), speed_words(group)),
-            .warnings = best->budgets.is_unconfirmed ? doubts_about(group, *best) : Sentences()};
+            .reason = fmt::format("{} within {}: {}{}",
+                                  !best->speed                                  ? "Smallest"
+                                  : is_ranking_uncertain(*group.recommendation) ? "Best"
+                                                                                : "Fastest",
+                                  budgets_in_words(model, best->limits), group.label_of(*best),
+                                  speedup_text(group)),
+            .warnings = best->budgets.is_unconfirmed ? unconfirmed_warnings(group, *best) : Sentences()};
   if (model.is_baseline_at_chance)
     return {.reason = "Nothing is recommended while the float model scores no better than chance"};
   const bool is_unmeasured = std::ranges::any_of(
       group.rows, [](const VariantResult& row) { return row.is_ok() && !row.budgets.within; });
   const bool is_any_invalid =
       model.has_task() && std::ranges::any_of(group.rows, [](const VariantResult& row) {
-        return row.budgets.misses("validation");
+        return row.budgets.misses(BudgetKind::kValidation);
       });
   return {.reason = "No variant is known to be within " + budgets_in_words(model, group.rows[0].limits) +
                     (is_any_invalid ? ", with valid outputs" : "") +
-                    (is_unmeasured ? ", since not all of that was measured" : ""),
+                    (is_unmeasured ? ", since some budgets were not measured" : ""),
           .is_unmeasured = is_unmeasured};
 }
 
@@ -128,7 +131,7 @@ Sentences notes_of(const DeviceResults& group) {
     recipes[note].push_back(group.label_of(row));
   };
   for (const VariantResult& row : group.rows) {
-    for (const std::string& note : row.remarks) add(row, ": " + note);
+    for (const std::string& note : row.report_notes) add(row, ": " + note);
     if (!row.is_baseline() && row.change() && !row.change()->is_resolved())
       unresolved.push_back(group.label_of(row));
   }
@@ -141,9 +144,10 @@ Sentences notes_of(const DeviceResults& group) {
   }
   constexpr size_t kMaxNamed = 8;
   if (!unresolved.empty())
-    notes.push_back("The sample cannot resolve the gap between " + group.rows[0].recipe + " and " +
-                    (unresolved.size() > kMaxNamed ? fmt::format("{} of the others", unresolved.size())
-                                                   : in_a_sentence(unresolved, "or")));
+    notes.push_back(fmt::format("The accuracy of {} does not differ significantly from {}'s",
+                                unresolved.size() > kMaxNamed ? counted(std::ssize(unresolved), "variant")
+                                                              : in_a_sentence(unresolved, "and"),
+                                group.rows[0].recipe));
   return notes;
 }
 

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "report/sweep/columns.h"
 #include "report/sweep/reports.h"
 #include "report/sweep/summary.h"
@@ -7,29 +5,16 @@
 namespace edgewise {
 namespace {
 
-Table table_of(const Grid& grid) {
-  Table table(grid.columns);
-  for (const std::vector<Grid::Cell>& row : grid.rows) {
-    std::vector<std::string> cells(row.size());
-    std::ranges::transform(row, cells.begin(), &Grid::Cell::text);
-    table.add(std::move(cells));
-  }
-  return table;
-}
-
-std::string grid_text(const Grid& grid) { return grid.rows.empty() ? "" : table_of(grid).text() + "\n"; }
-
-Grid widest_that_fits(const DeviceResults& group) {
+Table widest_that_fits(const DeviceResults& group) {
   using enum Detail;
   for (const Detail detail : {kFull, kNoSpeedupInterval, kNoSecondMetric}) {
-    Grid grid = variant_grid(group, detail);
-    if (table_of(grid).fits()) return grid;
+    if (Table table = variant_table(group, detail); table.fits()) return table;
   }
-  return variant_grid(group, kNoSpeedup);
+  return variant_table(group, kNoSpeedup);
 }
 
 std::string closing_text(const SweepResults& sweep) {
-  return paragraphs(sweep.link_remarks) + (sweep.is_complete ? "" : say("The sweep has not finished")) +
+  return paragraphs(sweep.transfer_notes) + (sweep.is_complete ? "" : say("The sweep has not finished")) +
          say("Results are in {}, and the page in {}", sweep.file.string(),
              Path(sweep.file).replace_filename("report.html").string());
 }
@@ -38,10 +23,12 @@ std::string closing_text(const SweepResults& sweep) {
 std::string group_text(const SweepResults& sweep, const DeviceResults& group, const DeviceResults* next) {
   const ModelResults& model = group.model;
   std::string text = paragraphs(headings_of(group));
-  if (group.rows.data() == model.variants.data()) text += paragraphs(model.remarks);
-  text += "\n" + grid_text(widest_that_fits(group)) + grid_text(loss_split_grid(group)) +
-          paragraphs(notes_of(group));
-  if (!next || &next->model != &model || model.score_check.has_fix()) text += paragraphs(model.findings);
+  if (group.rows.data() == model.variants.data()) text += paragraphs(model.method_notes);
+  text += "\n" + widest_that_fits(group).text() + "\n";
+  if (const Table split = loss_split_table(group); !split.rows.empty()) text += split.text() + "\n";
+  text += paragraphs(notes_of(group));
+  if (!next || &next->model != &model || model.score_check.has_fix())
+    text += paragraphs(model.baseline_notes);
   if (!next) text += closing_text(sweep);
   const Advice advice = advice_on(group);
   return text + paragraph(advice.reason) + paragraphs(advice.warnings) +

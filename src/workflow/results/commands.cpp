@@ -152,11 +152,8 @@ void PackageResults::fields(RecordVisitor& visit) {
   visit("output", output);
   visit("size_bytes", bytes);
   Named<RawJson> members;
-  const auto member_fields = [&](RecordVisitor& each) {
-    each.keys(members, &Named<RawJson>::value_type::first);
-    for (auto& [key, value] : members) each(key, value);
-  };
-  if (read_json(manifest, member_fields).ok()) member_fields(visit);
+  if (read_json(manifest, [&](RecordVisitor& reader) { reader.flatten(members); }).ok())
+    visit.flatten(members);
 }
 
 std::optional<double> QuantizeResults::sqnr_db() const {
@@ -184,8 +181,8 @@ void RecipeList::fields(RecordVisitor& visit) {
   });
 }
 
-void fields(RecordVisitor& visit, Readiness& readiness) {
-  visit.objects("checks", std::span(readiness.checks), [&](Readiness::Check& check) {
+void Readiness::fields(RecordVisitor& visit) {
+  visit.objects("checks", std::span(checks), [&](Check& check) {
     const Result<std::string>& found = check.found;
     visit("device", check.device, kNullIfEmpty);
     visit("name", check.name);

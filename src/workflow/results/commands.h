@@ -7,7 +7,6 @@
 #include "compiler/quant/recipes.h"
 #include "host/cache_folder.h"
 #include "workflow/package/package.h"
-#include "workflow/results/readiness.h"
 #include "workflow/results/json.h"
 #include "workflow/results/results.h"
 
@@ -165,6 +164,20 @@ struct DeviceList {
   void fields(RecordVisitor& visit) { visit("devices", entries); }
 };
 
+// What `edgewise doctor` looks for. Each check is the very call that real work would make.
+struct Readiness {
+  struct Check {
+    std::string device;  // empty for the installation
+    std::string name;
+    Result<std::string> found;
+  };
+  std::vector<Check> checks;
+
+  bool lacks_required = false;  // a device or a back end that was asked for
+
+  void fields(RecordVisitor& visit);
+};
+
 struct RunResults {
   struct Output {
     Port port;
@@ -262,7 +275,6 @@ struct Version {
   void fields(RecordVisitor& visit) { visit("version", number); }
 };
 
-void fields(RecordVisitor& visit, Readiness& readiness);
 void fields(RecordVisitor& visit, CacheContents& cache);
 
 }  // namespace edgewise

@@ -54,29 +54,41 @@ const VariantResult* same_variant_in(const DeviceResults* group, const VariantRe
 
 TargetInfo target_of(const VariantResult& row) { return row.target.value_or(TargetInfo{}); }
 
-std::string pipeline_of(const ModelResults& model) {
+std::string pre_and_postprocessing_of(const ModelResults& model) {
   if (!model.method) return "";
   const std::optional<Preprocess>& preprocess = model.method->preprocess;
   return (preprocess ? raw_json(fields_to_write(*preprocess)).text : "") +
          describe_json(model.method->decoder);
 }
 
-// In its functions, `was` is a row of the old sweep, and `is` the same variant in the new.
+using ComparedValue = Comparison::Difference::Value;
+
+ComparedValue status_of(const VariantResult& row) { return {std::string(row.status())}; }
+ComparedValue score_of(const Metric& metric) { return {metric.format(metric.value), metric.value}; }
+ComparedValue median_of(const Speed& speed) {
+  return {format_figure(speed.latency.median) + " ms", speed.latency.median};
+}
+
+// Throughout, `before` is of the old sweep, and `after` is its counterpart in the new.
 class Comparer {
  public:
   explicit Comparer(const Tolerances& tolerances) : tolerances_(tolerances) {}
 
-  Result<Comparison> run(const SweepResults& before, const SweepResults& after) {
-    if (!before.is_complete) note("The old sweep did not finish");
-    if (!after.is_complete) note("The new sweep did not finish");
-    for_each_device(before, after, [&](const DeviceResults& old, const DeviceResults* now) {
-      for (const VariantResult& was : old.rows) compare_variant(old, now, was);
-      if (now) compare_recommendations(old, *now);
+  Result<Comparison> run(const SweepResults& old_sweep, const SweepResults& new_sweep) {
+    if (!old_sweep.is_complete) note("The old sweep did not finish");
+    if (!new_sweep.is_complete) note("The new sweep did not finish");
+    for_each_device(old_sweep, new_sweep, [&](const DeviceResults& before, const DeviceResults* after) {
+      for (const VariantResult& row : before.rows) {
+        const VariantResult* same = same_variant_in(after, row);
+        model_ = same ? &after->model : &before.model;
+        same ? compare_variant(before.model, row, *same) : add_missing(row, {"status", status_of(row)});
+      }
+      if (after) compare_recommendations(before, *after);
     });
-    for_each_device(after, before, [&](const DeviceResults& now, const DeviceResults* old) {
-      for (const VariantResult& row : now.rows) {
-        if (!same_variant_in(old, row))
-          add(now.model, row, {.what = "status", .before = "missing", .after = std::string(row.status())});
+    for_each_device(new_sweep, old_sweep, [&](const DeviceResults& after, const DeviceResults* before) {
+      model_ = &after.model;
+      for (const VariantResult& row : after.rows) {
+        if (!same_variant_in(before, row)) add(row, {"status", {"missing"}, status_of(row)});
       }
     });
     if (found_.variants == 0)
@@ -86,179 +98,141 @@ class Comparer {
   }
 
  private:
-  void note(const std::string& text) {
+  template <class... Args>
+  void note(fmt::format_string<Args...> format, Args&&... args) {
+    const std::string text = fmt::vformat(format, fmt::make_format_args(args...));
     if (std::ranges::count(found_.notes, text) == 0) found_.notes.push_back(text);
   }
 
-  void add(const ModelResults& model, const VariantResult& row, Comparison::Difference difference) {
+  Comparison::Difference& add(const VariantResult& row, Comparison::Difference difference) {
     std::tie(difference.model, difference.device, difference.backend, difference.recipe) =
-        std::tie(model.name, row.device, row.backend, row.recipe);
-    found_.differences.push_back(std::move(difference));
+        std::tie(model_->name, row.device, row.backend, row.recipe);
+    return found_.differences.emplace_back(std::move(difference));
   }
 
-  void add_missing(const ModelResults& model, const VariantResult& row, Comparison::Difference difference) {
-    difference.after = "missing";
+  void add_missing(const VariantResult& row, Comparison::Difference difference) {
+    difference.before.number.reset();
+    difference.after = {"missing"};
     if (row.is_ok() && !tolerances_.allows_missing) difference.is_worse = true;
-    add(model, row, std::move(difference));
+    add(row, std::move(difference));
   }
 
-  void compare_variant(const DeviceResults& old, const DeviceResults* now, const VariantResult& was) {
-    const VariantResult* is = same_variant_in(now, was);
-    if (!is) return add_missing(old.model, was, {.what = "status", .before = std::string(was.status())});
-    found_.variants += was.status() != "pending" || is->status() != "pending";
-    if (was.status() != is->status()) {
-      add(now->model, *is,
-          {.what = "status",
-           .before = std::string(was.status()),
-           .after = std::string(is->status()),
-           .is_worse = was.is_ok() || is->is_ok() ? std::optional(was.is_ok()) : std::nullopt});
-    } else if (is->is_ok()) {
-      compare_scores(old.model, was, now->model, *is);
-      compare_costs(now->model, was, *is);
-      compare_validation_and_budgets(now->model, was, *is);
+  void compare_variant(const ModelResults& old_model, const VariantResult& before,
+                       const VariantResult& after) {
+    found_.variants += before.status() != "pending" || after.status() != "pending";
+    if (before.status() != after.status()) {
+      const auto is_worse = before.is_ok() || after.is_ok() ? std::optional(before.is_ok()) : std::nullopt;
+      add(after, {"status", status_of(before), status_of(after), is_worse});
+    } else if (after.is_ok()) {
+      compare_scores(old_model, before, after);
+      compare_costs(before, after);
+      compare_validation_and_budgets(before, after);
     }
   }
 
-  void compare_recommendations(const DeviceResults& old, const DeviceResults& now) {
-    const VariantResult *was = old.recommended, *is = now.recommended;
-    if ((was == nullptr) != (is == nullptr))
-      add(now.model, is ? *is : *was,
-          {.what = "recommended",
-           .before = was ? "yes" : "none was",
-           .after = is ? "yes" : "none is",
-           .is_worse = !is});
-    if (!was || !is || was == same_variant_in(&old, *is)) return;
-    note(fmt::format("For {} on {}, {} is recommended in place of {}", now.model.name, is->device, is->recipe,
-                     was->recipe));
-    if (was->speed && is->speed && target_of(*was).cpu == target_of(*is).cpu)
-      compare_latency("shipped latency", now.model, *was, *is);
+  void compare_recommendations(const DeviceResults& old_group, const DeviceResults& new_group) {
+    const VariantResult *before = old_group.recommended, *after = new_group.recommended;
+    model_ = &new_group.model;
+    if (before && !after) add(*before, {"recommended", {"yes"}, {"none is"}, true});
+    if (after && !before) add(*after, {"recommended", {"none was"}, {"yes"}, false});
+    if (!before || !after || before == same_variant_in(&old_group, *after)) return;
+    note("For {} on {}, {} is recommended in place of {}", model_->name, after->device, after->recipe,
+         before->recipe);
+    if (before->speed && after->speed && target_of(*before).cpu == target_of(*after).cpu)
+      compare_latency("shipped latency", *before, *after);
   }
 
   // Noise can tip a score, a latency or peak memory over its budget, so those are compared only by value.
-  void compare_validation_and_budgets(const ModelResults& model, const VariantResult& was,
-                                      const VariantResult& is) {
+  void compare_validation_and_budgets(const VariantResult& before, const VariantResult& after) {
     constexpr double kNoiseDb = 3;
-    const std::optional<double> before = was.sqnr_db(), after = is.sqnr_db();
-    if (before && after && !(was.score() && is.score()) &&
-        std::abs(std::min(*after, kAsGoodAsExactDb) - std::min(*before, kAsGoodAsExactDb)) > kNoiseDb)
-      add(model, is,
-          {.what = "SQNR",
-           .before = format_sqnr(*before),
-           .after = format_sqnr(*after),
-           .change = fmt::format("{:+.1f} dB", *after - *before),
-           .old_value = before,
-           .new_value = after,
-           .is_worse = after < before});
-    for (const char* budget : {"validation", "size"}) {
-      if (was.budgets.misses(budget) != is.budgets.misses(budget) && is.budgets.within)
-        add(model, is,
-            {.what = "budget",
-             .before = budget_word(was),
-             .after = budget_word(is),
-             .is_worse = is.budgets.misses(budget)});
+    const std::optional<double> old_db = before.sqnr_db(), new_db = after.sqnr_db();
+    if (old_db && new_db && !(before.score() && after.score()) &&
+        std::abs(std::min(*new_db, kAsGoodAsExactDb) - std::min(*old_db, kAsGoodAsExactDb)) > kNoiseDb)
+      add(after, {"SQNR", {format_sqnr(*old_db), old_db}, {format_sqnr(*new_db), new_db}, new_db < old_db})
+          .change = fmt::format("{:+.1f} dB", *new_db - *old_db);
+    for (const BudgetKind budget : {BudgetKind::kValidation, BudgetKind::kSize}) {
+      if (before.budgets.misses(budget) != after.budgets.misses(budget) && after.budgets.within)
+        add(after, {"budget", {budget_word(before)}, {budget_word(after)}, after.budgets.misses(budget)});
     }
   }
 
-  void compare_scores(const ModelResults& old, const VariantResult& was, const ModelResults& now,
-                      const VariantResult& is) {
-    if (!was.score()) return;
-    const Metric& before = *was.primary();
-    if (!is.score())
+  void compare_scores(const ModelResults& old_model, const VariantResult& before,
+                      const VariantResult& after) {
+    if (!before.score()) return;
+    const Metric& old_metric = *before.primary();
+    if (!after.score())
       return add_missing(
-          now, is, {.what = before.key, .metric_name = before.name, .before = before.format(before.value)});
-    const Metric& after = *is.primary();
-    if (before.key != after.key)
-      return note(
-          fmt::format("{} is scored by {} now, so its accuracy was not compared", now.name, after.name));
-    if (pipeline_of(old) != pipeline_of(now))
-      note(fmt::format("The preprocessing or the decoder of {} has changed", now.name));
+          after, {.what = old_metric.key, .before = score_of(old_metric), .metric_name = old_metric.name});
+    const Metric& metric = *after.primary();
+    if (old_metric.key != metric.key)
+      return note("{} is scored by {} now, so its accuracy was not compared", model_->name, metric.name);
+    if (pre_and_postprocessing_of(old_model) != pre_and_postprocessing_of(*model_))
+      note("The preprocessing or the decoder of {} has changed", model_->name);
     std::optional<Estimate> change =
-        old.data_hash == now.data_hash ? after.change_from(before) : std::nullopt;
+        old_model.data_hash == model_->data_hash ? metric.change_from(old_metric) : std::nullopt;
     if (!change) {
-      note(fmt::format("{} was scored on other samples, so only a large change can be told from noise",
-                       now.name));
-      change = unpaired_change(*was.score(), *is.score());
+      note("{} was scored on other samples, so only a large change can be told from noise", model_->name);
+      change = unpaired_change(*before.score(), *after.score());
     }
     if (change->low > 0 || change->high < 0)
-      add(now, is,
-          {.what = after.key,
-           .metric_name = after.name,
-           .before = before.format(before.value),
-           .after = after.format(after.value),
-           .change = after.format_change(*change),
-           .old_value = before.value,
-           .new_value = after.value,
-           .is_worse = after.gain(*change).high < 0});
+      add(after, {metric.key, score_of(old_metric), score_of(metric), metric.gain(*change).high < 0,
+                  metric.format_change(*change), metric.name});
   }
 
-  void compare_bytes(const char* what, const ModelResults& model, const VariantResult& row,
-                     std::pair<int64_t, int64_t> bytes, double min_change) {
-    const auto before = static_cast<double>(bytes.first), after = static_cast<double>(bytes.second);
-    if (std::abs(after - before) <= min_change) return;
-    add(model, row,
-        {.what = what,
-         .before = format_bytes(bytes.first),
-         .after = format_bytes(bytes.second),
-         .change = fmt::format("{:+.1f}%", 100 * (after - before) / before),
-         .old_value = before,
-         .new_value = after,
-         .is_worse = after > before});
+  void compare_bytes(const char* what, const VariantResult& row, int64_t before, int64_t after,
+                     double min_change) {
+    const double change = static_cast<double>(after) - static_cast<double>(before);
+    if (std::abs(change) <= min_change) return;
+    add(row, {what, {format_bytes(before), before}, {format_bytes(after), after}, after > before}).change =
+        fmt::format("{:+.1f}%", 100 * change / static_cast<double>(before));
   }
 
   // The two sweeps were not interleaved, so their intervals cannot show that the device was busy throughout
   // one of them. A busy device raises the median, but seldom the fastest run.
-  void compare_latency(const char* what, const ModelResults& model, const VariantResult& was,
-                       const VariantResult& is) {
+  void compare_latency(const char* what, const VariantResult& before, const VariantResult& after) {
     constexpr double kClockNoiseMs = 0.002;
-    const Latency &before = was.speed->latency, &after = is.speed->latency;
-    const double share = tolerances_.latency / 100, shift = after.median - before.median,
-                 fastest_shift = after.min - before.min;
+    const Latency &old_ms = before.speed->latency, &new_ms = after.speed->latency;
+    const double share = tolerances_.latency / 100, shift = new_ms.median - old_ms.median,
+                 fastest_shift = new_ms.min - old_ms.min;
     const Estimate speedup =
-        independent_ratio(median_with_interval(*was.speed), median_with_interval(*is.speed));
+        independent_ratio(median_with_interval(*before.speed), median_with_interval(*after.speed));
     if (!(is_faster(speedup) || is_slower(speedup)) ||
-        std::abs(shift) <= std::max(before.median * share, kClockNoiseMs) || shift * fastest_shift <= 0 ||
-        std::abs(fastest_shift) <= before.min * share / 2)
+        std::abs(shift) <= std::max(old_ms.median * share, kClockNoiseMs) || shift * fastest_shift <= 0 ||
+        std::abs(fastest_shift) <= old_ms.min * share / 2)
       return;
     const auto in_percent = [](double ratio) { return 100 * (1 / ratio - 1); };
-    add(model, is,
-        {.what = what,
-         .before = format_figure(before.median) + " ms",
-         .after = format_figure(after.median) + " ms",
-         .change = fmt::format("{:+.1f}% [{:+.1f}, {:+.1f}]", in_percent(speedup.value),
-                               in_percent(speedup.high), in_percent(speedup.low)),
-         .old_value = before.median,
-         .new_value = after.median,
-         .is_worse = shift > 0,
-         .speedup = speedup});
-    if (was.compiled && is.compiled && !is.compiled->artifact.sha256.empty() &&
-        was.compiled->artifact.sha256 == is.compiled->artifact.sha256)
+    const std::string change = fmt::format("{:+.1f}% [{:+.1f}, {:+.1f}]", in_percent(speedup.value),
+                                           in_percent(speedup.high), in_percent(speedup.low));
+    add(after, {what, median_of(*before.speed), median_of(*after.speed), shift > 0, change}).speedup =
+        speedup;
+    if (before.compiled && after.compiled && !after.compiled->artifact.sha256.empty() &&
+        before.compiled->artifact.sha256 == after.compiled->artifact.sha256)
       note(
           "Where a file is the same in both sweeps, a change of its latency comes from the device or its "
           "software");
   }
 
-  void compare_costs(const ModelResults& model, const VariantResult& was, const VariantResult& is) {
+  void compare_costs(const VariantResult& before, const VariantResult& after) {
     constexpr double kPageNoiseBytes = 1e6;
-    if (was.compiled && is.compiled)
-      compare_bytes("size", model, is, {*was.artifact_bytes(), *is.artifact_bytes()},
-                    *was.artifact_bytes() * tolerances_.size / 100);
-    if (was.speed && !is.speed)
-      add_missing(model, is, {.what = "latency", .before = format_figure(was.speed->latency.median) + " ms"});
-    const TargetInfo before = target_of(was), after = target_of(is);
-    if (before.tool != after.tool)
-      note(fmt::format("{} had {}, and has {} now", is.device, before.tool, after.tool));
-    if (!was.speed || !is.speed) return;
-    if (before.cpu != after.cpu)
-      return note(
-          fmt::format("{} has another CPU now, so its times and memory were not compared", is.device));
-    if (before.threads != after.threads || before.isa != after.isa)
-      note(fmt::format("The threads or the instruction set of {} have changed", is.device));
-    compare_latency("latency", model, was, is);
-    compare_bytes("memory", model, is, {was.speed->peak_rss_bytes, is.speed->peak_rss_bytes},
-                  std::max(was.speed->peak_rss_bytes * tolerances_.memory / 100, kPageNoiseBytes));
+    if (before.compiled && after.compiled)
+      compare_bytes("size", after, *before.artifact_bytes(), *after.artifact_bytes(),
+                    *before.artifact_bytes() * tolerances_.size / 100);
+    if (before.speed && !after.speed) add_missing(after, {"latency", median_of(*before.speed)});
+    const TargetInfo old_target = target_of(before), target = target_of(after);
+    if (old_target.tool != target.tool)
+      note("{} had {}, and has {} now", after.device, old_target.tool, target.tool);
+    if (!before.speed || !after.speed) return;
+    if (old_target.cpu != target.cpu)
+      return note("{} has another CPU now, so its times and memory were not compared", after.device);
+    if (old_target.threads != target.threads || old_target.isa != target.isa)
+      note("The threads or the instruction set of {} have changed", after.device);
+    compare_latency("latency", before, after);
+    compare_bytes("memory", after, before.speed->peak_rss_bytes, after.speed->peak_rss_bytes,
+                  std::max(before.speed->peak_rss_bytes * tolerances_.memory / 100, kPageNoiseBytes));
   }
 
   const Tolerances& tolerances_;
+  const ModelResults* model_ = nullptr;  // being compared: the new sweep's, unless that lacks the variant
   Comparison found_;
 };
 

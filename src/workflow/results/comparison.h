@@ -13,13 +13,18 @@ struct Tolerances {
 
 struct Comparison {
   struct Difference {
-    std::string model, device, backend, recipe;
-    std::string what;                   // a metric's key, or another word in docs/reports.md
-    std::string metric_name;            // where `what` is a metric's key
-    std::string before, after, change;  // for people
-    std::optional<double> old_value, new_value;
+    struct Value {
+      std::string text;  // for people
+      std::optional<double> number;
+    };
+
+    std::string what;  // a metric's key, or another word in docs/reports.md
+    Value before, after;
     std::optional<bool> is_worse;     // empty where it is neither better nor worse
+    std::string change;               // for people
+    std::string metric_name;          // where `what` is a metric's key
     std::optional<Estimate> speedup;  // the old latency over the new
+    std::string model, device, backend, recipe;
 
     std::string verdict() const { return !is_worse ? "changed" : *is_worse ? "worse" : "better"; }
 
@@ -29,8 +34,8 @@ struct Comparison {
       visit("device", device);
       visit("backend", backend);
       visit("what", what);
-      old_value ? visit("old", old_value) : visit("old", before);
-      new_value ? visit("new", new_value) : visit("new", after);
+      before.number ? visit("old", before.number) : visit("old", before.text);
+      after.number ? visit("new", after.number) : visit("new", after.text);
       visit("speedup", speedup);
       visit.derived("verdict", verdict());
     }

@@ -9,7 +9,7 @@
 
 namespace edgewise {
 
-// Each of the first five needs those before it, and the last three need the five.
+// kConvert to kSend form a chain. kValidate, kEvaluate and kBenchmark each depend on that chain.
 enum class Stage { kConvert, kCalibrate, kQuantize, kCompile, kSend, kValidate, kEvaluate, kBenchmark };
 
 inline std::span<const std::string_view> names_of(Stage /*unused*/) {
@@ -29,7 +29,7 @@ inline std::span<const std::string_view> names_of(JobStatus /*unused*/) {
 struct Job {
   Stage stage;
   std::string model, recipe, device, backend;  // empty where it serves them all
-  bool is_advisory = false;                    // its failure is a remark, and stops nothing
+  bool is_advisory = false;                    // its failure is a note, and stops nothing
   bool is_left_out = false;                    // by the filter, so its result counts only if the cache has it
 
   JobStatus status = JobStatus::kPending;

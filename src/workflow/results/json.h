@@ -17,11 +17,13 @@ std::string as_json(const Record& record) {
   });
 }
 
+inline void error_fields(RecordVisitor& visit, const Error& error) {
+  visit.derived("status", static_cast<int>(error.kind()));
+  visit.derived("message", error.describe());
+}
+
 inline void fields(RecordVisitor& visit, const Error& error) {
-  visit.object("error", [&] {
-    visit.derived("status", static_cast<int>(error.kind()));
-    visit.derived("message", error.describe());
-  });
+  visit.object("error", [&] { error_fields(visit, error); });
 }
 
 }  // namespace edgewise

@@ -19,6 +19,11 @@ Sentences flag_notes(std::string_view kind, const std::optional<std::vector<std:
   return {fmt::format("Replace the {} flags with:", kind), line};
 }
 
+std::string samples_text(const Validation& validation, const std::string& source = "") {
+  return validation.is_on_noise ? counted(validation.samples, "random input")
+                                : counted(validation.samples, "sample") + source;
+}
+
 // Says what stands in for a score, where there is none.
 Sentences validation_notes(const ModelResults& model) {
   const auto validated = std::ranges::find_if(
@@ -27,18 +32,15 @@ Sentences validation_notes(const ModelResults& model) {
   const Validation& validation = *validated->validation;
   Sentences outputs;
   for (const OutputCheck& output : validation.outputs)
-    outputs.push_back(fmt::format("'{}' ({}{})", output.port.name,
-                                  counted(output.channels.channels, "channel"),
-                                  output.channels.is_centered ? "" : ", with too few values to judge each"));
+    outputs.push_back(
+        fmt::format("'{}' ({}{})", output.port.name, counted(output.channels.channels, "channel"),
+                    output.channels.is_centered ? "" : ", too few values for a per-channel SQNR"));
   return {model.method ? "The model has no task metric here. A classifier needs labels or --task "
                          "classification, and a detector --decoder"
                        : "Without --data, accuracy is not measured",
-          fmt::format("Variants are judged by validation on {} of {}: the SQNR against the float model, with "
+          fmt::format("Variants are judged by validation on {}: the SQNR against the float model, with "
                       "each channel's mean removed, of {}",
-                      counted(validation.samples, "sample"),
-                      validation.is_on_noise ? "noise"
-                      : model.method         ? model.method->data.string()
-                                             : "the given inputs",
+                      samples_text(validation, model.method ? " of " + model.method->data.string() : ""),
                       few_of(outputs))};
 }
 
@@ -53,7 +55,7 @@ const Evaluation* first_evaluation(const ModelResults& model) {
 Sentences variant_notes(const VariantResult& row) {
   Sentences notes = row.all_notes();
   if (const auto& compiled = row.compiled; compiled && compiled->facts.build_seconds)
-    notes.push_back(fmt::format("its artifact has {}, and took {} s to build",
+    notes.push_back(fmt::format("the artifact is {}, and took {} s to build",
                                 format_bytes(compiled->artifact.bytes),
                                 format_figure(*compiled->facts.build_seconds)));
   if (const auto& quantized = row.quantized) {
@@ -63,13 +65,14 @@ Sentences variant_notes(const VariantResult& row) {
   }
   if (row.validation && !row.validation->passed()) notes.push_back(failure_text(*row.validation));
   if (row.verdict && !row.verdict->within_budget && row.verdict->unconfirmed)
-    notes.emplace_back("it is over the budget as measured, though its interval reaches it");
+    notes.emplace_back(
+        "the measured drop exceeds the budget, but its confidence interval includes the budget");
   for (const std::string& warning : row.evaluation ? row.evaluation->warnings : Sentences()) {
     // Settings that suit the float model are not to blame for a variant's low score.
-    notes.push_back(row.variant_index == 0 ? warning : warning.substr(0, warning.find("; check --")));
+    notes.push_back(row.is_baseline() ? warning : warning.substr(0, warning.find("; check --")));
   }
   if (row.speed) append(notes, row.speed->warnings());
-  if (row.is_timing_cached) notes.emplace_back("the timing is kept from an earlier sweep");
+  if (row.is_timing_cached) notes.emplace_back("the timing is cached from an earlier sweep");
   return notes;
 }
 
@@ -118,24 +121,25 @@ Sentences calibration_notes(const std::optional<CalibrationSummary>& calibration
   if (!calibration) return {};
   Sentences notes =
       sample_notes("Calibrated on", calibration->samples, calibration->source, calibration->skipped);
-  if (calibration->overlap == 0) notes.emplace_back("No calibration sample was scored");
+  if (calibration->overlap == 0) notes.emplace_back("The calibration and test samples do not overlap");
   if (calibration->overlap > 0)
-    notes.push_back(fmt::format(
-        "Calibration was not kept apart: its samples overlap {} of those scored, which may flatter "
-        "calibrated variants. Give other samples with --calib.",
-        *calibration->overlap));
+    notes.push_back(
+        fmt::format("The calibration samples overlap {} of the test samples, which may inflate the scores of "
+                    "calibrated variants. Give other samples with --calib.",
+                    *calibration->overlap));
   return notes;
 }
 
 Sentences scoring_notes(const Method& method, const Evaluation& evaluation) {
   Sentences notes = sample_notes("Scored", evaluation.samples, method.data, evaluation.skipped);
   if (method.seed)
-    notes.push_back(fmt::format("They were drawn from {} with seed {}", method.available, *method.seed));
+    notes.push_back(
+        fmt::format("The samples were drawn from {} with seed {}", method.available, *method.seed));
   if (evaluation.resumed > 0)
     notes.push_back(
         fmt::format("{} of those scores are from an earlier run that did not finish", evaluation.resumed));
   if (evaluation.is_agreement())
-    notes.emplace_back("They have no labels, so the metric is the agreement with the float model");
+    notes.emplace_back("The samples have no labels, so the metric is the agreement with the float model");
   append(notes, evaluation.notes);
   return notes;
 }
@@ -169,16 +173,17 @@ Sentences search_notes(const Search& search) {
     if (layer.is_float) in_float.push_back(layer.name);
   }
   const MetricDefinition& metric = search.metric;
-  const std::string tries = search.confirmations > 1 ? fmt::format(", at try {}", search.confirmations) : "";
+  const std::string tries =
+      search.confirmations > 1 ? fmt::format(" (attempt {})", search.confirmations) : "";
   Sentences notes = {
-      fmt::format("it searched on {}, and kept {} in float{}{}", counted(search.searched, "sample"),
+      fmt::format("the search used {}, and kept {} in float{}{}", counted(search.searched, "sample"),
                   counted(std::ssize(in_float), "layer"), in_float.empty() ? "" : ": ",
                   abbreviated_list(in_float)),
-      fmt::format("on {} others{}, {} changes by {}, which is {} the budget of {}", search.held_out, tries,
-                  metric.name, metric.format_change(search.verdict.change),
+      fmt::format("on {} held-out samples{}, {} changes by {}, which is {} the budget of {}", search.held_out,
+                  tries, metric.name, metric.format_change(search.verdict.change),
                   search.verdict.within_budget ? "within" : "over", metric.format_amount(search.max_drop))};
   if (search.verdict.unconfirmed)
-    notes.emplace_back("the sample is too small to decide: its interval crosses the budget");
+    notes.emplace_back("the sample is too small to decide: the confidence interval crosses the budget");
   return notes;
 }
 
@@ -190,7 +195,7 @@ std::string coverage_text(const Coverage& coverage) {
   const auto share_text = [&](const auto& entry) {
     return fmt::format("{} {}", share(entry.second), name_of(entry.first));
   };
-  return fmt::format("weights are {}; {} of MACs are quantized, and {} are integers",
+  return fmt::format("weights are {}; {} of MACs are quantized, and {} run in integer kernels",
                      join(coverage.weights, share_text), share(coverage.quantized_macs),
                      share(coverage.integer_macs));
 }
@@ -198,8 +203,7 @@ std::string coverage_text(const Coverage& coverage) {
 std::string failure_text(const Validation& validation) {
   for (const OutputCheck& output : validation.outputs) {
     if (output.misses.empty()) continue;
-    return fmt::format("on {}{}, output '{}' is far from the float model's: {}",
-                       counted(validation.samples, "sample"), validation.is_on_noise ? " of noise" : "",
+    return fmt::format("on {}, output '{}' is far from the float model's: {}", samples_text(validation),
                        output.port.name, output.misses[0]);
   }
   return "";
@@ -210,16 +214,11 @@ std::string format_sqnr(double sqnr_db) {
 }
 
 std::string budget_word(const VariantResult& row) {
-  constexpr std::pair<std::string_view, const char*> kMisses[] = {{"accuracy", "over"},
-                                                                  {"validation", "invalid"},
-                                                                  {"latency", "too slow"},
-                                                                  {"memory", "over memory"},
-                                                                  {"size", "too large"}};
+  constexpr const char* kMisses[] = {"over", "invalid", "too slow", "over memory",
+                                     "too large"};  // by BudgetKind
   if (!row.is_ok()) return std::string(row.status());
   if (row.has_emulated_format()) return "emulated";
-  for (const auto& [budget, word] : kMisses) {
-    if (row.budgets.misses(budget)) return word;
-  }
+  if (!row.budgets.missed.empty()) return kMisses[static_cast<size_t>(std::ranges::min(row.budgets.missed))];
   if (row.budgets.is_unconfirmed) return "unconfirmed";
   if (row.is_baseline() && row.change().value_or(Estimate{}).value == 0) return "baseline";
   return !row.budgets.within ? "not judged" : *row.budgets.within ? "within" : "over";

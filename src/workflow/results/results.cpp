@@ -149,8 +149,8 @@ void ModelResults::fields(RecordVisitor& visit) {
   visit("at_chance", is_baseline_at_chance);
   visit("recommended", recommended);
   visit("recommended_by_device", recommended_by_device);
-  visit("remarks", remarks);
-  visit("findings", findings);
+  visit("remarks", method_notes);
+  visit("findings", baseline_notes);
 }
 
 void SweepResults::record_progress(std::vector<Job> all_jobs,
@@ -158,7 +158,7 @@ void SweepResults::record_progress(std::vector<Job> all_jobs,
   jobs = std::move(all_jobs);
   is_complete = std::ranges::none_of(jobs, &Job::is_pending);
   links = LinkStats::of(devices);
-  link_remarks = link_notes(links);
+  transfer_notes = link_notes(links);
 }
 
 std::vector<DeviceResults> SweepResults::by_device() const {
@@ -178,7 +178,7 @@ void SweepResults::fields(RecordVisitor& visit) {
   visit("notes", notes);
   if (visit.writes_json() && models.size() == 1) visit.flatten(models[0]);
   visit("links", links);
-  visit("link_remarks", link_remarks);
+  visit("link_remarks", transfer_notes);
   visit.objects("models", models, [&](ModelResults& model) {
     visit.flatten(model);
     visit("thumbnails", model.thumbnails);

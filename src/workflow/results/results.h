@@ -1,6 +1,6 @@
 // The record of a sweep. The sweep fills it, results.json holds it, and every report renders it.
 //
-// To add a result, add a member and its line in fields(), fill it in the sweep, and give it a row in
+// To add a result, add a member and its line in fields(), fill it in the sweep, and give it a column in
 // report/sweep/columns.cpp.
 #pragma once
 
@@ -39,18 +39,25 @@ struct ChangedSamples {
   }
 };
 
-// How a variant stands against its budgets: "accuracy", "validation", "latency", "memory" and "size".
+enum class BudgetKind { kAccuracy, kValidation, kLatency, kMemory, kSize };
+
+inline std::span<const std::string_view> names_of(BudgetKind /*unused*/) {
+  static constexpr std::string_view kNames[] = {"accuracy", "validation", "latency", "memory", "size"};
+  return kNames;
+}
+
+// How a variant stands against its budgets.
 struct BudgetStatus {
   std::optional<bool> within;  // unknown where none is missed, but not all were measured
-  std::vector<std::string> missed;
+  std::vector<BudgetKind> missed;
   // For a variant that is within all of them as measured: the budgets that a confidence interval crosses, and
   // about how many samples would confirm its accuracy and its validation.
   bool is_unconfirmed = false;
-  std::vector<std::string> unconfirmed;
+  std::vector<BudgetKind> unconfirmed;
   std::optional<int64_t> samples_needed;
 
   bool is_confirmed() const { return within == true && !is_unconfirmed; }
-  bool misses(std::string_view budget) const { return std::ranges::count(missed, budget) > 0; }
+  bool misses(BudgetKind budget) const { return std::ranges::count(missed, budget) > 0; }
 
   void fields(RecordVisitor& visit) {
     visit("within_budget", within);
@@ -86,13 +93,13 @@ struct VariantResult {
   bool is_finished = false;  // all its jobs have their results
   std::optional<Error> failure;
 
-  // judge_variants() fills the rest. The first three need the float model's score too.
+  // judge_variants() fills the rest. `changes`, `verdict` and `loss_split` need the float model's score.
   Named<Change> changes;
   std::optional<Verdict> verdict;
   std::optional<LossSplit> loss_split;
   BudgetStatus budgets;
   std::vector<Path> other_files;  // the artifact's sidecars
-  Sentences remarks;              // every note and warning, as reports show them
+  Sentences report_notes;         // every note and warning, as reports show them
 
   std::string_view status() const { return failure ? "failed" : is_finished ? "ok" : "pending"; }
   bool is_ok() const { return status() == "ok"; }
@@ -127,7 +134,7 @@ struct VariantResult {
     if (compiled) visit("other_files", other_files);
     if (has_emulated_format()) visit.derived("emulated", true);
     visit.shown_as("notes", notes, all_notes());
-    visit("remarks", remarks);
+    visit("remarks", report_notes);
     visit("limits", limits);
     visit.flatten(budgets);
     visit("validation", validation, kOmitIfEmpty);
@@ -196,7 +203,7 @@ struct DeviceResults {
 };
 
 struct ModelResults {
-  std::string name, model;  // the second is the path or address, as the user gave it
+  std::string name, model;  // `model` is the path or address, as the user gave it
   std::string sha256;
   std::optional<Method> method;  // where there is data
   std::string data_hash;         // of the scored samples and their labels
@@ -213,8 +220,8 @@ struct ModelResults {
   bool is_baseline_at_chance = false;
   std::vector<Recommendation> recommended_by_device;
   std::optional<Recommendation> recommended;  // the fastest of those
-  Sentences remarks;                          // on how the model was measured
-  Sentences findings;                         // on a low score of the float model
+  Sentences method_notes;                     // on how the model was measured
+  Sentences baseline_notes;                   // on a low score of the float model
 
   bool has_task() const { return method && method->has_metric(); }
   const MetricDefinition* primary() const { return metrics.empty() ? nullptr : metrics.data(); }
@@ -240,7 +247,7 @@ struct SweepResults {
   std::vector<Job> jobs;
   bool is_complete = false;
   std::vector<LinkStats> links;
-  Sentences link_remarks;
+  Sentences transfer_notes;
 
   void record_progress(std::vector<Job> all_jobs, std::span<const std::shared_ptr<Device>> devices);
   // Each model's by_device(), in turn.

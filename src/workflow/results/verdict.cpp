@@ -6,13 +6,13 @@ namespace edgewise {
 namespace {
 
 // `auto` chose its float layers on one half of the samples, so only the held-out half can confirm it.
-const Search* search_behind(const VariantResult& row) {
+const Search* mixed_precision_search(const VariantResult& row) {
   const Search* search = row.quantized && row.quantized->search ? &*row.quantized->search : nullptr;
   return search && std::ranges::any_of(search->layers, &RankedLayer::is_float) ? search : nullptr;
 }
 
 bool is_accuracy_confirmed(const VariantResult& row) {
-  const Search* search = search_behind(row);
+  const Search* search = mixed_precision_search(row);
   return row.verdict && row.verdict->is_confirmed() && (!search || search->verdict.is_confirmed());
 }
 
@@ -21,26 +21,27 @@ bool is_accuracy_confirmed(const VariantResult& row) {
 // use.
 bool is_validation_missed(const ModelResults& model, const VariantResult& row) {
   if (!row.validation || row.validation->passed()) return false;
-  const auto is_beyond_the_score = [&](const OutputCheck& output) {
+  const auto is_not_covered_by_metric = [&](const OutputCheck& output) {
     const bool is_unscored =
         model.method && std::ranges::count(model.method->unscored_outputs, output.port.name) > 0;
     return !output.misses.empty() && (output.is_of_emulated_fp16 || is_unscored);
   };
-  if (row.needs_validation || std::ranges::any_of(row.validation->outputs, is_beyond_the_score)) return true;
+  if (row.needs_validation || std::ranges::any_of(row.validation->outputs, is_not_covered_by_metric))
+    return true;
   if (row.verdict && !row.verdict->within_budget) return false;  // the missed accuracy says so already
   return !is_accuracy_confirmed(row) || row.evaluation->is_agreement();
 }
 
-std::vector<std::string> budgets_missed(const ModelResults& model, const VariantResult& row) {
+std::vector<BudgetKind> budgets_missed(const ModelResults& model, const VariantResult& row) {
   const Limits& limits = row.limits;
-  std::vector<std::string> missed;
-  if (row.verdict && !row.verdict->within_budget) missed.emplace_back("accuracy");
-  if (is_validation_missed(model, row)) missed.emplace_back("validation");
+  std::vector<BudgetKind> missed;
+  if (row.verdict && !row.verdict->within_budget) missed.emplace_back(BudgetKind::kAccuracy);
+  if (is_validation_missed(model, row)) missed.emplace_back(BudgetKind::kValidation);
   if (row.speed && limits.latency_ms && row.speed->latency.median > *limits.latency_ms)
-    missed.emplace_back("latency");
+    missed.emplace_back(BudgetKind::kLatency);
   if (row.speed && limits.memory_bytes && row.speed->peak_rss_bytes > *limits.memory_bytes)
-    missed.emplace_back("memory");
-  if (limits.size_bytes && row.artifact_bytes() > limits.size_bytes) missed.emplace_back("size");
+    missed.emplace_back(BudgetKind::kMemory);
+  if (limits.size_bytes && row.artifact_bytes() > limits.size_bytes) missed.emplace_back(BudgetKind::kSize);
   return missed;
 }
 
@@ -51,27 +52,27 @@ bool is_every_budget_measured(const VariantResult& row) {
 }
 
 BudgetStatus budget_status(const ModelResults& model, const VariantResult& row) {
-  if (std::vector<std::string> missed = budgets_missed(model, row); !missed.empty())
+  if (std::vector<BudgetKind> missed = budgets_missed(model, row); !missed.empty())
     return {.within = false, .missed = std::move(missed)};
   if (!is_every_budget_measured(row)) return {};
   BudgetStatus status{.within = true};
   std::vector<std::optional<int64_t>> samples_needed;
   if (row.needs_score && !is_accuracy_confirmed(row)) {
-    status.unconfirmed.emplace_back("accuracy");
+    status.unconfirmed.emplace_back(BudgetKind::kAccuracy);
     if (!row.verdict->is_confirmed()) samples_needed.push_back(row.verdict->samples_needed);
-    if (const Search* search = search_behind(row); search && !search->verdict.is_confirmed()) {
+    if (const Search* search = mixed_precision_search(row); search && !search->verdict.is_confirmed()) {
       const std::optional<int64_t> held_out = search->verdict.samples_needed;
       samples_needed.push_back(held_out ? std::optional(2 * *held_out) : std::nullopt);
     }
   }
   // The float model on the reference back end has lost nothing that samples could show.
-  const bool is_lossless = row.variant_index == 0 && row.backend == reference_backend().name;
-  if (row.needs_validation && !is_lossless && !row.validation->is_confirmed()) {
-    status.unconfirmed.emplace_back("validation");
+  const bool is_reference_run = row.is_baseline() && row.backend == reference_backend().name;
+  if (row.needs_validation && !is_reference_run && !row.validation->is_confirmed()) {
+    status.unconfirmed.emplace_back(BudgetKind::kValidation);
     samples_needed.push_back(row.validation->samples_needed());
   }
   if (row.limits.latency_ms && row.speed->median_interval().high > *row.limits.latency_ms)
-    status.unconfirmed.emplace_back("latency");
+    status.unconfirmed.emplace_back(BudgetKind::kLatency);
   status.is_unconfirmed = !status.unconfirmed.empty();
   if (!samples_needed.empty() && std::ranges::count(samples_needed, std::optional<int64_t>()) == 0)
     status.samples_needed = std::ranges::max(samples_needed);
@@ -86,7 +87,7 @@ void compare_with_float(VariantResult& row, std::span<const std::optional<Evalua
   row.verdict = Verdict::between(baseline, *row.evaluation, max_drop);
   if (!row.verdict) return;
   // Another CPU rounds floats differently, which is no reason to doubt the float model itself.
-  if (row.variant_index == 0 && row.verdict->change.value == 0) row.verdict->unconfirmed = false;
+  if (row.is_baseline() && row.verdict->change.value == 0) row.verdict->unconfirmed = false;
   const std::optional<Evaluation>& quantized = on_host[row.variant_index];
   if (!quantized) return;
   const std::optional<Verdict> first = Verdict::between(baseline, *quantized, max_drop),
@@ -94,10 +95,9 @@ void compare_with_float(VariantResult& row, std::span<const std::optional<Evalua
   if (first && second) row.loss_split = {.quantization = first->change, .device = second->change};
 }
 
-// Breaks a tie in speed. Greater is better.
-auto preference_for(const VariantResult& row) {
-  constexpr double kAmpleSqnrDb =
-      50;  // from here up, outputs are as good as the float model's for any purpose
+// A tie in speed goes to a confirmed variant, then to the better metric, and then to the smaller file.
+auto tie_break_key(const VariantResult& row) {
+  constexpr double kAmpleSqnrDb = 50;  // from here up, outputs are as good as the float model's for any use
   double sqnr_db = kAmpleSqnrDb;
   if (row.validation) {
     for (const OutputCheck& output : row.validation->outputs)
@@ -108,8 +108,28 @@ auto preference_for(const VariantResult& row) {
                     -row.artifact_bytes().value_or(0), sqnr_db);
 }
 
-Recommendation recommendation_of(const Winner& winner) {
-  const VariantResult& best = *winner.variant;
+// Of the variants that are within every budget: those that tie for fastest, or the smallest
+// where none is timed. A variant with an emulated format never wins.
+std::vector<const VariantResult*> finalists_among(std::span<const VariantResult> variants) {
+  std::vector<const VariantResult*> eligible, timed, tied;
+  std::vector<const Speed*> speeds;
+  for (const VariantResult& row : variants) {
+    if (!row.is_ok() || row.budgets.within != true || row.has_emulated_format()) continue;
+    eligible.push_back(&row);
+    if (!row.speed) continue;
+    timed.push_back(&row);
+    speeds.push_back(&*row.speed);
+  }
+  if (eligible.empty()) return {};
+  if (timed.empty())
+    return {std::ranges::max(eligible, {}, [](const VariantResult* row) {
+      return std::pair(-row->artifact_bytes().value_or(0), tie_break_key(*row));
+    })};
+  for (const size_t index : tied_for_fastest(speeds)) tied.push_back(timed[index]);
+  return tied;
+}
+
+Recommendation recommendation_of(const VariantResult& best, std::span<const VariantResult* const> tied) {
   Recommendation recommendation{.recipe = best.recipe,
                                 .device = best.device,
                                 .backend = best.backend,
@@ -117,8 +137,10 @@ Recommendation recommendation_of(const Winner& winner) {
                                 .model = best.model,
                                 .is_confirmed = best.budgets.is_confirmed(),
                                 .samples_needed = best.budgets.samples_needed};
-  for (const VariantResult* row : winner.tied)
-    recommendation.ties.push_back({row->recipe, row->backend, row->speed->speedup_over(*best.speed)});
+  for (const VariantResult* row : tied) {
+    if (row != &best)
+      recommendation.ties.push_back({row->recipe, row->backend, row->speed->speedup_over(*best.speed)});
+  }
   return recommendation;
 }
 
@@ -132,16 +154,40 @@ void recommend(ModelResults& model) {
   if (!model.is_baseline_sound()) return;
   const VariantResult* fastest = nullptr;
   for (const DeviceResults& group : model.by_device()) {
-    const Winner winner = best_of(group.rows);
-    if (!winner.variant) continue;
-    model.recommended_by_device.push_back(recommendation_of(winner));
-    if (fastest && cost(*fastest) <= cost(*winner.variant)) continue;
-    fastest = winner.variant;
+    const std::vector<const VariantResult*> tied = finalists_among(group.rows);
+    if (tied.empty()) continue;
+    const VariantResult* best =
+        std::ranges::max(tied, {}, [](const VariantResult* row) { return tie_break_key(*row); });
+    model.recommended_by_device.push_back(recommendation_of(*best, tied));
+    if (fastest && cost(*fastest) <= cost(*best)) continue;
+    fastest = best;
     model.recommended = model.recommended_by_device.back();
   }
 }
 
 }  // namespace
+
+Verdict Verdict::of(const MetricDefinition& metric, const Estimate& change, double max_drop) {
+  constexpr double kRounding = 1e-12;  // a drop equal to the budget is within it
+  const double min_gain = -max_drop / metric.display_scale() - kRounding;
+  const Estimate gain = metric.gain(change);
+  return {.change = {change},
+          .within_budget = gain.value >= min_gain,
+          .unconfirmed = gain.low < min_gain && gain.high >= min_gain};
+}
+
+std::optional<Verdict> Verdict::between(const Evaluation& baseline, const Evaluation& variant,
+                                        double max_drop) {
+  const Metric& metric = variant.primary();
+  const Named<Change> changes = changes_between(baseline, variant);
+  const Change* change = find_named(changes, metric.key);
+  if (!change) return std::nullopt;
+  Verdict verdict = of(metric, *change, max_drop);
+  if (verdict.within_budget && verdict.unconfirmed)
+    verdict.samples_needed =
+        metric.samples_to_show(baseline.primary(), variant.samples, -max_drop / metric.display_scale());
+  return verdict;
+}
 
 void judge_variants(ModelResults& model, std::span<std::optional<Evaluation>> on_host) {
   const Evaluation* baseline = on_host.empty() || !on_host[0] ? nullptr : &*on_host[0];
@@ -159,34 +205,11 @@ void judge_variants(ModelResults& model, std::span<std::optional<Evaluation>> on
         row.other_files.push_back(sidecar_path(row.artifact, sidecar.first));
     }
     row.budgets = budget_status(model, row);
-    row.remarks = variant_notes(row);
+    row.report_notes = variant_notes(row);
   }
   recommend(model);
-  model.remarks = method_notes(model);
-  model.findings = baseline_notes(model);
-}
-
-Winner best_of(std::span<const VariantResult> variants) {
-  std::vector<const VariantResult*> eligible, timed;
-  std::vector<const Speed*> speeds;
-  for (const VariantResult& row : variants) {
-    if (!row.is_ok() || row.budgets.within != true || row.has_emulated_format()) continue;
-    eligible.push_back(&row);
-    if (!row.speed) continue;
-    timed.push_back(&row);
-    speeds.push_back(&*row.speed);
-  }
-  if (eligible.empty()) return {};
-  if (timed.empty())
-    return {std::ranges::max(eligible, {}, [](const VariantResult* row) {
-      return std::pair(-row->artifact_bytes().value_or(0), preference_for(*row));
-    })};
-  Winner best;
-  for (const size_t index : tied_for_fastest(speeds)) best.tied.push_back(timed[index]);
-  best.variant =
-      std::ranges::max(best.tied, {}, [](const VariantResult* row) { return preference_for(*row); });
-  std::erase(best.tied, best.variant);
-  return best;
+  model.method_notes = method_notes(model);
+  model.baseline_notes = baseline_notes(model);
 }
 
 }  // namespace edgewise

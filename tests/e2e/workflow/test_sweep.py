@@ -50,8 +50,8 @@ def test_every_usual_recipe_gets_a_row_and_its_files(edgewise, classifier, colou
 def test_the_table_says_that_calibration_samples_were_scored(edgewise, classifier, colours):
     text = edgewise("sweep", classifier, *QUICK, "--recipes", "int8-max", "--calib-samples", 12).stdout
     assert max(map(len, text.splitlines())) <= 100
-    assert "not kept apart" in text and "overlap 12 " in text and "unconfirmed" in text
-    assert "cannot resolve the gap between fp32 and int8-max" in text
+    assert "may inflate" in text and "overlap 12 " in text and "unconfirmed" in text
+    assert "int8-max does not differ significantly" in text
     assert text.splitlines()[-1].startswith(("Ship out/model.fp32.ewp", "Likely winner, unconfirmed: out/"))
     document = json.loads((edgewise.folder / "out/results.json").read_text())
     assert list(rows(document)) == ["fp32", "int8-max"]

@@ -127,7 +127,7 @@ def test_a_model_without_a_metric_is_judged_on_every_sample(edgewise):
     assert edgewise.json("sweep", *flags, "--data", "spiked.npy", status=1)["recommended"] is None
 
 
-@pytest.mark.parametrize(("flags", "doubt"), [((), "noise alone"), (("--data", "samples.npy"), "too few")])
+@pytest.mark.parametrize(("flags", "doubt"), [((), "random inputs"), (("--data", "samples.npy"), "too few")])
 def test_noise_or_a_few_samples_confirm_nothing(edgewise, flags, doubt):
     save_noise(edgewise, 3, 64)
     command = ("sweep", edgewise.save(dense()), *flags, "--recipes", "fp16", *QUICK, "--max-size", "200kB")

@@ -20,7 +20,7 @@ TEST(Layout, SizesRoundIntoTheNextUnit) {
 }
 
 TEST(Layout, TheWidestColumnGivesWay) {
-  Table table({{"name", Table::Align::kLeft}, {"ms"}});
+  Table table{{{"name", kLeft}, {"ms"}}};
   table.add({std::string(200, 'a') + "\nz", "1.5"});
   EXPECT_EQ(table.text(), "name" + std::string(94, ' ') + "ms\n.." + std::string(88, 'a') + "\\x0az  1.5\n");
 }
@@ -40,7 +40,7 @@ TEST(Json, TakesAnyTextAndNumber) {
 
 TEST(Reports, ShowAMetricInDecibels) {
   const SweepResults sweep = testing::made_up_sweep(testing::psnr(), {32, 31.75, 30}, {.max_drop = 0.5});
-  EXPECT_THAT(terminal_report(sweep), HasSubstr("Fastest within a PSNR drop of 0.5 dB: v1"));
+  EXPECT_THAT(terminal_report(sweep), HasSubstr("Fastest within a drop of 0.5 dB in PSNR: v1"));
   EXPECT_THAT(terminal_report(sweep), HasSubstr("31.75 dB  -0.25 [-0.25, -0.25]"));
   EXPECT_THAT(markdown_report(sweep), HasSubstr("| PSNR |"));
   EXPECT_THAT(html_report(sweep), HasSubstr("PSNR, dB"));
@@ -51,7 +51,7 @@ TEST(Reports, ShowAMetricInDecibels) {
 
 TEST(Reports, ShowAMetricWhereLowerIsBetter) {
   const SweepResults sweep = testing::made_up_sweep(testing::wer(), {0.10, 0.09, 0.12});
-  EXPECT_THAT(terminal_report(sweep), HasSubstr("Fastest within a WER rise of 1 point: v1"));
+  EXPECT_THAT(terminal_report(sweep), HasSubstr("Fastest within a rise of 1 point in WER: v1"));
   EXPECT_THAT(junit_report(sweep), HasSubstr(R"(name="v2"><skipped)"));
   // The chart has better scores higher up, and fp32, which v1 beats on both axes, is off the Pareto front.
   const std::string page = html_report(sweep);

@@ -64,7 +64,7 @@ TEST(Verdict, ExpectIsInTheMetricsUnitAndDirection) {
 
 TEST(Verdict, SplitsTheLossBetweenTheRecipeAndTheDevice) {
   std::optional<Evaluation> on_host[] = {with_hits(top1(), 90), with_hits(top1(), 80)};
-  ModelResults model{.variants = {{.evaluation = with_hits(top1(), 90)},
+  ModelResults model{.variants = {{.recipe = "fp32", .evaluation = with_hits(top1(), 90)},
                                   {.variant_index = 1, .evaluation = with_hits(top1(), 65)}}};
   judge_variants(model, on_host);
   EXPECT_TRUE(model.variants[0].budgets.is_confirmed());
@@ -99,7 +99,7 @@ TEST(Recommendation, ATieGoesToTheConfirmedThenTheBetterThenTheSmaller) {
   EXPECT_EQ(winner_of(model), "v3");
   model.variants[3].evaluation = evaluation_with(wer(), 0.098, 0.003);
   EXPECT_EQ(winner_of(model), "v2");
-  EXPECT_EQ(model.variants[3].budgets.unconfirmed, Sentences{"accuracy"});
+  EXPECT_EQ(model.variants[3].budgets.unconfirmed, std::vector{BudgetKind::kAccuracy});
 }
 
 TEST(Limits, AreMissedUnconfirmedOrUnknown) {
@@ -112,8 +112,8 @@ TEST(Limits, AreMissedUnconfirmedOrUnknown) {
     return row.budgets;
   };
   EXPECT_TRUE(status_at(3.4).is_confirmed());
-  EXPECT_EQ(status_at(3.2).unconfirmed, Sentences{"latency"});
-  EXPECT_EQ(status_at(2.9).missed, Sentences{"latency"});
+  EXPECT_EQ(status_at(3.2).unconfirmed, std::vector{BudgetKind::kLatency});
+  EXPECT_EQ(status_at(2.9).missed, std::vector{BudgetKind::kLatency});
   row.speed.reset();
   EXPECT_EQ(status_at(3.4).within, std::nullopt);
   EXPECT_EQ(winner_of(model), "none");
