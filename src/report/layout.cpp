@@ -81,13 +81,13 @@ std::string shortened(std::string_view text, int64_t columns) {
   std::string safe = printable(text);
   if (display_width(safe) <= columns) return safe;
   constexpr std::string_view kMark = "..";
-  size_t kept = safe.size();
-  for (size_t start = kept; start-- > 0;) {
+  size_t first_shown = safe.size();
+  for (size_t start = first_shown; start-- > 0;) {
     if (!starts_character(safe[start])) continue;
     if (display_width(std::string_view(safe).substr(start)) + std::ssize(kMark) > columns) break;
-    kept = start;
+    first_shown = start;
   }
-  return safe.replace(0, kept, kMark);
+  return safe.replace(0, first_shown, kMark);
 }
 
 void Table::add(std::vector<Cell> cells) {

@@ -1,10 +1,5 @@
 // The SVG has no view box: coordinates are percentages, so it fills any width and its text keeps its size.
-#include "report/sweep/chart.h"
-
-#include <algorithm>
-#include <cmath>
-
-#include "report/layout.h"
+#include "report/sweep/page.h"
 #include "workflow/results/notes.h"
 
 namespace edgewise {

@@ -1,10 +1,9 @@
 // One file that needs no network. It reads the same without its script, which only sorts the tables.
-#include "base/text.h"
-#include "report/sweep/chart.h"
+#include "report/sweep/page.h"
+
 #include "report/sweep/columns.h"
 #include "report/sweep/reports.h"
 #include "report/sweep/summary.h"
-#include "report/sweep/variant_details.h"
 
 namespace edgewise {
 namespace {

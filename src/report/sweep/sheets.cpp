@@ -1,7 +1,6 @@
 #include "report/sweep/columns.h"
 #include "report/sweep/reports.h"
 #include "report/sweep/summary.h"
-#include "report/sweep/variant_details.h"
 
 namespace edgewise {
 

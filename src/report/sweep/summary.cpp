@@ -1,7 +1,5 @@
 #include "report/sweep/summary.h"
 
-#include <map>
-
 #include "host/json.h"
 #include "report/layout.h"
 
@@ -170,6 +168,45 @@ Named<std::string> provenance_of(const SweepResults& sweep, const ModelResults& 
        join(jobs, [](const auto& entry) { return fmt::format("{} {}", entry.second, entry.first); })}};
   std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
   return facts;
+}
+
+const MetricDefinition* class_metric_of(const VariantResult& row) {
+  const TaskDefinition* task = row.primary() ? task_with_primary_metric(row.primary()->key) : nullptr;
+  return task && !task->class_metrics.empty() ? task->class_metrics.data() : nullptr;
+}
+
+std::vector<LayerSummary> layers_of(const VariantResult& row) {
+  std::vector<LayerSummary> layers;
+  std::map<std::string, size_t> indices;
+  const auto layer_named = [&](const std::string& name, const std::string& op) -> LayerSummary& {
+    const auto [entry, is_new] = indices.emplace(name, layers.size());
+    return is_new ? layers.emplace_back(LayerSummary{name, op}) : layers[entry->second];
+  };
+  if (row.speed && row.speed->profile) {
+    for (const LayerCost& step : row.speed->profile->layers) {
+      LayerSummary& layer = layer_named(step.name, step.op);
+      layer.ms = layer.ms.value_or(0) + step.cost.ms;
+      if (step.cost.macs > 0) layer.op = step.op;  // a conversion is named after the layer that it serves
+    }
+  }
+  for (const LayerError& step : row.layer_errors) {
+    LayerSummary& layer = layer_named(step.name, step.op);
+    layer.sqnr_db = std::isnan(step.sqnr_db) ? std::nullopt : std::optional(step.sqnr_db);
+    layer.is_jump = layer.is_jump || step.is_jump;
+  }
+  return layers;
+}
+
+std::map<int64_t, ClassScore> class_scores_of(const VariantResult& row) {
+  const MetricDefinition* metric = class_metric_of(row);
+  if (!metric) return {};
+  std::map<int64_t, ClassScore> scores;
+  for (const ClassMetrics& one : row.evaluation->classes) {
+    const double* value = find_named(one.values, metric->key);
+    scores[one.id] = {one.name.empty() ? fmt::format("class {}", one.id) : one.name, one.support,
+                      value ? *value : NAN};
+  }
+  return scores;
 }
 
 }  // namespace edgewise

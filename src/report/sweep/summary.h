@@ -1,4 +1,4 @@
-// What the terminal, Markdown and the page all say of one model on one device, as plain text.
+// What several formats say of a sweep, before any markup.
 #pragma once
 
 #include "workflow/results/results.h"
@@ -25,5 +25,27 @@ Sentences headings_of(const DeviceResults& group);
 Sentences notes_of(const DeviceResults& group);
 // How the model was measured, as titles and values.
 Named<std::string> provenance_of(const SweepResults& sweep, const ModelResults& model);
+
+// The time and the error of all the steps that have one name.
+struct LayerSummary {
+  std::string name, op;
+  std::optional<double> ms, sqnr_db;
+  bool is_jump = false;
+};
+
+std::vector<LayerSummary> layers_of(const VariantResult& row);
+
+// The first of the task's class metrics, for one class.
+struct ClassScore {
+  std::string name;
+  int64_t support = 0;
+  double value = NAN;
+};
+
+// By the class's id.
+std::map<int64_t, ClassScore> class_scores_of(const VariantResult& row);
+
+// Null where the row's task has no classes.
+const MetricDefinition* class_metric_of(const VariantResult& row);
 
 }  // namespace edgewise

@@ -1,8 +1,6 @@
-#include "report/sweep/variant_details.h"
-
-#include <algorithm>
-
 #include "report/layout.h"
+#include "report/sweep/page.h"
+#include "report/sweep/summary.h"
 #include "workflow/results/notes.h"
 
 namespace edgewise {
@@ -84,12 +82,6 @@ Markup samples_part(const ModelResults& model, const VariantResult& baseline, co
                 samples);
 }
 
-// Null where the row's task has no classes.
-const MetricDefinition* class_metric_of(const VariantResult& row) {
-  const TaskDefinition* task = row.primary() ? task_with_primary_metric(row.primary()->key) : nullptr;
-  return task && !task->class_metrics.empty() ? task->class_metrics.data() : nullptr;
-}
-
 Markup classes_part(const VariantResult& baseline, const VariantResult& row) {
   constexpr size_t kMaxClasses = 8;
   struct Loss {
@@ -152,40 +144,6 @@ Markup layers_part(const VariantResult& row) {
 }
 
 }  // namespace
-
-std::vector<LayerSummary> layers_of(const VariantResult& row) {
-  std::vector<LayerSummary> layers;
-  std::map<std::string, size_t> indices;
-  const auto layer_named = [&](const std::string& name, const std::string& op) -> LayerSummary& {
-    const auto [entry, is_new] = indices.emplace(name, layers.size());
-    return is_new ? layers.emplace_back(LayerSummary{name, op}) : layers[entry->second];
-  };
-  if (row.speed && row.speed->profile) {
-    for (const LayerCost& step : row.speed->profile->layers) {
-      LayerSummary& layer = layer_named(step.name, step.op);
-      layer.ms = layer.ms.value_or(0) + step.cost.ms;
-      if (step.cost.macs > 0) layer.op = step.op;  // a conversion is named after the layer that it serves
-    }
-  }
-  for (const LayerError& step : row.layer_errors) {
-    LayerSummary& layer = layer_named(step.name, step.op);
-    layer.sqnr_db = std::isnan(step.sqnr_db) ? std::nullopt : std::optional(step.sqnr_db);
-    layer.is_jump = layer.is_jump || step.is_jump;
-  }
-  return layers;
-}
-
-std::map<int64_t, ClassScore> class_scores_of(const VariantResult& row) {
-  const MetricDefinition* metric = class_metric_of(row);
-  if (!metric) return {};
-  std::map<int64_t, ClassScore> scores;
-  for (const ClassMetrics& one : row.evaluation->classes) {
-    const double* value = find_named(one.values, metric->key);
-    scores[one.id] = {one.name.empty() ? fmt::format("class {}", one.id) : one.name, one.support,
-                      value ? *value : NAN};
-  }
-  return scores;
-}
 
 Markup details_of(const DeviceResults& group, const VariantResult& row) {
   const Markup parts = markup("{}{}{}", samples_part(group.model, group.rows[0], row),
