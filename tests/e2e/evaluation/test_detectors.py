@@ -189,7 +189,7 @@ def test_a_detector_is_swept_with_labels_and_without(edgewise, scenes):
     assert rows[1]["change"]["ap"]["value"] == pytest.approx(
         rows[1]["metrics"]["ap"] - rows[0]["metrics"]["ap"]
     )
-    assert "within a mAP drop" in edgewise(*command).stdout
+    assert "within a drop of 1 point in mAP" in " ".join(edgewise(*command).stdout.split())
     assert [row["metrics"] for row in edgewise.json(*command, "--no-labels")["results"]] == [
         {"agreement": 1}
     ] * 2
