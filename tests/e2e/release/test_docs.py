@@ -39,8 +39,9 @@ def desk(edgewise, lab, monkeypatch):
     edgewise("sweep", "model.onnx", "--data", "val", "--preprocess", "imagenet", "--runs", 1)
     (edgewise.folder / "int8.onnx").write_bytes((edgewise.folder / "out/model.int8.onnx").read_bytes())
     (edgewise.folder / "main").symlink_to("out")
+    (edgewise.folder / "demo").symlink_to(REPOSITORY / "demo")
 
-    edgewise.save(detector(yolox()), "yolox.onnx")
+    edgewise.save(detector(yolox(), with_conv=True), "yolox.onnx")
     for name in ("annotations", "val2017"):
         (edgewise.folder / name).mkdir()
     Image.new("RGB", (64, 64)).save(edgewise.folder / "val2017/1.jpg")
