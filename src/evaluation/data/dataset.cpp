@@ -49,6 +49,8 @@ Result<OpenedSource> open_source(const DataSource& source) {
 }  // namespace
 
 Result<DatasetPtr> open_dataset(const DataSource& source) {
+  if (const std::string& place = source.label_in_name; !place.empty() && place != "first" && place != "last")
+    return invalid("unknown --label-in-name '{}'", place).hint("choose first or last").about("label-in-name");
   const OpenedSource opened = EW_TRY(open_source(source));
   for (const DataFormat& format : kDataFormats) {
     if (!format.recognises(opened)) continue;

@@ -67,7 +67,8 @@ struct ChangedSample {
   }
 };
 
-// Every sample's prediction, in a task's own form. Both arguments below are of the same task and dataset.
+// Every sample's prediction, in a task's own form. A `reference` or `baseline` must be of the same task and
+// dataset.
 class DecodedPredictions {
  public:
   virtual ~DecodedPredictions() = default;

@@ -87,11 +87,14 @@ Result<std::unique_ptr<Task>> Task::of(const std::vector<Port>& outputs, const D
   if (!task) task = task_implied_by(options);
   if (!task) task = of_labels ? of_labels : tasks().data();
   EW_TRY(refuse_flags_of_other_tasks(task->name, options));
-  if (task->check_options) EW_TRY(task->check_options(options));
+  const std::string_view flag = task->implying_flag(options);
+  const std::string_view chosen_by = !flag.empty() ? flag : task == of_labels ? "data" : "task";
+  if (task->check_options) EW_TRY(task->check_options(options).about(chosen_by));
   if (of_labels && of_labels->labels != task->labels)
     return invalid("{} is scored against {}, and the dataset's labels are {}", task->name, task->labels_noun,
                    of_labels->labels_noun)
-        .hint("give other labels, or --no-labels");
+        .hint("leave out --{}, or give other labels or --no-labels", chosen_by)
+        .about(chosen_by);
   return task->bind(outputs, loader, options);
 }
 

@@ -72,7 +72,7 @@ std::vector<std::string_view> task_names();
 const TaskDefinition* find_task(std::string_view name);
 const TaskDefinition* task_with_primary_metric(std::string_view key);
 
-// Among those of all tasks. An unknown key is taken for an accuracy.
+// Searches the metrics of all tasks. A key that no task has, as in a saved result, is taken for an accuracy.
 MetricDefinition metric_definition(std::string_view key);
 
 // The task for --task, the other flags, the labels or the model, in that order. Null where there is none.

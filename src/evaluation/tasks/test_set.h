@@ -1,4 +1,4 @@
-// The samples that a job scores, and how it scores them.
+// The samples that an evaluation scores, and how it scores them.
 #pragma once
 
 #include "evaluation/tasks/task.h"

@@ -193,3 +193,14 @@ def test_a_detector_is_swept_with_labels_and_without(edgewise, scenes):
     assert [row["metrics"] for row in edgewise.json(*command, "--no-labels")["results"]] == [
         {"agreement": 1}
     ] * 2
+
+
+@pytest.mark.parametrize("setting", ["decoder: yolov8", "task: detection"])
+def test_a_project_that_asks_for_detection_on_class_labels_gets_that_line(
+    edgewise, classifier, colours, setting
+):
+    (edgewise.folder / "edgewise.yaml").write_text(
+        f"models:\n  one: model.onnx\ndata: colours\npreprocess: unit\n{setting}\n"
+    )
+    error = edgewise.fails("sweep")
+    assert "edgewise.yaml: line 5" in error and "--decoder" in error

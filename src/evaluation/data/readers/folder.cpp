@@ -54,8 +54,6 @@ std::string part_of_name(const std::string& file, bool is_first) {
 }
 
 Result<LabelTexts> labels_in_names(const Names& files, const std::string& place) {
-  if (place != "first" && place != "last")
-    return invalid("unknown --label-in-name '{}'", place).hint("choose first or last");
   LabelTexts labels;
   for (const std::string& file : files) {
     const std::string label = part_of_name(file, place == "first");

@@ -217,7 +217,7 @@ class DetectorTask final : public Task {
 
 Result<void> check_has_decoder(const TaskOptions& options) {
   if (!options.decoder.name.empty()) return {};
-  return invalid("boxes need a --decoder")
+  return invalid("a detector's outputs need a --decoder")
       .hint("choose the model's own from {}; in a sweep, --task none judges by validation alone",
             join(decoder_names()));
 }

@@ -39,12 +39,12 @@ Result<Heads> bind_retinanet(const HeadRequest& request) {
         fmt::format("cls_logits of {0} x classes and bbox_regression of {0} x 4", pyramid.rows()));
   const int64_t classes = request.shape(*logits)[1];
   // A little below the threshold's logit, so that rounding loses nothing. The score is tested again.
-  const float least_logit = std::log(request.threshold / (1 - request.threshold)) - 1e-3f;
+  const float min_logit = std::log(request.threshold / (1 - request.threshold)) - 1e-3f;
   const PreNmsTopK top_k{.classes = {*logits, classes, 0, classes},
                          .box = {*boxes, 4, 0, 4},
                          .level_ends = pyramid.level_ends(),
                          .max_per_level = kRetinaCandidatesInLevel,
-                         .threshold = least_logit};
+                         .threshold = min_logit};
   return Heads{classes, top_k, for_each_candidate([pyramid, input = request.input](const Candidate& c) {
                  return decode_anchor(c, pyramid.cell_of(c.row), input);
                })};
