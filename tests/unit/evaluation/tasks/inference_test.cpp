@@ -16,10 +16,11 @@ constexpr int64_t kSide = 2, kImages = 301;
 
 // Gray images whose pixels are all their number, modulo 256.
 DatasetPtr numbers() {
+  const auto name = [](int64_t index) { return std::to_string(index); };
   const auto load = [](int64_t index) {
     return Sample(Image{kSide, kSide, 1, std::vector<uint8_t>(kSide * kSide, static_cast<uint8_t>(index))});
   };
-  return std::make_shared<Dataset>(Dataset{.samples = kImages, .load = load});
+  return std::make_shared<Dataset>(Dataset{.samples = kImages, .name = name, .load = load});
 }
 
 // Adds `term` to a batch of two images.
