@@ -121,8 +121,8 @@ Dataset ArrayRows::dataset(const DataSource& source, std::string_view noun) cons
     const Result<Sample> sample = rows.load(row);
     return sample.ok() ? content_hash(*sample) : 0;
   };
-  const std::vector<Path> files = {ArrayPath::of(source.path).file, ArrayPath::of(source.labels).file};
-  return {size, image_shape.has_value(), name, load_row, hash, [files] { return files; }};
+  std::vector<Path> files = {ArrayPath::of(source.path).file, ArrayPath::of(source.labels).file};
+  return {size, image_shape.has_value(), name, load_row, hash, [files = std::move(files)] { return files; }};
 }
 
 }  // namespace edgewise
