@@ -48,8 +48,8 @@ Result<Isa> parse_isa(std::string_view text) {
 }
 
 // An option whose text a function turns into its variable's value.
-Option& add_parsed(OptionTable& table, OptionTable::Name name, auto& value, auto parse) {
-  return table.add(std::move(name), OptionType::kText,
+Option& add_parsed(OptionTable& table, const OptionTable::Name& name, auto& value, auto parse) {
+  return table.add(name, OptionType::kText,
                    [&value, parse](const std::string& text) -> Result<void> {
                      value = EW_TRY(parse(text));
                      return {};
