@@ -24,19 +24,6 @@ void Serializer::transfer(bool& flag) {
   flag = byte != 0;
 }
 
-void Serializer::transfer(std::string& text) {
-  uint64_t length = text.size();
-  transfer(length);
-  if (reading_ && has_bytes(length)) text.resize(length);
-  transfer_bytes(std::as_writable_bytes(std::span(text)));
-}
-
-void Serializer::transfer(Bytes& bytes) {
-  std::string text(text_of(bytes));
-  transfer(text);
-  bytes.assign(bytes_of(text).begin(), bytes_of(text).end());
-}
-
 void Serializer::transfer(TensorType& type) {
   (*this)(type.dtype, type.shape);
   malformed_ |= reading_ && !type.check().ok();

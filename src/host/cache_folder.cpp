@@ -31,10 +31,8 @@ struct CachedFile {
 
 // A download or a conversion keeps its own name, in a folder that is named by a hash.
 void find_cached_files(const Path& folder, bool is_ours, std::vector<CachedFile>& files) {
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    const Path& path = entry->path();
+  for (const std::string& name : names_in_folder(folder)) {
+    const Path path = folder / name;
     struct stat status {};
     if (!(is_ours || is_named_by_hash(path) || is_partial_file(path)) || lstat(path.c_str(), &status) != 0)
       continue;

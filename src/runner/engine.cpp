@@ -1,9 +1,9 @@
 #include "runner/engine.h"
 
 #include "base/stopwatch.h"
+#include "runner/executor.h"
 #include "runner/machine.h"
 #include "runner/samples.h"
-#include "runner/timing.h"
 
 namespace edgewise::runner {
 namespace {
@@ -27,30 +27,7 @@ Result<void> pin_threads(int64_t threads, const std::vector<int>& cores) {
       .hint("check that the cores are online");
 }
 
-Frame Engine::reply_to(const Frame& request, const Descriptor& file) {
-  const auto in_tool_server = [&](const auto& r) { return tool_server_.handle(r, file); };
-  switch (request.kind) {
-    case MessageKind::kLoad: return answer<Load>(request, [&](const Load& r) { return load(r, file); });
-    case MessageKind::kRun: return answer<Run>(request, [&](const Run& r) { return run(r, file); });
-    case MessageKind::kBenchmark:
-      return answer<Benchmark>(request, [&](const Benchmark& r) { return benchmark(r.schedule); });
-    case MessageKind::kPut: return answer<Put>(request, in_tool_server);
-    case MessageKind::kStage: return answer<Stage>(request, in_tool_server);
-    case MessageKind::kExecute: return answer<Execute>(request, in_tool_server);
-    case MessageKind::kGather: return answer<Gather>(request, in_tool_server);
-    case MessageKind::kFetch: return answer<Fetch>(request, in_tool_server);
-    default:
-      return failure_frame(request.request,
-                           device_failure("the request needs the dynamically linked runner"));
-  }
-}
-
-Result<Executor*> Engine::loaded() {
-  if (!executor_) return device_failure("no plan is loaded");
-  return executor_.get();
-}
-
-Result<Loaded> Engine::load(const Load& request, const Descriptor& file) {
+Result<Loaded> Engine::handle(const Load& request, const Descriptor& file) {
   EW_TRY(pin_threads(request.threads, request.cores));
   if (!cpu_supports(request.isa)) return invalid("this CPU lacks {}", name_of(request.isa));
   EW_TRY(check_stored(file, request.plan));
@@ -60,12 +37,13 @@ Result<Loaded> Engine::load(const Load& request, const Descriptor& file) {
       EW_TRY(load_session(EW_TRY(FileBytes::map(file)), {static_cast<int>(request.threads), request.isa},
                           request.options, report, cache_, heartbeat_));
   Loaded loaded{watch.seconds(), session.steps(), report, peak_rss_bytes() + session.working_bytes()};
-  adopt(std::make_unique<SessionExecutor<Session>>(std::move(session)));
+  executor_ = std::make_unique<SessionExecutor<Session>>(std::move(session));
   return loaded;
 }
 
-Result<Outputs> Engine::run(const Run& request, const Descriptor& file) {
-  Executor& executor = *EW_TRY(loaded());
+Result<Outputs> Engine::handle(const Run& request, const Descriptor& file) {
+  if (!executor_) return device_failure("no plan is loaded");
+  Executor& executor = *executor_;
   const StoredSamples samples = EW_TRY(StoredSamples::open(request.samples, file, executor.inputs()));
   OutputCollector collector = EW_TRY(OutputCollector::create(
       executor.outputs(), request.wanted, request.samples.count, request.samples.layout.batch));
@@ -86,8 +64,9 @@ Result<Outputs> Engine::run(const Run& request, const Descriptor& file) {
   return collector.finish();
 }
 
-Result<Timings> Engine::benchmark(const Schedule& schedule) {
-  return time_runs(*EW_TRY(loaded()), schedule, heartbeat_);
+Result<Timings> Engine::handle(const Benchmark& request, const Descriptor& /*file*/) {
+  if (!executor_) return device_failure("no plan is loaded");
+  return time_runs(*executor_, request.schedule, heartbeat_);
 }
 
 }  // namespace edgewise::runner

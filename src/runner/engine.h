@@ -7,30 +7,33 @@
 namespace edgewise::runner {
 
 // Answers the requests of one engine: a Load and then Runs and Benchmarks, or those of tool_messages.h.
-class Engine {
+class Engine : public ToolServer {
  public:
   Engine(CacheLocation cache, Path store, Heartbeat heartbeat)
-      : cache_(std::move(cache)),
-        heartbeat_(heartbeat),
-        tool_server_(std::move(store), std::move(heartbeat)) {}
+      : ToolServer(std::move(store), std::move(heartbeat)), cache_(std::move(cache)) {}
 
-  // `file` is the stored file that the request names, if any. Only a damaged file is a transient failure.
-  Frame reply_to(const Frame& request, const Descriptor& file);
+  using ToolServer::handle;
+  Result<Loaded> handle(const Load& request, const Descriptor& file);
+  Result<Outputs> handle(const Run& request, const Descriptor& file);
+  Result<Timings> handle(const Benchmark& request, const Descriptor& file);
 
-  // Installs a model that was loaded without a Load request. Null unloads the current model.
-  void adopt(std::unique_ptr<Executor> executor) { executor_ = std::move(executor); }
-
- private:
-  Result<Executor*> loaded();
-  Result<Loaded> load(const Load& request, const Descriptor& file);
-  Result<Outputs> run(const Run& request, const Descriptor& file);
-  Result<Timings> benchmark(const Schedule& schedule);
-
+ protected:
   CacheLocation cache_;
-  Heartbeat heartbeat_;
-  ToolServer tool_server_;
-  std::unique_ptr<Executor> executor_;
+  std::unique_ptr<Executor> executor_;  // null until a model is loaded
 };
+
+// The reply of the engine's handle() for this request. `file` is the stored file that the request names, if
+// any. Only a damaged file is a transient failure.
+template <class AnyEngine>
+Frame reply_of(AnyEngine& engine, const Frame& frame, const Descriptor& file) {
+  std::optional<Frame> reply;
+  Requests::dispatch(frame.kind, [&]<class Request>(const Request* type) {
+    if constexpr (requires { engine.handle(*type, file); })
+      reply = answer<Request>(frame, [&](const Request& request) { return engine.handle(request, file); });
+  });
+  if (reply) return std::move(*reply);
+  return failure_frame(frame.request, device_failure("the request needs the dynamically linked runner"));
+}
 
 // Pins the threads that this process starts from now on to `cores`, or to the big cores if that is empty.
 Result<void> pin_threads(int64_t threads, const std::vector<int>& cores);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/runtime/session.h"
+#include "runner/messages.h"
 
 namespace edgewise::runner {
 
@@ -35,5 +36,8 @@ class SessionExecutor : public Executor {
  private:
   AnySession session_;
 };
+
+// `heartbeat` is called after every run.
+Result<Timings> time_runs(Executor& executor, const Schedule& schedule, const Heartbeat& heartbeat);
 
 }  // namespace edgewise::runner

@@ -2,9 +2,33 @@
 // payload's length (8) and the payload.
 #pragma once
 
-#include "runner/messages.h"
+#include "runner/onnxruntime_messages.h"
+#include "runner/opencl_messages.h"
 
 namespace edgewise::runner {
+
+// The kinds after these are those of the requests, in the order of `Requests`.
+enum class MessageKind : uint16_t { kFailure, kReply, kHeartbeat, kFirstRequest };
+
+template <class... All>
+struct RequestList {
+  template <class Request>
+  static MessageKind kind_of() {
+    constexpr bool kIsSame[] = {std::is_same_v<Request, All>...};
+    static_assert((std::is_same_v<Request, All> || ...));
+    const auto index = std::find(kIsSame, kIsSame + sizeof...(All), true) - kIsSame;
+    return static_cast<MessageKind>(static_cast<int>(MessageKind::kFirstRequest) + index);
+  }
+
+  // Calls `visit` with a null pointer to the request type of this kind. False if there is no such type.
+  static bool dispatch(MessageKind kind, const auto& visit) {
+    return ((kind == kind_of<All>() && (visit(static_cast<const All*>(nullptr)), true)) || ...);
+  }
+};
+
+using Requests = RequestList<Hello, Lock, Unlock, BeginUpload, UploadPart, Clean, Load, Unload, Run,
+                             Benchmark, Open, Put, Stage, Execute, Gather, Fetch, ExecDynamic, FindLibrary,
+                             LoadOnnx, EndSession, FindOpencl, LoadOpencl, FetchOpenclCaches>;
 
 struct FrameHeader {
   std::array<char, 4> magic{'E', 'W', 'R', 'P'};
@@ -36,6 +60,10 @@ class FrameReader {
   size_t filled_ = 0;  // of the header and then the payload
 };
 
+inline Error out_of_memory() {
+  return device_failure("the device is out of memory").hint("use a smaller model, shape or batch");
+}
+
 Frame failure_frame(uint64_t request, const Error& error);
 // The error that a frame holds in place of a reply.
 Error failure_in(const Frame& frame);
@@ -61,9 +89,7 @@ Frame answer(const Frame& frame, const Handle& handle) {
     return reply_frame<typename Request::Reply>(frame.request,
                                                 request.ok() ? handle(*request) : request.error());
   } catch (const std::bad_alloc&) {
-    return failure_frame(
-        frame.request,
-        device_failure("the device is out of memory").hint("use a smaller model, shape or batch"));
+    return failure_frame(frame.request, out_of_memory());
   } catch (const std::exception& exception) {
     return failure_frame(frame.request, device_failure("the runner failed: {}", exception.what()));
   }

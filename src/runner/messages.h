@@ -1,13 +1,23 @@
 // The protocol between the host and the runner. The host may send many requests before it has a reply. Each
 // request gets one reply, under its number: the request's `Reply`, or a Failure. Both ends also send
-// heartbeats. Any change to a message needs a new kProtocolVersion.
+// heartbeats. A message travels as its members, in order, so any change to them needs a new kProtocolVersion.
 //
 // Decoding rejects a message whose is_valid() is false, since data from a device is not trusted.
 #pragma once
 
 #include <algorithm>
 
-#include "runner/engine_fields.h"
+#include "base/serializer.h"
+#include "engine/pipeline/input_writer.h"
+#include "engine/pipeline/pre_nms_top_k.h"
+#include "engine/runtime/loader.h"
+
+namespace edgewise {
+
+// The number of tuning candidates stays on the device.
+inline void serialize(Serializer& visit, StepInfo& s) { visit(s.name, s.op, s.kernel, s.macs, s.is_chained); }
+
+}  // namespace edgewise
 
 namespace edgewise::runner {
 
@@ -19,38 +29,6 @@ inline constexpr int64_t kMaxThreads = 256;
 inline constexpr int64_t kMaxRuns = 1'000'000;
 inline constexpr int64_t kMaxRounds = 1000;
 
-enum class MessageKind : uint16_t {
-  kFailure,
-  kReply,
-  kHeartbeat,
-  kHello,
-  kLock,
-  kUnlock,
-  kBeginUpload,
-  kUploadPart,
-  kClean,
-  kLoad,
-  kUnload,
-  kRun,
-  kBenchmark,
-  // In tool_messages.h.
-  kOpen,
-  kPut,
-  kStage,
-  kExecute,
-  kGather,
-  kFetch,
-  kExecDynamic,
-  // In onnxruntime_messages.h.
-  kFindLibrary,
-  kLoadOnnx,
-  kEndSession,
-  // In opencl_messages.h.
-  kFindOpencl,
-  kLoadOpencl,
-  kFetchOpenclCaches
-};
-
 // False for NaN too.
 inline bool is_duration(double seconds) { return seconds >= 0 && seconds < 1e9; }
 inline bool is_size(int64_t count) { return count >= 0 && count < int64_t{1} << 56; }
@@ -60,12 +38,9 @@ struct Failure {
   std::string message, remedy;
   bool is_transient = false;
   std::string log;
-  void fields(Serializer& visit) { visit(kind, message, remedy, is_transient, log); }
 };
 
-struct Done {
-  void fields(Serializer& /*visit*/) {}
-};
+struct Done {};
 
 // The connection
 
@@ -77,7 +52,6 @@ struct Machine {
   int64_t memory_bytes = 0;
   bool is_android = false;
 
-  void fields(Serializer& visit) { visit(cpu, soc, abi, cores, big_cores, isas, memory_bytes, is_android); }
   bool is_valid() const {
     return big_cores >= 1 && big_cores <= std::ssize(cores) && !isas.empty() && is_size(memory_bytes);
   }
@@ -85,14 +59,12 @@ struct Machine {
 
 // The first request.
 struct Hello {
-  static constexpr MessageKind kKind = MessageKind::kHello;
   using Reply = Machine;
   double silence_seconds = 30;  // the runner exits after receiving nothing for this long
   double step_seconds = 600;    // the time limit of one load, or one inference
   std::string folder;           // edgewise's folder on the device. If empty, files stay in memory
   int64_t store_limit = 0;
   Hash runner;  // the store never evicts this file
-  void fields(Serializer& visit) { visit(silence_seconds, step_seconds, folder, store_limit, runner); }
 };
 
 // Often enough that several in a row must go missing.
@@ -106,7 +78,6 @@ struct Lease {
   // If granted: what the store could hold once emptied, and the memory that engines may use.
   int64_t store_bytes = 0, memory_bytes = 0;
 
-  void fields(Serializer& visit) { visit(is_granted, holder, store_bytes, memory_bytes); }
   bool is_valid() const { return is_size(store_bytes) && is_size(memory_bytes); }
 };
 
@@ -120,17 +91,13 @@ inline std::span<const std::string_view> names_of(LeaseMode /*unused*/) {
 
 // Tries once to take the device's lock. The host repeats the request until the lease is granted.
 struct Lock {
-  static constexpr MessageKind kKind = MessageKind::kLock;
   using Reply = Lease;
   LeaseMode need = LeaseMode::kShare;
   std::string holder;  // shown to other hosts; the same on a host's later connections
-  void fields(Serializer& visit) { visit(need, holder); }
 };
 
 struct Unlock {
-  static constexpr MessageKind kKind = MessageKind::kUnlock;
   using Reply = Done;
-  void fields(Serializer& /*visit*/) {}
 };
 
 // The store of blobs
@@ -139,39 +106,31 @@ struct UploadStatus {
   int64_t bytes = 0;  // how much of the file the device has
   bool is_in_memory = false;
 
-  void fields(Serializer& visit) { visit(bytes, is_in_memory); }
   bool is_valid() const { return is_size(bytes); }
 };
 
 // Starts or resumes an upload. Part messages then bring the bytes that the device lacks.
 struct BeginUpload {
-  static constexpr MessageKind kKind = MessageKind::kBeginUpload;
   using Reply = UploadStatus;
   Hash key;
   int64_t bytes = 0;
-  void fields(Serializer& visit) { visit(key, bytes); }
 };
 
 struct UploadPart {
-  static constexpr MessageKind kKind = MessageKind::kUploadPart;
   using Reply = Done;
   std::string bytes;
-  void fields(Serializer& visit) { visit(bytes); }
 };
 
 struct Removed {
   int64_t files = 0, bytes = 0;
 
-  void fields(Serializer& visit) { visit(files, bytes); }
   bool is_valid() const { return is_size(files) && is_size(bytes); }
 };
 
 // Removes all of edgewise's files from the device, the runner included.
 struct Clean {
-  static constexpr MessageKind kKind = MessageKind::kClean;
   using Reply = Removed;
   std::vector<std::string> folders;
-  void fields(Serializer& visit) { visit(folders); }
 };
 
 // Engines. The host numbers them. Their requests are handled one at a time, in order.
@@ -182,7 +141,6 @@ struct Loaded {
   LoadReport report;
   int64_t memory_bytes = 0;  // an estimate of the peak, once the model has run
 
-  void fields(Serializer& visit) { visit(seconds, steps, report, memory_bytes); }
   bool is_valid() const {
     return is_duration(seconds) && is_size(memory_bytes) &&
            std::all_of(steps.begin(), steps.end(), [](const StepInfo& step) { return step.macs >= 0; });
@@ -191,7 +149,6 @@ struct Loaded {
 
 // Starts an engine for a stored plan, in a process of its own.
 struct Load {
-  static constexpr MessageKind kKind = MessageKind::kLoad;
   using Reply = Loaded;
   int64_t engine = 0;
   Hash plan;
@@ -199,15 +156,12 @@ struct Load {
   Isa isa = Isa::kScalar;
   std::vector<int> cores;  // to pin to; empty to prefer the big cores
   LoadOptions options;
-  void fields(Serializer& visit) { visit(engine, plan, threads, isa, cores, options); }
 };
 
 // Ends an engine at once, whatever it is doing.
 struct Unload {
-  static constexpr MessageKind kKind = MessageKind::kUnload;
   using Reply = Done;
   int64_t engine = 0;
-  void fields(Serializer& visit) { visit(engine); }
 };
 
 // A stored file of samples, one after another.
@@ -215,7 +169,6 @@ struct Samples {
   Hash key;
   int64_t count = 1;
   SampleLayout layout;
-  void fields(Serializer& visit) { visit(key, count, layout.batch, layout.normalization); }
 
   bool is_valid() const { return count >= 1 && is_size(count) && layout.batch >= 1 && is_size(layout.batch); }
   int64_t inferences() const { return divide_up(count, layout.batch); }
@@ -226,7 +179,6 @@ struct OutputSelection {
   std::optional<int64_t> output;    // only this output
   std::optional<PreNmsTopK> top_k;  // or only the candidates that this selects
   bool keeps_shapes = false;        // for one inference, if shapes depend on the data
-  void fields(Serializer& visit) { visit(output, top_k, keeps_shapes); }
 
   bool includes(size_t index) const {
     return !top_k && output.value_or(index) == static_cast<int64_t>(index);
@@ -236,16 +188,13 @@ struct OutputSelection {
 struct Outputs {
   std::vector<Tensor> tensors;                     // each has a row for each inference
   std::vector<std::vector<Candidate>> candidates;  // for each sample, if `top_k` was set
-  void fields(Serializer& visit) { visit(tensors, candidates); }
 };
 
 struct Run {
-  static constexpr MessageKind kKind = MessageKind::kRun;
   using Reply = Outputs;
   int64_t engine = 0;
   Samples samples;
   OutputSelection wanted;
-  void fields(Serializer& visit) { visit(engine, samples, wanted); }
 };
 
 // The types of the tensors in the reply, for a model with these outputs.
@@ -266,7 +215,6 @@ struct SensorReading {
   std::optional<double> megahertz, top_megahertz;  // of the fastest core that the engine may use
   bool is_throttled = false;                       // thermal throttling is active
 
-  void fields(Serializer& visit) { visit(celsius, megahertz, top_megahertz, is_throttled); }
   bool is_valid() const {
     return celsius.value_or(0) > -274 && celsius.value_or(0) < 1000 && is_duration(megahertz.value_or(0)) &&
            is_duration(top_megahertz.value_or(0));
@@ -279,7 +227,6 @@ struct Round {
   std::vector<double> run_seconds;  // thinned evenly if all rounds together would pass kMaxRuns
   SensorReading after;
 
-  void fields(Serializer& visit) { visit(runs, seconds, run_seconds, after); }
   bool is_valid() const {
     return !run_seconds.empty() && runs >= std::ssize(run_seconds) && runs < int64_t{1} << 40 &&
            is_duration(seconds) && std::all_of(run_seconds.begin(), run_seconds.end(), is_duration);
@@ -293,7 +240,6 @@ struct Timings {
   std::vector<Round> rounds;
   std::vector<double> step_seconds;  // means over further runs, since reading the clock slows a run
 
-  void fields(Serializer& visit) { visit(first_run_seconds, peak_rss_bytes, before, rounds, step_seconds); }
   bool is_valid() const {
     return is_duration(first_run_seconds) && is_size(peak_rss_bytes) &&
            std::all_of(step_seconds.begin(), step_seconds.end(), is_duration);
@@ -309,18 +255,13 @@ struct Schedule {
   bool is_sustained = false;  // a round that overruns takes its time from the next ones
   bool profile = false;
   bool is_concurrent = false;  // runs together with other engines' concurrent benchmarks
-  void fields(Serializer& visit) {
-    visit(warmup_runs, rounds, min_runs, min_seconds, is_sustained, profile, is_concurrent);
-  }
 };
 
 // Times an engine on seeded inputs.
 struct Benchmark {
-  static constexpr MessageKind kKind = MessageKind::kBenchmark;
   using Reply = Timings;
   int64_t engine = 0;
   Schedule schedule;
-  void fields(Serializer& visit) { visit(engine, schedule); }
 };
 
 }  // namespace edgewise::runner

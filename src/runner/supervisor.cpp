@@ -9,8 +9,6 @@
 #include "engine/runtime/cache_file.h"
 #include "runner/device_lock.h"
 #include "runner/machine.h"
-#include "runner/onnxruntime_messages.h"
-#include "runner/opencl_messages.h"
 #include "runner/store.h"
 #include "runner/worker.h"
 
@@ -18,6 +16,16 @@ namespace edgewise::runner {
 namespace {
 
 constexpr const char *kStored = "store", *kPacked = "packed";  // subfolders of Hello::folder
+
+// The stored file that a request needs, if any.
+std::optional<Hash> file_named_by(const auto& /*request*/) { return std::nullopt; }
+Hash file_named_by(const Load& request) { return request.plan; }
+Hash file_named_by(const LoadOpencl& request) { return request.load.plan; }
+Hash file_named_by(const Run& request) { return request.samples.key; }
+Hash file_named_by(const Put& request) { return request.file; }
+std::optional<Hash> file_named_by(const Stage& request) {
+  return request.samples ? std::optional(request.samples->key) : std::nullopt;
+}
 
 class Supervisor {
  public:
@@ -60,52 +68,26 @@ class Supervisor {
     bool is_concurrent = false, is_running = false;
   };
 
-  template <class Request>
-  void answer_now(const Frame& frame) {
-    host_.post(answer<Request>(frame, [&](const Request& request) { return handle(request); }));
-  }
-
-  template <class Request>
-  void answer_later(Frame frame) {
-    const uint64_t number = frame.request;
-    const Result<Request> request = Serializer::decode<Request>(frame.payload);
-    Result<Job> job = request.ok() ? job_for(*request) : request.error();
-    if (!job.ok()) return host_.post(failure_frame(number, job.error()));
-    job->request = std::move(frame);
-    jobs_.push_back(job.take());
-  }
-
   void take(Frame frame) {
     if (frame.kind == MessageKind::kHeartbeat) return;
-    if (frame.kind == MessageKind::kHello) return answer_now<Hello>(frame);
-    if (!store_)
+    if (!store_ && frame.kind != Requests::kind_of<Hello>())
       return host_.post(failure_frame(frame.request, device_failure("the first request must be Hello")));
-    switch (frame.kind) {
-      case MessageKind::kLock: return answer_now<Lock>(frame);
-      case MessageKind::kUnlock: return answer_now<Unlock>(frame);
-      case MessageKind::kBeginUpload: return answer_now<BeginUpload>(frame);
-      case MessageKind::kUploadPart: return answer_now<UploadPart>(frame);
-      case MessageKind::kClean: return answer_now<Clean>(frame);
-      case MessageKind::kUnload: return answer_now<Unload>(frame);
-      case MessageKind::kLoad: return answer_later<Load>(std::move(frame));
-      case MessageKind::kRun: return answer_later<Run>(std::move(frame));
-      case MessageKind::kBenchmark: return answer_later<Benchmark>(std::move(frame));
-      case MessageKind::kOpen: return answer_now<Open>(frame);
-      case MessageKind::kPut: return answer_later<Put>(std::move(frame));
-      case MessageKind::kStage: return answer_later<Stage>(std::move(frame));
-      case MessageKind::kExecute: return answer_later<Execute>(std::move(frame));
-      case MessageKind::kGather: return answer_later<Gather>(std::move(frame));
-      case MessageKind::kFetch: return answer_later<Fetch>(std::move(frame));
-      case MessageKind::kExecDynamic: return answer_later<ExecDynamic>(std::move(frame));
-      case MessageKind::kFindLibrary: return answer_later<FindLibrary>(std::move(frame));
-      case MessageKind::kLoadOnnx: return answer_later<LoadOnnx>(std::move(frame));
-      case MessageKind::kEndSession: return answer_later<EndSession>(std::move(frame));
-      case MessageKind::kFindOpencl: return answer_later<FindOpencl>(std::move(frame));
-      case MessageKind::kLoadOpencl: return answer_later<LoadOpencl>(std::move(frame));
-      case MessageKind::kFetchOpenclCaches: return answer_later<FetchOpenclCaches>(std::move(frame));
-      default:
-        host_.post(
-            failure_frame(frame.request, device_failure("unknown request {}", static_cast<int>(frame.kind))));
+    if (Requests::dispatch(frame.kind, [&](const auto* type) { take(frame, type); })) return;
+    host_.post(
+        failure_frame(frame.request, device_failure("unknown request {}", static_cast<int>(frame.kind))));
+  }
+
+  // A request that has a handle() here is answered at once. Any other becomes a job for its engine.
+  template <class Request>
+  void take(Frame& frame, const Request* type) {
+    if constexpr (requires { handle(*type); }) {
+      host_.post(answer<Request>(frame, [&](const Request& request) { return handle(request); }));
+    } else {
+      const Result<Request> request = Serializer::decode<Request>(frame.payload);
+      Result<Job> job = request.ok() ? job_for(*request) : request.error();
+      if (!job.ok()) return host_.post(failure_frame(frame.request, job.error()));
+      job->request = std::move(frame);
+      jobs_.push_back(job.take());
     }
   }
 
@@ -169,13 +151,6 @@ class Supervisor {
     return Done{};
   }
 
-  Result<Job> job_for(int64_t engine, const std::optional<Hash>& key) {
-    if (!engines_.contains(engine)) return device_failure("no plan is loaded");
-    Descriptor file;
-    if (key) file = EW_TRY(store_->open(*key));
-    return Job{.engine = engine, .key = key, .file = std::move(file)};
-  }
-
   Result<void> start_engine(int64_t engine, const Hash& plan, std::unique_ptr<WorkFolder> folder) {
     if (engines_.contains(engine)) return device_failure("engine {} is loaded already", engine);
     std::unique_ptr<Worker> worker = EW_TRY(Worker::start(workers_, std::move(folder)));
@@ -188,33 +163,17 @@ class Supervisor {
     return Done{};
   }
 
-  Result<Job> job_for(const Load& request) {
-    EW_TRY(start_engine(request.engine, request.plan, nullptr));
-    return job_for(request.engine, request.plan);
-  }
-
-  // An engine without a work folder would empty this process's working folder.
-  Result<Job> job_in_folder(int64_t engine, const std::optional<Hash>& key) {
-    if (engines_.contains(engine) && engines_.at(engine).worker->has_folder()) return job_for(engine, key);
-    return device_failure("engine {} has no folder", engine);
-  }
-
-  Result<Job> job_for(const Put& request) { return job_in_folder(request.engine, request.file); }
-  Result<Job> job_for(const LoadOpencl& request) { return job_in_folder(request.engine, request.load.plan); }
-  Result<Job> job_for(const Stage& request) {
-    return job_in_folder(request.engine,
-                         request.samples ? std::optional(request.samples->key) : std::nullopt);
-  }
   template <class Request>
   Result<Job> job_for(const Request& request) {
-    return job_in_folder(request.engine, std::nullopt);
-  }
-
-  Result<Job> job_for(const Run& request) { return job_for(request.engine, request.samples.key); }
-
-  Result<Job> job_for(const Benchmark& request) {
-    Job job = EW_TRY(job_for(request.engine, std::nullopt));
-    job.is_concurrent = request.schedule.is_concurrent;
+    constexpr bool kLoads = std::is_same_v<Request, Load>, kTimes = std::is_same_v<Request, Benchmark>;
+    if constexpr (kLoads) EW_TRY(start_engine(request.engine, request.plan, nullptr));
+    Job job{.engine = request.engine, .key = file_named_by(request)};
+    if (!engines_.contains(job.engine)) return device_failure("no plan is loaded");
+    // An engine without a work folder would empty this process's working folder.
+    if (!kLoads && !kTimes && !std::is_same_v<Request, Run> && !engines_.at(job.engine).worker->has_folder())
+      return device_failure("engine {} has no folder", job.engine);
+    if (job.key) job.file = EW_TRY(store_->open(*job.key));
+    if constexpr (kTimes) job.is_concurrent = request.schedule.is_concurrent;
     return job;
   }
 
@@ -260,8 +219,7 @@ void serve(Channel host) {
   try {
     supervisor.report_exit(supervisor.serve().error().transient());
   } catch (const std::bad_alloc&) {
-    supervisor.report_exit(
-        device_failure("the device is out of memory").hint("use a smaller model, shape or batch"));
+    supervisor.report_exit(out_of_memory());
   }
 }
 

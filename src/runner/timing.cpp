@@ -1,4 +1,4 @@
-#include "runner/timing.h"
+#include "runner/executor.h"
 
 #include <algorithm>
 

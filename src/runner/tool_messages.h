@@ -13,26 +13,21 @@ using TensorFiles = std::vector<std::vector<std::string>>;
 
 // Starts an engine with a folder. Unload ends it.
 struct Open {
-  static constexpr MessageKind kKind = MessageKind::kOpen;
   using Reply = Done;
   int64_t engine = 0;
-  void fields(Serializer& visit) { visit(engine); }
 };
 
 // Gives a stored file a name in the folder, which it keeps through every Stage.
 struct Put {
-  static constexpr MessageKind kKind = MessageKind::kPut;
   using Reply = Done;
   int64_t engine = 0;
   std::string name;
   Hash file;
-  void fields(Serializer& visit) { visit(engine, name, file); }
 };
 
 // Empties the folder, so that no command's result can pass for the next one's, and writes the next command's
 // files.
 struct Stage {
-  static constexpr MessageKind kKind = MessageKind::kStage;
   using Reply = Done;
   int64_t engine = 0;
   NamedTexts files;  // names and contents; a name that ends in a slash is a folder
@@ -41,14 +36,12 @@ struct Stage {
   TensorFiles input_files;
   std::optional<Samples> samples;
   int64_t first_inference = 0;
-  void fields(Serializer& visit) { visit(engine, files, inputs, input_files, samples, first_inference); }
 };
 
 struct Command {
   std::vector<std::string> words;  // no shell reads them
   NamedTexts search_paths;         // each goes before its variable's own value, and ends in the separator
   double max_seconds = 0;
-  void fields(Serializer& visit) { visit(words, search_paths, max_seconds); }
   bool is_valid() const { return !words.empty(); }
 };
 
@@ -62,7 +55,6 @@ struct Executed {
   int64_t peak_rss_bytes = 0;
   SensorReading before, after;
 
-  void fields(Serializer& visit) { visit(ending, status, log, seconds, peak_rss_bytes, before, after); }
   bool is_valid() const { return is_duration(seconds) && is_size(peak_rss_bytes); }
 };
 
@@ -72,25 +64,21 @@ inline std::span<const std::string_view> names_of(Executed::Ending /*unused*/) {
 }
 
 struct Execute {
-  static constexpr MessageKind kKind = MessageKind::kExecute;
   using Reply = Executed;
   int64_t engine = 0;
   Command command;
-  void fields(Serializer& visit) { visit(engine, command); }
 };
 
 // In Gather and Fetch, a name's last part is an fnmatch pattern, which exactly one file must match.
 
 // Reads outputs that a command left as raw elements, and gives what a Run would have.
 struct Gather {
-  static constexpr MessageKind kKind = MessageKind::kGather;
   using Reply = Outputs;
   int64_t engine = 0;
   std::vector<Port> outputs;
   TensorFiles output_files;
   int64_t samples = 1, batch = 1;
   OutputSelection wanted;
-  void fields(Serializer& visit) { visit(engine, outputs, output_files, samples, batch, wanted); }
   bool is_valid() const {
     return samples >= 1 && is_size(samples) && batch >= 1 && is_size(batch) &&
            std::ssize(output_files) == divide_up(samples, batch);
@@ -101,16 +89,13 @@ inline constexpr int64_t kMaxFetchedBytes = INT32_MAX;
 
 struct Fetched {
   std::string bytes;
-  void fields(Serializer& visit) { visit(bytes); }
 };
 
 struct Fetch {
-  static constexpr MessageKind kKind = MessageKind::kFetch;
   using Reply = Fetched;
   int64_t engine = 0;
   std::string name;
   int64_t max_bytes = kMaxFetchedBytes;
-  void fields(Serializer& visit) { visit(engine, name, max_bytes); }
 };
 
 // What a library in the dynamic runner prints goes to this file, and from there into its failures.
@@ -118,11 +103,9 @@ inline constexpr const char* kEngineLog = "engine.log";
 
 // Hands the engine over to the dynamically linked runner, which answers this and all later requests.
 struct ExecDynamic {
-  static constexpr MessageKind kKind = MessageKind::kExecDynamic;
   using Reply = Done;
   int64_t engine = 0;
   std::vector<std::string> words;
-  void fields(Serializer& visit) { visit(engine, words); }
   bool is_valid() const { return !words.empty(); }
 };
 

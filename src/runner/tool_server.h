@@ -10,7 +10,7 @@ namespace edgewise::runner {
 class ToolServer {
  public:
   // `store` is the folder of the stored files, or empty if they are in memory.
-  ToolServer(Path store, Heartbeat heartbeat) : store_(std::move(store)), heartbeat_(std::move(heartbeat)) {}
+  ToolServer(Path store, Heartbeat heartbeat) : heartbeat_(std::move(heartbeat)), store_(std::move(store)) {}
 
   // `file` is the stored file that the request names, if any.
   Result<Done> handle(const Put& request, const Descriptor& file);
@@ -19,11 +19,13 @@ class ToolServer {
   static Result<Outputs> handle(const Gather& request, const Descriptor& file);
   static Result<Fetched> handle(const Fetch& request, const Descriptor& file);
 
+ protected:
+  Heartbeat heartbeat_;
+
  private:
   Result<void> empty_folder() const;
 
   Path store_;
-  Heartbeat heartbeat_;
   std::set<std::string> put_files_;
 };
 

@@ -77,7 +77,7 @@ CacheLocation with_absolute_folder(CacheLocation place) {
   close_all_but({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, stream.get(), files.get()});
   WorkerLink link(std::move(stream), std::move(files), settings.step_seconds, cache);
   Engine engine(cache, settings.store, [&] { link.heartbeat(); });
-  link.serve([&](const Frame& request, const Descriptor& file) { return engine.reply_to(request, file); });
+  link.serve([&](const Frame& request, const Descriptor& file) { return reply_of(engine, request, file); });
 }
 
 Descriptor duplicate(const Descriptor& file) { return Descriptor(fcntl(file.get(), F_DUPFD_CLOEXEC, 0)); }
@@ -191,8 +191,8 @@ void WorkerLink::serve(const Answer& answer_request) {
     const auto hand_over = [&](const ExecDynamic& r) -> Result<Done> {
       return exec_dynamic_runner(r, request->request);
     };
-    channel_.post(request->kind == MessageKind::kExecDynamic ? answer<ExecDynamic>(*request, hand_over)
-                                                             : answer_request(*request, file));
+    channel_.post(request->kind == Requests::kind_of<ExecDynamic>() ? answer<ExecDynamic>(*request, hand_over)
+                                                                    : answer_request(*request, file));
   }
   _exit(0);
 }

@@ -27,7 +27,7 @@
 #include "report/text.h"
 #include "runner/frames.h"
 #include "targets/backends/nvdla/dimg.h"
-#include "targets/backends/onnxruntime/trace.h"
+#include "targets/backends/onnxruntime/onnx_engine.h"
 #include "targets/backends/qnn/profile.h"
 #include "targets/backends/tensorrt/reports.h"
 #include "workflow/config/project.h"

@@ -1,6 +1,9 @@
-// Whole-graph passes. Each keeps the names and types of the inputs and outputs.
+// Whole-graph passes. Each pass keeps the names and types of the inputs and outputs.
 #pragma once
 
+#include <cmath>
+
+#include "base/half.h"
 #include "compiler/graph/graph.h"
 
 namespace edgewise {
@@ -29,5 +32,12 @@ Result<Graph> fuse(Graph graph);
 
 // Folds Dequantize on constant weights.
 Result<Graph> dequantize_constants(Graph graph);
+
+// An fp16 scalar that never underflows to zero, since a tiny scalar is an epsilon that guards a Div or a Log.
+inline Tensor nonzero_fp16(float value) {
+  constexpr float kSmallest = 0x1p-24f;
+  return Tensor::scalar(
+      Half(value != 0 && std::abs(value) < kSmallest ? std::copysign(kSmallest, value) : value));
+}
 
 }  // namespace edgewise

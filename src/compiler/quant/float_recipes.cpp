@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "compiler/graph/copier.h"
-#include "compiler/graph/fp16.h"
 #include "compiler/graph/passes.h"
 #include "compiler/quant/excluded_nodes.h"
 #include "engine/ops/all.h"

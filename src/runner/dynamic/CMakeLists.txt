@@ -2,7 +2,7 @@
 # without the second it needs the glibc of this machine.
 set(EDGEWISE_DYNAMIC_KIT ${PROJECT_SOURCE_DIR}/build/dynamic-kit CACHE PATH "What the dynamic runner is built with")
 
-add_executable(edgewise-dynamic main.cpp opencl_requests.cpp)
+add_executable(edgewise-dynamic main.cpp)
 add_dependencies(edgewise-runner edgewise-dynamic)
 target_link_libraries(edgewise-dynamic PRIVATE edgewise_runner edgewise_opencl $<$<NOT:$<PLATFORM_ID:Android>>:pthread>)
 

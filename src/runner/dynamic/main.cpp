@@ -2,70 +2,83 @@
 // runner starts it in place of one of its workers.
 #include <cstdio>
 
-#include "runner/dynamic/opencl_requests.h"
+#include "base/stopwatch.h"
+#include "engine/opencl/cache.h"
+#include "engine/opencl/context.h"
+#include "engine/opencl/session.h"
+#include "engine/plan/plan_file.h"
+#include "runner/engine.h"
+#include "runner/machine.h"
+#include "runner/samples.h"
 #include "runner/worker.h"
 
 #ifdef EDGEWISE_HAS_ONNXRUNTIME
-#include "runner/dynamic/onnx_session.h"
+#include "runner/dynamic/onnx_runtime.h"
 #endif
 
 namespace edgewise::runner {
 namespace {
 
-class DynamicEngine {
+class DynamicEngine : public Engine {
  public:
-  DynamicEngine(const CacheLocation& cache, const Heartbeat& heartbeat)
-      : cache_(cache), heartbeat_(heartbeat), engine_(cache, {}, heartbeat) {}
+  using Engine::Engine;
+  using Engine::handle;
 
-  Frame reply_to(const Frame& request, const Descriptor& file) {
-    const auto here = [&](const auto& r) { return handle(r); };
-    switch (request.kind) {
-      case MessageKind::kFindOpencl: return answer<FindOpencl>(request, find_opencl);
-      case MessageKind::kLoadOpencl:
-        return answer<LoadOpencl>(
-            request, [&](const auto& r) { return load_opencl(r, file, cache_, heartbeat_, engine_); });
-      case MessageKind::kFetchOpenclCaches: return answer<FetchOpenclCaches>(request, here);
-#ifdef EDGEWISE_HAS_ONNXRUNTIME
-      case MessageKind::kFindLibrary: return answer<FindLibrary>(request, here);
-      case MessageKind::kLoadOnnx: return answer<LoadOnnx>(request, here);
-      case MessageKind::kEndSession: return answer<EndSession>(request, here);
-#else
-      case MessageKind::kFindLibrary:
-        return failure_frame(request.request,
-                             device_failure("edgewise-dynamic was built without ONNX Runtime's header")
-                                 .hint("run scripts/build with that header or micromamba installed"));
-#endif
-      default: return engine_.reply_to(request, file);
+  static Result<OpenclDevices> handle(const FindOpencl& request, const Descriptor& /*file*/) {
+    const opencl::Installation found = EW_TRY(opencl::Installation::find(request.options.library));
+    const size_t chosen = EW_TRY(found.choose(request.options.device));
+    return OpenclDevices{found.devices, static_cast<int64_t>(chosen)};
+  }
+
+  Result<LoadedOpencl> handle(const LoadOpencl& request, const Descriptor& file) {
+    const Load& load = request.load;
+    EW_TRY(pin_threads(load.threads, load.cores));
+    EW_TRY(check_stored(file, load.plan));
+    const Stopwatch watch;
+    const Plan plan = EW_TRY(parse_plan(EW_TRY(FileBytes::map(file))));
+    opencl::Session session = EW_TRY(opencl::Session::create(
+        plan,
+        {request.options, {static_cast<int>(load.threads), load.isa}, load.options, cache_, heartbeat_}));
+    LoadedOpencl loaded{{watch.seconds(), session.steps(), session.report(), peak_rss_bytes()},
+                        session.statistics()};
+    executor_ = std::make_unique<SessionExecutor<opencl::Session>>(std::move(session));
+    return loaded;
+  }
+
+  Result<OpenclCaches> handle(const FetchOpenclCaches& request, const Descriptor& /*file*/) const {
+    OpenclCaches caches;
+    for (const opencl::DeviceInfo& device : EW_TRY(opencl::Installation::find(request.library)).devices) {
+      const Path path = EW_TRY(opencl::Cache::path(device, cache_));
+      if (!opencl::Cache(device, cache_).is_empty())
+        caches.files.emplace_back(path.filename(), EW_TRY(FileBytes::open(path)).text());
     }
-  }
-
- private:
-  Result<OpenclCaches> handle(const FetchOpenclCaches& request) const {
-    return fetch_opencl_caches(request, cache_);
+    return caches;
   }
 
 #ifdef EDGEWISE_HAS_ONNXRUNTIME
-  Result<OnnxLibrary> handle(const FindLibrary& request) {
+  Result<OnnxLibrary> handle(const FindLibrary& request, const Descriptor& /*file*/) {
     runtime_ = EW_TRY(OnnxRuntime::find(request));
     return runtime_->library;
   }
 
-  Result<LoadedOnnx> handle(const LoadOnnx& request) {
+  Result<LoadedOnnx> handle(const LoadOnnx& request, const Descriptor& /*file*/) {
     if (!runtime_) return device_failure("ONNX Runtime is not loaded");
-    return load_onnx(*runtime_, request, engine_);
+    return load_onnx(*runtime_, request, executor_);
   }
 
-  Result<Done> handle(const EndSession& /*request*/) {
-    engine_.adopt(nullptr);
+  Result<Done> handle(const EndSession& /*request*/, const Descriptor& /*file*/) {
+    executor_.reset();
     return Done{};
   }
 
+ private:
   std::optional<OnnxRuntime> runtime_;
+#else
+  static Result<OnnxLibrary> handle(const FindLibrary& /*request*/, const Descriptor& /*file*/) {
+    return device_failure("edgewise-dynamic was built without ONNX Runtime's header")
+        .hint("run scripts/build with that header or micromamba installed");
+  }
 #endif
-
-  CacheLocation cache_;
-  Heartbeat heartbeat_;
-  Engine engine_;
 };
 
 }  // namespace
@@ -79,7 +92,7 @@ int main(int argc, char** argv) {
     std::fputs("edgewise-dynamic " EDGEWISE_VERSION " is started by edgewise\n", stderr);
     return static_cast<int>(ErrorKind::kInvalid);
   }
-  runner::DynamicEngine engine(link->cache(), [&] { link->heartbeat(); });
+  runner::DynamicEngine engine(link->cache(), {}, [&] { link->heartbeat(); });
   link->serve(
-      [&](const runner::Frame& request, const Descriptor& file) { return engine.reply_to(request, file); });
+      [&](const runner::Frame& request, const Descriptor& file) { return reply_of(engine, request, file); });
 }

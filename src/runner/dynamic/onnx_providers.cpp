@@ -1,4 +1,4 @@
-#include "runner/dynamic/onnx_providers.h"
+#include "runner/dynamic/onnx_runtime.h"
 
 #include "base/text.h"
 

@@ -4,6 +4,7 @@
 #include <onnxruntime_c_api.h>
 
 #include "base/shared_library.h"
+#include "runner/engine.h"
 #include "runner/onnxruntime_messages.h"
 
 namespace edgewise::runner {
@@ -27,5 +28,18 @@ inline constexpr std::string_view kProviderSuffix = "ExecutionProvider";
 inline std::string without_suffix(std::string_view provider) {
   return std::string(provider.substr(0, provider.rfind(kProviderSuffix)));
 }
+
+// Appends the request's execution providers. One that is unavailable is an error.
+Result<void> append_providers(const OnnxRuntime& runtime, const LoadOnnx& request, OrtEnv* environment,
+                              OrtSessionOptions* options);
+
+// Each node's execution provider, or nothing before 1.24. The session needs kRecordPlacement set.
+inline constexpr const char* kRecordPlacement = "session.record_ep_graph_assignment_info";
+Result<std::optional<std::vector<PlacedNode>>> placement_of(const OnnxRuntime& runtime,
+                                                            const OrtSession* session);
+
+// Puts the session in `executor`, which `runtime` must outlive.
+Result<LoadedOnnx> load_onnx(const OnnxRuntime& runtime, const LoadOnnx& request,
+                             std::unique_ptr<Executor>& executor);
 
 }  // namespace edgewise::runner

@@ -1,7 +1,6 @@
-#include "runner/dynamic/onnx_session.h"
 
 #include "base/stopwatch.h"
-#include "runner/dynamic/onnx_providers.h"
+#include "runner/dynamic/onnx_runtime.h"
 #include "runner/machine.h"
 
 namespace edgewise::runner {
@@ -159,11 +158,12 @@ class OnnxSession : public Executor {
 
 }  // namespace
 
-Result<LoadedOnnx> load_onnx(const OnnxRuntime& runtime, const LoadOnnx& request, Engine& engine) {
+Result<LoadedOnnx> load_onnx(const OnnxRuntime& runtime, const LoadOnnx& request,
+                             std::unique_ptr<Executor>& executor) {
   EW_TRY(pin_threads(request.threads, request.cores));
   auto session = std::make_unique<OnnxSession>(runtime, request);
   LoadedOnnx loaded = EW_TRY(session->load(request));
-  engine.adopt(std::move(session));
+  executor = std::move(session);
   return loaded;
 }
 

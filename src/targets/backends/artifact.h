@@ -24,11 +24,6 @@ struct ArtifactInfo {
   std::vector<runner::PlacedNode> placement;  // each node's execution provider, unless all are on the CPU
   Bytes details;                              // private to the back end
   std::vector<std::pair<std::string, int64_t>> macs_by_processor;  // where steps may fall back to the CPU
-
-  void fields(Serializer& visit) {
-    visit(inputs, outputs, notes, emulated_format, has_dynamic_outputs, is_fp16, build_seconds, placement,
-          details, macs_by_processor);
-  }
 };
 
 struct Artifact : ArtifactInfo {

@@ -8,14 +8,12 @@ namespace edgewise {
 struct Description {
   std::string text;  // one line
   std::string json;  // an object
-  void fields(Serializer& visit) { visit(text, json); }
 };
 
 // What a back end adds to the report of one load.
 struct BackendReport {
   std::vector<std::pair<std::string, Description>> statistics;  // by JSON key
   std::vector<std::string> warnings;
-  void fields(Serializer& visit) { visit(statistics, warnings); }
 };
 
 struct LoadInfo : runner::Loaded {

@@ -1,6 +1,6 @@
 // adb://SERIAL, through the user's own client. adb:// alone is the one device that is attached, or the first
 // that has the SoC and ABI of the settings; adb://* is all that have them.
-#include "targets/devices/adb.h"
+#include "targets/devices/route.h"
 
 #include <algorithm>
 

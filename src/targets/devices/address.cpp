@@ -5,8 +5,8 @@
 #include <charconv>
 
 #include "base/text.h"
-#include "targets/devices/adb.h"
 #include "targets/devices/named_devices.h"
+#include "targets/devices/route.h"
 
 namespace edgewise {
 namespace {

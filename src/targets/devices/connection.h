@@ -57,7 +57,9 @@ class Connection {
   // `tensor_bytes` is the size of the tensors that the reply should hold.
   template <class Request>
   Awaited<typename Request::Reply> post(Request request, int64_t tensor_bytes = 0) {
-    const auto frame = send(Request::kKind, Serializer::encode(std::move(request)), tensor_bytes).share();
+    const auto frame =
+        send(runner::Requests::kind_of<Request>(), Serializer::encode(std::move(request)), tensor_bytes)
+            .share();
     return [frame]() -> Result<typename Request::Reply> {
       if (!frame.get().ok()) return frame.get().error();
       return runner::reply_in<typename Request::Reply>(*frame.get());

@@ -11,9 +11,4 @@ inline constexpr std::string_view kRuntimeObject = "edgewise-runtime";
 Result<Path> beside_program(std::string_view name);
 Result<Path> device_program(std::string_view abi, std::string_view program = "edgewise-runner");
 
-// A runner on this machine, under an emulator or none. It is a process of its own even here, so that memory
-// is measured as on a device and a crash is an error like any other.
-Result<std::vector<NamedRoute>> host_route(std::string_view abi, const std::vector<std::string>& emulator,
-                                           const DeviceSettings& settings);
-
 }  // namespace edgewise

@@ -23,8 +23,6 @@ struct RunnerInfo {
   std::string soc;                         // where the route knows better than the runner
   bool is_emulated = false;
   std::vector<std::string> launcher;  // the command before the runner's path
-
-  void fields(Serializer& visit) { visit(key, folder, other_folders, soc, is_emulated, launcher); }
 };
 
 struct StartedRunner {
@@ -60,5 +58,12 @@ Result<std::vector<NamedRoute>> qemu_routes(std::string_view location, const Dev
 Result<std::vector<NamedRoute>> ssh_routes(std::string_view location, const DeviceSettings& settings);
 Result<std::vector<NamedRoute>> adb_routes(std::string_view location, const DeviceSettings& settings);
 Result<std::vector<NamedRoute>> cluster_routes(std::string_view location, const DeviceSettings& settings);
+
+struct AdbEntry {
+  std::string serial, state;  // "device" when it is ready
+};
+
+// What the adb server lists, in order of serial.
+Result<std::vector<AdbEntry>> adb_entries(const DeviceSettings& settings);
 
 }  // namespace edgewise

@@ -2,6 +2,7 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <algorithm>
 
 #include "base/file.h"
@@ -11,6 +12,13 @@ namespace edgewise::caffe {
 namespace {
 
 using formats::parse_message, formats::strings_in, formats::UnknownField, formats::UnknownFieldSet;
+
+// The field numbers that we use of NetParameter, LayerParameter, V1LayerParameter, BlobProto and BlobShape.
+struct LayerFields {
+  int in_net, name, type, blobs;
+};
+constexpr LayerFields kLayerFields{100, 1, 2, 7}, kV1LayerFields{2, 4, 5, 6};
+constexpr int kBlobFloats = 5, kBlobShape = 7, kBlobDoubles = 8, kShapeDims = 1;
 
 constexpr size_t kMaxBlobs = 64;  // of one layer
 
@@ -76,6 +84,18 @@ Result<Tensor> parse_blob(std::string_view bytes) {
   return tensor.converted(DType::kFloat32);
 }
 
+void write_blob(const Tensor& tensor, std::string* bytes) {
+  formats::UnknownFieldSet blob, shape;
+  {
+    google::protobuf::io::StringOutputStream dims(shape.AddLengthDelimited(kShapeDims));
+    google::protobuf::io::CodedOutputStream packed(&dims);
+    for (const int64_t size : tensor.shape()) packed.WriteVarint64(size);
+  }
+  *blob.AddLengthDelimited(kBlobFloats) = text_of(tensor.bytes());
+  shape.SerializeToString(blob.AddLengthDelimited(kBlobShape));
+  blob.SerializeToString(bytes);
+}
+
 }  // namespace
 
 Result<Weights> parse_caffemodel(std::string_view bytes) {
@@ -95,6 +115,26 @@ Result<Weights> parse_caffemodel(std::string_view bytes) {
     }
   }
   return weights;
+}
+
+NetworkFiles write_network(const std::vector<WrittenLayer>& layers) {
+  NetworkFiles files;
+  formats::UnknownFieldSet net;
+  for (const WrittenLayer& layer : layers) {
+    files.prototxt += fmt::format("layer {{\n  name: \"{}\"\n  type: \"{}\"\n", layer.name, layer.type);
+    for (const std::string& bottom : layer.bottoms)
+      files.prototxt += fmt::format("  bottom: \"{}\"\n", bottom);
+    files.prototxt += fmt::format("  top: \"{}\"\n", layer.name);
+    files.prototxt += layer.parameters.empty() ? "}\n" : fmt::format("  {}\n}}\n", layer.parameters);
+
+    formats::UnknownFieldSet stored;
+    stored.AddLengthDelimited(kLayerFields.name, layer.name);
+    stored.AddLengthDelimited(kLayerFields.type, layer.type);
+    for (const Tensor& blob : layer.blobs) write_blob(blob, stored.AddLengthDelimited(kLayerFields.blobs));
+    stored.SerializeToString(net.AddLengthDelimited(kLayerFields.in_net));
+  }
+  net.SerializeToString(&files.caffemodel);
+  return files;
 }
 
 }  // namespace edgewise::caffe

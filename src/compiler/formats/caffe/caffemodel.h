@@ -1,4 +1,5 @@
-// Reads the weights in a .caffemodel. The rest of that file repeats the prototxt or concerns training.
+// Reads the weights in a .caffemodel, whose other fields repeat the prototxt or concern training, and writes
+// a network as both files.
 #pragma once
 
 #include <map>
@@ -9,16 +10,24 @@
 
 namespace edgewise::caffe {
 
-// The field numbers that we use of NetParameter, LayerParameter, V1LayerParameter, BlobProto and BlobShape.
-struct LayerFields {
-  int in_net, name, type, blobs;
-};
-inline constexpr LayerFields kLayerFields{100, 1, 2, 7}, kV1LayerFields{2, 4, 5, 6};
-inline constexpr int kBlobFloats = 5, kBlobShape = 7, kBlobDoubles = 8, kShapeDims = 1;
-
 // Each layer's float32 blobs, by the layer's name.
 using Weights = std::map<std::string, std::vector<Tensor>>;
 
 Result<Weights> parse_caffemodel(std::string_view bytes);
+
+// A layer with one top, which has the layer's name.
+struct WrittenLayer {
+  std::string name, type;
+  std::vector<std::string> bottoms;
+  std::string parameters;     // in the prototxt's syntax
+  std::vector<Tensor> blobs;  // float32
+};
+
+struct NetworkFiles {
+  std::string prototxt, caffemodel;
+};
+
+// Names and types are written as they are, so they must be plain words.
+NetworkFiles write_network(const std::vector<WrittenLayer>& layers);
 
 }  // namespace edgewise::caffe

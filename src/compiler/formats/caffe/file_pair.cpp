@@ -11,11 +11,7 @@ constexpr std::string_view kNetwork = ".prototxt", kWeights = ".caffemodel";
 // The file of the same stem, or else the only one of its kind.
 Result<Path> find_other_file(const Path& path, std::string_view extension) {
   std::vector<std::string> names;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(path.has_parent_path() ? path.parent_path() : ".", error),
-       end;
-       !error && entry != end; entry.increment(error)) {
-    const Path name = entry->path().filename();
+  for (const Path name : names_in_folder(path.has_parent_path() ? path.parent_path() : ".")) {
     if (extension_of(name) != extension) continue;
     if (name.stem() == path.stem()) return path.parent_path() / name;
     if (!name.string().starts_with('.')) names.push_back(name.string());  // macOS leaves hidden copies

@@ -1,4 +1,4 @@
-#include "compiler/formats/onnx/cut.h"
+#include "compiler/formats/onnx/inputs.h"
 
 #include <algorithm>
 #include <set>

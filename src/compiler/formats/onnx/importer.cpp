@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "compiler/formats/onnx/cut.h"
 #include "compiler/formats/onnx/inputs.h"
 #include "compiler/formats/onnx/operators.h"
 #include "compiler/formats/wire.h"

@@ -1,4 +1,4 @@
-// Resolves the types of a model's inputs, from the model's declarations and the user's options.
+// Resolves a model's inputs and outputs, from the model's declarations and the user's options.
 #pragma once
 
 #include <optional>
@@ -35,5 +35,8 @@ Result<std::vector<Result<ResolvedInput>>> resolve_inputs(std::span<const onnx::
 
 // Whether neither the model nor the user fixes all the input's sizes.
 bool has_dynamic_shape(const onnx::ValueInfoProto& input, const ImportOptions& options);
+
+// Refuses to cut a graph at a name that none of its tensors has, and says what may have been meant.
+Result<void> check_cut(const onnx::GraphProto& graph, std::span<const std::string> names);
 
 }  // namespace edgewise::formats

@@ -8,14 +8,10 @@ OnnxOperators onnx_operators() {
   static const std::vector<OnnxOperator> all = [] {
     std::vector<OnnxOperator> rows;
     for (const OnnxOperators family :
-         {activation_operators(),    attention_operators(),     conv_transpose_operators(),
-          einsum_operators(),        elementwise_operators(),   indexing_operators(),
-          integer_operators(),       line_operators(),          linear_operators(),
-          loss_operators(),          mask_operators(),          movement_operators(),
-          normalization_operators(), packed_weight_operators(), pooling_operators(),
-          quantization_operators(),  recurrent_operators(),     reduction_operators(),
-          resize_operators(),        sampling_operators(),      shape_operators(),
-          signal_operators()}) {
+         {activation_operators(), attention_operators(), einsum_operators(), elementwise_operators(),
+          indexing_operators(), integer_operators(), linear_operators(), movement_operators(),
+          normalization_operators(), pooling_operators(), quantization_operators(), recurrent_operators(),
+          reduction_operators(), resize_operators(), shape_operators(), signal_operators()}) {
       rows.insert(rows.end(), family.begin(), family.end());
     }
     std::ranges::sort(rows, {}, &OnnxOperator::name);

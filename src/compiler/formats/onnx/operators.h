@@ -29,24 +29,18 @@ inline constexpr int64_t kManyInputs = ops::Concat::kInputs.most;
 
 OnnxOperators activation_operators();
 OnnxOperators attention_operators();
-OnnxOperators conv_transpose_operators();
 OnnxOperators einsum_operators();
 OnnxOperators elementwise_operators();
 OnnxOperators indexing_operators();
 OnnxOperators integer_operators();
-OnnxOperators line_operators();
 OnnxOperators linear_operators();
-OnnxOperators loss_operators();
-OnnxOperators mask_operators();
 OnnxOperators movement_operators();
 OnnxOperators normalization_operators();
-OnnxOperators packed_weight_operators();
 OnnxOperators pooling_operators();
 OnnxOperators quantization_operators();
 OnnxOperators recurrent_operators();
 OnnxOperators reduction_operators();
 OnnxOperators resize_operators();
-OnnxOperators sampling_operators();
 OnnxOperators shape_operators();
 OnnxOperators signal_operators();
 

@@ -34,7 +34,7 @@ class Scheduler {
  private:
   enum class State : uint8_t { kUnseen, kOpen, kDone };
 
-  // CalibrationDetail first, with a stack of its own: a chain of nodes can be far deeper than the call stack.
+  // Depth first, with a stack of its own: a chain of nodes can be far deeper than the call stack.
   Result<void> visit(int root) {
     std::vector<int> stack = {root};
     std::vector<std::string_view> reads;

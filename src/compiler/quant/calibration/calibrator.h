@@ -17,8 +17,8 @@ class Calibrator {
   // Calibration files, which docs/quantization.md describes. Errors name the file.
   static bool is_saved(const Path& path);
   static Result<Calibrator> load(const Path& path);
-  Result<void> save(const Path& path) const { return write_file(path, serialize()); }
-  Bytes serialize() const;
+  Result<void> save(const Path& path) { return write_file(path, serialize()); }
+  Bytes serialize();
   // Merges in the statistics from the bytes of a calibration file.
   Result<void> learn(std::span<const std::byte> file);
 

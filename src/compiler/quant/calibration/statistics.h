@@ -1,4 +1,6 @@
-// The calibration statistics of a float graph. Their size does not depend on the amount of data.
+// The calibration statistics of a float graph. Their size does not depend on the amount of data. A
+// calibration file holds these structs' members in order, so a change to them needs a new version of that
+// format.
 #pragma once
 
 #include <cmath>
@@ -44,8 +46,8 @@ struct Histogram {
 // The second moments E[x x^T] of a layer's input patches: the Hessian of GPTQ. Only diagonal blocks (segments
 // of the weight columns) are kept, which bounds the size and loses little.
 struct Moments {
+  std::vector<float> means;  // for each column of each group
   int64_t patches = 0;
-  std::vector<float> means;      // for each column of each group
   std::vector<Matrix> segments;  // of each group in turn; only the lower triangles are filled
 
   // A multiple of the longest quantization block.
@@ -58,6 +60,7 @@ struct LayerStatistics {
   Moments moments;
 };
 
+// kMoments adds the second moments (the Hessian) that GPTQ, AWQ and weight clipping need.
 enum class CalibrationDetail { kRanges, kMoments };
 
 struct Statistics {

@@ -1,7 +1,7 @@
 // A graph as the Caffe network and the calibration table that NVDLA's compiler reads.
 #pragma once
 
-#include "compiler/formats/caffe/writer.h"
+#include "compiler/formats/caffe/caffemodel.h"
 #include "compiler/graph/graph.h"
 #include "engine/pipeline/pixels.h"
 

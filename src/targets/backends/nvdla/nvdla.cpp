@@ -27,7 +27,6 @@ struct LoadableInfo {
   Normalization normalization;  // folded into the network
   float output_scale = 0;       // 0 for float16
   bool omits_softmax = false;
-  void fields(Serializer& visit) { visit(normalization, output_scale, omits_softmax); }
 };
 
 // Undoes the normalisation, which the loadable does again.

@@ -2,7 +2,7 @@
 // check that the table asks for no more.
 #pragma once
 
-#include "compiler/formats/caffe/writer.h"
+#include "compiler/formats/caffe/caffemodel.h"
 
 namespace edgewise::nvdla {
 

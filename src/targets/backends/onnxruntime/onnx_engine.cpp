@@ -1,7 +1,8 @@
 #include "targets/backends/onnxruntime/onnx_engine.h"
 
+#include <nlohmann/json.hpp>
+
 #include "base/text.h"
-#include "targets/backends/onnxruntime/trace.h"
 
 namespace edgewise {
 namespace {
@@ -151,6 +152,29 @@ Result<void> record_placement(std::vector<runner::PlacedNode> nodes, std::string
         fmt::format("{} of {} nodes run on the CPU: {}", on_cpu.size(), nodes.size(), list_nodes(on_cpu)));
   artifact.placement = std::move(nodes);
   return {};
+}
+
+Result<TimedSteps> read_onnxruntime_profile(std::string_view json) {
+  constexpr std::string_view kSuffix = "_kernel_time";
+  TimedSteps steps;
+  std::map<std::string, std::vector<double>> times;
+  const bool is_valid = for_each_record(json, [&](const nlohmann::json& event) {
+    std::string name = event.at("name");
+    if (event.at("cat") != "Node" || !name.ends_with(kSuffix)) return;
+    name.resize(name.size() - kSuffix.size());
+    const std::string provider = event.at("args").at("provider");
+    if (!times.contains(name))
+      steps.push_back(
+          {{name, event.at("args").at("op_name"), provider.substr(0, provider.rfind("ExecutionProvider"))}});
+    times[name].push_back(event.at("dur").get<double>() / 1e6);
+  });
+  if (!is_valid) return device_failure("ONNX Runtime's profile is garbled");
+  for (TimedStep& node : steps) {
+    std::vector<double>& seconds = times[node.step.name];
+    std::ranges::sort(seconds);
+    node.seconds = seconds[(seconds.size() - 1) / 2];
+  }
+  return steps;
 }
 
 }  // namespace edgewise

@@ -73,4 +73,7 @@ inline bool is_conversion(const runner::PlacedNode& node) {
   return node.op.ends_with("uantizeLinear") || node.op == "Reshape" || node.op == "Transpose";
 }
 
+// ONNX Runtime's profile: each node's median time, with its execution provider as its kernel.
+Result<TimedSteps> read_onnxruntime_profile(std::string_view json);
+
 }  // namespace edgewise

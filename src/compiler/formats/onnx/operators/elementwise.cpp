@@ -1,4 +1,5 @@
 // Arithmetic, comparisons, logic and casts.
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/formats/onnx/narrow_types.h"
@@ -11,9 +12,11 @@ namespace {
 using ops::BinaryKind;
 using ops::UnaryKind;
 
-template <UnaryKind kKind>
+// A UnaryKind is named after the ONNX operator that it implements.
 Operand lower_unary(OnnxNode& n) {
-  return n.unary(kKind, n.input());
+  UnaryKind kind{};
+  if (!parse_name(n.op_type(), kind)) return unsupported("{} is not a unary operator", n.op_type());
+  return n.unary(kind, n.input());
 }
 
 template <BinaryKind kKind>
@@ -83,65 +86,48 @@ Operand lower_is_inf(OnnxNode& n) {
 }
 
 constexpr OnnxOperator kElementwise[] = {
-    {"Abs", {1, 1}, lower_unary<UnaryKind::kAbs>},
-    {"Acos", {1, 1}, lower_unary<UnaryKind::kAcos>},
-    {"Acosh", {1, 1}, lower_unary<UnaryKind::kAcosh>},
     {"Add", {2, 2}, lower_binary<BinaryKind::kAdd>},
     {"And", {2, 2}, lower_binary<BinaryKind::kAnd>},
-    {"Asin", {1, 1}, lower_unary<UnaryKind::kAsin>},
-    {"Asinh", {1, 1}, lower_unary<UnaryKind::kAsinh>},
-    {"Atan", {1, 1}, lower_unary<UnaryKind::kAtan>},
-    {"Atanh", {1, 1}, lower_unary<UnaryKind::kAtanh>},
     {"BitShift", {2, 2}, lower_bit_shift},
     {"BitwiseAnd", {2, 2}, lower_binary<BinaryKind::kAnd>},
-    {"BitwiseNot", {1, 1}, lower_unary<UnaryKind::kBitwiseNot>},
     {"BitwiseOr", {2, 2}, lower_binary<BinaryKind::kOr>},
     {"BitwiseXor", {2, 2}, lower_binary<BinaryKind::kXor>},
     {"Cast", {1, 1}, lower_cast},
     {"CastLike", {2, 2}, lower_cast_like},
-    {"Ceil", {1, 1}, lower_unary<UnaryKind::kCeil>},
-    {"Cos", {1, 1}, lower_unary<UnaryKind::kCos>},
-    {"Cosh", {1, 1}, lower_unary<UnaryKind::kCosh>},
     {"Div", {2, 2}, lower_binary<BinaryKind::kDiv>},
     {"Equal", {2, 2}, lower_binary<BinaryKind::kEqual>},
-    {"Erf", {1, 1}, lower_unary<UnaryKind::kErf>},
-    {"Exp", {1, 1}, lower_unary<UnaryKind::kExp>},
-    {"Floor", {1, 1}, lower_unary<UnaryKind::kFloor>},
     {"Greater", {2, 2}, lower_mirrored<BinaryKind::kLess>},
     {"GreaterOrEqual", {2, 2}, lower_mirrored<BinaryKind::kLessOrEqual>},
-    {"HardSwish", {1, 1}, lower_unary<UnaryKind::kHardSwish>},
     {"IsInf", {1, 1}, lower_is_inf},
-    {"IsNaN", {1, 1}, lower_unary<UnaryKind::kIsNan>},
     {"Less", {2, 2}, lower_binary<BinaryKind::kLess>},
     {"LessOrEqual", {2, 2}, lower_binary<BinaryKind::kLessOrEqual>},
-    {"Log", {1, 1}, lower_unary<UnaryKind::kLog>},
     {"Max", {1, kManyInputs}, lower_variadic<BinaryKind::kMax>},
     {"Mean", {1, kManyInputs}, lower_mean},
     {"Min", {1, kManyInputs}, lower_variadic<BinaryKind::kMin>},
     {"Mod", {2, 2}, lower_mod},
     {"Mul", {2, 2}, lower_binary<BinaryKind::kMul>},
-    {"Neg", {1, 1}, lower_unary<UnaryKind::kNeg>},
-    {"Not", {1, 1}, lower_unary<UnaryKind::kNot>},
     {"Or", {2, 2}, lower_binary<BinaryKind::kOr>},
     {"Pow", {2, 2}, lower_pow},
-    {"Reciprocal", {1, 1}, lower_unary<UnaryKind::kReciprocal>},
-    {"Round", {1, 1}, lower_unary<UnaryKind::kRound>},
-    {"Sigmoid", {1, 1}, lower_unary<UnaryKind::kSigmoid>},
-    {"Sign", {1, 1}, lower_unary<UnaryKind::kSign>},
-    {"Sin", {1, 1}, lower_unary<UnaryKind::kSin>},
-    {"Sinh", {1, 1}, lower_unary<UnaryKind::kSinh>},
-    {"Softplus", {1, 1}, lower_unary<UnaryKind::kSoftplus>},
-    {"Sqrt", {1, 1}, lower_unary<UnaryKind::kSqrt>},
     {"Sub", {2, 2}, lower_binary<BinaryKind::kSub>},
     {"Sum", {1, kManyInputs}, lower_variadic<BinaryKind::kAdd>},
-    {"Tan", {1, 1}, lower_unary<UnaryKind::kTan>},
-    {"Tanh", {1, 1}, lower_unary<UnaryKind::kTanh>},
     {"Where", {3, 3}, lower_where},
     {"Xor", {2, 2}, lower_binary<BinaryKind::kXor>},
 };
 
 }  // namespace
 
-OnnxOperators elementwise_operators() { return kElementwise; }
+OnnxOperators elementwise_operators() {
+  // These kinds take attributes or have no operator of their name. activations.cpp lowers onto them.
+  constexpr std::string_view kActivationKinds[] = {"Clamp",       "Elu",       "Gelu", "GeluTanh",
+                                                   "HardSigmoid", "LeakyRelu", "Silu"};
+  static const std::vector<OnnxOperator> all = [&] {
+    std::vector<OnnxOperator> rows(std::begin(kElementwise), std::end(kElementwise));
+    for (const std::string_view name : names_of(UnaryKind{})) {
+      if (std::ranges::count(kActivationKinds, name) == 0) rows.push_back({name, {1, 1}, lower_unary});
+    }
+    return rows;
+  }();
+  return all;
+}
 
 }  // namespace edgewise::formats

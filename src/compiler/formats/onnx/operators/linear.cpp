@@ -1,4 +1,4 @@
-// Convolutions and matrix products.
+// Convolutions, transposed convolutions and matrix products.
 #include "compiler/formats/onnx/operators.h"
 #include "compiler/formats/onnx/operators/builders.h"
 #include "compiler/formats/onnx/operators/windows.h"
@@ -61,11 +61,132 @@ Operand lower_batch_normalization(OnnxNode& n) {
   return n.sum(n.multiply(n.input(), n.cast(factor, n.type().dtype)), shift);
 }
 
+// Sets the padding that leaves `wanted` outputs, and returns the outputs to add at the far edge.
+Result<int64_t> pad_to_extent(ops::WindowAxis& slide, int64_t extent, int64_t extra, int64_t wanted,
+                              bool odd_at_end) {
+  if (wanted < 1 || wanted > kMaxElements || extra < 0 || extra > kMaxElements)
+    return invalid("the output_shape or output_padding is out of range");
+  const int64_t excess = (extent - 1) * slide.stride + slide.reach() + extra - wanted;
+  const int64_t total = std::max<int64_t>(excess, 0);
+  slide.pad_before = odd_at_end ? total / 2 : total - total / 2;
+  slide.pad_after = total - slide.pad_before;
+  return extra + total - excess;
+}
+
+Result<ops::ConvTranspose> read_conv_transpose(OnnxNode& n) {
+  const Shape &input = n.shape(0), &weights = n.shape(1);
+  ops::Window window = EW_TRY(read_window(n, input, {weights.begin() + 2, weights.end()}));
+  const size_t axes = input.size() - 2;
+  const std::string auto_pad = n.text("auto_pad", "NOTSET");
+  Shape extras = n.integers("output_padding", Shape(axes, 0)), wanted = n.integers("output_shape");
+  if (wanted.size() == input.size()) wanted.erase(wanted.begin(), wanted.begin() + 2);
+  if (extras.size() != axes || (!wanted.empty() && wanted.size() != axes))
+    return invalid("the output_shape or output_padding does not suit an input of {}", format_shape(input));
+  for (size_t i = 0; i < axes; ++i) {
+    ops::WindowAxis& slide = i == 0 ? window.rows : window.columns;
+    const int64_t extent = input[2 + i], given = extras[i];
+    if (given >= std::max(slide.stride, slide.dilation))
+      return invalid("an output_padding of {} is not below the stride or the dilation", given);
+    if (wanted.empty() && !auto_pad.starts_with("SAME")) continue;
+    extras[i] = EW_TRY(pad_to_extent(slide, extent, given, wanted.empty() ? extent * slide.stride : wanted[i],
+                                     auto_pad == "SAME_UPPER"));
+    if (wanted.empty() && extras[i] != given) {
+      return unsupported("engines disagree on auto_pad with a window that is smaller than its stride")
+          .hint("give its pads and output_padding");
+    }
+    if (extras[i] >= std::max(slide.stride, slide.dilation))
+      return unsupported("the output_shape reaches a whole stride past the last window");
+  }
+  const int64_t groups = n.integer("group", 1);
+  // A 1-D signal is one row, since the kernel works along rows.
+  if (axes == 1) return ops::ConvTranspose{{{{}, window.rows}, groups}, 0, extras[0]};
+  return ops::ConvTranspose{{window, groups}, extras[0], extras[1]};
+}
+
+Operand lower_conv_transpose(OnnxNode& n) {
+  if (n.rank(0) < 3 || n.rank(1) != n.rank(0))
+    return invalid("weights {} do not fit input {}", n.type(1), n.type(0));
+  const ops::ConvTranspose op = EW_TRY(read_conv_transpose(n));
+  const auto as_image = [&](size_t index) {
+    Shape shape = n.shape(index);
+    if (shape.size() == 3) shape.insert(shape.begin() + 2, 1);
+    return n.reshape(n.input(index), shape);
+  };
+  if (op.geometry.groups < 1) return invalid("the node has {} groups", op.geometry.groups);
+  const Shape channels = {saturating_multiply(n.shape(1)[1], op.geometry.groups)};
+  const Operand bias = n.has(2) ? n.input(2) : filled(n, 0, {n.type().dtype, channels});
+  const ValueId y = EW_TRY(n.add(op, {as_image(0), as_image(1), bias}));
+  Shape shape = n.graph().shape(y);
+  if (n.rank() == 3) shape.erase(shape.begin() + 2);
+  return n.reshape(y, shape);
+}
+
+// ONNX Runtime's MatMulNBits: a dense layer with block-quantized weights, packed several to a byte.
+
+enum PackedInput : size_t { kPackedValues = 1, kBlockScales, kBlockZeroPoints, kBlockIndices, kPackedBias };
+
+// Unpacks an input to [rows, columns] of quantized values, lowest bits first. Rows end on a whole byte.
+Operand unpacked(OnnxNode& n, size_t index, int64_t bits, int64_t rows, int64_t columns) {
+  const int64_t per_byte = 8 / bits, row_bytes = divide_up(columns, per_byte);
+  EW_TRY(ops::expect_dtype(n.type(index), DType::kUint8));
+  if (n.type(index).elements() != saturating_multiply(rows, row_bytes))
+    return invalid("input {} is {}, and must hold {} rows of {} bytes", index, n.type(index), rows,
+                   row_bytes);
+  const Operand bytes = n.reshape(n.input(index), {rows * row_bytes, 1});
+  const Operand shifts = n.cast(n.scale(count_up(n, per_byte), static_cast<double>(bits)), DType::kUint8);
+  const Operand shifted = n.binary(ops::BinaryKind::kShiftRight, bytes, shifts);
+  const Operand quantized = n.binary(ops::BinaryKind::kAnd, shifted, n.number((1 << bits) - 1, bytes));
+  return part_of(n, n.reshape(quantized, {rows, row_bytes * per_byte}), 1, 0, columns);
+}
+
+// The real weights, as [outputs, blocks, block].
+Operand dequantized_blocks(OnnxNode& n, int64_t bits, const Shape& shape) {
+  const Shape per_block = {shape[0], shape[1], 1};
+  const ValueId quantized =
+      EW_TRY(n.reshape(unpacked(n, kPackedValues, bits, shape[0], shape[1] * shape[2]), shape));
+  const Operand scales = n.reshape(n.input(kBlockScales), per_block);
+  if (n.has(kBlockZeroPoints) && is_float(n.type(kBlockZeroPoints).dtype)) {  // they may be fractional
+    const Operand zero_points = n.reshape(n.input(kBlockZeroPoints), per_block);
+    return n.multiply(n.subtract(n.cast(quantized, n.type(kBlockScales).dtype), zero_points), scales);
+  }
+  const Operand zero_points =
+      n.has(kBlockZeroPoints) ? n.reshape(unpacked(n, kBlockZeroPoints, bits, shape[0], shape[1]), per_block)
+                              : filled(n, 1 << (bits - 1), {DType::kUint8, per_block});
+  return n.add(ops::Dequantize{}, {quantized, scales, zero_points});
+}
+
+Operand lower_matmul_n_bits(OnnxNode& n) {
+  n.ignore({"accuracy_level"});  // only permits a less precise product
+  const int64_t depth = EW_TRY(n.integer("K")), outputs = EW_TRY(n.integer("N")),
+                block = EW_TRY(n.integer("block_size")), bits = n.integer("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8) return unsupported("weights of {} bits are not supported", bits);
+  if (n.has(kBlockIndices)) return unsupported("g_idx is not supported");
+  for (const int64_t size : {depth, outputs, block}) {
+    if (size < 1 || size > kMaxElements) return invalid("the K, N or block_size is {}", size);
+  }
+  if (block * bits % 8 != 0) return invalid("a block of {} does not fill whole bytes", block);
+  EW_TRY(ops::expect_float(n.type()));
+  EW_TRY(ops::expect_dtype(n.type(kBlockScales), n.type().dtype));
+  const ValueId blocks = EW_TRY(dequantized_blocks(n, bits, {outputs, divide_up(depth, block), block}));
+  const Operand weights = part_of(n, n.reshape(blocks, {outputs, round_up(depth, block)}), 1, 0, depth);
+  const Operand bias = n.has(kPackedBias) ? n.input(kPackedBias) : filled(n, 0, {n.type().dtype, {outputs}});
+  return n.add(ops::Conv{}, {n.input(), weights, bias});
+}
+
 constexpr OnnxOperator kLinear[] = {
     {"BatchNormalization", {5, 5}, lower_batch_normalization, "not in training mode"},
     {"Conv", {2, 3}, lower_conv, "1-D and 2-D"},
+    {"ConvTranspose",
+     {2, 3},
+     lower_conv_transpose,
+     "1-D and 2-D; no auto_pad where the stride exceeds the window, and no output_shape a whole stride past "
+     "it"},
     {"Gemm", {2, 3}, lower_gemm},
     {"MatMul", {2, 2}, lower_matmul},
+    {"com.microsoft.MatMulNBits",
+     {3, 6},
+     lower_matmul_n_bits,
+     "2, 4 and 8 bits, without g_idx; it runs in float32"},
 };
 
 }  // namespace

@@ -84,9 +84,7 @@ Operand lower_gather(OnnxNode& n) {
 
 // A negative pad removes elements, before anything is added.
 Operand lower_pad(OnnxNode& n) {
-  ops::Pad pad{Shape(n.rank()), Shape(n.rank())};
-  if (const std::string mode = n.text("mode", "constant"); !parse_name(mode, pad.mode))
-    return invalid("there is no mode '{}'", mode);
+  ops::Pad pad{Shape(n.rank()), Shape(n.rank()), EW_TRY(n.choice("mode", ops::PadMode::kConstant))};
   const Shape pads = EW_TRY(n.integers_from("pads", 1));
   const Axes axes = n.has(3) ? EW_TRY(resolve_axes(EW_TRY(n.constant_integers(3)), n.rank()))
                              : ops::identity_order(n.rank());

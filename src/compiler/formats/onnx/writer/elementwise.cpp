@@ -3,7 +3,7 @@
 
 #include "compiler/formats/onnx/tensors.h"
 #include "compiler/formats/onnx/writer/writer.h"
-#include "compiler/graph/fp16.h"
+#include "compiler/graph/passes.h"
 
 namespace edgewise::formats {
 namespace {
