@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "host/text_file.h"
-#include "targets/devices/shell_route.h"
+#include "targets/devices/remote_shell.h"
 
 namespace edgewise {
 namespace {
@@ -28,58 +28,50 @@ std::string serials_of(const std::vector<AdbEntry>& entries) {
   return entries.empty() ? "none" : join(entries, [](const AdbEntry& entry) { return entry.serial; });
 }
 
-class AdbRoute : public ShellRoute {
- public:
-  AdbRoute(std::string serial, const DeviceSettings& settings)
-      : ShellRoute(settings), serial_(std::move(serial)) {}
+bool is_over_tcp(const std::string& serial) {
+  const Result<Endpoint> endpoint = Endpoint::parse(serial);
+  return endpoint.ok() && !endpoint->port.empty();
+}
 
-  bool is_adb() const override { return true; }
+Result<std::string> state_of(const std::string& serial, const DeviceSettings& settings) {
+  for (const AdbEntry& entry : EW_TRY(adb_entries(settings))) {
+    if (entry.serial == serial) return entry.state;
+  }
+  return std::string();
+}
 
- private:
+// `adb connect` exits with 0 when it fails, so only the state afterwards counts.
+Result<void> make_ready(const std::string& serial, const DeviceSettings& settings) {
+  std::string found = EW_TRY(state_of(serial, settings)), said;
+  if (is_over_tcp(serial) && found.empty()) {
+    said = EW_TRY(ask_adb(settings, {"connect", serial}));
+    found = EW_TRY(state_of(serial, settings));
+  }
+  if (found == "device") return {};
+  if (found == "unauthorized")
+    return device_failure("it has not authorized this computer").hint("unlock it, and allow USB debugging");
+  if (!found.empty()) return device_failure("adb says that it is {}", found);
+  if (!said.empty()) return device_failure("{}", trim_blanks(said));
+  const std::vector<AdbEntry> entries = EW_TRY(adb_entries(settings));
+  return device_failure("adb has no such device").hint("attached: {}", serials_of(entries));
+}
+
+Result<RemoteShell> try_adb_shell(const std::string& serial, const DeviceSettings& settings) {
+  if (const Result<void> ready = make_ready(serial, settings); !ready.ok()) return ready.error().transient();
+  const double silence = settings.silence_limit;
+  return RemoteShell::open(adb_client(settings).with({"-s", serial, "shell", "-T", "sh"}), silence, silence);
+}
+
+Route adb_route(const std::string& serial, const DeviceSettings& settings) {
   // The server does not notice that a TCP link has died, and would go on using it.
-  Result<RemoteShell> open_shell() override {
-    Result<RemoteShell> shell = try_shell();
-    if (shell.ok() || !is_over_tcp() || !ask_adb(settings(), {"disconnect", serial_}).ok()) return shell;
-    return try_shell();
-  }
-
-  Result<RemoteShell> try_shell() const {
-    if (const Result<void> ready = make_ready(); !ready.ok()) return ready.error().transient();
-    const double silence = settings().silence_limit;
-    return RemoteShell::open(adb_client(settings()).with({"-s", serial_, "shell", "-T", "sh"}), silence,
-                             silence);
-  }
-
-  bool is_over_tcp() const {
-    const Result<Endpoint> endpoint = Endpoint::parse(serial_);
-    return endpoint.ok() && !endpoint->port.empty();
-  }
-
-  Result<std::string> state() const {
-    for (const AdbEntry& entry : EW_TRY(adb_entries(settings()))) {
-      if (entry.serial == serial_) return entry.state;
-    }
-    return std::string();
-  }
-
-  // `adb connect` exits with 0 when it fails, so only the state afterwards counts.
-  Result<void> make_ready() const {
-    std::string found = EW_TRY(state()), said;
-    if (is_over_tcp() && found.empty()) {
-      said = EW_TRY(ask_adb(settings(), {"connect", serial_}));
-      found = EW_TRY(state());
-    }
-    if (found == "device") return {};
-    if (found == "unauthorized")
-      return device_failure("it has not authorized this computer").hint("unlock it, and allow USB debugging");
-    if (!found.empty()) return device_failure("adb says that it is {}", found);
-    if (!said.empty()) return device_failure("{}", trim_blanks(said));
-    const std::vector<AdbEntry> entries = EW_TRY(adb_entries(settings()));
-    return device_failure("adb has no such device").hint("attached: {}", serials_of(entries));
-  }
-
-  std::string serial_;
-};
+  Route route = shell_route(settings, [serial, settings] {
+    Result<RemoteShell> shell = try_adb_shell(serial, settings);
+    if (shell.ok() || !is_over_tcp(serial) || !ask_adb(settings, {"disconnect", serial}).ok()) return shell;
+    return try_adb_shell(serial, settings);
+  });
+  route.is_adb = true;
+  return route;
+}
 
 Result<bool> has_soc_and_abi(const AdbEntry& entry, const DeviceSettings& settings) {
   if (settings.soc.empty() && settings.abi.empty()) return true;
@@ -92,14 +84,14 @@ Result<bool> has_soc_and_abi(const AdbEntry& entry, const DeviceSettings& settin
          (settings.abi.empty() || std::any_of(fields.begin() + 1, fields.end(), is_the_abi));
 }
 
-Result<std::vector<NamedRoute>> choose_adb_routes(bool wants_all, const DeviceSettings& settings) {
+Result<Routes> choose_adb_routes(bool wants_all, const DeviceSettings& settings) {
   const std::vector<AdbEntry> entries = EW_TRY(adb_entries(settings));
   const bool is_narrowed = !settings.soc.empty() || !settings.abi.empty();
-  std::vector<NamedRoute> routes;
+  Routes routes;
   for (const AdbEntry& entry : entries) {
     // One that is not ready cannot say what it is. Where any will do, it gets to say what is wrong.
     if (is_narrowed && (entry.state != "device" || !EW_TRY(has_soc_and_abi(entry, settings)))) continue;
-    routes.push_back({"adb://" + entry.serial, std::make_shared<AdbRoute>(entry.serial, settings)});
+    routes.emplace_back(adb_route(entry.serial, settings)).name = "adb://" + entry.serial;
   }
   if (routes.empty()) {
     return device_failure("no device {}is attached", is_narrowed ? "with that SoC and ABI " : "")
@@ -125,11 +117,11 @@ Result<std::vector<AdbEntry>> adb_entries(const DeviceSettings& settings) {
   return entries;
 }
 
-Result<std::vector<NamedRoute>> adb_routes(std::string_view location, const DeviceSettings& settings) {
+Result<Routes> adb_routes(std::string_view location, const DeviceSettings& settings) {
   if (location.empty() || location == "*") return choose_adb_routes(location == "*", settings);
   if (!settings.soc.empty())
     return invalid("a serial and a SoC each choose a device").hint("give one of them");
-  return std::vector<NamedRoute>{{"", std::make_shared<AdbRoute>(std::string(location), settings)}};
+  return Routes{adb_route(std::string(location), settings)};
 }
 
 }  // namespace edgewise

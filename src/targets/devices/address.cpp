@@ -13,7 +13,7 @@ namespace {
 
 struct DeviceKind {
   std::string_view scheme;  // a whole address, or the start of one where it ends in "://"
-  Result<std::vector<NamedRoute>> (*routes)(std::string_view place, const DeviceSettings& settings);
+  Result<Routes> (*routes)(std::string_view place, const DeviceSettings& settings);
 };
 
 constexpr DeviceKind kDeviceKinds[] = {
@@ -106,7 +106,7 @@ Result<ResolvedAddress> resolve_device(const std::string& address, const DeviceC
   return to;
 }
 
-Result<std::vector<NamedRoute>> routes_for(const ResolvedAddress& to) {
+Result<Routes> routes_for(const ResolvedAddress& to) {
   const DeviceKind& kind = *kind_of(to.address);
   return kind.routes(to.address.substr(kind.scheme.size()), to.settings);
 }
@@ -123,9 +123,9 @@ Result<std::vector<std::shared_ptr<Device>>> open_devices(const std::string& add
                                                           std::span<const NamedDevice> project) {
   const ResolvedAddress to = EW_TRY(resolve_device(address, flags, project));
   const std::string bare = address.substr(0, address.find('?'));
-  std::vector<NamedRoute> routes = EW_TRY(routes_for(to).within("device '{}'", address));
+  Routes routes = EW_TRY(routes_for(to).within("device '{}'", address));
   std::vector<std::shared_ptr<Device>> devices;
-  for (NamedRoute& route : routes) {
+  for (Route& route : routes) {
     route.resolved_address =
         fmt::format("{} {} {}", to.address, route.name, fmt::join(to.settings.launcher, " "));
     if (to.address != bare && names_several(to.address)) route.name = fmt::format("{} {}", bare, route.name);
@@ -135,10 +135,10 @@ Result<std::vector<std::shared_ptr<Device>>> open_devices(const std::string& add
   return devices;
 }
 
-Result<std::shared_ptr<Route>> route_to(const std::string& address) {
+Result<Route> route_to(const std::string& address) {
   const ResolvedAddress to = EW_TRY(resolve_device(address, {}, {}));
   if (names_several(to.address)) return invalid("'{}' is not the address of one device", address);
-  return EW_TRY(routes_for(to))[0].route;
+  return EW_TRY(routes_for(to))[0];
 }
 
 Result<bool> is_device_address(std::string_view text) {

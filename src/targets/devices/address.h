@@ -23,7 +23,7 @@ Result<std::string> resolve_address(const std::string& address, const DeviceChoi
                                     std::span<const NamedDevice> project);
 
 // For one device, without starting a runner there.
-Result<std::shared_ptr<Route>> route_to(const std::string& address);
+Result<Route> route_to(const std::string& address);
 
 // Whether the text is an address, and not the name of a device. Refuses text that holds a password.
 Result<bool> is_device_address(std::string_view text);

@@ -11,46 +11,25 @@
 namespace edgewise {
 namespace {
 
-class ClusterRoute : public Route {
- public:
-  ClusterRoute(std::string device, double timeout) : device_(std::move(device)), timeout_(timeout) {}
-
-  bool is_remote() const override { return true; }
-
-  Result<StartedRunner> start(Traffic& /*traffic*/) override {
-    std::unique_ptr<Process> tunnel =
-        EW_TRY(Process::start(python_launch({"-m", "edgewise._tunnel", device_})));
-    const Result<RunnerInfo> info = read_info(*tunnel);
-    if (!info.ok()) return info.error().transient(was_reached_);
-    was_reached_ = true;
-    return StartedRunner{std::move(tunnel), *info};
+// The relay first sends a RunnerInfo, after its size. Nothing follows until the host sends a request.
+Result<RunnerInfo> read_info(Process& tunnel, double timeout) {
+  std::string text;
+  for (const Stopwatch watch; tunnel.read_output(text, 1);) {
+    uint32_t size = 0;
+    if (text.size() >= sizeof size) std::memcpy(&size, text.data(), sizeof size);
+    if (size > 0 && text.size() >= sizeof size + size)
+      return Serializer::decode<RunnerInfo>(bytes_of(text).subspan(sizeof size));
+    if (watch.seconds() > timeout)
+      return device_failure("the cluster did not grant it in {:g} s", timeout)
+          .hint("try later, or raise --lock-wait");
   }
-
- private:
-  // The relay first sends a RunnerInfo, after its size. Nothing follows until the host sends a request.
-  Result<RunnerInfo> read_info(Process& tunnel) const {
-    std::string text;
-    for (const Stopwatch watch; tunnel.read_output(text, 1);) {
-      uint32_t size = 0;
-      if (text.size() >= sizeof size) std::memcpy(&size, text.data(), sizeof size);
-      if (size > 0 && text.size() >= sizeof size + size)
-        return Serializer::decode<RunnerInfo>(bytes_of(text).subspan(sizeof size));
-      if (watch.seconds() > timeout_)
-        return device_failure("the cluster did not grant it in {:g} s", timeout_)
-            .hint("try later, or raise --lock-wait");
-    }
-    tunnel.stop();
-    return device_failure("{}", tunnel.stderr_tail());
-  }
-
-  std::string device_;
-  double timeout_;
-  bool was_reached_ = false;
-};
+  tunnel.stop();
+  return device_failure("{}", tunnel.stderr_tail());
+}
 
 }  // namespace
 
-Result<std::vector<NamedRoute>> cluster_routes(std::string_view location, const DeviceSettings& settings) {
+Result<Routes> cluster_routes(std::string_view location, const DeviceSettings& settings) {
   if (location.empty())
     return invalid("it names no device").hint("write cluster://NAME, for the resource edgewise:NAME");
   if (!settings.soc.empty() || !settings.abi.empty() || !settings.launcher.empty())
@@ -58,13 +37,21 @@ Result<std::vector<NamedRoute>> cluster_routes(std::string_view location, const 
         .hint("put them in its node's devices file");
   EW_TRY(kClusterExtra.check());
   const double timeout = settings.lock_wait + settings.silence_limit;
-  return std::vector<NamedRoute>{{"", std::make_shared<ClusterRoute>(std::string(location), timeout)}};
+  const Launch launch = python_launch({"-m", "edgewise._tunnel", std::string(location)});
+  const auto start = [launch, timeout,
+                      was_reached = false](Traffic& /*traffic*/) mutable -> Result<StartedRunner> {
+    std::unique_ptr<Process> tunnel = EW_TRY(Process::start(launch));
+    const Result<RunnerInfo> info = read_info(*tunnel, timeout);
+    if (!info.ok()) return info.error().transient(was_reached);
+    was_reached = true;
+    return StartedRunner{std::move(tunnel), *info};
+  };
+  return Routes{{.start = start, .is_remote = true}};
 }
 
 Result<void> relay_runner(const std::string& device) {
   Traffic traffic;
-  const std::shared_ptr<Route> route = EW_TRY(route_to(device));
-  const StartedRunner started = EW_TRY(route->start(traffic));
+  const StartedRunner started = EW_TRY(EW_TRY(route_to(device)).start(traffic));
   const Bytes info = Serializer::encode(started.info);
   const auto size = static_cast<uint32_t>(info.size());
   const Descriptor from_host(STDIN_FILENO), to_host(STDOUT_FILENO);

@@ -9,15 +9,13 @@ void pause_for(double seconds) { std::this_thread::sleep_for(std::chrono::durati
 
 }  // namespace
 
-Device::Device(const NamedRoute& route, DeviceSettings settings, Notice notice)
-    : name_(route.name),
-      resolved_address_(route.resolved_address),
-      route_(route.route),
+Device::Device(Route route, DeviceSettings settings, Notice notice)
+    : route_(std::move(route)),
       settings_(std::move(settings)),
       notice_(std::move(notice)),
       holder_(describe_holder()) {}
 
-Result<std::shared_ptr<Device>> Device::open(const NamedRoute& route, const DeviceSettings& settings,
+Result<std::shared_ptr<Device>> Device::open(const Route& route, const DeviceSettings& settings,
                                              Notice notice) {
   auto device = std::make_shared<Device>(route, settings, std::move(notice));
   const auto connect = [&] { return device->connect(); };
@@ -29,7 +27,7 @@ Result<void> Device::connect() {
   if (link_ && !link_->is_broken()) return {};
   link_.reset();
   ++starts_;
-  StartedRunner started = EW_TRY(route_->start(traffic_));
+  StartedRunner started = EW_TRY(route_.start(traffic_));
   const RunnerInfo& info = started.info;
   link_ = std::make_unique<Connection>(std::move(started.process), settings_.silence_limit, traffic_,
                                        progress_counter_);
@@ -92,7 +90,8 @@ Result<runner::Lease> Device::acquire_lease(Access access) {
     lease.holder.resize(std::min<size_t>(lease.holder.size(), 255));
     // Without a holder, the lock is changing hands.
     if (waited.seconds() >= settings_.lock_wait + (lease.holder.empty() ? 1 : 0)) {
-      return device_failure("{} is in use by {}", name_, lease.holder.empty() ? "another host" : lease.holder)
+      return device_failure("{} is in use by {}", name(),
+                            lease.holder.empty() ? "another host" : lease.holder)
           .hint("try later, or raise --lock-wait");
     }
     if (!lease.holder.empty() && std::exchange(announced, lease.holder) != lease.holder)

@@ -26,23 +26,23 @@ enum class Access {
 class Device {
  public:
   // Connects. `notice` hears of waits and reconnections.
-  static Result<std::shared_ptr<Device>> open(const NamedRoute& route, const DeviceSettings& settings,
+  static Result<std::shared_ptr<Device>> open(const Route& route, const DeviceSettings& settings,
                                               Notice notice);
 
-  Device(const NamedRoute& route, DeviceSettings settings, Notice notice);
+  Device(Route route, DeviceSettings settings, Notice notice);
 
-  const std::string& name() const { return name_; }
+  const std::string& name() const { return route_.name; }
   // The name without its address's options.
-  std::string base_name() const { return name_.substr(0, name_.find('?')); }
-  const std::string& resolved_address() const { return resolved_address_; }
-  bool is_remote() const { return route_->is_remote(); }
+  std::string base_name() const { return name().substr(0, name().find('?')); }
+  const std::string& resolved_address() const { return route_.resolved_address; }
+  bool is_remote() const { return route_.is_remote; }
   // An emulator's results are its CPU's, but its times and memory are not.
   bool is_emulated() const { return runner_.is_emulated; }
   // The command that runs a program of the runner's ABI. Empty unless the device is emulated.
   std::vector<std::string> emulator() const {
     return is_emulated() ? runner_.launcher : std::vector<std::string>();
   }
-  bool is_over_adb() const { return route_->is_adb(); }
+  bool is_over_adb() const { return route_.is_adb; }
   double step_limit() const { return settings_.step_limit; }
   const runner::Machine& machine() const { return machine_; }
   const Hash& runner_key() const { return runner_.key; }
@@ -50,9 +50,11 @@ class Device {
   const Traffic& traffic() const { return traffic_; }
 
   // Fails once the device has been given up.
-  Result<void> check_not_lost() const { return loss_ ? loss_->within("device '{}'", name_) : Result<void>(); }
+  Result<void> check_not_lost() const {
+    return loss_ ? loss_->within("device '{}'", name()) : Result<void>();
+  }
   // Passes a note about this device to the user.
-  void notify(std::string_view note) const { notice_(fmt::format("{}: {}", name_, note)); }
+  void notify(std::string_view note) const { notice_(fmt::format("{}: {}", name(), note)); }
 
   // Takes the lock and does the work. After a transient failure it reconnects if need be, and calls `work`
   // again, which should keep what it has finished. Engines must be gone before the next call, which may
@@ -76,8 +78,7 @@ class Device {
   Result<runner::Lease> acquire_lease(Access access);
   Result<void> retry(const std::function<Result<void>()>& attempt);
 
-  std::string name_, resolved_address_;
-  std::shared_ptr<Route> route_;
+  Route route_;
   DeviceSettings settings_;
   Notice notice_;
   std::string holder_;  // how the lock's other users see this host

@@ -8,33 +8,22 @@
 namespace edgewise {
 namespace {
 
-class LocalRoute : public Route {
- public:
-  LocalRoute(Path runner, std::vector<std::string> emulator)
-      : runner_(std::move(runner)), emulator_(std::move(emulator)) {}
-
-  Result<StartedRunner> start(Traffic& /*traffic*/) override {
-    std::unique_ptr<Process> process = EW_TRY(Process::start(
-        Launch{.argv = emulator_, .errors = Launch::Stderr::kInherited}.with({runner_.string()})));
-    const FileBytes file = EW_TRY(FileBytes::open(runner_));
-    return StartedRunner{
-        std::move(process),
-        {.key = Hash::of(file.bytes()), .is_emulated = !emulator_.empty(), .launcher = emulator_}};
-  }
-
- private:
-  Path runner_;
-  std::vector<std::string> emulator_;
-};
-
 // A runner on this machine, under an emulator or none. It is a process of its own even here, so that memory
 // is measured as on a device and a crash is an error like any other.
-Result<std::vector<NamedRoute>> host_route(std::string_view abi, const std::vector<std::string>& emulator,
-                                           const DeviceSettings& settings) {
+Result<Routes> host_route(std::string_view abi, const std::vector<std::string>& emulator,
+                          const DeviceSettings& settings) {
   if (!settings.soc.empty() || !settings.abi.empty() || !settings.launcher.empty())
     return cannot_apply("--soc, --abi and --launcher");
   const Path runner = EW_TRY(device_program(abi));
-  return std::vector<NamedRoute>{{"", std::make_shared<LocalRoute>(runner, emulator)}};
+  const auto start = [runner, emulator](Traffic& /*traffic*/) -> Result<StartedRunner> {
+    std::unique_ptr<Process> process = EW_TRY(Process::start(
+        Launch{.argv = emulator, .errors = Launch::Stderr::kInherited}.with({runner.string()})));
+    const FileBytes file = EW_TRY(FileBytes::open(runner));
+    return StartedRunner{
+        std::move(process),
+        {.key = Hash::of(file.bytes()), .is_emulated = !emulator.empty(), .launcher = emulator}};
+  };
+  return Routes{{start}};
 }
 
 struct Architecture {
@@ -82,13 +71,13 @@ Result<Path> device_program(std::string_view abi, std::string_view program) {
                          : fmt::format("in edgewise's source folder, scripts/build {} makes it", abi));
 }
 
-Result<std::vector<NamedRoute>> local_routes(std::string_view /*location*/, const DeviceSettings& settings) {
+Result<Routes> local_routes(std::string_view /*location*/, const DeviceSettings& settings) {
   return host_route(runner::kOwnAbi, {}, settings);
 }
 
 // qemu://CPU: a runner under qemu's user-mode emulation of that CPU, which may carry qemu's options, as in
 // cortex-a15,neon=off. It shows which kernels the CPU gets and what they compute, and nothing about speed.
-Result<std::vector<NamedRoute>> qemu_routes(std::string_view location, const DeviceSettings& settings) {
+Result<Routes> qemu_routes(std::string_view location, const DeviceSettings& settings) {
   const std::string cpu(location.substr(0, location.find(',')));
   const auto [abi, emulator] = architecture_of(cpu);
   EW_TRY(require_cpu(emulator, cpu, settings.silence_limit));

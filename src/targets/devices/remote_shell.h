@@ -4,6 +4,7 @@
 
 #include "host/process.h"
 #include "host/shell.h"
+#include "targets/devices/route.h"
 
 namespace edgewise {
 
@@ -41,5 +42,11 @@ class RemoteShell {
   std::string sentinel_, received_;
   bool has_head_ = false;
 };
+
+// Any route that gives a shell. It asks what the device is, finds a folder where the runner can run, and
+// sends the runner unless a whole one is there. The device needs sh, mkdir, cat, chmod, mv, rm, wc, and head
+// or dd.
+// An error of `open_shell` is transient unless trying again would be useless, as with a wrong password.
+Route shell_route(const DeviceSettings& settings, std::function<Result<RemoteShell>()> open_shell);
 
 }  // namespace edgewise

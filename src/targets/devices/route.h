@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 
 #include "base/serializer.h"
 #include "host/process.h"
@@ -30,21 +31,14 @@ struct StartedRunner {
   RunnerInfo info;
 };
 
-class Route {
- public:
-  virtual ~Route() = default;
-
-  virtual bool is_remote() const { return false; }
-  virtual bool is_adb() const { return false; }
-  // An error is transient where the device has been reached before, and may come back.
-  virtual Result<StartedRunner> start(Traffic& traffic) = 0;
-};
-
-struct NamedRoute {
-  std::string name;  // empty for the address as the user wrote it
-  std::shared_ptr<Route> route;
+struct Route {
+  // Starts a runner. An error is transient where the device has been reached before, and may come back.
+  std::function<Result<StartedRunner>(Traffic& traffic)> start;
+  bool is_remote = false, is_adb = false;
+  std::string name;              // empty for the address as the user wrote it
   std::string resolved_address;  // what the name stands for, which tells two devices of one name apart
 };
+using Routes = std::vector<Route>;
 
 // For an option that a kind of device cannot take. It would change what is measured, so it is never ignored.
 inline Error cannot_apply(std::string_view options) {
@@ -53,11 +47,11 @@ inline Error cannot_apply(std::string_view options) {
 }
 
 // `location` is what follows "://", and usually names one device. These functions start no runner.
-Result<std::vector<NamedRoute>> local_routes(std::string_view location, const DeviceSettings& settings);
-Result<std::vector<NamedRoute>> qemu_routes(std::string_view location, const DeviceSettings& settings);
-Result<std::vector<NamedRoute>> ssh_routes(std::string_view location, const DeviceSettings& settings);
-Result<std::vector<NamedRoute>> adb_routes(std::string_view location, const DeviceSettings& settings);
-Result<std::vector<NamedRoute>> cluster_routes(std::string_view location, const DeviceSettings& settings);
+Result<Routes> local_routes(std::string_view location, const DeviceSettings& settings);
+Result<Routes> qemu_routes(std::string_view location, const DeviceSettings& settings);
+Result<Routes> ssh_routes(std::string_view location, const DeviceSettings& settings);
+Result<Routes> adb_routes(std::string_view location, const DeviceSettings& settings);
+Result<Routes> cluster_routes(std::string_view location, const DeviceSettings& settings);
 
 struct AdbEntry {
   std::string serial, state;  // "device" when it is ready

@@ -1,4 +1,4 @@
-#include "targets/devices/shell_route.h"
+#include "targets/devices/remote_shell.h"
 
 #include <algorithm>
 
@@ -14,7 +14,8 @@ namespace {
 constexpr std::string_view kPreamble =
     R"sh(umask 077; unset CDPATH; start=$PWD; own=edgewise-$(id -u 2>&-); draft=; )sh"
     R"sh(trap '[ -z "$draft" ] || rm -f "$draft"' EXIT; trap exit HUP INT PIPE TERM; )sh"
-    R"sh(enter() { cd "$start"; [ ! -L "$1/$own" ] && [ -O "$1/$own" ] && cd "$1/$own" && [ ! -L store ]; })sh";
+    R"sh(enter() { cd "$start"; [ ! -L "$1/$own" ] && [ -O "$1/$own" ] && )sh"
+    R"sh(cd "$1/$own" && [ ! -L store ]; })sh";
 
 struct Platform {
   std::string abi, soc;  // the ABI is empty where we have no runner for it
@@ -148,33 +149,43 @@ bool is_emulation(const Platform& platform, std::string_view abi, const std::vec
          });
 }
 
-}  // namespace
-
-Result<StartedRunner> ShellRoute::start(Traffic& traffic) {
-  Result<RemoteShell> shell = open_shell();
-  if (!shell.ok()) return shell.error().transient(was_reached_ && shell.error().is_transient());
-  was_reached_ = true;
-  EW_TRY(shell->ask(kPreamble));
-  const Platform platform = EW_TRY(probe_platform(*shell));
-  const std::string abi = settings_.abi.empty() ? platform.abi : settings_.abi;
+// `trusts_stored_runner` is false after the check of a stored runner never came back.
+Result<StartedRunner> start_in(RemoteShell& shell, const DeviceSettings& settings, bool& trusts_stored_runner,
+                               Traffic& traffic) {
+  EW_TRY(shell.ask(kPreamble));
+  const Platform platform = EW_TRY(probe_platform(shell));
+  const std::string abi = settings.abi.empty() ? platform.abi : settings.abi;
   if (abi.empty()) {
     return device_failure("there is no runner for its processor, '{}'", platform.kernel_abi)
         .hint("if it can run x86_64, aarch64 or armv7 programs, name that with --abi");
   }
 
   const Path file = EW_TRY(device_program(abi));
-  const Installer installer(*shell, EW_TRY(FileBytes::open(file)), settings_);
-  const bool is_there = std::exchange(trusts_stored_runner_, false) && EW_TRY(installer.find());
+  const Installer installer(shell, EW_TRY(FileBytes::open(file)), settings);
+  const bool is_there = std::exchange(trusts_stored_runner, false) && EW_TRY(installer.find());
   if (!is_there) EW_TRY(installer.install(traffic));
-  trusts_stored_runner_ = true;
+  trusts_stored_runner = true;
 
   std::vector<std::string> folders = EW_TRY(installer.folders());
   const std::string folder = folders[0];
   std::erase(folders, folder);
-  std::unique_ptr<Process> process = EW_TRY(shell->exec_last(installer.command()));
+  std::unique_ptr<Process> process = EW_TRY(shell.exec_last(installer.command()));
   return StartedRunner{std::move(process),
                        {installer.key(), folder, folders, platform.soc,
-                        is_emulation(platform, abi, settings_.launcher), settings_.launcher}};
+                        is_emulation(platform, abi, settings.launcher), settings.launcher}};
+}
+
+}  // namespace
+
+Route shell_route(const DeviceSettings& settings, std::function<Result<RemoteShell>()> open_shell) {
+  const auto start = [settings, open_shell = std::move(open_shell), was_reached = false,
+                      trusts_stored_runner = true](Traffic& traffic) mutable -> Result<StartedRunner> {
+    Result<RemoteShell> shell = open_shell();
+    if (!shell.ok()) return shell.error().transient(was_reached && shell.error().is_transient());
+    was_reached = true;
+    return start_in(*shell, settings, trusts_stored_runner, traffic);
+  };
+  return {.start = start, .is_remote = true};
 }
 
 }  // namespace edgewise

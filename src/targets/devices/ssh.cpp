@@ -9,7 +9,7 @@
 #include "base/environment.h"
 #include "host/text_file.h"
 #include "targets/devices/local.h"
-#include "targets/devices/shell_route.h"
+#include "targets/devices/remote_shell.h"
 
 namespace edgewise {
 namespace {
@@ -30,10 +30,10 @@ Error with_ssh_hint(const Error& error) {
   return error;
 }
 
-class SshRoute : public ShellRoute {
+class SshClient {
  public:
-  SshRoute(const std::string& user, Endpoint endpoint, const DeviceSettings& settings)
-      : ShellRoute(settings), host_(std::move(endpoint.host)) {
+  SshClient(const std::string& user, Endpoint endpoint, const DeviceSettings& settings)
+      : settings_(settings), host_(std::move(endpoint.host)) {
     const auto add = [&](const char* flag, const std::string& value) {
       if (!value.empty()) client_ = client_.with({flag, value});
     };
@@ -49,17 +49,17 @@ class SshRoute : public ShellRoute {
     add("-o", fmt::format("ServerAliveInterval={:.0f}", seconds));
   }
 
- private:
-  Result<RemoteShell> open_shell() override {
+  // Opens a shell on the device.
+  Result<RemoteShell> operator()() {
     if (!is_on_path("ssh"))
       return device_failure("ssh is not installed").hint("install the package openssh-client");
-    Launch launch = settings().password_variable.empty() ? client_ : EW_TRY(client_with_password());
+    Launch launch = settings_.password_variable.empty() ? client_ : EW_TRY(client_with_password());
     if (avoids_master_) launch = launch.with({"-o", "ControlPath=none"});
     // At a terminal, ssh may be waiting for its user to type.
     constexpr double kTypingSeconds = 120;
     const bool may_prompt =
         launch.variables.empty() && Descriptor(::open("/dev/tty", O_RDWR | O_CLOEXEC)).is_open();
-    const double silence = settings().silence_limit;
+    const double silence = settings_.silence_limit;
     Result<RemoteShell> shell = RemoteShell::open(launch.with({"--", host_, "sh"}),
                                                   silence + 2 + (may_prompt ? kTypingSeconds : 0), silence);
     if (shell.ok()) return shell;
@@ -67,13 +67,14 @@ class SshRoute : public ShellRoute {
     return std::exchange(avoids_master_, !avoids_master_) ? shell.error() : with_ssh_hint(shell.error());
   }
 
+ private:
   Result<Launch> client_with_password() const {
-    if (!environment_value(settings().password_variable.c_str()))
+    if (!environment_value(settings_.password_variable.c_str()))
       return invalid("the variable that --password-env names is not set")
           .hint("give its name, not its value");
     // Prompts name the host as the user's config resolves it.
     std::string prompted = host_;
-    const std::string config = EW_TRY(output_of(client_.with({"-G", "--", host_}), settings().silence_limit));
+    const std::string config = EW_TRY(output_of(client_.with({"-G", "--", host_}), settings_.silence_limit));
     for (const std::string_view key : {"hostname ", "hostkeyalias "}) {
       for (const std::string_view line : split_lines(config)) {
         if (line.starts_with(key)) prompted = line.substr(key.size());
@@ -82,11 +83,12 @@ class SshRoute : public ShellRoute {
     const Path program = EW_TRY(beside_program("edgewise"));
     Launch launch = client_.with({"-o", "BatchMode=no", "-o", "NumberOfPasswordPrompts=1"});
     launch.variables = {"SSH_ASKPASS=" + program.string(), "SSH_ASKPASS_REQUIRE=force",
-                        fmt::format("{}={}", kPasswordVariable, settings().password_variable),
+                        fmt::format("{}={}", kPasswordVariable, settings_.password_variable),
                         fmt::format("{}={}", kPasswordHost, prompted)};
     return launch;
   }
 
+  DeviceSettings settings_;
   std::string host_;
   bool avoids_master_ = false;
   Launch client_{{"ssh", "-T", "-x", "-e", "none"}};
@@ -107,7 +109,7 @@ std::optional<int> answer_ssh_prompt(const char* prompt) {
   return is_ours && password && std::puts(password) >= 0 ? 0 : 1;
 }
 
-Result<std::vector<NamedRoute>> ssh_routes(std::string_view location, const DeviceSettings& settings) {
+Result<Routes> ssh_routes(std::string_view location, const DeviceSettings& settings) {
   if (!settings.soc.empty()) return cannot_apply("--soc");
   const size_t at = location.rfind('@');
   const std::string user(location.substr(0, at == std::string_view::npos ? 0 : at));
@@ -116,7 +118,7 @@ Result<std::vector<NamedRoute>> ssh_routes(std::string_view location, const Devi
     return invalid("'{}' is not the name of a user", user);
   if (location.ends_with('/')) location.remove_suffix(1);
   const Endpoint endpoint = EW_TRY(Endpoint::parse(location.substr(at + 1)));
-  return std::vector<NamedRoute>{{"", std::make_shared<SshRoute>(user, endpoint, settings)}};
+  return Routes{shell_route(settings, SshClient(user, endpoint, settings))};
 }
 
 }  // namespace edgewise
