@@ -19,6 +19,31 @@ TEST(Serializer, CarriesTensorsOfAnyShape) {
   }
 }
 
+TEST(Serializer, WritesAPlainStructAsItsMembersInOrder) {
+  struct Plain {
+    uint8_t first;
+    std::array<uint8_t, 2> pair;
+    std::optional<uint8_t> maybe;
+    Done nothing;
+    std::string text;
+  };
+  const Bytes bytes = Serializer::encode(Plain{7, {8, 9}, 5, {}, "a"});
+  EXPECT_EQ(text_of(bytes), std::string_view("\7\10\11\1\5\1\0\0\0\0\0\0\0a", 14));
+  EXPECT_EQ(must(Serializer::decode<Plain>(bytes)).text, "a");
+}
+
+TEST(Requests, DispatchFindsTheTypeOfAKind) {
+  const auto is_run = [](MessageKind kind) {
+    bool found = false;
+    Requests::dispatch(kind,
+                       [&]<class Request>(const Request*) { found = std::is_same_v<Request, runner::Run>; });
+    return found;
+  };
+  EXPECT_TRUE(is_run(Requests::kind_of<runner::Run>()));
+  EXPECT_FALSE(is_run(Requests::kind_of<Load>()));
+  EXPECT_FALSE(Requests::dispatch(MessageKind::kReply, [](const auto*) {}));
+}
+
 template <class Message>
 void expect_damage_to_be_contained(const Message& message) {
   const std::vector<std::byte> whole = Serializer::encode(message);
