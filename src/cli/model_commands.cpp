@@ -156,12 +156,12 @@ Action eval_command(OptionTable& options) {
     if (!command->detections.empty()) {
       const DetectionResults results = EW_TRY(score_detections(*command));
       EW_TRY(console.print(results));
-      return outcome_if(!results.scores.score_check.falls_short);
+      return outcome_if(!results.scores.score_check.is_below_expected);
     }
     const ResultList<EvalResults> list = EW_TRY(run_eval(*command, console.observer()));
     EW_TRY(console.print(list, command->config.target.names_several_devices()));
     return outcome_if(std::ranges::none_of(list.results, [](const auto& row) {
-      return std::get<EvalResults>(row).scores.score_check.falls_short;
+      return std::get<EvalResults>(row).scores.score_check.is_below_expected;
     }));
   };
 }

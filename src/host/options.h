@@ -97,18 +97,18 @@ class OptionTable {
 
   // Each of these takes a plain variable or a std::optional.
   Option& toggle(const std::string& name, const std::string& help, auto& value, bool when_on = true) {
-  return add_toggle(name, help, [&value, when_on](bool on) { value = on == when_on; });
-}
-Option& integer(const Name& name, auto& value, int64_t min, int64_t max = INT64_MAX) {
-  const auto store = [&value](int64_t number) { value = number; };
-  return add_integer(name, store, min, max);
-}
-Option& number(const Name& name, auto& value, double min, double max) {
-  const auto store = [&value](double number) { value = number; };
-  return add_number(name, store, min, max);
-}
+    return add_toggle(name, help, [&value, when_on](bool on) { value = on == when_on; });
+  }
+  Option& integer(const Name& name, auto& value, int64_t min, int64_t max = INT64_MAX) {
+    const auto store = [&value](int64_t number) { value = number; };
+    return add_integer(name, store, min, max);
+  }
+  Option& number(const Name& name, auto& value, double min, double max) {
+    const auto store = [&value](double number) { value = number; };
+    return add_number(name, store, min, max);
+  }
 
-Option& add_toggle(std::string name, std::string help, const std::function<void(bool)>& store);
+  Option& add_toggle(std::string name, std::string help, const std::function<void(bool)>& store);
   Option& text(Name name, std::string& value);
   Option& path(Name name, Path& value);
   Option& size(Name name, std::optional<int64_t>& bytes);

@@ -2,7 +2,7 @@
 
 namespace edgewise {
 
-std::string format_figure(double value) {
+std::string format_significant(double value) {
   return fmt::format("{:.{}f}", value, value >= 99.95 ? 0 : value >= 9.995 ? 1 : value >= 0.9995 ? 2 : 3);
 }
 
@@ -14,7 +14,7 @@ std::string format_bytes(int64_t bytes) {
     size /= 1000;
     prefixes.remove_prefix(1);
   }
-  return fmt::format("{} {}B", format_figure(size), prefixes[0]);
+  return fmt::format("{} {}B", format_significant(size), prefixes[0]);
 }
 
 }  // namespace edgewise

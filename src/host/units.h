@@ -14,6 +14,6 @@ inline std::string counted(int64_t count, std::string_view noun) {
 // "1.25 MB", in powers of 1000.
 std::string format_bytes(int64_t bytes);
 // Three significant digits, down to thousandths, and never an exponent.
-std::string format_figure(double value);
+std::string format_significant(double value);
 
 }  // namespace edgewise

@@ -77,7 +77,7 @@ std::string scores_text(const Scores& scores) {
 }  // namespace
 
 std::string as_text(const EvalResults& results) {
-  const Method& method = results.scores.method;
+  const EvaluationProtocol& method = results.scores.method;
   std::string text = run_text(results.run);
   if (method.preprocess) text += say("Preprocessing: {}", method.preprocess->describe());
   if (!method.task_settings.empty()) text += say("{}", method.task_settings);

@@ -13,8 +13,9 @@ std::string rounds_text(const Speed& speed) {
   if (speed.rounds.size() > 1) {
     const auto [quickest, slowest] = std::ranges::minmax(speed.rounds, {}, &RoundCost::median_ms);
     text += say("rounds   {}, with medians from {} to {} ms: {} in the first, {} in the last",
-                speed.rounds.size(), format_figure(quickest.median_ms), format_figure(slowest.median_ms),
-                format_figure(speed.rounds.front().median_ms), format_figure(speed.rounds.back().median_ms));
+                speed.rounds.size(), format_significant(quickest.median_ms),
+                format_significant(slowest.median_ms), format_significant(speed.rounds.front().median_ms),
+                format_significant(speed.rounds.back().median_ms));
   }
   if (const auto heat = speed.range_of(&runner::SensorReading::celsius))
     text += say("heat     {:.0f} C at first, {:.0f} at the end, {:.0f} at most", heat->first, heat->last,
@@ -28,15 +29,15 @@ std::string rounds_text(const Speed& speed) {
 std::string starts_text(std::span<const Start> starts) {
   const Start& first = starts[0];
   if (std::isnan(first.load_ms)) return "";
-  if (std::isnan(first.first_run_ms)) return say("load     {} ms", format_figure(first.load_ms));
-  std::string text =
-      say("load     {} ms (cache {}{}), then {} ms for the first run", format_figure(first.load_ms),
-          name_of(first.load.cache), first.load.is_tuned ? ", tuned" : "", format_figure(first.first_run_ms));
+  if (std::isnan(first.first_run_ms)) return say("load     {} ms", format_significant(first.load_ms));
+  std::string text = say("load     {} ms (cache {}{}), then {} ms for the first run",
+                         format_significant(first.load_ms), name_of(first.load.cache),
+                         first.load.is_tuned ? ", tuned" : "", format_significant(first.first_run_ms));
   for (const auto& [key, statistics] : first.backend.statistics) text += say("{}", statistics.text);
   if (starts.size() == 1) return text;
   const auto range = [&](double Start::*part) {
     const auto [fastest, slowest] = std::ranges::minmax(starts.subspan(1), {}, part);
-    return fmt::format("{} to {} ms", format_figure(fastest.*part), format_figure(slowest.*part));
+    return fmt::format("{} to {} ms", format_significant(fastest.*part), format_significant(slowest.*part));
   };
   return text + say("restarts {}, with loads of {} and first runs of {}", starts.size() - 1,
                     range(&Start::load_ms), range(&Start::first_run_ms));
@@ -61,7 +62,7 @@ std::string profile_text(const Profile& profile) {
         std::move(kind),
         fmt::format("{:.3f}", cost.ms),
         fmt::format("{:.1f}", profile.total.ms > 0 ? 100 * cost.ms / profile.total.ms : 0),
-        cost.macs ? format_figure(static_cast<double>(cost.macs) / 1e6) : "",
+        cost.macs ? format_significant(static_cast<double>(cost.macs) / 1e6) : "",
         cost.macs ? fmt::format("{:.1f}", cost.gmacs_per_second()) : "",
         std::move(kernel)};
   };
@@ -87,13 +88,14 @@ std::string run_text(const RunInfo& run) {
 std::string as_text(const BenchResults& results) {
   const Speed& speed = results.speed;
   return run_text(results.run) + "\n" + (speed.profile ? profile_text(*speed.profile) : "") +
-         say("latency  median {} ms (min {}, p90 {}, p99 {}) over {}", format_figure(speed.latency.median),
-             format_figure(speed.latency.min), format_figure(speed.latency.p90),
-             format_figure(speed.latency.p99), counted(speed.runs, "run")) +
+         say("latency  median {} ms (min {}, p90 {}, p99 {}) over {}",
+             format_significant(speed.latency.median), format_significant(speed.latency.min),
+             format_significant(speed.latency.p90), format_significant(speed.latency.p99),
+             counted(speed.runs, "run")) +
          (speed.speedup() && speed.speedup()->high > speed.speedup()->low
               ? say("speedup  {} over the first model", ratio_text(*speed.speedup()))
               : "") +
-         say("rate     {} runs a second", format_figure(speed.runs_per_second)) + rounds_text(speed) +
+         say("rate     {} runs a second", format_significant(speed.runs_per_second)) + rounds_text(speed) +
          starts_text(speed.starts) + say("memory   {} at its peak", format_bytes(speed.peak_rss_bytes)) +
          each_after("Warning", speed.warnings());
 }
@@ -103,7 +105,7 @@ std::string as_text(const ResultList<EvalResults>& list) { return each_text(list
 std::string as_text(const ResultList<BenchResults>& list) {
   std::string sums;
   for (const auto& [device, rate] : combined_throughput(list))
-    sums += say("Together on {}: {} runs a second", device, format_figure(rate));
+    sums += say("Together on {}: {} runs a second", device, format_significant(rate));
   for (const auto& [device, names] : fastest_models(list)) {
     sums += say("Fastest on {}: {}{}", device, in_a_sentence(names, "and"),
                 names.size() > 1 ? ", which cannot be told apart" : "");
@@ -172,7 +174,7 @@ std::string as_text(const CompileResults& results) {
     text += say("Wrote {} ({})", sidecar_path(results.output, extension).string(),
                 format_bytes(std::ssize(file.bytes())));
   if (artifact.build_seconds)
-    text += say("Built by {} in {} s", results.tool, format_figure(*artifact.build_seconds));
+    text += say("Built by {} in {} s", results.tool, format_significant(*artifact.build_seconds));
   for (const Port& port : artifact.inputs) text += say("Input '{}': {}", port.name, port.type);
   for (const Port& port : artifact.outputs) text += say("Output '{}': {}", port.name, port.type);
   return text + each_after("Note", artifact.notes);

@@ -90,7 +90,7 @@ def classifier(edgewise):
 
 @pytest.fixture
 def colours(tmp_path):
-    """30 labelled pictures, on which `classifier` scores 80% with --preprocess unit."""
+    """30 labelled images, on which `classifier` scores 80% with --preprocess unit."""
     return write_colours(tmp_path / "colours")
 
 

@@ -39,10 +39,10 @@ inline void judge(ModelResults& model) {
 
 // The variants are fp32, v1, v2 and so on, with these values. Each is faster than the last.
 inline SweepResults made_up_sweep(const MetricDefinition& metric, const std::vector<double>& values,
-                                  Budget budget = {}) {
+                                  AccuracyBudget budget = {}) {
   SweepResults sweep{.is_complete = true};
-  ModelResults& model = sweep.models.emplace_back(
-      ModelResults{.name = "net", .method = Method{.data = "data", .task = "made-up"}, .budget = budget});
+  ModelResults& model = sweep.models.emplace_back(ModelResults{
+      .name = "net", .method = EvaluationProtocol{.data = "data", .task = "made-up"}, .budget = budget});
   for (size_t i = 0; i < values.size(); ++i) {
     const std::string recipe = i == 0 ? "fp32" : fmt::format("v{}", i);
     model.variants.push_back({.recipe = recipe,

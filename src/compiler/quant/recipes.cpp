@@ -133,7 +133,7 @@ Result<void> check_target_supports(const Recipe& recipe, const QuantTarget& targ
 }
 
 Result<Variant> apply_recipe(const Recipe& recipe, const Graph& graph, const RecipeOptions& options) {
-  assert(!recipe.searches);
+  assert(!recipe.is_mixed_precision);
   EW_TRY(check_target_supports(recipe, *options.target));
   if (recipe.scheme.weights == QuantType::kFloat32) return make_fp32(graph);
   if (recipe.scheme.weights == QuantType::kFloat16) return make_fp16(graph, options);

@@ -9,8 +9,8 @@ namespace edgewise {
 struct Recipe {
   std::string_view name, summary;
   Scheme scheme;
-  bool is_default = false;  // a sweep includes it by default
-  bool searches = false;    // needs the mixed-precision search, which is in the workflow module
+  bool is_default = false;          // a sweep includes it by default
+  bool is_mixed_precision = false;  // needs the mixed-precision search, which is in the workflow module
 
   bool needs_calibration() const {
     return scheme.activations > QuantType::kFloat16 || scheme.needs_moments();

@@ -1,4 +1,4 @@
-// CalibrationDetail-first fusion. A chain runs consecutive steps in turn on a few rows at a time. The tensors
+// Depth-first fusion. A chain runs consecutive steps in turn on a few rows at a time. The tensors
 // between them live in small ring buffers and never leave the cache. This fuses an inverted residual block, a
 // convolution and its activation, or a gate and the projection after it, with no special kernel.
 #pragma once

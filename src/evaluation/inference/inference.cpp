@@ -207,7 +207,7 @@ std::vector<std::shared_ptr<Device>> distribute_chunks(SharedInference& job,
 void record_done_elsewhere(SharedInference& job) {
   for (int64_t chunk = 0; chunk < job.chunks.count(); ++chunk) {
     for (size_t variant = 0; variant < job.variants.size(); ++variant) {
-      const std::optional<ChunkPredictions> done = job.options.done_elsewhere(variant, chunk);
+      const std::optional<ChunkPredictions> done = job.options.cluster_predictions(variant, chunk);
       if (!done) continue;
       const Hash part = Hash::of(done->bytes);
       if (!job.options.journal.had(part)) job.options.journal.write(part, done->bytes);
@@ -234,7 +234,7 @@ InferenceResults run_inference(const Target& target, std::span<const InferenceJo
                                          target.describe(), target.cpu, name_of(target.isa),
                                          options.loader.input_spec.describe(), variant.settings));
   }
-  if (options.done_elsewhere) record_done_elsewhere(job);
+  if (options.cluster_predictions) record_done_elsewhere(job);
   for (auto devices = target.devices(); !job.progress.chunks_left().empty();)
     devices = distribute_chunks(job, devices);
   return job.progress.close(options.journal);

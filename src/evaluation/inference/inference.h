@@ -28,7 +28,7 @@ struct InferenceOptions {
   Progress progress = ignore_progress;
   int64_t concurrent_runs = 1;           // calls of run_inference() that share this machine's cores
   std::span<const SampleBatch> decoded;  // the first chunks, if any are ready
-  std::function<std::optional<ChunkPredictions>(size_t variant, int64_t chunk)> done_elsewhere;
+  std::function<std::optional<ChunkPredictions>(size_t variant, int64_t chunk)> cluster_predictions;
 };
 
 // A variant, and how a chunk's raw outputs become predictions.

@@ -85,8 +85,8 @@ std::optional<Estimate> Metric::change_from(const Metric& baseline) const {
   return jackknife(value - baseline.value, changes, min - max, max - min);
 }
 
-std::optional<int64_t> Metric::samples_to_show(const Metric& baseline, int64_t samples,
-                                               double min_gain) const {
+std::optional<int64_t> Metric::samples_to_confirm(const Metric& baseline, int64_t samples,
+                                                  double min_gain) const {
   const std::optional<Estimate> change = change_from(baseline);
   if (!change) return std::nullopt;
   if (hits.empty()) return samples_to_reach(gain(*change), samples, min_gain);

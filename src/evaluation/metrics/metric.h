@@ -55,7 +55,7 @@ struct Metric : MetricDefinition {
   // This value minus the baseline's, with a paired interval. Empty where the two cannot be paired.
   std::optional<Estimate> change_from(const Metric& baseline) const;
   // About how many samples, in place of `samples`, would show that gain() is at least `min_gain`.
-  std::optional<int64_t> samples_to_show(const Metric& baseline, int64_t samples, double min_gain) const;
+  std::optional<int64_t> samples_to_confirm(const Metric& baseline, int64_t samples, double min_gain) const;
 };
 
 }  // namespace edgewise

@@ -239,14 +239,14 @@ ScoreCheck ScoreCheck::of(const Evaluation& evaluation, std::optional<double> ex
   if (!expected) return {};
   const Metric& metric = evaluation.primary();
   if (*expected > 1) *expected /= metric.display_scale();
-  return {.expected = expected, .falls_short = !(metric.gain(metric.value - *expected) >= -kRounding)};
+  return {.expected = expected, .is_below_expected = !(metric.gain(metric.value - *expected) >= -kRounding)};
 }
 
 Result<ScoreCheck> check_score(const EvaluatedModel& model, const ScoringOptions& options,
                                const Progress& progress) {
   ScoreCheck check = ScoreCheck::of(model.evaluation, options.expected);
   if (options.diagnoses && model.set.whole->labelled() &&
-      (check.falls_short || model.evaluation.is_near_chance))
+      (check.is_below_expected || model.evaluation.is_near_chance))
     check.diagnosis = EW_TRY(SettingsSearch(model, progress).run());
   return check;
 }

@@ -35,7 +35,7 @@ struct Diagnosis {
 // The primary metric, compared with --expect.
 struct ScoreCheck {
   std::optional<double> expected;  // in the metric's stored unit
-  bool falls_short = false;
+  bool is_below_expected = false;
   std::optional<Diagnosis> diagnosis;
 
   // For a metric in percent, `expected` is a fraction, or a percentage if it is over 1.
@@ -45,7 +45,7 @@ struct ScoreCheck {
 
   void fields(RecordVisitor& visit) {
     visit("expected", expected);
-    visit("falls_short", falls_short);
+    visit("falls_short", is_below_expected);
     visit("diagnosis", diagnosis);
   }
 };

@@ -22,7 +22,8 @@ const TaskDefinition* first_task_where(const Test& test) {
 }
 
 const TaskDefinition* task_implied_by(const TaskOptions& options) {
-  return first_task_where([&](const TaskDefinition& task) { return !task.implying_flag(options).empty(); });
+  return first_task_where(
+      [&](const TaskDefinition& task) { return !task.task_specific_flag(options).empty(); });
 }
 
 const TaskDefinition* task_scored_against(const GroundTruth& ground_truth) {
@@ -31,7 +32,7 @@ const TaskDefinition* task_scored_against(const GroundTruth& ground_truth) {
 
 Result<void> refuse_flags_of_other_tasks(std::string_view chosen, const TaskOptions& options) {
   for (const TaskDefinition& task : tasks()) {
-    if (const std::string_view flag = task.implying_flag(options); !flag.empty() && task.name != chosen)
+    if (const std::string_view flag = task.task_specific_flag(options); !flag.empty() && task.name != chosen)
       return invalid("--{} is for {}, and the task is {}", flag, task.name, chosen)
           .hint("leave it out")
           .about(flag);
@@ -71,7 +72,7 @@ Result<const TaskDefinition*> choose_task(const ScoringOptions& options, const M
     return invalid("unknown --task '{}'", name).hint("choose from: {}", join(task_names())).about("task");
   if (const TaskDefinition* implied = task_implied_by(options.task)) return implied;
   return first_task_where(
-      [&](const TaskDefinition& task) { return task.is_evident(options, model, loader); });
+      [&](const TaskDefinition& task) { return task.can_be_inferred(options, model, loader); });
 }
 
 Error lacks_task_metric() {
@@ -87,7 +88,7 @@ Result<std::unique_ptr<Task>> Task::of(const std::vector<Port>& outputs, const D
   if (!task) task = task_implied_by(options);
   if (!task) task = of_labels ? of_labels : tasks().data();
   EW_TRY(refuse_flags_of_other_tasks(task->name, options));
-  const std::string_view flag = task->implying_flag(options);
+  const std::string_view flag = task->task_specific_flag(options);
   const std::string_view chosen_by = !flag.empty() ? flag : task == of_labels ? "data" : "task";
   if (task->check_options) EW_TRY(task->check_options(options).about(chosen_by));
   if (of_labels && of_labels->labels != task->labels)
@@ -100,7 +101,7 @@ Result<std::unique_ptr<Task>> Task::of(const std::vector<Port>& outputs, const D
 
 Result<PreprocessOptions> default_preprocessing(const TaskOptions& options) {
   for (const TaskDefinition& task : tasks()) {
-    if (task.default_preprocessing && !task.implying_flag(options).empty())
+    if (task.default_preprocessing && !task.task_specific_flag(options).empty())
       return task.default_preprocessing(options);
   }
   return PreprocessOptions();

@@ -42,9 +42,9 @@ struct TaskDefinition {
 
   void (*add_options)(OptionTable& table, TaskOptions& options);  // its own flags, which are keys too
   // A flag among the options that only this task takes, and so implies it. Empty if none is given.
-  std::string_view (*implying_flag)(const TaskOptions& options);
+  std::string_view (*task_specific_flag)(const TaskOptions& options);
   // Whether the labels or the model show this task, where no flag does.
-  bool (*is_evident)(const ScoringOptions& options, const ModelPorts& model, const DataLoader& loader);
+  bool (*can_be_inferred)(const ScoringOptions& options, const ModelPorts& model, const DataLoader& loader);
   // These two may be null. The first refuses options that lack a flag which the task needs.
   Result<void> (*check_options)(const TaskOptions& options);
   Result<PreprocessOptions> (*default_preprocessing)(const TaskOptions& options);

@@ -46,7 +46,7 @@ void fields(RecordVisitor& visit, Preprocess& preprocess) {
   visit("bgr", preprocess.normalization.bgr);
 }
 
-void Method::fields(RecordVisitor& visit) {
+void EvaluationProtocol::fields(RecordVisitor& visit) {
   visit("data", data, kNullIfEmpty);
   if (visit.reads_json()) task.clear();  // in a file without the key, any model with data has a task
   visit("task", task);

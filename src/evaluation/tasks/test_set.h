@@ -6,7 +6,7 @@
 namespace edgewise {
 
 // Everything that decides a score, except the model and the device. Results record it.
-struct Method {
+struct EvaluationProtocol {
   Path data;
   int64_t available = 0;         // samples in the dataset
   std::optional<uint64_t> seed;  // where only some of them are scored
@@ -27,7 +27,7 @@ struct TestSet {
   DatasetPtr whole;
   std::vector<int64_t> chosen;  // ascending
   DataLoader loader;            // of the chosen samples
-  Method method;
+  EvaluationProtocol method;
   TaskOptions task;  // for evaluate_variants()
 
   // Refuses a model that has a task, and that cannot be scored on this dataset.

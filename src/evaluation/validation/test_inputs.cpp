@@ -6,7 +6,7 @@
 namespace edgewise {
 namespace {
 
-std::pair<double, double> range_for(DType dtype, const Noise& noise) {
+std::pair<double, double> range_for(DType dtype, const RandomInputs& noise) {
   if (dtype == DType::kBool) return {0, 1};
   if (noise.range)
     return is_float(dtype) ? *noise.range
@@ -16,7 +16,7 @@ std::pair<double, double> range_for(DType dtype, const Noise& noise) {
   return {is_float(dtype) ? -1 : 0, 1};
 }
 
-Tensor noise_for(const TensorType& type, const Noise& noise, std::mt19937_64& random) {
+Tensor noise_for(const TensorType& type, const RandomInputs& noise, std::mt19937_64& random) {
   const auto [low, high] = range_for(type.dtype, noise);
   Tensor tensor({DType::kFloat64, type.shape});
   for (double& value : tensor.values<double>()) {
@@ -37,7 +37,8 @@ TestInputs TestInputs::from(const ReadableSamples& samples) {
           [samples](int64_t batch) { return samples.load(batch); }};
 }
 
-Result<TestInputs> TestInputs::random(const std::vector<Port>& inputs, int64_t count, const Noise& noise) {
+Result<TestInputs> TestInputs::random(const std::vector<Port>& inputs, int64_t count,
+                                      const RandomInputs& noise) {
   for (const Port& input : inputs) {
     const auto [low, high] = range_for(input.type.dtype, noise);
     const std::vector<double> held =

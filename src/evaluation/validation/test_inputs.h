@@ -8,7 +8,7 @@ namespace edgewise {
 // A few inputs show whether an engine computes a model rightly. It takes more to judge a variant's loss.
 inline constexpr int64_t kFewTestInputs = 4, kVariantTestInputs = 32;
 
-struct Noise {
+struct RandomInputs {
   uint64_t seed = 0;
   // Without a range, floats lie in -1..1, bytes take every value, and other integers are 0 or 1.
   std::optional<std::pair<double, double>> range;
@@ -24,7 +24,7 @@ struct TestInputs {
   TestInputs first(int64_t count) const { return {std::min(inferences, count), samples, load, is_noise}; }
   static TestInputs from(const ReadableSamples& samples);
   // Uniform noise, which is the same on every platform.
-  static Result<TestInputs> random(const std::vector<Port>& inputs, int64_t count, const Noise& noise);
+  static Result<TestInputs> random(const std::vector<Port>& inputs, int64_t count, const RandomInputs& noise);
 };
 
 }  // namespace edgewise

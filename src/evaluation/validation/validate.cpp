@@ -59,7 +59,7 @@ void OutputCheck::fields(RecordVisitor& visit) {
 
 void Validation::fields(RecordVisitor& visit) {
   visit("samples", samples);
-  visit("on_noise", is_on_noise);
+  visit("on_noise", uses_random_inputs);
   visit.derived("passed", passed());
   visit("outputs", outputs);
   visit.cached(distinct_inferences);
@@ -77,13 +77,13 @@ bool Validation::passed() const {
 }
 
 bool Validation::is_confirmed() const {
-  return passed() && !is_on_noise && distinct_inferences >= kMinInferences &&
+  return passed() && !uses_random_inputs && distinct_inferences >= kMinInferences &&
          std::ranges::all_of(outputs, [](const OutputCheck& output) { return output.margin_db.low >= 0; });
 }
 
 std::optional<int64_t> Validation::samples_needed() const {
   int64_t max_needed = kVariantTestInputs;
-  if (is_on_noise || distinct_inferences < 2 * kMinInferences)
+  if (uses_random_inputs || distinct_inferences < 2 * kMinInferences)
     return max_needed;  // too few to extrapolate from
   for (const OutputCheck& output : outputs) {
     const std::optional<int64_t> needed = samples_to_reach(output.margin_db, samples, 0);

@@ -21,7 +21,7 @@ struct OutputCheck {
 
 struct Validation {
   int64_t samples = 0;
-  bool is_on_noise = false;
+  bool uses_random_inputs = false;
   std::vector<OutputCheck> outputs;
   int64_t distinct_inferences = 0;
 

@@ -25,8 +25,8 @@ std::string change_text(const VariantResult& row) {
 
 std::string latency_text(const VariantResult& row) {
   if (!row.speed) return row.is_ok() || row.evaluation ? "not timed" : "";
-  return fmt::format("{} ({})", format_figure(row.speed->latency.median),
-                     format_figure(row.speed->latency.p90));
+  return fmt::format("{} ({})", format_significant(row.speed->latency.median),
+                     format_significant(row.speed->latency.p90));
 }
 
 Display speedup_display(const Estimate& speedup, Detail detail) {
@@ -111,7 +111,7 @@ ColumnList variant_columns(const DeviceResults& group, const VariantResult& row,
        {.title = "memory", .text = speed ? format_bytes(speed->peak_rss_bytes) : "", .position = 2},
        {"memory", "bytes", "The peak resident memory"}},
       {"size_bytes", row.quantized ? row.quantized->bytes() : Cell()},
-      {"emulated_format", compiled.facts.emulated_format},
+      {"emulated_format", compiled.info.emulated_format},
       {"cpu", target.cpu},
       {"isa", target.isa},
       {"threads", target.threads > 0 ? target.threads : Cell()},
@@ -124,7 +124,7 @@ ColumnList variant_columns(const DeviceResults& group, const VariantResult& row,
        row.artifact_bytes(),
        {.title = "size", .text = row.compiled ? format_bytes(compiled.artifact.bytes) : "", .position = -1},
        {"size", "bytes", "Size of the compiled artifact"}},
-      {"build_seconds", compiled.facts.build_seconds},
+      {"build_seconds", compiled.info.build_seconds},
       {"speedup", speedup.value, speedup_display(speedup, detail), speedup_gauge(R"(bound="value")")},
       {"speedup_low", speedup.low, {}, speedup_gauge(R"(bound="low")")},
       {"speedup_high", speedup.high, {}, speedup_gauge(R"(bound="high")")},
@@ -147,7 +147,7 @@ Table variant_table(const DeviceResults& group, Detail detail) {
 Table loss_split_table(const DeviceResults& group) {
   Table table;
   for (const VariantResult& row : group.rows) {
-    if (!row.loss_split || !row.primary() || (row.target && row.target->is_like_host)) continue;
+    if (!row.loss_split || !row.primary() || (row.target && row.target->is_host_reference)) continue;
     const auto column = [&](const char* title, const Estimate& part) {
       return Column{
           "", part.value, {title, part.is_exactly_zero() ? "none" : row.primary()->format_change(part)}};

@@ -40,7 +40,7 @@ Markup key_numbers(const VariantResult& row, const VariantResult& baseline) {
     add("SQNR", fmt::format("{:.1f} dB", *row.sqnr_db()), "");
   }
   add_cost("latency", [](const VariantResult& r) {
-    return r.speed ? format_figure(r.speed->latency.median) + " ms" : "";
+    return r.speed ? format_significant(r.speed->latency.median) + " ms" : "";
   });
   add_cost("size",
            [](const VariantResult& r) { return r.compiled ? format_bytes(*r.artifact_bytes()) : ""; });
@@ -107,11 +107,10 @@ Markup group_section(const DeviceResults& group) {
 }
 
 Markup provenance_section(const SweepResults& sweep, const ModelResults& model) {
-  Markup facts;
-  for (const auto& [title, value] : provenance_of(sweep, model))
-    facts += markup("<dt>{}<dd>{}", title, value);
+  Markup info;
+  for (const auto& [title, value] : provenance_of(sweep, model)) info += markup("<dt>{}<dd>{}", title, value);
   return markup(R"(<section><h3>How <bdi>{}</bdi> was measured</h3><dl class="facts">{}</dl></section>)",
-                model.name, facts);
+                model.name, info);
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ Sentences unconfirmed_warnings(const DeviceResults& group, const VariantResult& 
           ? fmt::format("About {} samples would confirm {}", *row.budgets.samples_needed, name)
           : "The result is too close to the budget to estimate how many samples would confirm it";
   Sentences warnings;
-  if (is_unconfirmed(BudgetKind::kValidation) && row.validation && row.validation->is_on_noise) {
+  if (is_unconfirmed(BudgetKind::kValidation) && row.validation && row.validation->uses_random_inputs) {
     warnings.push_back(name + " was validated only on random inputs. " + hint +
                        ": give real ones with --data");
   } else if (is_unconfirmed(BudgetKind::kValidation) && !is_unconfirmed(BudgetKind::kAccuracy)) {
@@ -65,7 +65,7 @@ std::string speedup_text(const DeviceResults& group) {
 }
 
 // "a drop of 1 point in top-1 and 20 ms"
-std::string budgets_in_words(const ModelResults& model, const Limits& limits) {
+std::string budgets_in_words(const ModelResults& model, const ResourceBudget& limits) {
   const MetricDefinition metric =
       model.primary() ? *model.primary() : MetricDefinition::accuracy("", "accuracy");
   Sentences budgets = {"the validation thresholds"};
@@ -84,7 +84,7 @@ Advice advice_on(const DeviceResults& group) {
   const ModelResults& model = group.model;
   if (model.score_check.has_fix())
     return {.reason = "Sweep again with those flags before you ship any variant"};
-  if (model.score_check.falls_short)
+  if (model.score_check.is_below_expected)
     return {.reason = "Nothing is recommended while the float model scores worse than expected"};
   if (const VariantResult* best = group.recommended)
     return {.row = best,
@@ -150,10 +150,10 @@ Sentences notes_of(const DeviceResults& group) {
 }
 
 Named<std::string> provenance_of(const SweepResults& sweep, const ModelResults& model) {
-  const Method method = model.method.value_or(Method{});
+  const EvaluationProtocol method = model.method.value_or(EvaluationProtocol{});
   std::map<std::string_view, int64_t> jobs;
   for (const Job& job : sweep.jobs) ++jobs[name_of(job.status)];
-  Named<std::string> facts = {
+  Named<std::string> info = {
       {"Model", model.model},
       {"Its SHA-256", model.sha256},
       {"Data", method.data},
@@ -166,8 +166,8 @@ Named<std::string> provenance_of(const SweepResults& sweep, const ModelResults& 
       {"edgewise", sweep.version},
       {"Jobs",
        join(jobs, [](const auto& entry) { return fmt::format("{} {}", entry.second, entry.first); })}};
-  std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
-  return facts;
+  std::erase_if(info, [](const auto& fact) { return fact.second.empty(); });
+  return info;
 }
 
 const MetricDefinition* class_metric_of(const VariantResult& row) {

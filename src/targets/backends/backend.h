@@ -19,7 +19,7 @@ struct EngineRequest {
   std::vector<int> pinned_cores;
   int64_t concurrent_engines = 1;
   LoadOptions load;
-  BackendChoices choices;
+  BackendOptionValues choices;
   bool compile_only = false;  // the device need not be able to run the artifact
 };
 
@@ -54,7 +54,7 @@ class Backend : public BackendTraits {
   // Our CPU engine is the default back end, and the reference that the others are compared with.
   bool is_reference() const;
   // The name of the QuantTarget whose QDQ layout suits this back end.
-  virtual std::string quant_target(const BackendChoices& /*choices*/) const { return name; }
+  virtual std::string quant_target(const BackendOptionValues& /*choices*/) const { return name; }
 
   // Gives compile()'s input, with the model's ports, and reaches no device.
   Result<Artifact> import_model(const Model& model, const ModelOptions& model_options) const {
@@ -71,11 +71,11 @@ class Backend : public BackendTraits {
 
   // For `edgewise devices`: the device's GPUs or NPUs that this back end can use.
   virtual Result<std::vector<Description>> accelerators(Device& /*device*/,
-                                                        const BackendChoices& /*choices*/) const {
+                                                        const BackendOptionValues& /*choices*/) const {
     return std::vector<Description>();
   }
   // Copies the accelerators' compiled programs and tuning into a folder on the host, and gives the files.
-  virtual Result<std::vector<Path>> fetch_caches(Device& /*device*/, const BackendChoices& /*choices*/,
+  virtual Result<std::vector<Path>> fetch_caches(Device& /*device*/, const BackendOptionValues& /*choices*/,
                                                  const Path& /*folder*/) const {
     return std::vector<Path>();
   }
@@ -95,7 +95,7 @@ Result<const Backend*> find_backend(std::string_view name, const CustomBackends&
 // A back end on a device that is known to have it.
 struct Target {
   const Backend* backend = nullptr;
-  BackendChoices choices;  // only those of this back end
+  BackendOptionValues choices;  // only those of this back end
   std::shared_ptr<Device> device;
   std::vector<std::shared_ptr<Device>> replicas;  // identical devices, which take shards of a dataset
 
@@ -115,9 +115,9 @@ struct Target {
                               const EngineRequest& request);
   // The reference back end on this machine, with its best instruction set.
   static Result<Target> host();
-  bool is_like_host() const;
+  bool is_host_reference() const;
   // For a back end that runs plans: a target with no device, which can compile but not load.
-  static Target portable(const Backend& backend, const BackendChoices& choices) {
+  static Target portable(const Backend& backend, const BackendOptionValues& choices) {
     return {&backend, choices};
   }
 
@@ -126,7 +126,7 @@ struct Target {
   const Installation& found() const {
     return std::any_cast<const Installation&>(installation);
   }
-  void leave_threads_to_tool() {
+  void use_runtime_default_threads() {
     threads = 0;
     pinned_cores.clear();
   }

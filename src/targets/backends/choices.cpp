@@ -4,7 +4,7 @@
 
 namespace edgewise {
 
-std::vector<std::string> BackendChoices::all(std::string_view name) const {
+std::vector<std::string> BackendOptionValues::all(std::string_view name) const {
   std::vector<std::string> values;
   for (const auto& [option, value] : given) {
     if (option == name) values.push_back(value);
@@ -12,11 +12,11 @@ std::vector<std::string> BackendChoices::all(std::string_view name) const {
   return values;
 }
 
-std::string BackendChoices::text(std::string_view name, std::string_view fallback) const {
+std::string BackendOptionValues::text(std::string_view name, std::string_view fallback) const {
   return has(name) ? all(name).back() : std::string(fallback);
 }
 
-Result<runner::NamedTexts> BackendChoices::assignments(std::string_view name) const {
+Result<runner::NamedTexts> BackendOptionValues::assignments(std::string_view name) const {
   runner::NamedTexts pairs;
   for (const std::string& value : all(name)) {
     const size_t sign = value.find('=');
@@ -27,8 +27,8 @@ Result<runner::NamedTexts> BackendChoices::assignments(std::string_view name) co
   return pairs;
 }
 
-Result<BackendChoices> BackendChoices::among(std::span<const BackendOption> options) const {
-  BackendChoices own;
+Result<BackendOptionValues> BackendOptionValues::among(std::span<const BackendOption> options) const {
+  BackendOptionValues own;
   for (const auto& [name, value] : given) {
     const auto option = std::ranges::find(options, name, &BackendOption::name);
     if (option == options.end()) continue;
@@ -40,7 +40,7 @@ Result<BackendChoices> BackendChoices::among(std::span<const BackendOption> opti
   return own;
 }
 
-std::string BackendChoices::describe() const {
+std::string BackendOptionValues::describe() const {
   return join(given, [](const auto& choice) { return fmt::format("{} {:?}", choice.first, choice.second); });
 }
 

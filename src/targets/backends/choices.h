@@ -15,7 +15,7 @@ struct BackendOption {
   std::string_view choices;  // separated by spaces; empty for any
 };
 
-struct BackendChoices {
+struct BackendOptionValues {
   runner::NamedTexts given;  // in the user's order. A toggle that is on has an empty value
 
   bool has(std::string_view name) const { return !all(name).empty(); }
@@ -25,7 +25,7 @@ struct BackendChoices {
   Result<runner::NamedTexts> assignments(std::string_view name) const;
 
   // The choices that belong to `options`. Refuses a value that its option does not allow.
-  Result<BackendChoices> among(std::span<const BackendOption> options) const;
+  Result<BackendOptionValues> among(std::span<const BackendOption> options) const;
   // For a cache key.
   std::string describe() const;
 };

@@ -61,7 +61,7 @@ Result<Target> Target::probe(const std::shared_ptr<Device>& device, const Backen
 
 Result<Target> Target::host() { return probe(EW_TRY(open_local_device()), reference_backend(), {}); }
 
-bool Target::is_like_host() const {
+bool Target::is_host_reference() const {
   return backend->is_reference() && !device->is_remote() && !device->is_emulated() &&
          isa == device->machine().isas.back();
 }

@@ -58,7 +58,7 @@ std::string unescaped(std::string_view text) {
 }
 
 // Moves the options of an address to the end of `choices`.
-void take_query(std::string& address, DeviceChoices& choices) {
+void take_query(std::string& address, DeviceOptionValues& choices) {
   const size_t start = address.find('?');
   if (start == std::string::npos) return;
   for (const std::string_view pair : split(std::string_view(address).substr(start + 1), '&')) {
@@ -70,7 +70,7 @@ void take_query(std::string& address, DeviceChoices& choices) {
 
 struct ResolvedAddress {
   std::string address;  // without a query
-  DeviceChoices choices;
+  DeviceOptionValues choices;
   DeviceSettings settings;
 };
 
@@ -94,11 +94,11 @@ Result<ResolvedAddress> look_up(const std::string& name, std::span<const NamedDe
       .hint("write one such as ssh://USER@HOST");
 }
 
-Result<ResolvedAddress> resolve_device(const std::string& address, const DeviceChoices& flags,
+Result<ResolvedAddress> resolve_device(const std::string& address, const DeviceOptionValues& flags,
                                        std::span<const NamedDevice> project) {
   EW_TRY(refuse_password(address));
   std::string bare = address;
-  DeviceChoices own = flags;
+  DeviceOptionValues own = flags;
   take_query(bare, own);
   ResolvedAddress to = kind_of(bare) ? ResolvedAddress{bare} : EW_TRY(look_up(bare, project));
   to.choices.insert(to.choices.end(), own.begin(), own.end());
@@ -113,13 +113,14 @@ Result<Routes> routes_for(const ResolvedAddress& to) {
 
 }  // namespace
 
-Result<std::string> resolve_address(const std::string& address, const DeviceChoices& flags,
+Result<std::string> resolve_address(const std::string& address, const DeviceOptionValues& flags,
                                     std::span<const NamedDevice> project) {
   return EW_TRY(resolve_device(address, flags, project)).address;
 }
 
 Result<std::vector<std::shared_ptr<Device>>> open_devices(const std::string& address,
-                                                          const DeviceChoices& flags, const Notice& notice,
+                                                          const DeviceOptionValues& flags,
+                                                          const Notice& notice,
                                                           std::span<const NamedDevice> project) {
   const ResolvedAddress to = EW_TRY(resolve_device(address, flags, project));
   const std::string bare = address.substr(0, address.find('?'));
@@ -146,7 +147,7 @@ Result<bool> is_device_address(std::string_view text) {
   return kind_of(text.substr(0, text.find('?'))) != nullptr;
 }
 
-Result<std::vector<std::string>> known_addresses(const DeviceChoices& flags, const Notice& notice) {
+Result<std::vector<std::string>> known_addresses(const DeviceOptionValues& flags, const Notice& notice) {
   const std::vector<NamedDevice> named = EW_TRY(read_named_devices());
   std::vector<std::string> addresses = {"local"};
   for (const NamedDevice& device : named) addresses.push_back(device.name);

@@ -10,7 +10,8 @@ namespace edgewise {
 // over `flags`, and those over the file's. An address such as adb://* gives several devices.
 // The names in `project` come before those of the file, and may stand for several devices too.
 Result<std::vector<std::shared_ptr<Device>>> open_devices(const std::string& address,
-                                                          const DeviceChoices& flags, const Notice& notice,
+                                                          const DeviceOptionValues& flags,
+                                                          const Notice& notice,
                                                           std::span<const NamedDevice> project = {});
 
 // The host itself.
@@ -19,7 +20,7 @@ inline Result<std::shared_ptr<Device>> open_local_device() {
 }
 
 // The address that a name stands for, without its options. This checks the options, and reaches no device.
-Result<std::string> resolve_address(const std::string& address, const DeviceChoices& flags,
+Result<std::string> resolve_address(const std::string& address, const DeviceOptionValues& flags,
                                     std::span<const NamedDevice> project);
 
 // For one device, without starting a runner there.
@@ -33,6 +34,6 @@ inline bool names_several(std::string_view address) {
 }
 
 // This machine, the named devices, and what adb has attached. Trouble with adb goes to `notice`.
-Result<std::vector<std::string>> known_addresses(const DeviceChoices& flags, const Notice& notice);
+Result<std::vector<std::string>> known_addresses(const DeviceOptionValues& flags, const Notice& notice);
 
 }  // namespace edgewise

@@ -79,7 +79,7 @@ Result<void> Device::retry(const std::function<Result<void>()>& attempt) {
 Result<runner::Lease> Device::acquire_lease(Access access) {
   constexpr double kSecondsBetweenTries = 0.1;
   const bool is_exclusive = access == Access::kExclusive;
-  // On this machine, the host's own process holds the share: see HostLoad.
+  // On this machine, the host's own process holds the share: see HostBusyLock.
   if (access == Access::kNone || (!is_exclusive && !is_remote()))
     return link_->call(runner::Lock{.need = runner::LeaseMode::kNothing});
   const runner::Lock request{is_exclusive ? runner::LeaseMode::kAll : runner::LeaseMode::kShare, holder_};
@@ -101,7 +101,7 @@ Result<runner::Lease> Device::acquire_lease(Access access) {
 
 Result<void> Device::run_session(Access access,
                                  const std::function<Result<void>(const DeviceSession&)>& work) {
-  std::optional<HostLoad::Pause> pause;
+  std::optional<HostBusyLock::Pause> pause;
   if (access == Access::kExclusive) pause.emplace();
   return retry([&]() -> Result<void> {
     EW_TRY(connect());

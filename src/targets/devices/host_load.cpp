@@ -41,22 +41,22 @@ struct HostShare {
 
 }  // namespace
 
-HostLoad::HostLoad(const Notice& notice, bool is_heavy) : is_heavy_(is_heavy) {
+HostBusyLock::HostBusyLock(const Notice& notice, bool is_heavy) : is_heavy_(is_heavy) {
   HostShare& share = HostShare::get();
   if (!is_heavy || share.loads++ > 0) return;
   share.notice = notice;
   share.take();
 }
 
-HostLoad::~HostLoad() {
+HostBusyLock::~HostBusyLock() {
   if (HostShare& share = HostShare::get(); is_heavy_ && --share.loads == 0) share.lock.release();
 }
 
-HostLoad::Pause::Pause() {
+HostBusyLock::Pause::Pause() {
   if (HostShare& share = HostShare::get(); share.loads > 0) share.lock.release();
 }
 
-HostLoad::Pause::~Pause() {
+HostBusyLock::Pause::~Pause() {
   if (HostShare& share = HostShare::get(); share.loads > 0) share.take();
 }
 

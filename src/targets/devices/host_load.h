@@ -6,14 +6,14 @@
 
 namespace edgewise {
 
-// The process holds the share while any HostLoad with `is_heavy` lives. It goes on without the share if the
-// lock cannot be had within an hour. Not thread-safe.
-class HostLoad {
+// The process holds the share while any HostBusyLock with `is_heavy` lives. It goes on without the share if
+// the lock cannot be had within an hour. Not thread-safe.
+class HostBusyLock {
  public:
-  HostLoad(const Notice& notice, bool is_heavy);
-  HostLoad(const HostLoad&) = delete;
-  HostLoad& operator=(const HostLoad&) = delete;
-  ~HostLoad();
+  HostBusyLock(const Notice& notice, bool is_heavy);
+  HostBusyLock(const HostBusyLock&) = delete;
+  HostBusyLock& operator=(const HostBusyLock&) = delete;
+  ~HostBusyLock();
 
   // Gives up the share for a while, as the process must before it takes a timing of its own.
   class Pause {

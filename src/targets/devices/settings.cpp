@@ -91,7 +91,7 @@ constexpr DeviceOption kDeviceOptions[] = {
 
 std::span<const DeviceOption> device_options() { return kDeviceOptions; }
 
-Result<DeviceSettings> settings_from(const DeviceChoices& choices) {
+Result<DeviceSettings> settings_from(const DeviceOptionValues& choices) {
   DeviceSettings settings;
   for (const auto& [name, text] : choices) {
     const DeviceOption* option = std::ranges::find(kDeviceOptions, name, &DeviceOption::name);

@@ -4,9 +4,9 @@
 #pragma once
 
 #include "evaluation/inference/inference.h"
+#include "evaluation/tasks/detection/decoder.h"
 #include "workflow/config/request.h"
 #include "workflow/steps/samples.h"
-#include "evaluation/tasks/detection/decoder.h"
 
 namespace edgewise {
 
@@ -18,7 +18,6 @@ struct RemoteTask {
   // The cache keys of a plan, and of its evaluation.
   struct Scored {
     Hash artifact, evaluation;
-    void fields(Serializer& visit) { visit(artifact, evaluation); }
   };
 
   Kind kind = Kind::kCalibrate;
@@ -32,10 +31,6 @@ struct RemoteTask {
 
   std::string model;
   Hash build, scored_key;
-
-  void fields(Serializer& visit) {
-    visit(kind, variant, first_chunk, end_chunk, threads, isa, scored, shard, model, build, scored_key);
-  }
 
   static Hash own_build() { return CacheKey("remote task").key(); }
   // A node that has other files at the same paths must not leave scores under the sweep's keys.

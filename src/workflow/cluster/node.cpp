@@ -21,8 +21,8 @@ Result<RemoteTask> parse_task(std::string_view hexadecimal) {
       .hint("install the same wheel on every node");
 }
 
-Result<void> score_shard(const RemoteTask& task, const Samples& samples, 
-                         const SweepDevice& host, StepCache& cache) {
+Result<void> score_shard(const RemoteTask& task, const Samples& samples, const SweepDevice& host,
+                         StepCache& cache) {
   if (task.hash_shard(samples) != task.shard) return invalid("the node has other data at the same path");
   std::vector<Artifact> plans;
   for (const RemoteTask::Scored& scored : task.scored) {
@@ -32,8 +32,8 @@ Result<void> score_shard(const RemoteTask& task, const Samples& samples,
   }
   const Target target =
       EW_TRY(Target::probe(host.replicas[0], reference_backend(), {task.threads, task.isa}));
-  return predict_chunks(target, plans, {samples.scored->loader, samples.scored->task}, task.first_chunk, task.end_chunk,
-                        [&](size_t plan, int64_t chunk, const ChunkPredictions& predictions) {
+  return predict_chunks(target, plans, {samples.scored->loader, samples.scored->task}, task.first_chunk,
+                        task.end_chunk, [&](size_t plan, int64_t chunk, const ChunkPredictions& predictions) {
                           cache.write(chunk_key(task.scored[plan], chunk), Serializer::encode(predictions));
                         });
 }
@@ -49,7 +49,7 @@ Result<void> run_remote_task(SweepRequest request, std::string_view text) {
     return invalid("the node has another project at the same path");
   request.folder = folder;
 
-  const HostLoad load(ignore_notice, true);
+  const HostBusyLock load(ignore_notice, true);
   StepList steps(step_policy(request), EW_TRY(cache_limit()), {});
   const SweepContext context{request, steps};
   ModelResults results{.name = task.model};
@@ -59,8 +59,7 @@ Result<void> run_remote_task(SweepRequest request, std::string_view text) {
   EW_TRY(steps.first_failure());
   EW_TRY(model.read_samples(task.scored_key));
   const SweepDevice host = EW_TRY(SweepDevice::host());
-  if (task.kind == RemoteTask::Kind::kScore)
-    return score_shard(task, model.samples(),  host, steps.cache());
+  if (task.kind == RemoteTask::Kind::kScore) return score_shard(task, model.samples(), host, steps.cache());
 
   // The node reaches none of the devices. Their back ends alone decide which variants there are.
   std::vector<SweepDevice> devices;

@@ -89,8 +89,7 @@ Result<ResultList<BenchResults>> run_bench(const BenchCommand& command, const Ob
       list.results.emplace_back(BenchResults{run, *speed});
     } else {
       list.results.emplace_back(FailedRun{
-          run,
-          command.is_concurrent ? speed.error() : speed.error().within("{}", run.model.string())});
+          run, command.is_concurrent ? speed.error() : speed.error().within("{}", run.model.string())});
     }
   }
   return list;

@@ -8,9 +8,9 @@ namespace {
 
 // Most devices have no accelerator, but a library that the user names must work.
 Result<bool> is_usable(const Backend& backend, const std::shared_ptr<Device>& device,
-                       const BackendChoices& choices, DeviceList::Entry& entry) {
+                       const BackendOptionValues& choices, DeviceList::Entry& entry) {
   if (!backend.lists_accelerators) return Target::probe(device, backend, {}).ok();
-  const BackendChoices own = EW_TRY(choices.among(backend.discovery_options));
+  const BackendOptionValues own = EW_TRY(choices.among(backend.discovery_options));
   const Result<std::vector<Description>> found = backend.accelerators(*device, own);
   if (!found.ok() && !own.given.empty()) return found.error();
   if (found.ok()) entry.accelerators[backend.name] = *found;
@@ -19,7 +19,7 @@ Result<bool> is_usable(const Backend& backend, const std::shared_ptr<Device>& de
 
 Result<DeviceList::Entry> describe_device(const std::shared_ptr<Device>& device,
                                           const DevicesCommand& command) {
-  const BackendChoices& choices = command.target.engine.choices;
+  const BackendOptionValues& choices = command.target.engine.choices;
   DeviceList::Entry entry = DeviceList::Entry::of(*device);
   for (const Backend* backend : backends()) {
     if (backend->lists_accelerators) entry.accelerators[backend->name] = {};

@@ -73,7 +73,7 @@ void check_installation(std::vector<Readiness::Check>& checks, const char* workb
 }
 
 void check_device(std::vector<Readiness::Check>& checks, const std::shared_ptr<Device>& device,
-                  const BackendChoices& choices) {
+                  const BackendOptionValues& choices) {
   for (const Backend* backend : backends()) {
     const Result<Target> target = Target::probe(device, *backend, {.choices = choices});
     const auto detail = [](const Target& found) {

@@ -74,7 +74,7 @@ Result<ScoreCheck> diagnose(const ScoredModel& model, const Target& target, cons
   if (target.backend->is_reference())
     return check_score({target, model.imported, model.set, evaluation}, options, progress);
   const ScoreCheck check = ScoreCheck::of(evaluation, options.expected);
-  if (!check.falls_short && !evaluation.is_near_chance) return check;
+  if (!check.is_below_expected && !evaluation.is_near_chance) return check;
   const Result<Artifact> plan = model.opened.import_for(reference_backend());
   if (!plan.ok()) return check;
   const Target host = EW_TRY(Target::host());

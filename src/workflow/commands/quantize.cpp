@@ -43,7 +43,7 @@ Result<const Recipe*> check_command(const QuantizeCommand& command) {
   if (recipe) EW_TRY(check_target_supports(*recipe, *config.quantize.recipe.target));
   if (recipe) EW_TRY(refuse_unused_options(config, *recipe));
   for (const char* option : {"max-drop", "keep", "data", "limit"}) {
-    if (config.is_set(option) && !(recipe && recipe->searches))
+    if (config.is_set(option) && !(recipe && recipe->is_mixed_precision))
       return invalid("--max-drop, --keep, --data and --limit are for --recipe auto")
           .hint("other recipes take --calib and --calib-samples");
   }
@@ -90,7 +90,8 @@ Result<Validation> validate_variant(const Path& file, const ImportedModel& model
 
 Result<void> quantize_and_validate(QuantizeArgs args, StepList& steps, QuantizeResults& results) {
   std::optional<PlannedTarget> host;
-  if (args.recipe.searches) args.cost_target = &host.emplace(PlannedTarget::of(EW_TRY(Target::host())));
+  if (args.recipe.is_mixed_precision)
+    args.cost_target = &host.emplace(PlannedTarget::of(EW_TRY(Target::host())));
   CalibrationSet& calibration = args.samples.calibration;
   Step &calibrating = steps.add({Stage::kCalibrate}),
        &quantizing = steps.add({Stage::kQuantize}, {&calibrating});
@@ -126,8 +127,9 @@ Result<void> quantize_and_validate(QuantizeArgs args, StepList& steps, QuantizeR
 Result<QuantizeResults> run_quantize(QuantizeCommand command, const Observer& observer) {
   Config& config = command.config;
   const Recipe* recipe = EW_TRY(check_command(command));
-  const bool searches = recipe && recipe->searches, saves = !command.saved_calibration.empty();
-  if (searches && !config.is_set("data")) {
+  const bool is_mixed_precision = recipe && recipe->is_mixed_precision,
+             saves = !command.saved_calibration.empty();
+  if (is_mixed_precision && !config.is_set("data")) {
     if (Calibrator::is_saved(config.quantize.calibration))
       return invalid("auto needs samples to score").hint("give them with --data");
     config.scoring.data.path = std::exchange(config.quantize.calibration, {});
@@ -142,7 +144,7 @@ Result<QuantizeResults> run_quantize(QuantizeCommand command, const Observer& ob
   if (!calibrates) EW_TRY(drop_unusable_samples(command, model));
   Samples samples = EW_TRY(Samples::open(config, model, calibrates, kVariantTestInputs));
   EW_TRY(protect_inputs(command, samples.files()));
-  if (searches) EW_TRY(samples.search_sets());
+  if (is_mixed_precision) EW_TRY(samples.search_sets());
   EW_TRY(samples.hash(observer.progress));
 
   RecipeOptions options = config.quantize.recipe;

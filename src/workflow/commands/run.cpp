@@ -33,7 +33,7 @@ Result<RunResults> run_once(const RunCommand& command, const Observer& observer)
     EW_TRY(write_file(results.outputs[i].file, serialize_npy(outputs[i])));
   }
   results.run = RunInfo::of(model.path, target, artifact);
-return results;
+  return results;
 }
 
 }  // namespace edgewise

@@ -84,8 +84,8 @@ Result<void> Config::check() const {
   return {};
 }
 
-Noise Config::noise() const {
-  Noise noise{scoring.seed};
+RandomInputs Config::noise() const {
+  RandomInputs noise{scoring.seed};
   if (!input_range.empty()) noise.range = {input_range[0], input_range[1]};
   return noise;
 }

@@ -31,7 +31,7 @@ struct QuantizeConfig {
 struct TargetConfig {
   std::vector<std::string> devices, backends;
   bool shares_data = false;  // the devices are identical, and count as one
-  DeviceChoices device_choices;
+  DeviceOptionValues device_choices;
   EngineRequest engine;  // without its pinned cores, which are in `cores`
   std::vector<std::vector<int>> cores;
 
@@ -65,8 +65,8 @@ struct Config {
   ModelConfig model;
   ScoringOptions scoring;
   QuantizeConfig quantize;
-  Budget budget;
-  Limits limits;
+  AccuracyBudget budget;
+  ResourceBudget limits;
   Thresholds thresholds;
   std::vector<float> input_range;
   TimingConfig timing;
@@ -96,7 +96,7 @@ struct Config {
     return check();
   }
   // The random inputs that stand in for samples.
-  Noise noise() const;
+  RandomInputs noise() const;
 };
 
 }  // namespace edgewise

@@ -49,11 +49,10 @@ Result<Isa> parse_isa(std::string_view text) {
 
 // An option whose text a function turns into its variable's value.
 Option& add_parsed(OptionTable& table, const OptionTable::Name& name, auto& value, auto parse) {
-  return table.add(name, OptionType::kText,
-                   [&value, parse](const std::string& text) -> Result<void> {
-                     value = EW_TRY(parse(text));
-                     return {};
-                   });
+  return table.add(name, OptionType::kText, [&value, parse](const std::string& text) -> Result<void> {
+    value = EW_TRY(parse(text));
+    return {};
+  });
 }
 
 void add_job_options(OptionTable& table, Config& config) {
@@ -195,7 +194,7 @@ void add_quantize_options(OptionTable& table, Config& config) {
                quantize.external_data);
   table.toggle("fresh", "Take no step's result from the cache", config.ignores_cache).in(Scope::kCommandLine);
 
-  Budget& budget = config.budget;
+  AccuracyBudget& budget = config.budget;
   table.group("Budgets");
   table
       .number({"max-drop", "POINTS",
@@ -203,7 +202,7 @@ void add_quantize_options(OptionTable& table, Config& config) {
               budget.max_drop, 0, 100)
       .excluding({"keep"});
   add_parsed(table, {"keep", "99%", "The share of the float model's score that a variant must keep"},
-             budget.kept_share, parse_fraction);
+             budget.min_relative_score, parse_fraction);
 }
 
 void add_validation_options(OptionTable& table, Config& config) {
@@ -273,7 +272,7 @@ void add_target_options(OptionTable& table, TargetConfig& target) {
 }
 
 void add_backend_options(OptionTable& table, std::span<const BackendOption> options,
-                         BackendChoices& choices) {
+                         BackendOptionValues& choices) {
   using Kind = BackendOption::Kind;
   table.group("Back ends", Scope::kModelOrDevice);
   for (const BackendOption& own : options) {
@@ -299,7 +298,7 @@ void add_backend_options(OptionTable& table, std::span<const BackendOption> opti
   }
 }
 
-void add_device_options(OptionTable& table, DeviceChoices& choices) {
+void add_device_options(OptionTable& table, DeviceOptionValues& choices) {
   table.group("Reaching a device (for one device alone, write ADDRESS?NAME=VALUE&NAME=VALUE)",
               Scope::kDevice);
   for (const DeviceOption& own : device_options()) {
@@ -324,7 +323,7 @@ void add_sweep_options(OptionTable& table, Config& config) {
       .among(std::array{"all"});
   add_quantize_options(table, config);
 
-  Limits& limits = config.limits;
+  ResourceBudget& limits = config.limits;
   table.group("Budgets", Scope::kModelOrDevice);
   add_parsed(table, {"max-latency", "MS", "The median latency that a variant may have"}, limits.latency_ms,
              parse_milliseconds);

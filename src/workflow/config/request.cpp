@@ -56,7 +56,7 @@ Result<void> choose_devices(Project& project, const std::vector<std::string>& fl
 
 // Each value of --only selects models, devices or stages. A category with no selection is not filtered.
 Result<std::set<Stage>> apply_filter(Project& project, const std::vector<std::string>& words,
-                                     LeftOut& left_out) {
+                                     FilteredOut& left_out) {
   const std::vector<std::string> stages(names_of(Stage{}).begin(), names_of(Stage{}).end());
   std::vector<std::string> models, devices;
   for (const Project::Model& model : project.models) models.push_back(model.source.name);

@@ -12,7 +12,7 @@ namespace edgewise {
 
 struct DeviceRequest {
   std::string address;  // or a name
-  DeviceChoices choices;
+  DeviceOptionValues choices;
   std::string location;  // in the project file, if it is from there
 };
 
@@ -36,7 +36,7 @@ struct SweepRequest {
 
   // What --only selects. No stages mean all.
   std::set<Stage> stages;
-  LeftOut left_out;
+  FilteredOut left_out;
 
   // `model_or_project` is a model, a project file, or empty for the default project.
   static Result<SweepRequest> from(const std::string& model_or_project, const Settings& flags);

@@ -14,7 +14,7 @@ Result<void> check_is_whole(const SweepResults& sweep, const WinnerChoice& choic
     if (std::ranges::count(sweep.models, name, &ModelResults::name) == 0)
       return invalid("--only: it has no model '{}'", name).hint("choose from: {}", names);
   }
-  const LeftOut& left_out = sweep.left_out;
+  const FilteredOut& left_out = sweep.left_out;
   if (!left_out.models.empty() && choice.models.empty())
     return invalid("the sweep left out the project's model {}", join(left_out.models))
         .hint(
@@ -54,7 +54,7 @@ Result<package::Model> winner_of(const ModelResults& swept, const Path& folder, 
                                  std::vector<Path>& read) {
   const DeviceResults group = EW_TRY(winning_device(swept, choice.device));
   const VariantResult& row = *group.recommended;
-  const Method method = swept.method.value_or(Method{});
+  const EvaluationProtocol method = swept.method.value_or(EvaluationProtocol{});
   const Result<const Backend*> backend = find_backend(row.backend);
   if (!backend.ok() || !(*backend)->runs_plans)
     return unsupported("its winner runs on {}, which only its vendor's library can", row.backend)

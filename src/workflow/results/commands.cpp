@@ -157,7 +157,7 @@ void PackageResults::fields(RecordVisitor& visit) {
 }
 
 std::optional<double> QuantizeResults::sqnr_db() const {
-  if (!validation || validation->is_on_noise) return std::nullopt;
+  if (!validation || validation->uses_random_inputs) return std::nullopt;
   double worst = kExactDb;
   for (const OutputCheck& check : validation->outputs)
     worst = std::fmin(worst, check.similarity.not_finite() > 0 ? -kExactDb : check.sqnr_db);

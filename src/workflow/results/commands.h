@@ -38,7 +38,7 @@ struct Scores {
     Evaluation evaluation;
   };
 
-  Method method;
+  EvaluationProtocol method;
   Evaluation evaluation;
   ScoreCheck score_check;
   std::optional<Baseline> against;
@@ -82,7 +82,7 @@ struct ValidationResults {
     Path data;
     std::optional<Preprocess> preprocess;
     std::vector<SkippedSample> skipped;
-    std::optional<Noise> noise;
+    std::optional<RandomInputs> noise;
 
     void fields(RecordVisitor& visit);
   };

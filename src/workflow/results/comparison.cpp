@@ -66,7 +66,7 @@ using ComparedValue = Comparison::Difference::Value;
 ComparedValue status_of(const VariantResult& row) { return {std::string(row.status())}; }
 ComparedValue score_of(const Metric& metric) { return {metric.format(metric.value), metric.value}; }
 ComparedValue median_of(const Speed& speed) {
-  return {format_figure(speed.latency.median) + " ms", speed.latency.median};
+  return {format_significant(speed.latency.median) + " ms", speed.latency.median};
 }
 
 // Throughout, `before` is of the old sweep, and `after` is its counterpart in the new.

@@ -29,8 +29,8 @@ inline std::span<const std::string_view> names_of(JobStatus /*unused*/) {
 struct Job {
   Stage stage;
   std::string model, recipe, device, backend;  // empty where it serves them all
-  bool is_advisory = false;                    // its failure is a note, and stops nothing
-  bool is_left_out = false;                    // by the filter, so its result counts only if the cache has it
+  bool is_optional = false;                    // its failure is a note, and stops nothing
+  bool is_filtered_out = false;                // by the filter, so its result counts only if the cache has it
 
   JobStatus status = JobStatus::kPending;
   std::optional<Error> failure;  // its own, or that of a job that it needs
@@ -39,7 +39,7 @@ struct Job {
   std::set<std::string> nodes;  // of a cluster, that did some of it
 
   bool is_pending() const { return status == JobStatus::kPending; }
-  bool is_due() const { return is_pending() && !is_left_out; }
+  bool should_run() const { return is_pending() && !is_filtered_out; }
   bool has_result() const { return status == JobStatus::kCached || status == JobStatus::kDone; }
 };
 

@@ -20,8 +20,8 @@ Sentences flag_notes(std::string_view kind, const std::optional<std::vector<std:
 }
 
 std::string samples_text(const Validation& validation, const std::string& source = "") {
-  return validation.is_on_noise ? counted(validation.samples, "random input")
-                                : counted(validation.samples, "sample") + source;
+  return validation.uses_random_inputs ? counted(validation.samples, "random input")
+                                       : counted(validation.samples, "sample") + source;
 }
 
 // Says what stands in for a score, where there is none.
@@ -54,10 +54,10 @@ const Evaluation* first_evaluation(const ModelResults& model) {
 
 Sentences variant_notes(const VariantResult& row) {
   Sentences notes = row.all_notes();
-  if (const auto& compiled = row.compiled; compiled && compiled->facts.build_seconds)
+  if (const auto& compiled = row.compiled; compiled && compiled->info.build_seconds)
     notes.push_back(fmt::format("the artifact is {}, and took {} s to build",
                                 format_bytes(compiled->artifact.bytes),
-                                format_figure(*compiled->facts.build_seconds)));
+                                format_significant(*compiled->info.build_seconds)));
   if (const auto& quantized = row.quantized) {
     if (quantized->coverage && quantized->coverage->weights.size() > 1)
       notes.push_back(coverage_text(*quantized->coverage));
@@ -130,7 +130,7 @@ Sentences calibration_notes(const std::optional<CalibrationSummary>& calibration
   return notes;
 }
 
-Sentences scoring_notes(const Method& method, const Evaluation& evaluation) {
+Sentences scoring_notes(const EvaluationProtocol& method, const Evaluation& evaluation) {
   Sentences notes = sample_notes("Scored", evaluation.samples, method.data, evaluation.skipped);
   if (method.seed)
     notes.push_back(
@@ -146,7 +146,7 @@ Sentences scoring_notes(const Method& method, const Evaluation& evaluation) {
 
 Sentences score_check_notes(const ScoreCheck& check, const MetricDefinition& metric) {
   Sentences notes;
-  if (check.falls_short)
+  if (check.is_below_expected)
     notes.push_back(fmt::format("The {} is {} the expected {}", metric.name,
                                 metric.higher_is_better ? "below" : "above", metric.format(*check.expected)));
   if (!check.diagnosis) return notes;

@@ -14,7 +14,7 @@ Sentences link_notes(std::span<const LinkStats> links);
 Sentences sample_notes(std::string_view verb, int64_t used, const Path& source,
                        const std::vector<SkippedSample>& skipped);
 Sentences calibration_notes(const std::optional<CalibrationSummary>& calibration);
-Sentences scoring_notes(const Method& method, const Evaluation& evaluation);
+Sentences scoring_notes(const EvaluationProtocol& method, const Evaluation& evaluation);
 Sentences score_check_notes(const ScoreCheck& check, const MetricDefinition& metric);
 Sentences search_notes(const Search& search);
 std::string coverage_text(const Coverage& coverage);

@@ -56,7 +56,7 @@ struct Search {
   double max_drop = 0;                 // see Budget
   int64_t searched = 0, held_out = 0;  // samples
   int confirmations = 0;               // how many candidates were scored on the held-out samples
-  Verdict verdict;                     // on the held-out samples
+  AccuracyCheck verdict;               // on the held-out samples
   int64_t calibrated = 0;              // samples
 
   void fields(RecordVisitor& visit) {
@@ -76,8 +76,6 @@ struct CachedFile {
   Hash key;
   int64_t bytes = 0;
   std::string sha256;
-
-  void fields(Serializer& visit) { visit(key, bytes, sha256); }
 };
 
 struct Quantized {
@@ -101,15 +99,15 @@ struct Quantized {
 
 struct Compiled {
   CachedFile artifact;
-  ArtifactInfo facts;
+  ArtifactInfo info;
   std::vector<std::pair<std::string, CachedFile>> sidecars;  // see Artifact
 
   void fields(RecordVisitor& visit) {
-    visit.cached(artifact.key, facts, sidecars);
+    visit.cached(artifact.key, info, sidecars);
     visit("artifact_bytes", artifact.bytes);
     visit("artifact_sha256", artifact.sha256, kNullIfEmpty);
-    visit("emulated_format", facts.emulated_format, kNullIfEmpty);
-    compiler_fields(visit, facts);
+    visit("emulated_format", info.emulated_format, kNullIfEmpty);
+    compiler_fields(visit, info);
   }
 };
 
@@ -128,7 +126,7 @@ struct LayerError {
 };
 
 // The models and devices that --only keeps out of a sweep, by name.
-struct LeftOut {
+struct FilteredOut {
   std::vector<std::string> models, devices;
 
   void fields(RecordVisitor& visit) {

@@ -62,7 +62,7 @@ void rows_fields(RecordVisitor& visit, std::deque<ModelResults>& models) {
 
 Sentences VariantResult::all_notes() const {
   Sentences all = quantized ? quantized->notes : Sentences();
-  if (compiled) append(all, compiled->facts.notes);
+  if (compiled) append(all, compiled->info.notes);
   append(all, notes);
   return all;
 }
@@ -108,8 +108,8 @@ std::string DeviceResults::label_of(const VariantResult& row) const {
 }
 
 // With --expect, the user has accepted a score at chance.
-bool ModelResults::is_baseline_sound() const {
-  return !score_check.falls_short && !score_check.has_fix() &&
+bool ModelResults::is_baseline_plausible() const {
+  return !score_check.is_below_expected && !score_check.has_fix() &&
          (!is_baseline_at_chance || score_check.expected);
 }
 
@@ -137,7 +137,7 @@ void ModelResults::fields(RecordVisitor& visit) {
   visit("model", model);
   visit("sha256", sha256, kNullIfEmpty);
   visit.flatten(method, "data");
-  if (Method none; !method && visit.writes_json()) visit.flatten(none);
+  if (EvaluationProtocol none; !method && visit.writes_json()) visit.flatten(none);
   visit.flatten(score_check);
   visit("data_hash", data_hash, kNullIfEmpty);
   visit("calibration", calibration);

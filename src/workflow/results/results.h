@@ -18,7 +18,7 @@ namespace edgewise {
 inline constexpr std::string_view kOriginalRecipe = "original";
 
 // A variant's change from the float model, in two parts that add up to it.
-struct LossSplit {
+struct AccuracyLossBreakdown {
   Change quantization;  // from the float model to the variant, both on this machine's CPU
   Change device;        // from there to the variant on its device and back end
 
@@ -75,7 +75,7 @@ struct BudgetStatus {
 struct VariantResult {
   std::string recipe, device, backend;
   std::optional<TargetInfo> target;  // where the device was reached
-  Limits limits;
+  ResourceBudget limits;
   bool needs_score = true, needs_validation = false;  // to be within the budgets
   size_t variant_index = 0;                           // among the model's variants; the baseline is 0
   std::string quant_target;                           // the name of its QuantTarget, if it has one
@@ -95,8 +95,8 @@ struct VariantResult {
 
   // judge_variants() fills the rest. `changes`, `verdict` and `loss_split` need the float model's score.
   Named<Change> changes;
-  std::optional<Verdict> verdict;
-  std::optional<LossSplit> loss_split;
+  std::optional<AccuracyCheck> verdict;
+  std::optional<AccuracyLossBreakdown> loss_split;
   BudgetStatus budgets;
   std::vector<Path> other_files;  // the artifact's sidecars
   Sentences report_notes;         // every note and warning, as reports show them
@@ -105,7 +105,7 @@ struct VariantResult {
   bool is_ok() const { return status() == "ok"; }
   bool is_baseline() const { return recipe == "fp32" || recipe == kOriginalRecipe; }
   // The engine only emulates its number format, so its timing says nothing of hardware that has the format.
-  bool has_emulated_format() const { return compiled && !compiled->facts.emulated_format.empty(); }
+  bool has_emulated_format() const { return compiled && !compiled->info.emulated_format.empty(); }
   Sentences all_notes() const;  // with those of the quantizer and the compiler
 
   // Each is null or empty where it was not measured.
@@ -123,7 +123,7 @@ struct VariantResult {
     status_fields(visit);
     visit.flatten(target, "cpu");
     if (target) visit("setup", target->description);
-    if (target) visit("like_host", target->is_like_host);
+    if (target) visit("like_host", target->is_host_reference);
     visit("model", model, kOmitIfEmpty);
     visit("target", quant_target, kNullIfEmpty);
     visit.derived("quantized", nullptr);  // these two keys are in every row
@@ -205,10 +205,10 @@ struct DeviceResults {
 struct ModelResults {
   std::string name, model;  // `model` is the path or address, as the user gave it
   std::string sha256;
-  std::optional<Method> method;  // where there is data
-  std::string data_hash;         // of the scored samples and their labels
+  std::optional<EvaluationProtocol> method;  // where there is data
+  std::string data_hash;                     // of the scored samples and their labels
   std::optional<CalibrationSummary> calibration;
-  Budget budget;
+  AccuracyBudget budget;
   ScoreCheck score_check;  // of the float model
   // For each device, for each of its back ends, each recipe, with the baseline first.
   std::vector<VariantResult> variants;
@@ -226,7 +226,7 @@ struct ModelResults {
   bool has_task() const { return method && method->has_metric(); }
   const MetricDefinition* primary() const { return metrics.empty() ? nullptr : metrics.data(); }
   // Whether the float model scores as a working model should. If not, a small change from it means nothing.
-  bool is_baseline_sound() const;
+  bool is_baseline_plausible() const;
   std::vector<DeviceResults> by_device() const;
 
   // All but the variants and the thumbnails, which SweepResults lists.
@@ -239,7 +239,7 @@ struct SweepResults {
   std::string started;
   Sentences notes;
   bool is_filtered = false;
-  LeftOut left_out;
+  FilteredOut left_out;
   std::deque<ModelResults> models;
   std::string version = EDGEWISE_VERSION;
 

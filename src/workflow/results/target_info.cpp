@@ -26,7 +26,7 @@ TargetInfo TargetInfo::of(const Target& target) {
   TargetInfo info{.device = target.device->name(),
                   .backend = target.backend->name,
                   .description = target_description(target),
-                  .is_like_host = target.is_like_host(),
+                  .is_host_reference = target.is_host_reference(),
                   .cpu = target.cpu,
                   .isa = target.tool.empty() ? std::string(name_of(target.isa)) : "",
                   .abi = target.device->machine().abi,

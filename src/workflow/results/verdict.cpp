@@ -33,7 +33,7 @@ bool is_validation_missed(const ModelResults& model, const VariantResult& row) {
 }
 
 std::vector<BudgetKind> budgets_missed(const ModelResults& model, const VariantResult& row) {
-  const Limits& limits = row.limits;
+  const ResourceBudget& limits = row.limits;
   std::vector<BudgetKind> missed;
   if (row.verdict && !row.verdict->within_budget) missed.emplace_back(BudgetKind::kAccuracy);
   if (is_validation_missed(model, row)) missed.emplace_back(BudgetKind::kValidation);
@@ -84,14 +84,14 @@ void compare_with_float(VariantResult& row, std::span<const std::optional<Evalua
   const Evaluation& baseline = *on_host[0];
   row.evaluation->score_against(baseline);
   row.changes = changes_between(baseline, *row.evaluation);
-  row.verdict = Verdict::between(baseline, *row.evaluation, max_drop);
+  row.verdict = AccuracyCheck::between(baseline, *row.evaluation, max_drop);
   if (!row.verdict) return;
   // Another CPU rounds floats differently, which is no reason to doubt the float model itself.
   if (row.is_baseline() && row.verdict->change.value == 0) row.verdict->unconfirmed = false;
   const std::optional<Evaluation>& quantized = on_host[row.variant_index];
   if (!quantized) return;
-  const std::optional<Verdict> first = Verdict::between(baseline, *quantized, max_drop),
-                               second = Verdict::between(*quantized, *row.evaluation, max_drop);
+  const std::optional<AccuracyCheck> first = AccuracyCheck::between(baseline, *quantized, max_drop),
+                                     second = AccuracyCheck::between(*quantized, *row.evaluation, max_drop);
   if (first && second) row.loss_split = {.quantization = first->change, .device = second->change};
 }
 
@@ -151,7 +151,7 @@ void recommend(ModelResults& model) {
   };
   model.recommended_by_device.clear();
   model.recommended.reset();
-  if (!model.is_baseline_sound()) return;
+  if (!model.is_baseline_plausible()) return;
   const VariantResult* fastest = nullptr;
   for (const DeviceResults& group : model.by_device()) {
     const std::vector<const VariantResult*> tied = finalists_among(group.rows);
@@ -167,7 +167,7 @@ void recommend(ModelResults& model) {
 
 }  // namespace
 
-Verdict Verdict::of(const MetricDefinition& metric, const Estimate& change, double max_drop) {
+AccuracyCheck AccuracyCheck::of(const MetricDefinition& metric, const Estimate& change, double max_drop) {
   constexpr double kRounding = 1e-12;  // a drop equal to the budget is within it
   const double min_gain = -max_drop / metric.display_scale() - kRounding;
   const Estimate gain = metric.gain(change);
@@ -176,16 +176,16 @@ Verdict Verdict::of(const MetricDefinition& metric, const Estimate& change, doub
           .unconfirmed = gain.low < min_gain && gain.high >= min_gain};
 }
 
-std::optional<Verdict> Verdict::between(const Evaluation& baseline, const Evaluation& variant,
-                                        double max_drop) {
+std::optional<AccuracyCheck> AccuracyCheck::between(const Evaluation& baseline, const Evaluation& variant,
+                                                    double max_drop) {
   const Metric& metric = variant.primary();
   const Named<Change> changes = changes_between(baseline, variant);
   const Change* change = find_named(changes, metric.key);
   if (!change) return std::nullopt;
-  Verdict verdict = of(metric, *change, max_drop);
+  AccuracyCheck verdict = of(metric, *change, max_drop);
   if (verdict.within_budget && verdict.unconfirmed)
     verdict.samples_needed =
-        metric.samples_to_show(baseline.primary(), variant.samples, -max_drop / metric.display_scale());
+        metric.samples_to_confirm(baseline.primary(), variant.samples, -max_drop / metric.display_scale());
   return verdict;
 }
 

@@ -37,13 +37,14 @@ class ChoiceScorer {
   const Evaluation& of_float() const { return float_; }
   double max_drop() const { return args_.budget.max_drop_from(float_.primary()); }
 
-  Result<Verdict> verdict_on(const Choice& choice,
-                             const std::function<Result<Variant>(const Choice&)>& build) {
+  Result<AccuracyCheck> verdict_on(const Choice& choice,
+                                   const std::function<Result<Variant>(const Choice&)>& build) {
     if (verdicts_.contains(choice)) return verdicts_.at(choice);
     Evaluation evaluation =
         EW_TRY(score(EW_TRY(build(choice)).graph, fmt::format("trying {} in float", choice.size())));
     evaluation.score_against(float_);
-    return verdicts_[choice] = Verdict::between(float_, evaluation, max_drop()).value_or(Verdict{});
+    return verdicts_[choice] =
+               AccuracyCheck::between(float_, evaluation, max_drop()).value_or(AccuracyCheck{});
   }
 
  private:
@@ -59,11 +60,11 @@ class ChoiceScorer {
   const DataLoader& loader_;
   const Target& host_;
   Evaluation float_;
-  std::map<Choice, Verdict> verdicts_;
+  std::map<Choice, AccuracyCheck> verdicts_;
 };
 
-bool keeps_budget(const Verdict& verdict) { return verdict.within_budget; }
-bool may_keep_budget(const Verdict& verdict) {
+bool keeps_budget(const AccuracyCheck& verdict) { return verdict.within_budget; }
+bool may_keep_budget(const AccuracyCheck& verdict) {
   return verdict.within_budget || !verdict.change.is_resolved();
 }
 
@@ -125,7 +126,7 @@ class MixedPrecisionSearch {
     return quantizer_.build(float_layers);
   }
 
-  Result<Verdict> verdict_of(ChoiceScorer& scorer, const Choice& choice) {
+  Result<AccuracyCheck> verdict_of(ChoiceScorer& scorer, const Choice& choice) {
     return scorer.verdict_on(choice, [this](const Choice& wanted) { return build(wanted); });
   }
 
@@ -156,7 +157,8 @@ class MixedPrecisionSearch {
   }
 
   // Adds the shortest prefix of `more` that passes, by exponential and then binary search, or else all of it.
-  Result<Choice> extend_until(const Choice& choice, const Choice& more, bool (*passes)(const Verdict&)) {
+  Result<Choice> extend_until(const Choice& choice, const Choice& more,
+                              bool (*passes)(const AccuracyCheck&)) {
     size_t too_few = 0, enough = 0;
     while (!passes(EW_TRY(verdict_of(searched_, extended(choice, more, enough))))) {
       if (enough == more.size()) return extended(choice, more, enough);

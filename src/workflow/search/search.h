@@ -22,7 +22,7 @@ struct SearchArgs {
   const RecipeOptions& options;
   const SearchSets& sets;
   const TaskOptions& task;
-  Budget budget;
+  AccuracyBudget budget;
   const Target& target;  // where the costs are measured
 };
 

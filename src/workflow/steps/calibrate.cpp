@@ -107,7 +107,7 @@ void calibrate(Step& step, const ImportedModel& model, CalibrationSet& set, Cali
     const std::optional<FileBytes> file = step.cache().read_file(statistics);
     if (!file || step.is_dry_run()) return file.has_value();
     const Result<Calibrator*> calibrator = set.calibrator(threads, step.progress());
-    return calibrator.ok() && (*calibrator)->learn(file->bytes()).ok();
+    return calibrator.ok() && (*calibrator)->load_statistics(file->bytes()).ok();
   };
   // Statistics with moments hold the ranges too.
   for (const CalibrationDetail sufficient : {detail, CalibrationDetail::kMoments})

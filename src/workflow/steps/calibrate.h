@@ -18,7 +18,7 @@ class CalibrationSet {
   bool exists() const { return is_saved_ || selected_.dataset; }
   // Whether the recipe uses the statistics of exactly these samples. A search may leave some out.
   bool serves(const Recipe& recipe) const {
-    return exists() && recipe.uses_calibration() && !(recipe.searches && is_scored_data_);
+    return exists() && recipe.uses_calibration() && !(recipe.is_mixed_precision && is_scored_data_);
   }
   // All that the samples were drawn from. Its dataset is null without samples.
   const DataLoader& candidates() const { return candidates_; }

@@ -29,7 +29,7 @@ CacheKey compile_key(const CompileArgs& args) {
 std::optional<Artifact> load_artifact(const Compiled& record, const Path& path, const StepCache& cache) {
   std::optional<FileBytes> file = file_with_contents(record.artifact, path);
   if (!file && !(file = cache.read_file(record.artifact.key))) return std::nullopt;
-  Artifact artifact{record.facts, *file};
+  Artifact artifact{record.info, *file};
   for (const auto& [extension, sidecar] : record.sidecars) {
     if (!(file = cache.read_file(sidecar.key))) return std::nullopt;
     artifact.sidecars[extension] = *file;

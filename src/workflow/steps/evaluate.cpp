@@ -14,9 +14,10 @@ std::vector<Result<Evaluation>> evaluate(const Target& target, std::span<const A
   }
   if (args.ignores_cache) journal->forget_earlier();
 
-  std::vector<Result<Evaluation>> evaluations = evaluate_variants(
-      target, artifacts, args.task,
-      {args.loader, *journal, args.progress, args.concurrent_targets, args.decoded, args.done_elsewhere});
+  std::vector<Result<Evaluation>> evaluations =
+      evaluate_variants(target, artifacts, args.task,
+                        {args.loader, *journal, args.progress, args.concurrent_targets, args.decoded,
+                         args.cluster_predictions});
   const auto lost_device = [](const Result<Evaluation>& one) {
     return !one.ok() && one.error().kind() == ErrorKind::kDevice;
   };
@@ -35,7 +36,7 @@ Result<void> predict_chunks(
   }
   Journal journal;
   InferenceOptions options{args.loader, journal};
-  options.done_elsewhere = [&](size_t /*artifact*/, int64_t chunk) {
+  options.cluster_predictions = [&](size_t /*artifact*/, int64_t chunk) {
     return chunk >= first && chunk < end ? std::nullopt : std::optional(ChunkPredictions{});
   };
   const InferenceResults results = run_inference(target, jobs, options);

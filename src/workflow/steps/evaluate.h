@@ -17,7 +17,7 @@ struct EvaluateArgs {
   // See InferenceOptions.
   int64_t concurrent_targets = 1;
   std::span<const SampleBatch> decoded;
-  std::function<std::optional<ChunkPredictions>(size_t artifact, int64_t chunk)> done_elsewhere;
+  std::function<std::optional<ChunkPredictions>(size_t artifact, int64_t chunk)> cluster_predictions;
 };
 
 // The artifacts take the same inputs, so the samples are decoded and sent once for all of them.
@@ -29,7 +29,7 @@ inline Result<Evaluation> evaluate(const Target& target, const Artifact& artifac
 }
 
 // The first half of evaluate(), for the chunks in [first, end). Another machine can take the predictions as
-// `done_elsewhere`.
+// `cluster_predictions`.
 Result<void> predict_chunks(
     const Target& target, std::span<const Artifact> artifacts, const EvaluateArgs& args, int64_t first,
     int64_t end, const std::function<void(size_t artifact, int64_t chunk, const ChunkPredictions&)>& take);

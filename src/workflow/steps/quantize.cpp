@@ -26,9 +26,9 @@ CacheKey quantize_key(const QuantizeArgs& args) {
   if (recipe.scheme.is_weights_only()) key.add("block", "{}", options.block);
   if (recipe.scheme.ranges == CalibrationMethod::kPercentile) key.add("percentile", "{}", options.percentile);
   if (recipe.uses_calibration()) args.samples.calibration.add_to_key(key);
-  if (recipe.searches && args.samples.has_metric()) {
-    const Budget& budget = args.config.budget;
-    key.add("search", "drop {}, keep {}, seed {}", budget.max_drop, budget.kept_share.value_or(0),
+  if (recipe.is_mixed_precision && args.samples.has_metric()) {
+    const AccuracyBudget& budget = args.config.budget;
+    key.add("search", "drop {}, keep {}, seed {}", budget.max_drop, budget.min_relative_score.value_or(0),
             args.config.scoring.seed);
     args.samples.add_scoring_to_key(key);
     args.cost_target->add_to_key(key);
@@ -49,7 +49,7 @@ Result<Variant> make_variant(const QuantizeArgs& args, const Progress& progress,
   RecipeOptions options = args.config.quantize.recipe;
   options.target = &args.quant_target;
   options.progress = progress;
-  if (!recipe.searches || is_quantized(graph)) {
+  if (!recipe.is_mixed_precision || is_quantized(graph)) {
     if (recipe.uses_calibration() && calibration.exists())
       options.calibrator = EW_TRY(calibration.calibrator(options.threads, progress));
     return apply_recipe(recipe, graph, options);

@@ -59,7 +59,7 @@ Bytes Step::read_cached(const CacheKey& key) const {
 
 bool Step::begin(const CacheKey& key) {
   const std::lock_guard lock(list_.mutex_);
-  if (!job_.is_due() || is_dry_run()) return false;
+  if (!job_.should_run() || is_dry_run()) return false;
   key_ = key.key();
   running_.emplace();
   for (const std::string& line : key.lines()) append(line);
@@ -107,7 +107,7 @@ void Step::record_node_time(const std::string& node, double seconds) {
 
 void Step::skip_dependents() {
   for (Step* next : dependents_) {
-    if (!next->job_.is_due()) continue;
+    if (!next->job_.should_run()) continue;
     next->job_.status = JobStatus::kSkipped;
     next->job_.failure = job_.failure;
     next->append(fmt::format("skipped, since {} did not succeed", name_of(job_.stage)));
@@ -131,7 +131,7 @@ void Step::write_log() const {
 }
 
 Step& StepList::add(Job job, std::initializer_list<Step*> needs, std::string label) {
-  job.is_left_out = !policy_.wants(job.stage);
+  job.is_filtered_out = !policy_.wants(job.stage);
   std::vector<std::string> words = words_of(job);
   for (std::string& word : words) word = name_for_file(word);
   job.log = policy_.log_folder / fmt::format("{}.log", fmt::join(words, "."));
@@ -139,7 +139,7 @@ Step& StepList::add(Job job, std::initializer_list<Step*> needs, std::string lab
   const std::lock_guard lock(mutex_);
   Step& step = steps_.emplace_back(*this, std::move(job), std::move(label));
   for (Step* need : needs) {
-    if (!need || need->job_.is_advisory || need->job_.is_left_out) continue;
+    if (!need || need->job_.is_optional || need->job_.is_filtered_out) continue;
     need->dependents_.push_back(&step);
     if (need->job_.failure) need->skip_dependents();
   }
@@ -150,7 +150,7 @@ std::vector<Job> StepList::jobs() const {
   const std::lock_guard lock(mutex_);
   std::vector<Job> jobs;
   for (const Step& step : steps_) {
-    if (step.job_.is_left_out && !step.job_.has_result()) continue;
+    if (step.job_.is_filtered_out && !step.job_.has_result()) continue;
     jobs.push_back(step.job_);
     if (step.log_.empty() || !writes_logs_) jobs.back().log.clear();
   }

@@ -39,7 +39,7 @@ class Step {
       : list_(list), job_(std::move(job)), label_(std::move(label)) {}
 
   Job job() const;
-  bool is_due() const { return job().is_due(); }
+  bool should_run() const { return job().should_run(); }
   bool is_dry_run() const;
   StepCache& cache() const;
   Progress progress();

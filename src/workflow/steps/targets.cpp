@@ -18,7 +18,7 @@ PlannedTarget PlannedTarget::of(const Target& target, const EngineRequest& engin
           target.why_not_timed.empty(),   target};
 }
 
-bool PlannedTarget::is_like_host() const {
+bool PlannedTarget::is_host_reference() const {
   return backend->is_reference() && !device.is_remote && !device.is_emulated &&
          engine.isa.value_or(device.best_isa) == device.best_isa;
 }

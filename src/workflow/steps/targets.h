@@ -15,7 +15,6 @@ struct DeviceInfo {
   Isa best_isa = Isa::kScalar;
 
   static DeviceInfo of(const Device& device);
-  void fields(Serializer& visit) { visit(name, identity, is_remote, is_emulated, best_isa); }
 };
 
 // A back end on a device, whether or not that device could be reached.
@@ -30,7 +29,7 @@ struct PlannedTarget {
 
   static PlannedTarget of(const Target& target, const EngineRequest& engine = {});
 
-  bool is_like_host() const;
+  bool is_host_reference() const;
   // Adds what the outputs depend on, and what timings do too if `for_timing`.
   void add_to_key(CacheKey& key, bool for_timing = false) const;
 };

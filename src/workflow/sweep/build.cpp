@@ -7,7 +7,7 @@ namespace edgewise {
 Result<void> ModelSweep::build_variants() {
   // The host lock is released between steps, so that another process can benchmark.
   const auto run_and_save = [&](const std::function<void()>& work) {
-    const HostLoad load(sweep_.steps.observer().notice, !sweep_.steps.policy().is_dry_run);
+    const HostBusyLock load(sweep_.steps.observer().notice, !sweep_.steps.policy().is_dry_run);
     work();
     return sweep_.update([] {});
   };
@@ -47,7 +47,7 @@ Result<void> ModelSweep::build_on_cluster() {
 
   std::vector<RemoteJob> jobs;
   for (int64_t index = 0; const SweptVariant& variant : variants_) {
-    if (variant.quantize && variant.quantize->is_due() && !variant.recipe->searches)
+    if (variant.quantize && variant.quantize->should_run() && !variant.recipe->is_mixed_precision)
       jobs.push_back({{RemoteTask::Kind::kQuantize, index}, {variant.quantize}});
     ++index;
   }

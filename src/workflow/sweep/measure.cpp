@@ -19,7 +19,7 @@ class ModelSweep::Evaluator {
 
   Result<void> run() {
     const bool is_dry_run = sweep_.steps.policy().is_dry_run;
-    const HostLoad load(sweep_.steps.observer().notice, !is_dry_run);
+    const HostBusyLock load(sweep_.steps.observer().notice, !is_dry_run);
     for (SweptVariant& variant : owner_.variants_) validate_layers(variant);
 
     std::map<std::string, std::vector<const Run*>> by_device;
@@ -116,11 +116,11 @@ class ModelSweep::Evaluator {
     if (run.evaluate)
       record(run, run.evaluate->load_cached<Evaluation>(key_of(Stage::kEvaluate, run), has_current_names));
 
-    const auto is_due = [](const Step* step) { return step && step->is_due(); };
-    const bool has_checks = is_due(run.validate) || is_due(run.evaluate);
+    const auto should_run = [](const Step* step) { return step && step->should_run(); };
+    const bool has_checks = should_run(run.validate) || should_run(run.evaluate);
     // If the device has dropped the file since, it is sent again when it is loaded.
     if (run.send && !has_checks) run.send->load_cached<bool>(key_of(Stage::kSend, run));
-    return has_checks || is_due(run.send);
+    return has_checks || should_run(run.send);
   }
 
   Result<void> run_on_device(const std::vector<const Run*>& runs) {
@@ -190,7 +190,7 @@ class ModelSweep::Evaluator {
     if (sweep_.cluster && &planned == owner_.host_ && Cluster::can_score(*planned.target, job.task)) {
       EW_TRY(sweep_.cluster->run(shards_to_score(keys, steps, *planned.target, samples_),
                                  owner_.results_.name, samples_, sweep_.steps));
-      job.done_elsewhere = [&](size_t i, int64_t chunk) {
+      job.cluster_predictions = [&](size_t i, int64_t chunk) {
         return scored_on_cluster(sweep_.steps.cache(), keys[i], chunk);
       };
     }

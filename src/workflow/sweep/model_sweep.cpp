@@ -34,9 +34,9 @@ void ModelSweep::update_rows() {
                              run.evaluate, run.benchmark, variant.validate_layers}) {
       if (!step) continue;
       const Job job = step->job();
-      row.is_finished = row.is_finished && !job.is_due();
-      if (job.failure && !job.is_advisory && !row.failure) row.failure = job.failure;
-      if (job.status != JobStatus::kFailed || !job.is_advisory || run.planned->failure) continue;
+      row.is_finished = row.is_finished && !job.should_run();
+      if (job.failure && !job.is_optional && !row.failure) row.failure = job.failure;
+      if (job.status != JobStatus::kFailed || !job.is_optional || run.planned->failure) continue;
       const std::string note =
           fmt::format("its {} were not validated: {}", step == variant.validate_layers ? "layers" : "outputs",
                       job.failure->message());

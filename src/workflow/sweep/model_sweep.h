@@ -130,7 +130,7 @@ class ModelSweep {
   std::optional<Samples> samples_;
   std::vector<const Recipe*> recipes_;   // the baseline first
   std::deque<PlannedTarget> targets_;    // the user's targets, and then the host if it is not among them
-  std::vector<Limits> limits_;           // of each slot that has rows
+  std::vector<ResourceBudget> limits_;   // of each slot that has rows
   const PlannedTarget* host_ = nullptr;  // the reference back end on this machine
 
   Step *import_step_ = nullptr, *calibrate_step_ = nullptr;

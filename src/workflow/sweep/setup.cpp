@@ -36,7 +36,7 @@ Result<void> ModelSweep::choose_recipes() {
 }
 
 Result<void> ModelSweep::open() {
-  const HostLoad load(sweep_.steps.observer().notice, !sweep_.steps.policy().is_dry_run);
+  const HostBusyLock load(sweep_.steps.observer().notice, !sweep_.steps.policy().is_dry_run);
   const Result<void> imported = import();
   if (imported.ok()) return {};
   if (imported.error().kind() == ErrorKind::kInvalid || sweep_.request.models.size() == 1)
@@ -64,7 +64,7 @@ Result<void> ModelSweep::import() {
   if (arrives_quantized) recipes_[0] = &kOriginal;
   std::erase_if(recipes_, [&](const Recipe* recipe) {
     return recipe != &kOriginal && std::ranges::count(config_.sweep.recipes, recipe->name) == 0 &&
-           (arrives_quantized || (recipe->searches && !has_metric()));
+           (arrives_quantized || (recipe->is_mixed_precision && !has_metric()));
   });
 
   results_.sha256 = sha256_of_file(EW_TRY(FileBytes::open(model_->original)));
@@ -90,7 +90,7 @@ Result<void> ModelSweep::choose_targets(std::span<const SweepDevice> devices, co
       const PlannedTarget& planned =
           targets_.emplace_back(EW_TRY(config.locate(device.probe(*backend, engine, cache))));
       limits_.push_back(config.limits);
-      if (!host_ && planned.is_like_host()) host_ = &planned;
+      if (!host_ && planned.is_host_reference()) host_ = &planned;
     }
   }
   if (!host_) host_ = &targets_.emplace_back(EW_TRY(host.probe(reference_backend(), {}, cache)));
@@ -164,7 +164,7 @@ Result<void> ModelSweep::add_steps() {
       if (run.variant == i) run.build = &build_for(i, *run.planned);
     }
     if (i > 0 && variant.quantize)
-      variant.validate_layers = &add_step({.stage = Stage::kValidate, .recipe = label, .is_advisory = true},
+      variant.validate_layers = &add_step({.stage = Stage::kValidate, .recipe = label, .is_optional = true},
                                           {variant.quantize}, label);
   }
   for (Run& run : runs_) add_steps_of(run);
@@ -202,17 +202,17 @@ void ModelSweep::add_steps_of(Run& run) {
   const PlannedTarget& planned = *run.planned;
   const std::string recipe = run.row ? run.row->recipe : label_of(variants_[run.variant]);
   Step* previous = run.build->compile;
-  const auto add = [&](Stage stage, bool applies, bool is_advisory = false) -> Step* {
+  const auto add = [&](Stage stage, bool applies, bool is_optional = false) -> Step* {
     if (!applies || !previous) return nullptr;
     Step& step = add_step({.stage = stage,
                            .recipe = recipe,
                            .device = planned.device.name,
                            .backend = planned.backend->name,
-                           .is_advisory = is_advisory},
+                           .is_optional = is_optional},
                           {previous}, recipe);
-    if (step.job().is_left_out) return &step;
+    if (step.job().is_filtered_out) return &step;
     if (planned.failure) step.fail(*planned.failure);
-    if (!is_advisory) previous = &step;
+    if (!is_optional) previous = &step;
     return &step;
   };
   // A vendor's back end sends what it needs as it loads.

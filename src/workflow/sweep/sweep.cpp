@@ -68,7 +68,7 @@ class Sweep {
   }
 
   Result<void> read_samples() {
-    const HostLoad load(steps_.observer().notice, !is_dry_run());
+    const HostBusyLock load(steps_.observer().notice, !is_dry_run());
     for (ModelSweep& model : models_) EW_TRY(model.read_samples());
     return {};
   }
@@ -203,7 +203,7 @@ SweepOutcome outcome_of(SweepResults results, const SweepRequest& request, const
     const auto is_undecided = [&](const VariantResult& row) {
       return !request.stages.empty() && !row.failure && !row.budgets.within;
     };
-    outcome.meets_budgets &= device.model.is_baseline_sound() &&
+    outcome.meets_budgets &= device.model.is_baseline_plausible() &&
                              (device.recommended || std::ranges::any_of(device.rows, is_undecided));
   }
   return outcome;

@@ -63,7 +63,7 @@ def test_quantized_values_are_interpolated(edgewise, dtype):
     assert np.abs(actual.astype(int) - reference(model, [quantized])[0]).max() <= 1
 
 
-def test_the_mean_of_a_flat_picture_does_not_drift(edgewise):
+def test_the_mean_of_a_flat_image_does_not_drift(edgewise):
     x = np.full((1, 2, 256, 256), 0.7, np.float32)
     nodes = [node("Conv", ["x", "w"], ["a"]), node("GlobalAveragePool", ["a"], ["y"])]
     model = make_model(

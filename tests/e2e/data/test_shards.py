@@ -44,7 +44,7 @@ def write(table, path, open_writer=pa.parquet.ParquetWriter):
     ("extension", "open_writer"),
     [("parquet", pa.parquet.ParquetWriter), ("arrow", pa.ipc.new_stream), ("arrow", pa.ipc.new_file)],
 )
-def test_shards_score_as_their_pictures(edgewise, colours, table, extension, open_writer, cache):
+def test_shards_score_as_their_images(edgewise, colours, table, extension, open_writer, cache):
     for name, part in {
         "test-00000-of-2": table[:11],
         "test-00001-of-2": table[11:],

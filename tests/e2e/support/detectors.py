@@ -80,7 +80,7 @@ def detector(outputs, batch=1, with_conv=False):
 
 @pytest.fixture
 def scenes(tmp_path):
-    """Three pictures of 128x96, as COCO and YOLO lay them out. The last is empty."""
+    """Three images of 128x96, as COCO and YOLO lay them out. The last is empty."""
     for name in ("images/val", "labels/val", "annotations"):
         (tmp_path / "set" / name).mkdir(parents=True)
     truth = {

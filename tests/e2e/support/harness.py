@@ -109,7 +109,7 @@ def identity_model(**shapes):
 
 
 def colour_classifier(batch="N", layer="mix", mixing=None):
-    """Says whether an 8x8 picture is mostly red (0), green (1) or blue (2)."""
+    """Says whether an 8x8 image is mostly red (0), green (1) or blue (2)."""
     nodes = [
         helper.make_node("Conv", ["image", "weights"], ["mixed"], name=layer),
         helper.make_node("GlobalAveragePool", ["mixed"], ["pooled"]),
@@ -120,7 +120,7 @@ def colour_classifier(batch="N", layer="mix", mixing=None):
 
 
 def write_colours(folder, count=30, mislabelled=6, seed=0):
-    """Pictures for colour_classifier, in order of name. The first few have wrong labels."""
+    """Images for colour_classifier, in order of name. The first few have wrong labels."""
     folder.mkdir()
     random = np.random.default_rng(seed)
     labels = []

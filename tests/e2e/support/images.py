@@ -18,7 +18,7 @@ def photograph(height, width, seed=0):
 
 
 def largest_error(edgewise, expected, *flags):
-    """Between the inputs that the folder `pictures` gives, and `expected`."""
+    """Between the inputs that the folder `images` gives, and `expected`."""
     expected = np.float32(expected)
     np.save(edgewise.folder / "expected.npy", expected)
     model = edgewise.save(identity_model(image=[1, *expected.shape[1:]]))

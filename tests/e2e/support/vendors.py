@@ -53,7 +53,7 @@ def phone_with_python(lab):
 
 
 def residual_classifier(input_name="image", output_name="scores"):
-    """Tells an 8x8 picture's colour, by way of a padded convolution, a residual and a dense layer."""
+    """Tells an 8x8 image's colour, by way of a padded convolution, a residual and a dense layer."""
     random = np.random.default_rng(0)
     first, second = random.normal(0, 0.03, (8, 3, 3, 3)), random.normal(0, 0.03, (8, 8, 3, 3))
     first[:3, :, 1, 1] += np.eye(3)

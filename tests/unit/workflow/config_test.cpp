@@ -35,7 +35,7 @@ TEST(Config, ParsesEachTypeOfValue) {
                                               {"bgr", {"false"}}});
   ASSERT_TRUE(config.ok()) << config.error().describe();
   EXPECT_EQ(config->target.engine.threads, 3);
-  EXPECT_EQ(config->budget.kept_share, 0.99);
+  EXPECT_EQ(config->budget.min_relative_score, 0.99);
   EXPECT_EQ(config->limits.size_bytes, 2 << 20);
   EXPECT_EQ(config->limits.latency_ms, 2.5);
   EXPECT_THAT(config->target.engine_request()->pinned_cores, ElementsAre(0, 2, 3));
@@ -92,7 +92,7 @@ TEST_F(ProjectFile, ALaterLayerReplacesAListAndWhatItExcludes) {
                  {{"max-drop", {"2"}}, {"recipes", {"w4a8"}}, {"duration", {"1"}}});
   ASSERT_TRUE(request.ok()) << request.error().describe();
   const Config& config = request->models[0].config;
-  EXPECT_FALSE(config.budget.kept_share.has_value());
+  EXPECT_FALSE(config.budget.min_relative_score.has_value());
   EXPECT_FALSE(config.timing.runs.has_value());
   EXPECT_THAT(config.sweep.recipes, ElementsAre("w4a8"));
 }

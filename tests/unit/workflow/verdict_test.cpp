@@ -23,52 +23,54 @@ Evaluation with_hits(const MetricDefinition& metric, int hits) {
           .scores_hash = std::to_string(hits)};
 }
 
-TEST(Verdict, IsJudgedOnTheMeasuredChange) {
-  EXPECT_TRUE(Verdict::of(top1(), {-7.0 / 1000, -0.02, 0}, 0.7).within_budget);
-  EXPECT_FALSE(Verdict::of(top1(), {-8.0 / 1000, -0.02, 0}, 0.7).within_budget);
-  EXPECT_TRUE(Verdict::of(top1(), {}, 0).within_budget);
+TEST(AccuracyCheck, IsJudgedOnTheMeasuredChange) {
+  EXPECT_TRUE(AccuracyCheck::of(top1(), {-7.0 / 1000, -0.02, 0}, 0.7).within_budget);
+  EXPECT_FALSE(AccuracyCheck::of(top1(), {-8.0 / 1000, -0.02, 0}, 0.7).within_budget);
+  EXPECT_TRUE(AccuracyCheck::of(top1(), {}, 0).within_budget);
 }
 
-TEST(Verdict, IsUnconfirmedWhereTheIntervalCrossesTheBudget) {
-  EXPECT_FALSE(Verdict::of(top1(), {-0.002, -0.009, 0.005}, 1).unconfirmed);
-  EXPECT_TRUE(Verdict::of(top1(), {-0.005, -0.012, 0.002}, 1).unconfirmed);
-  EXPECT_TRUE(Verdict::of(top1(), {-0.015, -0.022, -0.008}, 1).unconfirmed);
-  EXPECT_FALSE(Verdict::of(top1(), {-0.020, -0.027, -0.013}, 1).unconfirmed);
-  EXPECT_TRUE(Verdict::of(wer(), {0.005, -0.002, 0.012}, 1).unconfirmed);
-  EXPECT_FALSE(Verdict::of(wer(), {-0.005, -0.012, 0.002}, 1).unconfirmed);
+TEST(AccuracyCheck, IsUnconfirmedWhereTheIntervalCrossesTheBudget) {
+  EXPECT_FALSE(AccuracyCheck::of(top1(), {-0.002, -0.009, 0.005}, 1).unconfirmed);
+  EXPECT_TRUE(AccuracyCheck::of(top1(), {-0.005, -0.012, 0.002}, 1).unconfirmed);
+  EXPECT_TRUE(AccuracyCheck::of(top1(), {-0.015, -0.022, -0.008}, 1).unconfirmed);
+  EXPECT_FALSE(AccuracyCheck::of(top1(), {-0.020, -0.027, -0.013}, 1).unconfirmed);
+  EXPECT_TRUE(AccuracyCheck::of(wer(), {0.005, -0.002, 0.012}, 1).unconfirmed);
+  EXPECT_FALSE(AccuracyCheck::of(wer(), {-0.005, -0.012, 0.002}, 1).unconfirmed);
 }
 
-TEST(Verdict, ABudgetIsInTheMetricsUnitAndDirection) {
+TEST(AccuracyCheck, ABudgetIsInTheMetricsUnitAndDirection) {
   EXPECT_EQ(winner_of(made_up_sweep(psnr(), {32, 31.6, 31.4}, {.max_drop = 0.5})), "v1");
   EXPECT_EQ(winner_of(made_up_sweep(wer(), {0.100, 0.104, 0.106}, {.max_drop = 0.5})), "v1");
   EXPECT_EQ(winner_of(made_up_sweep(wer(), {0.100, 0.104, 0.050}, {.max_drop = 0.5})), "v2");
-  EXPECT_EQ(winner_of(made_up_sweep(psnr(), {30, 29.8, 29.6}, {.kept_share = 0.99})), "v1");
-  EXPECT_EQ(winner_of(made_up_sweep(wer(), {0.200, 0.201, 0.203}, {.kept_share = 0.99})), "v1");
+  EXPECT_EQ(winner_of(made_up_sweep(psnr(), {30, 29.8, 29.6}, {.min_relative_score = 0.99})), "v1");
+  EXPECT_EQ(winner_of(made_up_sweep(wer(), {0.200, 0.201, 0.203}, {.min_relative_score = 0.99})), "v1");
 }
 
-TEST(Verdict, NeedsAsManySamplesForAnErrorRateAsForItsAccuracy) {
-  const Verdict accuracy =
-                    Verdict::between(with_hits(top1(), 90), with_hits(top1(), 89), 2).value_or(Verdict{}),
-                errors = Verdict::between(with_hits(wer(), 10), with_hits(wer(), 11), 2).value_or(Verdict{});
+TEST(AccuracyCheck, NeedsAsManySamplesForAnErrorRateAsForItsAccuracy) {
+  const AccuracyCheck
+      accuracy =
+          AccuracyCheck::between(with_hits(top1(), 90), with_hits(top1(), 89), 2).value_or(AccuracyCheck{}),
+      errors =
+          AccuracyCheck::between(with_hits(wer(), 10), with_hits(wer(), 11), 2).value_or(AccuracyCheck{});
   EXPECT_GT(accuracy.samples_needed, 100);
   EXPECT_EQ(errors.samples_needed, accuracy.samples_needed);
 }
 
-TEST(Verdict, ExpectIsInTheMetricsUnitAndDirection) {
-  EXPECT_FALSE(ScoreCheck::of(evaluation_with(top1(), 0.76), 76).falls_short);
-  EXPECT_TRUE(ScoreCheck::of(evaluation_with(top1(), 0.76), 0.77).falls_short);
-  EXPECT_TRUE(ScoreCheck::of(evaluation_with(psnr(), 29), 30).falls_short);
-  EXPECT_FALSE(ScoreCheck::of(evaluation_with(wer(), 0.07), 8).falls_short);
-  EXPECT_TRUE(ScoreCheck::of(evaluation_with(wer(), 0.09), 8).falls_short);
+TEST(AccuracyCheck, ExpectIsInTheMetricsUnitAndDirection) {
+  EXPECT_FALSE(ScoreCheck::of(evaluation_with(top1(), 0.76), 76).is_below_expected);
+  EXPECT_TRUE(ScoreCheck::of(evaluation_with(top1(), 0.76), 0.77).is_below_expected);
+  EXPECT_TRUE(ScoreCheck::of(evaluation_with(psnr(), 29), 30).is_below_expected);
+  EXPECT_FALSE(ScoreCheck::of(evaluation_with(wer(), 0.07), 8).is_below_expected);
+  EXPECT_TRUE(ScoreCheck::of(evaluation_with(wer(), 0.09), 8).is_below_expected);
 }
 
-TEST(Verdict, SplitsTheLossBetweenTheRecipeAndTheDevice) {
+TEST(AccuracyCheck, SplitsTheLossBetweenTheRecipeAndTheDevice) {
   std::optional<Evaluation> on_host[] = {with_hits(top1(), 90), with_hits(top1(), 80)};
   ModelResults model{.variants = {{.recipe = "fp32", .evaluation = with_hits(top1(), 90)},
                                   {.variant_index = 1, .evaluation = with_hits(top1(), 65)}}};
   judge_variants(model, on_host);
   EXPECT_TRUE(model.variants[0].budgets.is_confirmed());
-  const LossSplit split = model.variants[1].loss_split.value_or(LossSplit{});
+  const AccuracyLossBreakdown split = model.variants[1].loss_split.value_or(AccuracyLossBreakdown{});
   EXPECT_DOUBLE_EQ(model.variants[1].change().value_or(Estimate{}).value, -0.25);
   EXPECT_DOUBLE_EQ(split.quantization.value, -0.10);
   EXPECT_DOUBLE_EQ(split.device.value, -0.15);
@@ -77,13 +79,13 @@ TEST(Verdict, SplitsTheLossBetweenTheRecipeAndTheDevice) {
 TEST(Recommendation, SkipsPendingVariantsAndEmulatedFormats) {
   SweepResults sweep = made_up_sweep(top1(), {0.9, 0.9, 0.9, 0.9});
   sweep.models[0].variants[2].is_finished = false;
-  sweep.models[0].variants[3].compiled = Compiled{.facts = {.emulated_format = "float8"}};
+  sweep.models[0].variants[3].compiled = Compiled{.info = {.emulated_format = "float8"}};
   EXPECT_EQ(winner_of(sweep), "v1");
 }
 
 TEST(Recommendation, NeedsAFloatModelThatWorks) {
   SweepResults sweep = made_up_sweep(top1(), {0.9, 0.9});
-  sweep.models[0].score_check.falls_short = true;
+  sweep.models[0].score_check.is_below_expected = true;
   EXPECT_EQ(winner_of(sweep), "none");
 }
 
@@ -102,7 +104,7 @@ TEST(Recommendation, ATieGoesToTheConfirmedThenTheBetterThenTheSmaller) {
   EXPECT_EQ(model.variants[3].budgets.unconfirmed, std::vector{BudgetKind::kAccuracy});
 }
 
-TEST(Limits, AreMissedUnconfirmedOrUnknown) {
+TEST(ResourceBudget, AreMissedUnconfirmedOrUnknown) {
   ModelResults model = made_up_sweep(top1(), {0.9}).models[0];
   VariantResult& row = model.variants[0];
   row.speed = speed_of(3, 0.1);

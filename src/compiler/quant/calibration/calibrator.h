@@ -20,7 +20,7 @@ class Calibrator {
   Result<void> save(const Path& path) { return write_file(path, serialize()); }
   Bytes serialize();
   // Merges in the statistics from the bytes of a calibration file.
-  Result<void> learn(std::span<const std::byte> file);
+  Result<void> load_statistics(std::span<const std::byte> file);
 
   // Has no batches if the statistics were loaded from a file.
   const CalibrationData& data() const { return data_; }

@@ -52,7 +52,7 @@ Bytes Calibrator::serialize() {
   return file;
 }
 
-Result<void> Calibrator::learn(std::span<const std::byte> file) {
+Result<void> Calibrator::load_statistics(std::span<const std::byte> file) {
   const Error damaged =
       invalid("the saved calibration is cut short or damaged").hint("copy it again, or calibrate again");
   if (file.size() < kCalibrationHeaderBytes + sizeof(int64_t)) return damaged;
@@ -73,7 +73,7 @@ Result<void> Calibrator::learn(std::span<const std::byte> file) {
 Result<Calibrator> Calibrator::load(const Path& path) {
   Calibrator calibrator({}, CalibrationDetail::kRanges, 1, ignore_progress);
   calibrator.file_ = path;
-  EW_TRY(calibrator.learn(EW_TRY(FileBytes::open(path)).bytes()).within("{}", path.string()));
+  EW_TRY(calibrator.load_statistics(EW_TRY(FileBytes::open(path)).bytes()).within("{}", path.string()));
   if (!calibrator.cached_.empty()) calibrator.data_.samples = calibrator.cached_.begin()->second.samples;
   return calibrator;
 }

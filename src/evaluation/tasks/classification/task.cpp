@@ -298,10 +298,10 @@ TaskDefinition classification_task() {
           .class_metrics = {accuracy("recall", "recall"), accuracy("precision", "precision"),
                             accuracy("f1", "F1"), accuracy("ovr_ap", "AP, one against rest")},
           .add_options = add_classification_options,
-          .implying_flag = [](const TaskOptions& options) -> std::string_view {
+          .task_specific_flag = [](const TaskOptions& options) -> std::string_view {
             return options.scores.empty() ? "" : "scores";
           },
-          .is_evident = is_evident_classifier,
+          .can_be_inferred = is_evident_classifier,
           .bind = bind_classifier,
           .empty_predictions = make_predictions<ClassPredictions>};
 }

@@ -270,10 +270,10 @@ TaskDefinition detection_task() {
               "The float model finds no confident box, so there is nothing to agree with; check --preprocess "
               "and --decoder",
           .add_options = add_detection_options,
-          .implying_flag = [](const TaskOptions& options) -> std::string_view {
+          .task_specific_flag = [](const TaskOptions& options) -> std::string_view {
             return options.decoder == DecoderOptions{} ? "" : "decoder";
           },
-          .is_evident =
+          .can_be_inferred =
               [](const ScoringOptions& /*options*/, const ModelPorts& /*model*/, const DataLoader& loader) {
                 return loader.dataset->ground_truth.kind == GroundTruth::Kind::kBoxes;
               },

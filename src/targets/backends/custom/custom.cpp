@@ -205,14 +205,14 @@ class TemplateBackend : public Backend {
   explicit TemplateBackend(ExpandedTemplate commands)
       : Backend({commands.name, commands.extension}), commands_(std::move(commands)) {}
 
-  std::string quant_target(const BackendChoices& /*choices*/) const override { return commands_.target; }
+  std::string quant_target(const BackendOptionValues& /*choices*/) const override { return commands_.target; }
 
   Result<void> probe(Target& target, const EngineRequest& /*request*/) const override {
     target.tool = "a runner of the project";
     target.fingerprint = EW_TRY(host_fingerprint(commands_));
     target.fingerprint += Hash::of(bytes_of(EW_TRY(device_fingerprint(*target.device, commands_)))).name();
     if (commands_.latency.empty()) target.why_not_timed = fmt::format("runner '{}' has no `latency`", name);
-    target.leave_threads_to_tool();
+    target.use_runtime_default_threads();
     return {};
   }
 

@@ -176,7 +176,7 @@ class NvdlaBackend : public Backend {
     if (const Result<FileBytes> program = FileBytes::open(file); program.ok())
       target.fingerprint = Hash::of(program->bytes()).name();
     target.tool = "NVDLA " + target.choices.text("nvdla-config", "nv_full");
-    target.leave_threads_to_tool();
+    target.use_runtime_default_threads();
     target.installation = NvdlaTools{compiler, runtime};
     return {};
   }
@@ -224,7 +224,8 @@ class NvdlaBackend : public Backend {
   // The compiler lowers the case of a path and gives -o to a shell, so it gets plain names and no -o. Its
   // fast-math profile fails on many residual sums.
   static Result<void> compile_loadable(const Tool& compiler, Artifact& artifact,
-                                       const BackendChoices& choices, bool is_colour, const Notice& log) {
+                                       const BackendOptionValues& choices, bool is_colour,
+                                       const Notice& log) {
     const bool is_int8 = artifact.sidecars.contains(kTableExtension);
     const std::string profile = choices.text("nvdla-profile", is_int8 ? "performance" : "default");
     CompilerJob job{

@@ -26,7 +26,7 @@ std::string list_nodes(std::vector<runner::PlacedNode> nodes) {
 
 }  // namespace
 
-Result<OnnxInstallation> OnnxInstallation::find(Device& device, const BackendChoices& choices,
+Result<OnnxInstallation> OnnxInstallation::find(Device& device, const BackendOptionValues& choices,
                                                 const std::string& plugin_package,
                                                 const std::string& plugin_name) {
   OnnxInstallation found;

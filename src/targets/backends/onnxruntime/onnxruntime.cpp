@@ -52,7 +52,7 @@ bool adds_pairs_in_16_bits(const runner::Machine& machine, const runner::LoadOnn
          std::ranges::count(session.session_options, precise) == 0;
 }
 
-std::vector<std::string> providers_in(const BackendChoices& choices) {
+std::vector<std::string> providers_in(const BackendOptionValues& choices) {
   return choices.has("provider") ? choices.all("provider") : std::vector<std::string>{"cpu"};
 }
 
@@ -61,7 +61,7 @@ class OnnxRuntimeBackend : public Backend {
   OnnxRuntimeBackend()
       : Backend({.name = "onnxruntime", .extension = ".onnx", .options = kOnnxRuntimeOptions}) {}
 
-  std::string quant_target(const BackendChoices& choices) const override {
+  std::string quant_target(const BackendOptionValues& choices) const override {
     const std::string first = lower_case(providers_in(choices)[0]);
     return first.find("tensorrt") != std::string::npos ? "tensorrt" : first.starts_with("qnn") ? "qnn" : name;
   }

@@ -25,7 +25,7 @@ constexpr BackendOption kOpenclOptions[] = {
     {"no-fallback", "", "Fail where a step has no OpenCL kernel", BackendOption::Kind::kToggle},
     kOpenclLibraryOption};
 
-Result<opencl::Options> opencl_options(const BackendChoices& given, bool is_remote) {
+Result<opencl::Options> opencl_options(const BackendOptionValues& given, bool is_remote) {
   opencl::Options options;
   for (const auto& [name, value] : EW_TRY(given.among(kOpenclOptions)).given)
     EW_TRY(options.set(name, value).within("--{}", name));
@@ -59,8 +59,8 @@ Result<Artifact> partition(Artifact artifact, const opencl::Options& options) {
   };
   if (std::ranges::any_of(plan.steps, is_integer_layer))
     artifact.notes.emplace_back(
-        "its integers are widened to float32: the accuracy is theirs, and the timing is that of float "
-        "arithmetic");
+        "integer layers are emulated in float32, so the accuracy is that of the quantized model, and the "
+        "latency is that of a float model");
   return artifact;
 }
 
@@ -88,7 +88,7 @@ BackendReport report_of(const runner::LoadedOpencl& loaded) {
   const double longest_ms = 1e3 * s.longest_launch_seconds;
   const Description statistics{
       fmt::format("OpenCL   {} launches{}, {} on the device; {} compiled, {} cached", s.launches,
-                  longest_ms > 0 ? fmt::format(" of up to {} ms", format_figure(longest_ms)) : "",
+                  longest_ms > 0 ? fmt::format(" of up to {} ms", format_significant(longest_ms)) : "",
                   format_bytes(s.device_bytes), counted(s.programs_compiled, "program"), s.programs_cached),
       json_text({{"programs_compiled", s.programs_compiled},
                  {"programs_cached", s.programs_cached},
@@ -116,7 +116,7 @@ class OpenclBackend : public Backend {
                  .lists_accelerators = true,
                  .discovery_options = {&kOpenclLibraryOption, 1}}) {}
 
-  std::string quant_target(const BackendChoices& choices) const override {
+  std::string quant_target(const BackendOptionValues& choices) const override {
     return reference_backend().quant_target(choices);
   }
 
@@ -149,7 +149,7 @@ class OpenclBackend : public Backend {
   }
 
   Result<std::vector<Description>> accelerators(Device& device,
-                                                const BackendChoices& choices) const override {
+                                                const BackendOptionValues& choices) const override {
     const runner::FindOpencl request{0, EW_TRY(opencl_options(choices, device.is_remote()))};
     const runner::OpenclDevices found = EW_TRY(ask_dynamic_runner(device, request));
     std::vector<Description> gpus;
@@ -157,7 +157,7 @@ class OpenclBackend : public Backend {
     return gpus;
   }
 
-  Result<std::vector<Path>> fetch_caches(Device& device, const BackendChoices& choices,
+  Result<std::vector<Path>> fetch_caches(Device& device, const BackendOptionValues& choices,
                                          const Path& folder) const override {
     const runner::FetchOpenclCaches request{0, EW_TRY(opencl_options(choices, device.is_remote())).library};
     std::vector<Path> paths;

@@ -94,7 +94,7 @@ class NetRunEngine : public ToolEngine {
 
 }  // namespace
 
-Result<NetRun> NetRun::find(Device& device, const BackendChoices& choices) {
+Result<NetRun> NetRun::find(Device& device, const BackendOptionValues& choices) {
   const std::string path = choices.text("qnn-net-run");
   NetRun found{{path.empty() ? "/data/local/tmp/qnn-net-run" : program_path(path, device.is_remote()),
                 "push it there with the SDK's libraries, or name it with --qnn-net-run",

@@ -45,7 +45,7 @@ Result<std::string> soc_number(const std::string& name) {
 
 // The plugin has no way to decline a node by its name, but it declines any whose shapes it cannot know.
 // This hides the shapes of the nodes that must stay on the CPU, and returns their names.
-Result<std::set<std::string>> keep_off_the_htp(const BackendChoices& choices, Artifact& artifact) {
+Result<std::set<std::string>> keep_off_the_htp(const BackendOptionValues& choices, Artifact& artifact) {
   if (!choices.has("keep-on-cpu") && !choices.has("keep-on-cpu-types")) return std::set<std::string>();
   const Model model = EW_TRY(model_in(artifact));
   const ModelInfo info = EW_TRY(read_model_info(model));
@@ -84,7 +84,7 @@ struct QnnInstallation {
   std::optional<NetRun> net_run;
 };
 
-Result<OnnxInstallation> find_qnn_plugin(Device& device, const BackendChoices& choices) {
+Result<OnnxInstallation> find_qnn_plugin(Device& device, const BackendOptionValues& choices) {
   const std::string soc = choices.has("qnn-soc") ? EW_TRY(soc_number(choices.text("qnn-soc"))) : "";
   OnnxInstallation plugin =
       EW_TRY(OnnxInstallation::find(device, choices, "onnxruntime_qnn", "libonnxruntime_providers_qnn.so"));
@@ -104,13 +104,13 @@ Result<OnnxInstallation> find_qnn_plugin(Device& device, const BackendChoices& c
 }
 
 Result<void> probe_net_run(Target& target) {
-  const BackendChoices& choices = target.choices;
+  const BackendOptionValues& choices = target.choices;
   NetRun net_run = EW_TRY(NetRun::find(*target.device, choices));
   OnnxInstallation plugin = EW_TRY(
       find_qnn_plugin(*EW_TRY(open_local_device()), choices).within("this machine, which compiles for it"));
   target.tool = "qnn-net-run " + net_run.version;
   target.fingerprint = fmt::format("{} {}", plugin.library.path, plugin.library.fingerprint);
-  target.leave_threads_to_tool();
+  target.use_runtime_default_threads();
   target.installation = QnnInstallation{std::move(plugin), std::move(net_run)};
   return {};
 }
@@ -125,7 +125,7 @@ class QnnBackend : public Backend {
 
   Result<void> probe(Target& target, const EngineRequest& request) const override {
     Device& device = *target.device;
-    const BackendChoices& choices = target.choices;
+    const BackendOptionValues& choices = target.choices;
     if (choices.has("qnn-net-run") || (device.is_over_adb() && !choices.has(kLibraryOption.name)))
       return probe_net_run(target);
     OnnxInstallation plugin = EW_TRY(find_qnn_plugin(device, choices));
@@ -188,7 +188,7 @@ class QnnBackend : public Backend {
  private:
   static Result<Artifact> compile_context(const DeviceSession& session, OnnxInstallation plugin,
                                           Artifact artifact, const std::set<std::string>& cpu_nodes,
-                                          const BackendChoices& choices) {
+                                          const BackendOptionValues& choices) {
     runner::NamedTexts& config = plugin.session.session_options;
     config.insert(config.end(), {{"ep.context_enable", "1"},
                                  {"ep.context_embed_mode", "1"},

@@ -98,7 +98,7 @@ class TrtexecEngine : public ToolEngine {
   Trtexec trtexec_;
 };
 
-Result<Words> user_flags_in(const BackendChoices& choices) {
+Result<Words> user_flags_in(const BackendOptionValues& choices) {
   constexpr std::string_view kReserved[] = {
       "--onnx",       "--saveEngine", "--loadEngine",     "--loadInputs",     "--skipInference",
       "--iterations", "--duration",   "--exportTimes",    "--exportProfile",  "--noDataTransfers",
@@ -158,7 +158,7 @@ class TensorRtBackend : public Backend {
     const runner::Executed gpus =
         EW_TRY(Tool{.path = "nvidia-smi", .step_seconds = device.step_limit()}.try_on(device, {"-L"}));
     target.fingerprint = Hash::of(bytes_of(gpus.log)).name();
-    target.leave_threads_to_tool();
+    target.use_runtime_default_threads();
     target.installation = std::move(trtexec);
     return {};
   }
