@@ -74,7 +74,7 @@ def test_one_sweep_has_both_engines_side_by_side(edgewise, pocl):
         cpu, gpu = rows[recipe, "cpu"], rows[recipe, "opencl"]
         assert gpu["metrics"]["top1"] == cpu["metrics"]["top1"] and gpu["latency_ms"]["median"] > 0
         assert gpu["mac_share"] == {"opencl": 1, "cpu": 0} and "OpenCL on a CPU" in gpu["tool"]
-        assert any("widened" in note for note in gpu["notes"]) == (recipe == "int8-max")
+        assert any("emulated in float32" in note for note in gpu["notes"]) == (recipe == "int8-max")
     assert len(list((edgewise.folder / "out").glob("*.ewp"))) == 2
     edgewise(*sweep, "--keep-timings")
     again = json.loads((edgewise.folder / "out/results.json").read_text())

@@ -101,7 +101,7 @@ def test_a_change_to_the_devices_program_runs_it_again(edgewise, cache, tmp_path
         ({"build": "make"}, "run: it is missing"),
         ({"run": "a", "rnu": "b"}, "did you mean 'run'"),
         ({"run": "a {modle}"}, "unknown placeholder {modle}"),
-        ({"run": "a > log"}, "no shell reads it"),
+        ({"run": "a > log"}, "no shell runs the command"),
         ({"run": "a 'b"}, "a quote is left open"),
         ({"run": "a", "input": "../x"}, "inside the command's folder"),
         ({"run": "a {list}", "output": "out.raw"}, "needs {sample}"),

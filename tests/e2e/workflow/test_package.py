@@ -228,7 +228,7 @@ def test_a_sweeps_winner_is_the_plan_that_was_measured(edgewise, net, colours):
         ("-o edgewise.tgz", 2, "choose another --name"),
         ("-o a.tgz --arch mips", 2, "choose from: x86_64"),
         ("-o a.tgz --arch android-armv7", 4, "scripts/build android-armv7"),
-        ("-o a.tgz --weights inline", 2, "embedded or files"),
+        ("-o a.tgz --weights inline", 2, "embedded, files"),
         ("-o a.tgz --device local", 2, "is for --tune"),
         ("-o a.tgz --cores 0", 2, "are for --tune"),
         ("-o a.tgz --winner-on pi", 2, "for a sweep's results"),
