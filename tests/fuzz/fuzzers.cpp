@@ -19,7 +19,6 @@
 #include "engine/runtime/session.h"
 #include "evaluation/data/batch.h"
 #include "evaluation/data/coco.h"
-#include "evaluation/data/preprocess_file.h"
 #include "evaluation/tasks/detection/metrics.h"
 #include "evaluation/timing/speed.h"
 #include "onnx_mutator.h"
@@ -215,19 +214,11 @@ void fuzz_results(Input bytes) {
 }
 
 void fuzz_projects(Input bytes) {
-  using Type = project::FlagKind::Type;
-  static const project::FlagKind kinds[] = {{"data", "PATH"},
-                                            {"preprocess"},
-                                            {"cores"},
-                                            {"step-limit"},
-                                            {"bgr", "", "", Type::kToggle},
-                                            {"shape", "", "", Type::kList},
-                                            {"recipes", "", "", Type::kList, {}, {}, {"fp16", "int8"}}};
   static const Descriptor file(memfd_create("project", 0));
   if (ftruncate(file.get(), 0) != 0 || pwrite(file.get(), bytes.data(), bytes.size(), 0) != std::ssize(bytes))
     std::abort();
   const Path path = fmt::format("/proc/self/fd/{}", file.get());
-  for (const Path& boards : {Path(), path}) (void)project::Project::read(path, kinds, boards);
+  for (const Path& boards : {Path(), path}) (void)project::Project::read(path, boards);
 }
 
 constexpr std::pair<std::string_view, void (*)(Input)> kTargets[] = {

@@ -34,8 +34,7 @@ int64_t count_quantized_layers(const Graph& graph) {
 std::vector<std::string> notes_on(const Graph& model, const Graph& compiled) {
   std::vector<std::string> notes;
   if (computes_in_fp16(model))
-    notes.emplace_back(
-        "float16 arithmetic is widened to float32, except in layers that the engine has float16 kernels for");
+    notes.emplace_back("layers that the engine has no float16 kernel for run in float32");
   const int64_t quantized = count_quantized_layers(model);
   if (const int64_t in_float = quantized - count_quantized_layers(compiled); in_float > 0) {
     notes.push_back(

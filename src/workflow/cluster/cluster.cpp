@@ -20,8 +20,7 @@ Hash RemoteTask::hash_shard(const Samples& samples) const {
   std::iota(indices.begin(), indices.end(), first);
   CacheKey key("shard");
   samples.add_scoring_to_key(key);
-  if (!indices.empty())
-    key.add("samples", hash_samples(*subset(loader.dataset, std::move(indices)), ignore_progress));
+  if (!indices.empty()) key.add("samples", hash_samples(*subset(loader.dataset, indices), ignore_progress));
   return key.key();
 }
 

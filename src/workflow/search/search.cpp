@@ -221,7 +221,7 @@ DataLoader SearchSets::without_held_out(const DataLoader& calibration) const {
   if (others.empty()) return {at_most(searched.dataset, calibration.dataset->size()), searched.input_spec};
   return std::ssize(others) == calibration.dataset->size()
              ? calibration
-             : DataLoader{subset(calibration.dataset, std::move(others)), calibration.input_spec};
+             : DataLoader{subset(calibration.dataset, others), calibration.input_spec};
 }
 
 Result<SearchResult> search_for_budget(const SearchArgs& args) {

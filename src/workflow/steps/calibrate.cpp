@@ -31,9 +31,9 @@ Result<CalibrationSet> CalibrationSet::open(const Config& config, const ModelPor
   if (given.empty()) {
     // Holding samples back would make the score differ from `eval`'s, so only those that --limit leaves
     // over are preferred. Any overlap is reported.
-    std::vector<int64_t> unscored = other_indices(scored->whole->size(), scored->chosen);
+    const std::vector<int64_t> unscored = other_indices(scored->whole->size(), scored->chosen);
     set.is_scored_data_ = std::ssize(unscored) < set.max_samples_;
-    set.candidates_ = {set.is_scored_data_ ? scored->whole : subset(scored->whole, std::move(unscored)),
+    set.candidates_ = {set.is_scored_data_ ? scored->whole : subset(scored->whole, unscored),
                        scored->loader.input_spec};
   } else {
     // With nothing to score, --labels is a list that names the calibration images.
