@@ -64,7 +64,7 @@ std::string scores_text(const Scores& scores) {
   constexpr size_t kDefaultPairs = 5;
   const Evaluation& evaluation = scores.evaluation;
   std::string text = paragraphs(scoring_notes(scores.method, scores.evaluation)) +
-                     each_after("Warning", scores.evaluation.warnings);
+                     each_after("Warning", warnings_with_advice(scores.evaluation));
   if (evaluation.metrics.empty()) return text;
   if (scores.against) text += say("Against {} on this machine", scores.against->model.string());
   text += "\n" + metrics_text(scores) +

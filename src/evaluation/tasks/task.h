@@ -39,6 +39,7 @@ struct TaskDefinition {
   std::vector<MetricDefinition> metrics;
   std::vector<MetricDefinition> class_metrics;  // reports rank the classes by the first
   std::string_view undefined_agreement;         // why agreement_with() may give NaN, and what to check
+  std::string_view low_score_suspects;          // what to check if a score is near chance
 
   void (*add_options)(OptionTable& table, TaskOptions& options);  // its own flags, which are keys too
   // A flag among the options that only this task takes, and so implies it. Empty if none is given.

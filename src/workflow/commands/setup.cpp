@@ -10,13 +10,7 @@
 namespace edgewise {
 
 Result<const Backend*> choose_backend(const TargetConfig& config, size_t index, size_t count) {
-  // Read only when one is named, and kept for as long as its callers may point to it.
-  static CustomBackends custom_backends;
-  const auto is_built_in = [](const std::string& name) { return find_backend(name).ok(); };
-  if (custom_backends.empty() && !std::ranges::all_of(config.backends, is_built_in))
-    custom_backends = EW_TRY(project::Project::read_default()).custom_backends;
-
-  const std::vector<const Backend*> chosen = EW_TRY(config.find_backends(custom_backends));
+  const std::vector<const Backend*> chosen = EW_TRY(config.find_backends());
   for (const auto& choice : config.engine.choices.given) {
     const auto takes_it = [&](const Backend* backend) {
       return std::ranges::count(backend->options, choice.first, &BackendOption::name) > 0;
@@ -28,7 +22,7 @@ Result<const Backend*> choose_backend(const TargetConfig& config, size_t index, 
   if ((config.engine.load.tune || config.engine.isa) && std::ranges::none_of(chosen, &Backend::runs_plans))
     return invalid("--isa and --tune are for --backend {}",
                    fmt::join(backend_names(/*plans_only=*/true), " and "));
-  return find_backend(EW_TRY(config.backend_name(index, count)), custom_backends);
+  return find_backend(EW_TRY(config.backend_name(index, count)), config.custom_backends);
 }
 
 Result<std::vector<std::shared_ptr<Device>>> open_address(const std::string& address,

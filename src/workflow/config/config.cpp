@@ -2,6 +2,7 @@
 
 #include "targets/devices/address.h"
 #include "workflow/config/option_groups.h"
+#include "workflow/config/project.h"
 
 namespace edgewise {
 namespace {
@@ -27,10 +28,10 @@ Result<EngineRequest> TargetConfig::engine_request(size_t index, size_t count) c
   return request;
 }
 
-Result<std::vector<const Backend*>> TargetConfig::find_backends(const CustomBackends& custom) const {
+Result<std::vector<const Backend*>> TargetConfig::find_backends() const {
   std::vector<const Backend*> found;
   for (const std::string& name : backends) {
-    const Backend* backend = EW_TRY(find_backend(name, custom).about("backend"));
+    const Backend* backend = EW_TRY(find_backend(name, custom_backends).about("backend"));
     if (std::ranges::count(found, backend) == 0) found.push_back(backend);
   }
   if (found.empty()) found.push_back(&reference_backend());
@@ -82,6 +83,14 @@ Result<void> Config::check() const {
   EW_TRY(timing.resolve());
   EW_TRY(settings_from(target.device_choices));
   return {};
+}
+
+Result<void> Config::complete(const Settings& flags) {
+  settings = flags;
+  const auto is_built_in = [](const std::string& name) { return find_backend(name).ok(); };
+  if (!std::ranges::all_of(target.backends, is_built_in))
+    target.custom_backends = EW_TRY(project::Project::read_default()).custom_backends;
+  return check();
 }
 
 RandomInputs Config::noise() const {

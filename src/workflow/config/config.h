@@ -34,12 +34,13 @@ struct TargetConfig {
   DeviceOptionValues device_choices;
   EngineRequest engine;  // without its pinned cores, which are in `cores`
   std::vector<std::vector<int>> cores;
+  CustomBackends custom_backends;  // a project file's `runners`
 
   // For model number `index` of `count`.
   Result<std::string> backend_name(size_t index = 0, size_t count = 1) const;
   Result<EngineRequest> engine_request(size_t index = 0, size_t count = 1) const;
-  // The chosen back ends, without repeats. `custom` are a project file's runners.
-  Result<std::vector<const Backend*>> find_backends(const CustomBackends& custom) const;
+  // The chosen back ends, without repeats.
+  Result<std::vector<const Backend*>> find_backends() const;
   // Whether results are a list. Their form must not depend on how many devices happen to be attached.
   bool names_several_devices() const;
 };
@@ -90,11 +91,10 @@ struct Config {
 
   // Refuses settings that contradict each other.
   Result<void> check() const;
-  // For a single command, whose flags were parsed straight into the members: records them, and checks.
-  Result<void> complete(const Settings& flags) {
-    settings = flags;
-    return check();
-  }
+  // For a single command, whose flags were parsed straight into the members. It records and checks them, and
+  // takes a back end that is not built in from the project file in the current folder.
+  Result<void> complete(const Settings& flags);
+
   // The random inputs that stand in for samples.
   RandomInputs noise() const;
 };

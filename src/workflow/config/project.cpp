@@ -35,9 +35,8 @@ class ProjectReader {
       return document_.locate(
           format->value, invalid("this version reads format {}, not '{}'", kFormat, format->value.Scalar())
                              .hint("use a later edgewise"));
-    if (const auto custom_backends = std::ranges::find(entries, "runners", &Entry::key);
-        custom_backends != entries.end())
-      project_.custom_backends = EW_TRY(read_runners(document_, *custom_backends));
+    if (const auto runners = std::ranges::find(entries, "runners", &Entry::key); runners != entries.end())
+      project_.custom_backends = EW_TRY(read_runners(document_, *runners));
     for (const Entry& entry : entries) {
       if (entry.key == "models") EW_TRY(for_each_named(entry, &ProjectReader::read_model));
       if (entry.key == "devices") EW_TRY(for_each_named(entry, &ProjectReader::read_device));

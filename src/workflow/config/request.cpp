@@ -112,9 +112,10 @@ Result<ModelRequest> model_request(const Project::Model& model, const Project& p
   EW_TRY(check_inputs_exist(request.config.settings));
   EW_TRY(request.config.locate(request.config.check()));
   for (const Project::Device& device : project.devices) {
-    const Config& config = request.on_device.emplace_back(
+    Config& config = request.on_device.emplace_back(
         EW_TRY(config_of({&project.settings, &model.settings, &device.settings, &flags}, device.location)));
-    EW_TRY(config.locate(config.target.find_backends(project.custom_backends)));
+    config.target.custom_backends = project.custom_backends;
+    EW_TRY(config.locate(config.target.find_backends()));
     EW_TRY(config.locate(config.target.engine_request()));
   }
   return request;
@@ -151,8 +152,7 @@ Result<SweepRequest> SweepRequest::from(const std::string& model_or_project, con
                        .flags = flags,
                        .project = project::is_project_file(chosen) ? chosen : "",
                        .notes = project.notes,
-                       .config = EW_TRY(config_of({&project.settings, &flags}, "")),
-                       .custom_backends = project.custom_backends};
+                       .config = EW_TRY(config_of({&project.settings, &flags}, ""))};
   const SweepConfig& sweep = request.config.sweep;
   request.folder = sweep.folder.empty() ? request.project.parent_path() / "out" : sweep.folder;
   request.stages = EW_TRY(apply_filter(project, sweep.only, request.left_out));

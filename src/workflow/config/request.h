@@ -31,7 +31,6 @@ struct SweepRequest {
   std::vector<ModelRequest> models;
   std::vector<DeviceRequest> devices;
   std::vector<NamedDevice> named_devices;
-  CustomBackends custom_backends;
   Path folder;
 
   // What --only selects. No stages mean all.

@@ -1,4 +1,4 @@
-// The `custom_backends` of a project file: back ends that are made of commands.
+// The `runners` of a project file: back ends that are made of commands.
 #include <algorithm>
 
 #include "base/spelling.h"

@@ -1,6 +1,7 @@
 #include "workflow/results/notes.h"
 
 #include "compiler/quant/excluded_nodes.h"
+#include "evaluation/tasks/task.h"
 #include "targets/devices/remote_shell.h"
 
 namespace edgewise {
@@ -35,8 +36,7 @@ Sentences validation_notes(const ModelResults& model) {
     outputs.push_back(
         fmt::format("'{}' ({}{})", output.port.name, counted(output.channels.channels, "channel"),
                     output.channels.is_centered ? "" : ", too few values for a per-channel SQNR"));
-  return {model.method ? "The model has no task metric here. A classifier needs labels or --task "
-                         "classification, and a detector --decoder"
+  return {model.method ? "The model has no task metric here; " + lacks_task_metric().remedy()
                        : "Without --data, accuracy is not measured",
           fmt::format("Variants are judged by validation on {}: the SQNR against the float model, with "
                       "each channel's mean removed, of {}",
@@ -51,6 +51,14 @@ const Evaluation* first_evaluation(const ModelResults& model) {
 }
 
 }  // namespace
+
+Sentences warnings_with_advice(const Evaluation& evaluation) {
+  Sentences warnings = evaluation.warnings;
+  const TaskDefinition* task =
+      evaluation.is_near_chance ? task_with_primary_metric(evaluation.primary().key) : nullptr;
+  if (task) warnings.push_back(fmt::format("for so low a score, check {}", task->low_score_suspects));
+  return warnings;
+}
 
 Sentences variant_notes(const VariantResult& row) {
   Sentences notes = row.all_notes();
@@ -67,10 +75,10 @@ Sentences variant_notes(const VariantResult& row) {
   if (row.verdict && !row.verdict->within_budget && row.verdict->unconfirmed)
     notes.emplace_back(
         "the measured drop exceeds the budget, but its confidence interval includes the budget");
-  for (const std::string& warning : row.evaluation ? row.evaluation->warnings : Sentences()) {
-    // Settings that suit the float model are not to blame for a variant's low score.
-    notes.push_back(row.is_baseline() ? warning : warning.substr(0, warning.find("; check --")));
-  }
+  // Settings that suit the float model are not to blame for a variant's low score.
+  if (row.evaluation)
+    append(notes, row.is_baseline() ? warnings_with_advice(*row.evaluation) : row.evaluation->warnings);
+
   if (row.speed) append(notes, row.speed->warnings());
   if (row.is_timing_cached) notes.emplace_back("the timing is cached from an earlier sweep");
   return notes;

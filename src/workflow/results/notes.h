@@ -5,6 +5,8 @@
 
 namespace edgewise {
 
+// The evaluation's warnings, with what to check if its score is near chance.
+Sentences warnings_with_advice(const Evaluation& evaluation);
 Sentences variant_notes(const VariantResult& row);
 Sentences method_notes(const ModelResults& model);
 Sentences baseline_notes(const ModelResults& model);

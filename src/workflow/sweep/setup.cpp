@@ -86,7 +86,7 @@ Result<void> ModelSweep::choose_targets(std::span<const SweepDevice> devices, co
   for (const SweepDevice& device : devices) {
     const Config& config = request_.on_device[device.request];
     const EngineRequest engine = EW_TRY(config.target.engine_request());
-    for (const Backend* backend : EW_TRY(config.target.find_backends(sweep_.request.custom_backends))) {
+    for (const Backend* backend : EW_TRY(config.target.find_backends())) {
       const PlannedTarget& planned =
           targets_.emplace_back(EW_TRY(config.locate(device.probe(*backend, engine, cache))));
       limits_.push_back(config.limits);

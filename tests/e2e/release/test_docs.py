@@ -44,7 +44,7 @@ def desk(edgewise, lab, monkeypatch):
     edgewise.save(detector(yolox(), with_conv=True), "yolox.onnx")
     for name in ("annotations", "val2017"):
         (edgewise.folder / name).mkdir()
-    Image.new("RGB", (64, 64)).save(edgewise.folder / "val2017/1.jpg")
+    Image.linear_gradient("L").resize((64, 64)).convert("RGB").save(edgewise.folder / "val2017/1.jpg")
     truth = {
         "images": [{"id": 1, "file_name": "1.jpg"}],
         "categories": [{"id": kind, "name": name} for kind, name in enumerate("abc")],

@@ -75,7 +75,7 @@ def has_ended(process):
 @pytest.mark.parametrize(
     ("backend", "step", "fault", "stage", "words"),
     [
-        ("tensorrt", "build", "nothing", "compile", "trtexec: it left no file model.engine"),
+        ("tensorrt", "build", "nothing", "compile", "trtexec: the command left no file model.engine"),
         ("tensorrt", "build", "garbled", "evaluate", "[E] Engine deserialization failed"),
         ("tensorrt", "run", "stale", "evaluate", "the command left no file scores.output.*.raw"),
         ("tensorrt", "run", "garbled", "evaluate", "the command wrote 3 bytes for output 'scores'"),
@@ -86,7 +86,7 @@ def has_ended(process):
         ("nvdla", "build", "garbled", "compile", "what it wrote is no loadable"),
         ("nvdla", "run", "stale", "evaluate", "the command left no file output.dimg"),
         ("nvdla", "run", "garbled", "benchmark", "its output.dimg is garbled"),
-        ("mine", "run", "nothing", "benchmark", "`run` of mine: it left no file output_3_0.raw"),
+        ("mine", "run", "nothing", "benchmark", "`run` of mine: the command left no file output_3_0.raw"),
         ("mine", "run", "garbled", "benchmark", "the command wrote 3 bytes for output 'scores'"),
     ],
 )

@@ -27,10 +27,6 @@ inline Shape without_ones(Shape shape) {
 
 bool holds_arrays(const FileBytes& file);
 
-// Stores up to `limit` bytes from a decompressor, on the disk if they are many. `read` returns how many
-// bytes it gave.
-Result<FileBytes> unpack(uint64_t limit, const std::function<int(std::span<std::byte> block)>& read);
-
 // All of a file's arrays, or only the array `key`.
 Result<std::vector<NamedArray>> read_arrays(const FileBytes& file, const std::string& key = "");
 

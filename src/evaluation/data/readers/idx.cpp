@@ -26,11 +26,19 @@ Result<FileBytes> idx_contents(const Path& path, const FileBytes& stored, int64_
   if (!is_gzip(stored)) return stored;
   const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rbe"), gzclose);
   if (!file) return invalid("cannot be opened for unpacking");
-  Result<FileBytes> contents = unpack(
-      limit, [&](std::span<std::byte> block) { return gzread(file.get(), block.data(), block.size()); });
+  // In memory, so that a full disk cannot stop it. It grows with the data, since a header may lie.
+  constexpr int64_t kBlockBytes = 1 << 20;
+  Bytes contents;
+  for (int count = 1; count > 0 && std::ssize(contents) < limit;) {
+    const int64_t done = std::ssize(contents);
+    contents.resize(std::min(done + kBlockBytes, limit));
+    count = gzread(file.get(), &contents[done], contents.size() - done);
+    contents.resize(done + std::max(count, 0));
+  }
+
   int status = Z_OK;
   gzerror(file.get(), &status);
-  if (status == Z_OK) return contents;
+  if (status == Z_OK) return FileBytes::copy_of(contents);
   return invalid("the gzip data is {}", status == Z_BUF_ERROR ? "truncated" : "damaged")
       .hint("copy or download it again");
 }

@@ -43,6 +43,20 @@ Descriptor temporary_file() {
   return {};
 }
 
+// At most `limit` bytes from `read`, in a temporary file unless they are few.
+Result<FileBytes> unpack(uint64_t limit, const std::function<int(std::span<std::byte> block)>& read) {
+  Bytes block(std::min<uint64_t>(limit, 4 << 20));
+  if (limit == block.size()) return FileBytes::copy_of(std::span(block).first(std::max(read(block), 0)));
+  const Descriptor file = temporary_file();
+  int count = 0;
+  for (uint64_t done = 0; done < limit && (count = read(block)) > 0; done += count) {
+    if (file.write_all(std::span(block).first(count))) continue;
+    return invalid("cannot unpack {} bytes: {}", limit, std::strerror(errno))
+        .hint("set EDGEWISE_CACHE to a folder with room, or save the data uncompressed");
+  }
+  return FileBytes::map(file);
+}
+
 Result<NpyArray> read_member(unzFile archive, const unz_file_info64& member, const FileBytes& file) {
   if (unzOpenCurrentFile(archive) != UNZ_OK) return damaged_archive();
   if (member.compression_method != 0) {
@@ -60,19 +74,6 @@ Result<NpyArray> read_member(unzFile archive, const unz_file_info64& member, con
 }
 
 }  // namespace
-
-Result<FileBytes> unpack(uint64_t limit, const std::function<int(std::span<std::byte> block)>& read) {
-  Bytes block(std::min<uint64_t>(limit, 4 << 20));
-  if (limit == block.size()) return FileBytes::copy_of(std::span(block).first(std::max(read(block), 0)));
-  const Descriptor file = temporary_file();
-  int count = 0;
-  for (uint64_t done = 0; done < limit && (count = read(block)) > 0; done += count) {
-    if (file.write_all(std::span(block).first(count))) continue;
-    return invalid("cannot unpack {} bytes: {}", limit, std::strerror(errno))
-        .hint("set EDGEWISE_CACHE to a folder with room, or save the data uncompressed");
-  }
-  return FileBytes::map(file);
-}
 
 ArrayPath ArrayPath::of(const Path& path) {
   const size_t mark = path.native().rfind(".npz:");

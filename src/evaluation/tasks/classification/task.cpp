@@ -108,8 +108,7 @@ class ClassifierTask final : public Task {
       evaluation.is_at_chance = evaluation.is_near_chance || 2 * with_nan > samples ||
                                 is_constant(*decoded) || evaluation.primary().value <= chance();
     }
-    if (evaluation.is_near_chance)
-      warnings.emplace_back("top-1 is near chance; check --preprocess and the labels");
+    if (evaluation.is_near_chance) warnings.emplace_back("top-1 is near chance");
     evaluation.samples = samples;
     evaluation.mapping = mapping;
     evaluation.warnings = std::move(warnings);
@@ -297,6 +296,7 @@ TaskDefinition classification_task() {
                       accuracy("ovr_ap", "AP, one against rest")},
           .class_metrics = {accuracy("recall", "recall"), accuracy("precision", "precision"),
                             accuracy("f1", "F1"), accuracy("ovr_ap", "AP, one against rest")},
+          .low_score_suspects = "--preprocess and the labels",
           .add_options = add_classification_options,
           .task_specific_flag = [](const TaskOptions& options) -> std::string_view {
             return options.scores.empty() ? "" : "scores";

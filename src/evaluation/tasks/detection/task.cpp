@@ -127,8 +127,7 @@ class DetectorTask final : public Task {
     account_for_unmapped(mapped, ground_truth, warnings);
     Evaluation evaluation = score_detector(ground_truth, detections);
     evaluation.is_at_chance = evaluation.is_near_chance = evaluation.primary().value < kNearZero;
-    if (evaluation.is_near_chance)
-      warnings.emplace_back("mAP is near zero; check --decoder, --preprocess and the categories");
+    if (evaluation.is_near_chance) warnings.emplace_back("mAP is near zero");
     if (std::isnan(evaluation.primary().value))
       warnings.emplace_back("the images hold no objects, so mAP has no meaning");
     evaluation.warnings = std::move(warnings);
@@ -248,7 +247,7 @@ void add_detection_options(OptionTable& table, TaskOptions& options) {
       .among(kClassIdRules);
   table.text({"box-format", "FORMAT", "For `boxes`: xyxy (default), yxyx, xywh or cxcywh"},
              decoder.box_format);
-  table.toggle("box-fractions", "For `boxes`: they are fractions of the input, not pixels",
+  table.toggle("box-fractions", "For `boxes`: coordinates are fractions of the input, not pixels",
                decoder.box_fractions);
 }
 
@@ -269,6 +268,7 @@ TaskDefinition detection_task() {
           .undefined_agreement =
               "The float model finds no confident box, so there is nothing to agree with; check --preprocess "
               "and --decoder",
+          .low_score_suspects = "--decoder, --preprocess and the categories",
           .add_options = add_detection_options,
           .task_specific_flag = [](const TaskOptions& options) -> std::string_view {
             return options.decoder == DecoderOptions{} ? "" : "decoder";

@@ -20,7 +20,7 @@ constexpr BackendOption kQnnOptions[] = {
      BackendOption::Kind::kToggle},
     {"qnn-net-run", "PROGRAM", "On the device; default over adb: /data/local/tmp/qnn-net-run"},
     {"keep-on-cpu", "A,B", "Nodes to keep off the HTP, by name or pattern", BackendOption::Kind::kCommaList},
-    {"keep-on-cpu-types", "A,B", "The same, by ONNX operator", BackendOption::Kind::kCommaList},
+    {"keep-on-cpu-types", "A,B", "ONNX operator types to keep on the CPU", BackendOption::Kind::kCommaList},
     kProviderOption,
     kPluginOption,
     kSessionOption,
