@@ -34,11 +34,11 @@ struct OnnxOracle {
 };
 
 // The reference's port for each of `ours`, with its own element type, and its shape where that is static.
-Result<std::vector<Port>> reference_ports(const std::vector<Port>& ours, const ModelInfo& survey,
+Result<std::vector<Port>> reference_ports(const std::vector<Port>& ours, const ModelInfo& model_info,
                                           std::string_view kind) {
   std::vector<Port> theirs, paired;
-  for (const ModelInfo::Port& port : kind == "input" ? survey.inputs : survey.outputs) {
-    const ModelInfo::Value value = port.value ? survey.values[*port.value] : ModelInfo::Value{};
+  for (const ModelInfo::Port& port : kind == "input" ? model_info.inputs : model_info.outputs) {
+    const ModelInfo::Value value = port.value ? model_info.values[*port.value] : ModelInfo::Value{};
     TensorType type{DType::kFloat32, value.shape.value_or(Shape{})};
     (void)parse_name(value.dtype, type.dtype);  // a type that we lack fails when the port is used
     theirs.push_back({port.name, type});
@@ -66,19 +66,19 @@ Result<Reference> onnxruntime_reference(const Path& model, const Artifact& check
                                        .threads = oracle->host->machine().big_cores,
                                        .optimizes_graph = false}};
 
-  const ModelInfo survey = EW_TRY(read_model_info(EW_TRY(Model::open(model))));
+  const ModelInfo model_info = EW_TRY(read_model_info(EW_TRY(Model::open(model))));
   std::vector<Port> fed = checked.inputs;
   for (const auto& [name, value] : pinned) fed.push_back({name, value.type()});
-  oracle->inputs = EW_TRY(reference_ports(fed, survey, "input"));
+  oracle->inputs = EW_TRY(reference_ports(fed, model_info, "input"));
   for (size_t i = 0; i < fed.size(); ++i) {
     const bool is_pinned = i >= checked.inputs.size();
     TensorType& type = oracle->inputs[i].type;
     if (!is_pinned || fed[i].type.elements() != 1 || type.shape.empty()) type.shape = fed[i].type.shape;
     if (is_pinned) append_input(oracle->pinned, pinned.at(fed[i].name), type);
   }
-  const Artifact ports{{.inputs = oracle->inputs,
-                        .outputs = EW_TRY(reference_ports(checked.outputs, survey, "output")),
-                        .has_dynamic_outputs = true}};
+  auto outputs = EW_TRY(reference_ports(checked.outputs, model_info, "output"));
+  const Artifact ports{
+      {.inputs = oracle->inputs, .outputs = std::move(outputs), .has_dynamic_outputs = true}};
   oracle->engine = EW_TRY(oracle->host->with_session(Access::kNone, [&](const DeviceSession& session) {
     oracle->link = &session.link;
     return OnnxEngine::load(session, installation, ports);

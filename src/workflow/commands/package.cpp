@@ -50,8 +50,9 @@ Result<std::vector<package::Model>> model_at(const std::string& path, const Conf
   const OpenedModel opened = EW_TRY(OpenedModel::open(source_at(path), config.model, progress));
   EW_TRY(opened.refuse_options_for_plan(config.model));
   read.insert(read.end(), opened.files.begin(), opened.files.end());
-  return std::vector{package::Model{package::model_name_from(opened.path.stem().string()),
-                                    EW_TRY(opened.import_for(*backend)), backend}};
+  auto plan = EW_TRY(opened.import_for(*backend));
+  return std::vector{
+      package::Model{package::model_name_from(opened.path.stem().string()), std::move(plan), backend}};
 }
 
 // The flags win over what a sweep measured with.

@@ -134,7 +134,8 @@ class ProjectReader {
     if (!option) return unknown_key(entry, level);
     if (entry.value.IsNull()) return {};
 
-    Setting setting{option->name, EW_TRY(values_of(entry, *option)), document_.location_of(entry.at)};
+    auto values = EW_TRY(values_of(entry, *option));
+    Setting setting{option->name, std::move(values), document_.location_of(entry.at)};
     if (setting.values.empty())
       return document_.locate(entry.at, invalid("'{}' is an empty list", entry.key).hint("leave it out"));
     for (std::string& value : setting.values) {

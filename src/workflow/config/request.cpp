@@ -107,8 +107,8 @@ Result<std::set<Stage>> apply_filter(Project& project, const std::vector<std::st
 
 Result<ModelRequest> model_request(const Project::Model& model, const Project& project,
                                    const Settings& flags) {
-  ModelRequest request{model.source,
-                       EW_TRY(config_of({&project.settings, &model.settings, &flags}, model.location))};
+  auto model_config = EW_TRY(config_of({&project.settings, &model.settings, &flags}, model.location));
+  ModelRequest request{model.source, std::move(model_config)};
   EW_TRY(check_inputs_exist(request.config.settings));
   EW_TRY(request.config.locate(request.config.check()));
   for (const Project::Device& device : project.devices) {
@@ -148,11 +148,12 @@ Result<SweepRequest> SweepRequest::from(const std::string& model_or_project, con
   Project project = EW_TRY(open_project(chosen, flagged.sweep.mace_devices));
   EW_TRY(choose_devices(project, flagged.target.devices));
 
+  auto top = EW_TRY(config_of({&project.settings, &flags}, ""));
   SweepRequest request{.model_or_project = model_or_project,
                        .flags = flags,
                        .project = project::is_project_file(chosen) ? chosen : "",
                        .notes = project.notes,
-                       .config = EW_TRY(config_of({&project.settings, &flags}, ""))};
+                       .config = std::move(top)};
   const SweepConfig& sweep = request.config.sweep;
   request.folder = sweep.folder.empty() ? request.project.parent_path() / "out" : sweep.folder;
   request.stages = EW_TRY(apply_filter(project, sweep.only, request.left_out));

@@ -65,9 +65,10 @@ Result<package::Model> winner_of(const ModelResults& swept, const Path& folder, 
   if (EW_TRY(sha256_of(file.text())) != row.compiled->artifact.sha256)
     return invalid("{} is not the file that was measured", path.string()).hint("run the sweep again");
 
+  auto plan = EW_TRY(open_plan(file).within("{}", path.string()));
   package::Model model{
       .name = package::model_name_from(swept.name),
-      .plan = EW_TRY(open_plan(file).within("{}", path.string())),
+      .plan = std::move(plan),
       .backend = *backend,
       .threads = std::clamp<int64_t>(row.target->threads, 1, runner::kMaxThreads),
       .recipe = row.recipe,

@@ -85,7 +85,7 @@ TEST(Recommendation, SkipsPendingVariantsAndEmulatedFormats) {
 
 TEST(Recommendation, NeedsAFloatModelThatWorks) {
   SweepResults sweep = made_up_sweep(top1(), {0.9, 0.9});
-  sweep.models[0].score_check.is_below_expected = true;
+  sweep.models[0].score_check = {.expected = 0.95, .is_below_expected = true};
   EXPECT_EQ(winner_of(sweep), "none");
 }
 

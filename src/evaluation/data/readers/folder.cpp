@@ -154,7 +154,8 @@ Opened open_folder(const OpenedSource& given) {
   }
   if (!source.labels.empty() && names_files(source.labels))
     return open_listed(source, source.path, source.labels);
-  SampleFiles files{source.path, EW_TRY(find_sample_files(source.path)), {source.labels}};
+  auto names = EW_TRY(find_sample_files(source.path));
+  SampleFiles files{source.path, std::move(names), {source.labels}};
   std::erase_if(files.names, [&](const std::string& file) { return source.path / file == source.labels; });
   if (files.names.empty()) return invalid("{}: the folder holds no samples", source.path.string());
   if (source.wants_labels) {

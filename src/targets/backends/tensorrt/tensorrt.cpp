@@ -137,10 +137,11 @@ class TensorRtBackend : public Backend {
 
   Result<void> probe(Target& target, const EngineRequest& /*request*/) const override {
     Device& device = *target.device;
+    auto user_flags = EW_TRY(user_flags_in(target.choices));
     Trtexec trtexec{
         .tool = {program_path(target.choices.text("trtexec", "trtexec"), device.is_remote()),
                  "install TensorRT there, or name the program with --trtexec", device.step_limit()},
-        .user_flags = EW_TRY(user_flags_in(target.choices))};
+        .user_flags = std::move(user_flags)};
     runner::Executed run = EW_TRY(trtexec.tool.try_on(device, {"--help"}));
     if (run.ending == runner::Executed::Ending::kNeverStarted && !target.choices.has("trtexec")) {
       trtexec.tool.path = "/usr/src/tensorrt/bin/trtexec";
@@ -170,7 +171,8 @@ class TensorRtBackend : public Backend {
     const Model model = EW_TRY(model_in(artifact));
     const TensorRtPrecisions precisions =
         EW_TRY(TensorRtPrecisions::of(EW_TRY(read_model_info(model)), trtexec.version));
-    CompilerJob job{{{kOnnxName, artifact.file}}, EW_TRY(build_flags(trtexec, precisions)), kEngineName};
+    auto flags = EW_TRY(build_flags(trtexec, precisions));
+    CompilerJob job{{{kOnnxName, artifact.file}}, std::move(flags), kEngineName};
     // Version 8 refuses int8 initializers.
     if (precisions.int8 && trtexec.version.major < 10)
       job.sources[0].second = FileBytes::copy_of(bytes_of(EW_TRY(with_weights_in_float(model))));
