@@ -240,7 +240,9 @@ def time_calibration(data: Path, folder: Path) -> None:
             folder / "samples",
             np.array([preprocess_image(Image.open(file), steps).transpose(2, 0, 1) for file in files[:128]]),
         )
-        few, many = (run_measured(PROGRAM, *command, "--calib-samples", count) for count in (128, 1280))
+        few, many = (
+            run_measured(PROGRAM, *command, "--fresh", "--calib-samples", count) for count in (128, 1280)
+        )
         theirs = run_measured(
             *ORT_QUANTIZE, model, folder / "samples.npy", folder / "theirs.onnx", "--method", "Entropy"
         )
@@ -265,7 +267,7 @@ def run_auto(data: Path, folder: Path) -> None:
         # The detector has few labelled images, so all of them go to evaluation.
         calibration = ("--calib", data / "imagenet") if "--decoder" in scoring else ()
         start = time.perf_counter()
-        found = edgewise("quantize", model, *flags, *scoring, *calibration, "--max-drop", budget)
+        found = edgewise("quantize", model, *flags, *scoring, *calibration, "--max-drop", budget, "--fresh")
         seconds, search = time.perf_counter() - start, found["search"]
         on_all_samples = edgewise("eval", folder / "auto.onnx", "--against", model, *scoring)["change"][
             search["figure"]
