@@ -13,7 +13,7 @@ namespace {
 struct InspectCommand {
   ModelConfig config;
   std::vector<std::string> models, outputs;
-  std::string target, printed_target, sheet = "models";
+  std::string profile_name, printed_profile, sheet = "models";
   bool is_brief = false, is_strict = false;
 };
 
@@ -43,9 +43,9 @@ Result<void> write_inspection(const Path& path, const std::string& sheet, const 
 
 Result<Outcome> inspect_and_print(const InspectCommand& command, Console& console) {
   std::optional<analysis::TargetProfile> profile;
-  if (!command.target.empty()) profile = EW_TRY(load_profile(command.target).within("--target"));
+  if (!command.profile_name.empty()) profile = EW_TRY(load_profile(command.profile_name).within("--target"));
   std::vector<Path> inputs(command.models.begin(), command.models.end());
-  inputs.emplace_back(command.target);
+  inputs.emplace_back(command.profile_name);
   EW_TRY(check_inspect_outputs(command, inputs));
 
   InspectResults results{.is_brief = command.is_brief || command.models.size() > 1};
@@ -78,9 +78,9 @@ Result<Outcome> inspect_and_print(const InspectCommand& command, Console& consol
 Action inspect_command(OptionTable& options) {
   const auto command = std::make_shared<InspectCommand>();
   options.repeated({"MODEL", "...", "One or more models"}, command->models).variadic();
-  options.text({"target", "NAME|FILE", profile_names()}, command->target);
+  options.text({"target", "NAME|FILE", profile_names()}, command->profile_name);
   options.text({"print-target", "NAME", "Print a target's profile, to copy and edit"},
-               command->printed_target);
+               command->printed_profile);
   options.repeated({"output", "FILE", "Also write a .xlsx, .csv or .json file"}, command->outputs)
       .with_alias("-o");
   options.text({"sheet", "NAME", "What a .csv holds: models (default), layers, weights or findings"},
@@ -91,11 +91,11 @@ Action inspect_command(OptionTable& options) {
   add_model_options(options, command->config);
 
   return [=](Console& console, const Settings& /*flags*/) -> Result<Outcome> {
-    if (command->models.empty() == command->printed_target.empty())
+    if (command->models.empty() == command->printed_profile.empty())
       return invalid("give either MODEL or --print-target").hint("see edgewise inspect --help");
     if (!command->models.empty()) return inspect_and_print(*command, console);
     if (!command->outputs.empty()) return invalid("--print-target takes no -o").hint("redirect it with >");
-    return console.print(PrintedProfile{EW_TRY(find_profile(command->printed_target))});
+    return console.print(PrintedProfile{EW_TRY(find_profile(command->printed_profile))});
   };
 }
 

@@ -22,7 +22,7 @@ Result<Outcome> dispatch(int argc, char** argv) {
   const Invocation invocation = EW_TRY(parse_arguments(argc, argv));
 
   Console console(invocation.json);
-  const HostBusyLock load(console.notice(), invocation.command && invocation.command->loads_host);
+  const HostBusyLock busy(console.notice(), invocation.command && invocation.command->loads_host);
   if (invocation.command) return invocation.action(console, invocation.flags);
   return invocation.help.empty() ? console.print(Version{}) : console.write(invocation.help);
 }

@@ -142,8 +142,9 @@ Action eval_command(OptionTable& options) {
   options.text({"against", "MODEL", "The float model: give the change from it, or the agreement with it"},
                command->against);
   options.toggle("per-class", "Print each class's metrics, which --json always has", command->shows_classes);
-  options.path({"save-detections", "FILE", "Write the boxes as COCO results"}, command->saved_detections);
-  options.path({"detections", "FILE", "Score these COCO results, in place of a model"}, command->detections);
+  options.path({"save-detections", "FILE", "Write the boxes as COCO results"}, command->saved_predictions);
+  options.path({"detections", "FILE", "Score these COCO results, in place of a model"},
+               command->predictions_file);
   add_scoring_options(options, config.scoring);
   options.at("data").required();
   add_model_options(options, config.model);
@@ -153,8 +154,8 @@ Action eval_command(OptionTable& options) {
 
   return [=](Console& console, const Settings& flags) -> Result<Outcome> {
     EW_TRY(command->config.complete(flags));
-    if (!command->detections.empty()) {
-      const DetectionResults results = EW_TRY(score_detections(*command));
+    if (!command->predictions_file.empty()) {
+      const PredictionsFileResults results = EW_TRY(run_eval_on_file(*command));
       EW_TRY(console.print(results));
       return outcome_if(!results.scores.score_check.is_below_expected);
     }

@@ -105,9 +105,9 @@ Action package_command(OptionTable& options) {
   options
       .comma_list({"arch", "A,B", "x86_64, aarch64, armv7, android-aarch64, ...; default: this one"},
                   command->architectures)
-      .among(package::kArchitectures);
+      .with_choices(package::kArchitectures);
   options.text({"weights", "WHERE", "embedded (default), or files that the library maps"}, command->weights)
-      .among(std::array{"embedded", "files"});
+      .with_choices(std::array{"embedded", "files"});
   options.toggle("obfuscate", "Leave out the names of layers", command->obfuscates);
   options.text({"winner-on", "DEVICE", "Whose winners to take, where a sweep's devices disagree"},
                command->winners.device);
@@ -119,8 +119,8 @@ Action package_command(OptionTable& options) {
   options.at("backend").help =
       join(backend_names(/*plans_only=*/true)) + "; default: a winner's own, or the first";
   options.at("threads").help = "Default: a winner's own, or 1";
-  add_backend_options(options, backend_options(/*plans_only=*/true), target.engine.choices);
-  add_device_options(options, target.device_choices);
+  add_backend_options(options, backend_options(/*plans_only=*/true), target.engine.flags);
+  add_device_options(options, target.device_flags);
   options.set_common({"output", "name", "arch", "weights", "obfuscate", "winner-on", "only", "backend",
                       "threads", "tune", "device"});
 

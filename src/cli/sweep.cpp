@@ -44,7 +44,7 @@ Result<Outcome> sweep_and_print(const Settings& flags, Console& console, std::st
   if (request->config.sweep.is_verbose) observer.log = observer.notice;
   const SweepOutcome outcome = EW_TRY(run_sweep(*request, kReportWriter, observer));
   if (request->config.sweep.is_dry_run)
-    return console.print(DryRun{outcome.results.notes, outcome.results.jobs});
+    return console.print(DryRun{outcome.results.notes, outcome.results.steps});
 
   json = as_json(outcome.results);
   EW_TRY(console.write(console.is_json() ? json : terminal_report(outcome.results)));

@@ -50,8 +50,8 @@ Action devices_command(OptionTable& options) {
   options.path({"fetch-cache", "DIR", "Copy each --device's GPU programs and tuning into this folder"},
                command->cache_folder);
   for (const Backend* backend : backends())
-    add_backend_options(options, backend->discovery_options, command->target.engine.choices);
-  add_device_options(options, command->target.device_choices);
+    add_backend_options(options, backend->discovery_options, command->target.engine.flags);
+  add_device_options(options, command->target.device_flags);
 
   return [=](Console& console, const Settings& /*flags*/) -> Result<Outcome> {
     return console.print(EW_TRY(run_devices(*command, console.observer())));
@@ -63,9 +63,9 @@ Action doctor_command(OptionTable& options) {
   add_listed_devices(options, *target);
   options
       .comma_list({"backend", "NAME", "Exit with 1 unless each device has this back end"}, target->backends)
-      .among(backend_names());
-  add_backend_options(options, backend_options(), target->engine.choices);
-  add_device_options(options, target->device_choices);
+      .with_choices(backend_names());
+  add_backend_options(options, backend_options(), target->engine.flags);
+  add_device_options(options, target->device_flags);
   options.set_common({"device", "backend"});
 
   return [=](Console& console, const Settings& /*flags*/) -> Result<Outcome> {

@@ -46,7 +46,7 @@ struct Option {
   bool takes_other_values = false;  // `choices` are only examples
   bool is_variadic = false;         // several values may follow one flag
   bool takes_mapping = false;       // a project file may write NAME=VALUE items as a mapping
-  bool joins_list = false;          // a project file may write one comma-separated value as a list
+  bool takes_yaml_list = false;     // a project file may write one comma-separated value as a list
   bool is_advanced = false;         // only --help-all shows it
 
   bool is_positional() const { return std::isupper(static_cast<unsigned char>(name[0])); }
@@ -65,12 +65,12 @@ struct Option {
   Option& excluding(std::vector<std::string> names) { return with(excludes, std::move(names)); }
   Option& required() { return with(is_required, true); }
   Option& variadic() { return with(is_variadic, true); }
-  Option& joined() { return with(joins_list, true); }
+  Option& accepts_yaml_list() { return with(takes_yaml_list, true); }
   Option& mapping() { return with(takes_mapping, true); }
   Option& or_other() { return with(takes_other_values, true); }
 
   template <class Names, class Name = std::identity>
-  Option& among(const Names& names, Name name_of_item = {}) {
+  Option& with_choices(const Names& names, Name name_of_item = {}) {
     for (const auto& item : names) choices.emplace_back(std::invoke(name_of_item, item));
     return *this;
   }

@@ -19,7 +19,7 @@ auto parse_file(const Path& path, const Parse& parse) -> decltype(parse(std::str
 // Whether the start of the file could be text that decode_text() reads.
 bool is_text_file(std::string_view contents);
 
-// Converts UTF-8, UTF-16 or Windows-1252 to UTF-8, without a byte order mark.
+// Converts UTF-8, UTF-16 or Windows-1252 to UTF-8. UTF-16 needs a byte order mark, and the result has none.
 Result<std::string> decode_text(std::string_view contents);
 
 // decode_text() for YAML, whose parser would take a no-break space for part of a key or value. Lines keep

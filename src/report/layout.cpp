@@ -59,13 +59,13 @@ std::string hanging(std::string_view label, std::string_view text) {
   return wrapped(std::string(label), printable(text), std::ssize(label));
 }
 
-std::string paragraphs(const Sentences& sentences) {
+std::string paragraphs(const Strings& sentences) {
   std::string text;
   for (const std::string& sentence : sentences) text += paragraph(sentence);
   return text;
 }
 
-std::string each_after(std::string_view prefix, const Sentences& sentences) {
+std::string each_after(std::string_view prefix, const Strings& sentences) {
   std::string text;
   for (const std::string& sentence : sentences) text += say("{}: {}", prefix, sentence);
   return text;

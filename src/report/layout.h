@@ -3,7 +3,7 @@
 
 #include "evaluation/metrics/intervals.h"
 #include "report/column.h"
-#include "workflow/results/sentences.h"
+#include "workflow/results/string_lists.h"
 
 namespace edgewise {
 
@@ -16,9 +16,9 @@ std::string paragraph(std::string_view text);
 // A paragraph after a label, with the later lines indented as far.
 std::string hanging(std::string_view label, std::string_view text);
 
-std::string paragraphs(const Sentences& sentences);
+std::string paragraphs(const Strings& sentences);
 // "Note: ..." for each.
-std::string each_after(std::string_view prefix, const Sentences& sentences);
+std::string each_after(std::string_view prefix, const Strings& sentences);
 
 template <class... Args>
 std::string say(fmt::format_string<Args...> format, Args&&... args) {

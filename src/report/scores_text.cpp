@@ -63,7 +63,7 @@ std::string confusions_text(const Evaluation& evaluation, size_t max_pairs) {
 std::string scores_text(const Scores& scores) {
   constexpr size_t kDefaultPairs = 5;
   const Evaluation& evaluation = scores.evaluation;
-  std::string text = paragraphs(scoring_notes(scores.method, scores.evaluation)) +
+  std::string text = paragraphs(scoring_notes(scores.protocol, scores.evaluation)) +
                      each_after("Warning", warnings_with_advice(scores.evaluation));
   if (evaluation.metrics.empty()) return text;
   if (scores.against) text += say("Against {} on this machine", scores.against->model.string());
@@ -77,16 +77,16 @@ std::string scores_text(const Scores& scores) {
 }  // namespace
 
 std::string as_text(const EvalResults& results) {
-  const EvaluationProtocol& method = results.scores.method;
+  const EvaluationProtocol& protocol = results.scores.protocol;
   std::string text = run_text(results.run);
-  if (method.preprocess) text += say("Preprocessing: {}", method.preprocess->describe());
-  if (!method.task_settings.empty()) text += say("{}", method.task_settings);
-  if (!results.saved_detections.empty()) text += say("Wrote {}", results.saved_detections.string());
+  if (protocol.preprocess) text += say("Preprocessing: {}", protocol.preprocess->describe());
+  if (!protocol.task_settings.empty()) text += say("{}", protocol.task_settings);
+  if (!results.saved_predictions.empty()) text += say("Wrote {}", results.saved_predictions.string());
   return text + scores_text(results.scores);
 }
 
-std::string as_text(const DetectionResults& results) {
-  return say("{}", results.detections.string()) + scores_text(results.scores);
+std::string as_text(const PredictionsFileResults& results) {
+  return say("{}", results.predictions_file.string()) + scores_text(results.scores);
 }
 
 }  // namespace edgewise

@@ -198,23 +198,23 @@ std::string as_text(const PackageResults& results) {
 }
 
 std::string as_text(const DryRun& run) {
-  Table table{{{"job", kLeft},
+  Table table{{{"step", kLeft},
                {"model", kLeft},
                {"recipe", kLeft},
                {"device", kLeft},
                {"back end", kLeft},
                {"", kLeft}}};
   std::string failures;
-  for (const Job& job : run.jobs) {
-    table.add({name_of(job.stage), job.model, job.recipe, job.device, job.backend,
-               job.is_pending() ? "to do" : name_of(job.status)});
-    if (job.status == JobStatus::kFailed)
-      failures += say("{} would fail: {}", job.model, job.failure->describe());
+  for (const StepSummary& step : run.steps) {
+    table.add({name_of(step.kind), step.model, step.recipe, step.device, step.backend,
+               step.is_pending() ? "to do" : name_of(step.status)});
+    if (step.status == StepStatus::kFailed)
+      failures += say("{} would fail: {}", step.model, step.failure->describe());
   }
   return paragraphs(run.notes) + table.text() + "\n" + failures +
-         say("{}: {} cached, and {} to do", counted(std::ssize(run.jobs), "job"),
-             std::ranges::count_if(run.jobs, &Job::has_result),
-             std::ranges::count_if(run.jobs, &Job::is_pending));
+         say("{}: {} cached, and {} to do", counted(std::ssize(run.steps), "step"),
+             std::ranges::count_if(run.steps, &StepSummary::has_result),
+             std::ranges::count_if(run.steps, &StepSummary::is_pending));
 }
 
 std::string as_text(const CacheContents& cache) {

@@ -9,7 +9,7 @@
 namespace edgewise {
 
 std::string as_text(const EvalResults& results);
-std::string as_text(const DetectionResults& results);
+std::string as_text(const PredictionsFileResults& results);
 std::string as_text(const ValidationResults& results);
 std::string as_text(const BenchResults& results);
 std::string as_text(const ResultList<EvalResults>& list);

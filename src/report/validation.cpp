@@ -21,8 +21,8 @@ std::vector<Cell> similarity_row(std::vector<Cell> first, const Similarity& simi
 }
 
 std::string inputs_text(const ValidationResults::Inputs& inputs) {
-  if (inputs.noise)
-    return say("Ran {} of noise, with seed {}", counted(inputs.samples, "sample"), inputs.noise->seed);
+  if (inputs.random_inputs)
+    return say("Ran {}, with seed {}", counted(inputs.samples, "random input"), inputs.random_inputs->seed);
   if (!inputs.data.empty())
     return paragraphs(sample_notes("Ran", inputs.samples, inputs.data, inputs.skipped));
   return say("Ran {}", join(inputs.files, [](const Path& file) { return file.string(); }));
@@ -67,19 +67,20 @@ std::string jump_text(const LayerTrace& trace) {
 std::string as_text(const ValidationResults& results) {
   const Thresholds& limits = results.thresholds;
   Table table = similarity_table({{"output", kLeft}});
-  std::string channels, misses;
+  std::string channels, failed_checks;
   for (const OutputCheck& output : results.validation.outputs) {
-    table.add(similarity_row({output.port.name}, output.similarity, output.misses.empty() ? "pass" : "FAIL"));
+    table.add(similarity_row({output.port.name}, output.similarity,
+                             output.failed_checks.empty() ? "pass" : "FAIL"));
     channels += channels_text(output);
-    misses += each_after(fmt::format("Output '{}' fails", output.port.name), output.misses);
+    failed_checks += each_after(fmt::format("Output '{}' fails", output.port.name), output.failed_checks);
   }
   return run_text(results.run) + say("Against {}", results.reference.description) +
          inputs_text(results.inputs) +
          say("Thresholds ({}): a cosine of {}, an SQNR of {} dB, a scale within {:g}%{}",
              name_of(results.precision), *limits.min_cosine, *limits.min_sqnr, 100 * *limits.max_scale_error,
              limits.max_error ? fmt::format(", an error of {}", *limits.max_error) : "") +
-         "\n" + (results.trace ? layers_text(*results.trace) : "") + table.text() + "\n" + channels + misses +
-         (results.trace ? jump_text(*results.trace) : "") +
+         "\n" + (results.trace ? layers_text(*results.trace) : "") + table.text() + "\n" + channels +
+         failed_checks + (results.trace ? jump_text(*results.trace) : "") +
          say("{}", results.validation.passed() ? "Passed" : "Failed");
 }
 

@@ -1,6 +1,7 @@
 // Results with metrics that no built-in task has.
 #pragma once
 
+#include "workflow/results/notes.h"
 #include "workflow/results/verdict.h"
 
 namespace edgewise::testing {
@@ -35,6 +36,7 @@ inline void judge(ModelResults& model) {
     on_host.push_back(row.evaluation);
   }
   judge_variants(model, on_host);
+  write_notes(model);
 }
 
 // The variants are fp32, v1, v2 and so on, with these values. Each is faster than the last.
@@ -42,7 +44,7 @@ inline SweepResults made_up_sweep(const MetricDefinition& metric, const std::vec
                                   AccuracyBudget budget = {}) {
   SweepResults sweep{.is_complete = true};
   ModelResults& model = sweep.models.emplace_back(ModelResults{
-      .name = "net", .method = EvaluationProtocol{.data = "data", .task = "made-up"}, .budget = budget});
+      .name = "net", .protocol = EvaluationProtocol{.data = "data", .task = "made-up"}, .budget = budget});
   for (size_t i = 0; i < values.size(); ++i) {
     const std::string recipe = i == 0 ? "fp32" : fmt::format("v{}", i);
     model.variants.push_back({.recipe = recipe,

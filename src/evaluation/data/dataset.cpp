@@ -32,7 +32,8 @@ Error unknown_data_format(const FileBytes& file) {
   if (auto error = diagnose_wrong_file(file.text())) return *error;
   if (is_image_file(file.bytes())) return invalid("is a single image").hint("name its folder");
   return invalid("is in no known data format, or is cut short")
-      .hint("give one of: {}", join(kDataFormats, [](const DataFormat& format) { return format.name; }));
+      .hint("give one of: {}; save text as UTF-8",
+            join(kDataFormats, [](const DataFormat& format) { return format.name; }));
 }
 
 Result<OpenedSource> open_source(const DataSource& source) {
@@ -49,8 +50,6 @@ Result<OpenedSource> open_source(const DataSource& source) {
 }  // namespace
 
 Result<DatasetPtr> open_dataset(const DataSource& source) {
-  if (const std::string& place = source.label_in_name; !place.empty() && place != "first" && place != "last")
-    return invalid("unknown --label-in-name '{}'", place).hint("choose first or last").about("label-in-name");
   const OpenedSource opened = EW_TRY(open_source(source));
   for (const DataFormat& format : kDataFormats) {
     if (!format.recognises(opened)) continue;

@@ -13,6 +13,8 @@ struct TaskOptions {
   DecoderOptions decoder;
   ClassMapping mapping;
   std::string chosen_task;  // not a flag: TestSet::open() sets it
+
+  bool operator==(const TaskOptions&) const = default;
 };
 
 struct ScoringOptions {

@@ -99,6 +99,16 @@ Result<std::unique_ptr<Task>> Task::of(const std::vector<Port>& outputs, const D
   return task->bind(outputs, loader, options);
 }
 
+bool calls_python(const TaskOptions& options) {
+  return std::ranges::any_of(
+      tasks(), [&](const TaskDefinition& task) { return task.calls_python && task.calls_python(options); });
+}
+
+Result<Evaluation> score_predictions_file(const Path& file, const DataSource& data) {
+  const auto has_format = [](const TaskDefinition& task) { return task.score_predictions_file != nullptr; };
+  return first_task_where(has_format)->score_predictions_file(file, data);
+}
+
 Result<PreprocessOptions> default_preprocessing(const TaskOptions& options) {
   for (const TaskDefinition& task : tasks()) {
     if (task.default_preprocessing && !task.task_specific_flag(options).empty())

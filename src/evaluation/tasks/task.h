@@ -53,6 +53,12 @@ struct TaskDefinition {
   Result<std::unique_ptr<Task>> (*bind)(const std::vector<Port>& outputs, const DataLoader& loader,
                                         const TaskOptions& options);
   std::shared_ptr<DecodedPredictions> (*empty_predictions)();  // to read the cache into
+
+  // The rest may be null. A Python function that the caller passed exists only in the caller's process.
+  bool (*calls_python)(const TaskOptions& options);
+  // Score and write the file format in which the task's field exchanges predictions.
+  Result<Evaluation> (*score_predictions_file)(const Path& file, const DataSource& data);
+  std::string (*predictions_file_text)(const Evaluation& evaluation);
 };
 
 template <class Decoded>
@@ -80,11 +86,14 @@ MetricDefinition metric_definition(std::string_view key);
 Result<const TaskDefinition*> choose_task(const ScoringOptions& options, const ModelPorts& model,
                                           const DataLoader& loader);
 
-// For a job that needs a metric, where choose_task() gave null.
+// For a command that needs a metric, where choose_task() gave null.
 Error lacks_task_metric();
 
-Result<PreprocessOptions> default_preprocessing(const TaskOptions& options);
+// See TaskDefinition.
+bool calls_python(const TaskOptions& options);
+Result<Evaluation> score_predictions_file(const Path& file, const DataSource& data);
 
+Result<PreprocessOptions> default_preprocessing(const TaskOptions& options);
 // DataLoader::open(), with default_preprocessing().
 Result<DataLoader> open_data(const DataSource& source, const ModelPorts& model,
                              const PreprocessOptions& preprocess, const TaskOptions& options);

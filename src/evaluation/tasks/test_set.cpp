@@ -63,19 +63,19 @@ Result<TestSet> TestSet::open(const ScoringOptions& options, const ModelPorts& m
       .whole = whole.dataset,
       .chosen = stratified_indices(*whole.dataset, options.limit.value_or(size), options.seed),
       .loader = whole,
-      .method = {.data = options.data.path, .available = size, .preprocess = whole.input_spec.preprocess},
+      .protocol = {.data = options.data.path, .available = size, .preprocess = whole.input_spec.preprocess},
       .task = options.task};
   if (std::ssize(set.chosen) < size) {
     set.loader.dataset = subset(whole.dataset, set.chosen);
-    set.method.seed = options.seed;
+    set.protocol.seed = options.seed;
   }
   if (const TaskDefinition* definition = EW_TRY(choose_task(options, model, whole))) {
-    set.method.task = set.task.chosen_task = definition->name;
+    set.protocol.task = set.task.chosen_task = definition->name;
     // On the whole dataset, so that a wrong label is refused whether or not its sample is drawn.
     const std::unique_ptr<Task> task = EW_TRY(Task::of(model.outputs, whole, set.task));
-    set.method.task_settings = task->describe();
-    set.method.decoder = task->decoder_json();
-    set.method.unscored_outputs = outputs_unread_by(*task, model.outputs);
+    set.protocol.task_settings = task->describe();
+    set.protocol.decoder = task->decoder_json();
+    set.protocol.unscored_outputs = outputs_unread_by(*task, model.outputs);
   }
   if (options.expected && !(set.has_metric() && whole.dataset->labelled()))
     return invalid("--expect needs labels, and {} has none", options.data.path.string()).about("expect");

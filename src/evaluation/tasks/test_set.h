@@ -27,13 +27,13 @@ struct TestSet {
   DatasetPtr whole;
   std::vector<int64_t> chosen;  // ascending
   DataLoader loader;            // of the chosen samples
-  EvaluationProtocol method;
+  EvaluationProtocol protocol;
   TaskOptions task;  // for evaluate_variants()
 
   // Refuses a model that has a task, and that cannot be scored on this dataset.
   static Result<TestSet> open(const ScoringOptions& options, const ModelPorts& model);
 
-  bool has_metric() const { return method.has_metric(); }
+  bool has_metric() const { return protocol.has_metric(); }
 };
 
 }  // namespace edgewise

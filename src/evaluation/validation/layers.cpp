@@ -124,18 +124,18 @@ double capped_sqnr(const Similarity& similarity, double cap) {
 
 class LayerTracer {
  public:
-  LayerTracer(const LayerJob& job, TappedPlan ours, TappedPlan theirs)
-      : job_(job),
-        reference_(job.other ? *job.other : job.model),
+  LayerTracer(const TraceArgs& args, TappedPlan ours, TappedPlan theirs)
+      : job_(args),
+        reference_(args.other ? *args.other : args.model),
         ours_(std::move(ours)),
         theirs_(std::move(theirs)) {
     const Counterparts counterparts(reference_, theirs_.taps);
-    const std::vector<bool> is_read = read_by_layers(job.model);
+    const std::vector<bool> is_read = read_by_layers(args.model);
     for (const Tap& tap : ours_.taps) {
-      candidates_.push_back(job.other ? counterparts.like(job.model.shape(tap.origin.value),
-                                                          ours_.plan.steps[tap.step].name,
-                                                          is_read[tap.origin.value])
-                                      : counterparts.same_as(tap.origin.value));
+      candidates_.push_back(args.other ? counterparts.like(args.model.shape(tap.origin.value),
+                                                           ours_.plan.steps[tap.step].name,
+                                                           is_read[tap.origin.value])
+                                       : counterparts.same_as(tap.origin.value));
       similarities_.emplace_back(candidates_.back().size());
     }
   }
@@ -237,7 +237,7 @@ class LayerTracer {
     return trace;
   }
 
-  const LayerJob& job_;
+  const TraceArgs& job_;
   const Graph& reference_;
   TappedPlan ours_, theirs_;
   std::vector<std::vector<size_t>> candidates_;  // for each of our taps, some of theirs
@@ -246,11 +246,11 @@ class LayerTracer {
 
 }  // namespace
 
-Result<LayerTrace> trace_layers(const Target& target, const LayerJob& job, const TestInputs& test_inputs,
+Result<LayerTrace> trace_layers(const Target& target, const TraceArgs& args, const TestInputs& test_inputs,
                                 const Progress& progress) {
-  TappedPlan ours = EW_TRY(TappedPlan::of(job.model, job.compile, false));
-  TappedPlan theirs = EW_TRY(TappedPlan::of(job.other ? *job.other : job.model, {.rewrite = false}, true));
-  return LayerTracer(job, std::move(ours), std::move(theirs)).run(target, test_inputs, progress);
+  TappedPlan ours = EW_TRY(TappedPlan::of(args.model, args.compile, false));
+  TappedPlan theirs = EW_TRY(TappedPlan::of(args.other ? *args.other : args.model, {.rewrite = false}, true));
+  return LayerTracer(args, std::move(ours), std::move(theirs)).run(target, test_inputs, progress);
 }
 
 }  // namespace edgewise

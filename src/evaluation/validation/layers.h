@@ -34,7 +34,7 @@ struct LayerTrace {
   }
 };
 
-struct LayerJob {
+struct TraceArgs {
   const Graph& model;
   CompileOptions compile;
   const Graph* other;  // the reference, unless that is the model itself
@@ -43,7 +43,7 @@ struct LayerJob {
 };
 
 // The target's back end must run plans.
-Result<LayerTrace> trace_layers(const Target& target, const LayerJob& job, const TestInputs& test_inputs,
+Result<LayerTrace> trace_layers(const Target& target, const TraceArgs& args, const TestInputs& test_inputs,
                                 const Progress& progress);
 
 }  // namespace edgewise

@@ -67,19 +67,20 @@ std::vector<std::string> Thresholds::missed_by(const Similarity& output,
                                                const ChannelSummary& channels) const {
   if (output.elements() == 0) return {"the output is empty"};
   if (output.compared() == 0) return {"every value is NaN or infinite, so nothing could be compared"};
-  std::vector<std::string> misses;
+  std::vector<std::string> failed_checks;
   if (output.not_finite() > 0)
-    misses.push_back(fmt::format("{} values are NaN or infinite on one side only", output.not_finite()));
+    failed_checks.push_back(
+        fmt::format("{} values are NaN or infinite on one side only", output.not_finite()));
   if (min_cosine && !(output.cosine() >= *min_cosine))
-    misses.push_back(fmt::format("the cosine is below {}", *min_cosine));
+    failed_checks.push_back(fmt::format("the cosine is below {}", *min_cosine));
   if (min_sqnr && !(output.sqnr_db() >= *min_sqnr))
-    misses.push_back(fmt::format("the SQNR is below {} dB", *min_sqnr));
+    failed_checks.push_back(fmt::format("the SQNR is below {} dB", *min_sqnr));
   if (max_scale_error && !(std::abs(output.scale() - 1) <= *max_scale_error))
-    misses.push_back(
+    failed_checks.push_back(
         fmt::format("the scale is wrong: the values are {:.4g} times the reference's", output.scale()));
   if (max_error && !(output.largest_error() <= *max_error))
-    misses.push_back(fmt::format("the largest error is above {}", *max_error));
-  if (!misses.empty()) return misses;
+    failed_checks.push_back(fmt::format("the largest error is above {}", *max_error));
+  if (!failed_checks.empty()) return failed_checks;
 
   const ChannelThresholds minimum = for_channels(channels.kind);
   if (channels.worst_sqnr_db < minimum.each)

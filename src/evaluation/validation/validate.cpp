@@ -37,7 +37,7 @@ struct OutputComparison {
             .channels = channels,
             .min_channel_sqnr = thresholds.for_channels(channels.kind).each,
             .margin_db = jackknife(margin_of(channels), margins, -kWideMarginDb, kWideMarginDb),
-            .misses = thresholds.missed_by(similarity, channels)};
+            .failed_checks = thresholds.missed_by(similarity, channels)};
   }
 };
 
@@ -52,8 +52,8 @@ void OutputCheck::fields(RecordVisitor& visit) {
     visit("min_sqnr_db", min_channel_sqnr);
   });
   visit("emulated_fp16", is_of_emulated_fp16);
-  visit.derived("passed", misses.empty());
-  visit("misses", misses);
+  visit.derived("passed", failed_checks.empty());
+  visit("misses", failed_checks);
   visit.cached(margin_db);
 }
 
@@ -73,7 +73,7 @@ std::optional<double> Validation::worst_sqnr_db() const {
 }
 
 bool Validation::passed() const {
-  return std::ranges::all_of(outputs, [](const OutputCheck& output) { return output.misses.empty(); });
+  return std::ranges::all_of(outputs, [](const OutputCheck& output) { return output.failed_checks.empty(); });
 }
 
 bool Validation::is_confirmed() const {
@@ -93,17 +93,17 @@ std::optional<int64_t> Validation::samples_needed() const {
   return max_needed;
 }
 
-Result<Validation> validate_outputs(const Target& target, const ValidationJob& job,
+Result<Validation> validate_outputs(const Target& target, const ComparisonArgs& args,
                                     const Progress& progress) {
-  const std::vector<Port>& ports = job.artifact.outputs;
+  const std::vector<Port>& ports = args.artifact.outputs;
   std::optional<Reference> emulator;
-  if (job.emulated_fp16) emulator = EW_TRY(plan_reference(*job.emulated_fp16, job.artifact, best_isa()));
+  if (args.emulated_fp16) emulator = EW_TRY(plan_reference(*args.emulated_fp16, args.artifact, best_isa()));
 
   std::vector<OutputComparison> as_run(ports.size()), as_emulated(ports.size());
   std::set<std::string> distinct;
   int64_t inference = 0;
   const auto compare = [&](std::span<const Tensor> inputs, std::span<const Tensor> actual) -> Result<void> {
-    const std::vector<Tensor> expected = EW_TRY(job.reference.run(inference, inputs));
+    const std::vector<Tensor> expected = EW_TRY(args.reference.run(inference, inputs));
     const std::vector<Tensor> emulated =
         emulator ? EW_TRY(emulator->run(inference, inputs)) : std::vector<Tensor>();
     for (size_t i = 0; i < ports.size(); ++i) {
@@ -116,20 +116,21 @@ Result<Validation> validate_outputs(const Target& target, const ValidationJob& j
     std::string identity;
     for (const Tensor& input : inputs) identity += Hash::of(input.bytes()).name();
     distinct.insert(std::move(identity));
-    progress("comparing outputs", ++inference, job.test_inputs.inferences);
+    progress("comparing outputs", ++inference, args.test_inputs.inferences);
     return {};
   };
-  progress("comparing outputs", 0, job.test_inputs.inferences);
-  EW_TRY(infer_each(target, job.artifact, job.test_inputs.inferences, job.test_inputs.load, compare));
+  progress("comparing outputs", 0, args.test_inputs.inferences);
+  EW_TRY(infer_each(target, args.artifact, args.test_inputs.inferences, args.test_inputs.load, compare));
 
-  Validation validation{job.test_inputs.samples, job.test_inputs.is_noise, {}, std::ssize(distinct)};
+  Validation validation{args.test_inputs.samples, args.test_inputs.is_noise, {}, std::ssize(distinct)};
   for (size_t i = 0; i < ports.size(); ++i) {
-    OutputCheck& check = validation.outputs.emplace_back(as_run[i].check(ports[i], job.thresholds));
-    if (!emulator || !check.misses.empty()) continue;
-    if (OutputCheck narrow = as_emulated[i].check(ports[i], job.thresholds); !narrow.misses.empty()) {
+    OutputCheck& check = validation.outputs.emplace_back(as_run[i].check(ports[i], args.thresholds));
+    if (!emulator || !check.failed_checks.empty()) continue;
+    if (OutputCheck narrow = as_emulated[i].check(ports[i], args.thresholds); !narrow.failed_checks.empty()) {
       check = std::move(narrow);
       check.is_of_emulated_fp16 = true;
-      for (std::string& miss : check.misses) miss.insert(0, "with float16 storage, as on Arm or a GPU, ");
+      for (std::string& miss : check.failed_checks)
+        miss.insert(0, "with float16 storage, as on Arm or a GPU, ");
     }
   }
   return validation;

@@ -11,8 +11,8 @@ struct OutputCheck {
   double sqnr_db = NAN;  // the similarity's, which JSON cannot restore
   ChannelSummary channels;
   double min_channel_sqnr = 0;
-  Estimate margin_db;               // see Thresholds::margin_of(). The interval is over the inferences
-  std::vector<std::string> misses;  // the thresholds that it misses, in words
+  Estimate margin_db;                      // see Thresholds::margin_of(). The interval is over the inferences
+  std::vector<std::string> failed_checks;  // the thresholds that it misses, in words
   // The output passed on the device, and the numbers here are from a run with float16 storage emulated.
   bool is_of_emulated_fp16 = false;
 
@@ -37,7 +37,7 @@ struct Validation {
   void fields(RecordVisitor& visit);
 };
 
-struct ValidationJob {
+struct ComparisonArgs {
   const Artifact& artifact;
   // Most CPUs widen float16 to float32, which hides an overflow. If the artifact has float16, this is its
   // plan with float16 storage emulated, which must pass too.
@@ -47,7 +47,8 @@ struct ValidationJob {
   Thresholds thresholds;  // see Thresholds::with_defaults()
 };
 
-Result<Validation> validate_outputs(const Target& target, const ValidationJob& job, const Progress& progress);
+Result<Validation> validate_outputs(const Target& target, const ComparisonArgs& args,
+                                    const Progress& progress);
 
 // Empty unless the model computes in float16.
 Result<std::optional<Plan>> plan_with_emulated_fp16(const Graph& graph);

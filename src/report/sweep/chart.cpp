@@ -101,7 +101,7 @@ class Chart {
   }
 
   std::string caption() const {
-    Sentences bars;
+    Strings bars;
     if (metric_) bars.push_back("the paired change from " + group_.rows[0].recipe);
     if (std::ranges::any_of(points_, [](const ChartPoint& point) { return latency_bar(point).has_value(); }))
       bars.emplace_back("the median latency");

@@ -71,19 +71,19 @@ ColumnList variant_columns(const DeviceResults& group, const VariantResult& row,
        {.title = "recipe", .text = group.label_of(row), .align = kLeft, .position = -2}},
       {"device", row.device},
       {"backend", row.backend},
-      {"status", row.status()},
+      {"status", name_of(row.status())},
       {"", row.is_ok(), {}, {"ok", "", "1 where the variant was measured"}},
       {"recommended", &row == group.recommended, {}, {"recommended", "", "1 for the winner"}},
       {"within_budget",
        row.budgets.within,
        {},
-       {"within_budget", "", "1 where the variant keeps every budget"}},
+       {"within_budget", "", "1 where the variant is within every budget"}},
       {"budgets_missed", join(row.budgets.missed, name_of<BudgetKind>)},
       {"unconfirmed", row.budgets.is_unconfirmed},
       {"",
        row.budgets.is_confirmed(),
        {},
-       {"confirmed", "", "1 where the evidence confirms that it keeps every budget"}},
+       {"confirmed", "", "1 where the evidence confirms that the variant is within every budget"}},
       {"", "", {.title = "budget", .text = budget_word(row), .align = kLeft, .position = 3}},
       {"figure", model.primary() ? model.primary()->key : ""},
       metric_column("score", model, row, 0),
@@ -147,7 +147,7 @@ Table variant_table(const DeviceResults& group, Detail detail) {
 Table loss_split_table(const DeviceResults& group) {
   Table table;
   for (const VariantResult& row : group.rows) {
-    if (!row.loss_split || !row.primary() || (row.target && row.target->is_host_reference)) continue;
+    if (!row.loss_split || !row.primary() || row.is_host_reference) continue;
     const auto column = [&](const char* title, const Estimate& part) {
       return Column{
           "", part.value, {title, part.is_exactly_zero() ? "none" : row.primary()->format_change(part)}};

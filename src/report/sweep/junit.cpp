@@ -28,7 +28,7 @@ std::vector<TestCase> test_cases_of(const SweepResults& sweep, const DeviceResul
   const Table table = variant_table(group);
   for (size_t i = 0; i < group.rows.size(); ++i) {
     const VariantResult& row = group.rows[i];
-    Sentences values;
+    Strings values;
     for (size_t column = 1; column < table.headings.size(); ++column) {
       if (!table.rows[i][column].text.empty())
         values.push_back(table.headings[column].title + " " + table.rows[i][column].text);

@@ -27,7 +27,7 @@ std::string markdown_text(std::string_view given) {
   return safe;
 }
 
-std::string markdown_list(const Sentences& sentences) {
+std::string markdown_list(const Strings& sentences) {
   std::string text;
   for (const std::string& sentence : sentences) text += "- " + markdown_text(sentence) + "\n";
   return text.empty() ? "" : text + "\n";
@@ -58,10 +58,10 @@ std::string markdown_report(const SweepResults& sweep) {
     text += fmt::format("## {} on {}\n\n", markdown_text(model.name), markdown_text(group.device())) +
             markdown_list(model.baseline_notes);
     if (advice.row)
-      text += fmt::format("**{}** {}. ", advice.verdict(), markdown_text(advice.row->artifact.string()));
+      text += fmt::format("**{}** {}. ", advice.headline(), markdown_text(advice.row->artifact.string()));
     text += markdown_text(advice.reason) + ".\n\n" + markdown_list(advice.warnings) +
             markdown_table(variant_table(group)) + markdown_table(loss_split_table(group));
-    Sentences notes = headings_of(group);
+    Strings notes = headings_of(group);
     append(notes, model.method_notes);
     append(notes, notes_of(group));
     text += markdown_list(notes);

@@ -15,7 +15,7 @@ constexpr const char* kPageScript =
 #include <page.js.inc>
     ;
 
-Markup notes_list(const Sentences& sentences) {
+Markup notes_list(const Strings& sentences) {
   Markup items;
   for (const std::string& sentence : sentences)
     items += sentence.starts_with("  ") ? markup("<code>{}</code>", sentence.substr(2))
@@ -61,7 +61,7 @@ Markup advice_card(const DeviceResults& group) {
   for (const std::string& doubt : advice.warnings) warnings += markup("<p>{}.</p>", doubt);
   return markup(
       R"(<section class="advice{}">{}<h2>{} {}</h2><p>{}.</p>{}{}{}<p class="path"><code>{}</code></p></section>)",
-      advice.is_confirmed() ? "" : " unconfirmed", heading, advice.verdict(), group.label_of(*advice.row),
+      advice.is_confirmed() ? "" : " unconfirmed", heading, advice.headline(), group.label_of(*advice.row),
       advice.reason, warnings, notes_list(model.baseline_notes), key_numbers(*advice.row, group.rows[0]),
       advice.row->artifact.string());
 }
@@ -97,7 +97,7 @@ Markup group_section(const DeviceResults& group) {
   const VariantResult* best = group.recommended;
   if (best) details += details_of(group, *best);
   for (const VariantResult& row : group.rows) details += &row == best ? Markup() : details_of(group, row);
-  Sentences notes = model.method_notes;
+  Strings notes = model.method_notes;
   append(notes, notes_of(group));
   return markup("<section{}><h3><bdi>{}</bdi> on <bdi>{}</bdi></h3>{}{}{}{}{}{}{}</section>\n",
                 best && best->budgets.is_unconfirmed ? markup(R"( class="unconfirmed")") : Markup(),

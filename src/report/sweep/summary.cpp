@@ -6,7 +6,7 @@
 namespace edgewise {
 namespace {
 
-Sentences unconfirmed_warnings(const DeviceResults& group, const VariantResult& row) {
+Strings unconfirmed_warnings(const DeviceResults& group, const VariantResult& row) {
   const auto is_unconfirmed = [&](BudgetKind budget) {
     return std::ranges::count(row.budgets.unconfirmed, budget) > 0;
   };
@@ -15,7 +15,7 @@ Sentences unconfirmed_warnings(const DeviceResults& group, const VariantResult& 
       row.budgets.samples_needed
           ? fmt::format("About {} samples would confirm {}", *row.budgets.samples_needed, name)
           : "The result is too close to the budget to estimate how many samples would confirm it";
-  Sentences warnings;
+  Strings warnings;
   if (is_unconfirmed(BudgetKind::kValidation) && row.validation && row.validation->uses_random_inputs) {
     warnings.push_back(name + " was validated only on random inputs. " + hint +
                        ": give real ones with --data");
@@ -29,7 +29,7 @@ Sentences unconfirmed_warnings(const DeviceResults& group, const VariantResult& 
   if (is_unconfirmed(BudgetKind::kLatency))
     warnings.push_back("The 95% interval of " + name +
                        "'s latency includes the budget. A longer --duration would narrow it");
-  Sentences confirmed;
+  Strings confirmed;
   for (const VariantResult& other : group.rows) {
     if (other.is_ok() && other.budgets.is_confirmed() && !other.has_emulated_format())
       confirmed.push_back(group.label_of(other));
@@ -53,7 +53,7 @@ std::string speedup_text(const DeviceResults& group) {
   if (best.speedup() && baseline != group.rows.end() && &*baseline != &best)
     words =
         fmt::format(", at {} times the speed of {}", ratio_text(*best.speedup()), group.label_of(*baseline));
-  Sentences tied;
+  Strings tied;
   for (const Recommendation::Tie& tie : group.recommendation->ties)
     tied.push_back(group.label_of({.recipe = tie.recipe, .backend = tie.backend}));
   if (tied.empty()) return words;
@@ -68,7 +68,7 @@ std::string speedup_text(const DeviceResults& group) {
 std::string budgets_in_words(const ModelResults& model, const ResourceBudget& limits) {
   const MetricDefinition metric =
       model.primary() ? *model.primary() : MetricDefinition::accuracy("", "accuracy");
-  Sentences budgets = {"the validation thresholds"};
+  Strings budgets = {"the validation thresholds"};
   if (model.has_task())
     budgets[0] = fmt::format("a {} of {} in {}", metric.higher_is_better ? "drop" : "rise",
                              metric.format_amount(model.max_drop), metric.name);
@@ -94,7 +94,7 @@ Advice advice_on(const DeviceResults& group) {
                                                                                 : "Fastest",
                                   budgets_in_words(model, best->limits), group.label_of(*best),
                                   speedup_text(group)),
-            .warnings = best->budgets.is_unconfirmed ? unconfirmed_warnings(group, *best) : Sentences()};
+            .warnings = best->budgets.is_unconfirmed ? unconfirmed_warnings(group, *best) : Strings()};
   if (model.is_baseline_at_chance)
     return {.reason = "Nothing is recommended while the float model scores no better than chance"};
   const bool is_unmeasured = std::ranges::any_of(
@@ -109,8 +109,8 @@ Advice advice_on(const DeviceResults& group) {
           .is_unmeasured = is_unmeasured};
 }
 
-Sentences headings_of(const DeviceResults& group) {
-  Sentences headings;
+Strings headings_of(const DeviceResults& group) {
+  Strings headings;
   const Path file = group.model.model;
   const std::string name = file.stem() == group.model.name ? file.filename().string() : group.model.name;
   for (const VariantResult& row : group.rows) {
@@ -121,9 +121,9 @@ Sentences headings_of(const DeviceResults& group) {
   return headings;
 }
 
-Sentences notes_of(const DeviceResults& group) {
-  Sentences notes, unresolved;
-  std::map<std::string, Sentences> recipes;  // by note
+Strings notes_of(const DeviceResults& group) {
+  Strings notes, unresolved;
+  std::map<std::string, Strings> recipes;  // by note
   const auto add = [&](const VariantResult& row, const std::string& note) {
     if (!recipes.contains(note)) notes.push_back(note);
     recipes[note].push_back(group.label_of(row));
@@ -137,7 +137,7 @@ Sentences notes_of(const DeviceResults& group) {
     if (row.failure) add(row, " failed: " + row.failure->describe());
   }
   for (std::string& note : notes) {
-    const Sentences& names = recipes[note];
+    const Strings& names = recipes[note];
     note.insert(0, names.size() == group.rows.size() && names.size() > 4 ? "All" : join(names));
   }
   constexpr size_t kMaxNamed = 8;
@@ -150,22 +150,22 @@ Sentences notes_of(const DeviceResults& group) {
 }
 
 Named<std::string> provenance_of(const SweepResults& sweep, const ModelResults& model) {
-  const EvaluationProtocol method = model.method.value_or(EvaluationProtocol{});
-  std::map<std::string_view, int64_t> jobs;
-  for (const Job& job : sweep.jobs) ++jobs[name_of(job.status)];
+  const EvaluationProtocol protocol = model.protocol.value_or(EvaluationProtocol{});
+  std::map<std::string_view, int64_t> statuses;
+  for (const StepSummary& step : sweep.steps) ++statuses[name_of(step.status)];
   Named<std::string> info = {
       {"Model", model.model},
       {"Its SHA-256", model.sha256},
-      {"Data", method.data},
+      {"Data", protocol.data},
       {"Hash of the samples and labels", model.data_hash},
       {"Preprocessing",
-       method.preprocess ? describe_json(raw_json(fields_to_write(*method.preprocess))) : ""},
-      {"Decoder", describe_json(method.decoder)},
+       protocol.preprocess ? describe_json(raw_json(fields_to_write(*protocol.preprocess))) : ""},
+      {"Decoder", describe_json(protocol.decoder)},
       {"Project", sweep.project},
       {"Started", sweep.started},
       {"edgewise", sweep.version},
-      {"Jobs",
-       join(jobs, [](const auto& entry) { return fmt::format("{} {}", entry.second, entry.first); })}};
+      {"Steps",
+       join(statuses, [](const auto& entry) { return fmt::format("{} {}", entry.second, entry.first); })}};
   std::erase_if(info, [](const auto& fact) { return fact.second.empty(); });
   return info;
 }

@@ -32,7 +32,7 @@ std::string group_text(const SweepResults& sweep, const DeviceResults& group, co
   if (!next) text += closing_text(sweep);
   const Advice advice = advice_on(group);
   return text + paragraph(advice.reason) + paragraphs(advice.warnings) +
-         (advice.row ? say("{} {}", advice.verdict(), advice.row->artifact.string()) : "");
+         (advice.row ? say("{} {}", advice.headline(), advice.row->artifact.string()) : "");
 }
 
 }  // namespace

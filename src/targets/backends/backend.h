@@ -6,8 +6,8 @@
 #include <memory>
 
 #include "targets/backends/artifact.h"
-#include "targets/backends/choices.h"
 #include "targets/backends/engine.h"
+#include "targets/backends/flags.h"
 #include "targets/devices/device.h"
 
 namespace edgewise {
@@ -19,7 +19,7 @@ struct EngineRequest {
   std::vector<int> pinned_cores;
   int64_t concurrent_engines = 1;
   LoadOptions load;
-  BackendOptionValues choices;
+  BackendOptionValues flags;
   bool compile_only = false;  // the device need not be able to run the artifact
 };
 
@@ -54,7 +54,7 @@ class Backend : public BackendTraits {
   // Our CPU engine is the default back end, and the reference that the others are compared with.
   bool is_reference() const;
   // The name of the QuantTarget whose QDQ layout suits this back end.
-  virtual std::string quant_target(const BackendOptionValues& /*choices*/) const { return name; }
+  virtual std::string quant_target(const BackendOptionValues& /*flags*/) const { return name; }
 
   // Gives compile()'s input, with the model's ports, and reaches no device.
   Result<Artifact> import_model(const Model& model, const ModelOptions& model_options) const {
@@ -71,11 +71,11 @@ class Backend : public BackendTraits {
 
   // For `edgewise devices`: the device's GPUs or NPUs that this back end can use.
   virtual Result<std::vector<Description>> accelerators(Device& /*device*/,
-                                                        const BackendOptionValues& /*choices*/) const {
+                                                        const BackendOptionValues& /*flags*/) const {
     return std::vector<Description>();
   }
   // Copies the accelerators' compiled programs and tuning into a folder on the host, and gives the files.
-  virtual Result<std::vector<Path>> fetch_caches(Device& /*device*/, const BackendOptionValues& /*choices*/,
+  virtual Result<std::vector<Path>> fetch_caches(Device& /*device*/, const BackendOptionValues& /*flags*/,
                                                  const Path& /*folder*/) const {
     return std::vector<Path>();
   }
@@ -95,7 +95,7 @@ Result<const Backend*> find_backend(std::string_view name, const CustomBackends&
 // A back end on a device that is known to have it.
 struct Target {
   const Backend* backend = nullptr;
-  BackendOptionValues choices;  // only those of this back end
+  BackendOptionValues flags;  // only those of this back end
   std::shared_ptr<Device> device;
   std::vector<std::shared_ptr<Device>> replicas;  // identical devices, which take shards of a dataset
 
@@ -109,22 +109,21 @@ struct Target {
   std::string fingerprint;    // whatever else tells one installation of the tool from another
   bool is_emulated = false;   // the device or its accelerator
   std::string why_not_timed;  // empty if the target can be timed
-  std::any installation;      // what probe() found, for the same back end's compile() and load()
+  std::any probe_result;      // what probe() found, for the same back end's compile() and load()
 
   static Result<Target> probe(const std::shared_ptr<Device>& device, const Backend& backend,
                               const EngineRequest& request);
   // The reference back end on this machine, with its best instruction set.
   static Result<Target> host();
-  bool is_host_reference() const;
   // For a back end that runs plans: a target with no device, which can compile but not load.
-  static Target portable(const Backend& backend, const BackendOptionValues& choices) {
-    return {&backend, choices};
+  static Target portable(const Backend& backend, const BackendOptionValues& flags) {
+    return {&backend, flags};
   }
 
   // For back ends.
   template <class Installation>
-  const Installation& found() const {
-    return std::any_cast<const Installation&>(installation);
+  const Installation& probe_result_as() const {
+    return std::any_cast<const Installation&>(probe_result);
   }
   void use_runtime_default_threads() {
     threads = 0;

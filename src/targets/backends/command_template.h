@@ -10,7 +10,7 @@ struct CommandTemplate {
   std::string name;
   Path project;                    // the file's folder
   std::vector<std::string> build;  // empty to run the ONNX file itself
-  std::string extension, target = "cpu";
+  std::string extension, quant_target = "cpu";
   std::vector<Path> send;
   std::vector<std::string> run;
   std::string input = "input_{sample}_{index}.raw", output = "output_{sample}_{index}.raw";

@@ -45,7 +45,7 @@ Result<Target> Target::probe(const std::shared_ptr<Device>& device, const Backen
                              const EngineRequest& request) {
   const runner::Machine& machine = device->machine();
   Target target{.backend = &backend,
-                .choices = EW_TRY(request.choices.among(backend.options)),
+                .flags = EW_TRY(request.flags.restricted_to(backend.options)),
                 .device = device,
                 .cpu = machine.cpu,
                 .cores = std::ssize(machine.cores),
@@ -61,11 +61,6 @@ Result<Target> Target::probe(const std::shared_ptr<Device>& device, const Backen
 
 Result<Target> Target::host() { return probe(EW_TRY(open_local_device()), reference_backend(), {}); }
 
-bool Target::is_host_reference() const {
-  return backend->is_reference() && !device->is_remote() && !device->is_emulated() &&
-         isa == device->machine().isas.back();
-}
-
 Result<void> Target::add_replica(const std::shared_ptr<Device>& replica) {
   if (hardware_of(*replica) != hardware_of(*device)) {
     return invalid("only identical devices can share a dataset, and '{}' ({}) is not like '{}' ({})",
@@ -73,7 +68,7 @@ Result<void> Target::add_replica(const std::shared_ptr<Device>& replica) {
         .hint("leave out --share-data, and each will measure everything");
   }
   const Target other =
-      EW_TRY(probe(replica, *backend, {.isa = isa, .pinned_cores = pinned_cores, .choices = choices}));
+      EW_TRY(probe(replica, *backend, {.isa = isa, .pinned_cores = pinned_cores, .flags = flags}));
   if (other.tool != tool)
     return invalid("only identical devices can share a dataset, and '{}' has {}, not {}", replica->name(),
                    other.tool, tool);
@@ -89,7 +84,7 @@ std::vector<std::shared_ptr<Device>> Target::devices() const {
 
 std::string Target::describe() const {
   if (tool.empty()) return backend->name;
-  return fmt::format("{} ({}; {}; {})", backend->name, tool, fingerprint, choices.describe());
+  return fmt::format("{} ({}; {}; {})", backend->name, tool, fingerprint, flags.describe());
 }
 
 }  // namespace edgewise

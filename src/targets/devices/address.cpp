@@ -57,20 +57,20 @@ std::string unescaped(std::string_view text) {
   return plain;
 }
 
-// Moves the options of an address to the end of `choices`.
-void take_query(std::string& address, DeviceOptionValues& choices) {
+// Moves the options of an address to the end of `flags`.
+void take_query(std::string& address, DeviceOptionValues& flags) {
   const size_t start = address.find('?');
   if (start == std::string::npos) return;
   for (const std::string_view pair : split(std::string_view(address).substr(start + 1), '&')) {
     const size_t equals = std::min(pair.find('='), pair.size());
-    choices.emplace_back(pair.substr(0, equals), unescaped(pair.substr(std::min(equals + 1, pair.size()))));
+    flags.emplace_back(pair.substr(0, equals), unescaped(pair.substr(std::min(equals + 1, pair.size()))));
   }
   address.resize(start);
 }
 
 struct ResolvedAddress {
   std::string address;  // without a query
-  DeviceOptionValues choices;
+  DeviceOptionValues flags;
   DeviceSettings settings;
 };
 
@@ -86,8 +86,8 @@ Result<ResolvedAddress> look_up(const std::string& name, std::span<const NamedDe
               named.empty() ? "" : ", or one of: ", names);
   }
   EW_TRY(refuse_password(found->address));
-  ResolvedAddress destination{found->address, found->choices};
-  take_query(destination.address, destination.choices);
+  ResolvedAddress destination{found->address, found->flags};
+  take_query(destination.address, destination.flags);
   if (kind_of(destination.address) && (is_of_project || !names_several(destination.address)))
     return destination;
   return invalid("device '{}': '{}' is not the address of one device", name, found->address)
@@ -101,8 +101,8 @@ Result<ResolvedAddress> resolve_device(const std::string& address, const DeviceO
   DeviceOptionValues own = flags;
   take_query(bare, own);
   ResolvedAddress to = kind_of(bare) ? ResolvedAddress{bare} : EW_TRY(look_up(bare, project));
-  to.choices.insert(to.choices.end(), own.begin(), own.end());
-  to.settings = EW_TRY(settings_from(to.choices).within("device '{}'", bare));
+  to.flags.insert(to.flags.end(), own.begin(), own.end());
+  to.settings = EW_TRY(settings_from(to.flags).within("device '{}'", bare));
   return to;
 }
 

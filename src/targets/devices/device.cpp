@@ -79,7 +79,7 @@ Result<void> Device::retry(const std::function<Result<void>()>& attempt) {
 Result<runner::Lease> Device::acquire_lease(Access access) {
   constexpr double kSecondsBetweenTries = 0.1;
   const bool is_exclusive = access == Access::kExclusive;
-  // On this machine, the host's own process holds the share: see HostBusyLock.
+  // On this machine, the host's own process holds the shared lock: see HostBusyLock.
   if (access == Access::kNone || (!is_exclusive && !is_remote()))
     return link_->call(runner::Lock{.need = runner::LeaseMode::kNothing});
   const runner::Lock request{is_exclusive ? runner::LeaseMode::kAll : runner::LeaseMode::kShare, holder_};

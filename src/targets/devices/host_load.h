@@ -1,13 +1,13 @@
-// Heavy work on this machine takes a share of its lock, so that no other edgewise times anything here
-// meanwhile.
+// Heavy work on this machine takes the host's lock in shared mode, so that no other edgewise times anything
+// here meanwhile.
 #pragma once
 
 #include "base/progress.h"
 
 namespace edgewise {
 
-// The process holds the share while any HostBusyLock with `is_heavy` lives. It goes on without the share if
-// the lock cannot be had within an hour. Not thread-safe.
+// The process holds the shared lock while any HostBusyLock with `is_heavy` lives. It goes on without the lock
+// if that cannot be had within an hour. Not thread-safe.
 class HostBusyLock {
  public:
   HostBusyLock(const Notice& notice, bool is_heavy);
@@ -15,7 +15,7 @@ class HostBusyLock {
   HostBusyLock& operator=(const HostBusyLock&) = delete;
   ~HostBusyLock();
 
-  // Gives up the share for a while, as the process must before it takes a timing of its own.
+  // Releases the lock for a while, as the process must before it takes a timing of its own.
   class Pause {
    public:
     Pause();

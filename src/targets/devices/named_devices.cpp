@@ -26,7 +26,7 @@ Result<NamedDevice> read_device(const YAML::Node& name, const YAML::Node& value,
       return on_line_of(entry.first, settings.error());
     if (const char* home = environment_value("HOME"); key == "ssh-config")
       text = home && text.starts_with("~/") ? home + text.substr(1) : (folder / text).string();
-    device.choices.emplace_back(key, text);
+    device.flags.emplace_back(key, text);
   }
   if (device.address.empty()) return on_line_of(name, invalid("'{}' has no address", device.name));
   return device;

@@ -6,7 +6,7 @@ namespace edgewise {
 
 struct NamedDevice {
   std::string name, address;
-  DeviceOptionValues choices;
+  DeviceOptionValues flags;
 };
 
 // From $EDGEWISE_DEVICES, or else edgewise/devices.yaml in the user's configuration folder, if that exists.

@@ -91,9 +91,9 @@ constexpr DeviceOption kDeviceOptions[] = {
 
 std::span<const DeviceOption> device_options() { return kDeviceOptions; }
 
-Result<DeviceSettings> settings_from(const DeviceOptionValues& choices) {
+Result<DeviceSettings> settings_from(const DeviceOptionValues& flags) {
   DeviceSettings settings;
-  for (const auto& [name, text] : choices) {
+  for (const auto& [name, text] : flags) {
     const DeviceOption* option = std::ranges::find(kDeviceOptions, name, &DeviceOption::name);
     if (option == std::end(kDeviceOptions)) {
       return invalid("unknown option '{}'", name)

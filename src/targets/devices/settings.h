@@ -31,7 +31,7 @@ std::span<const DeviceOption> device_options();
 // Names and values, as the user wrote them. Of two for one option, the later wins.
 using DeviceOptionValues = std::vector<std::pair<std::string, std::string>>;
 
-Result<DeviceSettings> settings_from(const DeviceOptionValues& choices);
+Result<DeviceSettings> settings_from(const DeviceOptionValues& flags);
 
 // Our name for any of the names that Linux, Debian and Android have for an ABI. Empty for one without a
 // runner.

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "evaluation/inference/inference.h"
-#include "evaluation/tasks/detection/decoder.h"
+#include "evaluation/tasks/task.h"
 #include "workflow/config/request.h"
 #include "workflow/steps/samples.h"
 
@@ -42,9 +42,10 @@ inline std::span<const std::string_view> names_of(RemoteTask::Kind /*unused*/) {
   return kNames;
 }
 
-struct RemoteJob {
+// A task for the cluster, with the sweep's steps whose work it does.
+struct Submission {
   RemoteTask task;
-  std::vector<Step*> steps;  // that it serves
+  std::vector<Step*> steps;
 };
 
 class Cluster {
@@ -52,13 +53,13 @@ class Cluster {
   // Points this process, and its cluster:// devices, at the cluster.
   static Result<Cluster> join(const SweepRequest& request);
 
-  // A tuning holds for one machine, and a Python function lives in one process.
+  // Tuned kernels suit one machine, and a Python function lives in one process.
   static bool can_score(const Target& host, const TaskOptions& task) {
-    return !host.load_options.tune && !task.decoder.name.starts_with(kPythonDecoder);
+    return !host.load_options.tune && !calls_python(task);
   }
 
-  // Waits for all the jobs. It fails only if the cluster cannot be used at all.
-  Result<void> run(std::vector<RemoteJob> jobs, const std::string& model, const Samples& samples,
+  // Waits for all the tasks, and fails only if the cluster cannot be used at all.
+  Result<void> run(std::vector<Submission> submissions, const std::string& model, const Samples& samples,
                    StepList& steps) const;
 
  private:
@@ -67,9 +68,9 @@ class Cluster {
 
 // The shards that the cache lacks, of plans that each have a step. Nodes use the host's instruction set and
 // threads, and so get its bits.
-std::vector<RemoteJob> shards_to_score(std::span<const RemoteTask::Scored> plans,
-                                       std::span<Step* const> steps, const Target& host,
-                                       const Samples& samples);
+std::vector<Submission> shards_to_score(std::span<const RemoteTask::Scored> plans,
+                                        std::span<Step* const> steps, const Target& host,
+                                        const Samples& samples);
 
 inline Hash chunk_key(const RemoteTask::Scored& plan, int64_t chunk) {
   return CacheKey("chunk").add("job", plan.evaluation).add("chunk", "{}", chunk).key();

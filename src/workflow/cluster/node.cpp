@@ -21,7 +21,7 @@ Result<RemoteTask> parse_task(std::string_view hexadecimal) {
       .hint("install the same wheel on every node");
 }
 
-Result<void> score_shard(const RemoteTask& task, const Samples& samples, const SweepDevice& host,
+Result<void> score_shard(const RemoteTask& task, const Samples& samples, const DeviceGroup& host,
                          StepCache& cache) {
   if (task.hash_shard(samples) != task.shard) return invalid("the node has other data at the same path");
   std::vector<Artifact> plans;
@@ -30,8 +30,7 @@ Result<void> score_shard(const RemoteTask& task, const Samples& samples, const S
     if (!file) return device_failure("the cache has lost a plan").hint("raise EDGEWISE_CACHE_LIMIT");
     plans.push_back(EW_TRY(open_plan(*file)));
   }
-  const Target target =
-      EW_TRY(Target::probe(host.replicas[0], reference_backend(), {task.threads, task.isa}));
+  const Target target = EW_TRY(host.probe(reference_backend(), {task.threads, task.isa}));
   return predict_chunks(target, plans, {samples.scored->loader, samples.scored->task}, task.first_chunk,
                         task.end_chunk, [&](size_t plan, int64_t chunk, const ChunkPredictions& predictions) {
                           cache.write(chunk_key(task.scored[plan], chunk), Serializer::encode(predictions));
@@ -49,7 +48,7 @@ Result<void> run_remote_task(SweepRequest request, std::string_view text) {
     return invalid("the node has another project at the same path");
   request.folder = folder;
 
-  const HostBusyLock load(ignore_notice, true);
+  const HostBusyLock busy(ignore_notice, true);
   StepList steps(step_policy(request), EW_TRY(cache_limit()), {});
   const SweepContext context{request, steps};
   ModelResults results{.name = task.model};
@@ -58,11 +57,11 @@ Result<void> run_remote_task(SweepRequest request, std::string_view text) {
   EW_TRY(model.open());
   EW_TRY(steps.first_failure());
   EW_TRY(model.read_samples(task.scored_key));
-  const SweepDevice host = EW_TRY(SweepDevice::host());
+  const DeviceGroup host = EW_TRY(DeviceGroup::host());
   if (task.kind == RemoteTask::Kind::kScore) return score_shard(task, model.samples(), host, steps.cache());
 
   // The node reaches none of the devices. Their back ends alone decide which variants there are.
-  std::vector<SweepDevice> devices;
+  std::vector<DeviceGroup> devices;
   for (size_t i = 0; i < request.devices.size(); ++i) devices.push_back({{request.devices[i].address}, i});
   EW_TRY(model.choose_targets(devices, host));
   EW_TRY(model.add_steps());

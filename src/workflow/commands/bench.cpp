@@ -41,19 +41,6 @@ Result<BenchedModel> open_benched(const BenchCommand& command, size_t index, con
   return BenchedModel{backend, std::move(engine), std::move(opened), std::move(imported)};
 }
 
-// Of the models on one device.
-std::vector<Result<Speed>> time_models(std::span<const TimedModel> models, const TimingOptions& timing,
-                                       bool is_concurrent, const Progress& progress) {
-  if (models.size() > 1 && !is_concurrent) {
-    const Result<Benchmark> timed =
-        benchmark(models, std::vector<TimingGoal>(models.size()), timing, progress);
-    return timed.ok() ? timed->speeds : std::vector<Result<Speed>>(models.size(), timed.error());
-  }
-  const Result<std::vector<Speed>> speeds = measure_speeds(models, timing, progress);
-  if (!speeds.ok()) return std::vector<Result<Speed>>(models.size(), speeds.error());
-  return {speeds->begin(), speeds->end()};
-}
-
 }  // namespace
 
 Result<ResultList<BenchResults>> run_bench(const BenchCommand& command, const Observer& observer) {
@@ -65,20 +52,20 @@ Result<ResultList<BenchResults>> run_bench(const BenchCommand& command, const Ob
   std::deque<Target> targets;
   std::deque<Artifact> artifacts;
   std::vector<std::vector<TimedModel>> by_device;
-  for (const std::shared_ptr<Device>& device : EW_TRY(open_devices(command.config.target, observer.notice))) {
+  for (const DeviceGroup& device : EW_TRY(open_devices(command.config.target, observer.notice))) {
     std::vector<TimedModel>& timed = by_device.emplace_back();
     for (const BenchedModel& model : models) {
-      const Target& target =
-          targets.emplace_back(EW_TRY(Target::probe(device, *model.backend, model.engine)));
+      const Target& target = targets.emplace_back(EW_TRY(device.probe(*model.backend, model.engine)));
       EW_TRY(check_can_be_timed(target));
       timed.push_back({target, artifacts.emplace_back(
                                    EW_TRY(compile_for(target, model.opened, model.imported, {}, observer)))});
     }
   }
 
+  const std::vector<TimingGoal> goals(models.size() > 1 && !command.is_concurrent ? models.size() : 0);
   std::vector<std::vector<Result<Speed>>> speeds(by_device.size());
   in_parallel(by_device.size(), [&](size_t i) {
-    speeds[i] = time_models(by_device[i], timing, command.is_concurrent, observer.progress);
+    speeds[i] = benchmark({by_device[i], timing, goals}, observer.progress).speeds;
   });
 
   ResultList<BenchResults> list{.is_concurrent = command.is_concurrent};

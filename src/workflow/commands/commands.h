@@ -42,11 +42,11 @@ Result<ValidationResults> run_validate(const ValidateCommand& command, const Obs
 
 struct EvalCommand : ModelCommand {
   std::string against;
-  Path detections, saved_detections;
+  Path predictions_file, saved_predictions;
   bool shows_classes = false;
 };
 Result<ResultList<EvalResults>> run_eval(const EvalCommand& command, const Observer& observer);
-Result<DetectionResults> score_detections(const EvalCommand& command);
+Result<PredictionsFileResults> run_eval_on_file(const EvalCommand& command);
 
 inline constexpr double kConcurrentSeconds = 10;
 struct BenchCommand {

@@ -26,7 +26,7 @@ Result<CompileResults> run_compile(const CompileCommand& command, const Observer
   CompileRequest request{.extension = extension_of(command.output)};
   if (backend.folds_normalization)
     request.normalization = EW_TRY(image_input_spec(imported.inputs, preprocess)).layout().normalization;
-  const Target target = backend.runs_plans ? Target::portable(backend, config.engine.choices)
+  const Target target = backend.runs_plans ? Target::portable(backend, config.engine.flags)
                                            : EW_TRY(open_one_target(config, backend, observer.notice));
   const Artifact artifact = EW_TRY(compile_for(target, model, imported, request, observer));
   EW_TRY(write_artifact(backend, artifact, command.output, model.files));

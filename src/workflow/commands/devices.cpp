@@ -8,25 +8,25 @@ namespace {
 
 // Most devices have no accelerator, but a library that the user names must work.
 Result<bool> is_usable(const Backend& backend, const std::shared_ptr<Device>& device,
-                       const BackendOptionValues& choices, DeviceList::Entry& entry) {
+                       const BackendOptionValues& flags, DeviceList::Entry& entry) {
   if (!backend.lists_accelerators) return Target::probe(device, backend, {}).ok();
-  const BackendOptionValues own = EW_TRY(choices.among(backend.discovery_options));
+  const BackendOptionValues own = EW_TRY(flags.restricted_to(backend.discovery_options));
   const Result<std::vector<Description>> found = backend.accelerators(*device, own);
-  if (!found.ok() && !own.given.empty()) return found.error();
+  if (!found.ok() && !own.values.empty()) return found.error();
   if (found.ok()) entry.accelerators[backend.name] = *found;
   return found.ok();
 }
 
 Result<DeviceList::Entry> describe_device(const std::shared_ptr<Device>& device,
                                           const DevicesCommand& command) {
-  const BackendOptionValues& choices = command.target.engine.choices;
+  const BackendOptionValues& flags = command.target.engine.flags;
   DeviceList::Entry entry = DeviceList::Entry::of(*device);
   for (const Backend* backend : backends()) {
     if (backend->lists_accelerators) entry.accelerators[backend->name] = {};
-    if ((!command.cleans || backend->is_reference()) && EW_TRY(is_usable(*backend, device, choices, entry)))
+    if ((!command.cleans || backend->is_reference()) && EW_TRY(is_usable(*backend, device, flags, entry)))
       entry.backends.push_back(backend->name);
     if (!command.cache_folder.empty())
-      std::ranges::copy(EW_TRY(backend->fetch_caches(*device, choices, command.cache_folder)),
+      std::ranges::copy(EW_TRY(backend->fetch_caches(*device, flags, command.cache_folder)),
                         std::back_inserter(entry.fetched));
   }
   if (command.cleans) entry.removed = EW_TRY(device->clean());
@@ -44,7 +44,7 @@ Result<DeviceList> run_devices(const DevicesCommand& command, const Observer& ob
 
   DeviceList list;
   for (const std::string& address :
-       lists_all ? EW_TRY(known_addresses(config.device_choices, observer.notice)) : config.devices) {
+       lists_all ? EW_TRY(known_addresses(config.device_flags, observer.notice)) : config.devices) {
     const auto devices = open_address(address, config, observer.notice);
     if (!devices.ok() && !lists_all) return devices.error();
     if (!devices.ok()) {

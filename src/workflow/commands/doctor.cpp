@@ -73,9 +73,9 @@ void check_installation(std::vector<Readiness::Check>& checks, const char* workb
 }
 
 void check_device(std::vector<Readiness::Check>& checks, const std::shared_ptr<Device>& device,
-                  const BackendOptionValues& choices) {
+                  const BackendOptionValues& flags) {
   for (const Backend* backend : backends()) {
-    const Result<Target> target = Target::probe(device, *backend, {.choices = choices});
+    const Result<Target> target = Target::probe(device, *backend, {.flags = flags});
     const auto detail = [](const Target& found) {
       return found.tool.empty() ? fmt::format("{}, with {}", found.cpu, name_of(found.isa)) : found.tool;
     };
@@ -93,7 +93,7 @@ Result<Readiness> run_doctor(const TargetConfig& target, const char* workbook_li
   check_installation(readiness.checks, workbook_library);
 
   for (const std::string& address :
-       lists_all ? EW_TRY(known_addresses(target.device_choices, observer.notice)) : target.devices) {
+       lists_all ? EW_TRY(known_addresses(target.device_flags, observer.notice)) : target.devices) {
     EW_TRY(is_device_address(address));  // before a password could be printed
     const auto devices = open_address(address, target, observer.notice);
     if (!devices.ok()) {
@@ -102,7 +102,7 @@ Result<Readiness> run_doctor(const TargetConfig& target, const char* workbook_li
       continue;
     }
     for (const std::shared_ptr<Device>& device : *devices)
-      check_device(readiness.checks, device, target.engine.choices);
+      check_device(readiness.checks, device, target.engine.flags);
   }
   for (const Readiness::Check& check : readiness.checks)
     readiness.lacks_required |= !check.found.ok() && std::ranges::count(target.backends, check.name) > 0;

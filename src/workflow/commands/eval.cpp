@@ -1,7 +1,6 @@
 #include "workflow/commands/commands.h"
 
 #include "engine/plan/plan_file.h"
-#include "evaluation/tasks/detection/coco_results.h"
 #include "evaluation/tasks/final_softmax.h"
 #include "evaluation/tasks/task.h"
 #include "host/output_file.h"
@@ -32,7 +31,7 @@ Result<ScoredModel> prepare_to_score(const OpenedModel& opened, const OpenedMode
       std::ranges::copy(source->model->metadata(), std::back_inserter(ports.metadata));
   }
   TestSet set = EW_TRY(TestSet::open(options, ports));
-  if (!set.method.preprocess) EW_TRY(refuse_preprocessing(options.preprocess, options.data.path));
+  if (!set.protocol.preprocess) EW_TRY(refuse_preprocessing(options.preprocess, options.data.path));
   return ScoredModel{opened, std::move(imported), std::move(set)};
 }
 
@@ -42,7 +41,7 @@ Result<void> check_can_score(const EvalCommand& command, const ScoredModel& mode
   const TestSet& set = model.set;
   if (!baseline || !baseline->opened.model)
     EW_TRY(model.opened.refuse_options_for_plan(command.config.model));
-  if (command.saved_detections.empty()) {
+  if (command.saved_predictions.empty()) {
     // This says why a model cannot be scored on its labels.
     if (set.whole->labelled() && !set.has_metric())
       EW_TRY(Task::of(model.imported.outputs, set.loader, set.task));
@@ -51,19 +50,20 @@ Result<void> check_can_score(const EvalCommand& command, const ScoredModel& mode
         .hint("give them with --labels, or measure agreement with the float model with --against");
   }
 
-  if (!command.config.is_set("decoder")) return invalid("--save-detections needs a --decoder");
+  const TaskDefinition* task = find_task(set.protocol.task);
+  if (!task || !task->predictions_file_text) return invalid("--save-detections needs a --decoder");
   if (command.config.target.names_several_devices())
     return invalid("--save-detections takes the boxes of one device");
-  EW_TRY(check_output(command.saved_detections, model.opened.files));
-  if (baseline) EW_TRY(refuse_overwrite(command.saved_detections, baseline->opened.files));
-  return refuse_overwrite(command.saved_detections,
+  EW_TRY(check_output(command.saved_predictions, model.opened.files));
+  if (baseline) EW_TRY(refuse_overwrite(command.saved_predictions, baseline->opened.files));
+  return refuse_overwrite(command.saved_predictions,
                           files_read(*set.whole, options.preprocess, options.data.classes_file));
 }
 
 Result<Scores::Baseline> score_baseline(const ScoredModel& baseline, const Progress& progress) {
-  const EvaluateArgs job{baseline.set.loader, baseline.set.task, progress,
-                         "eval --against " + baseline.opened.path.string()};
-  Evaluation evaluation = EW_TRY(evaluate(EW_TRY(Target::host()), baseline.imported, job));
+  const EvaluateArgs args{baseline.set.loader, baseline.set.task, progress,
+                          "eval --against " + baseline.opened.path.string()};
+  Evaluation evaluation = EW_TRY(evaluate(EW_TRY(Target::host()), baseline.imported, args));
   evaluation.score_against(evaluation);
   return Scores::Baseline{baseline.opened.path, std::move(evaluation)};
 }
@@ -99,7 +99,7 @@ Result<ResultList<EvalResults>> run_eval(const EvalCommand& command, const Obser
     baseline =
         EW_TRY(prepare_to_score(*other, &opened, reference_backend(), config.scoring).within("--against"));
   if (baseline && !model.set.has_metric()) {
-    model.set.method.task = baseline->set.method.task;
+    model.set.protocol.task = baseline->set.protocol.task;
     model.set.task = baseline->set.task;
   }
   EW_TRY(check_can_score(command, model, baseline));
@@ -117,15 +117,15 @@ Result<ResultList<EvalResults>> run_eval(const EvalCommand& command, const Obser
   for (const Target& target : targets)
     artifacts.push_back(compile_for(target, opened, model.imported,
                                     {model.set.loader.input_spec.layout().normalization}, observer));
-  const EvaluateArgs job{.loader = model.set.loader,
-                         .task = model.set.task,
-                         .progress = observer.progress,
-                         .name = "eval " + opened.path.string(),
-                         .concurrent_targets = std::ssize(targets),
-                         .decoded = decoded};
+  const EvaluateArgs args{.loader = model.set.loader,
+                          .task = model.set.task,
+                          .progress = observer.progress,
+                          .name = "eval " + opened.path.string(),
+                          .concurrent_targets = std::ssize(targets),
+                          .decoded = decoded};
   std::vector<Result<Evaluation>> evaluations(targets.size(), Evaluation{});
   in_parallel(targets.size(), [&](size_t i) {
-    evaluations[i] = artifacts[i].ok() ? evaluate(targets[i], *artifacts[i], job) : artifacts[i].error();
+    evaluations[i] = artifacts[i].ok() ? evaluate(targets[i], *artifacts[i], args) : artifacts[i].error();
   });
 
   ResultList<EvalResults> list;
@@ -136,35 +136,36 @@ Result<ResultList<EvalResults>> run_eval(const EvalCommand& command, const Obser
       list.results.emplace_back(FailedRun{run, evaluations[i].error()});
       continue;
     }
-    Scores scores{.method = model.set.method,
+    Scores scores{.protocol = model.set.protocol,
                   .evaluation = evaluations[i].take(),
                   .against = against,
                   .shows_classes = command.shows_classes};
     if (against) scores.evaluation.score_against(against->evaluation);
 
-    if (!command.saved_detections.empty())
-      EW_TRY(write_file(command.saved_detections, as_coco_results(scores.evaluation)));
+    if (!command.saved_predictions.empty())
+      EW_TRY(write_file(command.saved_predictions,
+                        find_task(scores.protocol.task)->predictions_file_text(scores.evaluation)));
     scores.score_check =
         EW_TRY(diagnose(model, targets[i], scores.evaluation, config.scoring, observer.progress));
-    list.results.emplace_back(EvalResults{run, std::move(scores), command.saved_detections});
+    list.results.emplace_back(EvalResults{run, std::move(scores), command.saved_predictions});
   }
   return list;
 }
 
-Result<DetectionResults> score_detections(const EvalCommand& command) {
+Result<PredictionsFileResults> run_eval_on_file(const EvalCommand& command) {
   const ScoringOptions& options = command.config.scoring;
-  if (!command.model.empty() || !command.against.empty() || !command.saved_detections.empty() ||
+  if (!command.model.empty() || !command.against.empty() || !command.saved_predictions.empty() ||
       options.limit || !options.data.wants_labels || options.preprocess != PreprocessOptions{} ||
-      options.task.decoder != DecoderOptions{} || options.task.mapping != ClassMapping{}) {
+      options.task != TaskOptions{}) {
     return invalid("--detections are scored as they are")
         .hint("give only --data ANNOTATIONS.json, --expect and --per-class with it");
   }
-  const Evaluation evaluation = EW_TRY(evaluate_detections(command.detections, options.data));
-  return DetectionResults{command.detections,
-                          {.method = {options.data.path, evaluation.samples},
-                           .evaluation = evaluation,
-                           .score_check = ScoreCheck::of(evaluation, options.expected),
-                           .shows_classes = command.shows_classes}};
+  const Evaluation evaluation = EW_TRY(score_predictions_file(command.predictions_file, options.data));
+  return PredictionsFileResults{command.predictions_file,
+                                {.protocol = {options.data.path, evaluation.samples},
+                                 .evaluation = evaluation,
+                                 .score_check = ScoreCheck::of(evaluation, options.expected),
+                                 .shows_classes = command.shows_classes}};
 }
 
 }  // namespace edgewise

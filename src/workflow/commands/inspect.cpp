@@ -29,15 +29,16 @@ Result<BuiltInProfile> find_profile(const std::string& name) {
       .hint("choose from: {}; or name a profile's file", profile_names());
 }
 
-Result<TargetProfile> load_profile(const std::string& target) {
-  const Result<BuiltInProfile> built_in = find_profile(target);
+Result<TargetProfile> load_profile(const std::string& name_or_file) {
+  const Result<BuiltInProfile> built_in = find_profile(name_or_file);
   if (built_in.ok()) return analysis::parse_target_profile(std::string(built_in->yaml));
   std::error_code unknown;
-  if (target.find_first_of("./") == std::string::npos && !std::filesystem::exists(target, unknown))
+  if (name_or_file.find_first_of("./") == std::string::npos &&
+      !std::filesystem::exists(name_or_file, unknown))
     return built_in.error();
-  const FileBytes file = EW_TRY(FileBytes::open(target));
-  const std::string yaml = EW_TRY(decode_yaml(file.text()).within("{}", target));
-  return analysis::parse_target_profile(yaml).within("{}", target);
+  const FileBytes file = EW_TRY(FileBytes::open(name_or_file));
+  const std::string yaml = EW_TRY(decode_yaml(file.text()).within("{}", name_or_file));
+  return analysis::parse_target_profile(yaml).within("{}", name_or_file);
 }
 
 Result<Inspection> run_inspect(const std::string& model, const ModelConfig& config,

@@ -9,7 +9,7 @@ namespace edgewise {
 std::string profile_names();
 Result<analysis::BuiltInProfile> find_profile(const std::string& name);
 // By its name, or from a file.
-Result<analysis::TargetProfile> load_profile(const std::string& target);
+Result<analysis::TargetProfile> load_profile(const std::string& name_or_file);
 
 // `profile` may be null. It adds the model's files to `files`.
 Result<Inspection> run_inspect(const std::string& model, const ModelConfig& config,

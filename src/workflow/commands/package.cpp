@@ -60,16 +60,17 @@ Result<void> apply_flags(const PackageCommand& command, package::Model& model) {
   const EngineRequest& engine = command.config.target.engine;
   if (command.config.is_set("backend")) model.backend = EW_TRY(choose_backend(command.config.target));
   model.threads = engine.threads.value_or(model.threads);
-  runner::NamedTexts& choices = model.choices.given;
-  std::erase_if(choices, [&](const auto& choice) { return engine.choices.has(choice.first); });
-  choices.insert(choices.end(), engine.choices.given.begin(), engine.choices.given.end());
-  model.choices = EW_TRY(model.choices.among(model.backend->options));
-  model.plan = EW_TRY(Target::portable(*model.backend, model.choices).compile(model.plan));
+  runner::NamedTexts& flags = model.flags.values;
+  std::erase_if(flags, [&](const auto& flag) { return engine.flags.has(flag.first); });
+  flags.insert(flags.end(), engine.flags.values.begin(), engine.flags.values.end());
+  model.flags = EW_TRY(model.flags.restricted_to(model.backend->options));
+  model.plan = EW_TRY(Target::portable(*model.backend, model.flags).compile(model.plan));
   return command.obfuscates ? package::obfuscate(model) : Result<void>();
 }
 
 Result<void> tune_package(package::Request& request, const TargetConfig& target, const Notice& notice) {
-  for (const std::shared_ptr<Device>& device : EW_TRY(open_devices(target, notice))) {
+  for (const DeviceGroup& group : EW_TRY(open_devices(target, notice))) {
+    const std::shared_ptr<Device>& device = group.devices[0];
     const runner::Machine& machine = device->machine();
     const std::string architecture = (machine.is_android ? "android-" : "") + machine.abi;
     if (std::ranges::count(request.architectures, architecture) == 0)

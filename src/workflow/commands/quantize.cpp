@@ -89,12 +89,12 @@ Result<Validation> validate_variant(const Path& file, const ImportedModel& model
 }
 
 Result<void> quantize_and_validate(QuantizeArgs args, StepList& steps, QuantizeResults& results) {
-  std::optional<PlannedTarget> host;
+  std::optional<StepTarget> host;
   if (args.recipe.is_mixed_precision)
-    args.cost_target = &host.emplace(PlannedTarget::of(EW_TRY(Target::host())));
+    args.cost_target = &host.emplace(StepTarget::of(EW_TRY(Target::host())));
   CalibrationSet& calibration = args.samples.calibration;
-  Step &calibrating = steps.add({Stage::kCalibrate}),
-       &quantizing = steps.add({Stage::kQuantize}, {&calibrating});
+  Step &calibrating = steps.add({StepKind::kCalibrate}),
+       &quantizing = steps.add({StepKind::kQuantize}, {&calibrating});
   std::optional<QuantizedVariant> variant = load_cached_variant(quantizing, args);
   if (!variant && calibration.serves(args.recipe))
     calibrate(calibrating, args.model, calibration, detail_for(args.recipe),
@@ -151,7 +151,7 @@ Result<QuantizeResults> run_quantize(QuantizeCommand command, const Observer& ob
   QuantizeResults results{.model = model.path,
                           .output = command.output,
                           .recipe = command.recipe,
-                          .target = options.target->name,
+                          .quant_target = options.target->name,
                           .saved_calibration = command.saved_calibration};
   if (samples.calibration.exists()) results.calibration = EW_TRY(samples.calibration.read(observer.progress));
   if (saves) {
@@ -165,7 +165,7 @@ Result<QuantizeResults> run_quantize(QuantizeCommand command, const Observer& ob
   // The file is what was asked for, so a cache that cannot be written is not worth a notice.
   StepList steps({.ignores_cache = config.ignores_cache}, EW_TRY(cache_limit()),
                  {.progress = observer.progress});
-  model.detect_dynamic_batch(steps.add({Stage::kConvert}));
+  model.detect_dynamic_batch(steps.add({StepKind::kImport}));
   EW_TRY(quantize_and_validate({model, samples, config, *recipe, *options.target, command.output, nullptr},
                                steps, results));
   steps.cache().trim();

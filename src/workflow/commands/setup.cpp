@@ -8,15 +8,24 @@
 #include "workflow/steps/inputs.h"
 
 namespace edgewise {
+namespace {
+
+// The project file is read only for an address that could be the name of one of its devices.
+Result<std::vector<NamedDevice>> project_devices_for(const std::string& address) {
+  if (EW_TRY(is_device_address(address))) return std::vector<NamedDevice>();
+  return EW_TRY(project::Project::read_default()).named_devices();
+}
+
+}  // namespace
 
 Result<const Backend*> choose_backend(const TargetConfig& config, size_t index, size_t count) {
   const std::vector<const Backend*> chosen = EW_TRY(config.find_backends());
-  for (const auto& choice : config.engine.choices.given) {
+  for (const auto& flag : config.engine.flags.values) {
     const auto takes_it = [&](const Backend* backend) {
-      return std::ranges::count(backend->options, choice.first, &BackendOption::name) > 0;
+      return std::ranges::count(backend->options, flag.first, &BackendOption::name) > 0;
     };
     if (std::ranges::none_of(chosen, takes_it))
-      return invalid("--{} is for --backend {}", choice.first,
+      return invalid("--{} is for --backend {}", flag.first,
                      (*std::ranges::find_if(backends(), takes_it))->name);
   }
   if ((config.engine.load.tune || config.engine.isa) && std::ranges::none_of(chosen, &Backend::runs_plans))
@@ -27,36 +36,24 @@ Result<const Backend*> choose_backend(const TargetConfig& config, size_t index, 
 
 Result<std::vector<std::shared_ptr<Device>>> open_address(const std::string& address,
                                                           const TargetConfig& config, const Notice& notice) {
-  std::vector<NamedDevice> named;
-  if (!EW_TRY(is_device_address(address)))
-    named = EW_TRY(EW_TRY(project::Project::read_default()).named_devices());
-  return open_devices(address, config.device_choices, notice, named);
+  return open_devices(address, config.device_flags, notice, EW_TRY(project_devices_for(address)));
 }
 
-Result<std::vector<std::shared_ptr<Device>>> open_devices(const TargetConfig& config, const Notice& notice) {
-  std::vector<std::shared_ptr<Device>> devices;
-  for (const std::string& address :
-       config.devices.empty() ? std::vector<std::string>{"local"} : config.devices) {
-    for (const std::shared_ptr<Device>& device : EW_TRY(open_address(address, config, notice))) {
-      if (std::ranges::count(devices, device->name(), &Device::name) > 0)
-        return invalid("device '{}' is given twice", device->name());
-      devices.push_back(device);
-    }
-  }
-  return devices;
+Result<std::vector<DeviceGroup>> open_devices(const TargetConfig& config, const Notice& notice) {
+  std::vector<DeviceRequest> requests;
+  for (const std::string& address : config.addresses()) requests.push_back({address, config.device_flags});
+  const auto connect = [&](const DeviceRequest& request) -> Result<std::vector<DeviceGroup>> {
+    return DeviceGroup::connect(request, EW_TRY(project_devices_for(request.address)), notice);
+  };
+  return open_device_groups(requests, config.shares_data, connect);
 }
 
 Result<std::vector<Target>> open_targets(const TargetConfig& config, const Backend& backend,
                                          const Notice& notice) {
   const EngineRequest engine = EW_TRY(config.engine_request());
   std::vector<Target> targets;
-  for (const std::shared_ptr<Device>& device : EW_TRY(open_devices(config, notice))) {
-    if (config.shares_data && !targets.empty()) {
-      EW_TRY(targets[0].add_replica(device));
-    } else {
-      targets.push_back(EW_TRY(Target::probe(device, backend, engine)));
-    }
-  }
+  for (const DeviceGroup& group : EW_TRY(open_devices(config, notice)))
+    targets.push_back(EW_TRY(group.probe(backend, engine)));
   return targets;
 }
 

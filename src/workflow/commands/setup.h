@@ -2,6 +2,7 @@
 // in the current folder.
 #pragma once
 
+#include "workflow/steps/devices.h"
 #include "workflow/steps/import.h"
 
 namespace edgewise {
@@ -11,8 +12,7 @@ Result<const Backend*> choose_backend(const TargetConfig& config, size_t index =
 
 Result<std::vector<std::shared_ptr<Device>>> open_address(const std::string& address,
                                                           const TargetConfig& config, const Notice& notice);
-// Those of --device, or else this machine.
-Result<std::vector<std::shared_ptr<Device>>> open_devices(const TargetConfig& config, const Notice& notice);
+Result<std::vector<DeviceGroup>> open_devices(const TargetConfig& config, const Notice& notice);
 // A target for each device, or one for all if they share the data.
 Result<std::vector<Target>> open_targets(const TargetConfig& config, const Backend& backend,
                                          const Notice& notice);

@@ -66,10 +66,11 @@ class Validator {
     results_.thresholds = outcome.thresholds;
     results_.validation = outcome.validation;
     if (command_.checks_layers) {
-      const LayerJob job{*model_.graph, model_.opened.options.compile, other_graph, outcome.precision};
-      results_.trace = EW_TRY(
-          trace_layers(target, job, inputs.first(scoring_.limit.value_or(kFewTestInputs)), observer_.progress)
-              .within("--layers"));
+      const TraceArgs args{*model_.graph, model_.opened.options.compile, other_graph, outcome.precision};
+      results_.trace =
+          EW_TRY(trace_layers(target, args, inputs.first(scoring_.limit.value_or(kFewTestInputs)),
+                              observer_.progress)
+                     .within("--layers"));
     }
     results_.run = RunInfo::of(model_.opened.path, target, artifact_);
     return std::move(results_);
@@ -103,8 +104,9 @@ class Validator {
       return TestInputs::given(EW_TRY(files.tensors_for(artifact_.inputs, model_.opened)));
     }
     if (!config_.is_set("data")) {
-      record.noise = config_.noise();
-      return TestInputs::random(artifact_.inputs, scoring_.limit.value_or(kFewTestInputs), *record.noise);
+      record.random_inputs = config_.random_inputs();
+      return TestInputs::random(artifact_.inputs, scoring_.limit.value_or(kFewTestInputs),
+                                *record.random_inputs);
     }
 
     DataSource source = scoring_.data;

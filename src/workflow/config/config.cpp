@@ -81,7 +81,7 @@ Result<void> Config::check() const {
   if (scoring.expected && scoring.data.path.empty())
     return invalid("--expect needs samples to score").hint("give them with --data").about("expect");
   EW_TRY(timing.resolve());
-  EW_TRY(settings_from(target.device_choices));
+  EW_TRY(settings_from(target.device_flags));
   return {};
 }
 
@@ -93,10 +93,10 @@ Result<void> Config::complete(const Settings& flags) {
   return check();
 }
 
-RandomInputs Config::noise() const {
-  RandomInputs noise{scoring.seed};
-  if (!input_range.empty()) noise.range = {input_range[0], input_range[1]};
-  return noise;
+RandomInputs Config::random_inputs() const {
+  RandomInputs random_inputs{scoring.seed};
+  if (!input_range.empty()) random_inputs.range = {input_range[0], input_range[1]};
+  return random_inputs;
 }
 
 }  // namespace edgewise

@@ -31,11 +31,15 @@ struct QuantizeConfig {
 struct TargetConfig {
   std::vector<std::string> devices, backends;
   bool shares_data = false;  // the devices are identical, and count as one
-  DeviceOptionValues device_choices;
+  DeviceOptionValues device_flags;
   EngineRequest engine;  // without its pinned cores, which are in `cores`
   std::vector<std::vector<int>> cores;
   CustomBackends custom_backends;  // a project file's `runners`
 
+  // The values of --device, or else this machine.
+  std::vector<std::string> addresses() const {
+    return devices.empty() ? std::vector<std::string>{"local"} : devices;
+  }
   // For model number `index` of `count`.
   Result<std::string> backend_name(size_t index = 0, size_t count = 1) const;
   Result<EngineRequest> engine_request(size_t index = 0, size_t count = 1) const;
@@ -96,7 +100,7 @@ struct Config {
   Result<void> complete(const Settings& flags);
 
   // The random inputs that stand in for samples.
-  RandomInputs noise() const;
+  RandomInputs random_inputs() const;
 };
 
 }  // namespace edgewise

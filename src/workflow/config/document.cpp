@@ -80,7 +80,7 @@ Result<std::vector<std::string>> Document::texts_of(const Entry& entry) const {
   return texts;
 }
 
-Result<std::string> Document::joined(const Entry& entry) const {
+Result<std::string> Document::accepts_yaml_list(const Entry& entry) const {
   const std::vector<std::string> texts = EW_TRY(texts_of(entry));
   return fmt::to_string(fmt::join(texts, ","));
 }

@@ -31,7 +31,7 @@ Result<double> parse_fraction(std::string_view text) {
   const bool has_sign = text.ends_with('%');
   const double number = parse_number<double>(text.substr(0, text.size() - has_sign)).value_or(0);
   if (!(number > 0 && number <= 100))
-    return invalid("'{}' is not a share", text).hint("write it as 99% or 0.99");
+    return invalid("'{}' is not a fraction", text).hint("write it as 99% or 0.99");
   return has_sign || number > 1 ? number / 100 : number;
 }
 
@@ -55,16 +55,17 @@ Option& add_parsed(OptionTable& table, const OptionTable::Name& name, auto& valu
   });
 }
 
-void add_job_options(OptionTable& table, Config& config) {
+void add_run_options(OptionTable& table, Config& config) {
   SweepConfig& sweep = config.sweep;
-  table.group("Jobs", Scope::kCommandLine);
-  table.comma_list({"only", "A,B", "Only these models, devices or stages, by name or pattern"}, sweep.only);
-  table.toggle("dry-run", "Print the jobs and which are cached, and run none", sweep.is_dry_run);
+  table.group("Steps", Scope::kCommandLine);
+  table.comma_list({"only", "A,B", "Only these models, devices or steps, by name or pattern"}, sweep.only);
+  table.toggle("dry-run", "Print the steps and which are cached, and run none", sweep.is_dry_run);
   table.toggle("keep-timings", "Take timings from the cache too", sweep.reuses_timings).in(Scope::kProject);
   table.text({"cluster", "ADDRESS", "Distribute the work on this Ray cluster: HOST:PORT or auto"},
              sweep.cluster);
-  table.toggle("verbose", "Show each job's log as it is written", sweep.is_verbose).with_alias("-v");
-  table.path({"device-yml", "FILE", "MACE's file of ssh boards, for its deployment file"}, sweep.mace_devices)
+  table.toggle("verbose", "Show each step's log as it is written", sweep.is_verbose).with_alias("-v");
+  table
+      .path({"device-yml", "FILE", "MACE's file of ssh devices, for its deployment file"}, sweep.mace_devices)
       .with_alias("--device_yml");
 
   table.group("Output", Scope::kProject);
@@ -93,13 +94,13 @@ void add_model_options(OptionTable& table, ModelConfig& model) {
                 model.shapes)
       .with_key("shapes")
       .mapping()
-      .joined();
+      .accepts_yaml_list();
   table
       .repeated({"const", "NAME=VALUE", "Fix an input to a number, a comma list or a .npy file"},
                 model.constants)
       .with_key("constants")
       .mapping()
-      .joined();
+      .accepts_yaml_list();
   table.comma_list({"outputs", "A,B", "Cut the model at these tensors"}, model.outputs);
 }
 
@@ -108,7 +109,7 @@ void add_preprocess_options(OptionTable& table, PreprocessOptions& preprocess) {
   table
       .text({"preprocess", "PRESET", join(preprocess_presets()) + ", or a YAML or JSON file"},
             preprocess.preset)
-      .among(preprocess_presets())
+      .with_choices(preprocess_presets())
       .or_other()
       .file = Option::File::kInputOrChoice;
   table.integer({"resize", "N", "The short side before the crop"}, preprocess.resize, 1);
@@ -117,18 +118,18 @@ void add_preprocess_options(OptionTable& table, PreprocessOptions& preprocess) {
   table.numbers({"std", "A[,B,C]", "The standard deviation to divide by, on the same scale"},
                 preprocess.deviation);
   table.toggle("bgr", "The model takes BGR (--bgr=false: RGB)", preprocess.bgr);
-  table.text({"fit", "HOW", join(names_of(Fit{}))}, preprocess.fit).among(names_of(Fit{}));
+  table.text({"fit", "HOW", join(names_of(Fit{}))}, preprocess.fit).with_choices(names_of(Fit{}));
   table.integer({"pad", "N", "The pixel value around a letterbox"}, preprocess.pad, 0, 255);
   table
       .text({"anchor", "WHERE", "Where a letterbox puts the image: " + join(names_of(Anchor{}))},
             preprocess.anchor)
-      .among(names_of(Anchor{}));
+      .with_choices(names_of(Anchor{}));
   table.text({"interpolation", "HOW", join(names_of(Interpolation{}))}, preprocess.interpolation)
-      .among(names_of(Interpolation{}));
+      .with_choices(names_of(Interpolation{}));
   table
-      .text({"rounding", "HOW", "How crops and letterboxes round sizes:  " + join(names_of(Rounding{}))},
+      .text({"rounding", "HOW", "How crops and letterboxes round sizes: " + join(names_of(Rounding{}))},
             preprocess.rounding)
-      .among(names_of(Rounding{}));
+      .with_choices(names_of(Rounding{}));
   table.toggle("exif", "Apply the EXIF orientation (--exif=false: ignore it)", preprocess.exif);
 }
 
@@ -141,12 +142,14 @@ void add_scoring_options(OptionTable& table, ScoringOptions& scoring) {
   table.toggle("no-labels", "Ignore the labels, and compare with the float model", data.wants_labels, false)
       .excluding({"labels"});
   table.path({"classes", "FILE", "The names of the classes, in the model's order"}, data.classes_file);
-  table.text({"label-in-name", "WHERE", "The label is the first or the last part of a file's name"},
-             data.label_in_name);
+  table
+      .text({"label-in-name", "WHERE", "The label is the first or the last part of a file's name"},
+            data.label_in_name)
+      .with_choices(std::array{"first", "last"});
   table.text({"label-column", "NAME", "The column of Arrow or Parquet files that holds the label"},
              data.label_column);
   table.text({"task", "TASK", join(task_names()) + "; default: by labels and model"}, scoring.task_name)
-      .among(task_names());
+      .with_choices(task_names());
   table.integer({"limit", "N", "Score a seeded, stratified subset of N samples"}, scoring.limit, 1);
   table.integer({"seed", "N", "The seed of samples and random inputs (default 0)"}, scoring.seed, 0);
   table.number({"expect", "SCORE", "Exit with 1, and diagnose, below this score: 0.76 or 76"},
@@ -178,7 +181,7 @@ void add_quantize_options(OptionTable& table, Config& config) {
              {"target", "ENGINE",
               "Place Q/DQ nodes for " + join(quant_targets(), [](const QuantTarget& t) { return t.name; })},
              recipe.target, find_quant_target)
-      .among(quant_targets(), &QuantTarget::name);
+      .with_choices(quant_targets(), &QuantTarget::name);
   table.toggle("per-tensor", "Quantize weights per tensor, not per channel", recipe.per_tensor);
   table.integer({"block", "N", "Weights per scale in int4 recipes: 16, 32, 64 or 128 (default)"},
                 recipe.block, 1);
@@ -201,7 +204,7 @@ void add_quantize_options(OptionTable& table, Config& config) {
                fmt::format("Allowed loss in the primary metric, in points (default {})", budget.max_drop)},
               budget.max_drop, 0, 100)
       .excluding({"keep"});
-  add_parsed(table, {"keep", "99%", "The share of the float model's score that a variant must keep"},
+  add_parsed(table, {"keep", "99%", "The fraction of the float model's score that a variant must keep"},
              budget.min_relative_score, parse_fraction);
 }
 
@@ -255,55 +258,55 @@ void add_target_options(OptionTable& table, TargetConfig& target) {
                    join(backends(), [](const Backend* b) { return b->name; }) + ", or a project's runner"},
                   target.backends)
       .with_key("backends")
-      .among(backends(), &Backend::name)
+      .with_choices(backends(), &Backend::name)
       .or_other();
   table.integer({"threads", "N", "Inference threads; default: the device's big cores, up to 4"},
                 engine.threads, 1, runner::kMaxThreads);
   table.add({"cores", "LIST", "Pin the threads to these cores, as in 4-7"}, OptionType::kList, add_cores)
-      .joined();
+      .accepts_yaml_list();
   add_parsed(table, {"isa", "ISA", "scalar, avx2, neon and so on; default: the best that the CPU has"},
              engine.isa, parse_isa)
-      .among(names_of(Isa{}));
+      .with_choices(names_of(Isa{}));
   table.toggle("tune", "Time each layer's kernels on the device, and keep the fastest", engine.load.tune);
   table.toggle("no-cache", "Bypass the caches of packed weights and vendors' artifacts",
                engine.load.use_cache, false);
-  add_backend_options(table, backend_options(), engine.choices);
-  add_device_options(table, target.device_choices);
+  add_backend_options(table, backend_options(), engine.flags);
+  add_device_options(table, target.device_flags);
 }
 
 void add_backend_options(OptionTable& table, std::span<const BackendOption> options,
-                         BackendOptionValues& choices) {
+                         BackendOptionValues& flags) {
   using Kind = BackendOption::Kind;
   table.group("Back ends", Scope::kModelOrDevice);
   for (const BackendOption& own : options) {
     if (own.kind == Kind::kToggle) {
-      table.add_toggle(std::string(own.name), std::string(own.help), [&choices, own](bool is_on) {
-        if (is_on) choices.given.emplace_back(own.name, "");
+      table.add_toggle(std::string(own.name), std::string(own.help), [&flags, own](bool is_on) {
+        if (is_on) flags.values.emplace_back(own.name, "");
       });
       continue;
     }
-    const auto parse = [&choices, own](const std::string& text) {
+    const auto parse = [&flags, own](const std::string& text) {
       for (const std::string_view value :
            own.kind == Kind::kCommaList ? split(text, ',') : std::vector<std::string_view>{text})
-        choices.given.emplace_back(own.name, value);
+        flags.values.emplace_back(own.name, value);
       return Result<void>();
     };
     Option& option = table.add({std::string(own.name), std::string(own.value), std::string(own.help)},
                                own.kind <= Kind::kHostFile ? OptionType::kText : OptionType::kList, parse);
 
     if (own.kind == Kind::kRepeated || own.kind == Kind::kAssignments) option.key += "s";
-    if (!own.choices.empty()) option.among(split(own.choices, ' '));
+    if (!own.choices.empty()) option.with_choices(split(own.choices, ' '));
     if (own.kind == Kind::kAssignments) option.mapping();
     if (own.kind == Kind::kHostFile) option.input_file();
   }
 }
 
-void add_device_options(OptionTable& table, DeviceOptionValues& choices) {
+void add_device_options(OptionTable& table, DeviceOptionValues& flags) {
   table.group("Reaching a device (for one device alone, write ADDRESS?NAME=VALUE&NAME=VALUE)",
               Scope::kDevice);
   for (const DeviceOption& own : device_options()) {
-    const auto parse = [&choices, own](const std::string& text) {
-      choices.emplace_back(own.name, text);
+    const auto parse = [&flags, own](const std::string& text) {
+      flags.emplace_back(own.name, text);
       DeviceSettings checked;
       return own.set(checked, text);
     };
@@ -319,8 +322,8 @@ void add_sweep_options(OptionTable& table, Config& config) {
   table
       .comma_list({"recipes", "A,B", "The variants to make beside fp32, or all; default: fp16,int8-max,int8"},
                   config.sweep.recipes)
-      .among(recipes(), &Recipe::name)
-      .among(std::array{"all"});
+      .with_choices(recipes(), &Recipe::name)
+      .with_choices(std::array{"all"});
   add_quantize_options(table, config);
 
   ResourceBudget& limits = config.limits;
@@ -331,7 +334,7 @@ void add_sweep_options(OptionTable& table, Config& config) {
              limits.memory_bytes);
   table.size({"max-size", "SIZE", "The size that the shipped file may have"}, limits.size_bytes);
 
-  add_job_options(table, config);
+  add_run_options(table, config);
   add_validation_options(table, config);
   add_model_options(table, config.model);
   add_timing_options(table, config.timing);

@@ -17,8 +17,8 @@ void add_timing_options(OptionTable& table, TimingConfig& timing);
 // --device and --backend, with the options of all back ends and devices.
 void add_target_options(OptionTable& table, TargetConfig& target);
 void add_backend_options(OptionTable& table, std::span<const BackendOption> options,
-                         BackendOptionValues& choices);
-void add_device_options(OptionTable& table, DeviceOptionValues& choices);
+                         BackendOptionValues& flags);
+void add_device_options(OptionTable& table, DeviceOptionValues& flags);
 
 // Every group, and the sweep's own options.
 void add_sweep_options(OptionTable& table, Config& config);

@@ -157,7 +157,7 @@ class ProjectReader {
 
   Result<Names> values_of(const Entry& entry, const Option& option) const {
     if (option.takes_mapping && entry.value.IsMap()) return assignments_of(entry);
-    if (option.joins_list) return Names{EW_TRY(joined_value(entry))};
+    if (option.takes_yaml_list) return Names{EW_TRY(joined_value(entry))};
     if (option.type == Option::Type::kToggle)
       return Names{EW_TRY(document_.toggle_of(entry)) ? "true" : "false"};
     if (option.type != Option::Type::kList && option.type != Option::Type::kNumbers) {
@@ -173,7 +173,7 @@ class ProjectReader {
   }
 
   Result<std::string> joined_value(const Entry& entry) const {
-    const std::string text = EW_TRY(document_.joined(entry));
+    const std::string text = EW_TRY(document_.accepts_yaml_list(entry));
     return text.ends_with(".npy") ? document_.resolve(text) : text;
   }
 
@@ -226,7 +226,7 @@ Result<std::vector<NamedDevice>> Project::named_devices() const {
   for (const Device& device : devices) {
     if (device.address.empty()) continue;
     const Config config = EW_TRY(Config::from(sweep_options().overlay(settings, device.settings)));
-    named.push_back({device.name, device.address, config.target.device_choices});
+    named.push_back({device.name, device.address, config.target.device_flags});
   }
   return named;
 }

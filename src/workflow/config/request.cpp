@@ -39,12 +39,11 @@ Result<Project> open_project(const std::string& model_or_project, const Path& ma
 }
 
 // --device replaces the file's list, and may pick from it by name.
-Result<void> choose_devices(Project& project, const std::vector<std::string>& flagged) {
-  if (flagged.empty() && project.devices.empty() && project.no_devices_error)
-    return *project.no_devices_error;
-  if (flagged.empty() && !project.devices.empty()) return {};
+Result<void> choose_devices(Project& project, const TargetConfig& flagged) {
+  if (flagged.devices.empty() && !project.devices.empty()) return {};
+  if (flagged.devices.empty() && project.no_devices_error) return *project.no_devices_error;
   std::vector<Project::Device> chosen;
-  for (const std::string& address : flagged.empty() ? std::vector<std::string>{"local"} : flagged) {
+  for (const std::string& address : flagged.addresses()) {
     const auto named =
         std::ranges::find(project.devices, address.substr(0, address.find('?')), &Project::Device::name);
     chosen.push_back(named == project.devices.end() ? Project::Device{} : *named);
@@ -54,15 +53,15 @@ Result<void> choose_devices(Project& project, const std::vector<std::string>& fl
   return {};
 }
 
-// Each value of --only selects models, devices or stages. A category with no selection is not filtered.
-Result<std::set<Stage>> apply_filter(Project& project, const std::vector<std::string>& words,
-                                     FilteredOut& left_out) {
-  const std::vector<std::string> stages(names_of(Stage{}).begin(), names_of(Stage{}).end());
+// Each value of --only selects models, devices or steps. A category with no selection is not filtered.
+Result<std::set<StepKind>> apply_filter(Project& project, const std::vector<std::string>& words,
+                                        FilteredOut& filtered_out) {
+  const std::vector<std::string> steps(names_of(StepKind{}).begin(), names_of(StepKind{}).end());
   std::vector<std::string> models, devices;
   for (const Project::Model& model : project.models) models.push_back(model.source.name);
   for (const Project::Device& device : project.devices) devices.push_back(device.name);
   const std::pair<std::string, std::vector<std::string>> kinds[] = {
-      {"model:", models}, {"device:", devices}, {"stage:", stages}};
+      {"model:", models}, {"device:", devices}, {"stage:", steps}};
   std::array<std::set<std::string>, std::size(kinds)> picked;
   for (const std::string& word : words) {
     std::vector<std::string> all, matches;
@@ -71,7 +70,7 @@ Result<std::set<Stage>> apply_filter(Project& project, const std::vector<std::st
       const std::string pattern = word.substr(word.starts_with(prefix) ? prefix.size() : 0);
       for (const std::string& name : names) {
         all.push_back(name);
-        // A pattern that is meant for models could catch a stage by chance.
+        // A pattern that is meant for models could catch a step by chance.
         const bool may_be_pattern = &names != &kinds[2].second || pattern != word;
         if (name != pattern && (!may_be_pattern || fnmatch(pattern.c_str(), name.c_str(), 0) != 0)) continue;
         picked[i].insert(name);
@@ -81,7 +80,7 @@ Result<std::set<Stage>> apply_filter(Project& project, const std::vector<std::st
     if (matches.empty() && find_recipe(word).ok())
       return invalid("--only: '{}' is a recipe", word).hint("choose those with --recipes");
     if (matches.empty())
-      return invalid("--only: no model, device or stage is called '{}'", word)
+      return invalid("--only: no model, device or step is called '{}'", word)
           .hint("did you mean '{}'?", nearest_name(word, all));
     if (matches.size() > 1)
       return invalid("--only: '{}' could mean several things", word).hint("write one of {}", join(matches));
@@ -93,15 +92,15 @@ Result<std::set<Stage>> apply_filter(Project& project, const std::vector<std::st
     return true;
   };
   std::erase_if(project.models, [&](const Project::Model& model) {
-    return leaves_out(picked[0], model.source.name, left_out.models);
+    return leaves_out(picked[0], model.source.name, filtered_out.models);
   });
   std::erase_if(project.devices, [&](const Project::Device& device) {
-    return leaves_out(picked[1], device.name, left_out.devices);
+    return leaves_out(picked[1], device.name, filtered_out.devices);
   });
 
-  std::set<Stage> chosen;
+  std::set<StepKind> chosen;
   for (const std::string& name : picked[2])
-    chosen.insert(static_cast<Stage>(std::ranges::find(stages, name) - stages.begin()));
+    chosen.insert(static_cast<StepKind>(std::ranges::find(steps, name) - steps.begin()));
   return chosen;
 }
 
@@ -131,7 +130,7 @@ Result<void> add_device(const Project::Device& device, const Project& project, c
           .hint("move this key to the top");
   }
   const Config config = EW_TRY(config_of({&project.settings, &device.settings, &flags}, device.location));
-  request.devices.push_back({device.name, config.target.device_choices, device.location});
+  request.devices.push_back({device.name, config.target.device_flags, device.location});
   if (!device.address.empty())
     request.named_devices.push_back({device.name.substr(0, device.name.find('?')), device.address});
   return {};
@@ -146,7 +145,7 @@ Result<SweepRequest> SweepRequest::from(const std::string& model_or_project, con
   const std::string chosen = model_or_project.empty() ? std::string(project::kDefaultName) : model_or_project;
   const Config flagged = EW_TRY(Config::from(flags));
   Project project = EW_TRY(open_project(chosen, flagged.sweep.mace_devices));
-  EW_TRY(choose_devices(project, flagged.target.devices));
+  EW_TRY(choose_devices(project, flagged.target));
 
   auto top = EW_TRY(config_of({&project.settings, &flags}, ""));
   SweepRequest request{.model_or_project = model_or_project,
@@ -156,7 +155,7 @@ Result<SweepRequest> SweepRequest::from(const std::string& model_or_project, con
                        .config = std::move(top)};
   const SweepConfig& sweep = request.config.sweep;
   request.folder = sweep.folder.empty() ? request.project.parent_path() / "out" : sweep.folder;
-  request.stages = EW_TRY(apply_filter(project, sweep.only, request.left_out));
+  request.step_kinds = EW_TRY(apply_filter(project, sweep.only, request.filtered_out));
   if (request.is_filtered())
     request.notes.push_back(
         fmt::format("This is a part of the sweep: --only {}", fmt::join(sweep.only, ",")));

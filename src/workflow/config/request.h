@@ -12,14 +12,14 @@ namespace edgewise {
 
 struct DeviceRequest {
   std::string address;  // or a name
-  DeviceOptionValues choices;
+  DeviceOptionValues flags;
   std::string location;  // in the project file, if it is from there
 };
 
 struct ModelRequest {
   ModelSource source;
   Config config;
-  std::vector<Config> on_device;  // the same under each device's own settings
+  std::vector<Config> on_device;  // `config` with each device's own settings
 };
 
 struct SweepRequest {
@@ -33,9 +33,9 @@ struct SweepRequest {
   std::vector<NamedDevice> named_devices;
   Path folder;
 
-  // What --only selects. No stages mean all.
-  std::set<Stage> stages;
-  FilteredOut left_out;
+  // What --only selects. Without `step_kinds`, every step runs.
+  std::set<StepKind> step_kinds;
+  FilteredOut filtered_out;
 
   // `model_or_project` is a model, a project file, or empty for the default project.
   static Result<SweepRequest> from(const std::string& model_or_project, const Settings& flags);
@@ -43,7 +43,7 @@ struct SweepRequest {
   bool is_filtered() const { return !config.sweep.only.empty(); }
 };
 
-// Where that sweep would write, as far as can be told if its request is refused. Empty without a subject.
+// A sweep's output folder, even if its request is invalid. Empty if there is no model and no project.
 std::optional<Path> output_folder_of(const std::string& model_or_project, const Settings& flags);
 
 }  // namespace edgewise

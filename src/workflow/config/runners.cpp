@@ -32,7 +32,7 @@ Result<std::vector<std::string>> split_command(std::string_view text) {
 
 Result<void> read_runner_key(const Document& document, const Entry& entry, CommandTemplate& commands) {
   const std::map<std::string, std::string*> texts = {
-      {"extension", &commands.extension}, {"target", &commands.target},
+      {"extension", &commands.extension}, {"target", &commands.quant_target},
       {"input", &commands.input},         {"output", &commands.output},
       {"latency", &commands.latency},     {"latency-unit", &commands.latency_unit}};
   std::vector<std::string> keys = {"build", "run", "send"};
@@ -45,7 +45,7 @@ Result<void> read_runner_key(const Document& document, const Entry& entry, Comma
   const std::string place = fmt::format("{}: {}", document.location_of(entry.at), entry.key);
   if (texts.contains(entry.key)) {
     *texts.at(entry.key) = EW_TRY(document.text_of(entry));
-    EW_TRY(find_quant_target(commands.target).within("{}", place));
+    EW_TRY(find_quant_target(commands.quant_target).within("{}", place));
   } else if (entry.key == "send") {
     for (const std::string& file : EW_TRY(document.texts_of(entry)))
       commands.send.emplace_back(document.resolve(file));

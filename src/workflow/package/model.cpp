@@ -8,7 +8,7 @@ namespace edgewise::package {
 
 std::vector<std::string> Model::options() const {
   std::vector<std::string> all = {"backend=" + backend->name, fmt::format("threads={}", threads)};
-  for (const auto& [option, value] : choices.given) {
+  for (const auto& [option, value] : flags.values) {
     // A library's path belongs to the device that tunes, and not to the model.
     if (std::ranges::count(backend->discovery_options, option, &BackendOption::name) == 0)
       all.push_back(value.empty() ? option : fmt::format("{}={}", option, value));
@@ -26,7 +26,7 @@ Result<void> obfuscate(Model& model) {
 
 Result<void> tune(Model& model, const std::shared_ptr<Device>& device, EngineRequest request) {
   request.threads = model.threads;
-  request.choices = model.choices;
+  request.flags = model.flags;
   request.load.tune = request.load.reports_tuning = true;
   const Target target = EW_TRY(Target::probe(device, *model.backend, request));
   EW_TRY(check_can_be_timed(target));

@@ -15,7 +15,7 @@ struct Model {
   // The defaults of the model's contexts.
   const Backend* backend = nullptr;
   int64_t threads = 1;
-  BackendOptionValues choices;
+  BackendOptionValues flags;
   // From the sweep's results, if any.
   std::string recipe, preprocess_json = "null", decoder_json = "null";
   std::optional<bool> is_confirmed;

@@ -14,15 +14,15 @@ Result<void> check_is_whole(const SweepResults& sweep, const WinnerChoice& choic
     if (std::ranges::count(sweep.models, name, &ModelResults::name) == 0)
       return invalid("--only: it has no model '{}'", name).hint("choose from: {}", names);
   }
-  const FilteredOut& left_out = sweep.left_out;
-  if (!left_out.models.empty() && choice.models.empty())
-    return invalid("the sweep left out the project's model {}", join(left_out.models))
+  const FilteredOut& filtered_out = sweep.filtered_out;
+  if (!filtered_out.models.empty() && choice.models.empty())
+    return invalid("the sweep left out the project's model {}", join(filtered_out.models))
         .hint(
             "sweep the whole project, which takes what it can from the cache; or package a part with --only, "
             "from: {}",
             names);
-  if (!left_out.devices.empty() && choice.device.empty())
-    return invalid("the sweep left out the project's device {}", join(left_out.devices))
+  if (!filtered_out.devices.empty() && choice.device.empty())
+    return invalid("the sweep left out the project's device {}", join(filtered_out.devices))
         .hint("sweep the whole project, or name a device that was measured with --winner-on");
   return {};
 }
@@ -54,7 +54,7 @@ Result<package::Model> winner_of(const ModelResults& swept, const Path& folder, 
                                  std::vector<Path>& read) {
   const DeviceResults group = EW_TRY(winning_device(swept, choice.device));
   const VariantResult& row = *group.recommended;
-  const EvaluationProtocol method = swept.method.value_or(EvaluationProtocol{});
+  const EvaluationProtocol protocol = swept.protocol.value_or(EvaluationProtocol{});
   const Result<const Backend*> backend = find_backend(row.backend);
   if (!backend.ok() || !(*backend)->runs_plans)
     return unsupported("its winner runs on {}, which only its vendor's library can", row.backend)
@@ -72,15 +72,15 @@ Result<package::Model> winner_of(const ModelResults& swept, const Path& folder, 
       .backend = *backend,
       .threads = std::clamp<int64_t>(row.target->threads, 1, runner::kMaxThreads),
       .recipe = row.recipe,
-      .preprocess_json = method.preprocess ? raw_json(fields_to_write(*method.preprocess)).text : "null",
-      .decoder_json = method.decoder.text,
+      .preprocess_json = protocol.preprocess ? raw_json(fields_to_write(*protocol.preprocess)).text : "null",
+      .decoder_json = protocol.decoder.text,
       .is_confirmed = !row.budgets.is_unconfirmed,
       .samples_needed = row.budgets.samples_needed,
       .warnings = choice.warnings_for(group)};
   for (std::string_view flag : row.target->backend_flags) {
     if (flag.starts_with("--")) flag.remove_prefix(2);
     const size_t sign = std::min(flag.find('='), flag.size());
-    model.choices.given.emplace_back(flag.substr(0, sign), flag.substr(std::min(sign + 1, flag.size())));
+    model.flags.values.emplace_back(flag.substr(0, sign), flag.substr(std::min(sign + 1, flag.size())));
   }
   return model;
 }

@@ -10,7 +10,7 @@ struct WinnerChoice {
   std::string device;               // needed where devices disagree, or some were left out
   std::vector<std::string> models;  // empty for all
   // Words what is unconfirmed about a winner, as its report does.
-  std::function<Sentences(const DeviceResults&)> warnings_for;
+  std::function<Strings(const DeviceResults&)> warnings_for;
 };
 
 // Each model's recommended plan, with the settings that it was measured with. The plans' files are added to

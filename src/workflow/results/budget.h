@@ -9,7 +9,7 @@ struct AccuracyBudget {
   double max_drop = 1;                       // in the displayed unit: percentage points, dB...
   std::optional<double> min_relative_score;  // of the float model's value, in place of `max_drop`
 
-  // The budget in the displayed unit. Where lower is better, a share of 99% allows a rise of 1%.
+  // The budget in the displayed unit. Where lower is better, --keep 99% allows a rise of 1%.
   double max_drop_from(const Metric& baseline) const {
     return min_relative_score
                ? baseline.display_scale() * std::abs(baseline.value) * (1 - *min_relative_score)
@@ -29,7 +29,7 @@ struct ResourceBudget {
   }
 };
 
-// Whether a variant's primary metric keeps the budget, against the float model's on this machine.
+// Whether a variant's primary metric is within the budget, against the float model's on this machine.
 struct AccuracyCheck {
   Change change;
   bool within_budget = false;             // by the measured change

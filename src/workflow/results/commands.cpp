@@ -28,7 +28,7 @@ RunInfo RunInfo::of(const Path& model, const Target& target, const ArtifactInfo&
 }
 
 void Scores::fields(RecordVisitor& visit) {
-  visit.flatten(method);
+  visit.flatten(protocol);
   visit.flatten(score_check);
   if (against) {
     visit.object("against", [&] {
@@ -43,12 +43,12 @@ void Scores::fields(RecordVisitor& visit) {
 }
 
 void ValidationResults::Inputs::fields(RecordVisitor& visit) {
-  visit.derived("kind", noise ? "noise" : data.empty() ? "files" : "data");
+  visit.derived("kind", random_inputs ? "noise" : data.empty() ? "files" : "data");
   visit("samples", samples);
   skipped_fields(visit, skipped);
-  if (noise) {
-    visit("seed", noise->seed);
-    const auto& range = noise->range;
+  if (random_inputs) {
+    visit("seed", random_inputs->seed);
+    const auto& range = random_inputs->range;
     visit.derived("range", range ? std::optional(std::vector{range->first, range->second}) : std::nullopt);
   } else if (data.empty()) {
     visit("files", files);
@@ -82,13 +82,13 @@ std::map<std::string, double> combined_throughput(const ResultList<BenchResults>
   return sums;
 }
 
-std::map<std::string, Sentences> fastest_models(const ResultList<BenchResults>& list) {
+std::map<std::string, Strings> fastest_models(const ResultList<BenchResults>& list) {
   std::map<std::string, std::vector<const BenchResults*>> by_device;
   for (const auto& row : list.results) {
     if (const auto* results = std::get_if<BenchResults>(&row); results && !list.is_concurrent)
       by_device[results->run.target.device].push_back(results);
   }
-  std::map<std::string, Sentences> fastest;
+  std::map<std::string, Strings> fastest;
   for (const auto& [device, rows] : by_device) {
     if (rows.size() < 2) continue;
     std::vector<const Speed*> speeds;
@@ -164,7 +164,7 @@ std::optional<double> QuantizeResults::sqnr_db() const {
   return worst;
 }
 
-Sentences QuantizeResults::warnings() const {
+Strings QuantizeResults::warnings() const {
   if (!validation || validation->passed()) return {};
   return {fmt::format(
       "the variant fails validation: {}. `validate --layers` says where, and --keep-float or --recipe "

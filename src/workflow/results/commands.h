@@ -38,7 +38,7 @@ struct Scores {
     Evaluation evaluation;
   };
 
-  EvaluationProtocol method;
+  EvaluationProtocol protocol;
   Evaluation evaluation;
   ScoreCheck score_check;
   std::optional<Baseline> against;
@@ -54,35 +54,35 @@ struct Scores {
 struct EvalResults {
   RunInfo run;
   Scores scores;
-  Path saved_detections;
+  Path saved_predictions;
 
   void fields(RecordVisitor& visit) {
     visit.flatten(run);
     visit.flatten(scores);
-    visit("detections", saved_detections, kOmitIfEmpty);
+    visit("detections", saved_predictions, kOmitIfEmpty);
   }
 };
 
 // Of `eval --detections`.
-struct DetectionResults {
-  Path detections;
+struct PredictionsFileResults {
+  Path predictions_file;
   Scores scores;
 
   void fields(RecordVisitor& visit) {
-    visit("detections", detections);
+    visit("detections", predictions_file);
     visit.flatten(scores);
   }
 };
 
 struct ValidationResults {
-  // It has one of `files`, `data` and `noise`.
+  // It has one of `files`, `data` and `random_inputs`.
   struct Inputs {
     int64_t samples = 1;
     std::vector<Path> files;
     Path data;
     std::optional<Preprocess> preprocess;
     std::vector<SkippedSample> skipped;
-    std::optional<RandomInputs> noise;
+    std::optional<RandomInputs> random_inputs;
 
     void fields(RecordVisitor& visit);
   };
@@ -140,7 +140,7 @@ void fields(RecordVisitor& visit, ResultList<BenchResults>& list);
 // By device, where its models ran at once: the sum of their runs per second.
 std::map<std::string, double> combined_throughput(const ResultList<BenchResults>& list);
 // By device, where several models ran in turn: the fastest model, and those that tie with it.
-std::map<std::string, Sentences> fastest_models(const ResultList<BenchResults>& list);
+std::map<std::string, Strings> fastest_models(const ResultList<BenchResults>& list);
 
 struct DeviceList {
   struct Entry {
@@ -216,22 +216,22 @@ struct PackageResults {
 struct QuantizeResults {
   Path model, output;  // there is no output where the command only calibrated
   std::string recipe;
-  std::string_view target;
+  std::string_view quant_target;
   Path saved_calibration;
   int64_t bytes = 0;
   std::optional<CalibrationSummary> calibration;
   std::optional<Coverage> coverage;
   std::optional<Validation> validation;
   std::optional<Search> search;
-  Sentences notes;
+  Strings notes;
 
   std::optional<double> sqnr_db() const;  // of the worst output, where it was validated on real samples
-  Sentences warnings() const;
+  Strings warnings() const;
 
   void fields(RecordVisitor& visit) {
     visit("model", model);
     visit("recipe", recipe, kNullIfEmpty);
-    visit("target", target);
+    visit("target", quant_target);
     visit("output", output, kNullIfEmpty);
     visit("size_bytes", bytes);
     visit("quantized", coverage);
@@ -248,12 +248,12 @@ struct QuantizeResults {
 
 // What a sweep would do.
 struct DryRun {
-  Sentences notes;
-  std::vector<Job> jobs;
+  Strings notes;
+  std::vector<StepSummary> steps;
 
   void fields(RecordVisitor& visit) {
     visit("notes", notes);
-    visit("jobs", jobs);
+    visit("jobs", steps);
   }
 };
 

@@ -55,15 +55,15 @@ const VariantResult* same_variant_in(const DeviceResults* group, const VariantRe
 TargetInfo target_of(const VariantResult& row) { return row.target.value_or(TargetInfo{}); }
 
 std::string pre_and_postprocessing_of(const ModelResults& model) {
-  if (!model.method) return "";
-  const std::optional<Preprocess>& preprocess = model.method->preprocess;
+  if (!model.protocol) return "";
+  const std::optional<Preprocess>& preprocess = model.protocol->preprocess;
   return (preprocess ? raw_json(fields_to_write(*preprocess)).text : "") +
-         describe_json(model.method->decoder);
+         describe_json(model.protocol->decoder);
 }
 
 using ComparedValue = Comparison::Difference::Value;
 
-ComparedValue status_of(const VariantResult& row) { return {std::string(row.status())}; }
+ComparedValue status_of(const VariantResult& row) { return {std::string(name_of(row.status()))}; }
 ComparedValue score_of(const Metric& metric) { return {metric.format(metric.value), metric.value}; }
 ComparedValue median_of(const Speed& speed) {
   return {format_significant(speed.latency.median) + " ms", speed.latency.median};
@@ -119,7 +119,7 @@ class Comparer {
 
   void compare_variant(const ModelResults& old_model, const VariantResult& before,
                        const VariantResult& after) {
-    found_.variants += before.status() != "pending" || after.status() != "pending";
+    found_.variants += before.status() != RowStatus::kPending || after.status() != RowStatus::kPending;
     if (before.status() != after.status()) {
       const auto is_worse = before.is_ok() || after.is_ok() ? std::optional(before.is_ok()) : std::nullopt;
       add(after, {"status", status_of(before), status_of(after), is_worse});

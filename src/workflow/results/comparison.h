@@ -43,7 +43,7 @@ struct Comparison {
 
   int64_t variants = 0;  // that both sweeps have
   std::vector<Difference> differences;
-  Sentences notes;
+  Strings notes;
 
   // Fails where the two have no variant in common.
   static Result<Comparison> of(const SweepResults& before, const SweepResults& after,

@@ -8,7 +8,7 @@ namespace edgewise {
 namespace {
 
 // The flags are on one line, to be pasted.
-Sentences flag_notes(std::string_view kind, const std::optional<std::vector<std::string>>& flags) {
+Strings flag_notes(std::string_view kind, const std::optional<std::vector<std::string>>& flags) {
   if (!flags) return {};
   if (flags->empty()) return {fmt::format("Leave out the {} flags", kind)};
   std::string line = " ";
@@ -26,21 +26,21 @@ std::string samples_text(const Validation& validation, const std::string& source
 }
 
 // Says what stands in for a score, where there is none.
-Sentences validation_notes(const ModelResults& model) {
+Strings validation_notes(const ModelResults& model) {
   const auto validated = std::ranges::find_if(
       model.variants, [](const VariantResult& row) { return row.validation.has_value(); });
   if (validated == model.variants.end() || validated->needs_score) return {};
   const Validation& validation = *validated->validation;
-  Sentences outputs;
+  Strings outputs;
   for (const OutputCheck& output : validation.outputs)
     outputs.push_back(
         fmt::format("'{}' ({}{})", output.port.name, counted(output.channels.channels, "channel"),
                     output.channels.is_centered ? "" : ", too few values for a per-channel SQNR"));
-  return {model.method ? "The model has no task metric here; " + lacks_task_metric().remedy()
-                       : "Without --data, accuracy is not measured",
+  return {model.protocol ? "The model has no task metric here; " + lacks_task_metric().remedy()
+                         : "Without --data, accuracy is not measured",
           fmt::format("Variants are judged by validation on {}: the SQNR against the float model, with "
                       "each channel's mean removed, of {}",
-                      samples_text(validation, model.method ? " of " + model.method->data.string() : ""),
+                      samples_text(validation, model.protocol ? " of " + model.protocol->data.string() : ""),
                       few_of(outputs))};
 }
 
@@ -50,18 +50,8 @@ const Evaluation* first_evaluation(const ModelResults& model) {
   return scored == model.variants.end() ? nullptr : &*scored->evaluation;
 }
 
-}  // namespace
-
-Sentences warnings_with_advice(const Evaluation& evaluation) {
-  Sentences warnings = evaluation.warnings;
-  const TaskDefinition* task =
-      evaluation.is_near_chance ? task_with_primary_metric(evaluation.primary().key) : nullptr;
-  if (task) warnings.push_back(fmt::format("for so low a score, check {}", task->low_score_suspects));
-  return warnings;
-}
-
-Sentences variant_notes(const VariantResult& row) {
-  Sentences notes = row.all_notes();
+Strings variant_notes(const VariantResult& row) {
+  Strings notes = row.all_notes();
   if (const auto& compiled = row.compiled; compiled && compiled->info.build_seconds)
     notes.push_back(fmt::format("the artifact is {}, and took {} s to build",
                                 format_bytes(compiled->artifact.bytes),
@@ -72,7 +62,7 @@ Sentences variant_notes(const VariantResult& row) {
     if (quantized->search) append(notes, search_notes(*quantized->search));
   }
   if (row.validation && !row.validation->passed()) notes.push_back(failure_text(*row.validation));
-  if (row.verdict && !row.verdict->within_budget && row.verdict->unconfirmed)
+  if (row.accuracy && !row.accuracy->within_budget && row.accuracy->unconfirmed)
     notes.emplace_back(
         "the measured drop exceeds the budget, but its confidence interval includes the budget");
   // Settings that suit the float model are not to blame for a variant's low score.
@@ -84,25 +74,41 @@ Sentences variant_notes(const VariantResult& row) {
   return notes;
 }
 
-Sentences method_notes(const ModelResults& model) {
+Strings method_notes(const ModelResults& model) {
   const Evaluation* evaluation = first_evaluation(model);
-  Sentences notes = evaluation && model.method ? scoring_notes(*model.method, *evaluation) : Sentences();
+  Strings notes = evaluation && model.protocol ? scoring_notes(*model.protocol, *evaluation) : Strings();
   append(notes, validation_notes(model));
   append(notes, calibration_notes(model.calibration));
   return notes;
 }
 
-Sentences baseline_notes(const ModelResults& model) {
+Strings baseline_notes(const ModelResults& model) {
   const Evaluation* evaluation = first_evaluation(model);
   if (!evaluation) return {};
-  Sentences notes = score_check_notes(model.score_check, evaluation->primary());
+  Strings notes = score_check_notes(model.score_check, evaluation->primary());
   if (evaluation->is_agreement() && std::isnan(evaluation->primary().value))
     notes.emplace_back(find_task(evaluation->task)->undefined_agreement);
   return notes;
 }
 
-Sentences link_notes(std::span<const LinkStats> links) {
-  Sentences notes;
+}  // namespace
+
+Strings warnings_with_advice(const Evaluation& evaluation) {
+  Strings warnings = evaluation.warnings;
+  const TaskDefinition* task =
+      evaluation.is_near_chance ? task_with_primary_metric(evaluation.primary().key) : nullptr;
+  if (task) warnings.push_back(fmt::format("for so low a score, check {}", task->low_score_suspects));
+  return warnings;
+}
+
+void write_notes(ModelResults& model) {
+  for (VariantResult& row : model.variants) row.report_notes = variant_notes(row);
+  model.method_notes = method_notes(model);
+  model.baseline_notes = baseline_notes(model);
+}
+
+Strings link_notes(std::span<const LinkStats> links) {
+  Strings notes;
   for (const LinkStats& link : links) {
     const int64_t sent = link.runner_bytes + link.model_bytes + link.sample_bytes;
     notes.push_back(fmt::format("Sent {} to {}", sent == 0 ? "nothing" : format_bytes(sent), link.device));
@@ -114,10 +120,10 @@ Sentences link_notes(std::span<const LinkStats> links) {
   return notes;
 }
 
-Sentences sample_notes(std::string_view verb, int64_t used, const Path& source,
-                       const std::vector<SkippedSample>& skipped) {
+Strings sample_notes(std::string_view verb, int64_t used, const Path& source,
+                     const std::vector<SkippedSample>& skipped) {
   constexpr size_t kMaxNamed = 10;
-  Sentences notes = {fmt::format("{} {} of {}", verb, counted(used, "sample"), source.string())};
+  Strings notes = {fmt::format("{} {} of {}", verb, counted(used, "sample"), source.string())};
   for (size_t i = 0; i < std::min(skipped.size(), kMaxNamed); ++i)
     notes.push_back("Skipped " + skipped[i].error.message());
   if (skipped.size() > kMaxNamed)
@@ -125,9 +131,9 @@ Sentences sample_notes(std::string_view verb, int64_t used, const Path& source,
   return notes;
 }
 
-Sentences calibration_notes(const std::optional<CalibrationSummary>& calibration) {
+Strings calibration_notes(const std::optional<CalibrationSummary>& calibration) {
   if (!calibration) return {};
-  Sentences notes =
+  Strings notes =
       sample_notes("Calibrated on", calibration->samples, calibration->source, calibration->skipped);
   if (calibration->overlap == 0) notes.emplace_back("The calibration and test samples do not overlap");
   if (calibration->overlap > 0)
@@ -138,11 +144,11 @@ Sentences calibration_notes(const std::optional<CalibrationSummary>& calibration
   return notes;
 }
 
-Sentences scoring_notes(const EvaluationProtocol& method, const Evaluation& evaluation) {
-  Sentences notes = sample_notes("Scored", evaluation.samples, method.data, evaluation.skipped);
-  if (method.seed)
+Strings scoring_notes(const EvaluationProtocol& protocol, const Evaluation& evaluation) {
+  Strings notes = sample_notes("Scored", evaluation.samples, protocol.data, evaluation.skipped);
+  if (protocol.seed)
     notes.push_back(
-        fmt::format("The samples were drawn from {} with seed {}", method.available, *method.seed));
+        fmt::format("The samples were drawn from {} with seed {}", protocol.available, *protocol.seed));
   if (evaluation.resumed > 0)
     notes.push_back(
         fmt::format("{} of those scores are from an earlier run that did not finish", evaluation.resumed));
@@ -152,8 +158,8 @@ Sentences scoring_notes(const EvaluationProtocol& method, const Evaluation& eval
   return notes;
 }
 
-Sentences score_check_notes(const ScoreCheck& check, const MetricDefinition& metric) {
-  Sentences notes;
+Strings score_check_notes(const ScoreCheck& check, const MetricDefinition& metric) {
+  Strings notes;
   if (check.is_below_expected)
     notes.push_back(fmt::format("The {} is {} the expected {}", metric.name,
                                 metric.higher_is_better ? "below" : "above", metric.format(*check.expected)));
@@ -175,15 +181,15 @@ Sentences score_check_notes(const ScoreCheck& check, const MetricDefinition& met
   return notes;
 }
 
-Sentences search_notes(const Search& search) {
-  Sentences in_float;
+Strings search_notes(const Search& search) {
+  Strings in_float;
   for (const RankedLayer& layer : search.layers) {
     if (layer.is_float) in_float.push_back(layer.name);
   }
   const MetricDefinition& metric = search.metric;
   const std::string tries =
       search.confirmations > 1 ? fmt::format(" (attempt {})", search.confirmations) : "";
-  Sentences notes = {
+  Strings notes = {
       fmt::format("the search used {}, and kept {} in float{}{}", counted(search.searched, "sample"),
                   counted(std::ssize(in_float), "layer"), in_float.empty() ? "" : ": ",
                   abbreviated_list(in_float)),
@@ -210,9 +216,9 @@ std::string coverage_text(const Coverage& coverage) {
 
 std::string failure_text(const Validation& validation) {
   for (const OutputCheck& output : validation.outputs) {
-    if (output.misses.empty()) continue;
+    if (output.failed_checks.empty()) continue;
     return fmt::format("on {}, output '{}' is far from the float model's: {}", samples_text(validation),
-                       output.port.name, output.misses[0]);
+                       output.port.name, output.failed_checks[0]);
   }
   return "";
 }
@@ -224,7 +230,7 @@ std::string format_sqnr(double sqnr_db) {
 std::string budget_word(const VariantResult& row) {
   constexpr const char* kMisses[] = {"over", "invalid", "too slow", "over memory",
                                      "too large"};  // by BudgetKind
-  if (!row.is_ok()) return std::string(row.status());
+  if (!row.is_ok()) return std::string(name_of(row.status()));
   if (row.has_emulated_format()) return "emulated";
   if (!row.budgets.missed.empty()) return kMisses[static_cast<size_t>(std::ranges::min(row.budgets.missed))];
   if (row.budgets.is_unconfirmed) return "unconfirmed";

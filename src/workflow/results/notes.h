@@ -6,19 +6,19 @@
 namespace edgewise {
 
 // The evaluation's warnings, with what to check if its score is near chance.
-Sentences warnings_with_advice(const Evaluation& evaluation);
-Sentences variant_notes(const VariantResult& row);
-Sentences method_notes(const ModelResults& model);
-Sentences baseline_notes(const ModelResults& model);
-Sentences link_notes(std::span<const LinkStats> links);
+Strings warnings_with_advice(const Evaluation& evaluation);
+// Fills the notes of the model and of its rows. judge_variants() must have run.
+void write_notes(ModelResults& model);
+
+Strings link_notes(std::span<const LinkStats> links);
 
 // `verb` starts the first sentence: "Scored".
-Sentences sample_notes(std::string_view verb, int64_t used, const Path& source,
-                       const std::vector<SkippedSample>& skipped);
-Sentences calibration_notes(const std::optional<CalibrationSummary>& calibration);
-Sentences scoring_notes(const EvaluationProtocol& method, const Evaluation& evaluation);
-Sentences score_check_notes(const ScoreCheck& check, const MetricDefinition& metric);
-Sentences search_notes(const Search& search);
+Strings sample_notes(std::string_view verb, int64_t used, const Path& source,
+                     const std::vector<SkippedSample>& skipped);
+Strings calibration_notes(const std::optional<CalibrationSummary>& calibration);
+Strings scoring_notes(const EvaluationProtocol& protocol, const Evaluation& evaluation);
+Strings score_check_notes(const ScoreCheck& check, const MetricDefinition& metric);
+Strings search_notes(const Search& search);
 std::string coverage_text(const Coverage& coverage);
 std::string failure_text(const Validation& validation);  // empty where it passed
 

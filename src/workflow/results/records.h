@@ -53,7 +53,7 @@ struct RankedLayer {
 struct Search {
   std::vector<RankedLayer> layers;
   MetricDefinition metric;
-  double max_drop = 0;                 // see Budget
+  double max_drop = 0;                 // see AccuracyBudget
   int64_t searched = 0, held_out = 0;  // samples
   int confirmations = 0;               // how many candidates were scored on the held-out samples
   AccuracyCheck verdict;               // on the held-out samples

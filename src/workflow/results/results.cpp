@@ -60,8 +60,8 @@ void rows_fields(RecordVisitor& visit, std::deque<ModelResults>& models) {
 
 }  // namespace
 
-Sentences VariantResult::all_notes() const {
-  Sentences all = quantized ? quantized->notes : Sentences();
+Strings VariantResult::all_notes() const {
+  Strings all = quantized ? quantized->notes : Strings();
   if (compiled) append(all, compiled->info.notes);
   append(all, notes);
   return all;
@@ -85,12 +85,13 @@ std::optional<int64_t> VariantResult::artifact_bytes() const {
 }
 
 void VariantResult::status_fields(RecordVisitor& visit) {
-  std::string word(visit.is_reading() ? "" : status());
-  visit("status", word, kRequired);
+  std::optional<RowStatus> stored;
+  if (!visit.is_reading()) stored = status();
+  visit("status", stored, kRequired);
   failure_fields(visit, failure);
   if (!visit.is_reading()) return;
-  is_finished = word == "ok";
-  if (word == "failed" && !failure) failure = device_failure("no reason was recorded");
+  is_finished = stored == RowStatus::kOk;
+  if (stored == RowStatus::kFailed && !failure) failure = device_failure("no reason was recorded");
 }
 
 void Thumbnail::fields(RecordVisitor& visit) {
@@ -136,8 +137,8 @@ void ModelResults::fields(RecordVisitor& visit) {
   visit("name", name, kRequired);
   visit("model", model);
   visit("sha256", sha256, kNullIfEmpty);
-  visit.flatten(method, "data");
-  if (EvaluationProtocol none; !method && visit.writes_json()) visit.flatten(none);
+  visit.flatten(protocol, "data");
+  if (EvaluationProtocol none; !protocol && visit.writes_json()) visit.flatten(none);
   visit.flatten(score_check);
   visit("data_hash", data_hash, kNullIfEmpty);
   visit("calibration", calibration);
@@ -153,10 +154,10 @@ void ModelResults::fields(RecordVisitor& visit) {
   visit("findings", baseline_notes);
 }
 
-void SweepResults::record_progress(std::vector<Job> all_jobs,
+void SweepResults::record_progress(std::vector<StepSummary> summaries,
                                    std::span<const std::shared_ptr<Device>> devices) {
-  jobs = std::move(all_jobs);
-  is_complete = std::ranges::none_of(jobs, &Job::is_pending);
+  steps = std::move(summaries);
+  is_complete = std::ranges::none_of(steps, &StepSummary::is_pending);
   links = LinkStats::of(devices);
   transfer_notes = link_notes(links);
 }
@@ -174,7 +175,7 @@ void SweepResults::fields(RecordVisitor& visit) {
   visit("started", started);
   visit("complete", is_complete);
   visit("filtered", is_filtered);
-  visit("left_out", left_out);
+  visit("left_out", filtered_out);
   visit("notes", notes);
   if (visit.writes_json() && models.size() == 1) visit.flatten(models[0]);
   visit("links", links);
@@ -184,20 +185,20 @@ void SweepResults::fields(RecordVisitor& visit) {
     visit("thumbnails", model.thumbnails);
   });
   rows_fields(visit, models);
-  visit("jobs", jobs);
+  visit("jobs", steps);
 }
 
-void fields(RecordVisitor& visit, Job& job) {
-  visit("stage", job.stage);
-  visit("model_name", job.model);
-  visit("recipe", job.recipe, kNullIfEmpty);
-  visit("device", job.device, kNullIfEmpty);
-  visit("backend", job.backend, kNullIfEmpty);
-  visit("status", job.status);
-  visit("seconds", job.seconds);
-  visit("log", job.log, kNullIfEmpty);
-  visit.derived("nodes", Sentences(job.nodes.begin(), job.nodes.end()), kOmitIfEmpty);
-  if (job.failure) visit.derived("reason", job.failure->describe());
+void fields(RecordVisitor& visit, StepSummary& step) {
+  visit("stage", step.kind);
+  visit("model_name", step.model);
+  visit("recipe", step.recipe, kNullIfEmpty);
+  visit("device", step.device, kNullIfEmpty);
+  visit("backend", step.backend, kNullIfEmpty);
+  visit("status", step.status);
+  visit("seconds", step.seconds);
+  visit("log", step.log, kNullIfEmpty);
+  visit.derived("nodes", Strings(step.nodes.begin(), step.nodes.end()), kOmitIfEmpty);
+  if (step.failure) visit.derived("reason", step.failure->describe());
 }
 
 }  // namespace edgewise

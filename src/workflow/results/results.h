@@ -7,9 +7,9 @@
 #include <deque>
 
 #include "evaluation/tasks/diagnosis.h"
-#include "workflow/results/job.h"
 #include "workflow/results/records.h"
-#include "workflow/results/sentences.h"
+#include "workflow/results/step_summary.h"
+#include "workflow/results/string_lists.h"
 #include "workflow/results/target_info.h"
 
 namespace edgewise {
@@ -48,10 +48,10 @@ inline std::span<const std::string_view> names_of(BudgetKind /*unused*/) {
 
 // How a variant stands against its budgets.
 struct BudgetStatus {
-  std::optional<bool> within;  // unknown where none is missed, but not all were measured
+  std::optional<bool> within;  // empty if no budget is missed, but one was not measured
   std::vector<BudgetKind> missed;
-  // For a variant that is within all of them as measured: the budgets that a confidence interval crosses, and
-  // about how many samples would confirm its accuracy and its validation.
+  // For a variant that is within every budget as measured: the budgets that a confidence interval crosses,
+  // and about how many samples would confirm the accuracy and the validation.
   bool is_unconfirmed = false;
   std::vector<BudgetKind> unconfirmed;
   std::optional<int64_t> samples_needed;
@@ -70,43 +70,54 @@ struct BudgetStatus {
   }
 };
 
-// One recipe on one device and back end. The parts fill in as the sweep goes, and a failure keeps the earlier
-// parts.
+enum class RowStatus { kPending, kOk, kFailed };
+
+inline std::span<const std::string_view> names_of(RowStatus /*unused*/) {
+  static constexpr std::string_view kNames[] = {"pending", "ok", "failed"};
+  return kNames;
+}
+
+// A row of the results: one recipe on one device and back end. Each step fills its own members, and those
+// stay if a later step fails.
 struct VariantResult {
   std::string recipe, device, backend;
   std::optional<TargetInfo> target;  // where the device was reached
+  bool is_host_reference = false;    // see StepTarget
   ResourceBudget limits;
-  bool needs_score = true, needs_validation = false;  // to be within the budgets
+  bool needs_score = true, needs_validation = false;  // for the row to count as within budget
   size_t variant_index = 0;                           // among the model's variants; the baseline is 0
   std::string quant_target;                           // the name of its QuantTarget, if it has one
 
   Path model, artifact;
+  std::vector<Path> other_files;  // the artifact's sidecars
   std::optional<Quantized> quantized;
   std::optional<Compiled> compiled;
-  Sentences notes;
+  Strings notes;
   std::optional<Validation> validation;
   std::vector<LayerError> layer_errors;
   std::optional<Evaluation> evaluation;
   std::optional<ChangedSamples> changed;
   std::optional<Speed> speed;  // never on an emulator
   bool is_timing_cached = false;
-  bool is_finished = false;  // all its jobs have their results
+  bool is_finished = false;  // every step has its result
   std::optional<Error> failure;
 
-  // judge_variants() fills the rest. `changes`, `verdict` and `loss_split` need the float model's score.
+  // From judge_variants(). All but `budgets` need the float model's score.
   Named<Change> changes;
-  std::optional<AccuracyCheck> verdict;
+  std::optional<AccuracyCheck> accuracy;
   std::optional<AccuracyLossBreakdown> loss_split;
   BudgetStatus budgets;
-  std::vector<Path> other_files;  // the artifact's sidecars
-  Sentences report_notes;         // every note and warning, as reports show them
 
-  std::string_view status() const { return failure ? "failed" : is_finished ? "ok" : "pending"; }
-  bool is_ok() const { return status() == "ok"; }
+  Strings report_notes;  // every note and warning, from write_notes()
+
+  RowStatus status() const {
+    return failure ? RowStatus::kFailed : is_finished ? RowStatus::kOk : RowStatus::kPending;
+  }
+  bool is_ok() const { return status() == RowStatus::kOk; }
   bool is_baseline() const { return recipe == "fp32" || recipe == kOriginalRecipe; }
   // The engine only emulates its number format, so its timing says nothing of hardware that has the format.
   bool has_emulated_format() const { return compiled && !compiled->info.emulated_format.empty(); }
-  Sentences all_notes() const;  // with those of the quantizer and the compiler
+  Strings all_notes() const;  // `notes`, after the quantizer's and the compiler's
 
   // Each is null or empty where it was not measured.
   const Metric* primary() const;
@@ -123,7 +134,7 @@ struct VariantResult {
     status_fields(visit);
     visit.flatten(target, "cpu");
     if (target) visit("setup", target->description);
-    if (target) visit("like_host", target->is_host_reference);
+    if (target) visit("like_host", is_host_reference);
     visit("model", model, kOmitIfEmpty);
     visit("target", quant_target, kNullIfEmpty);
     visit.derived("quantized", nullptr);  // these two keys are in every row
@@ -205,8 +216,8 @@ struct DeviceResults {
 struct ModelResults {
   std::string name, model;  // `model` is the path or address, as the user gave it
   std::string sha256;
-  std::optional<EvaluationProtocol> method;  // where there is data
-  std::string data_hash;                     // of the scored samples and their labels
+  std::optional<EvaluationProtocol> protocol;  // where there is data
+  std::string data_hash;                       // of the scored samples and their labels
   std::optional<CalibrationSummary> calibration;
   AccuracyBudget budget;
   ScoreCheck score_check;  // of the float model
@@ -214,16 +225,18 @@ struct ModelResults {
   std::vector<VariantResult> variants;
   std::vector<Thumbnail> thumbnails;  // by ascending index
 
-  // judge_variants() fills the rest.
+  // From judge_variants().
   std::vector<MetricDefinition> metrics;  // the primary one first; empty until a variant is scored
-  double max_drop = 0;                    // see Budget::max_drop_from()
+  double max_drop = 0;                    // see AccuracyBudget::max_drop_from()
   bool is_baseline_at_chance = false;
   std::vector<Recommendation> recommended_by_device;
-  std::optional<Recommendation> recommended;  // the fastest of those
-  Sentences method_notes;                     // on how the model was measured
-  Sentences baseline_notes;                   // on a low score of the float model
+  std::optional<Recommendation> recommended;  // the fastest over all devices
 
-  bool has_task() const { return method && method->has_metric(); }
+  // From write_notes().
+  Strings method_notes;    // on how the model was measured
+  Strings baseline_notes;  // on a low score of the float model
+
+  bool has_task() const { return protocol && protocol->has_metric(); }
   const MetricDefinition* primary() const { return metrics.empty() ? nullptr : metrics.data(); }
   // Whether the float model scores as a working model should. If not, a small change from it means nothing.
   bool is_baseline_plausible() const;
@@ -237,25 +250,25 @@ struct SweepResults {
   Path project;
   Path file;  // where the results are saved
   std::string started;
-  Sentences notes;
+  Strings notes;
   bool is_filtered = false;
-  FilteredOut left_out;
+  FilteredOut filtered_out;
   std::deque<ModelResults> models;
   std::string version = EDGEWISE_VERSION;
 
   // record_progress() fills the rest.
-  std::vector<Job> jobs;
+  std::vector<StepSummary> steps;
   bool is_complete = false;
   std::vector<LinkStats> links;
-  Sentences transfer_notes;
+  Strings transfer_notes;
 
-  void record_progress(std::vector<Job> all_jobs, std::span<const std::shared_ptr<Device>> devices);
+  void record_progress(std::vector<StepSummary> summaries, std::span<const std::shared_ptr<Device>> devices);
   // Each model's by_device(), in turn.
   std::vector<DeviceResults> by_device() const;
 
   void fields(RecordVisitor& visit);
 };
 
-void fields(RecordVisitor& visit, Job& job);
+void fields(RecordVisitor& visit, StepSummary& step);
 
 }  // namespace edgewise

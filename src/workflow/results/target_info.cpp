@@ -26,7 +26,6 @@ TargetInfo TargetInfo::of(const Target& target) {
   TargetInfo info{.device = target.device->name(),
                   .backend = target.backend->name,
                   .description = target_description(target),
-                  .is_host_reference = target.is_host_reference(),
                   .cpu = target.cpu,
                   .isa = target.tool.empty() ? std::string(name_of(target.isa)) : "",
                   .abi = target.device->machine().abi,
@@ -36,7 +35,7 @@ TargetInfo TargetInfo::of(const Target& target) {
                   .threads = target.threads,
                   .pinned_cores = target.pinned_cores,
                   .is_emulated = target.is_emulated};
-  for (const auto& [flag, value] : target.choices.given)
+  for (const auto& [flag, value] : target.flags.values)
     info.backend_flags.push_back(value.empty() ? "--" + flag : fmt::format("--{}={}", flag, value));
   for (const std::shared_ptr<Device>& replica : target.replicas) info.replicas.push_back(replica->name());
   return info;

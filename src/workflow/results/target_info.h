@@ -9,7 +9,6 @@ namespace edgewise {
 struct TargetInfo {
   std::string device, backend;
   std::string description;  // "local (Cortex-A76), cpu back end, neon, 4 threads"
-  bool is_host_reference = false;
   std::string cpu, isa, abi, soc, tool;
   int64_t cores = 0, threads = 0;  // no threads where a vendor's runtime chooses them
   std::vector<int> pinned_cores;

@@ -1,7 +1,5 @@
 #include "workflow/results/verdict.h"
 
-#include "workflow/results/notes.h"
-
 namespace edgewise {
 namespace {
 
@@ -13,7 +11,7 @@ const Search* mixed_precision_search(const VariantResult& row) {
 
 bool is_accuracy_confirmed(const VariantResult& row) {
   const Search* search = mixed_precision_search(row);
-  return row.verdict && row.verdict->is_confirmed() && (!search || search->verdict.is_confirmed());
+  return row.accuracy && row.accuracy->is_confirmed() && (!search || search->verdict.is_confirmed());
 }
 
 // Outputs may be far from the float model's and still give right predictions, but only labels can show that.
@@ -23,19 +21,19 @@ bool is_validation_missed(const ModelResults& model, const VariantResult& row) {
   if (!row.validation || row.validation->passed()) return false;
   const auto is_not_covered_by_metric = [&](const OutputCheck& output) {
     const bool is_unscored =
-        model.method && std::ranges::count(model.method->unscored_outputs, output.port.name) > 0;
-    return !output.misses.empty() && (output.is_of_emulated_fp16 || is_unscored);
+        model.protocol && std::ranges::count(model.protocol->unscored_outputs, output.port.name) > 0;
+    return !output.failed_checks.empty() && (output.is_of_emulated_fp16 || is_unscored);
   };
   if (row.needs_validation || std::ranges::any_of(row.validation->outputs, is_not_covered_by_metric))
     return true;
-  if (row.verdict && !row.verdict->within_budget) return false;  // the missed accuracy says so already
+  if (row.accuracy && !row.accuracy->within_budget) return false;  // the missed accuracy says so already
   return !is_accuracy_confirmed(row) || row.evaluation->is_agreement();
 }
 
 std::vector<BudgetKind> budgets_missed(const ModelResults& model, const VariantResult& row) {
   const ResourceBudget& limits = row.limits;
   std::vector<BudgetKind> missed;
-  if (row.verdict && !row.verdict->within_budget) missed.emplace_back(BudgetKind::kAccuracy);
+  if (row.accuracy && !row.accuracy->within_budget) missed.emplace_back(BudgetKind::kAccuracy);
   if (is_validation_missed(model, row)) missed.emplace_back(BudgetKind::kValidation);
   if (row.speed && limits.latency_ms && row.speed->latency.median > *limits.latency_ms)
     missed.emplace_back(BudgetKind::kLatency);
@@ -47,7 +45,7 @@ std::vector<BudgetKind> budgets_missed(const ModelResults& model, const VariantR
 
 bool is_every_budget_measured(const VariantResult& row) {
   const bool needs_speed = row.limits.latency_ms || row.limits.memory_bytes;
-  return (!row.needs_score || row.verdict) && (!row.needs_validation || row.validation) &&
+  return (!row.needs_score || row.accuracy) && (!row.needs_validation || row.validation) &&
          (!needs_speed || row.speed) && (!row.limits.size_bytes || row.compiled);
 }
 
@@ -59,7 +57,7 @@ BudgetStatus budget_status(const ModelResults& model, const VariantResult& row) 
   std::vector<std::optional<int64_t>> samples_needed;
   if (row.needs_score && !is_accuracy_confirmed(row)) {
     status.unconfirmed.emplace_back(BudgetKind::kAccuracy);
-    if (!row.verdict->is_confirmed()) samples_needed.push_back(row.verdict->samples_needed);
+    if (!row.accuracy->is_confirmed()) samples_needed.push_back(row.accuracy->samples_needed);
     if (const Search* search = mixed_precision_search(row); search && !search->verdict.is_confirmed()) {
       const std::optional<int64_t> held_out = search->verdict.samples_needed;
       samples_needed.push_back(held_out ? std::optional(2 * *held_out) : std::nullopt);
@@ -84,10 +82,10 @@ void compare_with_float(VariantResult& row, std::span<const std::optional<Evalua
   const Evaluation& baseline = *on_host[0];
   row.evaluation->score_against(baseline);
   row.changes = changes_between(baseline, *row.evaluation);
-  row.verdict = AccuracyCheck::between(baseline, *row.evaluation, max_drop);
-  if (!row.verdict) return;
+  row.accuracy = AccuracyCheck::between(baseline, *row.evaluation, max_drop);
+  if (!row.accuracy) return;
   // Another CPU rounds floats differently, which is no reason to doubt the float model itself.
-  if (row.is_baseline() && row.verdict->change.value == 0) row.verdict->unconfirmed = false;
+  if (row.is_baseline() && row.accuracy->change.value == 0) row.accuracy->unconfirmed = false;
   const std::optional<Evaluation>& quantized = on_host[row.variant_index];
   if (!quantized) return;
   const std::optional<AccuracyCheck> first = AccuracyCheck::between(baseline, *quantized, max_drop),
@@ -104,7 +102,7 @@ auto tie_break_key(const VariantResult& row) {
       sqnr_db = std::min(sqnr_db, output.channels.sqnr_db);
   }
   return std::tuple(row.budgets.is_confirmed(),
-                    row.verdict ? row.primary()->gain(row.verdict->change.value) : sqnr_db,
+                    row.accuracy ? row.primary()->gain(row.accuracy->change.value) : sqnr_db,
                     -row.artifact_bytes().value_or(0), sqnr_db);
 }
 
@@ -182,11 +180,11 @@ std::optional<AccuracyCheck> AccuracyCheck::between(const Evaluation& baseline, 
   const Named<Change> changes = changes_between(baseline, variant);
   const Change* change = find_named(changes, metric.key);
   if (!change) return std::nullopt;
-  AccuracyCheck verdict = of(metric, *change, max_drop);
-  if (verdict.within_budget && verdict.unconfirmed)
-    verdict.samples_needed =
+  AccuracyCheck check = of(metric, *change, max_drop);
+  if (check.within_budget && check.unconfirmed)
+    check.samples_needed =
         metric.samples_to_confirm(baseline.primary(), variant.samples, -max_drop / metric.display_scale());
-  return verdict;
+  return check;
 }
 
 void judge_variants(ModelResults& model, std::span<std::optional<Evaluation>> on_host) {
@@ -200,16 +198,9 @@ void judge_variants(ModelResults& model, std::span<std::optional<Evaluation>> on
     if (baseline && row.evaluation && !row.loss_split) compare_with_float(row, on_host, model.max_drop);
     if (row.primary() && model.metrics.empty())
       model.metrics.assign(row.evaluation->metrics.begin(), row.evaluation->metrics.end());
-    if (row.compiled && row.other_files.empty()) {
-      for (const auto& sidecar : row.compiled->sidecars)
-        row.other_files.push_back(sidecar_path(row.artifact, sidecar.first));
-    }
     row.budgets = budget_status(model, row);
-    row.report_notes = variant_notes(row);
   }
   recommend(model);
-  model.method_notes = method_notes(model);
-  model.baseline_notes = baseline_notes(model);
 }
 
 }  // namespace edgewise

@@ -5,13 +5,19 @@
 
 namespace edgewise {
 
-struct Benchmark {
-  std::vector<Result<Speed>> speeds;  // one for each model, since one may fail alone
-  std::string device;                 // which may be a replica of the one that was asked for
+struct BenchmarkArgs {
+  std::span<const TimedModel> models;  // all on one device
+  TimingOptions timing;
+  // With a goal for each model, the models run in interleaved rounds, so that their speeds can be compared
+  // with the first's. Without goals, they all run at once.
+  std::vector<TimingGoal> goals;
 };
 
-// The models run in interleaved rounds, so that their speeds can be compared. The first is the baseline.
-Result<Benchmark> benchmark(std::span<const TimedModel> models, const std::vector<TimingGoal>& goals,
-                            const TimingOptions& timing, const Progress& progress);
+struct Benchmark {
+  std::vector<Result<Speed>> speeds;  // one for each model, since a model may fail alone
+  std::string device;                 // which may be a replica of the device that was asked for
+};
+
+Benchmark benchmark(const BenchmarkArgs& args, const Progress& progress);
 
 }  // namespace edgewise

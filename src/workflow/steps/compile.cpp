@@ -9,13 +9,13 @@ namespace edgewise {
 namespace {
 
 CacheKey compile_key(const CompileArgs& args) {
-  const Backend& backend = *args.planned.backend;
+  const Backend& backend = *args.target.backend;
   CacheKey key("compile");
   add_model(key, args.files, args.inputs, args.options.import);
-  key.add("rewrites", "{}", args.options.compile.rewrite).add("back end", "{}", args.planned.description);
-  if (!backend.runs_plans) key.add("device", "{}", args.planned.device.identity);
+  key.add("rewrites", "{}", args.options.compile.rewrite).add("back end", "{}", args.target.description);
+  if (!backend.runs_plans) key.add("device", "{}", args.target.device.identity);
   if (backend.runs_plans && !backend.options.empty())
-    key.add("flags", "{}", args.planned.engine.choices.describe());
+    key.add("flags", "{}", args.target.engine.flags.describe());
   if (const std::optional<Normalization>& n = args.request.normalization; n && backend.folds_normalization)
     key.add("normalization", "over {}, mean {}, deviation {}, bgr {}", n->divisor, fmt::join(n->mean, ","),
             fmt::join(n->deviation, ","), n->bgr);
@@ -38,12 +38,12 @@ std::optional<Artifact> load_artifact(const Compiled& record, const Path& path, 
 }
 
 Result<Artifact> build_artifact(Step& step, const CompileArgs& args) {
-  const Backend& backend = *args.planned.backend;
+  const Backend& backend = *args.target.backend;
   const Artifact imported = EW_TRY(args.import());
-  if (backend.runs_plans) return Target::portable(backend, args.planned.engine.choices).compile(imported);
+  if (backend.runs_plans) return Target::portable(backend, args.target.engine.flags).compile(imported);
   step.progress()("building for " + backend.name, 0, 1);
   return on_any_replica<Artifact>(
-      *args.planned.target, [&](const Target& target) { return target.compile(imported, args.request); });
+      *args.target.probed, [&](const Target& replica) { return replica.compile(imported, args.request); });
 }
 
 Result<void> install_artifact(const CompileArgs& args, Artifact& artifact) {
@@ -82,14 +82,14 @@ Result<Artifact> compile_for(const Target& target, const OpenedModel& model, con
     return target.compile(imported, request).within("{}", model.path.string());
 
   StepList steps({}, EW_TRY(cache_limit()), observer);
-  Step& step = steps.add({Stage::kCompile});
+  Step& step = steps.add({StepKind::kCompile});
   const std::optional<CompiledArtifact> compiled =
       compile(step, {EW_TRY(model.file_hashes()), imported.inputs, model.options, [&] { return imported; },
-                     PlannedTarget::of(target), request});
+                     StepTarget::of(target), request});
   EW_TRY(steps.first_failure().within("{}", model.path.string()));
   steps.cache().trim();
   Artifact artifact = compiled->artifact;
-  if (artifact.build_seconds && step.job().status == JobStatus::kCached)
+  if (artifact.build_seconds && step.summary().status == StepStatus::kCached)
     artifact.notes.emplace_back("the artifact was built earlier, and --no-cache builds it again");
   return artifact;
 }

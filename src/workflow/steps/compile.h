@@ -14,7 +14,7 @@ struct CompileArgs {
   ModelOptions options;
   std::function<Result<Artifact>()> import;
 
-  const PlannedTarget& planned;
+  const StepTarget& target;
   CompileRequest request;
 
   // A sweep has the artifact written to its output folder, and then measures that file.

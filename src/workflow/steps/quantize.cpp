@@ -60,7 +60,7 @@ Result<Variant> make_variant(const QuantizeArgs& args, const Progress& progress,
   own.exclude_held_out(sets);
   options.calibrator = EW_TRY(own.calibrator(options.threads, progress));
   SearchResult found = EW_TRY(search_for_budget({graph, recipe, options, sets, args.samples.scored->task,
-                                                 args.config.budget, *args.cost_target->target}));
+                                                 args.config.budget, *args.cost_target->probed}));
   record.search = found.search;
   return std::move(found.variant);
 }

@@ -14,8 +14,7 @@ struct QuantizeArgs {
   const Recipe& recipe;
   const QuantTarget& quant_target;
   Path path;
-  const PlannedTarget*
-      cost_target;  // where a mixed-precision search times the layers; null for other recipes
+  const StepTarget* cost_target;  // where a mixed-precision search times the layers; null for other recipes
 };
 
 struct QuantizedVariant {

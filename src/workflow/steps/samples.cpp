@@ -36,10 +36,10 @@ Result<Samples> Samples::open(const Config& config, const ImportedModel& model, 
   if (!calibrates) samples.calibration = {};
 
   // An output that no metric reads has only validation to judge it, so validation then gets all the samples.
-  if (scored && (!scored->has_metric() || !scored->method.unscored_outputs.empty())) {
+  if (scored && (!scored->has_metric() || !scored->protocol.unscored_outputs.empty())) {
     samples.validated_ = data;
   } else if (data.dataset && model.sample.empty()) {
-    samples.validated_ = {at_most(data.dataset, scored ? kVariantTestInputs : max_test_inputs),
+    samples.validated_ = {at_most(data.dataset, scored ? kVariantTestInputs : max_test_inputs, scoring.seed),
                           data.input_spec};
   }
   return samples;
@@ -76,7 +76,7 @@ void Samples::add_scoring_to_key(CacheKey& key) const {
   key.add("data", "{}, {} samples", scored_key_.name(), scored->loader.dataset->size())
       .add("unmatched", "{:?}", fmt::join(scored->whole->warnings, " "))
       .add("inputs", "{}", scored->loader.input_spec.describe())
-      .add("task", "{} {}", scored->method.task, scored->method.task_settings)
+      .add("task", "{} {}", scored->protocol.task, scored->protocol.task_settings)
       .add("classes", "{:?}", fmt::join(scored->task.mapping.flags(), " "));
 }
 
@@ -97,20 +97,30 @@ Result<TestInputs> Samples::test_inputs() const {
   if (validated_.dataset)
     return TestInputs::from(EW_TRY(ReadableSamples::of(validated_, "reading samples", ignore_progress)));
   if (!model_->sample.empty()) return TestInputs::given(model_->sample);
-  return TestInputs::random(model_->graph.input_ports(), kFewTestInputs, config_->noise());
+  return TestInputs::random(model_->graph.input_ports(), kFewTestInputs, config_->random_inputs());
 }
 
-Result<CalibrationSummary> Samples::read_calibration(StepCache& cache, const Progress& progress) {
+Result<CalibrationSummary> Samples::read_calibration(bool is_for_search, StepCache& cache,
+                                                     const Progress& progress) {
   CalibrationSummary summary = EW_TRY(calibration.read(progress));
   if (!scored || !calibration.samples().dataset) return summary;
 
-  // Counting decodes every sample, so the count is cached.
-  const Hash key = CacheKey("overlap").add("scored", scored_key_).add("calibration", calibration.key()).key();
-  summary.overlap = cache.read_record<int64_t>(key);
-  if (summary.overlap) return summary;
-  ThreadPool pool(available_cores());
-  summary.overlap = count_overlap(*calibration.samples().dataset, *scored->loader.dataset, pool, progress);
-  cache.write(key, Serializer::encode(*summary.overlap));
+  // Counting decodes every sample, so the counts are cached.
+  CacheKey key("overlap");
+  key.add("scored", scored_key_).add("calibration", calibration.key());
+  if (is_for_search)
+    key.add("search", "seed {}, {} samples of {}", config_->scoring.seed,
+            config_->quantize.calibration_samples, summary.source.string());
+  auto counts = cache.read_record<std::pair<int64_t, int64_t>>(key.key());
+  if (!counts) {
+    CalibrationSet used = calibration;
+    if (is_for_search) used.exclude_held_out(EW_TRY(search_sets()));
+    const int64_t samples = EW_TRY(used.read(progress)).samples;
+    ThreadPool pool(available_cores());
+    counts = {samples, count_overlap(*used.samples().dataset, *scored->loader.dataset, pool, progress)};
+    cache.write(key.key(), Serializer::encode(*counts));
+  }
+  std::tie(summary.samples, summary.overlap) = *counts;
   return summary;
 }
 

@@ -7,7 +7,7 @@ namespace edgewise {
 
 class Samples {
  public:
-  // Reads no sample. It refuses data that the model cannot be scored on. `config` and `model` must outlive
+  // Reads no sample, but refuses data that the model cannot be scored on. `config` and `model` must outlive
   // it. Where nothing is scored, validation takes up to `max_test_inputs` of the calibration data.
   static Result<Samples> open(const Config& config, const ImportedModel& model, bool calibrates,
                               int64_t max_test_inputs);
@@ -32,8 +32,9 @@ class Samples {
   Result<SearchSets> search_sets() const;
   // The inputs to validate on: samples, or else those that the model's source gives, or else random ones.
   Result<TestInputs> test_inputs() const;
-  // CalibrationSet::read(), with the number of scored samples that were calibrated on.
-  Result<CalibrationSummary> read_calibration(StepCache& cache, const Progress& progress);
+  // CalibrationSet::read(), with the number of scored samples that were calibrated on. `is_for_search`
+  // counts the samples that a mixed-precision search calibrates on, which exclude its held-out half.
+  Result<CalibrationSummary> read_calibration(bool is_for_search, StepCache& cache, const Progress& progress);
 
  private:
   Samples(const Config& config, const ImportedModel& model) : config_(&config), model_(&model) {}

@@ -10,9 +10,9 @@
 namespace edgewise {
 namespace {
 
-std::vector<std::string> words_of(const Job& job) {
-  std::vector<std::string> words = {job.model, job.recipe, job.device, job.backend,
-                                    std::string(name_of(job.stage))};
+std::vector<std::string> words_of(const StepSummary& summary) {
+  std::vector<std::string> words = {summary.model, summary.recipe, summary.device, summary.backend,
+                                    std::string(name_of(summary.kind))};
   std::erase(words, "");
   return words;
 }
@@ -27,7 +27,7 @@ std::string time_in_utc() {
   return text;
 }
 
-bool is_job_log(const Path& file) {
+bool is_step_log(const Path& file) {
   const Result<FileBytes> log = FileBytes::open(file);
   if (!log.ok() || file.extension() != ".log") return false;
   const std::string_view rest = log->text().substr(std::min(time_in_utc().size(), log->text().size()));
@@ -35,9 +35,9 @@ bool is_job_log(const Path& file) {
          rest.starts_with(" not needed");
 }
 
-Job Step::job() const {
+StepSummary Step::summary() const {
   const std::lock_guard lock(list_.mutex_);
-  return job_;
+  return summary_;
 }
 
 bool Step::is_dry_run() const { return list_.policy_.is_dry_run; }
@@ -53,13 +53,13 @@ void Step::log(std::string_view text) {
 }
 
 Bytes Step::read_cached(const CacheKey& key) const {
-  return job().is_pending() && !list_.policy_.ignores_cache ? cache().read(key.key()).value_or(Bytes())
-                                                            : Bytes();
+  return summary().is_pending() && !list_.policy_.ignores_cache ? cache().read(key.key()).value_or(Bytes())
+                                                                : Bytes();
 }
 
 bool Step::begin(const CacheKey& key) {
   const std::lock_guard lock(list_.mutex_);
-  if (!job_.should_run() || is_dry_run()) return false;
+  if (!summary_.should_run() || is_dry_run()) return false;
   key_ = key.key();
   running_.emplace();
   for (const std::string& line : key.lines()) append(line);
@@ -70,19 +70,19 @@ bool Step::begin(const CacheKey& key) {
 
 std::string Step::succeed() {
   const std::lock_guard lock(list_.mutex_);
-  job_.status = JobStatus::kDone;
-  job_.seconds = std::exchange(running_, {})->seconds();
-  append(fmt::format("done in {:.2f} s", job_.seconds));
+  summary_.status = StepStatus::kDone;
+  summary_.seconds = std::exchange(running_, {})->seconds();
+  append(fmt::format("done in {:.2f} s", summary_.seconds));
   write_log();
   return log_;
 }
 
 void Step::fail(const Error& error) {
   const std::lock_guard lock(list_.mutex_);
-  if (job_.failure) return;
-  job_.status = JobStatus::kFailed;
-  job_.failure = error;
-  if (running_) job_.seconds = std::exchange(running_, {})->seconds();
+  if (summary_.failure) return;
+  summary_.status = StepStatus::kFailed;
+  summary_.failure = error;
+  if (running_) summary_.seconds = std::exchange(running_, {})->seconds();
   append(error.log());
   append("failed: " + error.describe());
   write_log();
@@ -91,26 +91,26 @@ void Step::fail(const Error& error) {
 
 void Step::mark_cached(std::string_view reason, const std::string& earlier_log) {
   const std::lock_guard lock(list_.mutex_);
-  if (!job_.is_pending()) return;
-  job_.status = job_.nodes.empty() ? JobStatus::kCached : JobStatus::kDone;
+  if (!summary_.is_pending()) return;
+  summary_.status = summary_.nodes.empty() ? StepStatus::kCached : StepStatus::kDone;
   log_.insert(0, earlier_log);
-  if (job_.nodes.empty()) append(reason);
+  if (summary_.nodes.empty()) append(reason);
   write_log();
 }
 
 void Step::record_node_time(const std::string& node, double seconds) {
   const std::lock_guard lock(list_.mutex_);
-  job_.nodes.insert(node);
-  if (!running_) job_.seconds += seconds;
+  summary_.nodes.insert(node);
+  if (!running_) summary_.seconds += seconds;
   append(fmt::format("node {} worked on it for {:.2f} s", node, seconds));
 }
 
 void Step::skip_dependents() {
   for (Step* next : dependents_) {
-    if (!next->job_.should_run()) continue;
-    next->job_.status = JobStatus::kSkipped;
-    next->job_.failure = job_.failure;
-    next->append(fmt::format("skipped, since {} did not succeed", name_of(job_.stage)));
+    if (!next->summary_.should_run()) continue;
+    next->summary_.status = StepStatus::kSkipped;
+    next->summary_.failure = summary_.failure;
+    next->append(fmt::format("skipped, since {} did not succeed", name_of(summary_.kind)));
     next->write_log();
     next->skip_dependents();
   }
@@ -120,46 +120,47 @@ void Step::append(std::string_view text) {
   for (const std::string_view line : split_lines(text)) {
     if (line.empty()) continue;
     log_ += fmt::format("{} {}\n", time_in_utc(), printable(line));
-    if (!is_dry_run()) list_.observer_.log(fmt::format("[{}] {}", fmt::join(words_of(job_), " "), line));
+    if (!is_dry_run()) list_.observer_.log(fmt::format("[{}] {}", fmt::join(words_of(summary_), " "), line));
   }
 }
 
 // A log that cannot be written is no reason to lose a result.
 void Step::write_log() const {
   const std::span<const std::byte> bytes = bytes_of(log_);
-  if (list_.writes_logs_ && !bytes.empty()) (void)write_file(job_.log, {&bytes, 1}, Durability::kDisposable);
+  if (list_.writes_logs_ && !bytes.empty())
+    (void)write_file(summary_.log, {&bytes, 1}, Durability::kDisposable);
 }
 
-Step& StepList::add(Job job, std::initializer_list<Step*> needs, std::string label) {
-  job.is_filtered_out = !policy_.wants(job.stage);
-  std::vector<std::string> words = words_of(job);
+Step& StepList::add(StepSummary summary, std::initializer_list<Step*> needs, std::string label) {
+  summary.is_filtered_out = !policy_.wants(summary.kind);
+  std::vector<std::string> words = words_of(summary);
   for (std::string& word : words) word = name_for_file(word);
-  job.log = policy_.log_folder / fmt::format("{}.log", fmt::join(words, "."));
+  summary.log = policy_.log_folder / fmt::format("{}.log", fmt::join(words, "."));
 
   const std::lock_guard lock(mutex_);
-  Step& step = steps_.emplace_back(*this, std::move(job), std::move(label));
+  Step& step = steps_.emplace_back(*this, std::move(summary), std::move(label));
   for (Step* need : needs) {
-    if (!need || need->job_.is_optional || need->job_.is_filtered_out) continue;
+    if (!need || need->summary_.is_optional || need->summary_.is_filtered_out) continue;
     need->dependents_.push_back(&step);
-    if (need->job_.failure) need->skip_dependents();
+    if (need->summary_.failure) need->skip_dependents();
   }
   return step;
 }
 
-std::vector<Job> StepList::jobs() const {
+std::vector<StepSummary> StepList::summaries() const {
   const std::lock_guard lock(mutex_);
-  std::vector<Job> jobs;
+  std::vector<StepSummary> summaries;
   for (const Step& step : steps_) {
-    if (step.job_.is_filtered_out && !step.job_.has_result()) continue;
-    jobs.push_back(step.job_);
-    if (step.log_.empty() || !writes_logs_) jobs.back().log.clear();
+    if (step.summary_.is_filtered_out && !step.summary_.has_result()) continue;
+    summaries.push_back(step.summary_);
+    if (step.log_.empty() || !writes_logs_) summaries.back().log.clear();
   }
-  return jobs;
+  return summaries;
 }
 
 Result<void> StepList::first_failure() const {
-  for (const Job& job : jobs()) {
-    if (job.failure) return *job.failure;
+  for (const StepSummary& summary : summaries()) {
+    if (summary.failure) return *summary.failure;
   }
   return {};
 }
@@ -167,7 +168,7 @@ Result<void> StepList::first_failure() const {
 std::vector<Path> StepList::log_files() const {
   const std::lock_guard lock(mutex_);
   std::vector<Path> files;
-  for (const Step& step : steps_) files.push_back(step.job_.log);
+  for (const Step& step : steps_) files.push_back(step.summary_.log);
   return files;
 }
 
@@ -180,7 +181,7 @@ void StepList::start_writing_logs() {
 void StepList::log_on(std::string_view device, std::string_view line) {
   const std::lock_guard lock(mutex_);
   for (Step& step : steps_) {
-    if (!step.running_ || step.job_.device != device) continue;
+    if (!step.running_ || step.summary_.device != device) continue;
     step.append(line);
     step.write_log();
   }

@@ -1,5 +1,5 @@
 // A step is one unit of work, such as quantizing one variant. Its result is cached under a key of all that it
-// depends on. Results and logs show each step as a Job, and its kind as a Stage.
+// depends on.
 #pragma once
 
 #include <deque>
@@ -9,7 +9,7 @@
 #include "base/serializer.h"
 #include "base/stopwatch.h"
 #include "host/step_cache.h"
-#include "workflow/results/job.h"
+#include "workflow/results/step_summary.h"
 
 namespace edgewise {
 
@@ -23,11 +23,11 @@ struct Observer {
 struct StepPolicy {
   bool is_dry_run = false;     // look results up in the cache, but run and write nothing
   bool ignores_cache = false;  // take nothing from the cache
-  std::set<Stage> stages;      // to run, with the stages that they need. Empty for all
+  std::set<StepKind> kinds;    // to run, with their dependencies. Empty for all
   Path log_folder;
 
-  bool wants(Stage stage) const {
-    return stages.empty() || stages.contains(stage) || stage <= std::min(*stages.rbegin(), Stage::kSend);
+  bool wants(StepKind kind) const {
+    return kinds.empty() || kinds.contains(kind) || kind <= std::min(*kinds.rbegin(), StepKind::kSend);
   }
 };
 
@@ -35,11 +35,11 @@ class StepList;
 
 class Step {
  public:
-  Step(StepList& list, Job job, std::string label)
-      : list_(list), job_(std::move(job)), label_(std::move(label)) {}
+  Step(StepList& list, StepSummary summary, std::string label)
+      : list_(list), summary_(std::move(summary)), label_(std::move(label)) {}
 
-  Job job() const;
-  bool should_run() const { return job().should_run(); }
+  StepSummary summary() const;
+  bool should_run() const { return summary().should_run(); }
   bool is_dry_run() const;
   StepCache& cache() const;
   Progress progress();
@@ -72,7 +72,7 @@ class Step {
     return cached ? std::move(cached) : run(key, work);
   }
 
-  // The two halves of run(), for steps that share their work. finish() must follow if begin() is true.
+  // run() in two parts, for steps that share their work. finish() must follow if begin() is true.
   bool begin(const CacheKey& key);
   template <class Record>
   std::optional<Record> finish(Result<Record> result) {
@@ -101,7 +101,7 @@ class Step {
   void write_log() const;
 
   StepList& list_;
-  Job job_;
+  StepSummary summary_;
   std::string label_;  // goes before its activities in the progress bar
   std::vector<Step*> dependents_;
   std::string log_, activity_;
@@ -120,14 +120,14 @@ class StepList {
   StepCache& cache() { return cache_; }
 
   // The step keeps its address. `needs` may hold nulls.
-  Step& add(Job job, std::initializer_list<Step*> needs = {}, std::string label = "");
-  std::vector<Job> jobs() const;
+  Step& add(StepSummary summary, std::initializer_list<Step*> needs = {}, std::string label = "");
+  std::vector<StepSummary> summaries() const;
   Result<void> first_failure() const;
 
   // Logs are held back until the output folder is known to be safe to write to.
   std::vector<Path> log_files() const;
   void start_writing_logs();
-  // To each step that is running on the device.
+  // Logs the line to each step that is running on the device.
   void log_on(std::string_view device, std::string_view line);
   // Reports to the observer, and logs each new activity to the steps.
   Progress progress_of(std::vector<Step*> steps, std::string label);
@@ -143,10 +143,10 @@ class StepList {
   mutable std::mutex mutex_;
 };
 
-// By its name and its first line.
-bool is_job_log(const Path& file);
+// Recognizes a step's log by its extension and its first line.
+bool is_step_log(const Path& file);
 
-// As in ISO 8601.
+// The current time, in ISO 8601.
 std::string time_in_utc();
 
 }  // namespace edgewise

@@ -13,17 +13,17 @@ DeviceInfo DeviceInfo::of(const Device& device) {
   return {device.name(), identity, device.is_remote(), device.is_emulated(), machine.isas.back()};
 }
 
-PlannedTarget PlannedTarget::of(const Target& target, const EngineRequest& engine) {
+StepTarget StepTarget::of(const Target& target, const EngineRequest& engine) {
   return {DeviceInfo::of(*target.device), target.backend, engine, target.describe(),
           target.why_not_timed.empty(),   target};
 }
 
-bool PlannedTarget::is_host_reference() const {
+bool StepTarget::is_host_reference() const {
   return backend->is_reference() && !device.is_remote && !device.is_emulated &&
          engine.isa.value_or(device.best_isa) == device.best_isa;
 }
 
-void PlannedTarget::add_to_key(CacheKey& key, bool for_timing) const {
+void StepTarget::add_to_key(CacheKey& key, bool for_timing) const {
   key.add("device", "{}", device.identity)
       .add("engine", "{}, {}, threads {}, tuned {}", description,
            name_of(engine.isa.value_or(device.best_isa)),

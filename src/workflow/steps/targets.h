@@ -1,5 +1,5 @@
-// Devices and targets as steps see them: by what their results depend on. That is cached, so a dry run can
-// find its jobs in the cache without connecting.
+// Devices and targets, as far as a step's cache key depends on them. That information is cached too, so a dry
+// run can look its steps up without connecting.
 #pragma once
 
 #include "base/serializer.h"
@@ -18,23 +18,24 @@ struct DeviceInfo {
 };
 
 // A back end on a device, whether or not that device could be reached.
-struct PlannedTarget {
+struct StepTarget {
   DeviceInfo device;
   const Backend* backend = nullptr;
   EngineRequest engine;
   std::string description;  // see Target::describe()
   bool is_timed = true;
-  std::optional<Target> target;  // empty in a dry run, or after a failure
+  std::optional<Target> probed;  // empty in a dry run, or after a failure
   std::optional<Error> failure;
 
-  static PlannedTarget of(const Target& target, const EngineRequest& engine = {});
+  static StepTarget of(const Target& target, const EngineRequest& engine = {});
 
+  // Whether this is the reference back end on this machine, with its best instruction set.
   bool is_host_reference() const;
   // Adds what the outputs depend on, and what timings do too if `for_timing`.
   void add_to_key(CacheKey& key, bool for_timing = false) const;
 };
 
-// Does the work on the target's device or, once that is lost, on a replica.
+// Does the work on the target's device or, if the connection is lost, on a replica.
 template <class T>
 Result<T> on_any_replica(Target target, const std::function<Result<T>(const Target&)>& work) {
   for (size_t next = 0;; ++next) {

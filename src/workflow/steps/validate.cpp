@@ -108,8 +108,8 @@ void add_fp16_overflows(std::span<const int64_t> counts, int64_t samples, Valida
     // An output such as a mask has infinities by design.
     if (counts[i] == 0 || output.similarity.compared() < output.similarity.elements()) continue;
     output.is_of_emulated_fp16 = true;
-    output.misses.insert(
-        output.misses.begin(),
+    output.failed_checks.insert(
+        output.failed_checks.begin(),
         fmt::format(
             "with float16 storage, as on Arm or a GPU, {} values are NaN or infinite in all {} samples",
             counts[i], samples));

@@ -7,7 +7,7 @@ namespace edgewise {
 Result<void> ModelSweep::build_variants() {
   // The host lock is released between steps, so that another process can benchmark.
   const auto run_and_save = [&](const std::function<void()>& work) {
-    const HostBusyLock load(sweep_.steps.observer().notice, !sweep_.steps.policy().is_dry_run);
+    const HostBusyLock busy(sweep_.steps.observer().notice, !sweep_.steps.policy().is_dry_run);
     work();
     return sweep_.update([] {});
   };
@@ -37,28 +37,28 @@ void ModelSweep::build_only(std::optional<size_t> index) {
 
 // A search times layers on a device, so it stays on this machine, as compiling does.
 Result<void> ModelSweep::build_on_cluster() {
-  const auto run = [&](std::vector<RemoteJob> jobs) {
-    return sweep_.cluster->run(std::move(jobs), results_.name, *samples_, sweep_.steps);
+  const auto run = [&](std::vector<Submission> submissions) {
+    return sweep_.cluster->run(std::move(submissions), results_.name, *samples_, sweep_.steps);
   };
   const std::optional<CalibrationDetail> detail = calibration_needed();
   if (calibrate_step_ && detail &&
       !is_calibration_cached(sweep_.steps.cache(), *model_, samples_->calibration, *detail))
     EW_TRY(run({{{RemoteTask::Kind::kCalibrate}, {calibrate_step_}}}));
 
-  std::vector<RemoteJob> jobs;
+  std::vector<Submission> submissions;
   for (int64_t index = 0; const SweptVariant& variant : variants_) {
     if (variant.quantize && variant.quantize->should_run() && !variant.recipe->is_mixed_precision)
-      jobs.push_back({{RemoteTask::Kind::kQuantize, index}, {variant.quantize}});
+      submissions.push_back({{RemoteTask::Kind::kQuantize, index}, {variant.quantize}});
     ++index;
   }
-  EW_TRY(run(std::move(jobs)));
+  EW_TRY(run(std::move(submissions)));
   load_cached_variants();
   return {};
 }
 
-QuantizeArgs ModelSweep::quantize_job(const SweptVariant& variant) {
+QuantizeArgs ModelSweep::quantize_args(const SweptVariant& variant) {
   // A search times its layers on the first target, if that runs the reference back end on real hardware.
-  const PlannedTarget& first = targets_[0];
+  const StepTarget& first = targets_[0];
   const bool can_time_layers = !first.failure && !first.device.is_emulated && first.backend->is_reference();
   return {*model_,
           *samples_,
@@ -72,14 +72,14 @@ QuantizeArgs ModelSweep::quantize_job(const SweptVariant& variant) {
 void ModelSweep::load_cached_variants() {
   for (SweptVariant& variant : variants_) {
     if (variant.quantize && !variant.quantized)
-      variant.quantized = load_cached_variant(*variant.quantize, quantize_job(variant));
+      variant.quantized = load_cached_variant(*variant.quantize, quantize_args(variant));
   }
 }
 
 // Empty if every variant that uses the calibration is cached.
 std::optional<CalibrationDetail> ModelSweep::calibration_needed() const {
   std::optional<CalibrationDetail> detail;
-  if (!sweep_.steps.policy().wants(Stage::kQuantize)) detail = CalibrationDetail::kRanges;
+  if (!sweep_.steps.policy().wants(StepKind::kQuantize)) detail = CalibrationDetail::kRanges;
   for (const SweptVariant& variant : variants_) {
     if (!variant.quantized && samples_->calibration.serves(*variant.recipe))
       detail = std::max(detail.value_or(CalibrationDetail::kRanges), detail_for(*variant.recipe));
@@ -96,33 +96,33 @@ void ModelSweep::calibrate_if_needed() {
 
 void ModelSweep::quantize_variant(SweptVariant& variant) {
   if (variant.quantize && !variant.quantized)
-    variant.quantized = quantize(*variant.quantize, quantize_job(variant));
+    variant.quantized = quantize(*variant.quantize, quantize_args(variant));
 }
 
-// It reads the variant's file, so that what is measured is what the user will ship.
+// Compiles from the variant's ONNX file, so that what is measured is what the user will ship.
 void ModelSweep::compile_build(Build& build) {
   const SweptVariant& variant = variants_[build.variant];
   if (!build.compile || !variant.quantized) return;
-  const Backend& backend = *build.planned->backend;
+  const Backend& backend = *build.target->backend;
   const Quantized& record = variant.quantized->record;
 
-  CompileArgs job{.files = {record.model.key},
-                  .inputs = model_->graph.input_ports(),
-                  .options = {model_->variant_options()},
-                  .planned = *build.planned,
-                  .request = {.normalization = samples_->normalization(),
-                              .log = [&](const std::string& text) { build.compile->log(text); }},
-                  .path = build.path};
-  if (record.weights) job.files.push_back(record.weights->key);
-  job.import = [&]() -> Result<Artifact> {
-    return backend.import_model(EW_TRY(Model::open(variant.path)), job.options);
+  CompileArgs args{.files = {record.model.key},
+                   .inputs = model_->graph.input_ports(),
+                   .options = {model_->variant_options()},
+                   .target = *build.target,
+                   .request = {.normalization = samples_->normalization(),
+                               .log = [&](const std::string& text) { build.compile->log(text); }},
+                   .path = build.path};
+  if (record.weights) args.files.push_back(record.weights->key);
+  args.import = [&]() -> Result<Artifact> {
+    return backend.import_model(EW_TRY(Model::open(variant.path)), args.options);
   };
-  job.write = [&](const Artifact& artifact) -> Result<void> {
+  args.write = [&](const Artifact& artifact) -> Result<void> {
     for (const auto& sidecar : artifact.sidecars)
       EW_TRY(sweep_.reserve(sidecar_path(build.path, sidecar.first)));
     return write_artifact(backend, artifact, build.path, model_->files);
   };
-  build.compiled = compile(*build.compile, job);
+  build.compiled = compile(*build.compile, args);
 }
 
 }  // namespace edgewise

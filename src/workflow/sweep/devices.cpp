@@ -8,25 +8,25 @@ namespace {
 Hash device_key(const DeviceRequest& device, const std::string& address) {
   CacheKey key("device");
   key.add("address", "{} {}", device.address, address);
-  for (const auto& [name, value] : device.choices) key.add(name, "{}", value);
+  for (const auto& [name, value] : device.flags) key.add(name, "{}", value);
   return key.key();
 }
 
 // For a dry run: what the last real sweep found at the address.
-std::vector<SweepDevice> cached_devices(const DeviceRequest& device, const std::string& address,
+std::vector<DeviceGroup> cached_devices(const DeviceRequest& device, const std::string& address,
                                         const StepCache& cache) {
   const auto infos = cache.read_record<std::vector<DeviceInfo>>(device_key(device, address));
   const bool is_emulated = address.starts_with("qemu://");
   if (!infos) return {{{.name = device.address, .is_remote = !is_emulated, .is_emulated = is_emulated}}};
-  std::vector<SweepDevice> devices;
+  std::vector<DeviceGroup> devices;
   for (const DeviceInfo& info : *infos) devices.push_back({info});
   return devices;
 }
 
-Result<std::vector<SweepDevice>> devices_at(const DeviceRequest& device, const SweepRequest& request,
+Result<std::vector<DeviceGroup>> devices_at(const DeviceRequest& device, const SweepRequest& request,
                                             StepList& steps) {
   const bool is_dry_run = steps.policy().is_dry_run;
-  const std::string address = EW_TRY(resolve_address(device.address, device.choices, request.named_devices));
+  const std::string address = EW_TRY(resolve_address(device.address, device.flags, request.named_devices));
   if (is_dry_run && address != "local") return cached_devices(device, address, steps.cache());
 
   // A device starts each of its notices with its name.
@@ -34,74 +34,53 @@ Result<std::vector<SweepDevice>> devices_at(const DeviceRequest& device, const S
     steps.observer().notice(text);
     steps.log_on(text.substr(0, text.find(": ")), text);
   };
-  const auto opened = open_devices(device.address, device.choices, notice, request.named_devices);
-  if (!opened.ok() && (opened.error().kind() == ErrorKind::kInvalid || request.config.target.shares_data))
-    return opened.error();
-  if (!opened.ok()) return std::vector{SweepDevice{.info = {device.address}, .failure = opened.error()}};
+  Result<std::vector<DeviceGroup>> groups = DeviceGroup::connect(device, request.named_devices, notice);
+  if (!groups.ok() && (groups.error().kind() == ErrorKind::kInvalid || request.config.target.shares_data))
+    return groups;
+  if (!groups.ok()) return std::vector{DeviceGroup{.info = {device.address}, .failure = groups.error()}};
 
-  std::vector<SweepDevice> devices;
   std::vector<DeviceInfo> infos;
-  for (const std::shared_ptr<Device>& one : *opened)
-    devices.push_back({.info = infos.emplace_back(DeviceInfo::of(*one)), .replicas = {one}});
+  for (const DeviceGroup& group : *groups) infos.push_back(group.info);
   if (!is_dry_run) steps.cache().write(device_key(device, address), Serializer::encode(infos));
-  return devices;
+  return groups;
 }
 
 }  // namespace
 
-Result<SweepDevice> SweepDevice::host() {
-  const std::shared_ptr<Device> device = EW_TRY(open_local_device());
-  return SweepDevice{.info = DeviceInfo::of(*device), .replicas = {device}};
+Result<std::vector<DeviceGroup>> open_sweep_devices(const SweepRequest& request, StepList& steps) {
+  const auto connect = [&](const DeviceRequest& device) { return devices_at(device, request, steps); };
+  std::vector<DeviceGroup> groups =
+      EW_TRY(open_device_groups(request.devices, request.config.target.shares_data, connect));
+  if (std::ranges::all_of(groups, [](const DeviceGroup& group) { return group.failure.has_value(); }))
+    return *groups[0].failure;
+  return groups;
 }
 
-Result<PlannedTarget> SweepDevice::probe(const Backend& backend, const EngineRequest& engine,
-                                         StepCache& cache) const {
+Result<StepTarget> probe_for_sweep(const DeviceGroup& group, const Backend& backend,
+                                   const EngineRequest& engine, StepCache& cache) {
+  const DeviceInfo& info = group.info;
   const Hash key = CacheKey("target")
                        .add("device", "{}", info.identity)
-                       .add("back end", "{} {}", backend.name, engine.choices.describe())
+                       .add("back end", "{} {}", backend.name, engine.flags.describe())
                        .key();
-  PlannedTarget planned{info, &backend, engine, backend.name, !info.is_emulated, std::nullopt, failure};
-  if (replicas.empty()) {
+  StepTarget target{info, &backend, engine, backend.name, !info.is_emulated, std::nullopt, group.failure};
+  if (group.devices.empty()) {
     if (const auto cached = cache.read_record<std::pair<std::string, bool>>(key))
-      std::tie(planned.description, planned.is_timed) = *cached;
-    return planned;
+      std::tie(target.description, target.is_timed) = *cached;
+    return target;
   }
 
-  Result<Target> target = Target::probe(replicas[0], backend, engine);
-  if (!target.ok() && target.error().kind() == ErrorKind::kInvalid) return target.error();
-  if (!target.ok()) {
-    planned.failure = target.error();
-    return planned;
+  const Result<Target> probed = group.probe(backend, engine);
+  if (!probed.ok() && probed.error().kind() == ErrorKind::kInvalid) return probed.error();
+  if (!probed.ok()) {
+    target.failure = probed.error();
+    return target;
   }
-  for (size_t i = 1; i < replicas.size(); ++i) EW_TRY(target->add_replica(replicas[i]));
-  planned = PlannedTarget::of(*target, engine);
-  planned.device = info;
+  target = StepTarget::of(*probed, engine);
+  target.device = info;
   if (info.is_remote || info.is_emulated)
-    cache.write(key, Serializer::encode(std::pair(planned.description, planned.is_timed)));
-  return planned;
-}
-
-Result<std::vector<SweepDevice>> open_sweep_devices(const SweepRequest& request, StepList& steps) {
-  std::vector<SweepDevice> devices;
-  std::set<std::string> names;
-  for (size_t i = 0; i < request.devices.size(); ++i) {
-    const std::string& location = request.devices[i].location;
-    Result<std::vector<SweepDevice>> found = devices_at(request.devices[i], request, steps);
-    if (!found.ok()) return location.empty() ? found.error() : found.error().within("{}", location);
-    for (SweepDevice& device : *found) {
-      if (!names.insert(device.info.name).second)
-        return invalid("device '{}' is given twice", device.info.name);
-      device.request = i;
-      if (request.config.target.shares_data && !devices.empty()) {
-        std::ranges::copy(device.replicas, std::back_inserter(devices[0].replicas));
-      } else {
-        devices.push_back(std::move(device));
-      }
-    }
-  }
-  if (std::ranges::all_of(devices, [](const SweepDevice& device) { return device.failure.has_value(); }))
-    return *devices[0].failure;
-  return devices;
+    cache.write(key, Serializer::encode(std::pair(target.description, target.is_timed)));
+  return target;
 }
 
 }  // namespace edgewise

@@ -19,13 +19,13 @@ class ModelSweep::Evaluator {
 
   Result<void> run() {
     const bool is_dry_run = sweep_.steps.policy().is_dry_run;
-    const HostBusyLock load(sweep_.steps.observer().notice, !is_dry_run);
+    const HostBusyLock busy(sweep_.steps.observer().notice, !is_dry_run);
     for (SweptVariant& variant : owner_.variants_) validate_layers(variant);
 
     std::map<std::string, std::vector<const Run*>> by_device;
     EW_TRY(sweep_.update([&] {
       for (const Run& run : owner_.runs_) {
-        if (load_cached(run)) by_device[run.planned->device.name].push_back(&run);
+        if (load_cached(run)) by_device[run.target->device.name].push_back(&run);
       }
     }));
     if (is_dry_run) return {};
@@ -37,13 +37,13 @@ class ModelSweep::Evaluator {
   }
 
  private:
-  CacheKey key_of(Stage stage, const Run& run) const {
-    CacheKey key(name_of(stage));
-    run.planned->add_to_key(key.add("artifact", run.artifact_key()));
+  CacheKey key_of(StepKind kind, const Run& run) const {
+    CacheKey key(name_of(kind));
+    run.target->add_to_key(key.add("artifact", run.artifact_key()));
     if (const Bytes& details = run.artifact().details; !details.empty())
       key.add("details", Hash::of(details));
-    if (stage == Stage::kEvaluate) samples_.add_scoring_to_key(key);
-    if (stage == Stage::kValidate) {
+    if (kind == StepKind::kEvaluate) samples_.add_scoring_to_key(key);
+    if (kind == StepKind::kValidate) {
       key.add("model", model_.key).add("variant", owner_.variants_[run.variant].quantized->record.model.key);
       key.add("thresholds", "cosine {}, SQNR {}", config_.thresholds.min_cosine.value_or(NAN),
               config_.thresholds.min_sqnr.value_or(NAN));
@@ -92,21 +92,21 @@ class ModelSweep::Evaluator {
       const Graph reference =
           equalized ? EW_TRY(EW_TRY(Model::parse(*equalized, variant.path)).to_graph()) : model_.graph;
       return layer_errors(EW_TRY(model_.read_variant(variant.path)), reference, EW_TRY(test_inputs()),
-                          *owner_.host_->target, variant.validate_layers->progress());
+                          *owner_.host_->probed, variant.validate_layers->progress());
     };
     variant.layer_errors = variant.validate_layers->load_or_run<Errors>(key, compare).value_or(Errors());
   }
 
   void record(const Run& run, const std::optional<Evaluation>& evaluation) {
-    if (run.planned == owner_.host_) owner_.on_host_[run.variant] = evaluation;
+    if (run.target == owner_.host_) owner_.on_host_[run.variant] = evaluation;
     if (run.row) run.row->evaluation = evaluation;
   }
 
-  // Takes what the cache has. Returns whether the device has work left.
+  // Loads the run's cached results. Returns whether the device has work left.
   bool load_cached(const Run& run) {
-    if (!run.build->compiled || run.planned->failure) return false;
+    if (!run.build->compiled || run.target->failure) return false;
     if (run.validate)
-      run.row->validation = run.validate->load_cached<Validation>(key_of(Stage::kValidate, run));
+      run.row->validation = run.validate->load_cached<Validation>(key_of(StepKind::kValidate, run));
     // An evaluation names the samples that it skipped, whose files may have moved since.
     const auto has_current_names = [&](const Evaluation& cached) {
       return std::ranges::all_of(cached.skipped, [&](const SkippedSample& sample) {
@@ -114,30 +114,30 @@ class ModelSweep::Evaluator {
       });
     };
     if (run.evaluate)
-      record(run, run.evaluate->load_cached<Evaluation>(key_of(Stage::kEvaluate, run), has_current_names));
+      record(run, run.evaluate->load_cached<Evaluation>(key_of(StepKind::kEvaluate, run), has_current_names));
 
     const auto should_run = [](const Step* step) { return step && step->should_run(); };
     const bool has_checks = should_run(run.validate) || should_run(run.evaluate);
     // If the device has dropped the file since, it is sent again when it is loaded.
-    if (run.send && !has_checks) run.send->load_cached<bool>(key_of(Stage::kSend, run));
+    if (run.send && !has_checks) run.send->load_cached<bool>(key_of(StepKind::kSend, run));
     return has_checks || should_run(run.send);
   }
 
   Result<void> run_on_device(const std::vector<const Run*>& runs) {
     for (const Run* run : runs) {
-      if (run->send) run->send->run<bool>(key_of(Stage::kSend, *run), [&] { return send(*run); });
+      if (run->send) run->send->run<bool>(key_of(StepKind::kSend, *run), [&] { return send(*run); });
       if (!run->validate || run->row->validation) continue;
-      const auto validation =
-          run->validate->run<Validation>(key_of(Stage::kValidate, *run), [&] { return validate_run(*run); });
+      const auto validation = run->validate->run<Validation>(key_of(StepKind::kValidate, *run),
+                                                             [&] { return validate_run(*run); });
       EW_TRY(sweep_.update([&] { run->row->validation = validation; }));
     }
-    for (const PlannedTarget& planned : owner_.targets_) EW_TRY(evaluate_on(planned, runs));
+    for (const StepTarget& target : owner_.targets_) EW_TRY(evaluate_on(target, runs));
     return sweep_.update([] {});
   }
 
   static Result<bool> send(const Run& run) {
     const Blob blob(Blob::Kind::kModel, run.artifact().file.bytes());
-    return on_any_replica<bool>(*run.planned->target, [&](const Target& target) -> Result<bool> {
+    return on_any_replica<bool>(*run.target->probed, [&](const Target& target) -> Result<bool> {
       const int64_t before = target.device->traffic().model_bytes;
       EW_TRY(target.device->with_session(
           Access::kShared, [&](const DeviceSession& session) { return session.link.store(blob); }));
@@ -151,11 +151,11 @@ class ModelSweep::Evaluator {
     const TestInputs inputs = EW_TRY(test_inputs());
     const Reference reference = EW_TRY(float_reference());
     const Progress progress = run.validate->progress();
-    const auto on_target = [&](const Target& target) {
-      return validate(target, {run.artifact(), {&variant}, reference, inputs, config_.thresholds}, progress);
+    const auto on_target = [&](const Target& replica) {
+      return validate(replica, {run.artifact(), {&variant}, reference, inputs, config_.thresholds}, progress);
     };
     Validation validation =
-        EW_TRY(on_any_replica<ValidationOutcome>(*run.planned->target, on_target)).validation;
+        EW_TRY(on_any_replica<ValidationOutcome>(*run.target->probed, on_target)).validation;
     if (needs_overflow_check(run))
       add_fp16_overflows(EW_TRY(fp16_overflows(variant, progress)), samples_.scored->loader.dataset->size(),
                          validation);
@@ -165,14 +165,14 @@ class ModelSweep::Evaluator {
     return validation;
   }
 
-  Result<void> evaluate_on(const PlannedTarget& planned, const std::vector<const Run*>& all) {
+  Result<void> evaluate_on(const StepTarget& target, const std::vector<const Run*>& all) {
     std::vector<const Run*> runs;
     std::vector<Step*> steps;
     std::vector<Artifact> artifacts;
     std::vector<RemoteTask::Scored> keys;
     for (const Run* run : all) {
-      if (run->planned != &planned || !run->evaluate) continue;
-      const CacheKey key = key_of(Stage::kEvaluate, *run);
+      if (run->target != &target || !run->evaluate) continue;
+      const CacheKey key = key_of(StepKind::kEvaluate, *run);
       if (!run->evaluate->begin(key)) continue;
       runs.push_back(run);
       steps.push_back(run->evaluate);
@@ -181,20 +181,20 @@ class ModelSweep::Evaluator {
     }
     if (runs.empty()) return {};
 
-    EvaluateArgs job{.loader = samples_.scored->loader,
-                     .task = samples_.scored->task,
-                     .progress = sweep_.steps.progress_of(steps, owner_.with_model_name(planned.device.name)),
-                     .name = "sweep " + owner_.results_.model,
-                     .ignores_cache = config_.ignores_cache,
-                     .concurrent_targets = devices_};
-    if (sweep_.cluster && &planned == owner_.host_ && Cluster::can_score(*planned.target, job.task)) {
-      EW_TRY(sweep_.cluster->run(shards_to_score(keys, steps, *planned.target, samples_),
-                                 owner_.results_.name, samples_, sweep_.steps));
-      job.cluster_predictions = [&](size_t i, int64_t chunk) {
+    EvaluateArgs args{.loader = samples_.scored->loader,
+                      .task = samples_.scored->task,
+                      .progress = sweep_.steps.progress_of(steps, owner_.with_model_name(target.device.name)),
+                      .name = "sweep " + owner_.results_.model,
+                      .ignores_cache = config_.ignores_cache,
+                      .concurrent_targets = devices_};
+    if (sweep_.cluster && &target == owner_.host_ && Cluster::can_score(*target.probed, args.task)) {
+      EW_TRY(sweep_.cluster->run(shards_to_score(keys, steps, *target.probed, samples_), owner_.results_.name,
+                                 samples_, sweep_.steps));
+      args.cluster_predictions = [&](size_t i, int64_t chunk) {
         return scored_on_cluster(sweep_.steps.cache(), keys[i], chunk);
       };
     }
-    std::vector<Result<Evaluation>> evaluations = evaluate(*planned.target, artifacts, job);
+    std::vector<Result<Evaluation>> evaluations = evaluate(*target.probed, artifacts, args);
     return sweep_.update([&] {
       for (size_t i = 0; i < runs.size(); ++i)
         record(*runs[i], finish_evaluation(*steps[i], std::move(evaluations[i])));
@@ -203,8 +203,7 @@ class ModelSweep::Evaluator {
 
   static std::optional<Evaluation> finish_evaluation(Step& step, Result<Evaluation> result) {
     if (!result.ok()) return step.finish(std::move(result));
-    const int64_t resumed =
-        std::exchange(result->resumed, 0);  // it is of this run alone, so it is not cached
+    const int64_t resumed = std::exchange(result->resumed, 0);  // differs between runs, so it is not cached
     step.log(fmt::format("scored {} samples, {} of them earlier, and skipped {}", result->samples, resumed,
                          result->skipped.size()));
     if (!result->metrics.empty())
@@ -214,16 +213,16 @@ class ModelSweep::Evaluator {
     return evaluation;
   }
 
-  // Which samples changed, and why the float model's score is low if it is.
+  // Diagnoses a low score of the float model, and finds the samples whose prediction each variant changes.
   Result<void> diagnose_and_compare() {
     if (!owner_.on_host_[0]) return {};
     const TestSet& set = *samples_.scored;
     const Evaluation& baseline = *owner_.on_host_[0];
     const Run& run = *std::ranges::find_if(
-        owner_.runs_, [&](const Run& r) { return r.variant == 0 && r.planned == owner_.host_; });
+        owner_.runs_, [&](const Run& r) { return r.variant == 0 && r.target == owner_.host_; });
     const Progress progress = sweep_.steps.progress_of({}, owner_.with_model_name(owner_.recipes_[0]->name));
     const ScoreCheck score_check =
-        EW_TRY(check_score({*run.planned->target, run.artifact(), set, baseline}, config_.scoring, progress));
+        EW_TRY(check_score({*run.target->probed, run.artifact(), set, baseline}, config_.scoring, progress));
 
     return sweep_.update([&] {
       owner_.results_.score_check = score_check;

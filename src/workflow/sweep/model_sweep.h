@@ -1,5 +1,5 @@
 // One model's part of a sweep: its variants, the targets that they run on, and the steps that join the two.
-// Rows and steps are made from the same two lists, so no variant can go missing.
+// Rows and steps are made from the same lists of recipes and targets, so no variant can go missing.
 #pragma once
 
 #include "workflow/cluster/cluster.h"
@@ -18,12 +18,12 @@ struct SweepContext {
   const Cluster* cluster = nullptr;
   // Makes a change to the results, under their lock, and saves them.
   std::function<Result<void>(const std::function<void()>& change)> update;
-  // Must come before a file that was not planned is written to the output folder.
+  // Must come before writing a file that is not among ModelSweep::possible_outputs().
   std::function<Result<void>(const Path& file)> reserve;
 };
 
 inline StepPolicy step_policy(const SweepRequest& request) {
-  return {request.config.sweep.is_dry_run, request.config.ignores_cache, request.stages,
+  return {request.config.sweep.is_dry_run, request.config.ignores_cache, request.step_kinds,
           request.folder / "logs"};
 }
 
@@ -31,27 +31,26 @@ class ModelSweep {
  public:
   ModelSweep(const SweepContext& sweep, const ModelRequest& request, ModelResults& results);
 
-  // Setup, in this order (setup.cpp). It refuses a mistake in the request, and writes nothing.
+  // Setup, in this order (setup.cpp). These functions refuse an invalid request, and write nothing.
   Result<void> choose_recipes();
   bool needs_fetching() const { return !is_available(request_.source); }
-  // Among several, a model that cannot be fetched or run fails only its own rows.
+  // If the sweep has other models, a model that cannot be fetched or imported fails only its own rows.
   Result<void> open();
-  Result<void> choose_targets(std::span<const SweepDevice> devices, const SweepDevice& host);
+  Result<void> choose_targets(std::span<const DeviceGroup> devices, const DeviceGroup& host);
   Result<void> add_steps();
   // A cluster's node is told the key of the scored samples.
   Result<void> read_samples(std::optional<Hash> scored_key = {});
 
   // Runs every step. A step's failure goes into its rows, so this fails only if the results cannot be saved.
   Result<void> run();
-  // For a cluster's node: the calibration, and then one variant if any is named.
+  // For a cluster's node: the calibration, and then `variant`, if that is given.
   void build_only(std::optional<size_t> variant);
   // Brings the rows up to date with the steps.
   void update_rows();
 
   const Samples& samples() const { return *samples_; }
   std::vector<Path> files_read() const;
-  // All that the steps may write.
-  std::vector<Path> files_planned() const;
+  std::vector<Path> possible_outputs() const;
   // The files that are up to date once the steps are done.
   std::vector<Path> files_made(const OutputFolder& folder) const;
 
@@ -68,20 +67,22 @@ class ModelSweep {
     std::optional<QuantizedVariant> quantized;
     std::vector<LayerError> layer_errors;
   };
-  // A variant, compiled. Targets that run plans share one.
+  // A compiled variant. Targets that run plans share a build, since plans are device-independent.
   struct Build {
     size_t variant = 0;
-    const PlannedTarget* planned = nullptr;
+    const StepTarget* target = nullptr;
     Path path;
     Step* compile = nullptr;
 
     std::optional<CompiledArtifact> compiled;
+
+    std::vector<Path> sidecar_paths() const;
   };
   // One variant on one target.
   struct Run {
     size_t variant = 0;
-    const PlannedTarget* planned = nullptr;
-    VariantResult* row = nullptr;  // null for a score on the host that only serves as a reference
+    const StepTarget* target = nullptr;
+    VariantResult* row = nullptr;  // null for an extra run on the host, for AccuracyLossBreakdown
     const Build* build = nullptr;
     Step *send = nullptr, *validate = nullptr, *evaluate = nullptr, *benchmark = nullptr;
 
@@ -93,11 +94,11 @@ class ModelSweep {
   Result<void> import();
   bool has_data() const;
   bool has_metric() const;
-  Result<size_t> variant_for(const Recipe& recipe, const PlannedTarget& planned);
+  Result<size_t> variant_for(const Recipe& recipe, const StepTarget& target);
   Result<void> add_rows();
-  const Build& build_for(size_t variant, const PlannedTarget& planned);
+  const Build& build_for(size_t variant, const StepTarget& target);
   void add_steps_of(Run& run);
-  Step& add_step(Job job, std::initializer_list<Step*> needs, std::string_view label);
+  Step& add_step(StepSummary summary, std::initializer_list<Step*> needs, std::string_view label);
   std::string label_of(const SweptVariant& variant) const;
   std::string with_model_name(std::string_view label) const;
   Error locate(const Error& error) const;
@@ -105,7 +106,7 @@ class ModelSweep {
   // build.cpp: import, calibrate, quantize and compile.
   Result<void> build_variants();
   Result<void> build_on_cluster();
-  QuantizeArgs quantize_job(const SweptVariant& variant);
+  QuantizeArgs quantize_args(const SweptVariant& variant);
   void load_cached_variants();
   std::optional<CalibrationDetail> calibration_needed() const;
   void calibrate_if_needed();
@@ -128,10 +129,10 @@ class ModelSweep {
 
   std::optional<ImportedModel> model_;
   std::optional<Samples> samples_;
-  std::vector<const Recipe*> recipes_;   // the baseline first
-  std::deque<PlannedTarget> targets_;    // the user's targets, and then the host if it is not among them
-  std::vector<ResourceBudget> limits_;   // of each slot that has rows
-  const PlannedTarget* host_ = nullptr;  // the reference back end on this machine
+  std::vector<const Recipe*> recipes_;  // the baseline first
+  std::deque<StepTarget> targets_;      // the user's targets, and then the host if it is not among them
+  std::vector<ResourceBudget> limits_;  // for each of the user's targets
+  const StepTarget* host_ = nullptr;    // the reference back end on this machine
 
   Step *import_step_ = nullptr, *calibrate_step_ = nullptr;
   std::deque<SweptVariant> variants_;  // the baseline first

@@ -24,7 +24,7 @@ class SweepOutput {
   Path previous_file() const { return folder_ / "results.previous.json"; }
   const std::vector<Path>& reports() const { return reports_; }
 
-  // For a folder without a manifest: whether one is a sweep's results or report, and the variants
+  // For a folder without a manifest: whether a file is a sweep's results or report, and the variants
   // whose hashes the results there hold.
   bool is_own_file(const Path& file) const;
   std::vector<Path> earlier_variants() const;
@@ -33,7 +33,7 @@ class SweepOutput {
   // reports. It leaves the folder alone if another sweep is at work there, or if one of `inputs` would move.
   void invalidate_previous(const Error& reason, std::span<const Path> inputs) const;
 
-  // The folder must be locked. A report that the last save cannot write does not fail it: see unwritten().
+  // The folder must be locked. If the last save cannot write a report, the error goes to report_error().
   Result<void> save(const SweepResults& results, bool is_last);
   const std::optional<Error>& report_error() const { return report_error_; }
 

@@ -21,7 +21,7 @@ Descriptor try_lock_folder(const Path& folder);
 class FileSet {
  public:
   void add(std::span<const Path> files);
-  // The name that it was added under, or null.
+  // The path that the file was added under, or null.
   const Path* find(const Path& file) const;
 
  private:
@@ -37,17 +37,17 @@ class OutputFolder {
   bool has_manifest() const { return !hashes_.empty(); }
   // For files that a sweep is known to have written, though it kept no manifest.
   void register_existing(std::span<const Path> files);
-  // Those on the manifest that are in the folder, and unchanged.
+  // The files on the manifest that are in the folder, and unchanged.
   std::vector<Path> files() const;
 
-  // Fails if one of these is there and is not ours to replace.
+  // Fails if one of the files exists, and no sweep wrote it.
   Result<void> check(std::span<const Path> files) const;
-  // It checks, and lists them before they are written, so that a sweep that is killed still owns them.
+  // check(), and then adds the files to the manifest. Call it before writing, since a sweep may be killed.
   Result<void> reserve(std::span<const Path> files);
   bool is_reserved(const Path& file) const;
-  // Whether it has the contents that an earlier sweep left.
+  // Whether the file has the contents that an earlier sweep left.
   bool is_unchanged(const Path& file) const;
-  // Lists the reserved files as they now are.
+  // Records the reserved files' hashes in the manifest.
   Result<void> commit();
 
  private:

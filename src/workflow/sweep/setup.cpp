@@ -9,7 +9,7 @@ namespace edgewise {
 
 ModelSweep::ModelSweep(const SweepContext& sweep, const ModelRequest& request, ModelResults& results)
     : sweep_(sweep), request_(request), config_(request.config), results_(results) {
-  import_step_ = &add_step({Stage::kConvert}, {}, "model");
+  import_step_ = &add_step({StepKind::kImport}, {}, "model");
 }
 
 Result<void> ModelSweep::choose_recipes() {
@@ -36,7 +36,7 @@ Result<void> ModelSweep::choose_recipes() {
 }
 
 Result<void> ModelSweep::open() {
-  const HostBusyLock load(sweep_.steps.observer().notice, !sweep_.steps.policy().is_dry_run);
+  const HostBusyLock busy(sweep_.steps.observer().notice, !sweep_.steps.policy().is_dry_run);
   const Result<void> imported = import();
   if (imported.ok()) return {};
   if (imported.error().kind() == ErrorKind::kInvalid || sweep_.request.models.size() == 1)
@@ -46,7 +46,7 @@ Result<void> ModelSweep::open() {
 }
 
 Result<void> ModelSweep::import() {
-  // More than this of a training set would not make validation any surer.
+  // More samples of a training set would not make validation more reliable.
   constexpr int64_t kMaxTestInputs = 10'000;
   static constexpr Recipe kOriginal{kOriginalRecipe, "a quantized model, as it is"};
 
@@ -68,7 +68,7 @@ Result<void> ModelSweep::import() {
   });
 
   results_.sha256 = sha256_of_file(EW_TRY(FileBytes::open(model_->original)));
-  if (samples_->scored) results_.method = samples_->scored->method;
+  if (samples_->scored) results_.protocol = samples_->scored->protocol;
   return {};
 }
 
@@ -81,29 +81,29 @@ bool ModelSweep::has_metric() const {
   return samples_ ? samples_->has_metric() : !config_.scoring.data.path.empty();
 }
 
-Result<void> ModelSweep::choose_targets(std::span<const SweepDevice> devices, const SweepDevice& host) {
+Result<void> ModelSweep::choose_targets(std::span<const DeviceGroup> devices, const DeviceGroup& host) {
   StepCache& cache = sweep_.steps.cache();
-  for (const SweepDevice& device : devices) {
+  for (const DeviceGroup& device : devices) {
     const Config& config = request_.on_device[device.request];
     const EngineRequest engine = EW_TRY(config.target.engine_request());
     for (const Backend* backend : EW_TRY(config.target.find_backends())) {
-      const PlannedTarget& planned =
-          targets_.emplace_back(EW_TRY(config.locate(device.probe(*backend, engine, cache))));
+      const StepTarget& target =
+          targets_.emplace_back(EW_TRY(config.locate(probe_for_sweep(device, *backend, engine, cache))));
       limits_.push_back(config.limits);
-      if (!host_ && planned.is_host_reference()) host_ = &planned;
+      if (!host_ && target.is_host_reference()) host_ = &target;
     }
   }
-  if (!host_) host_ = &targets_.emplace_back(EW_TRY(host.probe(reference_backend(), {}, cache)));
+  if (!host_) host_ = &targets_.emplace_back(EW_TRY(probe_for_sweep(host, reference_backend(), {}, cache)));
   return {};
 }
 
-// Without --target, each back end gets the layout that suits it.
-Result<size_t> ModelSweep::variant_for(const Recipe& recipe, const PlannedTarget& planned) {
+// Without --target, each back end gets the QDQ layout that suits it.
+Result<size_t> ModelSweep::variant_for(const Recipe& recipe, const StepTarget& target) {
   const QuantTarget* quant_target = nullptr;
   if (recipe.scheme.weights > QuantType::kFloat16)
     quant_target = config_.is_set("target")
                        ? config_.quantize.recipe.target
-                       : EW_TRY(find_quant_target(planned.backend->quant_target(planned.engine.choices)));
+                       : EW_TRY(find_quant_target(target.backend->quant_target(target.engine.flags)));
   const auto is_same = [&](const SweptVariant& v) {
     return v.recipe == &recipe && v.quant_target == quant_target;
   };
@@ -115,22 +115,23 @@ Result<size_t> ModelSweep::variant_for(const Recipe& recipe, const PlannedTarget
 Result<void> ModelSweep::add_rows() {
   const bool needs_validation = !has_metric() || config_.thresholds.min_cosine || config_.thresholds.min_sqnr;
   for (size_t i = 0; i < limits_.size(); ++i) {
-    const PlannedTarget& planned = targets_[i];
+    const StepTarget& target = targets_[i];
     for (const Recipe* recipe : recipes_) {
-      const size_t variant = EW_TRY(variant_for(*recipe, planned));
+      const size_t variant = EW_TRY(variant_for(*recipe, target));
       const QuantTarget* quant_target = variants_[variant].quant_target;
       results_.variants.push_back(
           {.recipe = std::string(recipe->name),
-           .device = planned.device.name,
-           .backend = planned.backend->name,
-           .target = planned.target ? std::optional(TargetInfo::of(*planned.target)) : std::nullopt,
+           .device = target.device.name,
+           .backend = target.backend->name,
+           .target = target.probed ? std::optional(TargetInfo::of(*target.probed)) : std::nullopt,
+           .is_host_reference = target.is_host_reference(),
            .limits = limits_[i],
            .needs_score = has_metric(),
            .needs_validation = needs_validation,
            .variant_index = variant,
            .quant_target = std::string(quant_target ? quant_target->name : "")});
 
-      runs_.push_back({variant, &planned});
+      runs_.push_back({variant, &target});
     }
   }
   for (size_t i = 0; i < runs_.size(); ++i) runs_[i].row = &results_.variants[i];
@@ -141,91 +142,91 @@ Result<void> ModelSweep::add_steps() {
   const StepPolicy& policy = sweep_.steps.policy();
   EW_TRY(add_rows());
   // Each variant is also scored on the host, to split its change into quantization loss and device loss.
-  for (size_t i = 0; has_metric() && policy.wants(Stage::kCompile) && i < variants_.size(); ++i) {
-    if (std::ranges::none_of(runs_, [&](const Run& run) { return run.variant == i && run.planned == host_; }))
+  for (size_t i = 0; has_metric() && policy.wants(StepKind::kCompile) && i < variants_.size(); ++i) {
+    if (std::ranges::none_of(runs_, [&](const Run& run) { return run.variant == i && run.target == host_; }))
       runs_.push_back({i, host_});
   }
   on_host_.resize(variants_.size());
 
   const bool calibrates = samples_ ? samples_->calibration.exists()
                                    : has_data() && std::ranges::any_of(recipes_, &Recipe::uses_calibration);
-  if (calibrates && policy.wants(Stage::kCalibrate))
-    calibrate_step_ = &add_step({Stage::kCalibrate}, {import_step_}, "calibration");
+  if (calibrates && policy.wants(StepKind::kCalibrate))
+    calibrate_step_ = &add_step({StepKind::kCalibrate}, {import_step_}, "calibration");
 
   for (size_t i = 0; i < variants_.size(); ++i) {
     SweptVariant& variant = variants_[i];
     const std::string label = label_of(variant);
     variant.path = sweep_.request.folder / fmt::format("{}.{}.onnx", results_.name, label);
-    if (policy.wants(Stage::kQuantize))
+    if (policy.wants(StepKind::kQuantize))
       variant.quantize =
-          &add_step({.stage = Stage::kQuantize, .recipe = label},
+          &add_step({.kind = StepKind::kQuantize, .recipe = label},
                     {import_step_, variant.recipe->uses_calibration() ? calibrate_step_ : nullptr}, label);
     for (Run& run : runs_) {
-      if (run.variant == i) run.build = &build_for(i, *run.planned);
+      if (run.variant == i) run.build = &build_for(i, *run.target);
     }
     if (i > 0 && variant.quantize)
-      variant.validate_layers = &add_step({.stage = Stage::kValidate, .recipe = label, .is_optional = true},
+      variant.validate_layers = &add_step({.kind = StepKind::kValidate, .recipe = label, .is_optional = true},
                                           {variant.quantize}, label);
   }
   for (Run& run : runs_) add_steps_of(run);
   return {};
 }
 
-const ModelSweep::Build& ModelSweep::build_for(size_t index, const PlannedTarget& planned) {
+const ModelSweep::Build& ModelSweep::build_for(size_t index, const StepTarget& target) {
   const SweptVariant& variant = variants_[index];
-  const Backend& backend = *planned.backend;
+  const Backend& backend = *target.backend;
   bool is_shared = backend.runs_plans;
   for (const Build& build : builds_) {
-    if (!backend.runs_plans || build.variant != index || build.planned->backend != &backend) continue;
-    if (backend.options.empty() || build.planned->engine.choices.given == planned.engine.choices.given)
+    if (!backend.runs_plans || build.variant != index || build.target->backend != &backend) continue;
+    if (backend.options.empty() || build.target->engine.flags.values == target.engine.flags.values)
       return build;
     is_shared = false;
   }
 
-  const std::string device = is_shared ? "" : planned.device.name;
+  const std::string device = is_shared ? "" : target.device.name;
   const std::string recipe = backend.runs_plans ? label_of(variant) : std::string(variant.recipe->name);
   std::string stem = fmt::format("{}.{}", results_.name, recipe);
   if (!backend.runs_plans && device != "local") stem += "." + name_for_file(device);
   if (!backend.runs_plans && backend.extension != "." + backend.name) stem += "." + backend.name;
   Build& build =
-      builds_.emplace_back(Build{index, &planned, sweep_.request.folder / (stem + backend.extension)});
-  if (!sweep_.steps.policy().wants(Stage::kCompile)) return build;
+      builds_.emplace_back(Build{index, &target, sweep_.request.folder / (stem + backend.extension)});
+  if (!sweep_.steps.policy().wants(StepKind::kCompile)) return build;
 
   build.compile =
-      &add_step({.stage = Stage::kCompile, .recipe = recipe, .device = device, .backend = backend.name},
+      &add_step({.kind = StepKind::kCompile, .recipe = recipe, .device = device, .backend = backend.name},
                 {variant.quantize}, recipe);
-  if (!backend.runs_plans && planned.failure) build.compile->fail(*planned.failure);
+  if (!backend.runs_plans && target.failure) build.compile->fail(*target.failure);
   return build;
 }
 
 void ModelSweep::add_steps_of(Run& run) {
-  const PlannedTarget& planned = *run.planned;
+  const StepTarget& target = *run.target;
   const std::string recipe = run.row ? run.row->recipe : label_of(variants_[run.variant]);
   Step* previous = run.build->compile;
-  const auto add = [&](Stage stage, bool applies, bool is_optional = false) -> Step* {
+  const auto add = [&](StepKind kind, bool applies, bool is_optional = false) -> Step* {
     if (!applies || !previous) return nullptr;
-    Step& step = add_step({.stage = stage,
+    Step& step = add_step({.kind = kind,
                            .recipe = recipe,
-                           .device = planned.device.name,
-                           .backend = planned.backend->name,
+                           .device = target.device.name,
+                           .backend = target.backend->name,
                            .is_optional = is_optional},
                           {previous}, recipe);
-    if (step.job().is_filtered_out) return &step;
-    if (planned.failure) step.fail(*planned.failure);
+    if (step.summary().is_filtered_out) return &step;
+    if (target.failure) step.fail(*target.failure);
     if (!is_optional) previous = &step;
     return &step;
   };
   // A vendor's back end sends what it needs as it loads.
-  run.send = add(Stage::kSend, planned.device.is_remote && planned.backend->runs_plans &&
-                                   sweep_.steps.policy().wants(Stage::kSend));
-  run.validate = add(Stage::kValidate, run.row != nullptr, run.row && !run.row->needs_validation);
-  run.evaluate = add(Stage::kEvaluate, has_metric());
-  run.benchmark = add(Stage::kBenchmark, run.row && planned.is_timed);
+  run.send = add(StepKind::kSend, target.device.is_remote && target.backend->runs_plans &&
+                                      sweep_.steps.policy().wants(StepKind::kSend));
+  run.validate = add(StepKind::kValidate, run.row != nullptr, run.row && !run.row->needs_validation);
+  run.evaluate = add(StepKind::kEvaluate, has_metric());
+  run.benchmark = add(StepKind::kBenchmark, run.row && target.is_timed);
 }
 
-Step& ModelSweep::add_step(Job job, std::initializer_list<Step*> needs, std::string_view label) {
-  job.model = results_.name;
-  return sweep_.steps.add(std::move(job), needs, with_model_name(label));
+Step& ModelSweep::add_step(StepSummary summary, std::initializer_list<Step*> needs, std::string_view label) {
+  summary.model = results_.name;
+  return sweep_.steps.add(std::move(summary), needs, with_model_name(label));
 }
 
 std::string ModelSweep::label_of(const SweptVariant& variant) const {
@@ -253,7 +254,13 @@ Result<void> ModelSweep::read_samples(std::optional<Hash> scored_key) {
   if (samples_->scored) results_.data_hash = samples_->scored_key().name();
   if (!calibrate_step_ || scored_key || sweep_.steps.policy().is_dry_run) return {};
 
-  const Result<CalibrationSummary> calibration = samples_->read_calibration(sweep_.steps.cache(), progress);
+  const auto uses_shared_calibration = [](const Recipe* recipe) {
+    return recipe->uses_calibration() && !recipe->is_mixed_precision;
+  };
+  const bool is_for_search =
+      std::ranges::none_of(recipes_, uses_shared_calibration) && samples_->search_sets().ok();
+  const Result<CalibrationSummary> calibration =
+      samples_->read_calibration(is_for_search, sweep_.steps.cache(), progress);
   if (!calibration.ok()) return locate(calibration.error());
   results_.calibration = *calibration;
   return {};
@@ -266,7 +273,7 @@ std::vector<Path> ModelSweep::files_read() const {
   return files;
 }
 
-std::vector<Path> ModelSweep::files_planned() const {
+std::vector<Path> ModelSweep::possible_outputs() const {
   std::vector<Path> files;
   for (const SweptVariant& variant : variants_) {
     if (variant.quantize) files.insert(files.end(), {variant.path, external_data_path(variant.path)});
@@ -274,7 +281,7 @@ std::vector<Path> ModelSweep::files_planned() const {
   for (const Build& build : builds_) {
     if (!build.compile) continue;
     files.push_back(build.path);
-    if (const std::string& extension = build.planned->backend->optional_sidecar; !extension.empty())
+    if (const std::string& extension = build.target->backend->optional_sidecar; !extension.empty())
       files.push_back(sidecar_path(build.path, extension));
   }
   return files;

@@ -55,10 +55,10 @@ class Sweep {
       }
     }
 
-    const std::vector<SweepDevice> devices = EW_TRY(open_sweep_devices(request_, steps_));
-    SweepDevice host = EW_TRY(SweepDevice::host());
-    for (const SweepDevice& device : devices) {
-      std::ranges::copy(device.replicas, std::back_inserter(devices_));
+    const std::vector<DeviceGroup> devices = EW_TRY(open_sweep_devices(request_, steps_));
+    DeviceGroup host = EW_TRY(DeviceGroup::host());
+    for (const DeviceGroup& device : devices) {
+      std::ranges::copy(device.devices, std::back_inserter(devices_));
       if (!device.info.is_remote && !device.info.is_emulated) host.info.name = "local: reference";
     }
     for (ModelSweep& model : models_) EW_TRY(model.choose_targets(devices, host));
@@ -68,7 +68,7 @@ class Sweep {
   }
 
   Result<void> read_samples() {
-    const HostBusyLock load(steps_.observer().notice, !is_dry_run());
+    const HostBusyLock busy(steps_.observer().notice, !is_dry_run());
     for (ModelSweep& model : models_) EW_TRY(model.read_samples());
     return {};
   }
@@ -82,11 +82,11 @@ class Sweep {
 
   void refresh() {
     for (ModelSweep& model : models_) model.update_rows();
-    results_.record_progress(steps_.jobs(), devices_);
+    results_.record_progress(steps_.summaries(), devices_);
   }
 
-  // Large results take a while to write, and the cache has each of them already, so saving is held to a tenth
-  // of the time.
+  // A large results.json is slow to write, and the cache already has every step's result, so saving may take
+  // at most a tenth of the time.
   Result<void> update(const std::function<void()>& change) {
     constexpr double kNegligibleSeconds = 0.02;
     const std::lock_guard lock(mutex_);
@@ -110,7 +110,7 @@ class Sweep {
   std::vector<Path> outputs() const {
     std::vector<Path> files = logs_and_reports();
     for (const ModelSweep& model : models_)
-      std::ranges::copy(model.files_planned(), std::back_inserter(files));
+      std::ranges::copy(model.possible_outputs(), std::back_inserter(files));
     return files;
   }
 
@@ -130,7 +130,7 @@ class Sweep {
   Result<void> lock_output_folder() {
     if (!is_dry_run()) folder_lock_ = wait_for_folder(request_.folder, steps_.observer().notice);
     folder_.emplace(request_.folder,
-                    [this](const Path& file) { return is_job_log(file) || output_.is_own_file(file); });
+                    [this](const Path& file) { return is_step_log(file) || output_.is_own_file(file); });
     if (!folder_->has_manifest()) folder_->register_existing(output_.earlier_variants());
     EW_TRY(folder_->check(results_files_));
     if (is_dry_run()) return folder_->check(outputs());
@@ -144,7 +144,7 @@ class Sweep {
     return folder_->reserve({&file, 1});
   }
 
-  // A part of a sweep leaves the files of the other parts alone.
+  // A sweep with --only leaves alone the files that it did not select.
   void remove_stale_files() const {
     FileSet current;
     current.add(logs_and_reports());
@@ -161,7 +161,7 @@ class Sweep {
   StepList steps_;
   SweepContext context_;
   SweepResults results_{request_.project, output_.results_file(), time_in_utc(),
-                        request_.notes,   request_.is_filtered(), request_.left_out};
+                        request_.notes,   request_.is_filtered(), request_.filtered_out};
   std::deque<ModelSweep> models_;
   std::vector<std::shared_ptr<Device>> devices_;
 
@@ -199,9 +199,9 @@ SweepOutcome outcome_of(SweepResults results, const SweepRequest& request, const
     const Result<void> checked =
         check_failures(device.rows, request.models.size() > 1 ? " of " + device.model.name : "");
     if (!checked.ok() && !outcome.failure) outcome.failure = checked.error();
-    // Stages that --only leaves out cannot miss a budget.
+    // Steps that --only leaves out cannot miss a budget.
     const auto is_undecided = [&](const VariantResult& row) {
-      return !request.stages.empty() && !row.failure && !row.budgets.within;
+      return !request.step_kinds.empty() && !row.failure && !row.budgets.within;
     };
     outcome.meets_budgets &= device.model.is_baseline_plausible() &&
                              (device.recommended || std::ranges::any_of(device.rows, is_undecided));

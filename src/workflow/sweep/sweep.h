@@ -9,13 +9,13 @@ namespace edgewise {
 
 struct SweepOutcome {
   SweepResults results;
-  // The first failure of a variant or a report that is the whole sweep's too.
+  // The first failure, of a variant or of a report, that decides the exit status.
   std::optional<Error> failure;
   bool meets_budgets = true;  // every device has a variant to recommend
 };
 
 // Fails on a mistake in the request before any work, and later only if the results cannot be saved. The
-// results of an earlier sweep in the folder then give way to the error.
+// error then replaces the results of an earlier sweep in the folder.
 Result<SweepOutcome> run_sweep(const SweepRequest& request, const ReportWriter& reports,
                                const Observer& observer);
 

@@ -18,12 +18,12 @@ void record_speed(Step& step, Result<Speed> speed, const std::string& device, Va
 
 }  // namespace
 
-// Remote devices are timed at once. Talking to them loads this machine, so its own turn comes after.
+// Remote devices are timed at once. The connections load this machine, so it is timed afterwards.
 Result<void> ModelSweep::time_variants() {
   std::vector<std::string> remote, local;
-  for (const PlannedTarget& planned : targets_) {
-    std::vector<std::string>& devices = planned.device.is_remote ? remote : local;
-    if (std::ranges::count(devices, planned.device.name) == 0) devices.push_back(planned.device.name);
+  for (const StepTarget& target : targets_) {
+    std::vector<std::string>& devices = target.device.is_remote ? remote : local;
+    if (std::ranges::count(devices, target.device.name) == 0) devices.push_back(target.device.name);
   }
   EW_TRY(all_in_parallel(remote.size(), [&](size_t i) { return time_on(remote[i]); }));
   for (const std::string& device : local) EW_TRY(time_on(device));
@@ -35,9 +35,9 @@ CacheKey ModelSweep::benchmark_key(const Run& run, const Run* baseline) const {
   const TimingOptions timing = *config_.timing.resolve();
   const runner::Schedule& schedule = timing.schedule;
   CacheKey key("benchmark");
-  run.planned->add_to_key(key.add("artifact", run.artifact_key()), /*for_timing=*/true);
+  run.target->add_to_key(key.add("artifact", run.artifact_key()), /*for_timing=*/true);
   if (baseline && baseline != &run)
-    baseline->planned->add_to_key(key.add("baseline", baseline->artifact_key()), /*for_timing=*/true);
+    baseline->target->add_to_key(key.add("baseline", baseline->artifact_key()), /*for_timing=*/true);
   return key.add("schedule", "{} to warm up, {} rounds of {} runs and {} s, adaptive {}, {} restarts",
                  schedule.warmup_runs, schedule.rounds, schedule.min_runs, schedule.min_seconds,
                  timing.is_adaptive, timing.restarts);
@@ -51,7 +51,7 @@ Result<void> ModelSweep::time_on(const std::string& device) {
   EW_TRY(sweep_.update([&] {
     update_rows();
     for (const Run& run : runs_) {
-      if (run.planned->device.name != device || !run.benchmark || !run.build->compiled || run.row->failure)
+      if (run.target->device.name != device || !run.benchmark || !run.build->compiled || run.row->failure)
         continue;
       if (!baseline && runs.empty() && run.variant == 0) baseline = &run;
       VariantResult& row = *run.row;
@@ -75,16 +75,16 @@ Result<void> ModelSweep::time_on(const std::string& device) {
   timing.schedule.profile = true;
   std::vector<TimedModel> models;
   models.reserve(runs.size());
-  for (const Run* run : runs) models.push_back({*run->planned->target, run->artifact()});
-  const Result<Benchmark> timed =
-      benchmark(models, goals, timing, sweep_.steps.progress_of(begun, with_model_name(device)));
+  for (const Run* run : runs) models.push_back({*run->target->probed, run->artifact()});
+  Benchmark timed =
+      benchmark({models, timing, goals}, sweep_.steps.progress_of(begun, with_model_name(device)));
 
   return sweep_.update([&] {
     for (size_t i = 0; i < runs.size(); ++i) {
       if (runs[i]->row->is_timing_cached) continue;
-      Result<Speed> speed = timed.ok() ? timed->speeds[i] : timed.error();
+      Result<Speed>& speed = timed.speeds[i];
       if (speed.ok() && !baseline) speed->baseline_rounds.clear();
-      record_speed(*runs[i]->benchmark, std::move(speed), timed.ok() ? timed->device : "", *runs[i]->row);
+      record_speed(*runs[i]->benchmark, std::move(speed), timed.device, *runs[i]->row);
     }
   });
 }

@@ -8,6 +8,7 @@ from collections import Counter
 import numpy as np
 import onnx
 import pytest
+from device_work import DEMO, FASHION
 from harness import REPOSITORY, colour_classifier, identity_model, make_model, port, write_colours
 from onnx import helper
 
@@ -246,10 +247,23 @@ def test_the_size_is_that_of_the_file_that_ships(edgewise, classifier, colours):
 @pytest.mark.parametrize("calib", [(), ("--calib", "copy")])
 def test_auto_never_calibrates_on_the_half_that_confirms_it(edgewise, classifier, colours, calib):
     write_colours(edgewise.folder / "copy")
-    search = rows(edgewise.json("sweep", classifier, *COLOURS, *calib, "--recipes", "auto"))["auto"]["search"]
+    document = edgewise.json("sweep", classifier, *COLOURS, *calib, "--recipes", "auto")
+    assert (document["calibration"]["samples"], document["calibration"]["overlap"]) == (15, 15)
+    search = rows(document)["auto"]["search"]
     assert (search["searched"], search["held_out"], search["calibrated"]) == (15, 15, 15)
     flags = ("--recipe", "auto", "--data", colours, *calib, "--preprocess", "unit", "-o", "auto.onnx")
     assert edgewise.json("quantize", classifier, *flags)["search"]["calibrated"] == 15
+
+
+def test_the_seed_draws_the_validation_samples_as_it_does_for_validate(edgewise):
+    found = []
+    for seed in (0, 1):
+        data = ("--data", FASHION, "--preprocess", "unit", "--seed", seed)
+        row = rows(edgewise.json("sweep", DEMO, *data, "--recipes", "fp16", "--only", "validate"))["fp16"]
+        alone = edgewise.json("validate", row["model"], "--against", DEMO, *data)
+        found.append(row["validation"]["outputs"][0]["sqnr_db"])
+        assert found[-1] == pytest.approx(alone["outputs"][0]["sqnr_db"], abs=1e-3)
+    assert abs(found[0] - found[1]) > 1e-2
 
 
 def test_scores_that_boxes_hide_fail_validation(edgewise):

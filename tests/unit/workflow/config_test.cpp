@@ -105,7 +105,7 @@ TEST_F(ProjectFile, PathsStartFromItsFolderAndPresetsAreNoPaths) {
   const Config& config = request->models[0].config;
   EXPECT_EQ(config.scoring.data.path, folder_.path() / "val");
   EXPECT_EQ(config.scoring.preprocess.preset, "unit");
-  EXPECT_THAT(request->devices[0].choices, ElementsAre(std::pair("device-dir", "ew")));
+  EXPECT_THAT(request->devices[0].flags, ElementsAre(std::pair("device-dir", "ew")));
   EXPECT_EQ(request->folder, folder_.path() / "out");
 }
 
@@ -130,9 +130,9 @@ TEST_F(ProjectFile, OnlySelectsModelsDevicesAndStages) {
       request_of("models: [net-a.onnx, net-b.onnx, other.onnx]\ndevices: [local, 'qemu://max']\n",
                  {{"only", {"net-*,local,compile"}}});
   ASSERT_TRUE(request.ok()) << request.error().describe();
-  EXPECT_THAT(request->left_out.models, ElementsAre("other"));
-  EXPECT_THAT(request->left_out.devices, ElementsAre("qemu://max"));
-  EXPECT_THAT(request->stages, ElementsAre(Stage::kCompile));
+  EXPECT_THAT(request->filtered_out.models, ElementsAre("other"));
+  EXPECT_THAT(request->filtered_out.devices, ElementsAre("qemu://max"));
+  EXPECT_THAT(request->step_kinds, ElementsAre(StepKind::kCompile));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "evaluation/data/readers/unmatched.h"
 #include "evaluation/tasks/detection/categories.h"
+#include "evaluation/tasks/detection/coco_results.h"
 #include "evaluation/tasks/detection/decoder.h"
 #include "evaluation/tasks/detection/metrics.h"
 #include "evaluation/tasks/detection/predictions.h"
@@ -237,14 +238,16 @@ Result<std::unique_ptr<Task>> bind_detector(const std::vector<Port>& outputs, co
 void add_detection_options(OptionTable& table, TaskOptions& options) {
   DecoderOptions& decoder = options.decoder;
   table.group("Detection (the decoder sets defaults for these and for the preprocessing)");
-  table.text({"decoder", "NAME", join(decoder_names())}, decoder.name).among(decoder_names()).or_other();
+  table.text({"decoder", "NAME", join(decoder_names())}, decoder.name)
+      .with_choices(decoder_names())
+      .or_other();
   table.number({"score-threshold", "S", "Keep boxes that score above S"}, decoder.score_threshold, 0, 1);
   table.number({"nms-iou", "IOU", "The IoU threshold of non-maximum suppression; 1 turns it off"},
                decoder.nms_iou, 0, 1);
   table.integer({"max-detections", "N", "Keep the best N boxes in each image"}, decoder.max_detections, 1,
                 100'000);
   table.text({"class-ids", "RULE", "The model's classes: " + join(kClassIdRules)}, options.mapping.class_ids)
-      .among(kClassIdRules);
+      .with_choices(kClassIdRules);
   table.text({"box-format", "FORMAT", "For `boxes`: xyxy (default), yxyx, xywh or cxcywh"},
              decoder.box_format);
   table.toggle("box-fractions", "For `boxes`: coordinates are fractions of the input, not pixels",
@@ -281,7 +284,11 @@ TaskDefinition detection_task() {
           .default_preprocessing =
               [](const TaskOptions& options) { return decoder_preprocessing(options.decoder.name); },
           .bind = bind_detector,
-          .empty_predictions = make_predictions<BoxPredictions>};
+          .empty_predictions = make_predictions<BoxPredictions>,
+          .calls_python =
+              [](const TaskOptions& options) { return options.decoder.name.starts_with(kPythonDecoder); },
+          .score_predictions_file = evaluate_detections,
+          .predictions_file_text = as_coco_results};
 }
 
 }  // namespace edgewise

@@ -205,7 +205,9 @@ class TemplateBackend : public Backend {
   explicit TemplateBackend(ExpandedTemplate commands)
       : Backend({commands.name, commands.extension}), commands_(std::move(commands)) {}
 
-  std::string quant_target(const BackendOptionValues& /*choices*/) const override { return commands_.target; }
+  std::string quant_target(const BackendOptionValues& /*flags*/) const override {
+    return commands_.quant_target;
+  }
 
   Result<void> probe(Target& target, const EngineRequest& /*request*/) const override {
     target.tool = "a runner of the project";

@@ -158,13 +158,13 @@ class NvdlaBackend : public Backend {
 
   Result<void> probe(Target& target, const EngineRequest& request) const override {
     Device& device = *target.device;
-    const std::string named = target.choices.text("nvdla-compiler");
+    const std::string named = target.flags.text("nvdla-compiler");
     const Path file = named.empty() ? find_on_path("nvdla_compiler").value_or("nvdla_compiler")
                                     : std::filesystem::absolute(named);
     const Tool compiler = nvdla_tool(file, "put it on this machine's PATH, or name it with --nvdla-compiler",
                                      "closing wisdom context", device);
     const Tool runtime =
-        nvdla_tool(program_path(target.choices.text("nvdla-runtime", "nvdla_runtime"), device.is_remote()),
+        nvdla_tool(program_path(target.flags.text("nvdla-runtime", "nvdla_runtime"), device.is_remote()),
                    "install it there, or name it with --nvdla-runtime", "Test pass", device);
     // Neither program prints a version, so the compiler is known by its file and the runtime by its usage.
     if (!request.compile_only) {
@@ -175,9 +175,9 @@ class NvdlaBackend : public Backend {
     }
     if (const Result<FileBytes> program = FileBytes::open(file); program.ok())
       target.fingerprint = Hash::of(program->bytes()).name();
-    target.tool = "NVDLA " + target.choices.text("nvdla-config", "nv_full");
+    target.tool = "NVDLA " + target.flags.text("nvdla-config", "nv_full");
     target.use_runtime_default_threads();
-    target.installation = NvdlaTools{compiler, runtime};
+    target.probe_result = NvdlaTools{compiler, runtime};
     return {};
   }
 
@@ -186,7 +186,7 @@ class NvdlaBackend : public Backend {
     const Normalization normalization = request.normalization.value_or(Normalization{});
     const nvdla::Export exported =
         EW_TRY(nvdla::export_network(EW_TRY(EW_TRY(model_in(artifact)).to_graph()), normalization,
-                                     target.choices.text("nvdla-config", "nv_full")));
+                                     target.flags.text("nvdla-config", "nv_full")));
     artifact.is_fp16 = true;
     artifact.details =
         Serializer::encode(LoadableInfo{normalization, exported.output_scale, exported.omits_softmax});
@@ -206,7 +206,7 @@ class NvdlaBackend : public Backend {
     }
     if (is_colour)
       artifact.notes.emplace_back("NVDLA's runtime reads colour only as JPEG, so images go at quality 100");
-    EW_TRY(compile_loadable(target.found<NvdlaTools>().compiler, artifact, target.choices, is_colour,
+    EW_TRY(compile_loadable(target.probe_result_as<NvdlaTools>().compiler, artifact, target.flags, is_colour,
                             request.log));
     return artifact;
   }
@@ -216,7 +216,7 @@ class NvdlaBackend : public Backend {
     const auto info = EW_TRY(Serializer::decode<LoadableInfo>(artifact.details));
     const ImageInput layout = EW_TRY(ImageInput::of(artifact.inputs[0]));
     return ToolEngine::load(
-        std::make_unique<NvdlaEngine>(target.found<NvdlaTools>().runtime, artifact, info, layout),
+        std::make_unique<NvdlaEngine>(target.probe_result_as<NvdlaTools>().runtime, artifact, info, layout),
         session.link, kLoadableName, artifact.file);
   }
 
@@ -224,13 +224,12 @@ class NvdlaBackend : public Backend {
   // The compiler lowers the case of a path and gives -o to a shell, so it gets plain names and no -o. Its
   // fast-math profile fails on many residual sums.
   static Result<void> compile_loadable(const Tool& compiler, Artifact& artifact,
-                                       const BackendOptionValues& choices, bool is_colour,
-                                       const Notice& log) {
+                                       const BackendOptionValues& flags, bool is_colour, const Notice& log) {
     const bool is_int8 = artifact.sidecars.contains(kTableExtension);
-    const std::string profile = choices.text("nvdla-profile", is_int8 ? "performance" : "default");
+    const std::string profile = flags.text("nvdla-profile", is_int8 ? "performance" : "default");
     CompilerJob job{
         .arguments = {"--prototxt", "net.prototxt", "--caffemodel", "net.caffemodel", "--profile", profile,
-                      "--configtarget", choices.text("nvdla-config", "nv_full"), "--informat",
+                      "--configtarget", flags.text("nvdla-config", "nv_full"), "--informat",
                       is_colour ? "nhwc" : "nchw", "--cprecision", is_int8 ? "int8" : "fp16"},
         .output = profile + ".nvdla"};
     if (is_int8)

@@ -26,14 +26,14 @@ std::string list_nodes(std::vector<runner::PlacedNode> nodes) {
 
 }  // namespace
 
-Result<OnnxInstallation> OnnxInstallation::find(Device& device, const BackendOptionValues& choices,
+Result<OnnxInstallation> OnnxInstallation::find(Device& device, const BackendOptionValues& flags,
                                                 const std::string& plugin_package,
                                                 const std::string& plugin_name) {
   OnnxInstallation found;
-  found.session.provider_options = EW_TRY(choices.assignments(kProviderOption.name));
-  found.session.session_options = EW_TRY(choices.assignments(kSessionOption.name));
-  const runner::FindLibrary search{0, library_path(choices.text(kLibraryOption.name), device.is_remote()),
-                                   library_path(choices.text(kPluginOption.name), device.is_remote()),
+  found.session.provider_options = EW_TRY(flags.assignments(kProviderOption.name));
+  found.session.session_options = EW_TRY(flags.assignments(kSessionOption.name));
+  const runner::FindLibrary search{0, library_path(flags.text(kLibraryOption.name), device.is_remote()),
+                                   library_path(flags.text(kPluginOption.name), device.is_remote()),
                                    plugin_package, plugin_name};
   found.library = EW_TRY(ask_dynamic_runner(device, search));
   return found;

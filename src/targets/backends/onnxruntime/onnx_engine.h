@@ -23,7 +23,7 @@ struct OnnxInstallation {
   runner::LoadOnnx session;  // OnnxEngine::load() fills in the model
 
   // Takes the options above. A plugin is looked for under the two names, unless the user names one.
-  static Result<OnnxInstallation> find(Device& device, const BackendOptionValues& choices,
+  static Result<OnnxInstallation> find(Device& device, const BackendOptionValues& flags,
                                        const std::string& plugin_package = "",
                                        const std::string& plugin_name = "");
 

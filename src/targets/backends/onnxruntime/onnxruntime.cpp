@@ -52,8 +52,8 @@ bool adds_pairs_in_16_bits(const runner::Machine& machine, const runner::LoadOnn
          std::ranges::count(session.session_options, precise) == 0;
 }
 
-std::vector<std::string> providers_in(const BackendOptionValues& choices) {
-  return choices.has("provider") ? choices.all("provider") : std::vector<std::string>{"cpu"};
+std::vector<std::string> providers_in(const BackendOptionValues& flags) {
+  return flags.has("provider") ? flags.all("provider") : std::vector<std::string>{"cpu"};
 }
 
 class OnnxRuntimeBackend : public Backend {
@@ -61,29 +61,29 @@ class OnnxRuntimeBackend : public Backend {
   OnnxRuntimeBackend()
       : Backend({.name = "onnxruntime", .extension = ".onnx", .options = kOnnxRuntimeOptions}) {}
 
-  std::string quant_target(const BackendOptionValues& choices) const override {
-    const std::string first = lower_case(providers_in(choices)[0]);
+  std::string quant_target(const BackendOptionValues& flags) const override {
+    const std::string first = lower_case(providers_in(flags)[0]);
     return first.find("tensorrt") != std::string::npos ? "tensorrt" : first.starts_with("qnn") ? "qnn" : name;
   }
 
   Result<void> probe(Target& target, const EngineRequest& /*request*/) const override {
-    const bool is_on_cpu = lower_case(providers_in(target.choices)[0]).starts_with("cpu");
-    if (is_on_cpu && providers_in(target.choices).size() > 1)
+    const bool is_on_cpu = lower_case(providers_in(target.flags)[0]).starts_with("cpu");
+    if (is_on_cpu && providers_in(target.flags).size() > 1)
       return invalid("--provider: cpu takes every node, so it can only be the last");
     for (const BackendOption& option : {kPluginOption, kProviderOption}) {
-      if (is_on_cpu && target.choices.has(option.name))
+      if (is_on_cpu && target.flags.has(option.name))
         return invalid("--{} needs a --provider other than cpu", option.name);
     }
-    OnnxInstallation installation = EW_TRY(OnnxInstallation::find(*target.device, target.choices));
-    EW_TRY(installation.choose_providers(providers_in(target.choices)));
+    OnnxInstallation installation = EW_TRY(OnnxInstallation::find(*target.device, target.flags));
+    EW_TRY(installation.choose_providers(providers_in(target.flags)));
     installation.bind_to(target);
-    target.installation = std::move(installation);
+    target.probe_result = std::move(installation);
     return {};
   }
 
   Result<Artifact> compile(const Target& target, Artifact artifact,
                            const CompileRequest& /*request*/) const override {
-    const auto& installation = target.found<OnnxInstallation>();
+    const auto& installation = target.probe_result_as<OnnxInstallation>();
     const std::vector<std::string>& providers = installation.session.providers;
     if (providers[0] == "Tensorrt" && !installation.has_provider_option("trt_engine_cache_path"))
       artifact.notes.emplace_back(
@@ -93,7 +93,7 @@ class OnnxRuntimeBackend : public Backend {
           Access::kShared, [&](const DeviceSession& session) -> Result<std::vector<runner::PlacedNode>> {
             return EW_TRY(OnnxEngine::load(session, installation, artifact))->placement();
           }));
-      const bool may_fall_back = target.choices.has(kFallbackOption.name) || providers.back() == "CPU";
+      const bool may_fall_back = target.flags.has(kFallbackOption.name) || providers.back() == "CPU";
       EW_TRY(record_placement(
           nodes, join(providers), [&](const auto& /*node*/) { return may_fall_back; }, artifact));
     } else if (adds_pairs_in_16_bits(target.device->machine(), installation.session)) {
@@ -110,7 +110,7 @@ class OnnxRuntimeBackend : public Backend {
   Result<std::unique_ptr<Engine>> load(const Target& target, const Artifact& artifact,
                                        const DeviceSession& session) const override {
     return std::unique_ptr<Engine>(
-        EW_TRY(OnnxEngine::load(session, target.found<OnnxInstallation>(), artifact)));
+        EW_TRY(OnnxEngine::load(session, target.probe_result_as<OnnxInstallation>(), artifact)));
   }
 };
 

@@ -27,7 +27,7 @@ constexpr BackendOption kOpenclOptions[] = {
 
 Result<opencl::Options> opencl_options(const BackendOptionValues& given, bool is_remote) {
   opencl::Options options;
-  for (const auto& [name, value] : EW_TRY(given.among(kOpenclOptions)).given)
+  for (const auto& [name, value] : EW_TRY(given.restricted_to(kOpenclOptions)).values)
     EW_TRY(options.set(name, value).within("--{}", name));
   options.library = program_path(options.library, is_remote);
   return options;
@@ -116,30 +116,30 @@ class OpenclBackend : public Backend {
                  .lists_accelerators = true,
                  .discovery_options = {&kOpenclLibraryOption, 1}}) {}
 
-  std::string quant_target(const BackendOptionValues& choices) const override {
-    return reference_backend().quant_target(choices);
+  std::string quant_target(const BackendOptionValues& flags) const override {
+    return reference_backend().quant_target(flags);
   }
 
   Result<void> probe(Target& target, const EngineRequest& /*request*/) const override {
     Device& device = *target.device;
-    const opencl::Options chosen = EW_TRY(opencl_options(target.choices, device.is_remote()));
+    const opencl::Options chosen = EW_TRY(opencl_options(target.flags, device.is_remote()));
     const runner::OpenclDevices found = EW_TRY(ask_dynamic_runner(device, runner::FindOpencl{0, chosen}));
     const opencl::DeviceInfo& gpu = found.all[found.chosen];
     target.tool = gpu.name + (gpu.kind == opencl::DeviceKind::kCpu ? " (OpenCL on a CPU)" : "");
     target.fingerprint = fmt::format("{}, driver {}", gpu.version, gpu.driver);
-    target.installation = Installation{chosen, std::exchange(target.threads, 0)};
+    target.probe_result = Installation{chosen, std::exchange(target.threads, 0)};
     return {};
   }
 
   Result<Artifact> compile(const Target& target, Artifact plan,
                            const CompileRequest& /*request*/) const override {
-    const opencl::Options chosen = EW_TRY(opencl_options(target.choices, false));
+    const opencl::Options chosen = EW_TRY(opencl_options(target.flags, false));
     return partition(std::move(plan), chosen);
   }
 
   Result<std::unique_ptr<Engine>> load(const Target& target, const Artifact& plan,
                                        const DeviceSession& session) const override {
-    const auto& found = target.found<Installation>();
+    const auto& found = target.probe_result_as<Installation>();
     std::unique_ptr<EngineHandle> handle = EW_TRY(EngineHandle::in_dynamic_runner(session));
     runner::LoadOpencl request{0, EW_TRY(store_plan(target, plan, session.link)), found.options};
     request.load.threads = found.cpu_threads;
@@ -149,17 +149,17 @@ class OpenclBackend : public Backend {
   }
 
   Result<std::vector<Description>> accelerators(Device& device,
-                                                const BackendOptionValues& choices) const override {
-    const runner::FindOpencl request{0, EW_TRY(opencl_options(choices, device.is_remote()))};
+                                                const BackendOptionValues& flags) const override {
+    const runner::FindOpencl request{0, EW_TRY(opencl_options(flags, device.is_remote()))};
     const runner::OpenclDevices found = EW_TRY(ask_dynamic_runner(device, request));
     std::vector<Description> gpus;
     while (gpus.size() < found.all.size()) gpus.push_back(describe_gpu(found.all[gpus.size()], gpus.size()));
     return gpus;
   }
 
-  Result<std::vector<Path>> fetch_caches(Device& device, const BackendOptionValues& choices,
+  Result<std::vector<Path>> fetch_caches(Device& device, const BackendOptionValues& flags,
                                          const Path& folder) const override {
-    const runner::FetchOpenclCaches request{0, EW_TRY(opencl_options(choices, device.is_remote())).library};
+    const runner::FetchOpenclCaches request{0, EW_TRY(opencl_options(flags, device.is_remote())).library};
     std::vector<Path> paths;
     for (const auto& [file, bytes] :
          EW_TRY(ask_dynamic_runner(device, request, runner::kMaxFetchedBytes)).files)

@@ -94,8 +94,8 @@ class NetRunEngine : public ToolEngine {
 
 }  // namespace
 
-Result<NetRun> NetRun::find(Device& device, const BackendOptionValues& choices) {
-  const std::string path = choices.text("qnn-net-run");
+Result<NetRun> NetRun::find(Device& device, const BackendOptionValues& flags) {
+  const std::string path = flags.text("qnn-net-run");
   NetRun found{{path.empty() ? "/data/local/tmp/qnn-net-run" : program_path(path, device.is_remote()),
                 "push it there with the SDK's libraries, or name it with --qnn-net-run",
                 device.step_limit()}};
@@ -112,8 +112,8 @@ Result<NetRun> NetRun::find(Device& device, const BackendOptionValues& choices) 
   }
   found.version = run.log.substr(at + 2, run.log.find_first_of(" \r\n", at + 2) - at - 2).substr(0, 60);
   found.tool.success_marker = "Finished Executing Graphs";
-  found.performance_mode = choices.text("qnn-performance", "burst");
-  found.shares_buffers = choices.has("qnn-shared-buffers");
+  found.performance_mode = flags.text("qnn-performance", "burst");
+  found.shares_buffers = flags.has("qnn-shared-buffers");
   return found;
 }
 

@@ -12,7 +12,7 @@ struct NetRun {
   bool shares_buffers = false;
 
   // The SDK's libraries and qnn-profile-viewer lie beside the program.
-  static Result<NetRun> find(Device& device, const BackendOptionValues& choices);
+  static Result<NetRun> find(Device& device, const BackendOptionValues& flags);
 
   Result<std::unique_ptr<Engine>> load(const Artifact& artifact, const FileBytes& context,
                                        Connection& link) const;

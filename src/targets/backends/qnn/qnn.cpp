@@ -45,15 +45,15 @@ Result<std::string> soc_number(const std::string& name) {
 
 // The plugin has no way to decline a node by its name, but it declines any whose shapes it cannot know.
 // This hides the shapes of the nodes that must stay on the CPU, and returns their names.
-Result<std::set<std::string>> keep_off_the_htp(const BackendOptionValues& choices, Artifact& artifact) {
-  if (!choices.has("keep-on-cpu") && !choices.has("keep-on-cpu-types")) return std::set<std::string>();
+Result<std::set<std::string>> keep_off_the_htp(const BackendOptionValues& flags, Artifact& artifact) {
+  if (!flags.has("keep-on-cpu") && !flags.has("keep-on-cpu-types")) return std::set<std::string>();
   const Model model = EW_TRY(model_in(artifact));
   const ModelInfo info = EW_TRY(read_model_info(model));
   std::vector<const ModelInfo::Node*> cpu_nodes;
   std::set<std::string> names;
   for (const bool by_type : {false, true}) {
     const char* flag = by_type ? "keep-on-cpu-types" : "keep-on-cpu";
-    for (const std::string& pattern : choices.all(flag)) {
+    for (const std::string& pattern : flags.all(flag)) {
       const size_t before = cpu_nodes.size();
       for (const ModelInfo::Node& node : info.nodes) {
         const std::string& word = by_type ? node.op : node.name;
@@ -84,10 +84,10 @@ struct QnnInstallation {
   std::optional<NetRun> net_run;
 };
 
-Result<OnnxInstallation> find_qnn_plugin(Device& device, const BackendOptionValues& choices) {
-  const std::string soc = choices.has("qnn-soc") ? EW_TRY(soc_number(choices.text("qnn-soc"))) : "";
+Result<OnnxInstallation> find_qnn_plugin(Device& device, const BackendOptionValues& flags) {
+  const std::string soc = flags.has("qnn-soc") ? EW_TRY(soc_number(flags.text("qnn-soc"))) : "";
   OnnxInstallation plugin =
-      EW_TRY(OnnxInstallation::find(device, choices, "onnxruntime_qnn", "libonnxruntime_providers_qnn.so"));
+      EW_TRY(OnnxInstallation::find(device, flags, "onnxruntime_qnn", "libonnxruntime_providers_qnn.so"));
   if (!plugin.choose_providers({"QNN"}).ok())
     return device_failure("ONNX Runtime {} ({}) has no QNN plugin beside it", plugin.library.version,
                           plugin.library.path)
@@ -98,20 +98,20 @@ Result<OnnxInstallation> find_qnn_plugin(Device& device, const BackendOptionValu
         {{"backend_path", Path(plugin.library.plugin).replace_filename("libQnnHtp.so")}});
   // Otherwise the inputs' and outputs' Q/DQ nodes would run on the CPU.
   plugin.add_provider_options({{"offload_graph_io_quantization", "0"},
-                               {"htp_performance_mode", choices.text("qnn-performance", "burst")}});
+                               {"htp_performance_mode", flags.text("qnn-performance", "burst")}});
   if (!soc.empty()) plugin.add_provider_options({{"soc_model", soc}});
   return plugin;
 }
 
 Result<void> probe_net_run(Target& target) {
-  const BackendOptionValues& choices = target.choices;
-  NetRun net_run = EW_TRY(NetRun::find(*target.device, choices));
+  const BackendOptionValues& flags = target.flags;
+  NetRun net_run = EW_TRY(NetRun::find(*target.device, flags));
   OnnxInstallation plugin = EW_TRY(
-      find_qnn_plugin(*EW_TRY(open_local_device()), choices).within("this machine, which compiles for it"));
+      find_qnn_plugin(*EW_TRY(open_local_device()), flags).within("this machine, which compiles for it"));
   target.tool = "qnn-net-run " + net_run.version;
   target.fingerprint = fmt::format("{} {}", plugin.library.path, plugin.library.fingerprint);
   target.use_runtime_default_threads();
-  target.installation = QnnInstallation{std::move(plugin), std::move(net_run)};
+  target.probe_result = QnnInstallation{std::move(plugin), std::move(net_run)};
   return {};
 }
 
@@ -125,36 +125,36 @@ class QnnBackend : public Backend {
 
   Result<void> probe(Target& target, const EngineRequest& request) const override {
     Device& device = *target.device;
-    const BackendOptionValues& choices = target.choices;
-    if (choices.has("qnn-net-run") || (device.is_over_adb() && !choices.has(kLibraryOption.name)))
+    const BackendOptionValues& flags = target.flags;
+    if (flags.has("qnn-net-run") || (device.is_over_adb() && !flags.has(kLibraryOption.name)))
       return probe_net_run(target);
-    OnnxInstallation plugin = EW_TRY(find_qnn_plugin(device, choices));
+    OnnxInstallation plugin = EW_TRY(find_qnn_plugin(device, flags));
     plugin.bind_to(target);
-    if (target.is_emulated && request.compile_only && !choices.has("qnn-soc"))
+    if (target.is_emulated && request.compile_only && !flags.has("qnn-soc"))
       return invalid("it has no HTP to compile for").hint("name the SoC with --qnn-soc");
-    if (target.is_emulated && !request.compile_only && choices.has("qnn-shared-buffers"))
+    if (target.is_emulated && !request.compile_only && flags.has("qnn-shared-buffers"))
       return device_failure("QNN's emulator has no shared memory").hint("leave out --qnn-shared-buffers");
-    target.installation = QnnInstallation{std::move(plugin), std::nullopt};
+    target.probe_result = QnnInstallation{std::move(plugin), std::nullopt};
     return {};
   }
 
   Result<Artifact> compile(const Target& target, Artifact artifact,
                            const CompileRequest& request) const override {
-    const auto& found = target.found<QnnInstallation>();
+    const auto& found = target.probe_result_as<QnnInstallation>();
     EW_TRY(artifact.check_outputs_fixed());
-    if (found.net_run && !target.choices.has("qnn-soc"))
+    if (found.net_run && !target.flags.has("qnn-soc"))
       return invalid("a context binary for qnn-net-run is compiled here, for one SoC")
           .hint("name it with --qnn-soc");
     artifact.is_fp16 = true;
     if (!operator_types(EW_TRY(model_in(artifact))).contains("QuantizeLinear"))
       artifact.notes.emplace_back(
-          target.is_emulated && !target.choices.has("qnn-soc")
+          target.is_emulated && !target.flags.has("qnn-soc")
               ? "an HTP computes floats in 16 bits, which the x86 emulator does only with --qnn-soc"
               : "the HTP computes floats in 16 bits");
-    const std::set<std::string> cpu_nodes = EW_TRY(keep_off_the_htp(target.choices, artifact));
+    const std::set<std::string> cpu_nodes = EW_TRY(keep_off_the_htp(target.flags, artifact));
     const std::shared_ptr<Device> compiler = found.net_run ? EW_TRY(open_local_device()) : target.device;
     artifact = EW_TRY(compiler->with_session(Access::kShared, [&](const DeviceSession& session) {
-      return compile_context(session, found.plugin, artifact, cpu_nodes, target.choices);
+      return compile_context(session, found.plugin, artifact, cpu_nodes, target.flags);
     }));
     if (const std::optional<CompiledContext> context = compiled_context(EW_TRY(model_in(artifact)))) {
       request.log("compiled by QNN " + context->sdk_version);
@@ -170,11 +170,11 @@ class QnnBackend : public Backend {
 
   Result<std::unique_ptr<Engine>> load(const Target& target, const Artifact& artifact,
                                        const DeviceSession& session) const override {
-    const auto& found = target.found<QnnInstallation>();
+    const auto& found = target.probe_result_as<QnnInstallation>();
     if (found.net_run)
       return found.net_run->load(artifact, artifact.sidecars.at(kContextBinary), session.link);
     OnnxInstallation plugin = found.plugin;
-    if (target.choices.has("qnn-shared-buffers")) {
+    if (target.flags.has("qnn-shared-buffers")) {
       plugin.add_provider_options({{"enable_htp_shared_memory_allocator", "1"}});
       plugin.session.allocator = "QnnHtpShared";
     }
@@ -188,12 +188,12 @@ class QnnBackend : public Backend {
  private:
   static Result<Artifact> compile_context(const DeviceSession& session, OnnxInstallation plugin,
                                           Artifact artifact, const std::set<std::string>& cpu_nodes,
-                                          const BackendOptionValues& choices) {
+                                          const BackendOptionValues& flags) {
     runner::NamedTexts& config = plugin.session.session_options;
     config.insert(config.end(), {{"ep.context_enable", "1"},
                                  {"ep.context_embed_mode", "1"},
                                  {"ep.context_file_path", "context.onnx"}});
-    if (choices.has("qnn-soc")) plugin.add_provider_options({{"enable_htp_prepare_only", "1"}});
+    if (flags.has("qnn-soc")) plugin.add_provider_options({{"enable_htp_prepare_only", "1"}});
     const std::unique_ptr<OnnxEngine> engine = EW_TRY(OnnxEngine::load(session, plugin, artifact));
     const std::vector<runner::PlacedNode> nodes = EW_TRY(engine->placement());
     for (const runner::PlacedNode& node : nodes) {
@@ -205,7 +205,7 @@ class QnnBackend : public Backend {
           .hint("check --qnn-soc and any --provider-option")
           .with_log(engine->log());
     const auto may_be_on_cpu = [&](const runner::PlacedNode& node) {
-      return choices.has(kFallbackOption.name) || cpu_nodes.contains(node.name) ||
+      return flags.has(kFallbackOption.name) || cpu_nodes.contains(node.name) ||
              (!cpu_nodes.empty() && is_conversion(node));
     };
     EW_TRY(record_placement(nodes, "QNN", may_be_on_cpu, artifact));

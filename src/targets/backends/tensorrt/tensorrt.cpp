@@ -98,13 +98,13 @@ class TrtexecEngine : public ToolEngine {
   Trtexec trtexec_;
 };
 
-Result<Words> user_flags_in(const BackendOptionValues& choices) {
+Result<Words> user_flags_in(const BackendOptionValues& options) {
   constexpr std::string_view kReserved[] = {
       "--onnx",       "--saveEngine", "--loadEngine",     "--loadInputs",     "--skipInference",
       "--iterations", "--duration",   "--exportTimes",    "--exportProfile",  "--noDataTransfers",
       "--infStreams", "--streams",    "--inputIOFormats", "--outputIOFormats"};
   Words flags;
-  for (const std::string& given : choices.all("trtexec-flag")) {
+  for (const std::string& given : options.all("trtexec-flag")) {
     const std::string& flag = flags.emplace_back(given.starts_with("--") ? given : "--" + given);
     if (std::ranges::count(kReserved, flag.substr(0, flag.find('='))) > 0)
       return invalid("--trtexec-flag: {} would change what is run or measured", flag);
@@ -137,13 +137,13 @@ class TensorRtBackend : public Backend {
 
   Result<void> probe(Target& target, const EngineRequest& /*request*/) const override {
     Device& device = *target.device;
-    auto user_flags = EW_TRY(user_flags_in(target.choices));
+    auto user_flags = EW_TRY(user_flags_in(target.flags));
     Trtexec trtexec{
-        .tool = {program_path(target.choices.text("trtexec", "trtexec"), device.is_remote()),
+        .tool = {program_path(target.flags.text("trtexec", "trtexec"), device.is_remote()),
                  "install TensorRT there, or name the program with --trtexec", device.step_limit()},
         .user_flags = std::move(user_flags)};
     runner::Executed run = EW_TRY(trtexec.tool.try_on(device, {"--help"}));
-    if (run.ending == runner::Executed::Ending::kNeverStarted && !target.choices.has("trtexec")) {
+    if (run.ending == runner::Executed::Ending::kNeverStarted && !target.flags.has("trtexec")) {
       trtexec.tool.path = "/usr/src/tensorrt/bin/trtexec";
       run = EW_TRY(trtexec.tool.try_on(device, {"--help"}));
     }
@@ -160,13 +160,13 @@ class TensorRtBackend : public Backend {
         EW_TRY(Tool{.path = "nvidia-smi", .step_seconds = device.step_limit()}.try_on(device, {"-L"}));
     target.fingerprint = Hash::of(bytes_of(gpus.log)).name();
     target.use_runtime_default_threads();
-    target.installation = std::move(trtexec);
+    target.probe_result = std::move(trtexec);
     return {};
   }
 
   Result<Artifact> compile(const Target& target, Artifact artifact,
                            const CompileRequest& request) const override {
-    const auto& trtexec = target.found<Trtexec>();
+    const auto& trtexec = target.probe_result_as<Trtexec>();
     EW_TRY(artifact.check_outputs_fixed());
     const Model model = EW_TRY(model_in(artifact));
     const TensorRtPrecisions precisions =
@@ -189,8 +189,8 @@ class TensorRtBackend : public Backend {
 
   Result<std::unique_ptr<Engine>> load(const Target& target, const Artifact& artifact,
                                        const DeviceSession& session) const override {
-    return ToolEngine::load(std::make_unique<TrtexecEngine>(target.found<Trtexec>(), artifact), session.link,
-                            kEngineName, artifact.file);
+    return ToolEngine::load(std::make_unique<TrtexecEngine>(target.probe_result_as<Trtexec>(), artifact),
+                            session.link, kEngineName, artifact.file);
   }
 
  private:

@@ -16,7 +16,7 @@ struct BackendOption {
 };
 
 struct BackendOptionValues {
-  runner::NamedTexts given;  // in the user's order. A toggle that is on has an empty value
+  runner::NamedTexts values;  // in the user's order. A toggle that is on has an empty value
 
   bool has(std::string_view name) const { return !all(name).empty(); }
   std::vector<std::string> all(std::string_view name) const;
@@ -24,13 +24,13 @@ struct BackendOptionValues {
   // The pairs of a repeated KEY=VALUE option.
   Result<runner::NamedTexts> assignments(std::string_view name) const;
 
-  // The choices that belong to `options`. Refuses a value that its option does not allow.
-  Result<BackendOptionValues> among(std::span<const BackendOption> options) const;
+  // The flags that belong to `options`. Refuses a value that its option does not allow.
+  Result<BackendOptionValues> restricted_to(std::span<const BackendOption> options) const;
   // For a cache key.
   std::string describe() const;
 };
 
 // A relative path starts from the home folder on a remote device, and from the current folder on the host.
-std::string program_path(const std::string& given, bool is_remote);
+std::string program_path(const std::string& values, bool is_remote);
 
 }  // namespace edgewise

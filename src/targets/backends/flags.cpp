@@ -1,15 +1,15 @@
-#include "targets/backends/choices.h"
+#include "targets/backends/flags.h"
 
 #include "base/text.h"
 
 namespace edgewise {
 
 std::vector<std::string> BackendOptionValues::all(std::string_view name) const {
-  std::vector<std::string> values;
-  for (const auto& [option, value] : given) {
-    if (option == name) values.push_back(value);
+  std::vector<std::string> found;
+  for (const auto& [option, value] : values) {
+    if (option == name) found.push_back(value);
   }
-  return values;
+  return found;
 }
 
 std::string BackendOptionValues::text(std::string_view name, std::string_view fallback) const {
@@ -27,21 +27,21 @@ Result<runner::NamedTexts> BackendOptionValues::assignments(std::string_view nam
   return pairs;
 }
 
-Result<BackendOptionValues> BackendOptionValues::among(std::span<const BackendOption> options) const {
+Result<BackendOptionValues> BackendOptionValues::restricted_to(std::span<const BackendOption> options) const {
   BackendOptionValues own;
-  for (const auto& [name, value] : given) {
+  for (const auto& [name, value] : values) {
     const auto option = std::ranges::find(options, name, &BackendOption::name);
     if (option == options.end()) continue;
     const std::vector<std::string_view> choices = split(option->choices, ' ');
     if (!option->choices.empty() && std::ranges::count(choices, value) == 0)
       return invalid("--{}: unknown value '{}'", name, value).hint("choose from: {}", join(choices));
-    own.given.emplace_back(name, value);
+    own.values.emplace_back(name, value);
   }
   return own;
 }
 
 std::string BackendOptionValues::describe() const {
-  return join(given, [](const auto& choice) { return fmt::format("{} {:?}", choice.first, choice.second); });
+  return join(values, [](const auto& flag) { return fmt::format("{} {:?}", flag.first, flag.second); });
 }
 
 std::string program_path(const std::string& given, bool is_remote) {

@@ -10,9 +10,9 @@
 
 namespace edgewise {
 
-using Sentences = std::vector<std::string>;
+using Strings = std::vector<std::string>;
 
-inline void append(Sentences& sentences, const Sentences& more) {
+inline void append(Strings& sentences, const Strings& more) {
   sentences.insert(sentences.end(), more.begin(), more.end());
 }
 

@@ -1,4 +1,4 @@
-"""A sweep's jobs: what is cached, their logs, and what befalls them."""
+"""A sweep's steps: what is cached, their logs, and their failures."""
 
 import json
 import os
