@@ -71,6 +71,9 @@ Result<Invocation> parse_command(const Command& command, Arguments arguments, bo
     return Invocation{.help = parser.help()};
   } catch (const CLI::ExtrasError&) {
     parsed = unexpected_argument(parser.remaining().front(), table);
+  } catch (const CLI::ArgumentMismatch& error) {
+    parsed =
+        invalid("{}: expected one value", split(error.what(), ':')[0]);  // the message starts with the flag
   } catch (const CLI::ParseError& error) {
     parsed = invalid("{}", error.what());
   }

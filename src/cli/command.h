@@ -17,7 +17,7 @@ using Action = std::function<Result<Outcome>(Console& console, const Settings& f
 struct Command {
   std::string_view name, summary, example;
   Action (*declare)(OptionTable& options);
-  bool loads_host = false;  // it loads this machine enough to spoil another process's timing
+  bool loads_host = false;  // the command loads this machine enough to spoil another process's timing
   // Called on a usage error, with the flags that could be read.
   void (*on_usage_error)(const Settings& flags, const Error& error) = nullptr;
 };

@@ -115,7 +115,7 @@ Action validate_command(OptionTable& options) {
                      {"data", "labels", "decoder", "seed"});
   add_validation_options(options, config);
   options.number(
-      {"max-scale-error", "SHARE", "Maximum relative error of an output's scale: 0.01, 0.02 or 0.1"},
+      {"max-scale-error", "FRACTION", "Maximum relative error of an output's scale: 0.01, 0.02 or 0.1"},
       config.thresholds.max_scale_error, 0, 1e6);
   options.number({"max-error", "E", "Maximum absolute error of any element; default: none"},
                  config.thresholds.max_error, 0, 1e30);

@@ -68,10 +68,9 @@ Action report_command(OptionTable& options) {
 
 Action compare_command(OptionTable& options) {
   const auto command = std::make_shared<CompareCommand>();
-  const auto add_tolerance = [&](const char* name, const char* model_or_project, double& percent) {
+  const auto add_tolerance = [&](const char* name, const char* quantity, double& percent) {
     options.number(
-        {name, "PERCENT",
-         fmt::format("A change of {} that does not count (default {})", model_or_project, percent)},
+        {name, "PERCENT", fmt::format("A change of {} that does not count (default {})", quantity, percent)},
         percent, 0, 1e6);
   };
   options.text({"OLD", "", "The earlier results.json, or its folder"}, command->before).required();

@@ -34,6 +34,12 @@ Result<void> parse_value(const Option& option, const std::string& text) {
 
 }  // namespace
 
+std::optional<bool> parse_bool(const std::string& text) {
+  bool is_on = text == "1";
+  if (is_on || text == "0" || YAML::convert<bool>::decode(YAML::Node(text), is_on)) return is_on;
+  return std::nullopt;
+}
+
 const Setting* find_setting(const Settings& settings, std::string_view name) {
   const auto found = std::ranges::find(settings, name, &Setting::name);
   return found == settings.end() ? nullptr : &*found;
@@ -51,10 +57,9 @@ Option& OptionTable::add(Name name, Option::Type type, Option::Parser parse) {
 
 Option& OptionTable::add_toggle(std::string name, std::string help, const std::function<void(bool)>& store) {
   const auto parse = [store](const std::string& text) -> Result<void> {
-    bool is_on = text == "1";
-    if (!is_on && text != "0" && !YAML::convert<bool>::decode(YAML::Node(text), is_on))
-      return unexpected_value("true or false", text);
-    store(is_on);
+    const std::optional<bool> is_on = parse_bool(text);
+    if (!is_on) return unexpected_value("true or false", text);
+    store(*is_on);
     return {};
   };
   return add({std::move(name), "", std::move(help)}, Option::Type::kToggle, parse);

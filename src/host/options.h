@@ -143,6 +143,9 @@ class OptionTable {
   Option::Scope scope_ = Option::Scope::kModel;
 };
 
+// 1, 0, or a YAML boolean such as true or off.
+std::optional<bool> parse_bool(const std::string& text);
+
 template <class Number>
 std::optional<std::vector<Number>> parse_numbers(std::string_view text, char separator) {
   std::vector<Number> numbers;

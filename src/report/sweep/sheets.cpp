@@ -12,10 +12,10 @@ std::vector<Sheet> report_sheets(const SweepResults& sweep) {
   Sheet variants, metrics = sheet_of_parts("metrics", {"metric", "value"}),
                   layers = sheet_of_parts("layers", {"layer", "op", "ms", "sqnr_db"}),
                   classes = sheet_of_parts("classes", {"id", "class", "support", "recall_or_ap"}),
-                  protocol{"method", {"model", "fact", "value"}};
+                  method{"method", {"model", "fact", "value"}};
   for (const ModelResults& model : sweep.models) {
     for (const auto& [title, value] : provenance_of(sweep, model))
-      protocol.rows.push_back({model.name, title, value});
+      method.rows.push_back({model.name, title, value});
   }
   for (const DeviceResults& group : sweep.by_device()) {
     for (const VariantResult& row : group.rows) {
@@ -34,7 +34,7 @@ std::vector<Sheet> report_sheets(const SweepResults& sweep) {
         add(classes, {id, score.name, score.support, score.value});
     }
   }
-  return {variants, metrics, layers, classes, protocol};
+  return {variants, metrics, layers, classes, method};
 }
 
 }  // namespace edgewise

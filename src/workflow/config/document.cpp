@@ -8,6 +8,7 @@
 #include "base/environment.h"
 #include "base/text.h"
 #include "compiler/formats/sources/download.h"
+#include "host/options.h"
 #include "host/yaml_file.h"
 
 namespace edgewise::project {
@@ -80,15 +81,14 @@ Result<std::vector<std::string>> Document::texts_of(const Entry& entry) const {
   return texts;
 }
 
-Result<std::string> Document::accepts_yaml_list(const Entry& entry) const {
+Result<std::string> Document::joined_text(const Entry& entry) const {
   const std::vector<std::string> texts = EW_TRY(texts_of(entry));
   return fmt::to_string(fmt::join(texts, ","));
 }
 
 Result<bool> Document::toggle_of(const Entry& entry) const {
   const std::string text = EW_TRY(text_of(entry));
-  if (bool is_on = text == "1"; is_on || text == "0" || YAML::convert<bool>::decode(entry.value, is_on))
-    return is_on;
+  if (const std::optional<bool> is_on = parse_bool(text)) return *is_on;
   return locate(entry.value, invalid("'{}' takes true or false, not '{}'", entry.key, text));
 }
 

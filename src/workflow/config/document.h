@@ -31,7 +31,7 @@ class Document {
   Result<std::vector<Entry>> items_of(const Entry& entry) const;
   Result<std::vector<std::string>> texts_of(const Entry& entry) const;
   // The same, with commas between them.
-  Result<std::string> accepts_yaml_list(const Entry& entry) const;
+  Result<std::string> joined_text(const Entry& entry) const;
   Result<bool> toggle_of(const Entry& entry) const;
   Result<std::string> checksum_of(const Entry& entry) const;
   // For a key that will name a model's files.

@@ -137,7 +137,7 @@ class MaceReader {
   Result<std::vector<Shape>> read_shapes(const Entry& entry) const {
     std::vector<Shape> shapes;
     for (const Entry& item : EW_TRY(document_.items_of(entry))) {
-      const std::string text = EW_TRY(document_.accepts_yaml_list(item));
+      const std::string text = EW_TRY(document_.joined_text(item));
       Shape& shape = shapes.emplace_back();
       for (const std::string_view size : split(text, ','))
         shape.push_back(parse_number<int64_t>(size).value_or(-1));

@@ -173,7 +173,7 @@ class ProjectReader {
   }
 
   Result<std::string> joined_value(const Entry& entry) const {
-    const std::string text = EW_TRY(document_.accepts_yaml_list(entry));
+    const std::string text = EW_TRY(document_.joined_text(entry));
     return text.ends_with(".npy") ? document_.resolve(text) : text;
   }
 

@@ -11,10 +11,10 @@ namespace edgewise::project {
 inline constexpr int kFormat = 1;
 inline constexpr std::string_view kDefaultName = "edgewise.yaml";
 
-// Where a key stands. One at the top holds for all models and devices.
+// Where a key is in the file. A key at the top applies to all models and devices.
 enum class Level { kTop, kModel, kDevice };
 
-// The sweep's options that are keys there.
+// The sweep's options that may be keys at that level.
 std::vector<const Option*> options_at(Level level);
 
 struct Project {
@@ -37,7 +37,7 @@ struct Project {
   std::optional<Error> no_devices_error;  // set where having no device does not mean this machine
   std::vector<std::string> notes;
 
-  // Checks every key and value. `mace_devices` is MACE's file of ssh boards, or empty.
+  // Checks every key and value. `mace_devices` is MACE's file of ssh devices, or empty.
   static Result<Project> read(const Path& file, const Path& mace_devices = {});
   // The project in the current folder, whose devices and runners single commands may name. Without such a
   // file it is empty.

@@ -68,6 +68,8 @@ def test_sweep_shows_its_common_flags_first(edgewise):
         ("quantize model.onnx -o new.onnx --recipe fp16 --target tpu", "tensorrt, qnn"),
         ("quantize model.onnx -o new --recipe fp16 --calib colours --save-calib ./new", "name one file"),
         ("sweep model.onnx --data colours --preprocess unit --keep 101%", "not a fraction"),
+        ("sweep model.onnx --limit 1 --limit 2", "--limit: expected one value"),
+        ("eval model.onnx --data colours --limit", "--limit: expected one value"),
         ("sweep model.onnx --data colours --label-in-name middle", "choose from: first, last"),
         ("sweep model.onnx --data colours --preprocess unit --block 48", "16, 32, 64 or 128"),
         ("eval --data colours", "MODEL is required"),
