@@ -259,7 +259,10 @@ def test_the_seed_draws_the_validation_samples_as_it_does_for_validate(edgewise)
     found = []
     for seed in (0, 1):
         data = ("--data", FASHION, "--preprocess", "unit", "--seed", seed)
-        row = rows(edgewise.json("sweep", DEMO, *data, "--recipes", "fp16", "--only", "validate"))["fp16"]
+        unlabelled = ("--no-labels", "--task", "classification")  # `validate` does not stratify by label
+        row = rows(edgewise.json("sweep", DEMO, *data, *unlabelled, "--recipes=fp16", "--only=validate"))[
+            "fp16"
+        ]
         alone = edgewise.json("validate", row["model"], "--against", DEMO, *data)
         found.append(row["validation"]["outputs"][0]["sqnr_db"])
         assert found[-1] == pytest.approx(alone["outputs"][0]["sqnr_db"], abs=1e-3)

@@ -238,7 +238,7 @@ Result<std::unique_ptr<Task>> bind_detector(const std::vector<Port>& outputs, co
 void add_detection_options(OptionTable& table, TaskOptions& options) {
   DecoderOptions& decoder = options.decoder;
   table.group("Detection (the decoder sets defaults for these and for the preprocessing)");
-  table.text({"decoder", "NAME", "For a detector: " + join(decoder_names())}, decoder.name)
+  table.text({"decoder", "NAME", "Detectors: " + join(decoder_names())}, decoder.name)
       .with_choices(decoder_names())
       .or_other();
   table.number({"score-threshold", "S", "Keep boxes that score above S"}, decoder.score_threshold, 0, 1);
