@@ -73,7 +73,7 @@ std::vector<Submission> shards_to_score(std::span<const RemoteTask::Scored> plan
                                         const Samples& samples);
 
 inline Hash chunk_key(const RemoteTask::Scored& plan, int64_t chunk) {
-  return CacheKey("chunk").add("job", plan.evaluation).add("chunk", "{}", chunk).key();
+  return CacheKey("chunk").add("evaluation", plan.evaluation).add("chunk", "{}", chunk).key();
 }
 std::optional<ChunkPredictions> scored_on_cluster(const StepCache& cache, const RemoteTask::Scored& plan,
                                                   int64_t chunk);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "compiler/formats/sources/download.h"
 #include "host/options.h"
+#include "host/url.h"
 #include "host/yaml_file.h"
 
 namespace edgewise::project {

@@ -6,6 +6,7 @@
 #include "base/spelling.h"
 #include "base/text.h"
 #include "compiler/formats/sources/download.h"
+#include "host/url.h"
 #include "host/yaml_file.h"
 #include "targets/backends/backend.h"
 #include "workflow/config/document.h"
@@ -18,7 +19,7 @@ using Texts = std::vector<std::string>;
 constexpr std::pair<std::string_view, std::string_view> kIgnoredMaceKeys[] = {
     {"library_name, embed_model_data, model_graph_format, model_data_format, obfuscate, output_aliases",
      "`edgewise package` makes the library, from the sweep's results"},
-    {"vlog_level", "each job has a log"},
+    {"vlog_level", "each step has a log"},
     {"platform, input_data_types, output_data_types, output_data_formats", "the model's file says it"},
     {"winograd, fast_conv, graph_optimize_options", "the engine chooses its methods"},
     {"opencl_queue_window_size, dsp_mode, nnlib_graph_mode", "they tune MACE's own runtimes"},

@@ -8,6 +8,7 @@
 #include "host/file_names.h"
 #include "host/text_file.h"
 #include "host/url.h"
+#include "host/yaml_file.h"
 #include "targets/devices/address.h"
 #include "workflow/config/document.h"
 #include "workflow/config/option_groups.h"

@@ -1,5 +1,7 @@
 #include "workflow/steps/declared_ports.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "engine/ops/movement.h"
 #include "engine/runtime/session.h"
