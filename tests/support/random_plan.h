@@ -33,9 +33,12 @@ struct PlanBuilder {
     std::vector<Tensor> operands;
     operands.reserve(inputs.size());
     for (const TensorId id : inputs) operands.push_back(values[id]);
-    plan.steps.push_back({"", op, inputs, {static_cast<TensorId>(values.size())}});
-    plan.tensors.push_back({values.emplace_back(must(evaluate(op, operands))[0]).type()});
-    return values.size() - 1;
+    Plan::Step& step = plan.steps.emplace_back(Plan::Step{"", op, inputs});
+    for (const Tensor& result : must(evaluate(op, operands))) {
+      step.outputs.push_back(values.size());
+      plan.tensors.push_back({values.emplace_back(result).type()});
+    }
+    return step.outputs[0];
   }
   Shape shape(TensorId id) const { return values[id].shape(); }
 };

@@ -6,6 +6,8 @@
 #include "base/file.h"
 #include "compiler/emit/fp16.h"
 #include "compiler/graph/passes.h"
+#include "compiler/graph/stored_weights.h"
+#include "engine/ops/all.h"
 #include "engine/ops/convolution.h"
 #include "engine/ops/elementwise.h"
 
@@ -23,8 +25,8 @@ int64_t count_quantized_layers(const Graph& graph) {
   std::vector<bool> is_dequantized(graph.value_count());
   int64_t count = 0;
   for (const Node& node : graph.nodes()) {
-    count += node.op.is<ops::QuantizedConv>() ||
-             (node.op.is<ops::Conv>() && is_dequantized[node.inputs[ops::Conv::kWeights]]);
+    count += node.op.is<ops::QuantizedConv>() || (node.op.is<ops::Conv, ops::ConvTranspose>() &&
+                                                  is_dequantized[node.inputs[ops::Conv::kWeights]]);
     is_dequantized[node.outputs[0]] =
         node.op.is<ops::Dequantize>() || (node.inputs.size() == 1 && is_dequantized[node.inputs[0]]);
   }
@@ -41,6 +43,31 @@ std::vector<std::string> notes_on(const Graph& model, const Graph& compiled) {
         fmt::format("{} of {} layers with quantized weights run in float32", in_float, quantized));
   }
   return notes;
+}
+
+// The constant that a StoredWeights node gives.
+Plan::Value widened(const Graph& graph, const Node& node) {
+  const auto part = [&](size_t index) { return *graph.constant(node.inputs[index]); };
+  const TensorType& type = graph.type(node.outputs[0]);
+  Plan::Value value{type, Tensor(type),
+                    NarrowStorage::in_blocks(part(0), part(1), part(2), node.op.as<StoredWeights>()->block)};
+  value.storage->widen_into(*value.constant);
+  return value;
+}
+
+// Steps pack these weights at load, so widening them first costs no lasting memory.
+void narrow_weights(Plan& plan) {
+  constexpr int64_t kWeightsWorthNarrowing = 256;
+  for (const Plan::Step& step : plan.steps) {
+    const size_t end = step.op.is<ops::Recurrent>()                                             ? 3
+                       : step.op.is<ops::ConvTranspose, ops::QuantizedConv, ops::ScaledDense>() ? 2
+                                                                                                : 1;
+    for (size_t i = 1; i < end; ++i) {
+      Plan::Value& weights = plan.tensors[step.inputs[i]];
+      if (weights.constant && !weights.storage && weights.type.elements() >= kWeightsWorthNarrowing)
+        weights.storage = NarrowStorage::of(*weights.constant);
+    }
+  }
 }
 
 // The graph has no dead nodes, but may hold constants that nothing reads.
@@ -66,6 +93,11 @@ TracedPlan to_plan(const Graph& graph) {
   };
   for (const NamedValue& input : graph.inputs()) plan.inputs.push_back({input.name, id_of(input.value)});
   for (const Node& node : graph.nodes()) {
+    if (node.op.is<StoredWeights>()) {
+      const TensorId id = id_of(node.outputs[0]);
+      plan.tensors[id] = widened(graph, node);
+      continue;
+    }
     Plan::Step& step = plan.steps.emplace_back(Plan::Step{node.name, node.op});
     for (const ValueId input : node.inputs) step.inputs.push_back(id_of(input));
     for (const ValueId output : node.outputs) step.outputs.push_back(id_of(output));
@@ -76,11 +108,14 @@ TracedPlan to_plan(const Graph& graph) {
 
 Result<TracedPlan> lower(const Graph& model, const CompileOptions& options) {
   Graph graph = EW_TRY(widen_fp16(model));
+  if (std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.op.is<StoredWeights>(); }))
+    graph = EW_TRY(lower_stored_weights(std::move(graph)));
   if (options.rewrite) graph = EW_TRY(specialize(EW_TRY(simplify(std::move(graph)))));
   graph = EW_TRY(to_channels_last(graph));
   graph = EW_TRY(options.rewrite ? fuse(std::move(graph)) : dequantize_constants(std::move(graph)));
   if (options.rewrite) graph = EW_TRY(store_weights_as_fp16(graph));
   TracedPlan traced = to_plan(graph);
+  narrow_weights(traced.plan);
   traced.plan.notes = notes_on(model, graph);
   const std::vector<bool> is_fp16 = find_fp16_tensors(model, traced);
   unmark_fused_with_float32(traced, is_fp16);

@@ -15,13 +15,13 @@ Op marked_if_fp16(const Graph& graph, const Node& node) {
   return conv;
 }
 
+}  // namespace
+
 bool fits_fp16(const Tensor& tensor) {
   if (tensor.dtype() != DType::kFloat32) return false;
   const std::span<const float> values = tensor.values<float>();
   return std::ranges::all_of(values, [](float x) { return static_cast<float>(Half(x)) == x; });
 }
-
-}  // namespace
 
 // Values keep their own type until a node reads them, so an explicit Cast to float16 still rounds.
 Result<Graph> widen_fp16(const Graph& graph) {

@@ -120,7 +120,7 @@ std::optional<Op> following_first_input(const Op& op, const TensorTypes& inputs,
   if (const auto* normalize = op.as<ops::Normalize>();
       normalize && normalize->groups > 0 && order == channels_last_order(order.size()))
     return turned_channels_last<ops::Normalize>(op);
-  if (op.is<ops::Lookup>()) return op;
+  if (op.is<ops::Lookup, ops::DynamicQuantize>()) return op;
   return std::nullopt;
 }
 
@@ -224,7 +224,8 @@ class LayoutPass {
     for (const ValueId input : node.inputs) {
       inputs.push_back(EW_TRY(inputs.size() < followers ? in_order(input, order) : in_own_order(input)));
     }
-    for (const ValueId output : node.outputs) orders_[output] = order;
+    for (const ValueId output : node.outputs)
+      orders_[output] = graph_.type(output).rank() > 0 ? order : Axes();
     return copier_.replace(node, op, inputs);
   }
 

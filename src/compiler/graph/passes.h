@@ -11,6 +11,9 @@ namespace edgewise {
 // Converts fp16 arithmetic to float32. Constant convolution weights stay fp16, and their layers are marked.
 Result<Graph> widen_fp16(const Graph& graph);
 
+// Whether the tensor is float32, and float16 holds each of its elements exactly.
+bool fits_fp16(const Tensor& tensor);
+
 // Stores convolution weights as float16 where that changes none of them.
 Result<Graph> store_weights_as_fp16(const Graph& graph);
 
@@ -29,6 +32,9 @@ Result<Graph> to_channels_last(const Graph& graph);
 // Fusions that ONNX cannot express, on an NHWC graph: QDQ patterns become integer operators, residual
 // additions join their layers, and channel shuffles lose their transposition.
 Result<Graph> fuse(Graph graph);
+
+// Turns a recipe's StoredWeights into the operators that an imported file would have.
+Result<Graph> lower_stored_weights(Graph graph);
 
 // Folds Dequantize on constant weights.
 Result<Graph> dequantize_constants(Graph graph);

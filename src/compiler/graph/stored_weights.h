@@ -4,15 +4,17 @@
 
 namespace edgewise {
 
-// How an ONNX file stores values that a graph holds as bytes.
+// How a file stores values that a graph holds as bytes, or as float16.
 enum class Packing { kPlain, kFourBits, kFloat8 };
 
-// Dequantizes constant int4 or float8 weights. Recipes make this operator for the ONNX writer, and no plan
-// holds it. Scales are per-tensor, [outputs, 1] for per-channel, or [outputs, blocks] with one for each
-// `block` of an output's weights.
+// Widens constant weights, which constant folding leaves alone so that a file can store them narrow. No plan
+// holds this operator. The inputs are float16 weights, or else quantized values, scales and zero points.
+// Scales are per-tensor, [outputs, 1] for per-channel, or [outputs, blocks] with one for each `block` of an
+// output's weights.
 struct StoredWeights {
   static constexpr std::string_view kName = "StoredWeights";
-  static constexpr Arity kInputs{3, 3};
+  static constexpr Arity kInputs{1, 3};
+
   Packing packing = Packing::kPlain;
   int64_t block = 0;
 

@@ -18,7 +18,8 @@ endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_kernel_file(x86/avx2.cpp)  # Highway sets the target of each function
-  add_kernel_file(x86/avx512.cpp)
+  # With 32 registers, GCC's early scheduling can interleave the long dependency chains of an epilogue.
+  add_kernel_file(x86/avx512.cpp "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>" "$<$<CXX_COMPILER_ID:GNU>:-fsched-pressure>")
   add_kernel_file(x86/avx2_gemm.cpp -mavx2 -mfma)
   add_kernel_file(x86/avx_vnni_gemm.cpp -mavx2 -mfma -mavxvnni)
   # GCC 12 takes the deliberately undefined vectors in its own AVX-512 header for mistakes.

@@ -13,6 +13,7 @@
 #include "base/cpu.h"
 #include "engine/kernels/gemm.h"
 #include "engine/ops/elementwise.h"
+#include "engine/ops/epilogue.h"
 #include "engine/ops/quantization.h"
 
 namespace edgewise::kernels {
@@ -104,7 +105,7 @@ struct PoolRun {
 };
 
 // Requantizes `rows` x `columns` sums as ops::QuantizedConv describes, bit-exactly. Either `output` or
-// `real_output` is set, and optionally the residual of the same type, which must not overlap it.
+// `real_output` is set, and optionally a residual, which must not overlap it.
 template <class Sum>
 struct Requantization {
   const Sum* sums;
@@ -119,6 +120,10 @@ struct Requantization {
   const float* real_residual = nullptr;
   int64_t residual_stride = 0;
   ops::QuantizedAdd add;
+  // Null without an epilogue. Its arrays are read through the next two, which start at the first column.
+  const ops::Epilogue* epilogue = nullptr;
+  const float* multipliers = nullptr;
+  const float* residual_scales = nullptr;
 };
 
 // y = a[0], b[0], a[1], b[1] and so on, with `count` elements of each.
@@ -201,7 +206,11 @@ struct Kernels {
   float (*copy_with_max_abs)(const Block<float, float>& block);
   void (*to_half)(const float* x, Half* y, int64_t count);
   void (*from_half)(const Half* x, float* y, int64_t count);
+  // The least range that holds the values and zero. Both ends are NaN if any value is.
+  ops::Clamp (*range_with_zero)(const float* x, int64_t count);
   void (*quantize)(const float* x, uint8_t* q, int64_t count, float scale, const ops::Rounding& rounding);
+  // round(x * factor), saturated to non-negative int16.
+  void (*quantize_i16)(const Block<float, int16_t>& block, float factor);
   void (*dequantize)(const uint8_t* q, float* x, int64_t count, float scale, int32_t zero_point);
   void (*subtract_zero_i16)(const Block<uint8_t, int16_t>& quantized, int32_t zero_point);
   void (*subtract_zero_f32)(const Block<uint8_t, float>& quantized, int32_t zero_point);
@@ -215,11 +224,14 @@ struct Kernels {
   void (*pick_columns)(const Block<float, float>& block, int64_t width, const int32_t* picks);
   Interleavers<uint8_t> interleave_8;
   Interleavers<uint32_t> interleave_32;
-  // In the next three, the output may be an input.
+  // In the next four, the output may be an input.
   void (*lookup)(const uint8_t* table, const uint8_t* x, uint8_t* y, int64_t count);
   void (*add_u8)(const ops::QuantizedAdd& op, const uint8_t* a, const uint8_t* b, uint8_t* y, int64_t count);
   void (*multiply_u8)(const ops::QuantizedMul& op, const uint8_t* a, const uint8_t* b, uint8_t* y,
                       int64_t count);
+  // `b_step` is 1, or 0 to repeat one value.
+  void (*gate_u8)(const ops::QuantizedMul& op, const uint8_t* a, const float* b, int64_t b_step, uint8_t* y,
+                  int64_t count);
   void (*requantize_i32)(const Requantization<int32_t>& block);
   void (*requantize_f32)(const Requantization<float>& block);  // for integer-valued sums
 };

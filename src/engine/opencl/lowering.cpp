@@ -3,6 +3,23 @@
 #include "engine/opencl/steps/step.h"
 
 namespace edgewise::opencl {
+namespace {
+
+// The scales of dynamic quantization, and what is computed from them alone. They would underflow in fp16.
+std::vector<bool> find_computed_scales(const Plan& plan) {
+  std::vector<bool> is_scale(plan.tensors.size());
+  for (const Plan::Step& step : plan.steps) {
+    if (step.op.is<ops::DynamicQuantize>()) {
+      is_scale[step.outputs[1]] = is_scale[step.outputs[2]] = true;
+      continue;
+    }
+    is_scale[step.outputs[0]] = std::ranges::all_of(
+        step.inputs, [&](TensorId id) { return is_scale[id] || plan.tensors[id].constant; });
+  }
+  return is_scale;
+}
+
+}  // namespace
 
 LoweredPlan::LoweredPlan(const Plan& plan, const std::vector<bool>& on_cpu, const DeviceInfo& device,
                          const Options& options)
@@ -13,7 +30,8 @@ LoweredPlan::LoweredPlan(const Plan& plan, const std::vector<bool>& on_cpu, cons
       views_(runtime::find_views(plan, on_cpu)) {
   const std::vector<bool> is_fp16 = find_fp16_owners();
   for (TensorId id = 0; id < plan.tensors.size(); ++id) {
-    const auto& [type, constant] = plan.tensors[id];
+    const TensorType& type = plan.tensors[id].type;
+    const std::optional<Tensor>& constant = plan.tensors[id].constant;
     const bool is_narrowed = is_fp16[id] && type.dtype == DType::kFloat32;
     owners_.push_back(constant ? Operand::constant(*constant)
                                : Operand::dense({is_narrowed ? DType::kFloat16 : type.dtype, type.shape}));
@@ -28,6 +46,7 @@ std::vector<bool> LoweredPlan::find_fp16_owners() const {
     if (conv && conv->in_halves && options_.precision == Precision::kAuto)
       may_be[step.inputs[0]] = may_be[step.outputs[0]] = true;
   }
+  const std::vector<bool> is_scale = find_computed_scales(plan_);
   std::vector<bool> is_fp16(plan_.tensors.size(), true);
   const auto keep_wide = [&](TensorId id) { is_fp16[views_.tensors[id].owner] = false; };
   for (const Plan::Binding& input : plan_.inputs) keep_wide(input.tensor);
@@ -36,7 +55,7 @@ std::vector<bool> LoweredPlan::find_fp16_owners() const {
     const Plan::Step& step = plan_.steps[i];
     if (on_cpu_[i]) std::for_each(step.inputs.begin(), step.inputs.end(), keep_wide);
     for (const TensorId id : step.outputs) {
-      if (on_cpu_[i] || !(may_be[id] || views_.is_free(i))) keep_wide(id);
+      if (on_cpu_[i] || is_scale[id] || !(may_be[id] || views_.is_free(i))) keep_wide(id);
     }
   }
   return is_fp16;
@@ -46,6 +65,8 @@ std::vector<bool> LoweredPlan::find_fp16_owners() const {
 bool LoweredPlan::is_fused(size_t step) const {
   if (step >= plan_.steps.size() || !views_.fusible_input[step] || on_cpu_[step - 1] || on_cpu_[step])
     return false;
+  const auto* quantized = plan_.steps[step - 1].op.as<ops::QuantizedConv>();
+  if (quantized && !quantized->epilogue.empty()) return false;  // which has an activation of its own
   return plan_.steps[step].op.is<ops::Unary>() &&
          plan_.steps[step - 1].op.is<ops::Conv, ops::ConvTranspose, ops::QuantizedConv, ops::ScaledDense>();
 }
@@ -63,6 +84,7 @@ Candidates LoweredPlan::candidates(size_t step) const {
                .options = options_,
                .output = operand(last.outputs[0]),
                .in_place = views_.in_place[step]};
+  for (size_t i = 1; i < own.outputs.size(); ++i) context.other_outputs.push_back(operand(own.outputs[i]));
   if (is_fused(step + 1)) context.activation = *last.op.as<ops::Unary>();
   for (const TensorId id : own.inputs) {
     const std::optional<Tensor>& constant = plan_.tensors[id].constant;

@@ -28,7 +28,7 @@ class KernelCheck {
     if (!lowering_of(op) || !takes_its_tensors()) return false;
     if (const auto* conv = op.as<ops::Conv>()) return takes_weights(conv->geometry, ops::Conv::kResidual);
     if (const auto* conv = op.as<ops::QuantizedConv>())
-      return takes_weights(conv->geometry, ops::QuantizedConv::kResidual);
+      return takes_weights(conv->geometry, ops::QuantizedConv::kScales);
     if (op.is<ops::ScaledDense>()) return takes_weights({}, ops::ScaledDense::kResidual);
     if (const auto* conv = op.as<ops::ConvTranspose>()) {
       constexpr int64_t kMaxPhases = 1024;  // each phase is a launch
@@ -72,8 +72,8 @@ class KernelCheck {
   }
 
   // Padding a group's outputs to whole vectors can make its weights four times as many.
-  bool takes_weights(const ops::ConvGeometry& geometry, size_t residual) const {
-    for (size_t i = 1; i < residual; ++i) {
+  bool takes_weights(const ops::ConvGeometry& geometry, size_t end_of_constants) const {
+    for (size_t i = 1; i < end_of_constants; ++i) {
       if (!constant(i)) return false;
     }
     return input(1).elements() <= kMaxKernelElements / 4 &&
@@ -91,9 +91,9 @@ class KernelCheck {
     const auto is_short = [](int64_t size) { return size <= ops::Resize::kMaxAxisSize; };
     if (!std::ranges::all_of(input(0).shape, is_short) || !std::ranges::all_of(output().shape, is_short))
       return false;
-    if (step_.op.is<ops::Resize>()) return true;
+    if (step_.op.is<ops::Resize, ops::Pad>()) return true;
     const auto* gather = step_.op.as<ops::Gather>();
-    if (!constant(1) || !gather) return constant(1).has_value();
+    if (!constant(1)) return false;
     const int64_t size = input(0).shape[gather->axis];
     return std::ranges::all_of(constant(1)->values<int64_t>(),
                                [&](int64_t i) { return i >= -size && i < size; });

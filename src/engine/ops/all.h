@@ -32,6 +32,7 @@ using All = List<
     ConvTranspose,
     Cumulate,
     Dequantize,
+    DynamicQuantize,
     Expand,
     FromFloat8,
     Gather,

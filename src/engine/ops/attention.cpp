@@ -1,10 +1,25 @@
 #include "engine/ops/attention.h"
 
 #include "engine/ops/checks.h"
+#include "engine/ops/quantization.h"
 
 namespace edgewise::ops {
 
+void Attention::Quantization::fields(FieldVisitor& visit) {
+  visit("query_scale", query_scale);
+  visit("key_scale", key_scale);
+  visit("probability_scale", probability_scale);
+  visit("value_scale", value_scale);
+  visit("query_zero", query_zero);
+}
+
+void Attention::fields(FieldVisitor& visit) {
+  visit("scale", scale);
+  if (!quantization.empty() || visit.is_reading()) visit("quantization", quantization);
+}
+
 Result<TensorType> Attention::infer(const TensorTypes& inputs) const {
+  EW_TRY(check_zero_point(quantization.query_zero));
   TensorTypes heads = inputs;
   for (TensorType& input : heads) {
     EW_TRY(expect_dtype(input, DType::kFloat32));

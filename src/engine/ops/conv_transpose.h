@@ -13,6 +13,12 @@ struct ConvTranspose {
   ConvGeometry geometry;
   int64_t extra_rows = 0, extra_columns = 0;  // ONNX's output_padding
 
+  // Whether it can run as one ordinary convolution with output channels for each phase of the stride.
+  bool suits_phases() const {
+    const auto suits = [](const WindowAxis& axis) { return axis.dilation == 1 && axis.stride <= axis.size; };
+    return geometry.groups == 1 && suits(geometry.window.rows) && suits(geometry.window.columns);
+  }
+
   void fields(FieldVisitor& visit) {
     geometry.fields(visit);
     visit("extra_rows", extra_rows);

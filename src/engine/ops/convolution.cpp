@@ -51,6 +51,7 @@ void QuantizedConv::fields(FieldVisitor& visit) {
   visit("output", output);
   visit("rounding", rounding);
   visit("add", add);
+  if (!epilogue.empty() || visit.is_reading()) visit("epilogue", epilogue);
 }
 
 Result<TensorType> QuantizedConv::infer(const TensorTypes& inputs) const {
@@ -65,7 +66,14 @@ Result<TensorType> QuantizedConv::infer(const TensorTypes& inputs) const {
     EW_TRY(expect_dtype(result, DType::kUint8));
     EW_TRY(rounding.check());
   }
-  if (inputs.size() == kResidual) return result;
+  const bool has_residual = inputs.size() > kResidual;
+  if (!epilogue.empty()) {
+    if (output == DType::kInt32) return invalid("int32 sums have no epilogue");
+    EW_TRY(epilogue.check(per_channel.shape[0], has_residual));
+    if (has_residual) EW_TRY(expect_type("the residual", inputs[kResidual], {DType::kUint8, result.shape}));
+    return result;
+  }
+  if (!has_residual) return result;
   if (output != DType::kFloat32) return add.infer({result, inputs[kResidual]});
   EW_TRY(expect_type("the residual", inputs[kResidual], result));
   return result;

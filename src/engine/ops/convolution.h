@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/ops/epilogue.h"
 #include "engine/ops/quantization.h"
 #include "engine/ops/window.h"
 
@@ -51,6 +52,7 @@ struct Conv {
 //   int32    sum
 //   float32  rounding.clamp(real + residual)
 //   uint8    rounding(real), and then `add` of that and the residual where there is one
+// With an epilogue, its result takes the place of `real`, and it alone adds the residual.
 struct QuantizedConv {
   static constexpr std::string_view kName = "QuantizedConv";
   static constexpr Arity kInputs{4, 5};
@@ -60,6 +62,7 @@ struct QuantizedConv {
   DType output = DType::kUint8;
   Rounding rounding;
   QuantizedAdd add;
+  Epilogue epilogue;
 
   void fields(FieldVisitor& visit);
   Result<TensorType> infer(const TensorTypes& inputs) const;

@@ -32,15 +32,19 @@ void QuantizedAveragePool::fields(FieldVisitor& visit) {
   visit("input_zero", input_zero);
   visit("scale", scale);
   visit("rounding", rounding);
+  if (output != DType::kUint8 || visit.is_reading()) visit("output", output);
 }
 
 Result<TensorType> QuantizedAveragePool::infer(const TensorTypes& inputs) const {
   EW_TRY(expect_dtype(inputs[0], DType::kUint8));
   EW_TRY(check_zero_point(input_zero));
-  EW_TRY(rounding.check());
-  TensorType output = EW_TRY(geometry.output_type(inputs[0]));
+  const TensorType result{output, EW_TRY(geometry.output_type(inputs[0])).shape};
+  if (output != DType::kFloat32) {
+    EW_TRY(expect_dtype(result, DType::kUint8));
+    EW_TRY(rounding.check());
+  }
   if (geometry.window.area() > kMaxArea) return invalid("the window is too large for 32-bit sums");
-  return output;
+  return result;
 }
 
 }  // namespace edgewise::ops

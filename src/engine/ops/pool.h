@@ -36,7 +36,7 @@ struct Pool {
   Result<TensorType> infer(const TensorTypes& inputs) const;
 };
 
-// rounding(float(sum of x - input_zero) * (scale / divisor)).
+// rounding(float(sum of x - input_zero) * (scale / divisor)). A float32 output is not rounded.
 struct QuantizedAveragePool {
   static constexpr std::string_view kName = "QuantizedAveragePool";
   static constexpr Arity kInputs{1, 1};
@@ -45,6 +45,7 @@ struct QuantizedAveragePool {
   int64_t input_zero = 0;
   float scale = 1;
   Rounding rounding;
+  DType output = DType::kUint8;
 
   void fields(FieldVisitor& visit);
   Result<TensorType> infer(const TensorTypes& inputs) const;

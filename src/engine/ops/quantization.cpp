@@ -51,6 +51,11 @@ Result<TensorType> Dequantize::infer(const TensorTypes& inputs) const {
   return TensorType{inputs[1].dtype, inputs[0].shape};
 }
 
+Result<TensorTypes> DynamicQuantize::infer(const TensorTypes& inputs) const {
+  EW_TRY(expect_dtype(inputs[0], DType::kFloat32));
+  return TensorTypes{{DType::kUint8, inputs[0].shape}, {DType::kFloat32, {}}, {DType::kUint8, {}}};
+}
+
 void QuantizedAdd::fields(FieldVisitor& visit) {
   visit("a_zero", a_zero);
   visit("b_zero", b_zero);
@@ -76,11 +81,14 @@ void QuantizedMul::fields(FieldVisitor& visit) {
 }
 
 Result<TensorType> QuantizedMul::infer(const TensorTypes& inputs) const {
-  for (const TensorType& input : inputs) EW_TRY(expect_dtype(input, DType::kUint8));
+  const bool is_float_gate = inputs[1].dtype == DType::kFloat32 && b_zero == 0;
+  EW_TRY(expect_dtype(inputs[0], DType::kUint8));
+  if (!is_float_gate) EW_TRY(expect_dtype(inputs[1], DType::kUint8));
   EW_TRY(check_zero_point(a_zero));
   EW_TRY(check_zero_point(b_zero));
   EW_TRY(rounding.check());
   Shape shape = EW_TRY(broadcast(inputs));
+  if (is_float_gate && shape != inputs[0].shape) return invalid("{} is larger than {}", inputs[1], inputs[0]);
   return TensorType{DType::kUint8, std::move(shape)};
 }
 

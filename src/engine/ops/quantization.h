@@ -42,6 +42,16 @@ struct Dequantize {
   Result<TensorType> infer(const TensorTypes& inputs) const;
 };
 
+// Input: float32 x. Gives x as uint8, and the scale and zero point that span its range, as ONNX's
+// DynamicQuantizeLinear does.
+struct DynamicQuantize {
+  static constexpr std::string_view kName = "DynamicQuantize";
+  static constexpr Arity kInputs{1, 1};
+
+  void fields(FieldVisitor& /*visit*/) {}
+  Result<TensorTypes> infer(const TensorTypes& inputs) const;
+};
+
 // Inputs: a and b, of one shape. Gives rounding((a - a_zero) * a_scale + (b - b_zero) * b_scale).
 struct QuantizedAdd {
   static constexpr std::string_view kName = "QuantizedAdd";
@@ -55,6 +65,7 @@ struct QuantizedAdd {
 };
 
 // Inputs: a and b, broadcast. Gives rounding(float((a - a_zero) * (b - b_zero)) * scale).
+// b may be float32, as a squeeze-and-excite gate is. It then has no zero point, and a has the result's shape.
 struct QuantizedMul {
   static constexpr std::string_view kName = "QuantizedMul";
   static constexpr Arity kInputs{2, 2};

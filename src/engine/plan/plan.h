@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/tensor.h"
 #include "engine/ops/op.h"
+#include "engine/plan/narrow_storage.h"
 
 namespace edgewise {
 
@@ -18,7 +19,10 @@ struct Plan {
   struct Value {
     TensorType type;
     std::optional<Tensor> constant;
+    std::optional<NarrowStorage> storage;
+    bool awaits_widening = false;  // see parse_plan_description()
   };
+
   struct Step {
     std::string name;  // of the model's layer
     Op op;

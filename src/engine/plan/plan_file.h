@@ -16,8 +16,10 @@ std::vector<std::byte> serialize_plan(const Plan& plan);
 // Checks the checksums and verifies the plan. Its constants are views of `file`. Errors do not name the file.
 Result<Plan> parse_plan(const FileBytes& file);
 
-// The two halves of parse_plan(), for a load that may need none of the plan's weights.
+// The parts of parse_plan(), for a load that may need none of the plan's weights. Constants that the file
+// stores narrower than their type hold zeros until widen_constants() fills `only` that one, or all of them.
 Result<Plan> parse_plan_description(const FileBytes& file);
 Result<void> check_plan_weights(const FileBytes& file);
+void widen_constants(Plan& plan, const Tensor* only = nullptr);
 
 }  // namespace edgewise

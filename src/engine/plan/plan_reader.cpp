@@ -2,8 +2,10 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/plan/file_header.h"
+#include "engine/plan/narrow_storage.h"
 #include "engine/plan/plan_file.h"
 
 namespace edgewise {
@@ -36,9 +38,9 @@ Result<PlanHeader> read_header(const FileBytes& file) {
   PlanHeader header;
   if (bytes.size() < sizeof header) return damaged("the file is cut short");
   std::memcpy(&header, bytes.data(), sizeof header);
-  if (header.version != PlanHeader::kVersion) {
-    return unsupported("the plan has format version {}, and this version reads {}", header.version,
-                       PlanHeader::kVersion)
+  if (header.version < 1 || header.version > PlanHeader::kLatestVersion) {
+    return unsupported("the plan has format version {}, and this version reads up to {}", header.version,
+                       PlanHeader::kLatestVersion)
         .hint("upgrade edgewise, or compile the model again");
   }
   if (header.weights_offset > bytes.size() || header.weights_bytes > bytes.size() - header.weights_offset) {
@@ -101,11 +103,28 @@ class DescriptionReader {
     }
     EW_TRY(type.check());
     if (value.offset() < 0) return Plan::Value{type};
-    if (value.offset() % kAlignment != 0 ||
-        saturating_add(value.offset(), type.bytes()) > header_.weights_bytes) {
+    Plan::Value constant{type};
+    if (value.storage()) constant.storage = EW_TRY(read_storage(value, type));
+    const int64_t bytes = constant.storage ? *constant.storage->size_for(type) : type.bytes();
+    if (value.offset() % kAlignment != 0 || saturating_add(value.offset(), bytes) > header_.weights_bytes)
       return damaged("a constant lies outside the weights");
-    }
-    return Plan::Value{type, Tensor(type, file_.share(header_.weights_offset + value.offset()))};
+    const std::shared_ptr<std::byte> start = file_.share(header_.weights_offset + value.offset());
+    if (!constant.storage) return Plan::Value{type, Tensor(type, start)};
+    // Each widened constant takes memory of its own, which the file's size must therefore bound.
+    if ((narrow_bytes_ += bytes) > header_.weights_bytes) return damaged("its constants overlap");
+    constant.storage->bytes = Tensor({DType::kUint8, {bytes}}, start);
+    constant.constant = Tensor(type);
+    constant.awaits_widening = true;
+    return constant;
+  }
+
+  static Result<NarrowStorage> read_storage(const schema::Value& value, const TensorType& type) {
+    NarrowStorage storage{.block = value.block()};
+    if (!parse_name(value.storage()->string_view(), storage.format))
+      return unsupported("this version has no storage format '{}'", value.storage()->str())
+          .hint("upgrade edgewise");
+    if (!storage.size_for(type)) return damaged("a constant's storage does not suit its type");
+    return storage;
   }
 
   Result<Plan::Step> read(const schema::Step& step) {
@@ -121,6 +140,7 @@ class DescriptionReader {
   const FileBytes& file_;
   const PlanHeader& header_;
   int64_t budget_;
+  uint64_t narrow_bytes_ = 0;
 };
 
 }  // namespace
@@ -138,7 +158,18 @@ Result<void> check_plan_weights(const FileBytes& file) {
 
 Result<Plan> parse_plan(const FileBytes& file) {
   EW_TRY(check_plan_weights(file));
-  return parse_plan_description(file);
+  Plan plan = EW_TRY(parse_plan_description(file));
+  widen_constants(plan);
+  return plan;
+}
+
+void widen_constants(Plan& plan, const Tensor* only) {
+  for (Plan::Value& value : plan.tensors) {
+    if (!value.awaits_widening || (only && only != &*value.constant)) continue;
+    value.storage->widen_into(*value.constant);
+    value.awaits_widening = false;
+    plan.source.evict(value.storage->bytes.bytes());
+  }
 }
 
 Result<Plan> parse_plan_description(const FileBytes& file) {

@@ -41,7 +41,11 @@ void write_description(FlatBufferBuilder& builder, const Plan& plan, Place place
   const auto tensors = write_list(builder, plan.tensors, [&](const Plan::Value& value) {
     const auto dtype = builder.CreateSharedString(std::string(name_of(value.type.dtype)));
     const auto shape = builder.CreateVector(value.type.shape);
-    return schema::CreateValue(builder, dtype, shape, value.constant ? place(*value.constant) : -1);
+    if (!value.storage)
+      return schema::CreateValue(builder, dtype, shape, value.constant ? place(*value.constant) : -1);
+    const auto format = builder.CreateSharedString(std::string(name_of(value.storage->format)));
+    return schema::CreateValue(builder, dtype, shape, place(value.storage->bytes), format,
+                               value.storage->block);
   });
   const auto write_binding = [&](const Plan::Binding& binding) {
     return schema::CreateBinding(builder, builder.CreateString(binding.name), binding.tensor);
@@ -58,6 +62,8 @@ void write_description(FlatBufferBuilder& builder, const Plan& plan, Place place
 
 std::vector<std::byte> serialize_plan(const Plan& plan) {
   PlanHeader header;
+  if (std::ranges::any_of(plan.tensors, [](const Plan::Value& value) { return value.storage.has_value(); }))
+    header.version = 2;
   std::vector<std::pair<int64_t, const Tensor*>> constants;
   FlatBufferBuilder builder;
   write_description(builder, plan, [&](const Tensor& tensor) {

@@ -38,7 +38,7 @@ std::vector<int64_t> choices_among(const Tuning& tuning, uint64_t key) {
 Result<Session> load_session(const FileBytes& plan_file, const SessionOptions& options,
                              const LoadOptions& load, LoadReport& report, const CacheLocation& cache,
                              const Heartbeat& heartbeat, SharedWeights* shared) {
-  const Plan plan = EW_TRY(parse_plan_description(plan_file));
+  Plan plan = EW_TRY(parse_plan_description(plan_file));
   const uint64_t tuned = tuning_key(plan, options), key = cache_key(tuned);
   const std::vector<int64_t> shipped = choices_among(cache.shipped, tuned);
 
@@ -50,10 +50,13 @@ Result<Session> load_session(const FileBytes& plan_file, const SessionOptions& o
   const bool was_cached = cached.has_value();
   if (!was_cached) EW_TRY(check_plan_weights(plan_file));
   runtime::CacheContents contents = std::move(cached).value_or(runtime::CacheContents{shipped});
-  if (load.tune && contents.choices.empty())
+  if (load.tune && contents.choices.empty()) {
+    widen_constants(plan);
     contents.choices = EW_TRY(runtime::tune(plan, options, heartbeat));
+  }
 
-  runtime::WeightStore store(std::move(contents.entries));
+  runtime::WeightStore store(std::move(contents.entries),
+                             [&](const Tensor* only) { widen_constants(plan, only); });
   Session session = EW_TRY(Session::create(plan, options, contents.choices, store));
   if (was_cached && store.needed_the_weights()) EW_TRY(check_plan_weights(plan_file));
   contents.entries = store.entries();

@@ -110,6 +110,7 @@ Result<Routine> prepare(const ops::Conv& op, const StepContext& step);
 Result<Routine> prepare(const ops::ConvTranspose& op, const StepContext& step);
 Result<Routine> prepare(const ops::Cumulate& op, const StepContext& step);
 Result<Routine> prepare(const ops::Dequantize& op, const StepContext& step);
+Result<Routine> prepare(const ops::DynamicQuantize& op, const StepContext& step);
 Result<Routine> prepare(const ops::Expand& op, const StepContext& step);
 Result<Routine> prepare(const ops::FromFloat8& op, const StepContext& step);
 Result<Routine> prepare(const ops::Gather& op, const StepContext& step);

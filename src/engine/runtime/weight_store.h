@@ -13,11 +13,15 @@ namespace edgewise::runtime {
 class WeightStore {
  public:
   WeightStore() = default;
-  explicit WeightStore(std::vector<Tensor> cached) : entries_(std::move(cached)) {}
+  // `before_reading` is called before a step reads the plan's weights: with one constant, or null for any.
+  explicit WeightStore(std::vector<Tensor> cached,
+                       std::function<void(const Tensor*)> before_reading = nullptr)
+      : entries_(std::move(cached)), before_reading_(std::move(before_reading)) {}
 
   // The cached entry, or else `bytes` of zeros after fill() has written to them.
   Tensor packed(int64_t bytes, const std::function<void(std::byte*)>& fill) {
     if (next_ == entries_.size() || entries_[next_].elements() != bytes) {
+      if (before_reading_ && !has_new_entries_) before_reading_(nullptr);
       entries_.resize(next_);  // the later entries are stale too
       // Not through check(): packed weights may pass its limit on elements.
       fill(entries_.emplace_back(TensorType{DType::kUint8, {bytes}}).bytes().data());
@@ -52,6 +56,7 @@ class WeightStore {
 
   // Records that runs will read a constant straight from the plan.
   Tensor borrowed(const Tensor& constant) {
+    if (before_reading_) before_reading_(&constant);
     has_borrowed_ = true;
     return constant;
   }
@@ -63,6 +68,7 @@ class WeightStore {
 
  private:
   std::vector<Tensor> entries_;
+  std::function<void(const Tensor*)> before_reading_;
   std::map<std::pair<const void*, std::string>, Tensor> shared_;
   size_t next_ = 0;
   bool has_new_entries_ = false, has_borrowed_ = false;

@@ -51,16 +51,26 @@ def network(seed, side, narrow, wide):
     )
 
 
-@pytest.fixture(scope="module", params=["demo", (0, 48, 32, 72), (1, 28, 45, 67), (2, 12, 7, 19)], ids=str)
+CASES = [
+    ("int8-max", "demo"),
+    ("int8-max", (0, 48, 32, 72)),
+    ("int8-max", (1, 28, 45, 67)),
+    ("int8-max", (2, 12, 7, 19)),
+    ("int8", (3, 20, 21, 45)),
+]
+
+
+@pytest.fixture(scope="module", params=CASES, ids=str)
 def case(request, program, tmp_path_factory):
     """A float model, its int8 variant, an input, and the variant's output from the plain kernels."""
     edgewise = Edgewise(program, tmp_path_factory.mktemp("case"))
     random = np.random.default_rng(0)
-    if request.param == "demo":
+    recipe, sizes = request.param
+    if sizes == "demo":
         model, calibration, shape = DEMO, FASHION, (1, 1, 28, 28)
     else:
-        side = request.param[1]
-        model, shape = edgewise.save(network(*request.param)), (1, 3, side, side)
+        side = sizes[1]
+        model, shape = edgewise.save(network(*sizes)), (1, 3, side, side)
         calibration = edgewise.folder / "pictures"
         calibration.mkdir()
         for index in range(4):
@@ -69,7 +79,7 @@ def case(request, program, tmp_path_factory):
             )
     variant = edgewise.folder / "int8.onnx"
     flags = ("--calib", calibration, "--calib-samples", 32, "--preprocess", "unit")
-    edgewise("quantize", model, "--recipe", "int8-max", *flags, "-o", variant)
+    edgewise("quantize", model, "--recipe", recipe, *flags, "-o", variant)
     x = random.random(shape, np.float32)
     (plain,) = edgewise.run(variant, [x], "--isa", "scalar")
     assert len(np.unique(plain)) >= 8

@@ -28,7 +28,7 @@ struct Linear {
     };
     if (const auto* conv = node->op.as<ops::Conv>())
       return Linear{node, conv->clamp, axis(conv), ops::Conv::kWeights};
-    if (const auto* conv = node->op.as<ops::QuantizedConv>())
+    if (const auto* conv = node->op.as<ops::QuantizedConv>(); conv && conv->epilogue.empty())
       return Linear{node, conv->rounding.clamp, axis(conv), ops::QuantizedConv::kScales};
     if (const auto* conv = node->op.as<ops::ConvTranspose>())
       return Linear{node, {}, axis(conv), ops::ConvTranspose::kWeights};

@@ -1,12 +1,14 @@
 // Finds attention: a product of matrices, any scales and masks, a softmax and another product.
 #include "engine/ops/attention.h"
 
+#include <array>
 #include <cmath>
 
 #include "compiler/graph/rules/rules.h"
 #include "compiler/graph/rules/scalars.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/movement.h"
+#include "engine/ops/quantization.h"
 #include "engine/ops/reduce.h"
 
 namespace edgewise::rules {
@@ -59,20 +61,63 @@ std::vector<ScoreStage> trace_scores(const Rewriter& r, ValueId scores, int stag
   return {};
 }
 
+// A tensor that passes through a Quantize and a Dequantize with one scale.
+struct FakeQuantized {
+  ValueId x;
+  float scale;
+  int64_t zero_point;  // an int8 one as for uint8
+
+  static std::optional<FakeQuantized> of(const Rewriter& r, ValueId value,
+                                         std::initializer_list<DType> dtypes = {DType::kInt8,
+                                                                                DType::kUint8}) {
+    const auto after = r.producer<ops::Dequantize>(value);
+    const auto before = after ? r.producer<ops::Quantize>(after.input()) : Match<ops::Quantize>(nullptr);
+    if (!before || std::ranges::count(dtypes, r.type(after.input()).dtype) == 0) return std::nullopt;
+    const auto number = [&](ValueId input) {
+      return r.constant(input) && r.type(input).elements() == 1 ? r.constant(input)->to_vector<float>()[0]
+                                                                : NAN;
+    };
+    const float scale = number(after.input(1)), zero_point = number(after.input(2));
+    if (scale != number(before.input(1)) || zero_point != number(before.input(2)) || !std::isnormal(scale) ||
+        scale < 0)
+      return std::nullopt;
+    const bool is_signed = r.type(after.input()).dtype == DType::kInt8;
+    return FakeQuantized{before.input(), scale, static_cast<int64_t>(zero_point) + (is_signed ? 128 : 0)};
+  }
+};
+
+// Fills in the quantization, and steps each operand back to before it, if the integer kernel can take all.
+bool take_quantization(const Rewriter& r, const FakeQuantized& probabilities,
+                       std::array<ValueId, 3>& operands, ops::Attention::Quantization& quantization) {
+  constexpr float kFinestProbability = 0x1p-20f;  // a row adds up to 1, which bounds the sums
+  constexpr int64_t kSymmetric = 128, kMaxTerms = std::numeric_limits<int32_t>::max() / (255 * 128);
+  const auto queries = FakeQuantized::of(r, operands[0]), keys = FakeQuantized::of(r, operands[1]),
+             values = FakeQuantized::of(r, operands[2]);
+  if (!queries || !keys || !values || keys->zero_point != kSymmetric || values->zero_point != kSymmetric ||
+      probabilities.zero_point != 0 || probabilities.scale < kFinestProbability ||
+      std::ranges::max(r.type(keys->x).shape) > kMaxTerms)
+    return false;
+  quantization = {queries->scale, keys->scale, probabilities.scale, values->scale, queries->zero_point};
+  operands = {queries->x, keys->x, values->x};
+  return true;
+}
+
 // Gathers the factors into one scale and the masks into one sum.
 class AttentionBuilder {
  public:
   explicit AttentionBuilder(Rewriter& r) : r_(r) {}
 
-  Rewrite build(const std::vector<ScoreStage>& stages, ValueId values, const Node* origin) {
-    const ValueId queries = EW_TRY(unscaled(stages[0].node->inputs[0]));
-    const ValueId transposed_keys = EW_TRY(unscaled(stages[0].node->inputs[1]));
+  // The operands are the queries, the transposed keys and the values.
+  Rewrite build(const std::vector<ScoreStage>& stages, const std::array<ValueId, 3>& operands,
+                ops::Attention::Quantization quantization, const Node* origin) {
+    const ValueId queries = EW_TRY(unscaled(operands[0], quantization.query_scale));
+    const ValueId transposed_keys = EW_TRY(unscaled(operands[1], quantization.key_scale));
     Axes swap = ops::identity_order(r_.type(transposed_keys).rank());
     std::swap(swap.back(), swap[swap.size() - 2]);
-    ValueIds inputs = {queries, EW_TRY(r_.add(ops::Transpose{swap}, {transposed_keys})), values};
+    ValueIds inputs = {queries, EW_TRY(r_.add(ops::Transpose{swap}, {transposed_keys})), operands[2]};
     for (const ScoreStage& stage : std::span(stages).subspan(1)) EW_TRY(absorb(*stage.node, stage.side));
     if (mask_ != kNoValue) inputs.push_back(EW_TRY(reshaped(mask_, as_matrices(r_.type(mask_).shape))));
-    return reshaped(EW_TRY(r_.add(ops::Attention{static_cast<float>(scale_)}, inputs, origin)),
+    return reshaped(EW_TRY(r_.add(ops::Attention{static_cast<float>(scale_), quantization}, inputs, origin)),
                     r_.result().shape);
   }
 
@@ -81,15 +126,16 @@ class AttentionBuilder {
     return r_.type(value).shape == shape ? value : r_.add(ops::Reshape{shape}, {value});
   }
 
-  // The factor may stand on either side of a transposition.
-  Rewrite unscaled(ValueId value) {
+  // The factor may stand on either side of a transposition. A quantization scale shrinks with the operand.
+  Rewrite unscaled(ValueId value, float& quantization_scale) {
     const ScalarMap outer = as_multiple(r_, value);
-    scale_ *= outer.scale;
     const auto transpose = r_.private_producer<ops::Transpose>(outer.x);
-    if (!transpose) return outer.x;
-    const ScalarMap inner = as_multiple(r_, transpose.input());
-    scale_ *= inner.scale;
-    return r_.add(*transpose.op, {inner.x}, transpose.node);
+    const ScalarMap inner = transpose ? as_multiple(r_, transpose.input()) : ScalarMap{outer.x};
+    const double factor = outer.scale * inner.scale;
+    if (quantization_scale != 0 && factor < 0) return value;
+    scale_ *= factor;
+    quantization_scale = static_cast<float>(quantization_scale / std::abs(factor));
+    return transpose ? r_.add(*transpose.op, {inner.x}, transpose.node) : outer.x;
   }
 
   Result<void> absorb(const Node& node, size_t side) {
@@ -119,11 +165,17 @@ class AttentionBuilder {
 Rewrite find_attention(Rewriter& r, const Node& node) {
   if (!node.op.is<ops::MatMul>() || r.result().dtype != DType::kFloat32 || r.result().elements() == 0)
     return kNoMatch;
-  const auto softmax = r.private_producer<ops::Softmax>(node.inputs[0]);
+  const std::optional<FakeQuantized> probabilities =
+      r.private_producer(node.inputs[0]) ? FakeQuantized::of(r, node.inputs[0], {DType::kInt16})
+                                         : std::nullopt;
+  const auto softmax = r.private_producer<ops::Softmax>(probabilities ? probabilities->x : node.inputs[0]);
   if (!softmax || softmax->logarithm || r.type(softmax.input()).elements() == 0) return kNoMatch;
   const std::vector<ScoreStage> stages = trace_scores(r, softmax.input());
   if (stages.empty() || r.type(stages[0].node->inputs[0]).elements() == 0) return kNoMatch;
-  return AttentionBuilder(r).build(stages, node.inputs[1], softmax.node);
+  std::array<ValueId, 3> operands = {stages[0].node->inputs[0], stages[0].node->inputs[1], node.inputs[1]};
+  ops::Attention::Quantization quantization;
+  if (probabilities && !take_quantization(r, *probabilities, operands, quantization)) return kNoMatch;
+  return AttentionBuilder(r).build(stages, operands, quantization, softmax.node);
 }
 
 }  // namespace edgewise::rules

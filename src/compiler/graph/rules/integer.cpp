@@ -1,19 +1,12 @@
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "compiler/graph/rules/rules.h"
 #include "engine/ops/all.h"
 
 namespace edgewise::rules {
 namespace {
-
-std::optional<PerTensorParams> dequantized(const Rewriter& r, ValueId value) {
-  return PerTensorParams::of(r, r.graph().producer(value), ops::Dequantize::kName);
-}
-
-ops::Rounding requantization_to(const PerTensorParams& params, const ops::Clamp& bounds = {}) {
-  return ops::Rounding::to_uint8(params.zero_point, {bounds.low / params.scale, bounds.high / params.scale});
-}
 
 // The weights minus their zero points, as int8 if they fit. Empty if an int32 accumulator could overflow.
 std::optional<Tensor> centred_weights(const Tensor& quantized, const std::vector<float>& zero_points) {
@@ -33,22 +26,54 @@ std::optional<Tensor> centred_weights(const Tensor& quantized, const std::vector
   return fits_a_byte ? centred.converted(DType::kInt8) : centred;
 }
 
+// The operator needs a constant zero point. So it runs with 0 on an input that is padded with the real one,
+// and the offsets subtract that zero point's share of each sum.
+Rewrite dynamic_conv(Rewriter& r, const Node& node, const Node& input, const Tensor& weights,
+                     const std::vector<float>& scales) {
+  ops::Conv conv = *node.op.as<ops::Conv>();
+  ValueId x = input.inputs[0];
+  if (ops::Window& window = conv.geometry.window; window.is_padded()) {
+    const ops::Pad pad{{0, window.rows.pad_before, window.columns.pad_before, 0},
+                       {0, window.rows.pad_after, window.columns.pad_after, 0}};
+    x = EW_TRY(r.add(pad, {x, input.inputs[2]}));
+    for (ops::WindowAxis* axis : {&window.rows, &window.columns}) axis->pad_before = axis->pad_after = 0;
+  }
+  const std::vector<int16_t> values = weights.to_vector<int16_t>();
+  std::vector<float> totals = scales;
+  for (size_t c = 0, length = values.size() / totals.size(); c < totals.size(); ++c)
+    totals[c] *= static_cast<float>(std::accumulate(&values[c * length], &values[c * length] + length, 0));
+  const auto times = [&](ValueId scalar, const std::vector<float>& list) {
+    return r.add(ops::Binary{ops::BinaryKind::kMul}, {r.add_constant(Tensor::list(list)), scalar});
+  };
+  const ValueId lowest = EW_TRY(r.add(
+      ops::Dequantize{}, {r.add_constant(Tensor::scalar(uint8_t{0})), input.inputs[1], input.inputs[2]}));
+  const ValueId share = EW_TRY(times(lowest, totals)), real_scales = EW_TRY(times(input.inputs[1], scales));
+  const ValueId offsets =
+      EW_TRY(r.add(ops::Binary{ops::BinaryKind::kAdd}, {share, node.inputs[ops::Conv::kBias]}));
+  return r.add(ops::QuantizedConv{conv.geometry, 0, DType::kFloat32, {conv.clamp}},
+               {x, r.add_constant(weights), real_scales, offsets});
+}
+
 }  // namespace
 
 // A convolution of two dequantized tensors becomes an integer convolution with a float output.
 Rewrite integer_conv(Rewriter& r, const Node& node) {
   const auto* conv = node.op.as<ops::Conv>();
   if (!conv || node.inputs.size() > ops::Conv::kResidual) return kNoMatch;
-  const std::optional<PerTensorParams> input = dequantized(r, node.inputs[ops::Conv::kInput]);
+  const std::optional<PerTensorParams> input =
+      PerTensorParams::dequantizing(r, node.inputs[ops::Conv::kInput]);
   const auto weights = r.producer<ops::Dequantize>(node.inputs[ops::Conv::kWeights]);
   const Tensor* quantized = weights ? r.constant(weights.input()) : nullptr;
-  if (!input || !quantized || size_of(quantized->dtype()) != 1) return kNoMatch;
+  const Node* source = r.graph().producer(node.inputs[ops::Conv::kInput]);
+  const bool is_dynamic = source && is_dynamic_dequantize(r, *source);
+  if ((!input && !is_dynamic) || !quantized || size_of(quantized->dtype()) != 1) return kNoMatch;
 
   auto scales = per_channel(r.constant(weights.input(1)), quantized->shape(), 0);
   const auto zero_points = per_channel(r.constant(weights.input(2)), quantized->shape(), 0);
   const std::optional<Tensor> centred =
       scales && zero_points ? centred_weights(*quantized, *zero_points) : std::nullopt;
   if (!centred) return kNoMatch;
+  if (is_dynamic) return dynamic_conv(r, node, *source, *centred, *scales);
   for (float& scale : *scales) scale *= input->scale;
   return r.add(ops::QuantizedConv{conv->geometry, input->zero_point, DType::kFloat32, {conv->clamp}},
                {input->operand, r.add_constant(*centred), r.add_constant(Tensor::list(*scales)),
@@ -59,10 +84,10 @@ Rewrite integer_conv(Rewriter& r, const Node& node) {
 Rewrite fuse_requantization(Rewriter& r, const Node& node) {
   const std::optional<PerTensorParams> params = PerTensorParams::of(r, &node, ops::Quantize::kName);
   const auto conv = r.private_producer<ops::QuantizedConv>(node.inputs[0]);
-  if (!params || !conv) return kNoMatch;
+  if (!params || !conv || !conv->epilogue.empty()) return kNoMatch;
   ops::QuantizedConv fused = *conv.op;
   fused.output = DType::kUint8;
-  fused.rounding = requantization_to(*params, conv->rounding.clamp);
+  fused.rounding = params->rounding(conv->rounding.clamp);
   if (!fused.rounding.check().ok()) return kNoMatch;
   ValueIds inputs = conv.node->inputs;
   const ValueId scale = r.add_constant(Tensor::scalar(params->scale));
@@ -77,8 +102,9 @@ Rewrite integer_add(Rewriter& r, const Node& node) {
   const auto add = r.private_producer<ops::Binary>(node.inputs[0]);
   if (!params || !add || (add->kind != ops::BinaryKind::kAdd && add->kind != ops::BinaryKind::kSub))
     return kNoMatch;
-  const std::optional<PerTensorParams> a = dequantized(r, add.input(0)), b = dequantized(r, add.input(1));
-  const ops::Rounding rounding = requantization_to(*params, add->clamp);
+  const std::optional<PerTensorParams> a = PerTensorParams::dequantizing(r, add.input(0)),
+                                       b = PerTensorParams::dequantizing(r, add.input(1));
+  const ops::Rounding rounding = params->rounding(add->clamp);
   if (!a || !b || r.type(a->operand) != r.type(b->operand) || !rounding.check().ok()) return kNoMatch;
   const float sign = add->kind == ops::BinaryKind::kSub ? -1 : 1;
   return r.add(ops::QuantizedAdd{a->zero_point, b->zero_point, a->scale / params->scale,
@@ -90,24 +116,54 @@ Rewrite integer_multiply(Rewriter& r, const Node& node) {
   const std::optional<PerTensorParams> params = PerTensorParams::of(r, &node, ops::Quantize::kName);
   const auto product = r.private_producer<ops::Binary>(node.inputs[0]);
   if (!params || !product || product->kind != ops::BinaryKind::kMul) return kNoMatch;
-  const std::optional<PerTensorParams> a = dequantized(r, product.input(0)),
-                                       b = dequantized(r, product.input(1));
+  const std::optional<PerTensorParams> a = PerTensorParams::dequantizing(r, product.input(0)),
+                                       b = PerTensorParams::dequantizing(r, product.input(1));
   if (!a || !b) return kNoMatch;
   const ops::QuantizedMul op{a->zero_point, b->zero_point, a->scale / params->scale * b->scale,
-                             requantization_to(*params, product->clamp)};
+                             params->rounding(product->clamp)};
   const Result<TensorType> result = op.infer({r.type(a->operand), r.type(b->operand)});
   return result.ok() && std::isfinite(op.scale) ? r.add(op, {a->operand, b->operand}, product.node)
                                                 : kNoMatch;
+}
+
+// A quantized tensor times a much smaller float one: a squeeze-and-excite gate, or a scale for each channel.
+Rewrite integer_gate(Rewriter& r, const Node& node) {
+  const std::optional<PerTensorParams> params = PerTensorParams::of(r, &node, ops::Quantize::kName);
+  const auto product = r.private_producer<ops::Binary>(node.inputs[0]);
+  if (!params || !product || product->kind != ops::BinaryKind::kMul) return kNoMatch;
+  for (const size_t side : {0, 1}) {
+    const std::optional<PerTensorParams> a = PerTensorParams::dequantizing(r, product.input(side));
+    const ValueId gate = product.input(1 - side);
+    if (!a || r.type(a->operand).shape != r.result().shape ||
+        r.type(gate).elements() == r.result().elements())
+      continue;
+    const ops::QuantizedMul op{a->zero_point, 0, a->scale / params->scale, params->rounding(product->clamp)};
+    if (op.rounding.check().ok() && std::isfinite(op.scale))
+      return r.add(op, {a->operand, gate}, product.node);
+  }
+  return kNoMatch;
+}
+
+// An average that stays in float needs no float copy of its input either.
+Rewrite average_of_integers(Rewriter& r, const Node& node) {
+  const auto* pool = node.op.as<ops::Pool>();
+  const std::optional<PerTensorParams> input = PerTensorParams::dequantizing(r, node.inputs[0]);
+  if (!pool || pool->kind != ops::PoolKind::kAverage || !input ||
+      pool->geometry.window.area() > ops::QuantizedAveragePool::kMaxArea)
+    return kNoMatch;
+  return r.add(
+      ops::QuantizedAveragePool{pool->geometry, input->zero_point, input->scale, {}, DType::kFloat32},
+      {input->operand});
 }
 
 Rewrite integer_average(Rewriter& r, const Node& node) {
   const std::optional<PerTensorParams> params = PerTensorParams::of(r, &node, ops::Quantize::kName);
   const auto pool = r.private_producer<ops::Pool>(node.inputs[0]);
   if (!params || !pool || pool->kind != ops::PoolKind::kAverage) return kNoMatch;
-  const std::optional<PerTensorParams> input = dequantized(r, pool.input());
+  const std::optional<PerTensorParams> input = PerTensorParams::dequantizing(r, pool.input());
   if (!input || pool->geometry.window.area() > ops::QuantizedAveragePool::kMaxArea) return kNoMatch;
   return r.add(ops::QuantizedAveragePool{pool->geometry, input->zero_point, input->scale / params->scale,
-                                         requantization_to(*params)},
+                                         params->rounding()},
                {input->operand}, pool.node);
 }
 
@@ -117,7 +173,8 @@ Rewrite fuse_integer_residual(Rewriter& r, const Node& node) {
   if (!add) return kNoMatch;
   for (const size_t side : {0, 1}) {
     const auto conv = r.private_producer<ops::QuantizedConv>(node.inputs[side]);
-    if (!conv || conv.node->inputs.size() > ops::QuantizedConv::kResidual) continue;
+    if (!conv || conv.node->inputs.size() > ops::QuantizedConv::kResidual || !conv->epilogue.empty())
+      continue;
     ops::QuantizedConv fused = *conv.op;
     fused.add = side == 0
                     ? *add

@@ -68,6 +68,30 @@ Rewrite merge_movements(Rewriter& r, const Node& node) {
   return r.add(both, {first.input()});
 }
 
+// A 1-D convolution is a 2-D one and a Reshape. Element-wise operators move above that Reshape, where they
+// can fuse with the convolution.
+Rewrite sink_unit_reshape(Rewriter& r, const Node& node) {
+  if (!node.op.is<ops::Unary, ops::Binary>() || r.result().rank() != 3) return kNoMatch;
+  const auto with_unit_axis = [](Shape shape) {
+    shape.push_back(1);
+    return shape;
+  };
+  const auto is_reshaped_image = [&](ValueId input) {
+    const auto reshape = r.private_producer<ops::Reshape>(input);
+    const Node* source = reshape ? r.private_producer(reshape.input()) : nullptr;
+    return source && source->op.is<ops::Conv, ops::Unary, ops::Binary>() &&
+           r.type(reshape.input()).shape == with_unit_axis(r.result().shape);
+  };
+  if (std::ranges::none_of(node.inputs, is_reshaped_image)) return kNoMatch;
+  ValueIds inputs = node.inputs;
+  for (ValueId& input : inputs) {
+    input = is_reshaped_image(input)
+                ? r.graph().producer(input)->inputs[0]
+                : EW_TRY(r.add(ops::Reshape{with_unit_axis(r.type(input).shape)}, {input}));
+  }
+  return r.add(ops::Reshape{r.result().shape}, {EW_TRY(r.add(node.op, inputs))});
+}
+
 // A Gather of one constant index is a Slice, which needs no copy.
 Rewrite gather_to_slice(Rewriter& r, const Node& node) {
   const auto* gather = node.op.as<ops::Gather>();

@@ -114,6 +114,14 @@ std::optional<PerTensorParams> PerTensorParams::of(const Rewriter& r, const Node
   return PerTensorParams{step, zero_point->values<uint8_t>()[0], node->inputs[0]};
 }
 
+std::optional<PerTensorParams> PerTensorParams::dequantizing(const Rewriter& r, ValueId value) {
+  return of(r, r.graph().producer(value), ops::Dequantize::kName);
+}
+
+ops::Rounding PerTensorParams::rounding(const ops::Clamp& bounds) const {
+  return ops::Rounding::to_uint8(zero_point, {bounds.low / scale, bounds.high / scale});
+}
+
 Rewrite dequantize_constant(Rewriter& r, const Node& node) {
   if (!node.op.is<ops::Dequantize>() || !has_constant_inputs(r, node)) return kNoMatch;
   return r.add_constant(EW_TRY(apply_op(
@@ -144,15 +152,25 @@ Rewrite prefer_unsigned(Rewriter& r, const Node& node) {
   return r.add(node.op, inputs);
 }
 
+bool is_dynamic_dequantize(const Rewriter& r, const Node& node) {
+  return node.op.is<ops::Dequantize>() && !r.constant(node.inputs[1]) && r.type(node.inputs[1]).rank() == 0 &&
+         r.type(node.inputs[2]) == TensorType{DType::kUint8, {}};
+}
+
 Rewrite sink_dequantize(Rewriter& r, const Node& node) {
   const Node* dequantize = r.graph().producer(node.inputs[0]);
   if (!dequantize || !dequantize->op.is<ops::Dequantize>()) return kNoMatch;
   if (has_constant_inputs(r, *dequantize) && (node.op.is<ops::Reshape>() || node.op.is<ops::Transpose>())) {
     return move_quantized_weights(r, node, *dequantize);
   }
+  ValueIds inputs = node.inputs;
+  if (is_dynamic_dequantize(r, *dequantize) && only_selects_elements(node.op)) {
+    inputs[0] = dequantize->inputs[0];
+    return r.add(dequantize->op,
+                 {EW_TRY(r.add(node.op, inputs)), dequantize->inputs[1], dequantize->inputs[2]}, dequantize);
+  }
   const std::optional<PerTensorParams> params = PerTensorParams::of(r, dequantize, ops::Dequantize::kName);
   if (!params) return kNoMatch;
-  ValueIds inputs = node.inputs;
   inputs[0] = params->operand;
   if (node.op.is<ops::Pad>()) {
     const Tensor* fill = r.constant(inputs[1]);
@@ -169,10 +187,12 @@ Rewrite hoist_quantize(Rewriter& r, const Node& node) {
   const Node* mover = r.private_producer(node.inputs[0]);
   if (!mover) return kNoMatch;
   const bool moves_all = mover->op.is<ops::Concat>() || mover->op.is<ops::Pad>();
-  // Above a Slice or a Gather there would be more to quantize.
-  if (!moves_all &&
-      (!only_selects_elements(mover->op) || mover->op.is<ops::Slice>() || mover->op.is<ops::Gather>()))
+  // Above a Slice or a Gather there would be more to quantize, unless it only trims the edges.
+  const bool drops_much =
+      mover->op.is<ops::Slice>() && 3 * r.type(mover->inputs[0]).elements() > 4 * r.result().elements();
+  if (!moves_all && (!only_selects_elements(mover->op) || mover->op.is<ops::Gather>() || drops_much))
     return kNoMatch;
+
   ValueIds inputs = mover->inputs;
   for (ValueId& input : inputs) input = EW_TRY(add_like(r, node, input));
   return r.add(mover->op, inputs, mover);

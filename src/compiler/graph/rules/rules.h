@@ -2,12 +2,14 @@
 
 #include "compiler/graph/rewriter.h"
 #include "engine/ops/clamp.h"
+#include "engine/ops/quantization.h"
 
 namespace edgewise::rules {
 
 // movement.cpp
 Rewrite drop_identity(Rewriter& r, const Node& node);
 Rewrite merge_movements(Rewriter& r, const Node& node);
+Rewrite sink_unit_reshape(Rewriter& r, const Node& node);
 Rewrite gather_to_slice(Rewriter& r, const Node& node);
 Rewrite fold_shuffle_into_weights(Rewriter& r, const Node& node);
 Rewrite interleave_halves(Rewriter& r, const Node& node);
@@ -49,17 +51,31 @@ Rewrite integer_conv(Rewriter& r, const Node& node);
 Rewrite fuse_requantization(Rewriter& r, const Node& node);
 Rewrite integer_add(Rewriter& r, const Node& node);
 Rewrite integer_multiply(Rewriter& r, const Node& node);
+Rewrite integer_gate(Rewriter& r, const Node& node);
 Rewrite integer_average(Rewriter& r, const Node& node);
+Rewrite average_of_integers(Rewriter& r, const Node& node);
 Rewrite fuse_integer_residual(Rewriter& r, const Node& node);
 
+// epilogue.cpp
+Rewrite fuse_epilogue(Rewriter& r, const Node& node);
+Rewrite fuse_float_epilogue(Rewriter& r, const Node& node);
+
+// conv_transpose.cpp
+Rewrite conv_transpose_to_conv(Rewriter& r, const Node& node);
+
 // scaled_weights.cpp
+Rewrite lower_stored_weights(Rewriter& r, const Node& node);
 Rewrite keep_weights_quantized(Rewriter& r, const Node& node);
+Rewrite gather_fp16_table(Rewriter& r, const Node& node);
 
 // The bounds that the value's producer guarantees.
 ops::Clamp bounds_of(const Rewriter& r, ValueId value);
 
 // The constant's values for each index of `axis`, where it varies along no other axis of a tensor of `shape`.
 std::optional<std::vector<float>> per_channel(const Tensor* constant, const Shape& shape, int64_t axis);
+
+// Whether the node dequantizes uint8 by one computed scale and zero point, such as a DynamicQuantize's.
+bool is_dynamic_dequantize(const Rewriter& r, const Node& node);
 
 // The parameters of a per-tensor uint8 Quantize or Dequantize node with a positive scale.
 struct PerTensorParams {
@@ -68,6 +84,10 @@ struct PerTensorParams {
   ValueId operand;  // the node's first input
 
   static std::optional<PerTensorParams> of(const Rewriter& r, const Node* node, std::string_view op_name);
+  // Those of the Dequantize that produces `value`.
+  static std::optional<PerTensorParams> dequantizing(const Rewriter& r, ValueId value);
+  // The rounding to these parameters, of a real value within `bounds` that has been divided by the scale.
+  ops::Rounding rounding(const ops::Clamp& bounds = {}) const;
 };
 
 }  // namespace edgewise::rules

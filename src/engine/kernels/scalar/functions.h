@@ -16,4 +16,7 @@ double apply(const ops::Binary& op, double a, double b);
 int64_t apply(const ops::Binary& op, int64_t a, int64_t b);
 uint64_t apply(const ops::Binary& op, uint64_t a, uint64_t b);
 
+// The activation of an ops::Epilogue.
+float activate(const ops::Unary& op, float x);
+
 }  // namespace edgewise::kernels::scalar

@@ -195,6 +195,14 @@ void quantize(const float* x, uint8_t* q, int64_t count, float scale, const ops:
   for (int64_t i = 0; i < count; ++i) q[i] = round_to_u8(x[i] / scale, rounding);
 }
 
+void quantize_i16(const Block<float, int16_t>& b, float factor) {
+  for (int64_t row = 0; row < b.rows; ++row) {
+    for (int64_t c = 0; c < b.columns; ++c)
+      b.to[row * b.to_stride + c] = static_cast<int16_t>(
+          std::lrint(std::fmin(std::fmax(b.from[row * b.from_stride + c] * factor, 0), INT16_MAX)));
+  }
+}
+
 void dequantize(const uint8_t* q, float* x, int64_t count, float scale, int32_t zero_point) {
   for (int64_t i = 0; i < count; ++i) x[i] = static_cast<float>(q[i] - zero_point) * scale;
 }
@@ -248,22 +256,50 @@ void multiply_u8(const ops::QuantizedMul& op, const uint8_t* a, const uint8_t* b
     y[i] = round_to_u8(static_cast<float>((a[i] - op.a_zero) * (b[i] - op.b_zero)) * op.scale, op.rounding);
 }
 
+void gate_u8(const ops::QuantizedMul& op, const uint8_t* a, const float* b, int64_t b_step, uint8_t* y,
+             int64_t count) {
+  for (int64_t i = 0; i < count; ++i)
+    y[i] = round_to_u8(static_cast<float>(a[i] - op.a_zero) * b[i * b_step] * op.scale, op.rounding);
+}
+
+ops::Clamp range_with_zero(const float* x, int64_t count) {
+  if (std::any_of(x, x + count, [](float value) { return std::isnan(value); })) return {NAN, NAN};
+  const auto [low, high] = std::minmax_element(x, x + count);
+  return {std::min(*low, 0.0f), std::max(*high, 0.0f)};
+}
+
 void add_u8(const ops::QuantizedAdd& op, const uint8_t* a, const uint8_t* b, uint8_t* y, int64_t count) {
   for (int64_t i = 0; i < count; ++i) y[i] = quantized_add(op, a[i], b[i]);
+}
+
+template <class Sum>
+float apply_epilogue(const Requantization<Sum>& r, float sum, int64_t column, const uint8_t* residual) {
+  const ops::Epilogue& op = *r.epilogue;
+  const auto plus_residual = [&](float x) {
+    return residual ? std::fma(static_cast<float>(*residual - op.residual_zero), r.residual_scales[column], x)
+                    : x;
+  };
+  const float x = std::fma(sum, r.scales[column], r.offsets[column]);
+  return (op.residual_last ? plus_residual(activate(op.activation, x))
+                           : activate(op.activation, plus_residual(x))) *
+         r.multipliers[column];
 }
 
 template <class Sum>
 void requantize(const Requantization<Sum>& r) {
   for (int64_t row = 0; row < r.rows; ++row) {
     for (int64_t column = 0; column < r.columns; ++column) {
-      const float real =
-          static_cast<float>(r.sums[row * r.sums_stride + column]) * r.scales[column] + r.offsets[column];
+      const auto sum = static_cast<float>(r.sums[row * r.sums_stride + column]);
       const int64_t at = row * r.output_stride + column, other = row * r.residual_stride + column;
+      const float real = r.epilogue
+                             ? apply_epilogue(r, sum, column, r.residual ? r.residual + other : nullptr)
+                             : sum * r.scales[column] + r.offsets[column];
       if (r.real_output) {
         r.real_output[at] = r.rounding.clamp(r.real_residual ? real + r.real_residual[other] : real);
       } else {
         const uint8_t quantized = round_to_u8(real, r.rounding);
-        r.output[at] = r.residual ? quantized_add(r.add, quantized, r.residual[other]) : quantized;
+        r.output[at] =
+            r.residual && !r.epilogue ? quantized_add(r.add, quantized, r.residual[other]) : quantized;
       }
     }
   }
@@ -297,7 +333,9 @@ constinit const Kernels kScalarKernels = {
     .copy_with_max_abs = scalar::copy_with_max_abs,
     .to_half = scalar::to_half,
     .from_half = scalar::from_half,
+    .range_with_zero = scalar::range_with_zero,
     .quantize = scalar::quantize,
+    .quantize_i16 = scalar::quantize_i16,
     .dequantize = scalar::dequantize,
     .subtract_zero_i16 = scalar::subtract_zero<int16_t>,
     .subtract_zero_f32 = scalar::subtract_zero<float>,
@@ -311,6 +349,7 @@ constinit const Kernels kScalarKernels = {
     .lookup = scalar::lookup,
     .add_u8 = scalar::add_u8,
     .multiply_u8 = scalar::multiply_u8,
+    .gate_u8 = scalar::gate_u8,
     .requantize_i32 = scalar::requantize<int32_t>,
     .requantize_f32 = scalar::requantize<float>,
 };

@@ -1,6 +1,8 @@
 // Arithmetic on uint8 values. Multiplications and additions are never fused, to stay bit-exact.
 #pragma once
 
+#include <cmath>
+
 #include "engine/kernels/vector/math.h"
 #include "engine/kernels/vector/rounding.h"
 
@@ -26,6 +28,21 @@ inline void quantize(const float* x, uint8_t* q, int64_t count, float scale, con
   write_quantized(rounding, q, count, [=](int64_t i, auto access) EW_INLINE_LAMBDA {
     return access.load(kFloats, x + i) / splat(scale);
   });
+}
+
+inline void quantize_i16(const Block<float, int16_t>& block, float factor) {
+  constexpr hn::Rebind<int16_t, FloatTag> kNarrow;
+  const auto b = block;
+  const Bounds bounds({0, INT16_MAX});
+  for (int64_t row = 0; row < b.rows; ++row) {
+    for_each_vector(b.columns, [&](int64_t c, auto access) EW_INLINE_LAMBDA {
+      const Floats shifted =
+          bounds.lowering_nan(access.load(kFloats, b.from + row * b.from_stride + c) * splat(factor)) +
+          splat(kRoundingShift);
+      access.store(hn::DemoteTo(kNarrow, hn::And(hn::BitCast(kInts, shifted), hn::Set(kInts, INT16_MAX))),
+                   kNarrow, b.to + row * b.to_stride + c);
+    });
+  }
 }
 
 inline void dequantize(const uint8_t* q, float* x, int64_t count, float scale, int32_t zero_point) {
@@ -54,72 +71,27 @@ inline void multiply_u8(const ops::QuantizedMul& op, const uint8_t* a, const uin
   });
 }
 
-template <class Sum>
-struct Requantizer {
-  Requantization<Sum> r;  // a copy that stores of bytes cannot alias
+inline void gate_u8(const ops::QuantizedMul& op, const uint8_t* a, const float* b, int64_t b_step, uint8_t* y,
+                    int64_t count) {
+  const ZeroPointSubtractor first(op.a_zero);
+  const Floats scale = splat(op.scale), repeated = splat(*b);
+  write_quantized(op.rounding, y, count, [&](int64_t i, auto access) EW_INLINE_LAMBDA {
+    return first(a + i, access) * (b_step ? access.load(kFloats, b + i) : repeated) * scale;
+  });
+}
 
-  template <class Access>
-  HWY_INLINE Floats real(int64_t row, int64_t c, Access access) const {
-    Floats sum;
-    if constexpr (std::is_same_v<Sum, float>) {
-      sum = access.load(kFloats, r.sums + row * r.sums_stride + c);
-    } else {
-      sum = hn::ConvertTo(kFloats, access.load(kInts, r.sums + row * r.sums_stride + c));
-    }
-    return sum * access.load(kFloats, r.scales + c) + access.load(kFloats, r.offsets + c);
-  }
-
-  // A partial last vector overlaps the one before it instead.
-  template <class Real>
-  HWY_INLINE void write(const ops::Rounding& rounding, Real real) const {
-    const QuantizedWriter writer(rounding, r.output, r.output_stride, r.rows, real);
-    int64_t first = 0, end = r.columns < kLanes ? r.columns : r.columns - r.columns % kLanes;
-    for (;; first = r.columns - kLanes, end = r.columns) {
-      writer.write(first, end);
-      if (end == r.columns) return;
-    }
-  }
-
-  static HWY_NOINLINE void to_u8(const Requantization<Sum>& block) {
-    const Requantizer self{block};
-    self.write(block.rounding, [&](int64_t row, int64_t c, auto access)
-                                   EW_INLINE_LAMBDA { return self.real(row, c, access); });
-  }
-
-  // The convolution's result is rounded without leaving float registers, and then added to the residual.
-  static HWY_NOINLINE void to_u8_with_residual(const Requantization<Sum>& block) {
-    const Requantizer self{block};
-    const Bounds bounds(block.rounding.clamp);
-    const ZeroPointSubtractor residual(block.add.b_zero);
-    const Floats unshift =
-        splat(static_cast<float>(block.rounding.zero_point - block.add.a_zero) - kRoundingShift);
-    const Floats a_scale = splat(block.add.a_scale), b_scale = splat(block.add.b_scale);
-    self.write(block.add.rounding, [&](int64_t row, int64_t c, auto access) EW_INLINE_LAMBDA {
-      const Floats minus_zero =
-          bounds.lowering_nan(self.real(row, c, access)) + splat(kRoundingShift) + unshift;
-      return minus_zero * a_scale +
-             residual(self.r.residual + row * self.r.residual_stride + c, access) * b_scale;
-    });
-  }
-
-  static HWY_NOINLINE void to_reals(const Requantization<Sum>& block) {
-    const Requantizer self{block};
-    const Requantization<Sum>& r = self.r;
-    const Bounds bounds(r.rounding.clamp);
-    for (int64_t row = 0; row < r.rows; ++row) {
-      for_each_vector(r.columns, [&](int64_t c, auto access) EW_INLINE_LAMBDA {
-        Floats real = self.real(row, c, access);
-        if (r.real_residual) real += access.load(kFloats, r.real_residual + row * r.residual_stride + c);
-        access.store(bounds.keeping_nan(real), kFloats, r.real_output + row * r.output_stride + c);
-      });
-    }
-  }
-
-  static void run(const Requantization<Sum>& block) {
-    if (block.real_output) return to_reals(block);
-    block.residual ? to_u8_with_residual(block) : to_u8(block);
-  }
-};
+inline ops::Clamp range_with_zero(const float* x, int64_t count) {
+  Floats low = splat(0), high = low;
+  auto has_nan = hn::IsNaN(low);
+  for_each_vector(count, [&](int64_t i, auto access) EW_INLINE_LAMBDA {
+    const Floats values = access.load(kFloats, x + i);
+    low = hn::Min(low, values);
+    high = hn::Max(high, values);
+    has_nan = hn::Or(has_nan, hn::IsNaN(values));
+  });
+  if (!hn::AllFalse(kFloats, has_nan)) return {NAN, NAN};
+  return {hn::GetLane(hn::MinOfLanes(kFloats, low)), hn::GetLane(hn::MaxOfLanes(kFloats, high))};
+}
 
 }  // namespace edgewise::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

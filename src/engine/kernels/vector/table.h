@@ -6,7 +6,7 @@
 #include "engine/kernels/vector/emulated_fp16.h"
 #include "engine/kernels/vector/normalize.h"
 #include "engine/kernels/vector/pool.h"
-#include "engine/kernels/vector/quantization.h"
+#include "engine/kernels/vector/requantization.h"
 #include "engine/kernels/vector/widening.h"
 #include "engine/kernels/vector/winograd.h"
 
@@ -32,7 +32,9 @@ constexpr Kernels vector_kernels() {
       .copy_with_max_abs = copy_with_max_abs,
       .to_half = to_half,
       .from_half = from_half,
+      .range_with_zero = range_with_zero,
       .quantize = quantize,
+      .quantize_i16 = quantize_i16,
       .dequantize = dequantize,
       .subtract_zero_i16 = subtract_zero_i16,
       .subtract_zero_f32 = subtract_zero_f32,
@@ -46,6 +48,7 @@ constexpr Kernels vector_kernels() {
       .lookup = lookup,
       .add_u8 = add_u8,
       .multiply_u8 = multiply_u8,
+      .gate_u8 = gate_u8,
       .requantize_i32 = Requantizer<int32_t>::run,
       .requantize_f32 = Requantizer<float>::run,
   };

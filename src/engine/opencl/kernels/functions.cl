@@ -105,3 +105,9 @@ INLINE Vector quantized_add(Vector a, Vector b, float8 k) {
 INLINE Vector quantized_mul(Vector a, Vector b, float8 k) {
   return rounded((a - k.s0) * (b - k.s1) * k.s2, k.hi);
 }
+
+// DynamicQuantizeLinear's scale, for a range that is first widened to hold zero.
+INLINE Vector dynamic_scale(Vector low, Vector high) {
+  const Vector width = fmax(high, 0.0f) - fmin(low, 0.0f);
+  return (width == 0.0f ? (Vector)1.0f : width) / 255.0f;
+}

@@ -15,6 +15,11 @@ Operand per_channel(const Tensor& values) {
   return Operand::constant(Tensor::list(padded));
 }
 
+// Dynamic quantization computes the values in each run.
+Operand per_channel(const Step& step, size_t index) {
+  return step.constants[index] ? per_channel(*step.constants[index]) : step.inputs[index];
+}
+
 std::optional<Operand> input_if_any(const Step& step, size_t index) {
   return index < step.inputs.size() ? std::optional(step.inputs[index]) : std::nullopt;
 }
@@ -119,15 +124,21 @@ Convolution phase_of(const Convolution& whole, int64_t row, int64_t column) {
 
 void Epilogue::add_to(Launch& launch, const Operand& y, const Operand& stand_in) const {
   std::vector<float> ends = constants_of(rounding);
-  ends.insert(ends.end(), {activation ? activation->alpha : 0, activation ? activation->beta : 0});
+  ends.insert(ends.end(),
+              {activation ? activation->alpha : 0, activation ? activation->beta : 0, residual_zero});
   if (activation) launch.define("ACTIVATION", fmt::format("unary_{}", name_of(activation->kind)));
   launch.define_if(bias.has_value(), "HAS_BIAS")
       .define_if(scales.has_value(), "HAS_SCALES")
       .define_if(residual.has_value(), "HAS_RESIDUAL")
+      .define_if(multipliers.has_value(), "HAS_MULTIPLIERS")
+      .define_if(residual_last, "RESIDUAL_LAST")
+      .define_if(is_unpadded, "IS_UNPADDED")
       .define_if(rounds, "ROUNDS")
       .tensor("y", y)
       .tensor("bias", bias.value_or(stand_in))
       .tensor("scales", scales.value_or(stand_in))
+      .tensor("multipliers", multipliers.value_or(stand_in))
+      .tensor("residual_scales", residual_scales.value_or(stand_in))
       .tensor("residual", residual.value_or(stand_in))
       .ints({residual ? residual->pitch() : 0})
       .float_vector(ends)
@@ -165,13 +176,22 @@ Candidates lower(const ops::Conv& op, const Step& step) {
 Candidates lower(const ops::QuantizedConv& op, const Step& step) {
   Convolution conv = convolution_of(op.geometry, step);
   conv.input_zero = static_cast<float>(op.input_zero);
-  conv.epilogue = {.bias = per_channel(*step.constants[ops::QuantizedConv::kOffsets]),
-                   .scales = per_channel(*step.constants[ops::QuantizedConv::kScales]),
+  conv.epilogue = {.bias = per_channel(step, ops::QuantizedConv::kOffsets),
+                   .scales = per_channel(step, ops::QuantizedConv::kScales),
+                   .is_unpadded = !step.constants[ops::QuantizedConv::kScales] ||
+                                  !step.constants[ops::QuantizedConv::kOffsets],
                    .residual = input_if_any(step, ops::QuantizedConv::kResidual),
                    .rounding = op.rounding,
                    .rounds = op.output == DType::kUint8,
                    .add = op.add,
                    .activation = step.activation};
+  if (const ops::Epilogue& fused = op.epilogue; !fused.empty()) {
+    conv.epilogue.multipliers = per_channel(Tensor::list(fused.multipliers));
+    conv.epilogue.residual_scales = per_channel(Tensor::list(fused.residual_scales));
+    conv.epilogue.residual_zero = static_cast<float>(fused.residual_zero);
+    conv.epilogue.residual_last = fused.residual_last;
+    conv.epilogue.activation = fused.activation;
+  }
   return all_candidates(conv, step);
 }
 

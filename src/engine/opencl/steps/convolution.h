@@ -7,7 +7,12 @@ namespace edgewise::opencl {
 
 // The arguments of epilogue.cl. By default the sums are stored unchanged.
 struct Epilogue {
-  std::optional<Operand> bias, scales, residual;
+  std::optional<Operand> bias, scales;
+  bool is_unpadded = false;  // whether those two end with the last channel, and not with a whole vector
+  std::optional<Operand> residual;
+  std::optional<Operand> multipliers, residual_scales;  // of an ops::Epilogue, as are the next two
+  float residual_zero = 0;
+  bool residual_last = false;
   ops::Rounding rounding{.clamp = {}};  // only its clamp applies, unless `rounds`
   bool rounds = false;
   ops::QuantizedAdd add;

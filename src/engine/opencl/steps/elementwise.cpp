@@ -66,8 +66,20 @@ Candidates copying(const Step& step, const Operand& from, const Operand& to) {
 
 }  // namespace
 
+Launch elementwise_launch(std::string expression, std::vector<Operand> operands, const Operand& result,
+                          int64_t width) {
+  return Formula{std::move(expression), std::move(operands), result}.launch(width);
+}
+
 Launch copy_launch(const Operand& from, const Operand& to, int64_t width) {
-  return Formula{"a", {from}, to}.launch(width);
+  return elementwise_launch("a", {from}, to, width);
+}
+
+Launch fake_quantize_launch(const Operand& from, const Operand& to, float scale, const ops::Clamp& bounds,
+                            int64_t width) {
+  return Formula{
+      "rounded(a * k.s4, k.lo) * k.s5", {from}, to, {bounds.low, bounds.high, 0, 0, 1 / scale, scale}}
+      .launch(width);
 }
 
 Candidates lower(const ops::Unary& op, const Step& step) {

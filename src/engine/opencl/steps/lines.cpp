@@ -130,8 +130,9 @@ Candidates lower(const ops::Pool& op, const Step& step) {
 }
 
 Candidates lower(const ops::QuantizedAveragePool& op, const Step& step) {
-  return pooling_candidates(
-      op.geometry, {ops::ReduceKind::kMean, static_cast<float>(op.input_zero), op.scale, op.rounding}, step);
+  Reduction mean{ops::ReduceKind::kMean, static_cast<float>(op.input_zero), op.scale};
+  if (op.output == DType::kUint8) mean.rounding = op.rounding;
+  return pooling_candidates(op.geometry, mean, step);
 }
 
 Candidates lower(const ops::Reduce& op, const Step& step) {
@@ -150,6 +151,28 @@ Candidates lower(const ops::Reduce& op, const Step& step) {
         }
         return launches;
       });
+}
+
+// Each end of the range takes two passes: down the columns, and then across their results.
+Candidates lower(const ops::DynamicQuantize& /*op*/, const Step& step) {
+  const Operand &x = step.inputs[0], &scale = step.other_outputs[0], &zero_point = step.other_outputs[1];
+  const int64_t columns = x.shape.empty() ? 1 : x.shape.back(), rows = x.elements() / columns;
+  return for_each_lane_count(step, step.widths(columns)[0], rows, [&](int64_t width, int64_t lanes) {
+    std::vector<Launch> launches;
+    const auto end_of_range = [&](ops::ReduceKind kind) {
+      const Operand by_column = Operand::dense({DType::kFloat32, {columns}});
+      Operand end = Operand::dense({DType::kFloat32, {}});
+      launches.push_back(
+          reduce_launch({kind}, x, by_column, {1, rows, columns}, {columns, columns}, width, lanes));
+      launches.push_back(reduce_launch({kind}, by_column, end, {1, columns, 1}, {1, 1}, width, lanes));
+      return end;
+    };
+    const Operand low = end_of_range(ops::ReduceKind::kMin), high = end_of_range(ops::ReduceKind::kMax);
+    launches.push_back(elementwise_launch("dynamic_scale(a, b)", {low, high}, scale, width));
+    launches.push_back(elementwise_launch("rint(-a / b)", {low, scale}, zero_point, width));
+    launches.push_back(elementwise_launch("rint(a / b) + c", {x, scale, zero_point}, step.output, width));
+    return launches;
+  });
 }
 
 Candidates lower(const ops::Normalize& op, const Step& step) {

@@ -61,21 +61,41 @@ Candidates lower(const ops::Attention& op, const Step& step) {
   swap_last_two(keys.strides);
   Shape shape = step.output.shape;
   const int64_t length = shape.back() = keys.shape.back();
-  const Operand transposed = Operand::dense({keys.storage, keys.shape});
   const Operand scores = Operand::dense({DType::kFloat32, shape}),
                 probabilities = Operand::dense({DType::kFloat32, shape});
-  Product scoring{step.inputs[Attention::kQueries], transposed, scores, {}, op.scale};
-  if (step.inputs.size() > Attention::kMask) scoring.mask = step.inputs[Attention::kMask];
-  const Product mixing{probabilities, step.inputs[Attention::kValues], step.output};
-
   const int64_t width = step.widths(length)[0], value_width = step.widths(step.output.shape.back())[0];
+
+  // Integer products are emulated, on operands that are fake-quantized first.
+  const Attention::Quantization& q = op.quantization;
+  const auto quantized = [&](const Operand& x, float scale, const ops::Clamp& bounds,
+                             std::vector<Launch>& launches) {
+    if (q.empty()) return x;
+    Operand y = Operand::dense({DType::kFloat32, x.shape});
+    launches.push_back(fake_quantize_launch(x, y, scale, bounds, step.widths(x.shape.back())[0]));
+    return y;
+  };
+  constexpr ops::Clamp kInt8{-128, 127}, kInt16{0, INT16_MAX};
   Candidates candidates;
   for (const int64_t lanes : lane_choices(length / width, step.device)) {
     for (const int64_t rows : kRowChoices) {
-      candidates.push_back(
-          {fmt::format("attention_{}x{}", rows, width),
-           {copy_launch(keys, transposed, width), scoring.launch(rows, width),
-            softmax_launch(scores, probabilities, false, width, lanes), mixing.launch(rows, value_width)}});
+      std::vector<Launch> launches;
+      const Operand transposed = q.empty() ? Operand::dense({keys.storage, keys.shape})
+                                           : quantized(keys, q.key_scale, kInt8, launches);
+      if (q.empty()) launches.push_back(copy_launch(keys, transposed, width));
+      Product scoring{quantized(step.inputs[Attention::kQueries], q.query_scale,
+                                ops::Rounding::to_uint8(q.query_zero).clamp, launches),
+                      transposed,
+                      scores,
+                      {},
+                      op.scale};
+      if (step.inputs.size() > Attention::kMask) scoring.mask = step.inputs[Attention::kMask];
+      launches.push_back(scoring.launch(rows, width));
+      launches.push_back(softmax_launch(scores, probabilities, false, width, lanes));
+      const Product mixing{quantized(probabilities, q.probability_scale, kInt16, launches),
+                           quantized(step.inputs[Attention::kValues], q.value_scale, kInt8, launches),
+                           step.output};
+      launches.push_back(mixing.launch(rows, value_width));
+      candidates.push_back({fmt::format("attention_{}x{}", rows, width), std::move(launches)});
     }
   }
   return candidates;

@@ -34,7 +34,7 @@ Tensor even_table(const runtime::AxisTaps& table) {
   return Tensor::of({table.positions(), max_taps, 2}, entries);
 }
 
-Candidates resampling(const Step& step, const std::vector<AxisPass>& passes, float fill) {
+Candidates resampling(const Step& step, const std::vector<AxisPass>& passes, const Operand& fill) {
   if (passes.empty()) return lower(ops::Expand{}, step);
   const TensorType input{step.output.storage, step.inputs[0].shape};
   return step.for_each_width(input.extent(passes.back().axis + 1, input.rank()), [&](int64_t width) {
@@ -49,9 +49,9 @@ Candidates resampling(const Step& step, const std::vector<AxisPass>& passes, flo
       launches.emplace_back("resample", width, Range{divide_up(inner, width), outer * to})
           .tensor("x", x)
           .tensor("table", table)
+          .tensor("fill", fill)
           .tensor("y", y)
-          .ints({outer, from, to, inner, table.shape[1]})
-          .floats({fill});
+          .ints({outer, from, to, inner, table.shape[1]});
       x = y;
     }
     return launches;
@@ -65,7 +65,7 @@ Candidates lower(const ops::Resize& op, const Step& step) {
   std::vector<AxisPass> passes;
   for (const int64_t axis : runtime::resize_order(op, shape))
     passes.push_back({axis, runtime::resize_taps(op, axis, shape[axis])});
-  return resampling(step, passes, op.method.fill);
+  return resampling(step, passes, Operand::constant(Tensor::scalar(op.method.fill)));
 }
 
 Candidates lower(const ops::Pad& op, const Step& step) {
@@ -78,13 +78,13 @@ Candidates lower(const ops::Pad& op, const Step& step) {
       sources[i] = runtime::pad_source(op.mode, i - op.before[axis], shape[axis]);
     passes.push_back({axis, picking(sources)});
   }
-  return resampling(step, passes, step.constants[1]->to_vector<float>()[0]);
+  return resampling(step, passes, step.inputs[1]);
 }
 
 Candidates lower(const ops::Gather& op, const Step& step) {
   Shape sources = step.constants[1]->to_vector<int64_t>();
   for (int64_t& source : sources) source += source < 0 ? step.inputs[0].shape[op.axis] : 0;
-  return resampling(step, {{op.axis, picking(sources)}}, 0);
+  return resampling(step, {{op.axis, picking(sources)}}, Operand::constant(Tensor::scalar(0.0f)));
 }
 
 }  // namespace edgewise::opencl

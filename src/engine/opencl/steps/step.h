@@ -15,6 +15,7 @@ struct Step {
   const Options& options;
   std::vector<Operand> inputs;  // dense, unless runtime/views.cpp says that the operator takes strides
   Operand output;
+  std::vector<Operand> other_outputs;
   std::vector<const Tensor*> constants;  // null for an input that is not constant
   std::vector<bool> in_place;            // for each input of a Concat, whether it is already in the output
   std::optional<ops::Unary> activation;  // the next step, which a convolution applies as it writes
@@ -31,12 +32,12 @@ struct Step {
 using Lowering = Candidates (*)(const Op& op, const Step& step);
 Lowering lowering_of(const Op& op);
 
-using WithKernels =
-    ops::List<ops::Attention, ops::Binary, ops::Cast, ops::Concat, ops::Conv, ops::ConvTranspose,
-              ops::Dequantize, ops::Expand, ops::Gather, ops::Lookup, ops::MatMul, ops::Normalize, ops::Pad,
-              ops::Pool, ops::Quantize, ops::QuantizedAdd, ops::QuantizedAveragePool, ops::QuantizedConv,
-              ops::QuantizedMul, ops::Reduce, ops::Reshape, ops::Resize, ops::ScaledDense, ops::Select,
-              ops::Slice, ops::Softmax, ops::Transpose, ops::Unary>;
+using WithKernels = ops::List<ops::Attention, ops::Binary, ops::Cast, ops::Concat, ops::Conv,
+                              ops::ConvTranspose, ops::Dequantize, ops::DynamicQuantize, ops::Expand,
+                              ops::Gather, ops::Lookup, ops::MatMul, ops::Normalize, ops::Pad, ops::Pool,
+                              ops::Quantize, ops::QuantizedAdd, ops::QuantizedAveragePool, ops::QuantizedConv,
+                              ops::QuantizedMul, ops::Reduce, ops::Reshape, ops::Resize, ops::ScaledDense,
+                              ops::Select, ops::Slice, ops::Softmax, ops::Transpose, ops::Unary>;
 
 Candidates lower(const ops::Attention& op, const Step& step);
 Candidates lower(const ops::Binary& op, const Step& step);
@@ -45,6 +46,7 @@ Candidates lower(const ops::Concat& op, const Step& step);
 Candidates lower(const ops::Conv& op, const Step& step);
 Candidates lower(const ops::ConvTranspose& op, const Step& step);
 Candidates lower(const ops::Dequantize& op, const Step& step);
+Candidates lower(const ops::DynamicQuantize& op, const Step& step);
 Candidates lower(const ops::Expand& op, const Step& step);
 Candidates lower(const ops::Gather& op, const Step& step);
 Candidates lower(const ops::Lookup& op, const Step& step);
@@ -67,8 +69,17 @@ Candidates lower(const ops::Softmax& op, const Step& step);
 Candidates lower(const ops::Transpose& op, const Step& step);
 Candidates lower(const ops::Unary& op, const Step& step);
 
+// Computes an expression of up to three operands, which it calls a, b and c.
+Launch elementwise_launch(std::string expression, std::vector<Operand> operands, const Operand& result,
+                          int64_t width);
+
 // Copies elements between any two layouts of one shape.
 Launch copy_launch(const Operand& from, const Operand& to, int64_t width);
+
+// As copy_launch(), but each element is quantized and dequantized on the way. `bounds` are relative to the
+// zero point.
+Launch fake_quantize_launch(const Operand& from, const Operand& to, float scale, const ops::Clamp& bounds,
+                            int64_t width);
 
 // Softmax over the last axis of dense tensors.
 Launch softmax_launch(const Operand& x, const Operand& y, bool logarithm, int64_t width, int64_t lanes);

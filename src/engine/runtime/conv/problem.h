@@ -106,7 +106,11 @@ kernels::Requantization<Sum> requantization(const ops::QuantizedConv& op, const 
                                             const Band& band, const Sum* sums, int64_t sums_stride,
                                             int64_t pixel, int64_t rows, int64_t channel, int64_t columns) {
   using Conv = ops::QuantizedConv;
-  const bool is_real = op.output == DType::kFloat32;
+  const ops::Epilogue& epilogue = op.epilogue;
+  const bool is_real = op.output == DType::kFloat32, has_real_residual = is_real && epilogue.empty();
+  const auto from_channel = [&](const std::vector<float>& values) {
+    return values.empty() ? nullptr : &values[channel];
+  };
   const int64_t output = pixel * p.output_pitch + channel, residual = pixel * p.residual_pitch + channel;
   return {.sums = sums,
           .sums_stride = sums_stride,
@@ -118,10 +122,13 @@ kernels::Requantization<Sum> requantization(const ops::QuantizedConv& op, const 
           .output = is_real ? nullptr : band.output<uint8_t>(output),
           .real_output = is_real ? band.output<float>(output) : nullptr,
           .output_stride = p.output_pitch,
-          .residual = is_real ? nullptr : band.input<uint8_t>(Conv::kResidual, residual),
-          .real_residual = is_real ? band.input<float>(Conv::kResidual, residual) : nullptr,
+          .residual = has_real_residual ? nullptr : band.input<uint8_t>(Conv::kResidual, residual),
+          .real_residual = has_real_residual ? band.input<float>(Conv::kResidual, residual) : nullptr,
           .residual_stride = p.residual_pitch,
-          .add = op.add};
+          .add = op.add,
+          .epilogue = epilogue.empty() ? nullptr : &epilogue,
+          .multipliers = from_channel(epilogue.multipliers),
+          .residual_scales = from_channel(epilogue.residual_scales)};
 }
 
 }  // namespace edgewise::runtime

@@ -108,6 +108,31 @@ Routine max_pool(const std::string& name, const PoolWalk& walk,
       name, [kernel](const auto& run, float /*divisor*/, std::byte* /*scratch*/) { kernel(run); });
 }
 
+template <class Output>
+Routine quantized_average(const ops::QuantizedAveragePool& op, const PoolWalk& walk,
+                          const StepContext& step) {
+  const auto average = [op, &kernels = step.kernels](const auto& p, float divisor, std::byte* scratch) {
+    auto* scales = reinterpret_cast<float*>(scratch);
+    float* offsets = std::fill_n(scales, p.channels, op.scale / divisor);
+    auto* sums = reinterpret_cast<int32_t*>(std::fill_n(offsets, p.channels, 0.0f));
+    kernels.sum_pool_u8({p.rows, p.tap_rows, p.offset, p.tap_columns, p.column_stride, p.pixels,
+                         p.pixel_stride, p.channels, sums, p.channels},
+                        static_cast<int32_t>(-op.input_zero * p.tap_rows * p.tap_columns));
+    kernels::Requantization<int32_t> block{sums,   p.channels, p.pixels,   p.channels,
+                                           scales, offsets,    op.rounding};
+    block.output_stride = p.output_pitch;
+    if constexpr (std::is_same_v<Output, float>) {
+      block.real_output = p.output;
+      block.rounding.clamp = {};
+    } else {
+      block.output = p.output;
+    }
+    kernels.requantize_i32(block);
+  };
+  return walk.routine<uint8_t, Output>(step.kernel_name("average_pool_u8"), average,
+                                       (2 * step.inputs[0].shape.back() + walk.row_elements()) * 4);
+}
+
 }  // namespace
 
 Result<Routine> prepare(const ops::Pool& op, const StepContext& step) {
@@ -126,18 +151,8 @@ Result<Routine> prepare(const ops::Pool& op, const StepContext& step) {
 
 Result<Routine> prepare(const ops::QuantizedAveragePool& op, const StepContext& step) {
   const PoolWalk walk = EW_TRY(PoolWalk::create(op.geometry, step));
-  const auto average = [op, &kernels = step.kernels](const auto& p, float divisor, std::byte* scratch) {
-    auto* scales = reinterpret_cast<float*>(scratch);
-    float* offsets = std::fill_n(scales, p.channels, op.scale / divisor);
-    auto* sums = reinterpret_cast<int32_t*>(std::fill_n(offsets, p.channels, 0.0f));
-    kernels.sum_pool_u8({p.rows, p.tap_rows, p.offset, p.tap_columns, p.column_stride, p.pixels,
-                         p.pixel_stride, p.channels, sums, p.channels},
-                        static_cast<int32_t>(-op.input_zero * p.tap_rows * p.tap_columns));
-    kernels.requantize_i32({sums, p.channels, p.pixels, p.channels, scales, offsets, op.rounding, p.output,
-                            nullptr, p.output_pitch});
-  };
-  return walk.routine<uint8_t, uint8_t>(step.kernel_name("average_pool_u8"), average,
-                                        (2 * step.inputs[0].shape.back() + walk.row_elements()) * 4);
+  return op.output == DType::kUint8 ? quantized_average<uint8_t>(op, walk, step)
+                                    : quantized_average<float>(op, walk, step);
 }
 
 }  // namespace edgewise::runtime

@@ -77,6 +77,20 @@ Result<Routine> prepare(const ops::Dequantize& /*op*/, const StepContext& step) 
   return elementwise_routine(step.kernel_name("dequantize"), step, 1, apply);
 }
 
+Result<Routine> prepare(const ops::DynamicQuantize& /*op*/, const StepContext& step) {
+  const auto run = [&kernels = step.kernels, count = step.inputs[0].elements()](const Call& call) {
+    const auto* x = call.input<float>(0);
+    const auto [low, high] = count > 0 ? kernels.range_with_zero(x, count) : ops::Clamp{0, 0};
+    const float scale = *call.output<float>(1) = (low == high ? 1 : high - low) / 255, offset = 0 - low;
+    kernels.quantize(&offset, call.output<uint8_t>(2), 1, scale, {});
+    const auto rounding = ops::Rounding::to_uint8(*call.output<uint8_t>(2));
+    call.for_ranges(count, 1, [&](int64_t first, int64_t last) {
+      kernels.quantize(x + first, call.output<uint8_t>() + first, last - first, scale, rounding);
+    });
+  };
+  return Routine{step.kernel_name("dynamic_quantize"), run};
+}
+
 Result<Routine> prepare(const ops::ToFloat8& op, const StepContext& step) {
   EW_TRY(step.expect_float32());
   EW_TRY(expect_float32_scale(step));
@@ -105,6 +119,13 @@ Result<Routine> prepare(const ops::QuantizedAdd& op, const StepContext& step) {
 }
 
 Result<Routine> prepare(const ops::QuantizedMul& op, const StepContext& step) {
+  if (step.inputs[1].dtype == DType::kFloat32) {
+    return elementwise_routine(step.kernel_name("gate_u8"), step, 2,
+                               [op, kernel = step.kernels.gate_u8](const ElementRun& run) {
+                                 kernel(op, run.operand<uint8_t>(0), run.operand<float>(1), run.steps[1],
+                                        run.output<uint8_t>(), run.count);
+                               });
+  }
   const auto apply = [op, kernel = step.kernels.multiply_u8](const ElementRun& run) {
     const uint8_t *a = run.operand<uint8_t>(0), *b = run.operand<uint8_t>(1);
     if (run.steps[0] == run.steps[1]) return kernel(op, a, b, run.output<uint8_t>(), run.count);

@@ -363,6 +363,121 @@ TEST_P(VectorKernelTest, Requantization) {
   expect_same([](const Kernels& k, Dice& dice) { return run_requantize(dice, k.requantize_f32); });
 }
 
+std::vector<ops::UnaryKind> epilogue_activations() {
+  std::vector<ops::UnaryKind> kinds;
+  for (size_t i = 0; i < names_of(ops::UnaryKind{}).size(); ++i) {
+    if (ops::Epilogue::supports(static_cast<ops::UnaryKind>(i)))
+      kinds.push_back(static_cast<ops::UnaryKind>(i));
+  }
+  return kinds;
+}
+
+template <class Sum>
+auto run_epilogue(Dice& dice, ops::UnaryKind activation, void (*kernel)(const Requantization<Sum>&)) {
+  const int64_t rows = dice.between(1, 6), columns = dice.between(1, 140),
+                stride = columns + dice.between(0, 2), count = (rows - 1) * stride + columns;
+  const auto sums = dice.integers<Sum>(rows * columns, -100'000, 100'000);
+  const auto scales = dice.reals(columns, 0, dice.between(0, 7) ? 6e-5f : 1),
+             offsets = dice.reals(columns, -2, 2), multipliers = dice.reals(columns, 0.1f, 60),
+             residual_scales = dice.reals(columns, 0, 0.05f), reals = dice.reals(count, 0, 1);
+  const auto residual = dice.integers<uint8_t>(rows * columns, 0, 255),
+             quantized = dice.integers<uint8_t>(count, 0, 255);
+  const bool is_real = dice.between(0, 2) == 0, adds = dice.coin();
+  const ops::Epilogue epilogue{multipliers.copy(),
+                               adds ? residual_scales.copy() : std::vector<float>(),
+                               dice.between(0, 255),
+                               dice.coin(),
+                               {activation, 0.2f, 0.7f}};
+  kernel({sums.data(),
+          columns,
+          rows,
+          columns,
+          scales.data(),
+          offsets.data(),
+          is_real ? ops::Rounding{.clamp = {}} : random_rounding(dice),
+          is_real ? nullptr : quantized.data(),
+          is_real ? reals.data() : nullptr,
+          stride,
+          adds ? residual.data() : nullptr,
+          nullptr,
+          columns,
+          {},
+          &epilogue,
+          multipliers.data(),
+          adds ? residual_scales.data() : nullptr});
+  return std::pair(quantized.copy(), reals.copy());
+}
+
+TEST_P(VectorKernelTest, EpiloguesAreBitExact) {
+  const std::vector<ops::UnaryKind> kinds = epilogue_activations();
+  const auto any_kind = [&](Dice& dice) { return kinds[dice.between(0, std::ssize(kinds) - 1)]; };
+  expect_same(
+      [&](const Kernels& k, Dice& dice) { return run_epilogue(dice, any_kind(dice), k.requantize_i32); });
+  expect_same(
+      [&](const Kernels& k, Dice& dice) { return run_epilogue(dice, any_kind(dice), k.requantize_f32); });
+}
+
+TEST_P(VectorKernelTest, GatesAndDynamicRanges) {
+  expect_same([](const Kernels& k, Dice& dice) {
+    const int64_t count = dice.between(1, 200), step = dice.between(0, 1);
+    const auto x = dice.integers<uint8_t>(count, 0, 255);
+    const auto gate = dice.reals(step == 0 ? 1 : count, dice.coin() ? 0.1f : -1, 1);
+    k.gate_u8({dice.between(0, 255), 0, dice.real(0, 3), random_rounding(dice)}, x.data(), gate.data(), step,
+              x.data(), count);
+    const auto [low, high] = k.range_with_zero(gate.data(), step == 0 ? 1 : count);
+    return std::tuple(x.copy(), low, high);
+  });
+}
+
+TEST_P(VectorKernelTest, OneNanSpoilsADynamicRange) {
+  for (int64_t at = 0; at < 70; ++at) {
+    const auto x = Dice(1).reals(70, -1, 1);
+    x.data()[at] = NAN;
+    EXPECT_TRUE(std::isnan(kernels_for(GetParam()).range_with_zero(x.data(), 70).high)) << at;
+  }
+}
+
+TEST_P(VectorKernelTest, QuantizingProbabilities) {
+  expect_same([](const Kernels& k, Dice& dice) {
+    const int64_t rows = dice.between(1, 3), columns = dice.between(1, 90),
+                  stride = columns + dice.between(0, 2);
+    const auto x = dice.reals((rows - 1) * stride + columns, -0.1f, 1.1f);
+    const auto quantized = dice.integers<int16_t>(rows * columns, 0, 0);
+    k.quantize_i16({x.data(), stride, quantized.data(), columns, rows, columns}, 32767);
+    return quantized.copy();
+  });
+}
+
+TEST(ScalarKernels, AnEpiloguesActivationIsCloseToTheFunction) {
+  std::vector<float> x = Dice(2).reals(2000, -12, 12).copy();
+  x.insert(x.end(), {0, 1e-5f, -88, 100, -1e4f, 1e4f});
+  const std::vector<float> ones(x.size(), 1), zeros(x.size());
+  std::vector<float> actual(x.size()), expected(x.size());
+  for (const ops::UnaryKind kind : epilogue_activations()) {
+    const ops::Epilogue epilogue{.multipliers = ones, .activation = {kind, 0.2f, 0.7f}};
+    kScalarKernels.unary(epilogue.activation, x.data(), expected.data(), std::ssize(x));
+    kScalarKernels.requantize_f32({x.data(),
+                                   0,
+                                   1,
+                                   std::ssize(x),
+                                   ones.data(),
+                                   zeros.data(),
+                                   {.clamp = {}},
+                                   nullptr,
+                                   actual.data(),
+                                   0,
+                                   nullptr,
+                                   nullptr,
+                                   0,
+                                   {},
+                                   &epilogue,
+                                   ones.data()});
+    for (size_t i = 0; i < x.size(); ++i)
+      ASSERT_NEAR(actual[i], expected[i], 1e-4 * std::abs(expected[i]) + 4e-6)
+          << name_of(kind) << " " << x[i];
+  }
+}
+
 TEST(ScalarKernels, RoundTiesToEvenBeforeTheZeroPointAndSaturate) {
   const float x[] = {0.5f, 1.5f, 2.5f, -0.5f, -1.5f, 1e9f, -1e9f, NAN};
   uint8_t quantized[8];

@@ -160,6 +160,47 @@ TEST_F(Kernels, GiveTheCpusQuantizedValues) {
   expect_every_candidate(s);
 }
 
+TEST_F(Kernels, ApplyEpiloguesAndGates) {
+  options.reading = MemoryType::kBuffers;
+  Steps s(random_tensor(dice, DType::kUint8, {1, 3, 4, 6}, 0, 255));
+  const std::vector<float> multipliers = {1, 0.5f, 2, 4, 0.25f, 8};
+  for (const int64_t groups : {1, 6}) {
+    const Layer layer{s.shape(0), 6, kThree, kThree, groups};
+    const ops::Epilogue epilogue{
+        multipliers, std::vector(6, 0.125f), 9, groups == 1, {ops::UnaryKind::kLeakyRelu, 0.25f}};
+    s.output(
+        ops::QuantizedConv{layer.geometry(), 131, DType::kUint8, ops::Rounding::to_uint8(70), {}, epilogue},
+        {0, s.constant(random_tensor(dice, DType::kInt8, layer.weights(), -127, 127)),
+         s.constant(Tensor::list(std::vector(6, 0x1p-11f))),
+         s.constant(random_tensor(dice, kFloat, {6}, -9, 9)), 0});
+  }
+  s.output(ops::QuantizedMul{100, 0, 0.25f, ops::Rounding::to_uint8(70)},
+           {0, s.constant(Tensor::list(multipliers))});
+  expect_every_candidate(s);
+}
+
+TEST_F(Kernels, QuantizeDynamicallyWithScalesThatFp16WouldLose) {
+  options.precision = Precision::kFp16;
+  options.reading = MemoryType::kBuffers;
+  tolerance = 1e-5f;
+  for (const auto& [low, high] : {std::pair(-51, 204), {7, 255}, {-255, -3}, {0, 0}}) {
+    Tensor x = random_tensor(dice, kFloat, {1, 7, 8, 5}, low, high);
+    std::ranges::copy(std::array<float, 2>{static_cast<float>(low), static_cast<float>(high)},
+                      &x.values<float>()[99]);
+    Steps s(x);
+    const TensorId quantized = s.output(ops::DynamicQuantize{}, {0}), scale = quantized + 1,
+                   zero_point = quantized + 2;
+    const TensorId padded = s.output(ops::Pad{{0, 1, 1, 0}, {0, 1, 1, 0}}, {quantized, zero_point});
+    const TensorId scales = s.add(ops::Binary{ops::BinaryKind::kMul},
+                                  {s.constant(Tensor::list<float>({1e-3f, 3e-8f, 1.0001f})), scale});
+    const Layer layer{s.shape(padded), 3, {3}, {3}};
+    s.output(
+        ops::QuantizedConv{layer.geometry(), 0, kFloat, {{}}},
+        {padded, s.constant(random_tensor(dice, DType::kInt8, layer.weights(), -127, 127)), scales, scales});
+    expect_every_candidate(s);
+  }
+}
+
 TEST_F(Kernels, MultiplyMatricesAndAttend) {
   tolerance = 1e-5f;
   Steps s(random_tensor(dice, kFloat, {2, 1, 5, 3}, -2, 2));
@@ -167,6 +208,7 @@ TEST_F(Kernels, MultiplyMatricesAndAttend) {
   s.output(ops::MatMul{}, {0, any({3, 3, 9})});
   s.output(ops::MatMul{}, {0, any({3, 2})});
   s.output(ops::Attention{0.3f}, {0, any({2, 7, 3}), any({7, 6}), any({2, 1, 1, 7})});
+  s.output(ops::Attention{0.3f, {0.5f, 0.25f, 0x1p-5f, 0.5f, 100}}, {0, any({2, 7, 3}), any({7, 6})});
   expect_every_candidate(s);
 }
 

@@ -27,10 +27,50 @@ TEST(PlanFile, AnyChangedByteOrLengthIsRefused) {
   }
 }
 
+// The small plan, with the constant as a further output.
+Plan plan_storing(const Tensor& constant, const std::optional<NarrowStorage>& storage) {
+  Plan plan = small_plan();
+  plan.outputs.push_back({"constant", static_cast<TensorId>(plan.tensors.size())});
+  plan.tensors.push_back({constant.type(), constant, storage});
+  return plan;
+}
+
+TEST(PlanFile, NarrowConstantsComeBackWhole) {
+  const Tensor halves = Tensor::list<float>({0.5f, -65504, 0x1p-24f}),
+               nibbles = Tensor::list<int8_t>({-8, 7, -1});
+  const Tensor scales = Tensor::of<float>({2, 2}, {1, 2, 0.5f, 4}),
+               zeros = Tensor::of<float>({2, 2}, {0, 1, -8, 0});
+  const auto in_blocks = [&](int8_t last) {
+    return std::pair(Tensor::of<float>({2, 3}, {1, -2, 4, 0, 7.5f, 4.0f * static_cast<float>(last)}),
+                     std::optional(NarrowStorage::in_blocks(
+                         Tensor::of<int8_t>({2, 3}, {1, -2, 3, -8, 7, last}), scales, zeros, 2)));
+  };
+  for (const auto& [constant, storage] : {std::pair(halves, NarrowStorage::of(halves)),
+                                          {nibbles, NarrowStorage::of(nibbles)},
+                                          in_blocks(-3),
+                                          in_blocks(100)}) {
+    const std::vector<std::byte> bytes = serialize_plan(plan_storing(constant, storage));
+    EXPECT_EQ(bytes[offsetof(PlanHeader, version)], std::byte{2});
+    const Plan plan = must(reparse(bytes));
+    EXPECT_EQ(plan.tensors.back().constant->to_vector<float>(), constant.to_vector<float>());
+    EXPECT_EQ(serialize_plan(must(parse_plan_description(FileBytes::copy_of(bytes)))), bytes);
+  }
+}
+
+TEST(PlanFile, OnlyWhatLosesNothingIsStoredNarrow) {
+  EXPECT_FALSE(NarrowStorage::of(Tensor::list<float>({0.1f})));
+  EXPECT_FALSE(NarrowStorage::of(Tensor::list<int8_t>({8})));
+  EXPECT_EQ(serialize_plan(small_plan())[offsetof(PlanHeader, version)], std::byte{1});
+  const Tensor nibbles = Tensor::list<int8_t>({1, 2});
+  EXPECT_TRUE(is_invalid(
+      reparse(serialize_plan(plan_storing(Tensor::list<float>({1, 2}), NarrowStorage::of(nibbles)))),
+      "does not suit its type"));
+}
+
 TEST(PlanFile, ALaterVersionIsNamed) {
   std::vector<std::byte> bytes = serialize_plan(small_plan());
-  bytes[offsetof(PlanHeader, version)] = std::byte{2};
-  EXPECT_TRUE(is_unsupported(reparse(bytes), "format version 2"));
+  bytes[offsetof(PlanHeader, version)] = std::byte{3};
+  EXPECT_TRUE(is_unsupported(reparse(bytes), "format version 3"));
 }
 
 TEST(PlanFile, GoodChecksumsDoNotSaveAStepThatLeavesItsTensors) {

@@ -10,20 +10,7 @@ namespace {
 using ops::BinaryKind;
 
 Result<ValueIds> lower_dynamic_quantize(OnnxNode& n) {
-  EW_TRY(ops::expect_dtype(n.type(), DType::kFloat32));
-  const Operand zero = n.number(0, n.input());
-  const auto bound = [&](ops::ReduceKind kind, BinaryKind with_zero) {
-    const Operand extreme = n.add(ops::Reduce{kind, ops::identity_order(n.rank())}, {n.input()});
-    return n.binary(with_zero, n.reshape(extreme, {}), zero);
-  };
-  const Operand low = bound(ops::ReduceKind::kMin, BinaryKind::kMin);
-  const Operand range = n.subtract(bound(ops::ReduceKind::kMax, BinaryKind::kMax), low);
-  const Operand usable = choose(n, n.binary(BinaryKind::kEqual, range, zero), n.number(1, range), range);
-  const ValueId scale = EW_TRY(n.divide(usable, n.number(255, range)));
-  const ValueId zero_point =
-      EW_TRY(n.add(ops::Quantize{}, {n.subtract(zero, low), scale, filled(n, 0, {DType::kUint8})}));
-  const ValueId quantized = EW_TRY(n.add(ops::Quantize{}, {n.input(), scale, zero_point}));
-  return ValueIds{quantized, scale, zero_point};
+  return n.add_node(ops::DynamicQuantize{}, {n.input()});
 }
 
 // Inputs 0 and 1 are quantized values, and 2 and 3 their zero points.

@@ -65,6 +65,10 @@ Result<Name> OnnxWriter::add_qdq(std::string_view op_type, const Name& x, int64_
 Written write(OnnxWriter& w, const ops::Quantize& /*op*/) { return write_qdq(w, "QuantizeLinear"); }
 Written write(OnnxWriter& w, const ops::Dequantize& /*op*/) { return write_qdq(w, "DequantizeLinear"); }
 
+Result<Names> write(OnnxWriter& w, const ops::DynamicQuantize& /*op*/) {
+  return w.add("DynamicQuantizeLinear", {w.input()}, {}, 3);
+}
+
 Written write(OnnxWriter& w, const ops::ToFloat8& op) {
   if (!op.saturates) return unsupported("float8 without saturation cannot be written back to ONNX");
   return write_float8(w, "QuantizeLinear");
@@ -75,6 +79,8 @@ Written write(OnnxWriter& w, const ops::FromFloat8& /*op*/) { return write_float
 // Blocks lie along one axis, so a convolution's weights are stored as a matrix.
 Written write(OnnxWriter& w, const StoredWeights& op) {
   const auto part = [&](size_t index) { return *w.graph().constant(w.node().inputs[index]); };
+  if (w.node().inputs.size() == 1)
+    return w.add("Cast", {w.input()}, {{"to", int64_t{dtype_to_onnx(DType::kFloat32)}}});
   const Shape& shape = w.result().shape;
   const Shape stored = op.block > 0 ? Shape{shape[0], w.result().elements() / shape[0]} : shape;
   const Name quantized = w.constant(part(0).reshaped(stored), op.packing);

@@ -155,8 +155,16 @@ Name OnnxWriter::name_of(ValueId value) {
 }
 
 Name OnnxWriter::constant(const Tensor& tensor, Packing packing) {
+  const Name name = fresh_name("constant");
+  // Symmetric weights have a zero point of 0 for each channel, and layers can share those lists.
+  const auto is_zero = [](std::byte bits) { return bits == std::byte{0}; };
+  if (packing == Packing::kPlain && is_integer(tensor.dtype()) && tensor.elements() > 1 &&
+      std::ranges::all_of(tensor.bytes(), is_zero)) {
+    if (const auto [first, is_new] = zeros_.try_emplace({tensor.dtype(), tensor.shape()}, name); !is_new)
+      return first->second;
+  }
   onnx::TensorProto& proto = *proto_.add_initializer();
-  proto.set_name(fresh_name("constant"));
+  proto.set_name(name);
   for (const int64_t dim : tensor.shape()) proto.add_dims(dim);
   proto.set_data_type(packing == Packing::kPlain       ? dtype_to_onnx(tensor.dtype())
                       : packing == Packing::kFloat8    ? kFloat8Code

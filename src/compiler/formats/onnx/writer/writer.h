@@ -1,6 +1,7 @@
 // Writes a graph as ONNX. Each operator has a write() here that turns it into standard nodes.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -59,6 +60,7 @@ class OnnxWriter {
   Names names_;  // by value
   std::unordered_set<std::string> port_names_, node_names_;
   std::unordered_map<Name, Tensor> contents_;
+  std::map<std::pair<DType, Shape>, Name> zeros_;
   int64_t serial_ = 0;
 };
 
@@ -72,6 +74,7 @@ Written write(OnnxWriter& w, const ops::Conv& op);
 Written write(OnnxWriter& w, const ops::ConvTranspose& op);
 Written write(OnnxWriter& w, const ops::Cumulate& op);
 Written write(OnnxWriter& w, const ops::Dequantize& op);
+Result<Names> write(OnnxWriter& w, const ops::DynamicQuantize& op);
 Written write(OnnxWriter& w, const ops::Expand& op);
 Written write(OnnxWriter& w, const ops::FromFloat8& op);
 Written write(OnnxWriter& w, const ops::Gather& op);
