@@ -56,6 +56,8 @@ class CoverageCounter {
     ValueId value = reader.inputs[input];
     const Node* node = graph_.producer(value);
     while (node && only_selects_elements(node->op)) node = graph_.producer(value = node->inputs[0]);
+    if (node && node->op.is<StoredWeights>() && node->inputs.size() == 1)
+      return {QuantType::kFloat16, node->inputs[0]};
     if (const auto* stored = node ? node->op.as<StoredWeights>() : nullptr)
       return {stored->packing == Packing::kFloat8 ? QuantType::kFloat8 : QuantType::kInt4, node->inputs[0]};
     if (node && node->op.is<ops::FromFloat8>()) return {QuantType::kFloat8, node->inputs[0]};
@@ -128,7 +130,8 @@ class CoverageCounter {
     } else if (const int64_t macs = graph_.macs(node); macs > 0) {
       add_product(node, 0, 1, static_cast<double>(macs));
     } else if (node.op.is<ops::Gather>() || node.op.is<ops::GatherAt>()) {
-      if (may_be_weights(0)) add_weights(source_of(node, 0));  // an embedding table
+      const bool holds_scales = type(0).rank() == 2 && type(0).shape[1] == 1;
+      if (may_be_weights(0) && !holds_scales) add_weights(source_of(node, 0));  // an embedding table
     } else if (node.op.is<ops::Binary>() || node.op.is<ops::Concat>()) {
       // Such as position embeddings. A constant with one long axis is a bias or a scale, and does not count.
       for (size_t input = 0; input < node.inputs.size(); ++input) {

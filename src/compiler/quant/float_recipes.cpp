@@ -6,6 +6,8 @@
 #include "compiler/graph/copier.h"
 #include "compiler/graph/passes.h"
 #include "compiler/quant/excluded_nodes.h"
+#include "compiler/quant/output_error.h"
+#include "compiler/quant/sensitivity.h"
 #include "engine/ops/all.h"
 
 namespace edgewise {
@@ -61,6 +63,32 @@ std::vector<std::string> exclude_overflows(const Graph& graph, const Statistics*
   return names;
 }
 
+// Coordinates need more than float16's 11 bits, although their error is small beside their size. This
+// excludes the arithmetic that makes sampling positions, and that adds a grid or anchors to the last layers'
+// outputs.
+void exclude_coordinates(const Graph& graph, ExcludedNodes& excluded) {
+  constexpr float kSmallestCoordinate = 8;
+  const std::vector<bool> is_before_layer = find_values_before_layers(graph);
+  std::vector<bool> is_position(graph.value_count()), is_decoded(graph.value_count());
+  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
+    const bool samples = node->op.is<ops::GridSample, ops::RoiAlign>();
+    if (!samples && (!is_position[node->outputs[0]] || graph.macs(*node) > 0)) continue;
+    excluded[node->outputs[0]] = true;
+    for (const ValueId input : std::span(node->inputs).subspan(samples ? 1 : 0)) is_position[input] = true;
+  }
+  for (const Node& node : graph.nodes()) {
+    const auto is_grid = [&](ValueId input) {
+      const Tensor* constant = node.op.is<ops::Binary>() ? graph.constant(input) : nullptr;
+      return constant && constant->elements() > 1 &&
+             std::ranges::max(constant->to_vector<float>()) >= kSmallestCoordinate;
+    };
+    if (is_before_layer[node.outputs[0]] ||
+        std::ranges::none_of(node.inputs, [&](ValueId input) { return is_decoded[input] || is_grid(input); }))
+      continue;
+    excluded[node.outputs[0]] = is_decoded[node.outputs[0]] = true;
+  }
+}
+
 // Copies a graph, with float16 in place of float32.
 class Fp16Converter {
  public:
@@ -70,11 +98,14 @@ class Fp16Converter {
         fp16_values_(graph.value_count(), kNoValue),
         is_exact_(graph.value_count()) {}
 
-  Result<Graph> run() {
+  Result<Graph> run(const ValueIds& probes = {}) {
     for (const Node* node : copier_.live_nodes()) EW_TRY(visit(*node).within("node '{}'", node->name));
     for (const NamedValue& output : copier_.from().outputs())
       copier_.map(output.value, EW_TRY(copier_.in_old_type(output.value)));
-    return copier_.finish();
+    const ValueIds probed = copier_(probes);
+    Graph graph = copier_.finish();
+    for (const ValueId value : probed) graph.add_output("", value);
+    return graph;
   }
 
  private:
@@ -117,6 +148,53 @@ class Fp16Converter {
   std::vector<bool> is_exact_;
 };
 
+// Marks the nodes whose rounding or underflow in float16 spoils the outputs on the calibration samples.
+Result<std::vector<bool>> find_sensitive_nodes(const Graph& graph, const ExcludedNodes& excluded,
+                                               const RecipeOptions& options) {
+  constexpr double kMacBudget = 1e9;  // emulating float16 is slow
+  constexpr SensitivityPolicy kPolicy{.good_sqnr = 35, .ruined_sqnr = 22, .max_cost = 0.05};
+  const OutputError meter =
+      EW_TRY(OutputError::against(graph, options.calibrator->data(), kMacBudget, options.threads));
+  const auto noise_in_fp16 = [&](const std::function<bool(size_t)>& is_fp16) -> Result<double> {
+    ExcludedNodes in_float32 = excluded;
+    for (size_t i = 0; i < graph.nodes().size(); ++i) {
+      if (!is_fp16(i)) in_float32[graph.nodes()[i].outputs[0]] = true;
+    }
+    return meter.noise_of(EW_TRY(Fp16Converter(graph, in_float32).run(meter.probes())),
+                          {.emulate_fp16 = true});
+  };
+  SensitivityProblem problem;
+  problem.noise_without = [&](const std::vector<bool>& raised) {
+    return noise_in_fp16([&](size_t i) { return !raised[i]; });
+  };
+  problem.noise_of = [&](size_t first, size_t end) {
+    return noise_in_fp16([&](size_t i) { return i >= first && i < end; });
+  };
+  double macs = 1;
+  for (const Node& node : graph.nodes()) macs += problem.costs.emplace_back(graph.macs(node));
+  for (double& cost : problem.costs) cost /= macs;
+  return find_parts_to_raise(problem, kPolicy, EW_TRY(noise_in_fp16([](size_t) { return true; })));
+}
+
+// Excludes those nodes, and returns their names. A saved calibration has them in place of the samples.
+Result<std::vector<std::string>> exclude_sensitive(const Graph& graph, const RecipeOptions& options,
+                                                   ExcludedNodes& excluded) {
+  Calibrator& calibrator = *options.calibrator;
+  const Graph unchecked = EW_TRY(Fp16Converter(graph, excluded).run());
+  std::optional<Calibrator::Decision> is_sensitive = calibrator.decision_on(unchecked);
+  if (!is_sensitive && calibrator.data().batches > 0) {
+    const std::vector<bool> found = EW_TRY(find_sensitive_nodes(graph, excluded, options));
+    calibrator.record_decision(unchecked, is_sensitive.emplace(found.begin(), found.end()));
+  }
+  std::vector<std::string> names;
+  for (size_t i = 0; is_sensitive && i < std::min(is_sensitive->size(), graph.nodes().size()); ++i) {
+    if ((*is_sensitive)[i] == 0) continue;
+    excluded[graph.nodes()[i].outputs[0]] = true;
+    names.push_back(graph.nodes()[i].name);
+  }
+  return names;
+}
+
 }  // namespace
 
 Result<Variant> make_fp32(const Graph& graph) {
@@ -128,9 +206,11 @@ Result<Variant> make_fp32(const Graph& graph) {
 }
 
 Result<Graph> float_baseline(const Graph& graph) {
-  if (is_quantized(graph))
+  if (has_quantized_activations(graph))
     return invalid("the model is quantized already").hint("start from its float version");
-  Graph baseline = EW_TRY(pruned(EW_TRY(make_fp32(graph)).graph));
+  Graph baseline = EW_TRY(make_fp32(graph)).graph;
+  if (is_quantized(baseline)) baseline = EW_TRY(simplify(EW_TRY(dequantize_constants(std::move(baseline)))));
+  baseline = EW_TRY(pruned(baseline));
   EW_TRY(check_weights(baseline));
   return baseline;
 }
@@ -143,9 +223,15 @@ Result<Variant> make_fp16(const Graph& graph, const RecipeOptions& options) {
       options.calibrator ? EW_TRY(options.calibrator->statistics_of(baseline, CalibrationDetail::kRanges))
                          : nullptr;
   const std::vector<std::string> overflowing = exclude_overflows(baseline, statistics, excluded);
+  exclude_coordinates(baseline, excluded);
+  std::vector<std::string> sensitive;
+  if (statistics) sensitive = EW_TRY(exclude_sensitive(baseline, options, excluded));
   Variant variant{EW_TRY(Fp16Converter(baseline, excluded).run())};
+  if (!sensitive.empty())
+    variant.notes.push_back("kept in float32, since float16 there spoils the outputs: " +
+                            abbreviated_list(sensitive));
   if (!statistics)
-    variant.notes.emplace_back("without --calib, the activations were not checked for overflow");
+    variant.notes.emplace_back("without --calib, the activations were not checked for overflow or underflow");
   if (!overflowing.empty())
     variant.notes.push_back("kept in float32, where float16 lacks the range: " +
                             abbreviated_list(overflowing));

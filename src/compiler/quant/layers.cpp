@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/ops/conv_transpose.h"
 #include "engine/ops/elementwise.h"
 
 namespace edgewise {
@@ -45,6 +46,23 @@ Result<ValueId> Layer::add_input_mul(Graph& graph, ValueId value, const std::vec
   const Shape shape = is_dense() ? Shape{channels()} : Shape{channels(), 1, 1};
   return graph.add(ops::Binary{ops::BinaryKind::kMul},
                    {value, graph.add_constant(Tensor::of(shape, factors))});
+}
+
+bool is_transposed_layer(const Graph& graph, const Node& node) {
+  const auto* op = node.op.as<ops::ConvTranspose>();
+  return op && op->suits_phases() && is_activation(graph, node.inputs[0]) && graph.constant(node.inputs[1]) &&
+         graph.constant(node.inputs[2]);
+}
+
+std::vector<bool> find_values_before_layers(const Graph& graph) {
+  std::vector<bool> is_before(graph.value_count());
+  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
+    if (graph.macs(*node) == 0 &&
+        std::ranges::none_of(node->outputs, [&](ValueId output) { return is_before[output]; }))
+      continue;
+    for (const ValueId input : node->inputs) is_before[input] = true;
+  }
+  return is_before;
 }
 
 std::vector<Layer> layers_of(const Graph& graph) {

@@ -36,7 +36,13 @@ struct Layer {
   Result<ValueId> add_input_mul(Graph& graph, ValueId value, const std::vector<float>& factors) const;
 };
 
+// A float32 transposed convolution with constant weights and bias, of a form that has an integer kernel.
+bool is_transposed_layer(const Graph& graph, const Node& node);
+
 // In execution order.
 std::vector<Layer> layers_of(const Graph& graph);
+
+// By value: whether any operator with multiply-accumulates depends on it.
+std::vector<bool> find_values_before_layers(const Graph& graph);
 
 }  // namespace edgewise

@@ -7,6 +7,7 @@
 
 #include "compiler/graph/copier.h"
 #include "compiler/graph/selection.h"
+#include "compiler/quant/disjoint_sets.h"
 #include "engine/ops/all.h"
 
 namespace edgewise {
@@ -14,6 +15,10 @@ namespace {
 
 bool keeps_params(const Op& op) {
   return only_selects_elements(op) || op.is<ops::Concat>() || op.is<ops::Pad>();
+}
+
+bool is_integer_layer(const Graph& graph, const Node& node) {
+  return Layer::of(graph, node) || is_transposed_layer(graph, node);
 }
 
 bool drops_elements(const Op& op) { return op.is<ops::Slice>() || op.is<ops::Gather>(); }
@@ -53,18 +58,26 @@ bool worth_quantizing_for(const Graph& graph, const Node& node) {
 // Finds the values that integer kernels can compute from earlier layers, with no float in between.
 class IntegerPaths {
  public:
-  IntegerPaths(const Graph& graph, const ExcludedNodes& excluded)
+  IntegerPaths(const Graph& graph, const ExcludedNodes& excluded, const Epilogues* epilogues)
       : graph_(graph), is_integer_(graph.value_count()), tables_(graph.value_count()) {
     for (const Node& node : graph.nodes()) {
       const ValueId output = node.outputs[0];
       if (!is_activation(graph, output) || excluded[output]) continue;
+      if (epilogues && epilogues->previous(output) != kNoValue) {
+        is_integer_[output] = true;
+        continue;
+      }
+      if (const std::optional<size_t> gate = gate_input(graph, node); gate && epilogues) {
+        is_integer_[output] = is_integer_[node.inputs[1 - *gate]];
+        continue;
+      }
       const bool has_integer_inputs = std::ranges::all_of(
           node.inputs, [&](ValueId input) { return is_integer_[input] || !is_activation(graph, input); });
       if (has_integer_inputs && suits_lookup_table(graph, node)) tables_[output] = table_of(node);
       const bool has_kernel = table_source(output) != kNoValue || keeps_params(node.op) ||
                               worth_quantizing_for(graph, node) ||
                               joins_two_activations(graph, node, ops::BinaryKind::kMul);
-      is_integer_[output] = Layer::of(graph, node) || (has_integer_inputs && has_kernel);
+      is_integer_[output] = is_integer_layer(graph, node) || (has_integer_inputs && has_kernel);
     }
   }
 
@@ -96,25 +109,6 @@ class IntegerPaths {
   std::vector<Table> tables_;
 };
 
-// Union-find. Each set is represented by its lowest member.
-class DisjointSets {
- public:
-  explicit DisjointSets(size_t count) : parents_(count) { std::iota(parents_.begin(), parents_.end(), 0); }
-
-  ValueId root(ValueId member) {
-    while (parents_[member] != member) member = parents_[member] = parents_[parents_[member]];
-    return member;
-  }
-  void join(ValueId a, ValueId b) {
-    a = root(a);
-    b = root(b);
-    parents_[std::max(a, b)] = std::min(a, b);
-  }
-
- private:
-  ValueIds parents_;
-};
-
 using Merges = std::vector<std::pair<ValueId, ValueId>>;
 
 // Merges each Concat input that no arithmetic reads with the Concat's output. Returns the other pairs.
@@ -136,45 +130,96 @@ Merges merge_unread(DisjointSets& sets, const Merges& merges, const std::vector<
   return rest;
 }
 
-Placement between_layers(const Graph& graph, const ExcludedNodes& excluded) {
-  const IntegerPaths paths(graph, excluded);
-  std::vector<bool> wanted(graph.value_count()), is_operand(graph.value_count()),
-      stays_float(graph.value_count());
-  DisjointSets sets(graph.value_count());
-  Merges concatenated;
-  Placement placement{.reads_float = std::vector<bool>(graph.value_count())};
-  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    const ValueId output = node->outputs[0], table_source = paths.table_source(output);
-    const bool is_integer =
-        !excluded[output] &&
-        (Layer::of(graph, *node) || (wanted[output] && !stays_float[output] &&
-                                     (paths.is_integer(output) || worth_quantizing_for(graph, *node))));
-    // A slice that feeds float operators reads float, since its range may be far from the whole tensor's.
-    placement.reads_float[output] =
-        !is_integer && (stays_float[output] || node->op.is<ops::Normalize>() || drops_elements(node->op));
-    for (const ValueId input : node->inputs) {
-      if (!is_activation(graph, input)) continue;
-      if (is_integer) wanted[table_source == kNoValue ? input : table_source] = true;
-      if (placement.reads_float[output]) {
-        stays_float[input] = true;
-      } else if (is_integer && node->op.is<ops::Concat>()) {
-        concatenated.emplace_back(input, output);
-      } else if (is_integer && keeps_params(node->op)) {
-        sets.join(input, output);
+// Walks from the outputs to the inputs, and passes each layer's need for a quantized input upstream.
+class BetweenLayers {
+ public:
+  BetweenLayers(const Graph& graph, const ExcludedNodes& excluded, bool has_epilogues,
+                std::vector<bool> is_dynamic)
+      : graph_(graph),
+        excluded_(excluded),
+        has_epilogues_(has_epilogues),
+        is_dynamic_(std::move(is_dynamic)),
+        placement_{.reads_float = no_values(),
+                   .epilogues = has_epilogues ? Epilogues(graph, excluded) : Epilogues(),
+                   .is_fused = no_values()},
+        paths_(graph, excluded, has_epilogues ? &placement_.epilogues : nullptr) {
+    is_dynamic_.resize(graph.value_count());
+  }
+
+  Placement place() && {
+    for (auto node = graph_.nodes().rbegin(); node != graph_.nodes().rend(); ++node)
+      is_integer(*node) ? visit_integer(*node) : visit_float(*node);
+    std::ranges::reverse(concatenated_);
+    placement_.optional_merges = merge_unread(sets_, concatenated_, is_operand_);
+    for (const auto& [input, output] : placement_.optional_merges) is_operand_[input] = true;
+    for (ValueId value = 0; value < graph_.value_count(); ++value) {
+      placement_.roots.push_back(wanted_[value] ? std::optional(sets_.root(value)) : std::nullopt);
+      if (wanted_[value] && is_operand_[value]) placement_.calibrated.push_back(value);
+    }
+    return std::move(placement_);
+  }
+
+ private:
+  std::vector<bool> no_values() const { return std::vector<bool>(graph_.value_count()); }
+
+  bool is_integer(const Node& node) const {
+    const ValueId output = node.outputs[0];
+    return !excluded_[output] && !is_dynamic_[output] &&
+           (is_integer_layer(graph_, node) || placement_.is_fused[output] ||
+            (wanted_[output] && !stays_float_[output] &&
+             (paths_.is_integer(output) || worth_quantizing_for(graph_, node))));
+  }
+
+  // A slice that feeds float operators reads float, since its range may be far from the whole tensor's. So
+  // does a per-channel scaling, which is there to come before the quantization.
+  void visit_float(const Node& node) {
+    const ValueId output = node.outputs[0];
+    const bool reads_float = stays_float_[output] || is_dynamic_[output] || node.op.is<ops::Normalize>() ||
+                             drops_elements(node.op) || (wanted_[output] && scaled_input(graph_, node));
+    placement_.reads_float[output] = reads_float;
+    if (is_dynamic_[output]) return;
+    for (const ValueId input : node.inputs) (reads_float ? stays_float_ : is_operand_)[input] = true;
+  }
+
+  void visit_integer(const Node& node) {
+    const ValueId output = node.outputs[0], table_source = paths_.table_source(output);
+    const ValueId previous = placement_.epilogues.previous(output);
+    const std::optional<size_t> gate = has_epilogues_ ? gate_input(graph_, node) : std::nullopt;
+    for (const ValueId input : node.inputs) {
+      if (!is_activation(graph_, input) || (gate && input == node.inputs[*gate])) continue;
+      if (input == previous || (previous != kNoValue && is_scaled_residual(input))) {
+        placement_.is_fused[input] = true;
+        continue;
+      }
+      wanted_[table_source == kNoValue || placement_.is_fused[output] ? input : table_source] = true;
+      if (node.op.is<ops::Concat>()) {
+        concatenated_.emplace_back(input, output);
+      } else if (keeps_params(node.op)) {
+        sets_.join(input, output);
       } else {
-        is_operand[input] = true;
+        is_operand_[input] = true;
       }
     }
   }
-  std::ranges::reverse(concatenated);
-  placement.optional_merges = merge_unread(sets, concatenated, is_operand);
-  for (const auto& [input, output] : placement.optional_merges) is_operand[input] = true;
-  for (ValueId value = 0; value < graph.value_count(); ++value) {
-    placement.roots.push_back(wanted[value] ? std::optional(sets.root(value)) : std::nullopt);
-    if (wanted[value] && is_operand[value]) placement.calibrated.push_back(value);
+
+  // An epilogue gives its residual a scale for each channel.
+  bool is_scaled_residual(ValueId value) const {
+    const Node* node = graph_.producer(value);
+    return node && uses_[value] == 1 && placement_.epilogues.previous(value) == kNoValue &&
+           scaled_input(graph_, *node);
   }
-  return placement;
-}
+
+  const Graph& graph_;
+  const ExcludedNodes& excluded_;
+  bool has_epilogues_;
+  std::vector<bool> is_dynamic_;
+  Placement placement_;
+  IntegerPaths paths_;
+  std::vector<int64_t> uses_ = count_uses(graph_);
+  std::vector<bool> wanted_ = no_values(), is_operand_ = no_values(), stays_float_ = no_values();
+  DisjointSets sets_{graph_.value_count()};
+  Merges concatenated_;
+};
 
 void give_own_params(Placement& placement, ValueId value) {
   if (!placement.roots[value]) placement.calibrated.push_back(value);
@@ -186,7 +231,7 @@ Placement at_layer_inputs(const Graph& graph, const ExcludedNodes& excluded) {
   Placement placement{.roots = std::vector<std::optional<ValueId>>(graph.value_count()),
                       .reads_float = std::vector(graph.value_count(), true)};
   const auto is_layer = [&](const Node* node) {
-    return node && !excluded[node->outputs[0]] && Layer::of(graph, *node);
+    return node && !excluded[node->outputs[0]] && is_integer_layer(graph, *node);
   };
   for (const Node& node : graph.nodes()) {
     if (!is_layer(&node)) continue;
@@ -199,7 +244,8 @@ Placement at_layer_inputs(const Graph& graph, const ExcludedNodes& excluded) {
       continue;
     for (const size_t side : {0, 1}) {
       const Node* result = graph.producer(node.inputs[side]);
-      if (!is_layer(result) || Layer::of(graph, *result)->is_dense() || placement.roots[node.inputs[side]])
+      if (!is_layer(result) || graph.type(result->inputs[1]).rank() == 2 ||
+          placement.roots[node.inputs[side]])
         continue;
       give_own_params(placement, node.inputs[1 - side]);
       placement.reads_float[node.outputs[0]] = false;
@@ -216,7 +262,7 @@ Placement everywhere(const Graph& graph, const ExcludedNodes& excluded,
                       .quantizes_constants = true};
   std::vector<bool> leads_to_layer(graph.value_count());
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    const bool is_layer = Layer::of(graph, *node).has_value();
+    const bool is_layer = is_integer_layer(graph, *node);
     if (!is_layer &&
         std::ranges::none_of(node->outputs, [&](ValueId output) { return leads_to_layer[output]; }))
       continue;
@@ -246,10 +292,11 @@ Placement everywhere(const Graph& graph, const ExcludedNodes& excluded,
 }  // namespace
 
 Placement place_qdq(const Graph& graph, const ExcludedNodes& excluded, QdqPolicy qdq_policy,
-                    const std::function<bool(ValueId)>& is_finite) {
+                    const std::function<bool(ValueId)>& is_finite, const std::vector<bool>& is_dynamic) {
   if (qdq_policy == QdqPolicy::kEverywhere) return everywhere(graph, excluded, is_finite);
-  return qdq_policy == QdqPolicy::kLayerInputs ? at_layer_inputs(graph, excluded)
-                                               : between_layers(graph, excluded);
+  return qdq_policy == QdqPolicy::kLayerInputs
+             ? at_layer_inputs(graph, excluded)
+             : BetweenLayers(graph, excluded, qdq_policy == QdqPolicy::kAfterEpilogues, is_dynamic).place();
 }
 
 void merge_close_params(Placement& placement, const std::vector<float>& scales) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "compiler/quant/epilogues.h"
 #include "compiler/quant/excluded_nodes.h"
 #include "compiler/quant/layers.h"
 #include "compiler/quant/scheme.h"
@@ -20,6 +21,9 @@ struct Placement {
   ValueIds calibrated;
   // By a node's first output: whether the node reads its inputs from before their Q/DQ pairs.
   std::vector<bool> reads_float;
+  // Under kAfterEpilogues: the epilogues, and the values that stay inside one which ends in a Q/DQ pair.
+  Epilogues epilogues;
+  std::vector<bool> is_fused;
   // Concat inputs that arithmetic also reads, each with the Concat's output. See merge_close_params().
   std::vector<std::pair<ValueId, ValueId>> optional_merges;
   // The outputs of the last layers, if the target needs even those quantized.
@@ -28,9 +32,10 @@ struct Placement {
   bool quantizes_constants = false;
 };
 
-// `is_finite` is false for a masked value, which holds -inf or a large negative substitute.
+// `is_finite` is false for a masked value, which holds -inf or a large negative substitute. `is_dynamic`
+// marks, by their outputs, the layers that quantize their own input in each run.
 Placement place_qdq(const Graph& graph, const ExcludedNodes& excluded, QdqPolicy qdq_policy,
-                    const std::function<bool(ValueId)>& is_finite);
+                    const std::function<bool(ValueId)>& is_finite, const std::vector<bool>& is_dynamic = {});
 
 // Makes the optional merges that leave no scale much larger than it was. An unmerged input costs a
 // requantization, but is spared the range of one wide tensor. `scales` is indexed by value.

@@ -41,16 +41,6 @@ Range by_percentile(const Histogram& histogram, bool is_asymmetric, double perce
           threshold_of({positive, bins.end()}, allowance / 2)};
 }
 
-double squared_error(const Bins& bins, const QuantParams& params, double clipping_weight) {
-  const double rounding = static_cast<double>(params.scale) * params.scale / 12;
-  double sum = 0;
-  for (const Histogram::Bin& bin : bins) {
-    const double x = bin.middle(), beyond = std::max({params.covered.low - x, x - params.covered.high, 0.0});
-    sum += bin.count * (beyond > 0 ? clipping_weight * beyond * beyond : std::min(rounding, x * x));
-  }
-  return sum;
-}
-
 Range by_squared_error(const Histogram& histogram, const ActivationFormat& format, double clipping_weight) {
   constexpr int kCandidates = 128;
   Range best = histogram.range;
@@ -68,6 +58,36 @@ Range by_squared_error(const Histogram& histogram, const ActivationFormat& forma
   search([&](float fraction) { return Range{fraction * histogram.range.low, best.high}; });
   search([&](float fraction) { return Range{best.low, fraction * histogram.range.high}; });
   return best;
+}
+
+// The mean distance of the outermost values from the innermost of them, which is the scale of an exponential
+// tail. The bins run from the outside in.
+float tail_scale(const Bins& bins) {
+  constexpr double kValues = 16;
+  double count = 0, sum = 0;
+  for (const Histogram::Bin& bin : bins) {
+    const double taken = std::min(bin.count, kValues - count);
+    sum += taken * bin.middle();
+    if ((count += taken) == kValues) return static_cast<float>(std::abs(sum / kValues - bin.middle()));
+  }
+  return 0;
+}
+
+// As many new samples would have about one value past each end. That matters in a small tensor, such as a
+// classifier's input, where it is a large part of a sample.
+Histogram with_unseen_tails(Histogram histogram) {
+  // Points that stand for an exponential distribution of scale 1, and their probabilities.
+  constexpr std::pair<float, double> kTail[] = {{0.3f, 0.5}, {1.1f, 0.3}, {2.6f, 0.2}};
+  const Range seen = histogram.range;
+  const float below = seen.low < 0 ? tail_scale(histogram.bins) : 0,
+              above = seen.high > 0 ? tail_scale(Bins(histogram.bins.rbegin(), histogram.bins.rend())) : 0;
+  for (const auto& [distance, count] : kTail) {
+    const float low = seen.low - distance * below, high = seen.high + distance * above;
+    histogram.bins.insert(histogram.bins.begin(), {low, low, count});
+    histogram.bins.push_back({high, high, count});
+    histogram.range = {low, high};
+  }
+  return histogram;
 }
 
 // Rebins the absolute values into `count` equal bins up to `end`.
@@ -132,6 +152,14 @@ Range by_entropy(const Histogram& histogram, const ActivationFormat& format) {
   return within(histogram.range, best);
 }
 
+Range by_method(const Histogram& histogram, const RangeChoice& choice, const ActivationFormat& format) {
+  if (choice.rule == CalibrationMethod::kMax) return histogram.range;
+  if (choice.rule == CalibrationMethod::kPercentile)
+    return by_percentile(histogram, format.is_asymmetric, choice.percentile);
+  return choice.rule == CalibrationMethod::kMse ? by_squared_error(histogram, format, choice.clipping_weight)
+                                                : by_entropy(histogram, format);
+}
+
 }  // namespace
 
 QuantParams ActivationFormat::params_for(const Range& range) const {
@@ -155,12 +183,24 @@ QuantParams ActivationFormat::params_for(const Range& range) const {
   return {type, scale, 0, is_16_bit ? DType::kInt16 : DType::kInt8, covered};
 }
 
+double squared_error(const Bins& bins, const QuantParams& params, double clipping_weight) {
+  const double rounding = static_cast<double>(params.scale) * params.scale / 12;
+  double sum = 0;
+  for (const Histogram::Bin& bin : bins) {
+    const double x = bin.middle(), beyond = std::max({params.covered.low - x, x - params.covered.high, 0.0});
+    sum += bin.count * (beyond > 0 ? clipping_weight * beyond * beyond : std::min(rounding, x * x));
+  }
+  return sum;
+}
+
 Range choose_range(const Histogram& histogram, const RangeChoice& choice, const ActivationFormat& format) {
-  if (histogram.bins.empty() || choice.rule == CalibrationMethod::kMax) return histogram.range;
-  if (choice.rule == CalibrationMethod::kPercentile)
-    return by_percentile(histogram, format.is_asymmetric, choice.percentile);
-  return choice.rule == CalibrationMethod::kMse ? by_squared_error(histogram, format, choice.clipping_weight)
-                                                : by_entropy(histogram, format);
+  if (histogram.bins.empty()) return histogram.range;
+  Range range = by_method(histogram, choice, format);
+  if (!choice.extrapolates) return range;
+  const Range wider = by_squared_error(with_unseen_tails(histogram), format, 1);
+  if (wider.low < histogram.range.low) range.low = wider.low;
+  if (wider.high > histogram.range.high) range.high = wider.high;
+  return range;
 }
 
 }  // namespace edgewise

@@ -29,7 +29,13 @@ struct RangeChoice {
   CalibrationMethod rule;
   double percentile;
   double clipping_weight = 1;  // of clipping error in the MSE, relative to rounding error
+  // Whether the range may pass the observed one, where the MSE on new data would then be less.
+  bool extrapolates = false;
 };
+
+// The total squared error of quantizing the values in these bins.
+double squared_error(const std::vector<Histogram::Bin>& bins, const QuantParams& params,
+                     double clipping_weight);
 
 // The histogram must be finite.
 Range choose_range(const Histogram& histogram, const RangeChoice& choice, const ActivationFormat& format);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "compiler/quant/float_recipes.h"
 #include "compiler/quant/quantizer.h"
+#include "compiler/quant/self_check.h"
 #include "engine/ops/convolution.h"
 #include "engine/ops/float8.h"
 
@@ -30,7 +31,8 @@ constexpr Scheme with_all_methods(QuantType weights) {
           .equalizes = true,
           .corrects_bias = true,
           .clips = true,
-          .uses_gptq = true};
+          .uses_gptq = true,
+          .checks_itself = true};
 }
 
 }  // namespace
@@ -51,7 +53,11 @@ std::span<const Recipe> recipes() {
        plain_int8(kPercentile, Asymmetry::kAlways)},
       {"int8-mse", "int8, MSE calibration, symmetric", plain_int8(kMse)},
       {"int8-mse-asym", "int8, MSE calibration, asymmetric", plain_int8(kMse, Asymmetry::kAlways)},
-      {"int8", "int8 with equalization, GPTQ and bias correction", with_all_methods(kInt8), true},
+      {"int8", "int8 with per-channel scales and GPTQ, checked on the calibration data",
+       with_all_methods(kInt8), true},
+      {"int8-dynamic",
+       "int8 with activation ranges found in each run; needs no calibration",
+       {.weights = kInt8, .activations = kInt8, .is_dynamic = true}},
       {"w8a16", "int8 weights and uint16 activations, for NPUs",
        corrected({kInt8, kInt16, kMax, Asymmetry::kAlways})},
       {"w4a8", "int4 weights and 8-bit activations, by the methods of int8", with_all_methods(kInt4)},
@@ -66,8 +72,8 @@ std::span<const Recipe> recipes() {
        corrected({.weights = kInt4, .uses_awq = true, .clips = true})},
       {"int4-gptq", "int4 weights only, GPTQ",
        corrected({.weights = kInt4, .clips = true, .uses_gptq = true})},
-      {"auto", "mixed precision: int8, with the fewest float layers for --max-drop", with_all_methods(kInt8),
-       false, true},
+      {"auto", "mixed precision: the fastest mix that keeps --max-drop and --max-size",
+       with_all_methods(kInt8), false, true},
   };
   return kRecipes;
 }
@@ -76,8 +82,11 @@ std::span<const QuantTarget> quant_targets() {
   using Signedness = QuantTarget::Signedness;
   using PairSums = QuantTarget::PairSums;
   static constexpr QuantTarget kTargets[] = {
-      {.name = "cpu", .pair_sums = PairSums::kWithGptq},
-      {.name = "onnxruntime", .signedness = Signedness::kUnsigned, .pair_sums = PairSums::kAlways},
+      {.name = "cpu", .pair_sums = PairSums::kWithGptq, .has_epilogues = true, .runs_any_onnx = true},
+      {.name = "onnxruntime",
+       .signedness = Signedness::kUnsigned,
+       .pair_sums = PairSums::kAlways,
+       .runs_any_onnx = true},
       {.name = "tensorrt",
        .qdq_policy = QdqPolicy::kLayerInputs,
        .signedness = Signedness::kSigned,
@@ -87,12 +96,14 @@ std::span<const QuantTarget> quant_targets() {
       {.name = "qnn",
        .qdq_policy = QdqPolicy::kEverywhere,
        .signedness = Signedness::kUnsigned,
+       .fallback = QuantType::kInt16,
        .has_blocked_convolutions = false,
        .has_float8 = false,
        .has_matmul_channels = false},
       {.name = "nvdla",
        .qdq_policy = QdqPolicy::kEverywhere,
        .signedness = Signedness::kSigned,
+       .fallback = QuantType::kInt8,
        .has_integer_bias = false,
        .has_blocked_convolutions = false,
        .has_mixed_integers = false,
@@ -125,6 +136,7 @@ Result<void> check_target_supports(const Recipe& recipe, const QuantTarget& targ
       : scheme.asymmetry == Asymmetry::kAlways && target.signedness == QuantTarget::Signedness::kSigned
           ? "zero points"
       : scheme.weights == QuantType::kFloat8 && !target.has_float8 ? "8-bit floats"
+      : scheme.is_dynamic && !target.runs_any_onnx                 ? "dynamic quantization"
                                                                    : nullptr;
   if (!lacks) return {};
   return invalid("recipe '{}' needs {}, which {} does not take", recipe.name, lacks, target.name)
@@ -137,24 +149,36 @@ Result<Variant> apply_recipe(const Recipe& recipe, const Graph& graph, const Rec
   EW_TRY(check_target_supports(recipe, *options.target));
   if (recipe.scheme.weights == QuantType::kFloat32) return make_fp32(graph);
   if (recipe.scheme.weights == QuantType::kFloat16) return make_fp16(graph, options);
-  return EW_TRY(Quantizer::prepare(graph, recipe.scheme, options)).build();
+  if (!recipe.scheme.checks_itself) return EW_TRY(Quantizer::prepare(graph, recipe.scheme, options)).build();
+  return make_checked_variant(graph, recipe.scheme, options);
 }
 
 Result<void> calibrate_for_every_recipe(const Graph& graph, const RecipeOptions& options) {
   const Graph baseline = EW_TRY(float_baseline(graph));
   const Statistics* statistics =
       EW_TRY(options.calibrator->statistics_of(baseline, CalibrationDetail::kMoments));
+  // The equalized graphs have statistics of their own, and the self-checks need the samples.
   for (const bool per_tensor : {false, true})
-    EW_TRY(options.calibrator->statistics_of(EW_TRY(equalize(baseline, *statistics, per_tensor)).graph,
-                                             CalibrationDetail::kRanges));
+    EW_TRY(options.calibrator->statistics_of(
+        EW_TRY(equalize(baseline, *statistics, *options.target, per_tensor)).graph,
+        CalibrationDetail::kRanges));
+  for (const Recipe& recipe : recipes()) {
+    const bool needs_samples = recipe.scheme.checks_itself || recipe.scheme.weights == QuantType::kFloat16;
+    // A recipe that does not suit the model fails again, and is reported, when it is asked for.
+    if (needs_samples && !recipe.is_mixed_precision) (void)apply_recipe(recipe, graph, options);
+  }
   return {};
 }
 
 bool is_quantized(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes(), [](const Node& node) {
-    const Op& op = node.op;
-    return op.is<ops::Quantize>() || op.is<ops::Dequantize>() || op.is<ops::QuantizedConv>() ||
-           op.is<ops::FromFloat8>();
+  return has_quantized_activations(graph) ||
+         std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.op.is<ops::Dequantize>(); });
+}
+
+bool has_quantized_activations(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
+    return node.op.is<ops::Quantize, ops::DynamicQuantize, ops::QuantizedConv, ops::FromFloat8>() ||
+           (node.op.is<ops::Dequantize>() && !graph.constant(node.inputs[0]));
   });
 }
 

@@ -13,7 +13,7 @@ struct Recipe {
   bool is_mixed_precision = false;  // needs the mixed-precision search, which is in the workflow module
 
   bool needs_calibration() const {
-    return scheme.activations > QuantType::kFloat16 || scheme.needs_moments();
+    return (scheme.activations > QuantType::kFloat16 && !scheme.is_dynamic) || scheme.needs_moments();
   }
   // fp16 uses calibration data if there is any.
   bool uses_calibration() const { return needs_calibration() || scheme.activations == QuantType::kFloat16; }
@@ -54,7 +54,10 @@ Result<Variant> apply_recipe(const Recipe& recipe, const Graph& graph, const Rec
 // Collects all the statistics that any recipe could need.
 Result<void> calibrate_for_every_recipe(const Graph& graph, const RecipeOptions& options);
 
-// Only the `fp32` recipe accepts a quantized model, and leaves its quantized layers as they are.
 bool is_quantized(const Graph& graph);
+
+// Only the `fp32` recipe accepts such a model, and leaves its quantized layers as they are. The other recipes
+// dequantize a weight-only model and start from that.
+bool has_quantized_activations(const Graph& graph);
 
 }  // namespace edgewise

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace edgewise {
 
@@ -28,15 +29,24 @@ struct Scheme {
   bool clips = false;          // searches for the weight clipping with the least output error
   bool uses_gptq = false;      // GPTQ: later weights compensate for the errors of earlier ones
 
+  bool checks_itself = false;  // see self_check.h
+  bool is_dynamic = false;     // activations are quantized by their range in each run
+
   bool is_weights_only() const { return weights == QuantType::kInt4 && activations == QuantType::kFloat32; }
   bool needs_moments() const { return uses_awq || clips || uses_gptq; }
 };
 
+// The precision of one operator, in mixed precision. k4 is int4 weights. k16 is uint16 activations on a
+// target that has them, and otherwise float16 weights under float32 arithmetic. k32 is not quantized.
+enum class BitWidth { k4 = 4, k8 = 8, k16 = 16, k32 = 32 };
+using BitWidths = std::vector<BitWidth>;
+
 // Where Q/DQ pairs go on activations.
 enum class QdqPolicy {
-  kBetweenLayers,  // wherever integer kernels can carry values from one layer to the next
-  kLayerInputs,    // and on residual skips; the engine fuses the rest itself
-  kEverywhere,     // after every operator, up to and including the last layers
+  kAfterEpilogues,  // as kBetweenLayers, but never inside what an ops::Epilogue fuses, and not on a gate
+  kBetweenLayers,   // wherever integer kernels can carry values from one layer to the next
+  kLayerInputs,     // and on residual skips; the engine fuses the rest itself
+  kEverywhere,      // after every operator, up to and including the last layers
 };
 
 struct QuantTarget {
@@ -47,6 +57,13 @@ struct QuantTarget {
   // Whether to bound the sum of each pair of int8 weights by 128. x86 without VNNI adds two products in 16
   // bits, which otherwise saturates.
   enum class PairSums { kUnbounded, kWithGptq, kAlways } pair_sums = PairSums::kUnbounded;
+  // The engine fuses residuals, activations and per-channel scales into its layers, and has integer
+  // attention.
+  bool has_epilogues = false;
+  // What a sensitive layer's activations become. int8 means that the engine cannot mix precisions.
+  QuantType fallback = QuantType::kFloat32;
+  // Beyond QDQ layers: dynamic quantization, int8 embedding tables and int8 recurrent weights.
+  bool runs_any_onnx = false;
   bool has_integer_bias = true;
   bool has_blocked_convolutions = true;
   bool has_mixed_integers = true;  // w8a16 and w4a8

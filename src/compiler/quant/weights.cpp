@@ -345,6 +345,32 @@ QuantizedWeights quantize_to_float8(const WeightJob& job) {
 
 }  // namespace
 
+QuantizedWeights quantize_along(const Tensor& weights, std::optional<int64_t> axis,
+                                bool prefers_fp16_scales) {
+  Shape shape(weights.shape().size(), 1);
+  if (axis) shape[*axis] = weights.shape()[*axis];
+  const std::span<const float> reals = weights.values<float>();
+  const size_t count = product(shape),
+               run = axis ? weights.type().extent(*axis + 1, weights.type().rank()) : reals.size();
+  std::vector<float> scales(count, kSmallestScale);
+  for (size_t first = 0; first < reals.size(); first += run) {
+    float& scale = scales[first / run % count];
+    for (const float weight : reals.subspan(first, run)) scale = std::max(scale, std::abs(weight) / 127);
+  }
+  // Rounding up keeps every weight in range. A row far smaller than float16's normal numbers loses little.
+  const float widest = std::ranges::max(scales);
+  const bool is_fp16 = prefers_fp16_scales && widest > 0x1p-12f && widest < Half::kLargest / 2;
+  for (float& scale : scales) scale = is_fp16 ? static_cast<float>(Half(scale * 1.001f + 0x1p-24f)) : scale;
+  std::vector<int8_t> values(reals.size());
+  for (size_t first = 0; first < reals.size(); first += run) {
+    const WeightParams params{scales[first / run % count], 0, -127, 127};
+    for (size_t i = first; i < first + run; ++i) values[i] = static_cast<int8_t>(params.quantize(reals[i]));
+  }
+  return {Tensor::of(weights.shape(), values),
+          Tensor::of(shape, scales).converted(is_fp16 ? DType::kFloat16 : DType::kFloat32),
+          Tensor({DType::kInt8, shape})};
+}
+
 QuantizedWeights quantize_weights(const WeightJob& job) {
   if (job.format.type == QuantType::kFloat8) return quantize_to_float8(job);
   const Layer& layer = job.layer;

@@ -35,4 +35,9 @@ struct QuantizedWeights {
 
 QuantizedWeights quantize_weights(const WeightJob& job);
 
+// Symmetric int8, rounded to nearest, with a scale for each index of `axis`, or else one for all. The scales
+// and zero points broadcast to the weights. There is no bias.
+QuantizedWeights quantize_along(const Tensor& weights, std::optional<int64_t> axis,
+                                bool prefers_fp16_scales = false);
+
 }  // namespace edgewise

@@ -1,6 +1,5 @@
 """Every recipe and target, against ONNX's checker, ONNX Runtime and ml_dtypes."""
 
-import json
 from collections import Counter
 
 import ml_dtypes
@@ -12,16 +11,24 @@ from harness import REPOSITORY, assert_close, make_model, port, reference
 from onnx import TensorProto, numpy_helper
 from onnx.helper import make_node as node
 from onnx.reference import ReferenceEvaluator
+from quantizing import CALIB, constants, feeding, quantize, sqnr, stored_weights
 
 # The least SQNR of each, in decibels, on network().
-RECIPES = {"fp16": 55, "int8": 33, "w8a16": 36, "w4a8": 14, "fp8-max": 19, "fp8-entropy": 19}
+RECIPES = {
+    "fp16": 55,
+    "int8": 33,
+    "int8-dynamic": 30,
+    "w8a16": 36,
+    "w4a8": 14,
+    "fp8-max": 19,
+    "fp8-entropy": 19,
+}
 RECIPES |= {
     f"int8-{rule}{end}": 26 for rule in ("max", "entropy", "percentile", "mse") for end in ("", "-asym")
 }
 RECIPES |= {
     f"int4-{method}": 10 for method in ("rtn", "awq-clip", "awq-lite", "awq-lite-asym", "awq-full", "gptq")
 }
-CALIB = ("--calib", "samples.npy")
 
 
 def network(spread=1.0):
@@ -77,43 +84,10 @@ def model(edgewise):
     return edgewise.save(network())
 
 
-def quantize(edgewise, model, recipe, *flags, calib=CALIB):
-    """The result, and the file, once that has passed the checker."""
-    document = edgewise.json(
-        "quantize", edgewise.save(model), "--recipe", recipe, *calib, *flags, "-o", "variant.onnx"
-    )
-    onnx.checker.check_model(edgewise.folder / "variant.onnx", full_check=True)
-    return document, onnx.load(edgewise.folder / "variant.onnx")
-
-
-def sqnr(actual, expected):
-    return 10 * np.log10(
-        np.square(expected, dtype=float).sum() / (np.square(actual - expected, dtype=float).sum() + 1e-30)
-    )
-
-
 def fidelity(edgewise, model, recipe, *flags):
     return sqnr(
         reference(quantize(edgewise, model, recipe, *flags)[1], [UNSEEN])[0], reference(model, [UNSEEN])[0]
     )
-
-
-def constants(model):
-    return {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
-
-
-def feeding(model, layer, index):
-    """The node that makes one of a layer's inputs, or None."""
-    (reader,) = [each for each in model.graph.node if each.name == layer]
-    return next((each for each in model.graph.node if reader.input[index] in each.output), None)
-
-
-def stored_weights(model, layer):
-    """Quantized values, scales and zero points."""
-    maker = feeding(model, layer, 1)
-    if maker.op_type == "Reshape":
-        maker = feeding(model, maker.name, 0)
-    return [constants(model)[name] for name in maker.input]
 
 
 def test_every_recipe_is_tested(edgewise):
@@ -135,7 +109,8 @@ def test_a_recipe_means_the_same_here_and_in_onnx_runtime(edgewise, model, recip
     )
     assert document["quantized"]["weights"] > 0.7
     assert recipe == "int4-rtn" or abs(document["sqnr_db"] - sqnr(theirs, expected)) < 6
-    assert (document["quantized"]["integer_macs"] == 1) == recipe.startswith(("int8", "w"))
+    least = 0.99 if recipe == "int8-dynamic" else 1  # which leaves the depthwise layer in float
+    assert (document["quantized"]["integer_macs"] >= least) == recipe.startswith(("int8", "w"))
     assert quantize(edgewise, model, recipe, "--threads", 3)[1] == variant
 
 
@@ -371,7 +346,7 @@ def test_a_saved_calibration_serves_every_recipe(edgewise, model):
     whole = (edgewise.folder / "saved.ewc").read_bytes()
     for contents, words in [(whole[:length], "cut short") for length in (8, 30, 999, -1)] + [
         (whole[:5000] + b"\xff" * 8 + whole[5008:], "damaged"),
-        (whole[:8] + b"\2" + whole[9:], "format 2"),
+        (whole[:8] + b"\3" + whole[9:], "format 3"),
     ]:
         (edgewise.folder / "saved.ewc").write_bytes(contents)
         assert words in edgewise.fails(*command)
@@ -461,92 +436,6 @@ def test_poor_calibration_data_is_named(edgewise, model):
     assert "quantized already" in edgewise.fails(
         "quantize", edgewise.save(quantize(edgewise, model, "fp8-max")[1]), *command[2:]
     )
-
-
-@pytest.fixture
-def fragile(edgewise):
-    """Six layers, of which the fourth has an input whose scale one outlier channel sets."""
-    random, nodes, weights = np.random.default_rng(0), [], {}
-    for i in range(6):
-        weights[f"w{i}"] = np.float32(np.linalg.qr(random.standard_normal((24, 24)))[0])
-        nodes += [
-            node("Gemm", [f"t{i}", f"w{i}"], [f"s{i}"], f"layer{i}", transB=1),
-            node("Sin" if i == 2 else "Identity", [f"s{i}"], [f"t{i + 1}"]),
-        ]
-    weights |= {"wild": np.float32([3000] + [1] * 23), "w3": weights["w3"] * np.float32([0] + [1] * 23)}
-    nodes[5].output[0] = "tame"
-    nodes.insert(6, node("Mul", ["tame", "wild"], ["t3"]))
-    model = make_model(nodes, [port("t0", [1, 24])], [port("t6", [1, 24])], weights)
-    x = random.standard_normal((400, 1, 24), np.float32)
-    np.savez(
-        edgewise.folder / "data.npz",
-        x=x,
-        labels=[ReferenceEvaluator(model).run(None, {"t0": row})[0].argmax() for row in x],
-    )
-    return edgewise.save(model)
-
-
-@pytest.mark.parametrize(
-    ("flags", "metric"), [(("--max-drop", 8), "top1"), (("--keep", "92%", "--no-labels"), "agreement")]
-)
-def test_auto_keeps_the_layer_that_broke_in_float(edgewise, fragile, flags, metric):
-    document, variant = quantize(edgewise, fragile, "auto", *flags, calib=("--calib", "data.npz"))
-    search = document["search"]
-    assert [layer["name"] for layer in search["layers"] if layer["raised"]] == ["layer3"] and feeding(
-        variant, "layer3", 1
-    ) is None
-    assert [search[key] for key in ("figure", "searched", "held_out", "within_budget")] == [
-        metric,
-        200,
-        200,
-        True,
-    ]
-    assert search["max_drop"] == pytest.approx(8) and document["calibration"]["samples"] == 200
-    assert document["quantized"]["integer_macs"] == pytest.approx(5 / 6)
-    assert (
-        quantize(edgewise, fragile, "auto", *flags, "--threads", 1, calib=("--calib", "data.npz"))[1]
-        == variant
-    )
-
-
-def test_auto_says_when_it_cannot_tell_and_when_it_fails(edgewise, fragile):
-    command = ("quantize", fragile, "--recipe", "auto", "--data", "data.npz", "-o", "auto.onnx")
-    assert (
-        "too small to decide"
-        in edgewise(*command, "--limit", 8, "--max-drop", 30, "--keep-float", "layer3").stdout
-    )
-    alone = edgewise.json(*command, "--keep-float", "layer[01245]", status=1)["search"]
-    assert not alone["within_budget"] and not alone["unconfirmed"]
-    assert "only one" in edgewise.fails(*command, "--limit", 1)
-
-
-def test_a_sweep_runs_every_recipe_and_no_emulation_wins(edgewise, fragile):
-    command = (
-        "sweep",
-        fragile,
-        "--data",
-        "data.npz",
-        "--recipes",
-        "all",
-        "--runs",
-        1,
-        "--calib-samples",
-        32,
-        "--keep",
-        "90%",
-    )
-    text = edgewise(*command, status=3).stdout
-    document = json.loads((edgewise.folder / "out/results.json").read_text())
-    rows = {row["recipe"]: row for row in document["results"]}
-    assert len(rows) == len(RECIPES) + 2 and max(map(len, text.splitlines())) <= 100 and ".." not in text
-    assert {recipe for recipe, row in rows.items() if row["emulated"]} == {"w8a16", "fp8-max", "fp8-entropy"}
-    assert (
-        rows["auto"]["within_budget"]
-        and not rows["int8"]["within_budget"]
-        and document["max_drop"] == pytest.approx(10)
-    )
-    assert "no layer is left" in rows["int4-rtn"]["reason"]
-    assert edgewise.json("bench", rows["fp8-max"]["artifact"], "--runs", 1)["emulated_format"] == "float8"
 
 
 def test_outliers_after_an_activation_are_smoothed(edgewise):

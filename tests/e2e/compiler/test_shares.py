@@ -27,7 +27,7 @@ BODIES = {
     ),
     "positions": ([node("Add", ["x", "table"], ["g"])], {"table": (6, 1, 32)}, (6 * 32, 0)),
     "transposed": (
-        [node("ConvTranspose", ["x", "w"], ["g"], pads=[1, 1])],
+        [node("ConvTranspose", ["x", "w"], ["g"], pads=[2, 2], dilations=[2])],
         {"w": (1, 1, 3)},
         (3, 6 * 32 * 3),
     ),
@@ -56,7 +56,8 @@ def test_what_stays_in_float_counts(edgewise, body):
     np.save(edgewise.folder / "samples.npy", RANDOM.standard_normal((120, 1, 32), np.float32))
     quantize = ("quantize", edgewise.save(model), "--calib", "samples.npy", "-o", "variant.onnx", "--recipe")
 
-    shares = edgewise.json(*quantize, "int8-max")["quantized"]
+    # This target takes no quantized tables or recurrent weights.
+    shares = edgewise.json(*quantize, "int8-max", "--target", "tensorrt")["quantized"]
     assert (
         shares["weights"]
         == shares["weights_by_type"]["int8"]

@@ -20,6 +20,19 @@ Hash fingerprint_of(const Graph& graph) {
 
 }  // namespace
 
+bool Calibrator::can_describe(const Graph& graph) const {
+  return data_.batches > 0 || cached_.contains(fingerprint_of(graph));
+}
+
+std::optional<Calibrator::Decision> Calibrator::decision_on(const Graph& graph) const {
+  const auto found = decisions_.empty() ? decisions_.end() : decisions_.find(fingerprint_of(graph));
+  return found == decisions_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Calibrator::record_decision(const Graph& graph, Decision decision) {
+  decisions_[fingerprint_of(graph)] = std::move(decision);
+}
+
 Result<const Statistics*> Calibrator::statistics_of(const Graph& graph, CalibrationDetail detail) {
   const Hash key = fingerprint_of(graph);
   const auto found = cached_.find(key);

@@ -27,13 +27,22 @@ class Calibrator {
   // The result lives as long as the calibrator, unless the same graph is asked for again in more detail.
   Result<const Statistics*> statistics_of(const Graph& graph, CalibrationDetail detail);
 
+  // Whether statistics_of() can answer for this graph.
+  bool can_describe(const Graph& graph) const;
+
+  // What a recipe decided by running `graph` on the samples. A calibration file holds these in their place.
+  using Decision = std::vector<int64_t>;
+  std::optional<Decision> decision_on(const Graph& graph) const;
+  void record_decision(const Graph& graph, Decision decision);
+
  private:
   CalibrationData data_;
   CalibrationDetail min_detail_;
   int threads_;
   Progress progress_;
   Path file_;
-  std::map<Hash, Statistics> cached_;  // by the graph's fingerprint
+  std::map<Hash, Statistics> cached_;   // by the graph's fingerprint
+  std::map<Hash, Decision> decisions_;  // likewise
 };
 
 }  // namespace edgewise

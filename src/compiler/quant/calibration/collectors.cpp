@@ -57,6 +57,50 @@ Histogram HistogramCollector::finish() const {
   return histogram;
 }
 
+ChannelCollector::ChannelCollector(int64_t axis, size_t channels) {
+  halves_[0] =
+      halves_[1] = {axis, std::vector<float>(channels, INFINITY), std::vector<float>(channels, -INFINITY)};
+}
+
+void ChannelCollector::add(std::span<const float> values, int64_t batch) {
+  ChannelRanges& half = halves_[batch % 2];
+  const size_t channels = half.lows.size();
+  std::vector<float> lows(channels, INFINITY), highs(channels, -INFINITY);
+  for (size_t first = 0; channels > 0 && first < values.size(); first += channels) {
+    for (size_t c = 0; c < channels; ++c) {
+      lows[c] = std::min(lows[c], values[first + c]);
+      highs[c] = std::max(highs[c], values[first + c]);
+    }
+  }
+  Range whole;
+  for (size_t c = 0; c < channels; ++c) {
+    whole.include({lows[c], highs[c]});
+    half.lows[c] = std::min(half.lows[c], lows[c]);
+    half.highs[c] = std::max(half.highs[c], highs[c]);
+  }
+  squared_widths_ += std::pow(double{whole.high} - whole.low, 2);
+  ++batches_;
+}
+
+ChannelRanges ChannelCollector::finish() const {
+  ChannelRanges all = halves_[0];
+  all.batch_width = static_cast<float>(std::sqrt(squared_widths_ / std::max(batches_, 1.0)));
+  std::vector<float> ratios;
+  for (size_t c = 0; c < all.lows.size(); ++c) {
+    const auto width = [c](const ChannelRanges& half) {
+      return std::max(half.highs[c], 0.0f) - std::min(half.lows[c], 0.0f);
+    };
+    const float a = width(halves_[0]), b = width(halves_[1]);
+    const bool has_both = halves_[1].lows[c] <= halves_[1].highs[c];
+    if (has_both && std::isnormal(a + b)) ratios.push_back(std::min(std::max(a, b) / std::min(a, b), 100.0f));
+    all.lows[c] = std::min(all.lows[c], halves_[1].lows[c]);
+    all.highs[c] = std::max(all.highs[c], halves_[1].highs[c]);
+  }
+  std::ranges::sort(ratios);
+  if (!ratios.empty()) all.spread = ratios[(ratios.size() - 1) * 95 / 100];
+  return all;
+}
+
 LayerCollector::LayerCollector(const Layer& layer, const Shape& input, const Shape& output,
                                CalibrationDetail detail, int64_t batches)
     : layer_(layer),

@@ -20,6 +20,20 @@ class HistogramCollector {
   uint32_t min_bits_ = 0x8000'0000;
 };
 
+class ChannelCollector {
+ public:
+  ChannelCollector() = default;
+  ChannelCollector(int64_t axis, size_t channels);
+
+  // The last axis of `values` is the channels.
+  void add(std::span<const float> values, int64_t batch);
+  ChannelRanges finish() const;
+
+ private:
+  ChannelRanges halves_[2];  // of even and odd batches
+  double squared_widths_ = 0, batches_ = 0;
+};
+
 class LayerCollector {
  public:
   // `input` is NHWC. Moments come from a seeded sample of the patches of each of `batches`.

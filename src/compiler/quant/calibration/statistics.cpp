@@ -26,6 +26,7 @@ struct ProbedGraph {
   Graph graph;
   std::vector<size_t> of_values, of_layers;  // indices into the outputs
   ValueIds values;
+  std::vector<std::optional<int64_t>> channel_axes;  // of `values`: the axis that the output has last
 
   static Result<ProbedGraph> of(const Graph& graph, const std::vector<Layer>& layers) {
     Copier copier(graph);
@@ -45,8 +46,11 @@ struct ProbedGraph {
     for (ValueId value = 0; value < graph.value_count(); ++value) {
       if (!is_activation(graph, value) || copier.old_uses(value) == 0) continue;
       probed.values.push_back(value);
-      probed.of_values.push_back(
-          EW_TRY(probe(value, graph.type(value).rank() == 4 && !outputs.contains({value, false}))));
+      const int64_t rank = graph.type(value).rank();
+      const bool feeds_dense = outputs.contains({value, false}), is_image = rank == 4 && !feeds_dense;
+      probed.channel_axes.push_back(is_image || feeds_dense ? std::optional(is_image ? 1 : rank - 1)
+                                                            : std::nullopt);
+      probed.of_values.push_back(EW_TRY(probe(value, is_image)));
     }
     probed.graph = std::move(copier.to());
     return probed;
@@ -55,7 +59,10 @@ struct ProbedGraph {
 
 Result<void> check_inputs(const Graph& graph, const std::vector<Tensor>& inputs, int64_t batch) {
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!is_float(inputs[i].dtype()) || all_finite(inputs[i])) continue;
+    // An additive mask holds minus infinity. Where that reaches a layer, the recipe names the layer.
+    const auto is_usable = [](float x) { return x < INFINITY; };
+    if (!is_float(inputs[i].dtype()) || std::ranges::all_of(inputs[i].to_vector<float>(), is_usable))
+      continue;
     return invalid("input '{}' is NaN or infinite in calibration batch {}, counting from 0",
                    graph.inputs()[i].name, batch)
         .hint("fix or remove that sample")
@@ -76,10 +83,16 @@ Result<Statistics> Statistics::gather(const Graph& graph, const CalibrationData&
   const std::vector<Layer> layers = layers_of(graph);
   const ProbedGraph probed = EW_TRY(ProbedGraph::of(graph, layers));
   Statistics statistics{detail, data.samples, std::vector<Histogram>(graph.value_count())};
+  statistics.channels.resize(graph.value_count());
   if (probed.values.empty()) return statistics;
   Session session = EW_TRY(Session::create(EW_TRY(compile(probed.graph)), {.threads = threads}));
 
   std::vector<HistogramCollector> histograms(probed.values.size());
+  std::vector<ChannelCollector> channels;
+  for (size_t i = 0; const std::optional<int64_t> axis : probed.channel_axes) {
+    const Shape& shape = graph.shape(probed.values[i++]);
+    channels.push_back(axis ? ChannelCollector(*axis, shape[*axis]) : ChannelCollector());
+  }
   std::vector<LayerCollector> collectors;
   for (const Layer& layer : layers) {
     const Shape &input = graph.shape(layer.input()), &output = graph.shape(layer.output());
@@ -100,13 +113,18 @@ Result<Statistics> Statistics::gather(const Graph& graph, const CalibrationData&
     if (distinct.size() < kEnoughDistinct)
       distinct.insert(join(inputs, [](const Tensor& input) { return Hash::of(input.bytes()).name(); }));
     EW_TRY(session.run());
-    pool.for_each(std::ssize(histograms),
-                  [&](int64_t i, int /*thread*/) { histograms[i].add(output(probed.of_values[i])); });
+    pool.for_each(std::ssize(histograms), [&](int64_t i, int /*thread*/) {
+      histograms[i].add(output(probed.of_values[i]));
+      channels[i].add(output(probed.of_values[i]), batch);
+    });
     pool.for_each(std::ssize(collectors),
                   [&](int64_t i, int /*thread*/) { collectors[i].add(output(probed.of_layers[i]), batch); });
     progress("calibrating", batch + 1, data.batches);
   }
-  for (size_t i = 0; i < histograms.size(); ++i) statistics.values[probed.values[i]] = histograms[i].finish();
+  for (size_t i = 0; i < histograms.size(); ++i) {
+    statistics.values[probed.values[i]] = histograms[i].finish();
+    statistics.channels[probed.values[i]] = channels[i].finish();
+  }
   if (distinct.size() < kEnoughDistinct)
     statistics.samples = data.samples * std::ssize(distinct) / data.batches;
   statistics.layers.resize(collectors.size());
@@ -131,7 +149,15 @@ bool Statistics::fits(const Graph& graph) const {
       fits = moments.segments[i].rows == std::min(length, layer.columns() - i % count * length);
     return fits && moments.patches > 0;
   };
-  return values.size() == graph.value_count() && std::ranges::equal(layers, layers_of(graph), suits);
+  if (values.size() != graph.value_count() || channels.size() != graph.value_count()) return false;
+  for (ValueId value = 0; value < channels.size(); ++value) {
+    const auto& [axis, lows, highs, spread, batch_width] = channels[value];
+    if (lows.size() != highs.size() || !(spread >= 1) ||
+        (!lows.empty() &&
+         (axis < 0 || axis >= graph.type(value).rank() || std::ssize(lows) != graph.shape(value)[axis])))
+      return false;
+  }
+  return std::ranges::equal(layers, layers_of(graph), suits);
 }
 
 }  // namespace edgewise

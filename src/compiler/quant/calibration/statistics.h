@@ -60,6 +60,19 @@ struct LayerStatistics {
   Moments moments;
 };
 
+// The range of each channel of an activation. Both lists are empty where they were not collected.
+struct ChannelRanges {
+  int64_t axis = 0;
+  std::vector<float> lows, highs;
+  // How much wider a channel can be on some samples than on as many others: the ratio between two halves of
+  // the samples, for the channel at a high percentile. It is large in late layers, whose channels each answer
+  // to a few kinds of input, and warns that unseen data will go past these ranges.
+  float spread = 1;
+  // The root mean square, over the batches, of the whole tensor's width: what dynamic quantization would
+  // span.
+  float batch_width = 0;
+};
+
 // kMoments adds the second moments (the Hessian) that GPTQ, AWQ and weight clipping need.
 enum class CalibrationDetail { kRanges, kMoments };
 
@@ -68,6 +81,7 @@ struct Statistics {
   int64_t samples = 0;            // in a small set, duplicates count once
   std::vector<Histogram> values;  // by ValueId
   std::vector<LayerStatistics> layers;
+  std::vector<ChannelRanges> channels;  // by ValueId, for images and the inputs of layers
 
   // Runs the graph once on each batch. The number of threads does not change the result.
   static Result<Statistics> gather(const Graph& graph, const CalibrationData& data, CalibrationDetail detail,

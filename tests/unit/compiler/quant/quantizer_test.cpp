@@ -2,7 +2,7 @@
 #include "compiler/quant/quantizer.h"
 
 #include "compiler/quant/calibration/collectors.h"
-#include "compiler/quant/equalize.h"
+#include "compiler/quant/equalization/equalize.h"
 #include "unit/compiler/graph_builder.h"
 
 namespace edgewise::testing {
@@ -80,6 +80,20 @@ TEST_F(RangeCalibration, MseIsAsGoodAsABruteForceSearch) {
   EXPECT_GT(chosen, sqnr_within(range_by(CalibrationMethod::kMax)));
   for (int threshold = 5; threshold < 15; ++threshold)
     EXPECT_GT(chosen + 0.1, sqnr_within({0, static_cast<float>(threshold)})) << threshold;
+}
+
+TEST_F(RangeCalibration, ExtrapolationLeavesRoomOnlyWhereFewValuesWereSeen) {
+  const auto magnitudes = [&](size_t count) {
+    HistogramCollector collector;
+    collector.add(std::span(values).first(count));
+    const Histogram histogram = collector.finish();
+    const RangeChoice choice{.rule = CalibrationMethod::kMax, .percentile = 100, .extrapolates = true};
+    return std::pair(choose_range(histogram, choice, kSymmetric).magnitude(), histogram.range.magnitude());
+  };
+  const auto [of_few, seen_in_few] = magnitudes(500);
+  EXPECT_GT(of_few, 1.1f * seen_in_few);
+  const auto [of_many, seen_in_many] = magnitudes(values.size());
+  EXPECT_EQ(of_many, seen_in_many);
 }
 
 TEST_F(RangeCalibration, EntropyDropsAnOutlierAndClipsAtMostATenthOfAPercent) {
@@ -225,8 +239,8 @@ class WholeGraph : public GraphTest {
     return sqnr(run_graph(graph, inputs), run_graph(changed, inputs));
   }
   Equalized equalized(bool per_tensor) {
-    return must(
-        equalize(graph, *must(calibrator.statistics_of(graph, CalibrationDetail::kRanges)), per_tensor));
+    return must(equalize(graph, *must(calibrator.statistics_of(graph, CalibrationDetail::kRanges)),
+                         *options.target, per_tensor));
   }
 
   Calibrator calibrator{
@@ -235,6 +249,7 @@ class WholeGraph : public GraphTest {
 };
 
 TEST_F(WholeGraph, EqualizationRescalesNarrowChannelsAndPreservesTheFunction) {
+  options.target = must(find_quant_target("qnn"));  // where a Mul would not be free
   add_uneven_layers(ops::Unary::clamping({.low = 0}));
   for (const bool per_tensor : {false, true}) {
     const Equalized result = equalized(per_tensor);
