@@ -1,8 +1,9 @@
 """Fetches trained models from the Hugging Face hub, and leaves them as ONNX in a folder.
 
-    export_hub.py OUT_DIR
+    export_hub.py OUT_DIR [NAME...]
 
-Existing files are kept. Needs torch, torchvision, timm, transformers and onnxscript.
+Without names, it exports every model. Existing files are kept.
+Needs torch, torchvision, timm, transformers and onnxscript.
 """
 
 import argparse
@@ -22,7 +23,7 @@ import transformers
 OPSET = 17
 
 
-def export_image_model(model: Any, size: tuple[int, int], outputs: list[str], path: Path) -> None:
+def export_transformer(model: Any, inputs: dict[str, Any], outputs: list[str], path: Path) -> None:
     """Exports with TorchScript, keeping only `outputs`: a transformers model returns many more."""
 
     class SelectedOutputs(torch.nn.Module):  # type: ignore[misc]
@@ -30,41 +31,63 @@ def export_image_model(model: Any, size: tuple[int, int], outputs: list[str], pa
             super().__init__()
             self.model = model
 
-        def forward(self, pixel_values: Any) -> Any:
-            results = self.model(pixel_values=pixel_values)
+        def forward(self, *values: Any) -> Any:
+            results = self.model(**dict(zip(inputs, values, strict=True)))
             return tuple(results[name] for name in outputs)
 
     torch.onnx.export(
         SelectedOutputs().eval(),
-        (torch.randn(1, 3, *size),),
+        tuple(inputs.values()),
         path,
         opset_version=OPSET,
         dynamo=False,
-        input_names=["pixel_values"],
+        input_names=list(inputs),
         output_names=outputs,
     )
 
 
+def copy_file(repository: str, name: str, destination: Path) -> None:
+    shutil.copyfile(huggingface_hub.hf_hub_download(repository, name), destination)
+
+
 def vit(path: Path) -> None:
     model = transformers.AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224")
-    export_image_model(model, (224, 224), ["logits"], path)
+    export_transformer(model, {"pixel_values": torch.randn(1, 3, 224, 224)}, ["logits"], path)
 
 
 def detr(path: Path) -> None:
     model = transformers.AutoModelForObjectDetection.from_pretrained("facebook/detr-resnet-50")
-    export_image_model(model, (480, 640), ["logits", "pred_boxes"], path)
+    export_transformer(model, {"pixel_values": torch.randn(1, 3, 480, 640)}, ["logits", "pred_boxes"], path)
 
 
 def timm_classifier(name: str, path: Path) -> None:
     """Also writes the model's preprocessing to a JSON file beside it."""
     model = timm.create_model(name, pretrained=True).eval()
-    shutil.copyfile(huggingface_hub.hf_hub_download(f"timm/{name}", "config.json"), path.with_suffix(".json"))
+    copy_file(f"timm/{name}", "config.json", path.with_suffix(".json"))
     names = {"input_names": ["image"], "output_names": ["logits"]}
     torch.onnx.export(model, (torch.randn(1, 3, 224, 224),), path, opset_version=OPSET, dynamo=False, **names)
 
 
 def minilm(path: Path) -> None:
-    shutil.copyfile(huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
+    copy_file("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", path)
+
+
+def text_model(auto_class: Any, name: str, tokens: int, output: str, path: Path) -> None:
+    """Also writes the model's tokenizer to a JSON file beside it."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    tokenizer.backend_tokenizer.save(str(path.with_suffix(".json")))
+    # The example is padded, or tracing would drop the attention mask.
+    example = tokenizer("An example.", padding="max_length", max_length=tokens, return_tensors="pt")
+    model = auto_class.from_pretrained(name, attn_implementation="eager")
+    export_transformer(model, {key: example[key] for key in ("input_ids", "attention_mask")}, [output], path)
+
+
+def wav2vec2(path: Path) -> None:
+    """Takes 8 seconds at 16 kHz. Also writes the model's vocabulary to a JSON file beside it."""
+    name = "facebook/wav2vec2-base-960h"
+    copy_file(name, "vocab.json", path.with_suffix(".json"))
+    model = transformers.AutoModelForCTC.from_pretrained(name, attn_implementation="eager")
+    export_transformer(model, {"input_values": torch.randn(1, 8 * 16000)}, ["logits"], path)
 
 
 def lraspp_dynamo(path: Path) -> None:
@@ -82,16 +105,35 @@ EXPORTS: dict[str, Callable[[Path], None]] = {
     "lraspp_dynamo": lraspp_dynamo,
     "resnet18": partial(timm_classifier, "resnet18.a1_in1k"),
     "resnet50": partial(timm_classifier, "resnet50.a1_in1k"),
+    "efficientnet_b0": partial(timm_classifier, "efficientnet_b0.ra_in1k"),
+    "mobilenet_v3": partial(timm_classifier, "mobilenetv3_large_100.ra_in1k"),
+    "convnext_atto": partial(timm_classifier, "convnext_atto.d2_in1k"),
+    "deit_tiny": partial(timm_classifier, "deit_tiny_patch16_224.fb_in1k"),
+    "distilbert_sst2": partial(
+        text_model,
+        transformers.AutoModelForSequenceClassification,
+        "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+        64,
+        "logits",
+    ),
+    "minilm": partial(
+        text_model, transformers.AutoModel, "sentence-transformers/all-MiniLM-L6-v2", 32, "last_hidden_state"
+    ),
+    "wav2vec2": wav2vec2,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Export trained models as ONNX.")
     parser.add_argument("out_dir", type=Path)
-    folder = parser.parse_args().out_dir
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(EXPORTS)}; default: all")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names).difference(EXPORTS):
+        parser.error(f"unknown models: {', '.join(sorted(unknown))}")
+    folder = arguments.out_dir
     folder.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")  # tracing warns of every shape that it fixes
-    for name, export in EXPORTS.items():
+    for name in arguments.names or EXPORTS:
         path = folder / f"{name}.onnx"
         if path.exists():
             continue
@@ -99,7 +141,7 @@ def main() -> None:
         torch.manual_seed(0)
         staging = path.with_suffix(".partial")
         with torch.no_grad():
-            export(staging)
+            EXPORTS[name](staging)
         staging.rename(path)
 
 

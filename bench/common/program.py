@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,33 +16,43 @@ from bench.common.network import Array, Failure, Network, Precision, load_output
 
 
 @dataclass(frozen=True)
-class Edgewise:
+class Program:
     program: Path
-    int8_recipe: str
-    isa: str | None = None
+    cache: Path | None = field(default=None, kw_only=True)  # in place of the user's own cache
 
     def call(self, *arguments: object) -> Any:
         command = [str(part) for part in (self.program, *arguments, "--json")]
-        done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode != 0:
+        environment = {**os.environ, "EDGEWISE_CACHE": str(self.cache)} if self.cache else None
+        done = subprocess.run(command, capture_output=True, text=True, env=environment)
+        if done.returncode not in (0, 1):  # 1 is a missed threshold, which the JSON describes
             reason = " ".join(done.stderr.split())
             raise Failure(f"`edgewise {arguments[0]}` ended with status {done.returncode}: {reason}")
         return json.loads(done.stdout)
-
-    def execute(self, threads: int, *arguments: object) -> Any:
-        return self.call(*arguments, "--threads", threads, *(("--isa", self.isa) if self.isa else ()))
 
     @cached_property
     def _build(self) -> str:
         runner = self.program.with_name("edgewise-runner")
         return content_hash(*(path for path in (self.program, runner) if path.exists()))
 
-    def plan(self, network: Network, precision: Precision) -> Path:
-        """Compiles a plan, unless it is cached. Only the plans of a program's latest build stay cached."""
-        folder = network.folder / f"edgewise-{hashlib.sha256(bytes(self.program)).hexdigest()[:8]}"
+    def build_folder(self, parent: Path) -> Path:
+        """A folder for what this build makes. Deletes the folders of earlier builds at the same path."""
+        folder = parent / f"edgewise-{hashlib.sha256(bytes(self.program)).hexdigest()[:8]}"
         for build in folder.glob("*"):
             if build.name != self._build:
                 shutil.rmtree(build)
+        return folder / self._build
+
+
+@dataclass(frozen=True)
+class Edgewise(Program):
+    int8_recipe: str
+    isa: str | None = None
+
+    def execute(self, threads: int, *arguments: object) -> Any:
+        return self.call(*arguments, "--threads", threads, *(("--isa", self.isa) if self.isa else ()))
+
+    def plan(self, network: Network, precision: Precision) -> Path:
+        """Compiles a plan, unless it is cached."""
 
         def fill(staging: Path) -> None:
             model = network.model
@@ -51,7 +62,7 @@ class Edgewise:
                 self.call("quantize", network.model, "--recipe", self.int8_recipe, *data, "-o", model)
             self.call("compile", model, "-o", staging / "model.ewp")
 
-        return cached_folder(folder / self._build / self.recipe(precision), fill) / "model.ewp"
+        return cached_folder(self.build_folder(network.folder) / self.recipe(precision), fill) / "model.ewp"
 
     def recipe(self, precision: Precision) -> str:
         return self.int8_recipe if precision == "int8" else precision

@@ -70,8 +70,8 @@ def main() -> None:
     missing = {model.stem for model in models if not model.exists()}
     if from_zoo := sorted(missing.difference(HUB_MODELS)):
         run_script("tools/export_zoo", arguments.zoo, *from_zoo)
-    if missing.intersection(HUB_MODELS):
-        run_script("tools/export_hub", arguments.hub)
+    if from_hub := sorted(missing.intersection(HUB_MODELS)):
+        run_script("tools/export_hub", arguments.hub, *from_hub)
     if not arguments.edgewise:
         run_script("scripts/build")
     program = (arguments.edgewise or REPOSITORY / "build/release/bin/edgewise").resolve()
