@@ -49,7 +49,7 @@ Action quantize_command(OptionTable& options) {
     EW_TRY(command->config.complete(flags));
     const QuantizeResults results = EW_TRY(run_quantize(*command, console.observer()));
     EW_TRY(console.print(results));
-    return outcome_if(!results.search || results.search->verdict.within_budget);
+    return outcome_if(!results.search || results.search->is_within_budgets());
   };
 }
 

@@ -11,11 +11,14 @@
 namespace edgewise {
 namespace {
 
-bool is_utf16(std::string_view text) { return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"); }
-
-// docs/architecture.md says why no library makes this choice.
-const char* encoding_of(std::string_view text) {
-  if (is_utf16(text)) return "UTF-16";
+// Fixed rules, because statistical detectors (ICU's, uchardet) misread some short UTF-8 lists of classes.
+// UTF-16 starts with a byte order mark, or with two ASCII characters.
+std::string encoding_of(std::string_view text) {
+  const bool is_long = text.size() >= 4;
+  if (text.starts_with("\xff\xfe") || (is_long && text[0] && !text[1] && text[2] && !text[3]))
+    return "UTF-16LE";
+  if (text.starts_with("\xfe\xff") || (is_long && !text[0] && text[1] && !text[2] && text[3]))
+    return "UTF-16BE";
   return simdjson::validate_utf8(text.data(), text.size()) ? "UTF-8" : "WINDOWS-1252";
 }
 
@@ -24,12 +27,12 @@ const char* encoding_of(std::string_view text) {
 bool is_text_file(std::string_view contents) {
   const std::string_view start = contents.substr(0, 1 << 16);
   const auto is_binary = [](unsigned char c) { return c < '\t' || (c > '\r' && c < 0x1a); };
-  return is_utf16(start) || std::ranges::none_of(start, is_binary);
+  return encoding_of(start).starts_with("UTF-16") || std::ranges::none_of(start, is_binary);
 }
 
 Result<std::string> decode_text(std::string_view contents) {
   const Error not_text = invalid("is not text in a known encoding").hint("save it as UTF-8 text");
-  iconv_t converter = iconv_open("UTF-8", encoding_of(contents));
+  iconv_t converter = iconv_open("UTF-8", encoding_of(contents).c_str());
   if (reinterpret_cast<intptr_t>(converter) == -1) return not_text;
   std::string text(3 * contents.size(), '\0');
   char* from = const_cast<char*>(contents.data());  // iconv only reads it

@@ -54,11 +54,11 @@ Markup advice_card(const DeviceResults& group) {
   const Advice advice = advice_on(group);
   const Markup heading =
       markup(R"(<p class="target"><bdi>{}</bdi> on <bdi>{}</bdi></p>)", model.name, group.device());
-  if (!advice.row)
-    return markup(R"(<section class="advice none">{}<h2>Nothing to ship</h2>{}<p>{}.</p></section>)", heading,
-                  notes_list(model.baseline_notes), advice.reason);
   Markup warnings;
-  for (const std::string& doubt : advice.warnings) warnings += markup("<p>{}.</p>", doubt);
+  for (const std::string& warning : advice.warnings) warnings += markup("<p>{}.</p>", warning);
+  if (!advice.row)
+    return markup(R"(<section class="advice none">{}<h2>Nothing to ship</h2>{}<p>{}.</p>{}</section>)",
+                  heading, notes_list(model.baseline_notes), advice.reason, warnings);
   return markup(
       R"(<section class="advice{}">{}<h2>{} {}</h2><p>{}.</p>{}{}{}<p class="path"><code>{}</code></p></section>)",
       advice.is_confirmed() ? "" : " unconfirmed", heading, advice.headline(), group.label_of(*advice.row),

@@ -2,6 +2,7 @@
 
 #include "host/json.h"
 #include "report/layout.h"
+#include "report/sweep/next_steps.h"
 
 namespace edgewise {
 namespace {
@@ -86,7 +87,9 @@ Advice advice_on(const DeviceResults& group) {
     return {.reason = "Sweep again with those flags before you ship any variant"};
   if (model.score_check.is_below_expected)
     return {.reason = "Nothing is recommended while the float model scores worse than expected"};
-  if (const VariantResult* best = group.recommended)
+  if (const VariantResult* best = group.recommended) {
+    Strings warnings = best->budgets.is_unconfirmed ? unconfirmed_warnings(group, *best) : Strings();
+    append(warnings, next_steps(group));
     return {.row = best,
             .reason = fmt::format("{} within {}: {}{}",
                                   !best->speed                                  ? "Smallest"
@@ -94,7 +97,8 @@ Advice advice_on(const DeviceResults& group) {
                                                                                 : "Fastest",
                                   budgets_in_words(model, best->limits), group.label_of(*best),
                                   speedup_text(group)),
-            .warnings = best->budgets.is_unconfirmed ? unconfirmed_warnings(group, *best) : Strings()};
+            .warnings = warnings};
+  }
   if (model.is_baseline_at_chance)
     return {.reason = "Nothing is recommended while the float model scores no better than chance"};
   const bool is_unmeasured = std::ranges::any_of(
@@ -106,7 +110,8 @@ Advice advice_on(const DeviceResults& group) {
   return {.reason = "No variant is known to be within " + budgets_in_words(model, group.rows[0].limits) +
                     (is_any_invalid ? ", with valid outputs" : "") +
                     (is_unmeasured ? ", since some budgets were not measured" : ""),
-          .is_unmeasured = is_unmeasured};
+          .is_unmeasured = is_unmeasured,
+          .warnings = next_steps(group)};
 }
 
 Strings headings_of(const DeviceResults& group) {

@@ -10,7 +10,7 @@ struct Advice {
   const VariantResult* row = nullptr;  // null where nothing is recommended
   std::string reason;
   bool is_unmeasured = false;  // nothing is recommended because something with a budget was not measured
-  Strings warnings;            // what is unconfirmed about the row, and what would confirm it
+  Strings warnings;  // what is unconfirmed about the row, what would confirm it, and what to try next
 
   bool is_confirmed() const { return row && !row->budgets.is_unconfirmed; }
   // The words before the name of the row's file.

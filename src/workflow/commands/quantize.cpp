@@ -42,9 +42,9 @@ Result<const Recipe*> check_command(const QuantizeCommand& command) {
   const Recipe* recipe = only_calibrates ? nullptr : EW_TRY(find_recipe(command.recipe));
   if (recipe) EW_TRY(check_target_supports(*recipe, *config.quantize.recipe.target));
   if (recipe) EW_TRY(refuse_unused_options(config, *recipe));
-  for (const char* option : {"max-drop", "keep", "data", "limit"}) {
+  for (const char* option : {"max-drop", "keep", "max-size", "data", "limit"}) {
     if (config.is_set(option) && !(recipe && recipe->is_mixed_precision))
-      return invalid("--max-drop, --keep, --data and --limit are for --recipe auto")
+      return invalid("--max-drop, --keep, --max-size, --data and --limit are for --recipe auto")
           .hint("other recipes take --calib and --calib-samples");
   }
 

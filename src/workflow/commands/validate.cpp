@@ -36,8 +36,7 @@ class Validator {
   Result<ValidationResults> run() {
     EW_TRY(check_flags());
     const Backend& backend = *EW_TRY(choose_backend(config_.target));
-    OpenedModel opened =
-        EW_TRY(OpenedModel::open(source_at(command_.model), config_.model, observer_.progress));
+    OpenedModel opened = EW_TRY(open_model());
     const InputFiles files = EW_TRY(InputFiles::read(command_.inputs, opened));
     if (command_.checks_layers && !backend.runs_plans)
       return invalid("--layers follows a plan's steps, so it cannot look into --backend {}", backend.name);
@@ -80,6 +79,25 @@ class Validator {
   bool is_against_onnxruntime() const { return split(command_.against, ':')[0] == kOnnxRuntimeReference; }
   bool is_against_saved() const {
     return !command_.against.empty() && !is_against_onnxruntime() && holds_saved_outputs(command_.against);
+  }
+
+  bool is_against_model() const {
+    return !command_.against.empty() && !is_against_onnxruntime() && !is_against_saved();
+  }
+
+  // A variant has the values of --const built in, so those inputs are the other model's alone.
+  Result<OpenedModel> open_model() const {
+    const ModelSource source = source_at(command_.model);
+    ModelConfig config = config_.model;
+    if (is_against_model() && !config.constants.empty()) {
+      const std::vector<std::string> names =
+          EW_TRY(OpenedModel::open(source, {}, observer_.progress)).input_names();
+      std::erase_if(config.constants, [&](const std::string& constant) {
+        return std::ranges::none_of(names,
+                                    [&](const auto& name) { return constant.starts_with(name + '='); });
+      });
+    }
+    return OpenedModel::open(source, config, observer_.progress);
   }
 
   Result<void> check_flags() const {
@@ -126,7 +144,7 @@ class Validator {
   Result<Reference> open_reference(const TestInputs& inputs) {
     if (is_against_onnxruntime()) return open_onnxruntime();
     if (is_against_saved()) return saved_reference(command_.against, artifact_, inputs.inferences);
-    if (!command_.against.empty()) other_ = EW_TRY(open_other_model().within("--against"));
+    if (is_against_model()) other_ = EW_TRY(open_other_model().within("--against"));
 
     const ValidatedModel& model = other_ ? *other_ : model_;
     Reference reference = EW_TRY(

@@ -206,6 +206,8 @@ void add_quantize_options(OptionTable& table, Config& config) {
       .excluding({"keep"});
   add_parsed(table, {"keep", "99%", "The fraction of the float model's score that a variant must keep"},
              budget.min_relative_score, parse_fraction);
+  table.size({"max-size", "SIZE", "The size that the shipped file may have"}, config.limits.size_bytes)
+      .in(Scope::kModelOrDevice);
 }
 
 void add_validation_options(OptionTable& table, Config& config) {
@@ -332,7 +334,6 @@ void add_sweep_options(OptionTable& table, Config& config) {
              parse_milliseconds);
   table.size({"max-memory", "SIZE", "The peak memory that a variant may take, as in 100MB"},
              limits.memory_bytes);
-  table.size({"max-size", "SIZE", "The size that the shipped file may have"}, limits.size_bytes);
 
   add_run_options(table, config);
   add_validation_options(table, config);

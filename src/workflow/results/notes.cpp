@@ -91,6 +91,22 @@ Strings baseline_notes(const ModelResults& model) {
   return notes;
 }
 
+std::string changed_widths_text(const Search& search) {
+  std::map<int64_t, Strings> names;  // by bits
+  for (const RankedLayer& layer : search.layers)
+    names[layer.bits.value_or(layer.is_raised ? 32 : 8)].push_back(layer.name);
+  names.erase(8);
+  if (names.empty()) return "left every layer in 8 bits";
+  Strings parts;
+  for (const auto& [bits, layers] : names) {
+    const std::string count = counted(std::ssize(layers), "layer");
+    parts.push_back(bits == 32 ? fmt::format("kept {} in float", count)
+                               : fmt::format("gave {} bits to {}", bits, count));
+    parts.back() += ": " + abbreviated_list(layers);
+  }
+  return fmt::to_string(fmt::join(parts, "; "));
+}
+
 }  // namespace
 
 Strings warnings_with_advice(const Evaluation& evaluation) {
@@ -182,22 +198,18 @@ Strings score_check_notes(const ScoreCheck& check, const MetricDefinition& metri
 }
 
 Strings search_notes(const Search& search) {
-  Strings in_float;
-  for (const RankedLayer& layer : search.layers) {
-    if (layer.is_float) in_float.push_back(layer.name);
-  }
   const MetricDefinition& metric = search.metric;
   const std::string tries =
       search.confirmations > 1 ? fmt::format(" (attempt {})", search.confirmations) : "";
   Strings notes = {
-      fmt::format("the search used {}, and kept {} in float{}{}", counted(search.searched, "sample"),
-                  counted(std::ssize(in_float), "layer"), in_float.empty() ? "" : ": ",
-                  abbreviated_list(in_float)),
+      fmt::format("the search used {}, and {}", counted(search.searched, "sample"),
+                  changed_widths_text(search)),
       fmt::format("on {} held-out samples{}, {} changes by {}, which is {} the budget of {}", search.held_out,
                   tries, metric.name, metric.format_change(search.verdict.change),
                   search.verdict.within_budget ? "within" : "over", metric.format_amount(search.max_drop))};
   if (search.verdict.unconfirmed)
     notes.emplace_back("the sample is too small to decide: the confidence interval crosses the budget");
+  if (!search.within_size) notes.emplace_back("even the smallest mix of bit widths is over --max-size");
   return notes;
 }
 

@@ -30,21 +30,23 @@ struct CalibrationSummary {
   }
 };
 
-// A layer that `auto` may keep in float.
+// A layer whose precision `auto` may change.
 struct RankedLayer {
   size_t index = 0;  // among the quantizer's layers
   std::string name;
   double noise = 0;      // the error power that quantizing only this layer adds, over the outputs' power
   double cost = 0;       // the time that keeping it in float adds, over that of the whole model in 8 bits
   double mac_share = 0;  // among the layers that could be quantized
-  bool is_float = false;
+  bool is_raised = false;
+  std::optional<int64_t> bits;  // see BitWidth; results of version 0.1.0 lack it
 
   void fields(RecordVisitor& visit) {
     visit("name", name);
     visit.derived("sqnr_db", -10 * std::log10(std::max(noise, 1e-30)));
     visit("cost", cost);
     visit("macs", mac_share);
-    visit("raised", is_float);
+    visit("bits", bits);
+    visit("raised", is_raised);
     visit.cached(index, noise);
   }
 };
@@ -58,6 +60,9 @@ struct Search {
   int confirmations = 0;               // how many candidates were scored on the held-out samples
   AccuracyCheck verdict;               // on the held-out samples
   int64_t calibrated = 0;              // samples
+  bool within_size = true;
+
+  bool is_within_budgets() const { return verdict.within_budget && within_size; }
 
   void fields(RecordVisitor& visit) {
     visit("figure", metric.key);
@@ -67,6 +72,7 @@ struct Search {
     visit("calibrated", calibrated);
     visit("confirmations", confirmations);
     visit.flatten(verdict);
+    visit("within_size", within_size);
     visit("layers", layers);
     visit.cached(metric);
   }

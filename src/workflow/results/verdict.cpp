@@ -3,10 +3,10 @@
 namespace edgewise {
 namespace {
 
-// `auto` chose its float layers on one half of the samples, so only the held-out half can confirm it.
+// `auto` chose the layers to raise on one half of the samples, so only the held-out half can confirm it.
 const Search* mixed_precision_search(const VariantResult& row) {
   const Search* search = row.quantized && row.quantized->search ? &*row.quantized->search : nullptr;
-  return search && std::ranges::any_of(search->layers, &RankedLayer::is_float) ? search : nullptr;
+  return search && std::ranges::any_of(search->layers, &RankedLayer::is_raised) ? search : nullptr;
 }
 
 bool is_accuracy_confirmed(const VariantResult& row) {

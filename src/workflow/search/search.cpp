@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/formats/onnx_writer.h"
+#include "compiler/quant/self_check.h"
 #include "evaluation/data/sampling.h"
 #include "evaluation/inference/calibration.h"
 #include "evaluation/tasks/evaluate.h"
@@ -11,12 +13,7 @@
 namespace edgewise {
 namespace {
 
-// Past this share of the MACs, a layer is kept in float only for a loss that is statistically significant.
-constexpr double kMaxSpeculativeMacShare = 0.1;
-constexpr int kMaxConfirmations = 3;
-constexpr size_t kMaxToPrune = 8;
-
-using Choice = std::vector<size_t>;  // the layers to keep in float, as indices into the ranking
+using Choice = std::vector<size_t>;  // the layers to raise, as indices into the ranking
 
 // Scores choices on one half of the samples. Integer steps give the same bits on every CPU, so it uses the
 // host.
@@ -37,13 +34,13 @@ class ChoiceScorer {
   const Evaluation& of_float() const { return float_; }
   double max_drop() const { return args_.budget.max_drop_from(float_.primary()); }
 
-  Result<AccuracyCheck> verdict_on(const Choice& choice,
-                                   const std::function<Result<Variant>(const Choice&)>& build) {
-    if (verdicts_.contains(choice)) return verdicts_.at(choice);
-    Evaluation evaluation =
-        EW_TRY(score(EW_TRY(build(choice)).graph, fmt::format("trying {} in float", choice.size())));
+  Result<AccuracyCheck> verdict_on(const BitWidths& widths, Quantizer& quantizer) {
+    if (verdicts_.contains(widths)) return verdicts_.at(widths);
+    const auto raised = std::ranges::count_if(widths, [](BitWidth width) { return width > BitWidth::k8; });
+    Evaluation evaluation = EW_TRY(
+        score(EW_TRY(quantizer.build(widths)).graph, fmt::format("trying {} in higher precision", raised)));
     evaluation.score_against(float_);
-    return verdicts_[choice] =
+    return verdicts_[widths] =
                AccuracyCheck::between(float_, evaluation, max_drop()).value_or(AccuracyCheck{});
   }
 
@@ -60,13 +57,8 @@ class ChoiceScorer {
   const DataLoader& loader_;
   const Target& host_;
   Evaluation float_;
-  std::map<Choice, AccuracyCheck> verdicts_;
+  std::map<BitWidths, AccuracyCheck> verdicts_;
 };
-
-bool keeps_budget(const AccuracyCheck& verdict) { return verdict.within_budget; }
-bool may_keep_budget(const AccuracyCheck& verdict) {
-  return verdict.within_budget || !verdict.change.is_resolved();
-}
 
 class MixedPrecisionSearch {
  public:
@@ -79,76 +71,107 @@ class MixedPrecisionSearch {
 
   Result<SearchResult> run() {
     for (ChoiceScorer* scorer : {&searched_, &held_out_}) EW_TRY(scorer->score_float(quantizer_.graph()));
-    Choice choice;
-    if (!keeps_budget(EW_TRY(verdict_of(searched_, choice)))) {
-      EW_TRY(rank());
-      choice = EW_TRY(extend_until(choice, remaining(choice), may_keep_budget));
-      choice = EW_TRY(extend_until(choice, cheap_remaining(choice), keeps_budget));
-      choice = EW_TRY(pruned(choice));
-    }
     Search search{.metric = held_out_.of_float().primary(),
                   .max_drop = held_out_.max_drop(),
                   .searched = searched_.of_float().samples,
                   .held_out = held_out_.of_float().samples,
                   .calibrated = args_.options.calibrator->data().samples};
-    while (true) {
-      search.verdict = EW_TRY(verdict_of(held_out_, choice));
-      if (++search.confirmations == kMaxConfirmations || keeps_budget(search.verdict)) break;
-      EW_TRY(rank());
-      const Choice more = may_keep_budget(search.verdict) ? cheap_remaining(choice) : remaining(choice);
-      if (more.empty()) break;
-      choice =
-          extended(choice, more, std::min(more.size(), std::max(2 * choice.size(), ranking_.size() / 8 + 1)));
+    BitWidths widths;
+    for (const BitWidth width : raised_widths()) {
+      raised_width_ = width;
+      widths = EW_TRY(widths_of(EW_TRY(confirmed(EW_TRY(searched_choice()), search))));
+      if (search.verdict.within_budget) break;
     }
-    for (const size_t place : choice) ranking_[place].is_float = true;
+    if (std::ranges::count(widths, BitWidth::k4) > 0) EW_TRY(rank());
+    for (RankedLayer& layer : ranking_) {
+      layer.bits = static_cast<int64_t>(widths[layer.index]);
+      layer.is_raised = widths[layer.index] > BitWidth::k8;
+    }
     search.layers = ranking_;
-    Variant variant = EW_TRY(build(choice));
+    if (args_.max_bytes) search.within_size = EW_TRY(bytes_of_variant(widths)) <= *args_.max_bytes;
+    Variant variant = EW_TRY(quantizer_.build(widths));
     return SearchResult{std::move(variant), std::move(search)};
   }
 
  private:
-  Result<void> rank() {
-    if (!ranking_.empty()) return {};
+  // What sensitive layers may become, in the order to try. float16 weights are no faster than float32 ones,
+  // so they serve only a limit on size.
+  BitWidths raised_widths() const {
+    if (args_.max_bytes) return {BitWidth::k16};
+    return quantizer_.fallback_width() == BitWidth::k16 ? BitWidths{BitWidth::k16, BitWidth::k32}
+                                                        : BitWidths{BitWidth::k32};
+  }
+
+  Result<CalibrationData> ranking_samples() const {
     constexpr int64_t kMaxSamples = 32;
     const DataLoader& searched = args_.sets.searched;
     const DataLoader subset_loader{at_most(searched.dataset, kMaxSamples * searched.input_spec.batch),
                                    searched.input_spec};
-    const CalibrationData samples =
-        calibration_data(EW_TRY(ReadableSamples::of(subset_loader, "reading samples", ignore_progress)));
-    ranking_ = EW_TRY(rank_layers(quantizer_, samples,
+    return calibration_data(EW_TRY(ReadableSamples::of(subset_loader, "reading samples", ignore_progress)));
+  }
+
+  Result<void> rank() {
+    if (!ranking_.empty()) return {};
+    ranking_ = EW_TRY(rank_layers(quantizer_, EW_TRY(ranking_samples()),
                                   args_.target.device->is_emulated() ? host_ : args_.target, args_.options));
     return {};
   }
 
-  Result<Variant> build(const Choice& choice) {
-    std::vector<size_t> float_layers;
-    for (const size_t place : choice) float_layers.push_back(ranking_[place].index);
-    return quantizer_.build(float_layers);
+  // A back end ships either the plan or the ONNX file, so the larger counts.
+  Result<int64_t> bytes_of_variant(const BitWidths& widths) {
+    const Graph graph = EW_TRY(quantizer_.build(widths)).graph;
+    constexpr int64_t kRoomForMetadata = 4096;
+    const int64_t as_onnx = std::ssize(EW_TRY(serialize_onnx(graph, {})).model) + kRoomForMetadata;
+    return std::max(as_onnx, std::ssize(EW_TRY(plan_of(graph)).file.bytes()));
   }
 
-  Result<AccuracyCheck> verdict_of(ChoiceScorer& scorer, const Choice& choice) {
-    return scorer.verdict_on(choice, [this](const Choice& wanted) { return build(wanted); });
+  // Raises the chosen layers, and then gives 4 bits to as many others as the size needs.
+  Result<BitWidths> widths_of(const Choice& choice) {
+    BitWidths widths = quantizer_.default_widths();
+    for (const size_t place : choice) widths[ranking_[place].index] = raised_width_;
+    if (!args_.max_bytes || !args_.options.target->has_mixed_integers) return widths;
+    for (size_t next = 0;;) {
+      int64_t excess = EW_TRY(bytes_of_variant(widths)) - *args_.max_bytes;
+      if (excess <= 0) return widths;
+      if (!four_bit_order_)
+        four_bit_order_ = EW_TRY(rank_for_four_bits(quantizer_, EW_TRY(ranking_samples()), args_.options));
+      if (next == four_bit_order_->size()) return widths;
+      for (; excess > 0 && next < four_bit_order_->size(); ++next) {
+        const size_t index = (*four_bit_order_)[next];
+        if (widths[index] != BitWidth::k8) continue;
+        widths[index] = BitWidth::k4;
+        excess -= quantizer_.ops()[index].weights / 2;
+      }
+    }
   }
 
-  // The other layers in order, less the last, since a model with none quantized is no variant.
-  Choice remaining(const Choice& choice) const {
+  Result<bool> keeps_budget(const Choice& choice) {
+    return EW_TRY(searched_.verdict_on(EW_TRY(widths_of(choice)), quantizer_)).within_budget;
+  }
+
+  // The other layers that may be raised, in order. One is always left, since a model with none quantized is
+  // no variant. Under a limit on size, a layer must fit in what the others can give up.
+  Result<Choice> remaining(const Choice& choice) {
+    EW_TRY(rank());
+    if (args_.options.target->fallback == QuantType::kInt8) return Choice();
     Choice others(ranking_.size());
     std::iota(others.begin(), others.end(), 0);
     std::erase_if(others, [&](size_t place) { return std::ranges::count(choice, place) > 0; });
     others.pop_back();
-    return others;
-  }
-
-  Choice cheap_remaining(const Choice& choice) const {
-    double share = 0;
-    for (const size_t place : choice) share += ranking_[place].mac_share;
-    Choice cheap;
-    for (const size_t place : remaining(choice)) {
-      if (share + ranking_[place].mac_share > kMaxSpeculativeMacShare) continue;
-      share += ranking_[place].mac_share;
-      cheap.push_back(place);
+    if (!args_.max_bytes) return others;
+    BitWidths smallest = quantizer_.default_widths();
+    for (size_t i = 0; i < smallest.size(); ++i) {
+      if (quantizer_.ops()[i].kind == QuantizableOp::Kind::kLayer && args_.options.target->has_mixed_integers)
+        smallest[i] = BitWidth::k4;
     }
-    return cheap;
+    for (const size_t place : choice) smallest[ranking_[place].index] = raised_width_;
+    // Most of the room stays for 8-bit weights, since 4 bits everywhere would cost more than raising gains.
+    int64_t room = (*args_.max_bytes - EW_TRY(bytes_of_variant(smallest))) / 4;
+    std::erase_if(others, [&](size_t place) {
+      const int64_t added = quantizer_.ops()[ranking_[place].index].weights * 3 / 2;
+      return added > room || (room -= added) < 0;
+    });
+    return others;
   }
 
   static Choice extended(Choice choice, const Choice& more, size_t count) {
@@ -156,38 +179,57 @@ class MixedPrecisionSearch {
     return choice;
   }
 
-  // Adds the shortest prefix of `more` that passes, by exponential and then binary search, or else all of it.
-  Result<Choice> extend_until(const Choice& choice, const Choice& more,
-                              bool (*passes)(const AccuracyCheck&)) {
+  // The shortest prefix of the ranking that keeps the budget, by exponential and then binary search, less the
+  // layers that it turns out not to need. Where none does, all that may be raised.
+  Result<Choice> searched_choice() {
+    if (EW_TRY(keeps_budget({}))) return Choice();
+    const Choice all = EW_TRY(remaining({}));
     size_t too_few = 0, enough = 0;
-    while (!passes(EW_TRY(verdict_of(searched_, extended(choice, more, enough))))) {
-      if (enough == more.size()) return extended(choice, more, enough);
+    while (!EW_TRY(keeps_budget(extended({}, all, enough)))) {
+      if (enough == all.size()) return all;
       too_few = enough;
-      enough = std::min(std::max<size_t>(2 * enough, 1), more.size());
+      enough = std::min(std::max<size_t>(2 * enough, 1), all.size());
     }
     while (too_few + 1 < enough) {
       const size_t middle = (too_few + enough) / 2;
-      (passes(EW_TRY(verdict_of(searched_, extended(choice, more, middle)))) ? enough : too_few) = middle;
+      (EW_TRY(keeps_budget(extended({}, all, middle))) ? enough : too_few) = middle;
     }
-    return extended(choice, more, enough);
+    return pruned(extended({}, all, enough));
   }
 
-  // Cheap layers rank high, and may have been chosen only on the way to the one that mattered.
+  // Cheap layers rank high, and may have been chosen only on the way to one that mattered. The costliest are
+  // tried first.
   Result<Choice> pruned(Choice choice) {
-    if (choice.size() > kMaxToPrune || !keeps_budget(EW_TRY(verdict_of(searched_, choice)))) return choice;
-    for (const size_t place : Choice(choice.rbegin(), choice.rend())) {
+    Choice order(choice.rbegin(), choice.rend());
+    std::ranges::stable_sort(order, std::greater(), [&](size_t place) { return ranking_[place].cost; });
+    for (const size_t place : order) {
       Choice fewer = choice;
       std::erase(fewer, place);
-      if (keeps_budget(EW_TRY(verdict_of(searched_, fewer)))) choice = fewer;
+      if (EW_TRY(keeps_budget(fewer))) choice = fewer;
     }
     return choice;
+  }
+
+  // Raises twice as many layers each time that the held-out samples refute a choice.
+  Result<Choice> confirmed(Choice choice, Search& search) {
+    while (true) {
+      search.verdict = EW_TRY(held_out_.verdict_on(EW_TRY(widths_of(choice)), quantizer_));
+      ++search.confirmations;
+      const Choice more = search.verdict.within_budget ? Choice() : EW_TRY(remaining(choice));
+      if (more.empty()) return choice;
+      choice =
+          extended(choice, more, std::min(more.size(), std::max(choice.size(), ranking_.size() / 16 + 1)));
+    }
   }
 
   const SearchArgs& args_;
   Quantizer& quantizer_;
   const Target& host_;
   ChoiceScorer searched_, held_out_;
-  std::vector<RankedLayer> ranking_;  // made when it is first needed
+  BitWidth raised_width_ = BitWidth::k32;
+  // Each ranking is made when it is first needed.
+  std::vector<RankedLayer> ranking_;
+  std::optional<std::vector<size_t>> four_bit_order_;
 };
 
 }  // namespace
@@ -227,7 +269,8 @@ DataLoader SearchSets::without_held_out(const DataLoader& calibration) const {
 Result<SearchResult> search_for_budget(const SearchArgs& args) {
   EW_TRY(check_target_supports(args.recipe, *args.options.target));
   const Target host = EW_TRY(Target::host());
-  Quantizer quantizer = EW_TRY(Quantizer::prepare(args.model, args.recipe.scheme, args.options));
+  Quantizer quantizer =
+      EW_TRY(self_check(args.model, args.recipe.scheme, args.options, /*may_raise=*/false)).quantizer;
   return MixedPrecisionSearch(args, quantizer, host).run();
 }
 

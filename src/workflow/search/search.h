@@ -1,4 +1,5 @@
-// The `auto` recipe: a mixed-precision search, which keeps layers in float until the accuracy budget is met.
+// The `auto` recipe: a mixed-precision search, which raises layers' precision until the accuracy budget is
+// met, and lowers others' until the size fits.
 #pragma once
 
 #include "evaluation/tasks/test_set.h"
@@ -23,6 +24,7 @@ struct SearchArgs {
   const SearchSets& sets;
   const TaskOptions& task;
   AccuracyBudget budget;
+  std::optional<int64_t> max_bytes;
   const Target& target;  // where the costs are measured
 };
 

@@ -6,6 +6,7 @@
 #include "base/environment.h"
 #include "base/private_files.h"
 #include "base/text.h"
+#include "compiler/quant/output_error.h"
 #include "engine/plan/plan_file.h"
 #include "engine/runtime/session.h"
 #include "evaluation/metrics/similarity.h"
@@ -68,32 +69,12 @@ Result<void> measure_costs(Quantizer& quantizer, std::vector<RankedLayer>& layer
   return {};
 }
 
-// For each batch, each output.
-using BatchOutputs = std::vector<std::vector<Tensor>>;
-
-Result<BatchOutputs> run_graph(const Graph& graph, const std::vector<std::vector<Tensor>>& batches,
-                               int threads) {
-  Session session = EW_TRY(Session::create(EW_TRY(compile(graph)), {.threads = threads}));
-  BatchOutputs outputs;
-  outputs.reserve(batches.size());
-  for (const std::vector<Tensor>& inputs : batches) outputs.push_back(EW_TRY(session.run_on(inputs)));
-  return outputs;
-}
-
-// The error's power over the signal's, as a mean over the float outputs.
-double noise_of(const BatchOutputs& actual, const BatchOutputs& expected) {
-  constexpr double kMaxNoise = 1e3;
-  double sum = 0, count = 0;
-  for (size_t output = 0; output < expected[0].size(); ++output) {
-    if (!is_float(expected[0][output].type().dtype)) continue;
-    Similarity similarity;
-    for (size_t i = 0; i < actual.size(); ++i) similarity.add(actual[i][output], expected[i][output]);
-    if (similarity.compared() == 0 && similarity.not_finite() == 0) continue;
-    sum += similarity.not_finite() > 0 ? kMaxNoise
-                                       : std::min(std::pow(10, -similarity.sqnr_db() / 10), kMaxNoise);
-    ++count;
-  }
-  return sum / std::max(count, 1.0);
+// Each operator costs a run of the whole model on each sample.
+Result<OutputError> meter_for(const Quantizer& quantizer, const CalibrationData& samples,
+                              const RecipeOptions& options) {
+  constexpr double kMacBudget = 6e11;
+  return OutputError::against(quantizer.graph(), samples,
+                              kMacBudget / static_cast<double>(quantizer.ops().size()), options.threads);
 }
 
 }  // namespace
@@ -106,31 +87,44 @@ Result<std::vector<RankedLayer>> rank_layers(Quantizer& quantizer, const Calibra
                                              const Target& target, const RecipeOptions& options) {
   std::vector<RankedLayer> layers;
   double macs = 0;
-  for (const Layer& layer : quantizer.layers()) {
-    layers.push_back({.index = layers.size(),
-                      .name = layer.node->name,
-                      .mac_share = static_cast<double>(quantizer.graph().macs(*layer.node))});
+  for (const QuantizableOp& op : quantizer.ops()) {
+    layers.push_back(
+        {.index = layers.size(), .name = op.node->name, .mac_share = static_cast<double>(op.macs)});
     macs += layers.back().mac_share;
   }
-  for (RankedLayer& layer : layers) layer.mac_share /= macs;
+  for (RankedLayer& layer : layers) layer.mac_share /= std::max(macs, 1.0);
   EW_TRY(measure_costs(quantizer, layers, target, options.progress));
 
-  // Each layer costs a run of the whole model on each sample.
-  constexpr double kMacBudget = 6e11;
-  const auto batches = static_cast<int64_t>(std::clamp(kMacBudget / macs / layers.size(), 4.0, 32.0));
-  const int64_t count = std::min(batches, samples.batches);
-  std::vector<std::vector<Tensor>> inputs;
-  for (int64_t i = 0; i < count; ++i) inputs.push_back(EW_TRY(samples.load(i * samples.batches / count)));
-  const BatchOutputs expected = EW_TRY(run_graph(quantizer.graph(), inputs, options.threads));
+  const OutputError meter = EW_TRY(meter_for(quantizer, samples, options));
   for (RankedLayer& layer : layers) {
-    layer.noise = noise_of(EW_TRY(run_graph(EW_TRY(quantizer.isolate(layer.index)), inputs, options.threads)),
-                           expected);
-
+    layer.noise = EW_TRY(meter.noise_of(
+        EW_TRY(quantizer.isolate(quantizer.default_widths(), layer.index, layer.index + 1, meter.probes()))));
     options.progress("ranking the layers", static_cast<int64_t>(layer.index) + 1, std::ssize(layers));
   }
   std::ranges::stable_sort(layers, std::greater(),
                            [](const RankedLayer& layer) { return layer.noise / layer.cost; });
   return layers;
+}
+
+Result<std::vector<size_t>> rank_for_four_bits(Quantizer& quantizer, const CalibrationData& samples,
+                                               const RecipeOptions& options) {
+  const std::vector<QuantizableOp>& ops = quantizer.ops();
+  BitWidths widths = quantizer.default_widths();
+  std::vector<size_t> order;
+  for (size_t i = 0; i < ops.size(); ++i) {
+    if (ops[i].kind != QuantizableOp::Kind::kLayer) continue;
+    order.push_back(i);
+    widths[i] = BitWidth::k4;
+  }
+  const OutputError meter = EW_TRY(meter_for(quantizer, samples, options));
+  std::vector<double> noises(ops.size());
+  for (const size_t i : order) {
+    noises[i] = EW_TRY(meter.noise_of(EW_TRY(quantizer.isolate(widths, i, i + 1, meter.probes()))));
+    options.progress("ranking the layers for 4 bits", static_cast<int64_t>(i) + 1, std::ssize(ops));
+  }
+  std::ranges::stable_sort(order, {},
+                           [&](size_t i) { return noises[i] / static_cast<double>(ops[i].weights); });
+  return order;
 }
 
 }  // namespace edgewise

@@ -11,6 +11,10 @@ namespace edgewise {
 Result<std::vector<RankedLayer>> rank_layers(Quantizer& quantizer, const CalibrationData& samples,
                                              const Target& target, const RecipeOptions& options);
 
+// Indices into the quantizer's operators: the layers, with the least noise for each weight in 4 bits first.
+Result<std::vector<size_t>> rank_for_four_bits(Quantizer& quantizer, const CalibrationData& samples,
+                                               const RecipeOptions& options);
+
 // For a graph that needs no trip through a file.
 Result<Artifact> plan_of(const Graph& graph);
 

@@ -30,6 +30,8 @@ CacheKey quantize_key(const QuantizeArgs& args) {
     const AccuracyBudget& budget = args.config.budget;
     key.add("search", "drop {}, keep {}, seed {}", budget.max_drop, budget.min_relative_score.value_or(0),
             args.config.scoring.seed);
+    key.add("size", "{}", args.config.limits.size_bytes.value_or(0));
+    key.add("calibrates on", "{}", args.config.quantize.calibration.empty() ? "the search half" : "--calib");
     args.samples.add_scoring_to_key(key);
     args.cost_target->add_to_key(key);
   }
@@ -42,14 +44,14 @@ Result<Variant> make_variant(const QuantizeArgs& args, const Progress& progress,
   CalibrationSet& calibration = args.samples.calibration;
   if (const Result<void> suits = check_target_supports(recipe, args.quant_target); !suits.ok())
     return unsupported("{}", suits.error().message());
-  if (recipe.needs_calibration() && !calibration.exists() && !is_quantized(graph))
+  if (recipe.needs_calibration() && !calibration.exists() && !has_quantized_activations(graph))
     return invalid("recipe '{}' needs samples to calibrate on", recipe.name)
         .hint("give them with --calib or --data");
 
   RecipeOptions options = args.config.quantize.recipe;
   options.target = &args.quant_target;
   options.progress = progress;
-  if (!recipe.is_mixed_precision || is_quantized(graph)) {
+  if (!recipe.is_mixed_precision || has_quantized_activations(graph)) {
     if (recipe.uses_calibration() && calibration.exists())
       options.calibrator = EW_TRY(calibration.calibrator(options.threads, progress));
     return apply_recipe(recipe, graph, options);
@@ -59,8 +61,9 @@ Result<Variant> make_variant(const QuantizeArgs& args, const Progress& progress,
   CalibrationSet own = calibration;
   own.exclude_held_out(sets);
   options.calibrator = EW_TRY(own.calibrator(options.threads, progress));
-  SearchResult found = EW_TRY(search_for_budget({graph, recipe, options, sets, args.samples.scored->task,
-                                                 args.config.budget, *args.cost_target->probed}));
+  SearchResult found =
+      EW_TRY(search_for_budget({graph, recipe, options, sets, args.samples.scored->task, args.config.budget,
+                                args.config.limits.size_bytes, *args.cost_target->probed}));
   record.search = found.search;
   return std::move(found.variant);
 }

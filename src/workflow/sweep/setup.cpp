@@ -56,7 +56,7 @@ Result<void> ModelSweep::import() {
   if (!options.keep_float.empty() || !options.keep_float_types.empty())
     EW_TRY(find_excluded_nodes(graph, EW_TRY(float_baseline(graph)), options.keep_float,
                                options.keep_float_types));
-  const bool arrives_quantized = is_quantized(graph);
+  const bool arrives_quantized = has_quantized_activations(graph);
   const bool calibrates = !arrives_quantized && std::ranges::any_of(recipes_, &Recipe::uses_calibration);
   samples_ = EW_TRY(Samples::open(config_, *model_, calibrates, kMaxTestInputs));
 

@@ -205,6 +205,16 @@ def test_several_inputs_and_outputs_are_paired_by_name(edgewise, onnxruntime):
             ]
 
 
+def test_a_variant_is_validated_with_the_flags_that_made_it(edgewise):
+    nodes = [helper.make_node("Mul", ["x", "gain"], ["y"])]
+    model = edgewise.save(make_model(nodes, [port("x", [4]), port("gain", [])], [port("y", [4])]))
+    edgewise("quantize", model, "--recipe", "fp32", "--const", "gain=2", "-o", "variant.onnx")
+    command = ("validate", "variant.onnx", "--against", model, "--const")
+    assert edgewise.json(*command, "gain=2")["passed"]
+    assert not edgewise.json(*command, "gain=3", status=1)["passed"]
+    assert "no input 'gian'" in edgewise.fails(*command, "gian=2")
+
+
 def test_against_saved_outputs(edgewise, model):
     (expected,) = reference(model, [IMAGE])
     edgewise("run", model, "--input", "x.npy", "-o", "saved")

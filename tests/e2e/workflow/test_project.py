@@ -184,7 +184,8 @@ def test_each_budget_can_be_missed(edgewise, write, budget, missed, word):
     done = edgewise("sweep", status=1)
     rows = json.loads((edgewise.folder / "out/results.json").read_text())["results"]
     assert rows[1]["budgets_missed"] == [missed] and word in done.stdout
-    assert done.stdout.splitlines()[-1].startswith("No variant is known")
+    advice = done.stdout[done.stdout.index("\nNo variant is known") :]
+    assert (f"To meet --max-{missed}" in advice) == (missed != "validation")
 
 
 @pytest.mark.parametrize(

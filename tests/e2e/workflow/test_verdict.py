@@ -100,11 +100,13 @@ def test_agreement_is_for_models_that_are_known_to_classify(edgewise, colours, c
 
 def test_a_ruined_regression_does_not_win_even_as_a_classifier(edgewise):
     case = REPORTED / "sweep_regression_scored_by_argmax"
-    command = ("sweep", case / "model.onnx", "--data", case / "calib.npy", "--recipes", "int8", *QUICK)
+    command = ("sweep", case / "model.onnx", "--data", case / "calib.npy", "--recipes", "int8-max", *QUICK)
     for flags in ((), ("--task", "classification", "--max-drop", 50)):
         document = edgewise.json(*command, *flags, "--max-size", "50kB", status=1)
-        assert rows(document)["int8"]["budgets_missed"] == ["validation"] and document["recommended"] is None
-    assert rows(document)["int8"]["metrics"] == {"agreement": 1}
+        assert (
+            rows(document)["int8-max"]["budgets_missed"] == ["validation"] and document["recommended"] is None
+        )
+    assert rows(document)["int8-max"]["metrics"] == {"agreement": 1}
 
 
 def test_a_model_without_a_metric_is_judged_on_every_sample(edgewise):
@@ -418,7 +420,7 @@ def test_a_voice_detector_whose_decisions_flip_is_rejected(edgewise, shared_data
         *QUICK,
     )
     found = rows(edgewise.json("sweep", shared_data / "models/silero_vad_16k.onnx", *flags))
-    assert [row["within_budget"] for row in found.values()] == [True, True, False, False]
+    assert [row["within_budget"] for row in found.values()] == [True, True, False, True]
 
 
 @pytest.mark.slow

@@ -10,8 +10,9 @@ using namespace std::string_view_literals;
 using ::testing::ElementsAre;
 
 TEST(DecodeText, ReadsEachDocumentedEncoding) {
-  for (const std::string_view bytes : {"Bär’"sv, "\ufeffBär’"sv, "B\xe4r\x92"sv,
-                                       "\xff\xfe\x42\0\xe4\0r\0\x19\x20"sv, "\xfe\xff\0B\0\xe4\0r\x20\x19"sv})
+  for (const std::string_view bytes :
+       {"Bär’"sv, "\ufeffBär’"sv, "B\xe4r\x92"sv, "\xff\xfe\x42\0\xe4\0r\0\x19\x20"sv,
+        "\xfe\xff\0B\0\xe4\0r\x20\x19"sv, "B\0\xe4\0r\0\x19\x20"sv, "\0B\0\xe4\0r\x20\x19"sv})
     EXPECT_EQ(must(decode_text(bytes)), "Bär’") << bytes;
 }
 
@@ -22,7 +23,7 @@ TEST(DecodeText, ShortUtf8StaysAsItIs) {
 }
 
 TEST(DecodeText, RefusesBinaryAndTruncatedText) {
-  for (const std::string_view bytes : {"ab\0c"sv, "\x01\x02"sv, "a\x81"sv, "\xff\xfe\x42\0r"sv, "B\0r\0"sv})
+  for (const std::string_view bytes : {"ab\0c"sv, "\x01\x02"sv, "a\x81"sv, "\xff\xfe\x42\0r"sv})
     EXPECT_TRUE(is_invalid(decode_text(bytes), "not text in a known encoding")) << bytes;
 }
 

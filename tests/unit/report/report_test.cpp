@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "report/layout.h"
+#include "report/sweep/next_steps.h"
 #include "report/sweep/reports.h"
 #include "support/made_up_sweep.h"
 #include "support/results.h"
@@ -11,6 +12,27 @@ namespace edgewise {
 namespace {
 
 using ::testing::HasSubstr;
+
+std::string next_step_after(const std::vector<std::string>& recipes, double top1,
+                            ResourceBudget limits = {}) {
+  std::vector<double> values(recipes.size() + 1, top1);
+  values[0] = 0.9;
+  SweepResults sweep = testing::made_up_sweep(metric_definition("top1"), values);
+  ModelResults& model = sweep.models[0];
+  for (size_t i = 0; i < recipes.size(); ++i) model.variants[i + 1].recipe = recipes[i];
+  for (VariantResult& row : model.variants) row.limits = limits;
+  testing::judge(model);
+  return join(next_steps(model.by_device()[0]));
+}
+
+TEST(NextSteps, FollowFromWhatWasTriedAndWhatWasMissed) {
+  EXPECT_EQ(next_step_after({"int8"}, 0.9), "");
+  EXPECT_THAT(next_step_after({"int8-max"}, 0.5), HasSubstr("add int8 to --recipes"));
+  EXPECT_THAT(next_step_after({"int8"}, 0.5), HasSubstr("add auto to --recipes"));
+  EXPECT_THAT(next_step_after({"int8", "auto"}, 0.5), HasSubstr("a larger --max-drop"));
+  EXPECT_THAT(next_step_after({"int8"}, 0.9, {.size_bytes = 10}), HasSubstr("aims at --max-size"));
+  EXPECT_THAT(next_step_after({"int8"}, 0.9, {.latency_ms = 1}), HasSubstr("variant, int8, takes 6.00 ms"));
+}
 
 TEST(Layout, SizesRoundIntoTheNextUnit) {
   EXPECT_EQ(format_bytes(999), "999 B");

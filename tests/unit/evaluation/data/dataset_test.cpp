@@ -99,6 +99,7 @@ TEST(Dataset, AnErrorNamesTheOptionThatCausedIt) {
   EXPECT_EQ(option_of({folder / "val", folder / "missing.txt"}), "labels");
   EXPECT_EQ(option_of({folder / "val", folder.put("column.txt", "1\n2\n")}), "labels");
   EXPECT_EQ(option_of({.path = folder / "val", .classes_file = folder / "missing.txt"}), "classes");
+  EXPECT_EQ(option_of({.path = folder / "val", .label_in_name = "middle"}), "label-in-name");
   EXPECT_EQ(option_of({.path = folder / "val", .label_column = "y"}), "label-column");
   // The caller knows whether these are --data or --calib.
   EXPECT_EQ(option_of({folder / "missing"}), "");

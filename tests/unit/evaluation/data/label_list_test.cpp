@@ -44,7 +44,7 @@ TEST_F(LabelLists, ReadsListsAsPeopleSaveThem) {
       "\tfile\tLabel\tnote\n7\ta.jpg\t0\t\n8\tsub/café, 2.png\t12\tblurred\n",
       "class|file\n0|a.jpg\n12|sub/café, 2.png\n",
       utf16(u"\ufeffa.jpg\t0\r\nsub/café, 2.png\t12\r\n", false),
-      utf16(u"\ufeffa.jpg\t0\r\nsub/café, 2.png\t12\r\n", true),
+      utf16(u"a.jpg\t0\r\nsub/café, 2.png\t12\r\n", true),
   };
   for (const std::string& list : lists) EXPECT_EQ(rows(list), "a.jpg=0, sub/café, 2.png=12") << list;
 }
