@@ -63,15 +63,16 @@ Result<void> Copier::replace(const Node& node, const Op& op, ValueIds new_inputs
   return {};
 }
 
-Graph Copier::finish() {
+Graph Copier::finish(const ValueIds& more_outputs) {
   for (const NamedValue& output : from_.outputs()) to_.add_output(output.name, (*this)(output.value));
+  for (const ValueId value : more_outputs) to_.add_output("", (*this)(value));
   return std::move(to_);
 }
 
-Result<Graph> pruned(const Graph& graph) {
+Result<Graph> pruned(const Graph& graph, const ValueIds& more_outputs) {
   Copier copier(graph);
   for (const Node* node : copier.live_nodes()) EW_TRY(copier.copy(*node));
-  return copier.finish();
+  return copier.finish(more_outputs);
 }
 
 }  // namespace edgewise

@@ -36,8 +36,8 @@ class Copier {
   Result<void> replace(const Node& node, const Op& op, ValueIds new_inputs);
   Result<void> copy(const Node& node) { return replace(node, node.op, (*this)(node.inputs)); }
 
-  // Adds the graph's outputs, and returns the new graph.
-  Graph finish();
+  // Adds the graph's outputs, and then `more_outputs`, which are old values. Returns the new graph.
+  Graph finish(const ValueIds& more_outputs = {});
 
  private:
   const Graph& from_;
@@ -48,6 +48,6 @@ class Copier {
 };
 
 // Dead-code elimination: a copy without the nodes and constants that no output depends on.
-Result<Graph> pruned(const Graph& graph);
+Result<Graph> pruned(const Graph& graph, const ValueIds& more_outputs = {});
 
 }  // namespace edgewise

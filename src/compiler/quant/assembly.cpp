@@ -112,10 +112,7 @@ class Quantizer::Assembler {
     for (const ValueId output : config_.activations.placement.quantized_outputs) {
       if (params_[output]) copier_.map(output, quantized_[output]);
     }
-    const ValueIds probed = copier_(probes);
-    Graph graph = copier_.finish();
-    for (const ValueId value : probed) graph.add_output("", value);
-    return pruned(graph);
+    return pruned(copier_.finish(probes));
   }
 
  private:

@@ -94,6 +94,24 @@ void exclude_box_decoding(const Graph& graph, ExcludedNodes& excluded) {
   }
 }
 
+void exclude_neighbours(const Graph& graph, ExcludedNodes& excluded) {
+  std::vector<bool> is_float(graph.value_count());
+  for (const Node& node : graph.nodes()) {
+    const bool follows_float = std::ranges::all_of(
+        node.inputs, [&](ValueId input) { return is_float[input] || graph.constant(input); });
+    if (follows_float && graph.macs(node) == 0) excluded[node.outputs[0]] = true;
+    for (const ValueId output : node.outputs) is_float[output] = excluded[node.outputs[0]];
+  }
+  std::vector<bool> has_float_reader(graph.value_count()), has_other_reader(graph.value_count());
+  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
+    const ValueId output = node->outputs[0];
+    if (graph.macs(*node) == 0 && has_float_reader[output] && !has_other_reader[output])
+      excluded[output] = true;
+    for (const ValueId input : node->inputs)
+      (excluded[output] ? has_float_reader : has_other_reader)[input] = true;
+  }
+}
+
 std::string abbreviated_list(const std::vector<std::string>& names) {
   constexpr size_t kMaxNamed = 4;
   const std::string first = join(std::span(names).first(std::min(names.size(), kMaxNamed)),

@@ -16,6 +16,11 @@ Result<ExcludedNodes> find_excluded_nodes(const Graph& model, const Graph& basel
 // Adds box-decoding layers: a final layer that follows a softmax, as YOLOv8's DFL convolution does.
 void exclude_box_decoding(const Graph& graph, ExcludedNodes& excluded);
 
+// Adds the nodes other than layers that read only excluded nodes, or that only excluded nodes read. On a
+// target that quantizes every operator, they would otherwise round the values that a float layer is there to
+// keep.
+void exclude_neighbours(const Graph& graph, ExcludedNodes& excluded);
+
 // "'a', 'b' and 7 more", for a note.
 std::string abbreviated_list(const std::vector<std::string>& names);
 

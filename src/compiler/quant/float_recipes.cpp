@@ -102,10 +102,7 @@ class Fp16Converter {
     for (const Node* node : copier_.live_nodes()) EW_TRY(visit(*node).within("node '{}'", node->name));
     for (const NamedValue& output : copier_.from().outputs())
       copier_.map(output.value, EW_TRY(copier_.in_old_type(output.value)));
-    const ValueIds probed = copier_(probes);
-    Graph graph = copier_.finish();
-    for (const ValueId value : probed) graph.add_output("", value);
-    return graph;
+    return copier_.finish(probes);
   }
 
  private:
@@ -173,7 +170,8 @@ Result<std::vector<bool>> find_sensitive_nodes(const Graph& graph, const Exclude
   double macs = 1;
   for (const Node& node : graph.nodes()) macs += problem.costs.emplace_back(graph.macs(node));
   for (double& cost : problem.costs) cost /= macs;
-  return find_parts_to_raise(problem, kPolicy, EW_TRY(noise_in_fp16([](size_t) { return true; })));
+  const double noise = EW_TRY(noise_in_fp16([](size_t) { return true; }));
+  return EW_TRY(find_parts_to_raise(problem, kPolicy, noise)).is_raised;
 }
 
 // Excludes those nodes, and returns their names. A saved calibration has them in place of the samples.
@@ -217,8 +215,9 @@ Result<Graph> float_baseline(const Graph& graph) {
 
 Result<Variant> make_fp16(const Graph& graph, const RecipeOptions& options) {
   const Graph baseline = EW_TRY(float_baseline(graph));
-  ExcludedNodes excluded =
+  const ExcludedNodes by_user =
       EW_TRY(find_excluded_nodes(graph, baseline, options.keep_float, options.keep_float_types));
+  ExcludedNodes excluded(by_user.size());
   const Statistics* statistics =
       options.calibrator ? EW_TRY(options.calibrator->statistics_of(baseline, CalibrationDetail::kRanges))
                          : nullptr;
@@ -226,6 +225,8 @@ Result<Variant> make_fp16(const Graph& graph, const RecipeOptions& options) {
   exclude_coordinates(baseline, excluded);
   std::vector<std::string> sensitive;
   if (statistics) sensitive = EW_TRY(exclude_sensitive(baseline, options, excluded));
+  // The user's come last, so that a saved calibration's decision holds whatever they are.
+  for (size_t i = 0; i < excluded.size(); ++i) excluded[i] = excluded[i] || by_user[i];
   Variant variant{EW_TRY(Fp16Converter(baseline, excluded).run())};
   if (!sensitive.empty())
     variant.notes.push_back("kept in float32, since float16 there spoils the outputs: " +

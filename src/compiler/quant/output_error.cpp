@@ -37,21 +37,12 @@ struct ErrorSums {
 
 }  // namespace
 
-Result<Graph> with_probes(const Graph& graph, const ValueIds& probes) {
-  Copier copier(graph);
-  for (const Node* node : copier.live_nodes()) EW_TRY(copier.copy(*node));
-  const ValueIds probed = copier(probes);
-  Graph copy = copier.finish();
-  for (const ValueId value : probed) copy.add_output("", value);
-  return copy;
-}
-
 Result<OutputError> OutputError::against(const Graph& graph, const CalibrationData& data, double mac_budget,
                                          int threads) {
   OutputError meter;
   meter.threads_ = threads;
   // After a last softmax or a choice of the best, an output says no more than the probes do, and says it
-  // noisily.
+  // noisily. A Log is the exception, since it magnifies the smallest probabilities.
   const std::vector<bool> is_before_layer = find_values_before_layers(graph);
   std::vector<bool> is_decided(graph.value_count());
   double macs = 1;
@@ -61,8 +52,11 @@ Result<OutputError> OutputError::against(const Graph& graph, const CalibrationDa
     if (is_before_layer[output]) continue;
     const bool is_output = std::ranges::count(graph.outputs(), output, &NamedValue::value) > 0;
     if (graph.macs(node) > 0 && is_activation(graph, output) && !is_output) meter.probes_.push_back(output);
-    const bool decides = node.op.is<ops::Softmax, ops::TopK>() ||
-                         std::ranges::any_of(node.inputs, [&](ValueId input) { return is_decided[input]; });
+    const auto* unary = node.op.as<ops::Unary>();
+    const bool is_log = unary && unary->kind == ops::UnaryKind::kLog;
+    const bool decides =
+        node.op.is<ops::Softmax, ops::TopK>() ||
+        (!is_log && std::ranges::any_of(node.inputs, [&](ValueId input) { return is_decided[input]; }));
     for (const ValueId result : node.outputs) is_decided[result] = decides && !meter.probes_.empty();
   }
   for (const NamedValue& output : graph.outputs())
@@ -71,8 +65,8 @@ Result<OutputError> OutputError::against(const Graph& graph, const CalibrationDa
 
   const int64_t count =
       std::min(static_cast<int64_t>(std::clamp(mac_budget / macs, 4.0, 64.0)), data.batches);
-  Session session = EW_TRY(
-      Session::create(EW_TRY(compile(EW_TRY(with_probes(graph, meter.probes_)))), {.threads = threads}));
+  Session session =
+      EW_TRY(Session::create(EW_TRY(compile(EW_TRY(pruned(graph, meter.probes_)))), {.threads = threads}));
   for (int64_t i = 0; i < count; ++i) {
     meter.inputs_.push_back(EW_TRY(data.load(i * data.batches / count)));
     meter.expected_.push_back(EW_TRY(session.run_on(meter.inputs_.back())));

@@ -29,7 +29,4 @@ class OutputError {
   int threads_ = 1;
 };
 
-// A copy of the graph with these values as further outputs.
-Result<Graph> with_probes(const Graph& graph, const ValueIds& probes);
-
 }  // namespace edgewise

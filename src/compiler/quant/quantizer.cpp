@@ -60,7 +60,9 @@ Result<Quantizer> Quantizer::prepare(const Graph& model, const Scheme& scheme, c
   Graph baseline = EW_TRY(float_baseline(model));
   EW_TRY(find_excluded_nodes(model, baseline, options.keep_float, options.keep_float_types));
   if (find_quantizable_ops(baseline, scheme, *options.target).empty())
-    return unsupported("the model has no dense layer, convolution or other weights to quantize");
+    return unsupported(
+        "the model has no dense layer, convolution or other weights that this recipe quantizes for {}",
+        options.target->name);
   Quantizer quantizer(scheme, options);
   EW_TRY(quantizer.calibrate(std::move(baseline)));
   return quantizer;
@@ -210,6 +212,8 @@ Result<Quantizer::Config> Quantizer::configure(const BitWidths& widths) {
     dynamic_layers[output] = is_dynamic_[i];
     wide_layers[output] = widths[i] == BitWidth::k16 && default_widths_[i] != BitWidth::k16 && has_int16();
   }
+  if (options_->target->qdq_policy == QdqPolicy::kEverywhere && excluded != excluded_)
+    exclude_neighbours(graph(), excluded);
   ActivationParams activations = EW_TRY(activations_->choose(excluded, wide_layers, dynamic_layers));
   return Config{widths, std::move(activations)};
 }
@@ -255,14 +259,15 @@ Result<Graph> Quantizer::build_probed(const BitWidths& widths, const ValueIds& p
   return assemble(config, probes);
 }
 
-Result<Graph> Quantizer::isolate(const BitWidths& widths, size_t first, size_t end, const ValueIds& probes) {
+Result<Graph> Quantizer::isolate(const BitWidths& widths, size_t first, size_t end, BitWidth raised_width,
+                                 const ValueIds& probes) {
   Config config = EW_TRY(configure(widths));
   quantize_layers(config);
   BitWidths raised = widths;
   std::vector<bool> is_input(graph().value_count());
   for (size_t i = 0; i < ops_.size(); ++i) {
     const bool is_isolated = i >= first && i < end;
-    if (is_isolated) raised[i] = std::max(raised[i], fallback_width());
+    if (is_isolated) raised[i] = std::max(raised[i], raised_width);
     if (is_isolated && ops_[i].kind <= Kind::kTransposedLayer && !is_float(widths[i]))
       is_input[ops_[i].node->inputs[0]] = true;
     if (!is_isolated) config.widths[i] = BitWidth::k32;

@@ -37,8 +37,9 @@ class Quantizer {
   Result<Graph> build_probed(const BitWidths& widths, const ValueIds& probes);
 
   // For sensitivity analysis: as build_probed(), with only the quantization that goes away if ops() from
-  // `first` to `end` are raised to the target's fallback.
-  Result<Graph> isolate(const BitWidths& widths, size_t first, size_t end, const ValueIds& probes = {});
+  // `first` to `end` are raised to `raised_width`.
+  Result<Graph> isolate(const BitWidths& widths, size_t first, size_t end, BitWidth raised_width,
+                        const ValueIds& probes);
 
   BitWidth fallback_width() const { return has_int16() ? BitWidth::k16 : BitWidth::k32; }
 

@@ -1,12 +1,10 @@
 #include "compiler/quant/self_check.h"
 
 #include <algorithm>
-#include <map>
 
-#include "compiler/graph/copier.h"
+#include "compiler/quant/dynamic_layers.h"
 #include "compiler/quant/output_error.h"
 #include "compiler/quant/sensitivity.h"
-#include "engine/ops/normalize.h"
 
 namespace edgewise {
 namespace {
@@ -19,81 +17,31 @@ struct Choices {
   bool equalizes;
   // For each operator.
   std::vector<bool> is_dynamic, is_raised;
+  BitWidth raised_width = BitWidth::k32;
 
   Calibrator::Decision encoded() const {
-    Calibrator::Decision numbers = {static_cast<int64_t>(method), equalizes};
+    Calibrator::Decision numbers = {static_cast<int64_t>(method), equalizes, raised_width == BitWidth::k16};
     for (const std::vector<bool>* flags : {&is_dynamic, &is_raised})
       numbers.insert(numbers.end(), flags->begin(), flags->end());
     return numbers;
   }
 
   static std::optional<Choices> decoded(const Calibrator::Decision& numbers, int64_t ops) {
-    if (std::ssize(numbers) != 2 + 2 * ops || numbers[0] < 0 ||
+    if (std::ssize(numbers) != 3 + 2 * ops || numbers[0] < 0 ||
         numbers[0] > static_cast<int64_t>(CalibrationMethod::kMse))
       return std::nullopt;
     return Choices{static_cast<CalibrationMethod>(numbers[0]),
                    numbers[1] != 0,
-                   {numbers.begin() + 2, numbers.end() - ops},
-                   {numbers.end() - ops, numbers.end()}};
+                   {numbers.begin() + 3, numbers.end() - ops},
+                   {numbers.end() - ops, numbers.end()},
+                   numbers[2] != 0 ? BitWidth::k16 : BitWidth::k32};
   }
 };
 
-BitWidths widths_with(const Quantizer& quantizer, const std::vector<bool>& is_raised) {
+BitWidths widths_with(const Quantizer& quantizer, const std::vector<bool>& is_raised, BitWidth raised_width) {
   BitWidths widths = quantizer.default_widths();
-  for (size_t i = 0; i < widths.size(); ++i)
-    widths[i] = is_raised[i] ? quantizer.fallback_width() : widths[i];
+  for (size_t i = 0; i < widths.size(); ++i) widths[i] = is_raised[i] ? raised_width : widths[i];
   return widths;
-}
-
-struct DynamicLayers {
-  std::vector<bool> is_dynamic;
-  double share_of_time = 0;
-};
-
-// The layers whose inputs gain the most from dynamic quantization for the time that it takes. In late layers,
-// and after a gate, one sample's range can be ten times another's.
-DynamicLayers find_dynamic_candidates(const Quantizer& quantizer, double min_gain, double max_share_of_time) {
-  // Costs are in multiply-accumulates: of a pass over a float tensor, and of the steps that make the scales.
-  constexpr double kCostOfElement = 20, kFixedCost = 6e4;
-  struct Input {
-    std::vector<size_t> readers;
-    double gain = 0, cost = 0;
-  };
-  const Graph& graph = quantizer.graph();
-  std::map<ValueId, Input> by_value;
-  double macs = kFixedCost / 4 * std::ssize(graph.nodes());
-  for (size_t i = 0; i < quantizer.ops().size(); ++i) {
-    const QuantizableOp& op = quantizer.ops()[i];
-    const std::optional<Layer> layer = Layer::of(graph, *op.node);
-    macs += static_cast<double>(op.macs);
-    if (!layer || layer->is_depthwise()) continue;
-    Input& input = by_value[layer->input()];
-    input.readers.push_back(i);
-    input.gain = quantizer.gain_of_dynamic(op);
-    input.cost = kFixedCost * input.readers.size() + kCostOfElement *
-                                                         (layer->geometry.window.is_padded() ? 2 : 1) *
-                                                         graph.type(layer->input()).elements();
-  }
-  // A tensor that other operators read quantized, as in a residual stream, needs its fixed scale anyway.
-  const std::vector<int64_t> uses = count_uses(graph);
-  std::vector<Input> inputs;
-  for (const auto& [value, input] : by_value) {
-    const Node* source = graph.producer(value);
-    const bool is_float = source && source->op.is<ops::Normalize>();
-    if (input.gain >= min_gain && (is_float || uses[value] == std::ssize(input.readers)))
-      inputs.push_back(input);
-  }
-  std::ranges::stable_sort(inputs, std::greater(),
-                           [](const Input& input) { return (input.gain - 1) / input.cost; });
-  std::vector<bool> is_dynamic(quantizer.ops().size());
-  double room = max_share_of_time * macs;
-  for (const Input& input : inputs) {
-    if (input.cost > room) continue;
-    room -= input.cost;
-    for (const size_t reader : input.readers) is_dynamic[reader] = true;
-  }
-
-  return {is_dynamic, max_share_of_time - room / macs};
 }
 
 Result<Quantizer> prepare_unequalized(const Graph& model, Scheme scheme, const RecipeOptions& options) {
@@ -121,15 +69,15 @@ class Candidate {
     return choose_range_method();
   }
 
-  Result<std::vector<bool>> find_sensitive_ops(const SensitivityPolicy& policy) {
+  Result<RaisedParts> find_sensitive_ops(const SensitivityPolicy& policy, BitWidth raised_width) {
     const BitWidths& defaults = quantizer.default_widths();
     SensitivityProblem problem;
     problem.noise_without = [&](const std::vector<bool>& raised) {
-      return noise_of(widths_with(quantizer, raised));
+      return noise_of(widths_with(quantizer, raised, raised_width));
     };
     problem.noise_of = [&](size_t first, size_t end) -> Result<double> {
       options_->progress("finding sensitive layers", static_cast<int64_t>(first), std::ssize(defaults));
-      return meter_.noise_of(EW_TRY(quantizer.isolate(defaults, first, end, meter_.probes())));
+      return meter_.noise_of(EW_TRY(quantizer.isolate(defaults, first, end, raised_width, meter_.probes())));
     };
     // A raised operator costs time or size, and the larger of its two shares counts.
     double macs = 1, weights = 1;
@@ -192,23 +140,42 @@ class Candidate {
 
 // Whether an output is a few values, such as a probability or a regression. Each of those is read by itself,
 // where the many values of logits or an embedding average their errors out.
-bool has_short_output(const Graph& model) {
+bool has_short_output(const Graph& model, const CalibrationData& data) {
   constexpr int64_t kMaxValues = 8;
   return std::ranges::any_of(model.outputs(), [&](const NamedValue& output) {
     const TensorType& type = model.type(output.value);
-    return is_float(type.dtype) && type.elements() <= kMaxValues * (type.rank() > 1 ? type.shape[0] : 1);
+    return is_float(type.dtype) &&
+           type.elements() <= kMaxValues * std::max<int64_t>(data.samples / data.batches, 1);
   });
 }
 
-SensitivityPolicy policy_for(const Graph& model, const Scheme& scheme, const QuantTarget& target) {
+SensitivityPolicy policy_for(const Graph& model, const Scheme& scheme, const RecipeOptions& options,
+                             BitWidth raised_width) {
   // 4-bit weights are noisy in every layer, by choice.
   if (scheme.weights == QuantType::kInt4) return {.good_sqnr = 10, .ruined_sqnr = 10, .max_cost = 0};
   // Validation asks 20 dB of each such value, and the samples at hand are only an estimate.
-  if (has_short_output(model)) return {.good_sqnr = 23, .ruined_sqnr = 23, .max_cost = 0};
+  if (has_short_output(model, options.calibrator->data()))
+    return {.good_sqnr = 23, .ruined_sqnr = 23, .max_cost = 0};
   // 16-bit activations are still integers. An engine without epilogues has no cheaper remedy than float
   // layers.
-  const double max_cost = target.fallback == QuantType::kInt16 ? 0.5 : target.has_epilogues ? 0.045 : 0.2;
+  const double max_cost = raised_width == BitWidth::k16 ? 0.5 : options.target->has_epilogues ? 0.045 : 0.2;
   return {.good_sqnr = 20, .ruined_sqnr = 15, .max_cost = max_cost};
+}
+
+// 16 bits come first where the target has them. They do not span a power spectrum, so float may follow.
+Result<void> raise_sensitive_ops(Candidate& candidate, const Scheme& scheme, const RecipeOptions& options,
+                                 Choices& choices) {
+  constexpr double kGainWorthFloat = 6;
+  double noise = INFINITY;
+  for (const BitWidth width : {candidate.quantizer.fallback_width(), BitWidth::k32}) {
+    const SensitivityPolicy policy = policy_for(candidate.quantizer.graph(), scheme, options, width);
+    const RaisedParts raised = EW_TRY(candidate.find_sensitive_ops(policy, width));
+    if (raised.noise < noise_at(kGainWorthFloat) * noise)
+      std::tie(choices.is_raised, choices.raised_width, noise) =
+          std::tie(raised.is_raised, width, raised.noise);
+    if (width == BitWidth::k32 || noise <= noise_at(policy.ruined_sqnr)) break;
+  }
+  return {};
 }
 
 Result<Choices> decide(const Graph& model, const Scheme& scheme, const RecipeOptions& options,
@@ -230,7 +197,7 @@ Result<Choices> decide(const Graph& model, const Scheme& scheme, const RecipeOpt
 
   Choices choices{best.method, equalizes, best.is_dynamic, std::vector<bool>(best.is_dynamic.size())};
   if (may_raise && options.target->fallback != QuantType::kInt8)
-    choices.is_raised = EW_TRY(best.find_sensitive_ops(policy_for(model, scheme, *options.target)));
+    EW_TRY(raise_sensitive_ops(best, scheme, options, choices));
   quantizer = std::move(best.quantizer);
   return choices;
 }
@@ -258,16 +225,26 @@ Result<CheckedQuantizer> self_check(const Graph& model, const Scheme& scheme, co
         "a saved calibration has no samples to check these options on, so no sensitive layer was looked for");
   }
 
-  const BitWidths widths =
-      choices && may_raise ? widths_with(quantizer, choices->is_raised) : quantizer.default_widths();
-  std::vector<std::string> raised;
+  const BitWidths widths = choices && may_raise
+                               ? widths_with(quantizer, choices->is_raised, choices->raised_width)
+                               : quantizer.default_widths();
+  std::vector<std::string> raised, dynamic;
   for (size_t i = 0; i < widths.size(); ++i) {
-    if (widths[i] != quantizer.default_widths()[i]) raised.push_back(quantizer.ops()[i].node->name);
+    const std::string& name = quantizer.ops()[i].node->name;
+    if (widths[i] != quantizer.default_widths()[i]) {
+      raised.push_back(name);
+    } else if (choices && choices->is_dynamic[i]) {
+      dynamic.push_back(name);
+    }
+  }
+  if (!dynamic.empty()) {
+    notes.push_back("quantized dynamically, which is less accurate in a larger batch than was calibrated: " +
+                    abbreviated_list(dynamic));
   }
   if (!raised.empty()) {
     notes.push_back(fmt::format(
         "{}, since 8 bits there spoil the outputs: {}",
-        quantizer.fallback_width() == BitWidth::k16 ? "given 16-bit activations" : "kept in float",
+        choices && choices->raised_width == BitWidth::k16 ? "given 16-bit activations" : "kept in float",
         abbreviated_list(raised)));
   }
   return CheckedQuantizer{std::move(quantizer), widths, std::move(notes)};

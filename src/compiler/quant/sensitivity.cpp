@@ -34,10 +34,43 @@ class PartFinder {
   std::map<std::pair<size_t, size_t>, double> noises_;
 };
 
+// Some parts do harm only together, as when the real and imaginary parts of a quiet band both round to zero.
+// That is typical of a front end, so the first few parts are tried as a whole.
+Result<RaisedParts> with_front_end(const SensitivityProblem& problem, const SensitivityPolicy& policy,
+                                   RaisedParts best) {
+  constexpr size_t kMaxParts = 8;
+  constexpr double kMaxLeft = 0.1;
+  if (best.noise <= noise_at(policy.ruined_sqnr)) return best;
+  std::vector<bool> more = best.is_raised;
+  for (size_t part = 0; part < std::min(kMaxParts, more.size()); ++part) {
+    if (best.noise <= kMaxLeft * noise_at(policy.good_sqnr)) break;
+    if (more[part] || std::ranges::count(more, false) == 1) continue;
+    more[part] = true;
+    const double noise = EW_TRY(problem.noise_without(more));
+    if (noise <= kMaxLeft * best.noise) best = {more, noise};
+  }
+  return best;
+}
+
+// A part can be blamed for error that raising another removes too. The costly ones are tried without.
+Result<RaisedParts> without_needless(const SensitivityProblem& problem, const SensitivityPolicy& policy,
+                                     RaisedParts best) {
+  constexpr double kMinCost = 0.05, kMargin = 0.25;
+  const double max_noise = kMargin * noise_at(policy.good_sqnr);
+  for (size_t part = best.is_raised.size(); part-- > 0 && best.noise <= max_noise;) {
+    if (!best.is_raised[part] || problem.costs[part] < kMinCost) continue;
+    std::vector<bool> fewer = best.is_raised;
+    fewer[part] = false;
+    const double noise = EW_TRY(problem.noise_without(fewer));
+    if (noise <= max_noise) best = {fewer, noise};
+  }
+  return best;
+}
+
 }  // namespace
 
-Result<std::vector<bool>> find_parts_to_raise(const SensitivityProblem& problem,
-                                              const SensitivityPolicy& policy, double noise) {
+Result<RaisedParts> find_parts_to_raise(const SensitivityProblem& problem, const SensitivityPolicy& policy,
+                                        double noise) {
   // A part counts only with this share of the noise, and a round only if it leaves at most that much.
   constexpr double kMinShare = 0.06, kMaxLeft = 0.8, kSmallestCost = 0.005;
   constexpr int kMaxRounds = 4;
@@ -69,7 +102,7 @@ Result<std::vector<bool>> find_parts_to_raise(const SensitivityProblem& problem,
     if (after > kMaxLeft * noise) break;
     std::tie(raised, noise) = std::pair(more, after);
   }
-  return raised;
+  return without_needless(problem, policy, EW_TRY(with_front_end(problem, policy, {raised, noise})));
 }
 
 }  // namespace edgewise

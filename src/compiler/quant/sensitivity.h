@@ -24,8 +24,13 @@ struct SensitivityPolicy {
 
 inline double noise_at(double sqnr) { return std::pow(10, -sqnr / 10); }
 
-// Marks the parts to raise, which are never all. `noise` is the model's with none raised.
-Result<std::vector<bool>> find_parts_to_raise(const SensitivityProblem& problem,
-                                              const SensitivityPolicy& policy, double noise);
+struct RaisedParts {
+  std::vector<bool> is_raised;  // never all
+  double noise;                 // of the model, once they are
+};
+
+// `noise` is the model's with none raised.
+Result<RaisedParts> find_parts_to_raise(const SensitivityProblem& problem, const SensitivityPolicy& policy,
+                                        double noise);
 
 }  // namespace edgewise

@@ -25,8 +25,9 @@ std::string step_for_accuracy(const DeviceResults& group) {
            "--keep-float";
   if (!has_recipe(group, "auto"))
     return "add auto to --recipes, which raises the precision of as few layers as the budget needs";
-  return "calibrate on more samples with --calib-samples, allow a larger --max-drop, or train the model for "
-         "quantization";
+  return "allow a larger --max-drop or --max-size, calibrate on more samples with --calib-samples, or train "
+         "the "
+         "model for quantization";
 }
 
 std::string step_for_size(const DeviceResults& group, const Rows& accurate) {

@@ -76,6 +76,10 @@ class MixedPrecisionSearch {
                   .searched = searched_.of_float().samples,
                   .held_out = held_out_.of_float().samples,
                   .calibrated = args_.options.calibrator->data().samples};
+    // A size that nothing reaches is not worth any accuracy.
+    if (args_.max_bytes && (EW_TRY(bytes_of_variant(quantizer_.default_widths())) <= *args_.max_bytes ||
+                            EW_TRY(bytes_of_variant(smallest_widths())) <= *args_.max_bytes))
+      max_bytes_ = args_.max_bytes;
     BitWidths widths;
     for (const BitWidth width : raised_widths()) {
       raised_width_ = width;
@@ -97,9 +101,17 @@ class MixedPrecisionSearch {
   // What sensitive layers may become, in the order to try. float16 weights are no faster than float32 ones,
   // so they serve only a limit on size.
   BitWidths raised_widths() const {
-    if (args_.max_bytes) return {BitWidth::k16};
-    return quantizer_.fallback_width() == BitWidth::k16 ? BitWidths{BitWidth::k16, BitWidth::k32}
-                                                        : BitWidths{BitWidth::k32};
+    if (quantizer_.fallback_width() == BitWidth::k16) return {BitWidth::k16, BitWidth::k32};
+    return {max_bytes_ ? BitWidth::k16 : BitWidth::k32};
+  }
+
+  BitWidths smallest_widths() const {
+    BitWidths widths = quantizer_.default_widths();
+    for (size_t i = 0; i < widths.size(); ++i) {
+      if (quantizer_.ops()[i].kind == QuantizableOp::Kind::kLayer && args_.options.target->has_mixed_integers)
+        widths[i] = BitWidth::k4;
+    }
+    return widths;
   }
 
   Result<CalibrationData> ranking_samples() const {
@@ -129,9 +141,9 @@ class MixedPrecisionSearch {
   Result<BitWidths> widths_of(const Choice& choice) {
     BitWidths widths = quantizer_.default_widths();
     for (const size_t place : choice) widths[ranking_[place].index] = raised_width_;
-    if (!args_.max_bytes || !args_.options.target->has_mixed_integers) return widths;
+    if (!max_bytes_ || !args_.options.target->has_mixed_integers) return widths;
     for (size_t next = 0;;) {
-      int64_t excess = EW_TRY(bytes_of_variant(widths)) - *args_.max_bytes;
+      int64_t excess = EW_TRY(bytes_of_variant(widths)) - *max_bytes_;
       if (excess <= 0) return widths;
       if (!four_bit_order_)
         four_bit_order_ = EW_TRY(rank_for_four_bits(quantizer_, EW_TRY(ranking_samples()), args_.options));
@@ -143,6 +155,13 @@ class MixedPrecisionSearch {
         excess -= quantizer_.ops()[index].weights / 2;
       }
     }
+  }
+
+  // Under a limit on size, raising more layers can do harm, since it forces 4 bits on others.
+  Result<Choice> more_accurate(ChoiceScorer& scorer, const Choice& first, const Choice& second) {
+    const double change = EW_TRY(scorer.verdict_on(EW_TRY(widths_of(first)), quantizer_)).change.value;
+    const double other = EW_TRY(scorer.verdict_on(EW_TRY(widths_of(second)), quantizer_)).change.value;
+    return scorer.of_float().primary().gain(other - change) > 0 ? second : first;
   }
 
   Result<bool> keeps_budget(const Choice& choice) {
@@ -158,17 +177,13 @@ class MixedPrecisionSearch {
     std::iota(others.begin(), others.end(), 0);
     std::erase_if(others, [&](size_t place) { return std::ranges::count(choice, place) > 0; });
     others.pop_back();
-    if (!args_.max_bytes) return others;
-    BitWidths smallest = quantizer_.default_widths();
-    for (size_t i = 0; i < smallest.size(); ++i) {
-      if (quantizer_.ops()[i].kind == QuantizableOp::Kind::kLayer && args_.options.target->has_mixed_integers)
-        smallest[i] = BitWidth::k4;
-    }
+    if (!max_bytes_) return others;
+    BitWidths smallest = smallest_widths();
     for (const size_t place : choice) smallest[ranking_[place].index] = raised_width_;
-    // Most of the room stays for 8-bit weights, since 4 bits everywhere would cost more than raising gains.
-    int64_t room = (*args_.max_bytes - EW_TRY(bytes_of_variant(smallest))) / 4;
+    int64_t room = *max_bytes_ - EW_TRY(bytes_of_variant(smallest));
     std::erase_if(others, [&](size_t place) {
-      const int64_t added = quantizer_.ops()[ranking_[place].index].weights * 3 / 2;
+      const int64_t added =
+          quantizer_.ops()[ranking_[place].index].weights * (static_cast<int>(raised_width_) - 4) / 8;
       return added > room || (room -= added) < 0;
     });
     return others;
@@ -180,13 +195,15 @@ class MixedPrecisionSearch {
   }
 
   // The shortest prefix of the ranking that keeps the budget, by exponential and then binary search, less the
-  // layers that it turns out not to need. Where none does, all that may be raised.
+  // layers that it turns out not to need. Where none does, the most accurate that was tried.
   Result<Choice> searched_choice() {
     if (EW_TRY(keeps_budget({}))) return Choice();
     const Choice all = EW_TRY(remaining({}));
+    Choice best;
     size_t too_few = 0, enough = 0;
     while (!EW_TRY(keeps_budget(extended({}, all, enough)))) {
-      if (enough == all.size()) return all;
+      best = EW_TRY(more_accurate(searched_, best, extended({}, all, enough)));
+      if (enough == all.size()) return best;
       too_few = enough;
       enough = std::min(std::max<size_t>(2 * enough, 1), all.size());
     }
@@ -210,13 +227,15 @@ class MixedPrecisionSearch {
     return choice;
   }
 
-  // Raises twice as many layers each time that the held-out samples refute a choice.
+  // Raises twice as many layers each time that the held-out samples refute a choice. Where they refute all,
+  // gives the most accurate.
   Result<Choice> confirmed(Choice choice, Search& search) {
-    while (true) {
-      search.verdict = EW_TRY(held_out_.verdict_on(EW_TRY(widths_of(choice)), quantizer_));
+    for (Choice best = choice;;) {
+      best = EW_TRY(more_accurate(held_out_, best, choice));
+      search.verdict = EW_TRY(held_out_.verdict_on(EW_TRY(widths_of(best)), quantizer_));
       ++search.confirmations;
       const Choice more = search.verdict.within_budget ? Choice() : EW_TRY(remaining(choice));
-      if (more.empty()) return choice;
+      if (more.empty()) return best;
       choice =
           extended(choice, more, std::min(more.size(), std::max(choice.size(), ranking_.size() / 16 + 1)));
     }
@@ -226,6 +245,7 @@ class MixedPrecisionSearch {
   Quantizer& quantizer_;
   const Target& host_;
   ChoiceScorer searched_, held_out_;
+  std::optional<int64_t> max_bytes_;
   BitWidth raised_width_ = BitWidth::k32;
   // Each ranking is made when it is first needed.
   std::vector<RankedLayer> ranking_;

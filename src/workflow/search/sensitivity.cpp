@@ -97,8 +97,9 @@ Result<std::vector<RankedLayer>> rank_layers(Quantizer& quantizer, const Calibra
 
   const OutputError meter = EW_TRY(meter_for(quantizer, samples, options));
   for (RankedLayer& layer : layers) {
-    layer.noise = EW_TRY(meter.noise_of(
-        EW_TRY(quantizer.isolate(quantizer.default_widths(), layer.index, layer.index + 1, meter.probes()))));
+    const Graph isolated = EW_TRY(quantizer.isolate(quantizer.default_widths(), layer.index, layer.index + 1,
+                                                    quantizer.fallback_width(), meter.probes()));
+    layer.noise = EW_TRY(meter.noise_of(isolated));
     options.progress("ranking the layers", static_cast<int64_t>(layer.index) + 1, std::ssize(layers));
   }
   std::ranges::stable_sort(layers, std::greater(),
@@ -119,7 +120,9 @@ Result<std::vector<size_t>> rank_for_four_bits(Quantizer& quantizer, const Calib
   const OutputError meter = EW_TRY(meter_for(quantizer, samples, options));
   std::vector<double> noises(ops.size());
   for (const size_t i : order) {
-    noises[i] = EW_TRY(meter.noise_of(EW_TRY(quantizer.isolate(widths, i, i + 1, meter.probes()))));
+    const Graph isolated =
+        EW_TRY(quantizer.isolate(widths, i, i + 1, quantizer.fallback_width(), meter.probes()));
+    noises[i] = EW_TRY(meter.noise_of(isolated));
     options.progress("ranking the layers for 4 bits", static_cast<int64_t>(i) + 1, std::ssize(ops));
   }
   std::ranges::stable_sort(order, {},

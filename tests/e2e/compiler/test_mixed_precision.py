@@ -124,6 +124,7 @@ def test_auto_aims_at_a_size_with_as_few_4_bit_layers_as_it_needs(edgewise):
 
     command = ("quantize", "model.onnx", "--recipe", "auto", *flags, "-o", "small.onnx", "--max-size", "50kB")
     assert "over --max-size" in " ".join(edgewise(*command, status=1).stdout.split())
+    assert set(edgewise.json(*command, status=1)["quantized"]["weights_by_type"]) == {"int8"}
     assert "for --recipe auto" in edgewise.fails(*command[:3], "int8-dynamic", *command[-4:])
 
 

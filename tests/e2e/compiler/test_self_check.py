@@ -101,18 +101,43 @@ def test_a_spectrogram_before_a_log_stays_in_float32(edgewise, recipe, tone, lea
 
     edgewise("quantize", "model.onnx", "--calib", "samples.npy", "--save-calib", "saved.ewc")
     assert quantize(edgewise, model, recipe, calib=("--calib", "saved.ewc"))[1] == variant
+    if recipe == "fp16":
+        other = quantize(edgewise, model, recipe, "--keep-float", "head", calib=("--calib", "saved.ewc"))[0]
+        assert any("spoil" in note for note in other["notes"])
     calib = () if recipe == "fp16" else ("--calib", "samples.npy")
     assert quantize(edgewise, model, unchecked, calib=calib)[1] != variant
 
 
-def test_a_models_own_input_scaling_stays_in_float(edgewise):
+@pytest.mark.parametrize("target", ["onnxruntime", "tensorrt", "qnn"])
+def test_a_spectrogram_stays_in_float_on_per_tensor_targets(edgewise, target):
+    random = np.random.default_rng(0)
+    tones = np.sin(2 * np.pi * random.integers(2, 30, (49, 1, 1)) * np.arange(1024) / 64)
+    sound = save_samples(edgewise, tones + 1e-4 * random.standard_normal((49, 1, 1024)))
+    model = log_spectrogram_classifier()
+    document, variant = quantize(edgewise, model, "int8", "--target", target)
+    assert sqnr(reference(variant, sound)[0], reference(model, sound)[0]) > 25
+    assert document["quantized"]["weights"] > 0.6
+
+
+def test_fp16_keeps_probabilities_that_underflow_before_a_log(edgewise):
+    net = Network()
+    scores = net.add("Mul", net.dense(net.add("Relu", net.dense("x", 32, 32)), 32, 40), net.constant(15.0))
+    net.add("Log", net.add("Add", net.add("Softmax", scores), net.constant(1e-20)))
+    model = net.model([port("x", [1, 32])], [1, 40])
+    row = save_samples(edgewise, net.random.standard_normal((33, 32)))
+    assert quantize(edgewise, model, "fp16")[0]["validation"]["passed"]
+    assert sqnr(edgewise.run("variant.onnx", row)[0], reference(model, row)[0]) > 40
+
+
+@pytest.mark.parametrize("target", ["cpu", "qnn"])
+def test_a_models_own_input_scaling_stays_in_float(edgewise, target):
     """The features' units differ by orders of magnitude, and the first layer's weights make up for it."""
     net, units = Network(), 10.0 ** np.linspace(-2, 4, 16)
     x = net.add("Div", net.add("Sub", "x", net.constant(50 * units)), net.constant(units))
     net.dense(net.add("Relu", net.dense(net.add("Relu", net.dense(x, 16, 64)), 64, 64)), 64, 32)
     model = net.model([port("x", ["N", 16])], ["N", 32])
     row = save_samples(edgewise, (net.random.standard_normal((201, 16)) + 50) * units)
-    document, variant = quantize(edgewise, model, "int8")
+    document, variant = quantize(edgewise, model, "int8", "--target", target)
     assert sqnr(reference(variant, row)[0], reference(model, row)[0]) > 25
     assert document["quantized"]["integer_macs"] > 0.8
 
