@@ -14,9 +14,10 @@
 namespace edgewise {
 namespace {
 
+// Looking up the float16 scales of an int8 embedding table computes nothing.
 bool computes_in_fp16(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
-    return graph.type(node.outputs[0]).dtype == DType::kFloat16 && !node.op.is<ops::Cast>();
+    return graph.type(node.outputs[0]).dtype == DType::kFloat16 && !node.op.is<ops::Cast, ops::Gather>();
   });
 }
 

@@ -35,6 +35,7 @@ def test_embedding_tables_are_stored_in_8_bits(edgewise, recipe):
     expect_close(edgewise, model, variant, [ids[:1]])
     assert max(document["size_bytes"], plan_bytes(edgewise)) < 1.2 * weight_count(net)
     assert document["quantized"]["weights_by_type"] == {"int8": 1}
+    assert edgewise.json("bench", "variant.ewp", "--runs", "1", "--warmup", "1")["notes"] == []
 
 
 @pytest.mark.parametrize("recipe", ["int8", "int8-dynamic"])
