@@ -5,6 +5,7 @@ import onnx
 import pytest
 from harness import assert_close, make_model, port, reference
 from onnx import helper
+from onnxruntime.quantization import QuantType, quantize_dynamic
 
 FILES = {
     "squeezenet1_1_qoperator": ((1, 3, 224, 224), -120, 130),
@@ -136,3 +137,92 @@ def test_conv_integer_is_exact(edgewise, groups, shape):
     operands = ["x", levels(*shape), "zero", np.uint8(9)]
     model = one_node("ConvInteger", operands, feeds, group=groups, pads=[1, 2, 0, 1], strides=[2, 1])
     assert_close(edgewise.run(model, feeds)[0], reference(model, feeds)[0], tolerance=0)
+
+
+def floats(*shape):
+    return RANDOM.standard_normal(shape).astype(np.float32)
+
+
+@pytest.mark.parametrize("scale_shape", [(), (24,)], ids=["per-tensor", "per-channel"])
+@pytest.mark.parametrize("stored", [(24, 40), (24, 40, 1, 1)], ids=str)
+def test_weights_that_are_moved_after_dequantization_run_in_integers(edgewise, stored, scale_shape):
+    """Quantization-aware training exports a linear layer as Q, DQ, Transpose and MatMul."""
+    nodes = [
+        helper.make_node("QuantizeLinear", ["x", "x_scale", "x_zero"], ["xq"]),
+        helper.make_node("DequantizeLinear", ["xq", "x_scale", "x_zero"], ["xd"]),
+        helper.make_node("QuantizeLinear", ["w", "w_scale", "w_zero"], ["wq"], axis=0),
+        helper.make_node("DequantizeLinear", ["wq", "w_scale", "w_zero"], ["wd"], axis=0),
+        helper.make_node("Reshape", ["wd", "matrix"], ["wm"]),
+        helper.make_node("Transpose", ["wm"], ["wt"]),
+        helper.make_node("MatMul", ["xd", "wt"], ["y"]),
+    ]
+    weights = {
+        "x_scale": np.float32(0.03),
+        "x_zero": np.uint8(120),
+        "w": floats(*stored),
+        "w_scale": np.float32(RANDOM.uniform(0.02, 0.04, scale_shape)),
+        "w_zero": np.zeros(scale_shape, np.int8),
+        "matrix": np.int64([24, 40]),
+    }
+    model = make_model(nodes, [port("x", [2, 5, 40])], [port("y", [2, 5, 24])], weights)
+    feeds = {"x": floats(2, 5, 40)}
+    assert_close(edgewise.run(model, feeds)[0], reference(model, feeds)[0], tolerance=1e-5)
+    steps, notes = steps_of(edgewise, model)
+    assert "QuantizedConv" in steps and not steps & {"Conv", "MatMul"} and notes == []
+
+
+# Each is a layer's operator and attributes, and the shapes of its input, weights and bias.
+DYNAMIC_LAYERS = {
+    "dense": ("MatMul", {}, (2, 7, 48), (48, 20), (20,)),
+    "one row": ("MatMul", {}, (1, 48), (48, 20), (20,)),
+    "a bias for each row": ("MatMul", {}, (20, 48), (48, 20), (20, 1)),
+    "a bias that adds rows": ("MatMul", {}, (1, 48), (48, 20), (3, 20)),
+    "2-D": ("Conv", {"pads": [1, 0, 1, 2]}, (2, 8, 12, 12), (12, 8, 3, 3), (12, 1, 1)),
+    "a bias for each column": ("Conv", {}, (1, 8, 12, 12), (12, 8, 1, 1), (12,)),
+    "1-D": ("Conv", {"strides": [2]}, (1, 8, 30), (12, 8, 5), (1, 12, 1)),
+}
+
+
+def dynamic_model(edgewise, layer, **options):
+    """The layer with a bias and a Relu, as ONNX Runtime's dynamic quantizer writes it."""
+    op, attributes, shape, weights, bias = DYNAMIC_LAYERS[layer]
+    nodes = [
+        helper.make_node(op, ["x", "w"], ["product"], name="layer", **attributes),
+        helper.make_node("Add", ["b", "product"], ["sum"]),
+        helper.make_node("Relu", ["sum"], ["y"]),
+    ]
+    constants = {"w": floats(*weights), "b": floats(*bias)}
+    model = make_model(nodes, [port("x", shape)], [port("y", None)], constants)
+    path = edgewise.folder / "dynamic.onnx"
+    quantize_dynamic(edgewise.save(model), path, **options)
+    return onnx.load(path), {"x": floats(*shape) + 1}
+
+
+@pytest.mark.parametrize("weight_type", [QuantType.QInt8, QuantType.QUInt8])
+@pytest.mark.parametrize("layer", DYNAMIC_LAYERS)
+def test_a_dynamically_quantized_layer(edgewise, layer, weight_type):
+    # 7-bit weights keep the reference from saturating on x86 without VNNI.
+    model, feeds = dynamic_model(edgewise, layer, weight_type=weight_type, reduce_range=True)
+    assert_close(edgewise.run(model, feeds)[0], reference(model, feeds)[0], tolerance=1e-5)
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+@pytest.mark.parametrize("layer", ["dense", "one row", "2-D", "1-D"])
+def test_a_dynamically_quantized_layer_scales_its_own_accumulators(edgewise, layer, per_channel):
+    model, feeds = dynamic_model(edgewise, layer, per_channel=per_channel, reduce_range=True)
+    assert_close(edgewise.run(model, feeds)[0], reference(model, feeds)[0], tolerance=1e-5)
+    bench = edgewise.json("bench", edgewise.save(model), "--profile", "--runs", "1", "--warmup", "1")
+    steps = [step["op"] for step in bench["profile"]["layers"]]
+    assert set(steps[steps.index("QuantizedConv") + 1 :]) <= {"Reshape", "Transpose"}
+
+
+def test_accumulators_that_wrap_around_before_the_zero_point_is_subtracted(edgewise):
+    depth = 70_000
+    nodes = [
+        helper.make_node("MatMulInteger", ["x", "w", "zero"], ["sums"]),
+        helper.make_node("Cast", ["sums"], ["y"], to=onnx.TensorProto.FLOAT),
+    ]
+    feeds = {"x": np.full((2, depth), 255, np.uint8), "zero": np.array(200, np.uint8)}
+    inputs = [port(name, value.shape, value.dtype) for name, value in feeds.items()]
+    model = make_model(nodes, inputs, [port("y", [2, 3])], {"w": np.full((depth, 3), 127, np.int8)})
+    assert_close(edgewise.run(model, feeds)[0], np.full((2, 3), 55 * 127 * depth, np.float32), tolerance=0)

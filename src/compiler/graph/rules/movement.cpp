@@ -71,7 +71,7 @@ Rewrite merge_movements(Rewriter& r, const Node& node) {
 // A 1-D convolution is a 2-D one and a Reshape. Element-wise operators move above that Reshape, where they
 // can fuse with the convolution.
 Rewrite sink_unit_reshape(Rewriter& r, const Node& node) {
-  if (!node.op.is<ops::Unary, ops::Binary>() || r.result().rank() != 3) return kNoMatch;
+  if (!node.op.is<ops::Unary, ops::Binary, ops::Cast>() || r.result().rank() != 3) return kNoMatch;
   const auto with_unit_axis = [](Shape shape) {
     shape.push_back(1);
     return shape;
@@ -79,7 +79,7 @@ Rewrite sink_unit_reshape(Rewriter& r, const Node& node) {
   const auto is_reshaped_image = [&](ValueId input) {
     const auto reshape = r.private_producer<ops::Reshape>(input);
     const Node* source = reshape ? r.private_producer(reshape.input()) : nullptr;
-    return source && source->op.is<ops::Conv, ops::Unary, ops::Binary>() &&
+    return source && source->op.is<ops::Conv, ops::QuantizedConv, ops::Unary, ops::Binary, ops::Cast>() &&
            r.type(reshape.input()).shape == with_unit_axis(r.result().shape);
   };
   if (std::ranges::none_of(node.inputs, is_reshaped_image)) return kNoMatch;

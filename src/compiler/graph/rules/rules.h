@@ -56,6 +56,10 @@ Rewrite integer_average(Rewriter& r, const Node& node);
 Rewrite average_of_integers(Rewriter& r, const Node& node);
 Rewrite fuse_integer_residual(Rewriter& r, const Node& node);
 
+// accumulators.cpp
+Rewrite fuse_cast_of_accumulators(Rewriter& r, const Node& node);
+Rewrite fold_computed_affine(Rewriter& r, const Node& node);
+
 // epilogue.cpp
 Rewrite fuse_epilogue(Rewriter& r, const Node& node);
 Rewrite fuse_float_epilogue(Rewriter& r, const Node& node);

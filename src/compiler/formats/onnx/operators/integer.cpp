@@ -1,4 +1,7 @@
 // Dynamic quantization: a scale and zero point that are computed at run time, and exact int32 accumulation.
+#include <algorithm>
+#include <utility>
+
 #include "compiler/formats/onnx/operators.h"
 #include "compiler/formats/onnx/operators/builders.h"
 #include "compiler/formats/onnx/operators/windows.h"
@@ -37,6 +40,14 @@ Operand centred_input(OnnxNode& n, size_t index, int64_t axis, DType dtype) {
   return n.reshape(n.subtract(wide, zero_point), n.shape(index));
 }
 
+// The constant weights minus their zero points: int8 if they fit, which has faster kernels, or else int16.
+Operand centred_weights(OnnxNode& n, int64_t axis) {
+  const ValueId wide = EW_TRY(centred_input(n, 1, axis, DType::kInt16));
+  const Tensor* weights = n.graph().constant(wide);
+  const auto fits = [](int16_t weight) { return std::in_range<int8_t>(weight); };
+  return weights && std::ranges::all_of(weights->values<int16_t>(), fits) ? n.cast(wide, DType::kInt8) : wide;
+}
+
 // Converts int8 to uint8 by adding 128.
 Operand as_unsigned(OnnxNode& n, const Operand& x) {
   if (n.type().dtype == DType::kUint8) return x;
@@ -67,7 +78,7 @@ Operand lower_matmul_integer(OnnxNode& n) {
   const bool has_weights = n.rank(1) == 2 && n.type(1).elements() > 0 && n.graph().constant(n.input(1)) &&
                            (!n.has(3) || n.graph().constant(n.input(3)));
   if (has_weights && (!n.has(2) || n.type(2).elements() == 1)) {
-    const Operand weights = n.transpose(centred_input(n, 1, -1, DType::kInt16), {1, 0});
+    const Operand weights = n.transpose(centred_weights(n, -1), {1, 0});
     return integer_layer(n, {}, as_unsigned(n, n.input()), weights);
   }
   const Operand a = centred_input(n, 0, -2, DType::kInt32), b = centred_input(n, 1, -1, DType::kInt32);
@@ -88,7 +99,7 @@ Operand lower_conv_integer(OnnxNode& n) {
     x = n.add(pad, {x, input_zero_point(n)});
     for (ops::WindowAxis* slide : {&window.rows, &window.columns}) slide->pad_before = slide->pad_after = 0;
   }
-  const Operand weights = with_two_axes(n, centred_input(n, 1, 0, DType::kInt16));
+  const Operand weights = with_two_axes(n, centred_weights(n, 0));
   return with_rank(n, integer_layer(n, {window, n.integer("group", 1)}, x, weights), n.rank());
 }
 

@@ -11,6 +11,16 @@ Operand zero_bias(OnnxNode& n, const TensorType& weights) {
   return filled(n, 0, {weights.dtype, {weights.shape[0]}});
 }
 
+// Whether the value is a constant, or a dequantized one. Quantization-aware training transposes its weights
+// after it dequantizes them.
+bool is_weights(const Graph& graph, ValueId value) {
+  const Node* producer = graph.producer(value);
+  for (; producer && producer->op.is<ops::Dequantize, ops::Transpose, ops::Reshape>();
+       producer = graph.producer(value))
+    value = producer->inputs[0];
+  return graph.constant(value) != nullptr;
+}
+
 // Whether a product with these [outputs, inputs] or [inputs, outputs] is a dense layer, which fuses and
 // quantizes.
 bool suits_dense_layer(const TensorType& weights) {
@@ -210,10 +220,7 @@ Operand matrix_product(OnnxNode& n, const Operand& a, const Operand& b) {
   const TensorType& left = n.graph().type(EW_TRY(a));
   const TensorType& right = n.graph().type(EW_TRY(b));
   if (left.rank() == 0 || right.rank() == 0) return invalid("cannot multiply {} by {}", left, right);
-  const Node* producer = n.graph().producer(*b);
-  const bool is_weights = n.graph().constant(*b) || (producer && producer->op.is<ops::Dequantize>() &&
-                                                     n.graph().constant(producer->inputs[0]));
-  if (is_weights && suits_dense_layer(right)) return dense(n, a, n.transpose(b, {1, 0}));
+  if (is_weights(n.graph(), *b) && suits_dense_layer(right)) return dense(n, a, n.transpose(b, {1, 0}));
 
   // A vector is a matrix of one row or column, whose extra axis goes again afterwards.
   const ValueId product =
