@@ -65,8 +65,8 @@ Result<Graph> fuse(Graph graph) {
                                           sink_dequantize, integer_conv, fuse_requantization, fuse_epilogue,
                                           integer_add, integer_average, make_lookup_table, integer_multiply,
                                           integer_gate, hoist_quantize, fuse_integer_residual})));
-  graph = EW_TRY(
-      rewrite(std::move(graph), simplifying_and({average_of_integers, fuse_float_epilogue, fuse_residual})));
+  graph = EW_TRY(rewrite(std::move(graph), simplifying_and({average_of_integers, fuse_float_epilogue,
+                                                            fuse_residual, drop_taps_on_padding})));
   graph = EW_TRY(rewrite(std::move(graph), std::vector<Rule>{keep_weights_quantized, gather_fp16_table}));
   graph = EW_TRY(store_weights_in_blocks(graph));
   graph = EW_TRY(

@@ -195,6 +195,44 @@ def test_padding_joins_a_maximum_that_it_cannot_win(net, floor, fill, width, fol
     assert steps == (["Conv", "Pool"] if folds else ["Conv", "Pad", "Pool"])
 
 
+def checked_conv(net, extents, sizes, quantized, group=1, **geometry):
+    """A model of one convolution over 8 channels, and its result, which is ONNX Runtime's."""
+    x, weights = net.image((1, 8, *extents)), net.array(8, 8 // group, *sizes)
+    if quantized:
+        x = x.apply("QuantizeLinear", 0.05, np.array(100, np.uint8))
+        x = x.apply("DequantizeLinear", 0.05, np.array(100, np.uint8))
+        weights = Value(net.graph, net.graph.constant((20 * weights).astype(np.int8)))
+        weights = weights.apply("DequantizeLinear", 0.01)
+    model = net.model(x.apply("Conv", weights, group=group, **geometry))
+    (result,) = net.edgewise.run(model, net.feeds)
+    assert_close(result, reference(model, net.feeds)[0], 1e-5)
+    return model, result
+
+
+@pytest.mark.parametrize("quantized", [False, True])
+@pytest.mark.parametrize(
+    ("extents", "dilation", "stride", "taps"),
+    [((6, 6), 6, 1, 1), ((6, 7), 6, 1, 3), ((7, 7), 6, 1, 9), ((1, 1), 1, 1, 1), ((2, 2), 1, 2, 4)],
+)
+def test_taps_that_only_meet_padding_are_dropped(net, extents, dilation, stride, taps, quantized):
+    geometry = {"pads": [dilation] * 4, "dilations": [dilation] * 2, "strides": [stride] * 2}
+    model, result = checked_conv(net, extents, (3, 3), quantized, **geometry)
+    bench = net.edgewise.json("bench", net.edgewise.save(model), "--profile", "--runs", 1)
+    assert sum(layer["macs"] for layer in bench["profile"]["layers"]) == result.size * 8 * taps
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_window_that_is_mostly_padding(net, seed):
+    random = np.random.default_rng(seed)
+    extents, sizes, strides, dilations = (random.integers(1, high, 2) for high in (5, 6, 4, 5))
+    reaches = (sizes - 1) * dilations
+    before = random.integers(0, reaches + 2)
+    after = np.maximum(reaches - before, 0) + random.integers(0, 3, 2)
+    geometry = {"pads": [*before, *after], "strides": strides, "dilations": dilations}
+    geometry = {name: list(map(int, values)) for name, values in geometry.items()}
+    checked_conv(net, extents.tolist(), sizes, seed % 2, group=int(random.choice([1, 2, 8])), **geometry)
+
+
 def test_pixels_become_tokens_and_anchors_without_moving(net):
     y = net.conv(net.image())
     tokens = y.reshape(2, 8, 30).transpose(0, 2, 1)

@@ -24,6 +24,7 @@ Rewrite fuse_residual(Rewriter& r, const Node& node);
 // windows.cpp
 Rewrite fold_pad_into_conv(Rewriter& r, const Node& node);
 Rewrite fold_pad_into_max_pool(Rewriter& r, const Node& node);
+Rewrite drop_taps_on_padding(Rewriter& r, const Node& node);
 Rewrite mean_to_pool(Rewriter& r, const Node& node);
 
 // activations.cpp

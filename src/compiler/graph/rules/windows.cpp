@@ -1,4 +1,4 @@
-// Rules that fold Pad into convolution and pooling, and turn a spatial mean into pooling.
+// Rules that fold Pad into convolution and pooling, trim windows, and turn a spatial mean into pooling.
 #include "compiler/graph/rules/rules.h"
 #include "engine/ops/all.h"
 
@@ -36,6 +36,38 @@ Rewrite fold_pad(Rewriter& r, const Node& node, Convolution conv, float zero) {
   return r.add(conv, inputs);
 }
 
+// Removes the outer taps that fall on padding in every position of the window, along with that padding.
+// Returns the index of the first tap that is left.
+int64_t trim_taps(ops::WindowAxis& slide, int64_t extent, int64_t outputs) {
+  const ops::WindowAxis::Taps at_start = slide.taps_within(0, 0, extent),
+                              at_end = slide.taps_within(outputs - 1, 0, extent);
+  const int64_t leading = std::min({at_end.first, slide.pad_before / slide.dilation, slide.size - 1});
+  const int64_t trailing = std::min({slide.size - at_start.first - at_start.count,
+                                     slide.pad_after / slide.dilation, slide.size - 1 - leading});
+  slide.size -= leading + trailing;
+  slide.pad_before -= leading * slide.dilation;
+  slide.pad_after -= trailing * slide.dilation;
+  if (slide.size == 1) slide.dilation = 1;
+  return leading;
+}
+
+template <class Convolution>
+Rewrite trim_window(Rewriter& r, const Node& node, Convolution conv) {
+  ValueIds inputs = node.inputs;
+  const Tensor* weights = r.constant(inputs[Convolution::kWeights]);
+  ops::Window& window = conv.geometry.window;
+  if (!weights || !window.is_padded()) return kNoMatch;
+  const ops::ImageShape input = EW_TRY(ops::ImageShape::of(r.type(inputs[0]), conv.geometry.layout));
+  const ops::ImageShape output = EW_TRY(ops::ImageShape::of(r.result(), conv.geometry.layout));
+  const int64_t top = trim_taps(window.rows, input.height, output.height);
+  const int64_t left = trim_taps(window.columns, input.width, output.width);
+  const Shape trimmed = {weights->shape()[0], weights->shape()[1], window.rows.size, window.columns.size};
+  if (trimmed == weights->shape()) return kNoMatch;
+  inputs[Convolution::kWeights] =
+      EW_TRY(r.add(ops::Slice{{0, 0, top, left}, {1, 1, 1, 1}, trimmed}, {inputs[Convolution::kWeights]}));
+  return r.add(conv, inputs);
+}
+
 // Whether each position of the window holds some of the input.
 bool always_meets_input(const ops::WindowAxis& slide) {
   return slide.dilation == 1 && slide.pad_before < slide.size && slide.pad_after < slide.size;
@@ -47,6 +79,14 @@ Rewrite fold_pad_into_conv(Rewriter& r, const Node& node) {
   if (const auto* conv = node.op.as<ops::Conv>()) return fold_pad(r, node, *conv, 0);
   const auto* conv = node.op.as<ops::QuantizedConv>();
   return conv ? fold_pad(r, node, *conv, static_cast<float>(conv->input_zero)) : kNoMatch;
+}
+
+// On a map that is smaller than its window's reach, as in atrous spatial pyramid pooling or at the end of a
+// detector's pyramid, some of a convolution's weights only ever multiply padding.
+Rewrite drop_taps_on_padding(Rewriter& r, const Node& node) {
+  if (const auto* conv = node.op.as<ops::Conv>()) return trim_window(r, node, *conv);
+  const auto* conv = node.op.as<ops::QuantizedConv>();
+  return conv ? trim_window(r, node, *conv) : kNoMatch;
 }
 
 // Padding that is no larger than any input, such as zeros after a Relu, changes no maximum.
