@@ -62,8 +62,11 @@ class GemmConv {
         format_(kernels, weight_bits, depth() * p.output.channels) {
     const auto split = ColumnSplit<Input>::of(choices, p.output.channels / p.groups);
     // A kernel reads whole groups of kr inputs, which at the very end of a tensor would not be there.
+    const auto is_ragged = [kr = std::max(split.bulk->kr, split.last->kr)](const kernels::Segment& segment) {
+      return segment.length % kr != 0;
+    };
     is_staged_ = !std::is_same_v<Input, ActivationOf<Input>> || p.window.is_padded() ||
-                 p.input.channels / p.groups % std::max(split.bulk->kr, split.last->kr) != 0;
+                 std::ranges::any_of(patch_segments(p, p.input.width, p.input_pitch), is_ragged);
     const int64_t width = is_staged_ ? p.padded_width() : p.input.width;
     const int64_t pitch = is_staged_ ? p.input.channels : p.input_pitch;
     band_rows_ =
