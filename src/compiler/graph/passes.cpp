@@ -54,7 +54,7 @@ Result<Graph> simplify(Graph graph) {
 Result<Graph> specialize(Graph graph) {
   return rewrite(std::move(graph),
                  simplifying_and({find_attention, gather_to_slice, conv_transpose_to_conv, sink_unit_reshape,
-                                  fold_affine_into_reader, fuse_cast_of_accumulators, fold_computed_affine}));
+                                  fold_affine_into_reader, fuse_cast_of_accumulators}));
 }
 
 Result<Graph> fuse(Graph graph) {

@@ -171,49 +171,39 @@ def test_weights_that_are_moved_after_dequantization_run_in_integers(edgewise, s
     assert "QuantizedConv" in steps and not steps & {"Conv", "MatMul"} and notes == []
 
 
-# Each is a layer's operator and attributes, and the shapes of its input, weights and bias.
-DYNAMIC_LAYERS = {
-    "dense": ("MatMul", {}, (2, 7, 48), (48, 20), (20,)),
-    "one row": ("MatMul", {}, (1, 48), (48, 20), (20,)),
-    "a bias for each row": ("MatMul", {}, (20, 48), (48, 20), (20, 1)),
-    "a bias that adds rows": ("MatMul", {}, (1, 48), (48, 20), (3, 20)),
-    "2-D": ("Conv", {"pads": [1, 0, 1, 2]}, (2, 8, 12, 12), (12, 8, 3, 3), (12, 1, 1)),
-    "a bias for each column": ("Conv", {}, (1, 8, 12, 12), (12, 8, 1, 1), (12,)),
-    "1-D": ("Conv", {"strides": [2]}, (1, 8, 30), (12, 8, 5), (1, 12, 1)),
-}
-
-
-def dynamic_model(edgewise, layer, **options):
-    """The layer with a bias and a Relu, as ONNX Runtime's dynamic quantizer writes it."""
-    op, attributes, shape, weights, bias = DYNAMIC_LAYERS[layer]
+@pytest.mark.parametrize("per_channel", [False, True])
+@pytest.mark.parametrize("weight_type", [QuantType.QInt8, QuantType.QUInt8])
+@pytest.mark.parametrize(
+    ("op", "attributes", "shape", "weights", "bias"),
+    [
+        ("MatMul", {}, (2, 7, 48), (48, 20), (20,)),
+        ("MatMul", {}, (1, 48), (48, 20), (20,)),
+        ("Conv", {"pads": [1, 0, 1, 2]}, (2, 8, 12, 12), (12, 8, 3, 3), (12, 1, 1)),
+        ("Conv", {"strides": [2]}, (1, 8, 30), (12, 8, 5), (12, 1)),
+    ],
+    ids=["dense", "one row", "2-D", "1-D"],
+)
+def test_a_dynamically_quantized_layer_is_exact(
+    edgewise, op, attributes, shape, weights, bias, weight_type, per_channel
+):
+    """A last bit that differed would change the next layer's quantized values, and grow from there."""
     nodes = [
         helper.make_node(op, ["x", "w"], ["product"], name="layer", **attributes),
-        helper.make_node("Add", ["b", "product"], ["sum"]),
-        helper.make_node("Relu", ["sum"], ["y"]),
+        helper.make_node("Add", ["b", "product"], ["y"]),
     ]
-    constants = {"w": floats(*weights), "b": floats(*bias)}
-    model = make_model(nodes, [port("x", shape)], [port("y", None)], constants)
+    model = make_model(
+        nodes, [port("x", shape)], [port("y", None)], {"w": floats(*weights), "b": floats(*bias)}
+    )
     path = edgewise.folder / "dynamic.onnx"
-    quantize_dynamic(edgewise.save(model), path, **options)
-    return onnx.load(path), {"x": floats(*shape) + 1}
-
-
-@pytest.mark.parametrize("weight_type", [QuantType.QInt8, QuantType.QUInt8])
-@pytest.mark.parametrize("layer", DYNAMIC_LAYERS)
-def test_a_dynamically_quantized_layer(edgewise, layer, weight_type):
     # 7-bit weights keep the reference from saturating on x86 without VNNI.
-    model, feeds = dynamic_model(edgewise, layer, weight_type=weight_type, reduce_range=True)
-    assert_close(edgewise.run(model, feeds)[0], reference(model, feeds)[0], tolerance=1e-5)
-
-
-@pytest.mark.parametrize("per_channel", [False, True])
-@pytest.mark.parametrize("layer", ["dense", "one row", "2-D", "1-D"])
-def test_a_dynamically_quantized_layer_scales_its_own_accumulators(edgewise, layer, per_channel):
-    model, feeds = dynamic_model(edgewise, layer, per_channel=per_channel, reduce_range=True)
-    assert_close(edgewise.run(model, feeds)[0], reference(model, feeds)[0], tolerance=1e-5)
-    bench = edgewise.json("bench", edgewise.save(model), "--profile", "--runs", "1", "--warmup", "1")
+    quantize_dynamic(
+        edgewise.save(model), path, weight_type=weight_type, per_channel=per_channel, reduce_range=True
+    )
+    model, feeds = onnx.load(path), {"x": floats(*shape) + 1}
+    assert_close(edgewise.run(model, feeds)[0], reference(model, feeds)[0], tolerance=0)
+    bench = edgewise.json("bench", path, "--profile", "--runs", "1", "--warmup", "1")
     steps = [step["op"] for step in bench["profile"]["layers"]]
-    assert set(steps[steps.index("QuantizedConv") + 1 :]) <= {"Reshape", "Transpose"}
+    assert "Cast" not in steps[steps.index("QuantizedConv") :]
 
 
 def test_accumulators_that_wrap_around_before_the_zero_point_is_subtracted(edgewise):

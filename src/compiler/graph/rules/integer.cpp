@@ -80,6 +80,37 @@ Rewrite integer_conv(Rewriter& r, const Node& node) {
                 node.inputs[ops::Conv::kBias]});
 }
 
+// The importer subtracts a term for each channel from the accumulators of a MatMulInteger or ConvInteger, for
+// the input's zero point. With a Cast to float after it, that term becomes the layer's offsets, which is
+// exact below 2^24. The model's scales stay outside: scaling before the subtraction would round differently,
+// and each later layer's quantization would amplify the difference.
+Rewrite fuse_cast_of_accumulators(Rewriter& r, const Node& node) {
+  if (!node.op.is<ops::Cast>() || r.result().dtype != DType::kFloat32) return kNoMatch;
+  const auto difference = r.private_producer<ops::Binary>(node.inputs[0]);
+  if (!difference || difference->kind != ops::BinaryKind::kSub || !difference->clamp.is_open())
+    return kNoMatch;
+  const auto layer = r.private_producer<ops::QuantizedConv>(difference.input(0));
+  if (!layer || r.type(difference.input(0)) != r.type(node.inputs[0]) || layer->output != DType::kInt32)
+    return kNoMatch;
+  const TensorType &weights = r.type(layer.input(ops::QuantizedConv::kWeights)),
+                   &term = r.type(difference.input(1));
+  const int64_t channels = weights.shape[0];
+  const int64_t axis = layer->geometry.channel_axis(r.result(), weights) - r.result().rank() + term.rank();
+  if (axis < 0 || term.shape[axis] != channels || term.elements() != channels) return kNoMatch;
+  // Sums that are any longer may wrap around, which only the subtraction in int32 undoes.
+  constexpr int64_t kMaxDepth = std::numeric_limits<int32_t>::max() / (255 * 255);
+  if (weights.extent(1, weights.rank()) > kMaxDepth) return kNoMatch;
+
+  ValueId offsets = difference.input(1);
+  for (const Op& op : {Op(ops::Reshape{{channels}}), node.op, Op(ops::Unary{ops::UnaryKind::kNeg})})
+    offsets = EW_TRY(r.add(op, {offsets}, layer.node));
+  const ValueId ones = r.add_constant(Tensor::list(std::vector(channels, 1.0f)));
+  return r.add(
+      ops::QuantizedConv{layer->geometry, layer->input_zero, DType::kFloat32, {ops::Clamp{}}},
+      {layer.input(ops::QuantizedConv::kInput), layer.input(ops::QuantizedConv::kWeights), ones, offsets},
+      layer.node);
+}
+
 // A Quantize after an integer convolution becomes its requantization.
 Rewrite fuse_requantization(Rewriter& r, const Node& node) {
   const std::optional<PerTensorParams> params = PerTensorParams::of(r, &node, ops::Quantize::kName);

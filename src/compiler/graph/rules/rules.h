@@ -49,6 +49,7 @@ Rewrite merge_lookups(Rewriter& r, const Node& node);
 
 // integer.cpp: QDQ fusion. Each result is within one quantization step of the unfused one.
 Rewrite integer_conv(Rewriter& r, const Node& node);
+Rewrite fuse_cast_of_accumulators(Rewriter& r, const Node& node);
 Rewrite fuse_requantization(Rewriter& r, const Node& node);
 Rewrite integer_add(Rewriter& r, const Node& node);
 Rewrite integer_multiply(Rewriter& r, const Node& node);
@@ -56,10 +57,6 @@ Rewrite integer_gate(Rewriter& r, const Node& node);
 Rewrite integer_average(Rewriter& r, const Node& node);
 Rewrite average_of_integers(Rewriter& r, const Node& node);
 Rewrite fuse_integer_residual(Rewriter& r, const Node& node);
-
-// accumulators.cpp
-Rewrite fuse_cast_of_accumulators(Rewriter& r, const Node& node);
-Rewrite fold_computed_affine(Rewriter& r, const Node& node);
 
 // epilogue.cpp
 Rewrite fuse_epilogue(Rewriter& r, const Node& node);
