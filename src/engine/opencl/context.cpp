@@ -80,6 +80,7 @@ Result<Context> Context::open(const Options& options) {
   if (options.reading == MemoryType::kImages && device.max_image_pixels == 0)
     return device_failure("{} has no images", device.name).hint("leave out --opencl-memory");
 
+  context.dot_product = find_dot_product(api, context.id);
   context.handle = EW_TRY(make("open the device", api.clReleaseContext, api.clCreateContext, nullptr, 1,
                                &context.id, nullptr, nullptr));
   const auto new_queue = [&](cl_command_queue_properties properties) {

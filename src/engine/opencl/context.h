@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "engine/opencl/api.h"
+#include "engine/opencl/dot_product.h"
 #include "engine/opencl/options.h"
 
 namespace edgewise::opencl {
@@ -23,6 +24,7 @@ struct Context {
   Api api;
   cl_device_id id = nullptr;
   DeviceInfo device;
+  std::optional<DotProduct> dot_product;
   Owned<cl_context> handle;
   // Both are in-order queues. Profiling slows some drivers down, so it has a queue of its own.
   Owned<cl_command_queue> queue, timed_queue;

@@ -52,6 +52,8 @@ struct Launch {
 
   std::string_view kernel;  // also the name of its file
   std::string definitions;
+  std::string_view language = "1.2";  // the version of OpenCL C
+  bool uses_extension = false;        // a driver may advertise one, and still fail to build the kernel
   std::vector<Argument> arguments;
   Range items{};
   // The work-group size, or none to let Kernel::bind() choose. Surplus work-items return at once.

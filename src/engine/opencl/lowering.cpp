@@ -21,11 +21,11 @@ std::vector<bool> find_computed_scales(const Plan& plan) {
 
 }  // namespace
 
-LoweredPlan::LoweredPlan(const Plan& plan, const std::vector<bool>& on_cpu, const DeviceInfo& device,
+LoweredPlan::LoweredPlan(const Plan& plan, const std::vector<bool>& on_cpu, const Context& context,
                          const Options& options)
     : plan_(plan),
       on_cpu_(on_cpu),
-      device_(device),
+      context_(context),
       options_(options),
       views_(runtime::find_views(plan, on_cpu)) {
   const std::vector<bool> is_fp16 = find_fp16_owners();
@@ -80,18 +80,19 @@ Operand LoweredPlan::operand(TensorId id) const {
 Candidates LoweredPlan::candidates(size_t step) const {
   if (is_fused(step) || views_.is_free(step)) return {{is_fused(step) ? "fused" : "view"}};
   const Plan::Step &own = plan_.steps[step], &last = plan_.steps[is_fused(step + 1) ? step + 1 : step];
-  Step context{.device = device_,
+  Step lowered{.device = context_.device,
                .options = options_,
+               .dot_product = context_.dot_product,
                .output = operand(last.outputs[0]),
                .in_place = views_.in_place[step]};
-  for (size_t i = 1; i < own.outputs.size(); ++i) context.other_outputs.push_back(operand(own.outputs[i]));
-  if (is_fused(step + 1)) context.activation = *last.op.as<ops::Unary>();
+  for (size_t i = 1; i < own.outputs.size(); ++i) lowered.other_outputs.push_back(operand(own.outputs[i]));
+  if (is_fused(step + 1)) lowered.activation = *last.op.as<ops::Unary>();
   for (const TensorId id : own.inputs) {
     const std::optional<Tensor>& constant = plan_.tensors[id].constant;
-    context.inputs.push_back(operand(id));
-    context.constants.push_back(constant ? &*constant : nullptr);
+    lowered.inputs.push_back(operand(id));
+    lowered.constants.push_back(constant ? &*constant : nullptr);
   }
-  return lowering_of(own.op)(own.op, context);
+  return lowering_of(own.op)(own.op, lowered);
 }
 
 }  // namespace edgewise::opencl

@@ -1,6 +1,7 @@
 // A plan laid out for an OpenCL device: each tensor's storage, and each step's kernel candidates.
 #pragma once
 
+#include "engine/opencl/context.h"
 #include "engine/opencl/launch.h"
 #include "engine/opencl/options.h"
 #include "engine/plan/plan.h"
@@ -11,7 +12,7 @@ namespace edgewise::opencl {
 class LoweredPlan {
  public:
   // The plan must have been verified. All four arguments must outlive this object.
-  LoweredPlan(const Plan& plan, const std::vector<bool>& on_cpu, const DeviceInfo& device,
+  LoweredPlan(const Plan& plan, const std::vector<bool>& on_cpu, const Context& context,
               const Options& options);
 
   // The plan's inputs and outputs, and the tensors of steps on the CPU, are dense and keep their own type.
@@ -25,7 +26,7 @@ class LoweredPlan {
 
   const Plan& plan_;
   const std::vector<bool>& on_cpu_;
-  const DeviceInfo& device_;
+  const Context& context_;
   const Options& options_;
   runtime::Views views_;
   std::vector<Operand> owners_;  // by tensor

@@ -10,7 +10,7 @@ Result<void> Pipeline::build(const Plan& plan, const Options& options, const Ses
                              Programs& programs, const Chooser& choose, const Heartbeat& heartbeat) {
   const Placement placement = Placement::of(plan);
   if (!options.may_fall_back) EW_TRY(placement.check_all_on_device());
-  const LoweredPlan lowered(plan, placement.on_cpu, context_.device, options);
+  const LoweredPlan lowered(plan, placement.on_cpu, context_, options);
   checks_bounds_ = options.checks_bounds;
   inputs = plan.input_ports();
   outputs = plan.output_ports();

@@ -18,8 +18,8 @@ Result<Owned<cl_kernel>> Programs::kernel_in(const Program& program, const Launc
 // No fast-math option is set, since those lose NaN and infinity. -w stops drivers that print their warnings.
 Result<Programs::Program> Programs::built(Owned<cl_program> handle, const Launch& launch) const {
   const Api& api = context_.api;
-  const cl_int status =
-      api.clBuildProgram(handle.get(), 1, &context_.id, "-cl-std=CL1.2 -w", nullptr, nullptr);
+  const std::string flags = fmt::format("-cl-std=CL{} -w", launch.language);
+  const cl_int status = api.clBuildProgram(handle.get(), 1, &context_.id, flags.c_str(), nullptr, nullptr);
   if (status == CL_SUCCESS) return Program{std::move(handle)};
   return check(status, fmt::format("build the kernel '{}' for {}", launch.kernel, context_.device.name))
       .error()

@@ -149,13 +149,22 @@ Result<Shape> Tuner::find_winner(const Candidates& candidates) const {
   return winner;
 }
 
-// Only building a kernel tells whether its required work-group size fits. The last candidate requires none.
-Result<KernelCandidate> Tuner::untuned(const Candidates& candidates) const {
+// Only building a kernel tells whether its extension works, and whether its required work-group size fits.
+// After one such build fails no other is tried, since each takes time.
+Result<bool> Tuner::can_run(const Launch& launch) {
+  if (launch.uses_extension) {
+    builds_extensions_ = builds_extensions_ && programs_.kernel_for(launch).ok();
+    heartbeat_();
+    if (!builds_extensions_) return false;
+  }
+  return !launch.requires_group || product(*launch.group) <= EW_TRY(programs_.max_group_size(launch));
+}
+
+// Every step has a candidate that needs neither an extension nor a particular work-group size.
+Result<KernelCandidate> Tuner::untuned(const Candidates& candidates) {
   for (const KernelCandidate& candidate : candidates) {
     bool fits = true;
-    for (const Launch& launch : candidate.launches)
-      fits = fits &&
-             (!launch.requires_group || product(*launch.group) <= EW_TRY(programs_.max_group_size(launch)));
+    for (const Launch& launch : candidate.launches) fits = fits && EW_TRY(can_run(launch));
     if (fits) return candidate;
   }
   return candidates.back();

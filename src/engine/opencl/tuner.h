@@ -42,7 +42,8 @@ class Tuner {
   Result<bool> beats(std::span<const Kernel> challenger, std::span<const Kernel> champion) const;
   Result<Shape> refine(Launch launch, Kernel best, const Buffers& buffers) const;
   Result<Shape> find_winner(const Candidates& candidates) const;
-  Result<KernelCandidate> untuned(const Candidates& candidates) const;
+  Result<bool> can_run(const Launch& launch);
+  Result<KernelCandidate> untuned(const Candidates& candidates);
   Result<void> split(KernelCandidate& candidate);
 
   const Context& context_;
@@ -52,6 +53,7 @@ class Tuner {
   bool tunes_;
   Heartbeat heartbeat_;
   bool is_tuned_ = true;
+  bool builds_extensions_ = true;
   double longest_ = 0;
 };
 

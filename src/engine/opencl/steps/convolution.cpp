@@ -72,6 +72,9 @@ Candidates all_candidates(const Convolution& conv, const Step& step) {
     std::swap(candidates, winograd2);
   append(candidates, std::move(winograd2));
   append(candidates, winograd_candidates(conv, 4, step));
+  Candidates integer = dot_product_candidates(conv, step);
+  if (step.dot_product && step.dot_product->is_accelerated) std::swap(candidates, integer);
+  append(candidates, std::move(integer));
   return candidates;
 }
 
@@ -172,7 +175,8 @@ Candidates lower(const ops::Conv& op, const Step& step) {
   return all_candidates(conv, step);
 }
 
-// The weights stay integers in memory, and become floats as they are read. Sums are exact up to 2^24.
+// The weights stay integers in memory. Without dot products they become floats as they are read, and sums are
+// exact up to 2^24.
 Candidates lower(const ops::QuantizedConv& op, const Step& step) {
   Convolution conv = convolution_of(op.geometry, step);
   conv.input_zero = static_cast<float>(op.input_zero);

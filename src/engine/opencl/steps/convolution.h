@@ -55,8 +55,9 @@ std::vector<bool> image_choices(const Step& step);
 // Marks the operand as an image, if wanted and its reads, at multiples of `steps`, are whole texels.
 Operand as_image_if(bool is_wanted, Operand operand, const Shape& steps, const DeviceInfo& device);
 
-// direct_candidates() takes any convolution. The other two return nothing for one that does not suit them.
+// direct_candidates() takes any convolution. The others return nothing for one that does not suit them.
 Candidates direct_candidates(const Convolution& conv, const Step& step);
+Candidates dot_product_candidates(const Convolution& conv, const Step& step);
 Candidates depthwise_candidates(const Convolution& conv, const Step& step);
 Candidates winograd_candidates(const Convolution& conv, int64_t tile, const Step& step);
 

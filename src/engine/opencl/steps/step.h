@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "engine/opencl/dot_product.h"
 #include "engine/opencl/launch.h"
 #include "engine/opencl/options.h"
 #include "engine/ops/all.h"
@@ -13,6 +14,7 @@ namespace edgewise::opencl {
 struct Step {
   const DeviceInfo& device;
   const Options& options;
+  std::optional<DotProduct> dot_product;  // the device's
   std::vector<Operand> inputs;  // dense, unless runtime/views.cpp says that the operator takes strides
   Operand output;
   std::vector<Operand> other_outputs;

@@ -59,8 +59,8 @@ Result<Artifact> partition(Artifact artifact, const opencl::Options& options) {
   };
   if (std::ranges::any_of(plan.steps, is_integer_layer))
     artifact.notes.emplace_back(
-        "integer layers are emulated in float32, so the accuracy is that of the quantized model, and the "
-        "latency is that of a float model");
+        "int8 convolutions and dense layers use integer dot products if the device has them. Other integer "
+        "layers are emulated in float32, with the quantized model's accuracy and a float model's latency");
   return artifact;
 }
 

@@ -52,13 +52,13 @@ class Simulated : public ::testing::Test {
 
   // As if on a GPU that likes vectors of this width.
   std::unique_ptr<Pipeline> build(const PlanBuilder& builder, const Pipeline::Chooser& choose) const {
-    Context context = bench().context;
-    context.device.kind = DeviceKind::kGpu;
-    context.device.vector_width = vector_width;
-    auto pipeline = std::make_unique<Pipeline>(context);
+    Context gpu = context;
+    gpu.device.kind = DeviceKind::kGpu;
+    gpu.device.vector_width = vector_width;
+    auto pipeline = std::make_unique<Pipeline>(gpu);
+    Programs& shared = options.checks_bounds ? bench().checking : bench().plain;
     must(verify(builder.plan));
-    must(pipeline->build(builder.plan, options, {}, options.checks_bounds ? bench().checking : bench().plain,
-                         choose, [] {}));
+    must(pipeline->build(builder.plan, options, {}, programs ? *programs : shared, choose, [] {}));
     std::ranges::copy(builder.values[0].bytes(), pipeline->input_data[0].bytes().begin());
     return pipeline;
   }
@@ -92,6 +92,8 @@ class Simulated : public ::testing::Test {
     return names;
   }
 
+  Context context = bench().context;
+  Programs* programs = nullptr;  // for a test that changes the context's compiler
   Dice dice{7};
   Options options{.may_fall_back = false};
   int64_t vector_width = 4;
