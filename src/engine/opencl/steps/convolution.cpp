@@ -73,7 +73,9 @@ Candidates all_candidates(const Convolution& conv, const Step& step) {
   append(candidates, std::move(winograd2));
   append(candidates, winograd_candidates(conv, 4, step));
   Candidates integer = dot_product_candidates(conv, step);
-  if (step.dot_product && step.dot_product->is_accelerated) std::swap(candidates, integer);
+  // Intel's CPU driver calls its dot products accelerated, and yet they are slower than floats.
+  if (step.dot_product && step.dot_product->is_accelerated && step.device.kind != DeviceKind::kCpu)
+    std::swap(candidates, integer);
   append(candidates, std::move(integer));
   return candidates;
 }

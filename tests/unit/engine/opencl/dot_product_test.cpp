@@ -240,6 +240,10 @@ TEST_F(DotProducts, AreLeftToTuningWhereTheyAreEmulated) {
   EXPECT_EQ(builds, 0);
   expect_choices(s, true);
   EXPECT_GT(builds, 0);
+
+  pretend(khronos({.signed_accelerated = CL_TRUE}));
+  kind = DeviceKind::kCpu;
+  EXPECT_THAT(expect_choices(s), ElementsAre("conv_1x1x4"));
 }
 
 TEST_F(DotProducts, NeedTheExtensionAndItsCapability) {

@@ -50,12 +50,12 @@ class Simulated : public ::testing::Test {
   }
   void TearDown() override { EXPECT_EQ(findings(), ""); }
 
-  // As if on a GPU that likes vectors of this width.
+  // As if on a device of this kind that likes vectors of this width.
   std::unique_ptr<Pipeline> build(const PlanBuilder& builder, const Pipeline::Chooser& choose) const {
-    Context gpu = context;
-    gpu.device.kind = DeviceKind::kGpu;
-    gpu.device.vector_width = vector_width;
-    auto pipeline = std::make_unique<Pipeline>(gpu);
+    Context pretended = context;
+    pretended.device.kind = kind;
+    pretended.device.vector_width = vector_width;
+    auto pipeline = std::make_unique<Pipeline>(pretended);
     Programs& shared = options.checks_bounds ? bench().checking : bench().plain;
     must(verify(builder.plan));
     must(pipeline->build(builder.plan, options, {}, programs ? *programs : shared, choose, [] {}));
@@ -96,6 +96,7 @@ class Simulated : public ::testing::Test {
   Programs* programs = nullptr;  // for a test that changes the context's compiler
   Dice dice{7};
   Options options{.may_fall_back = false};
+  DeviceKind kind = DeviceKind::kGpu;
   int64_t vector_width = 4;
   float tolerance = 0;
 };
