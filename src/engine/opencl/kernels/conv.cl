@@ -30,22 +30,20 @@ typedef Vector Sums;
 
 // What a loaded value is corrected by, inside the image and outside it, where zeros are read.
 #ifdef DOT_PRODUCTS
-// One exclusive or turns those zeros into the zero point, and subtracts INPUT_SHIFT (0 or 128) from each
-// byte.
+// One XOR turns those zeros into the zero point, and subtracts INPUT_SHIFT (0 or 128) from each byte.
 typedef uint Zero;
 #define ZERO_INSIDE (INPUT_SHIFT * 0x01010101u)
 #define ZERO_OUTSIDE (((uint)input_zero ^ INPUT_SHIFT) * 0x01010101u)
+#define CORRECTED(value) ((value) ^ zero[m])
 #else
 typedef float Zero;
 #define ZERO_INSIDE input_zero
 #define ZERO_OUTSIDE 0
-#endif
-#if defined(DOT_PRODUCTS)
-#define CORRECTED(value) ((value) ^ zero[m])
-#elif defined(HAS_SCALES)
+#ifdef HAS_SCALES
 #define CORRECTED(value) ((value)-zero[m])
 #else
 #define CORRECTED(value) (value)
+#endif
 #endif
 
 // `x_steps` and `y_steps` are the strides of images, rows, columns and groups. `rows` and `columns` are the

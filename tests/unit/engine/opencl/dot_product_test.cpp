@@ -206,6 +206,22 @@ TEST_F(DotProducts, FillEveryTileAndApplyTheEpilogue) {
               ::testing::IsSupersetOf({"conv_6x4x8_arm_dot_acc", "conv_4x2x16_arm_dot_acc", "conv_4x2x8"}));
 }
 
+TEST_F(DotProducts, TakeScalesThatDynamicQuantizationComputes) {
+  pretend(mali());
+  options.checks_bounds = true;
+  tolerance = 1e-5f;
+  Tensor x = random_tensor(dice, DType::kFloat32, {5, 9}, -51, 204);
+  x.values<float>()[0] = -51;
+  x.values<float>()[1] = 204;
+  Steps s(x);
+  const TensorId quantized = s.add(ops::DynamicQuantize{}, {0}), scale = quantized + 1;
+  const TensorId scales =
+      s.add(ops::Binary{ops::BinaryKind::kMul}, {s.constant(Tensor::list<float>({0.5f, 3, 0.01f})), scale});
+  s.output(sums_of({}, 0),
+           {quantized, s.constant(random_tensor(dice, DType::kInt8, {3, 9}, -128, 127)), scales, scales});
+  EXPECT_THAT(expect_choices(s), ElementsAre("conv_4x1x4_arm_dot_acc"));
+}
+
 // Floats would round these sums, and a longer one may saturate.
 TEST_F(DotProducts, AreExactUpToTheLongestSum) {
   pretend(adreno());
