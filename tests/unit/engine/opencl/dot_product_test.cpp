@@ -82,8 +82,8 @@ class DotProducts : public Simulated {
     context.api.clBuildProgram = build_program;
     context.dot_product = find_dot_product(context.api, context.id);
     // A binary that another driver built would hide this one's compiler.
-    binaries.emplace(context.device, std::nullopt);
-    programs = &own_programs.emplace(context, *binaries, options.checks_bounds, bench().statistics);
+    binaries_.emplace(context.device, std::nullopt);
+    programs = &own_programs_.emplace(context, *binaries_, options.checks_bounds, bench().statistics);
   }
 
   // Its output is the sum itself, so that no rounding hides an error.
@@ -168,8 +168,8 @@ class DotProducts : public Simulated {
     return bench().context.api.clBuildProgram(program, count, ids, own.c_str(), notify, data);
   }
 
-  std::optional<Cache> binaries;
-  std::optional<Programs> own_programs;
+  std::optional<Cache> binaries_;
+  std::optional<Programs> own_programs_;
 };
 
 TEST_F(DotProducts, GiveTheCpusSumsWithEachExtension) {
