@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "engine/kernels/gemm.h"
+#include "engine/kernels/kernels.h"
 #include "support/guarded.h"
 
 namespace edgewise::testing {
@@ -80,6 +80,9 @@ class GemmCase {
     for (int64_t i = 0; i < rows * columns; ++i) {
       expected[i / columns * stride + i % columns] = oracle(g, i / columns, i % columns);
     }
+    if constexpr (!kIsReal) {
+      if (kernel_.requantizes && columns == nr) check_requantized(g);
+    }
     kernel_.run(g);
     for (size_t i = 0; i < expected.size(); ++i) {
       const Sum actual = output.data()[i];
@@ -111,6 +114,37 @@ class GemmCase {
     } else {
       return static_cast<int32_t>(initial + products);
     }
+  }
+
+  void check_requantized(kernels::GemmArguments<Input> g) {
+    const int64_t stride = g.columns + dice_.between(0, 3);
+    const auto initial = dice_.integers<Sum>(g.columns, -9, 9);
+    const auto scales = dice_.reals(g.columns, -2e-3f, 2e-3f), offsets = dice_.reals(g.columns, -50, 50);
+    const float extremes[] = {1e9f, -1e9f, INFINITY, NAN};
+    scales.data()[dice_.between(0, g.columns - 1)] = extremes[dice_.between(0, 3)];
+    const int64_t tie = dice_.between(0, g.columns - 1);
+    scales.data()[tie] = 0, offsets.data()[tie] = dice_.between(-9, 9) + 0.5f;
+    const auto output = dice_.integers<uint8_t>((g.rows - 1) * stride + g.columns, 0, 255);
+    const kernels::Requantization<int32_t> r{
+        .rows = g.rows,
+        .columns = g.columns,
+        .scales = scales.data(),
+        .offsets = offsets.data(),
+        .rounding = ops::Rounding::to_uint8(dice_.between(0, 255),
+                                            dice_.coin() ? ops::Clamp{} : ops::Clamp{-2.5f, 40.5f}),
+        .output = output.data(),
+        .output_stride = stride};
+    g.initial = initial.data(), g.initial_stride = 0, g.output = nullptr, g.requantization = &r;
+    std::vector<uint8_t> expected = output.copy();
+    for (int64_t i = 0; i < g.rows * g.columns; ++i) {
+      const int64_t row = i / g.columns, c = i % g.columns;
+      const float real = static_cast<float>(oracle(g, row, c)) * r.scales[c] + r.offsets[c];
+      const float bounded = std::isnan(real) ? r.rounding.clamp.low : r.rounding.clamp(real);
+      expected[row * stride + c] = static_cast<uint8_t>(std::lrint(bounded) + r.rounding.zero_point);
+    }
+    kernel_.run(g);
+    EXPECT_EQ(output.copy(), expected)
+        << "tile " << kernel_.mr << "x" << kernel_.nr << " on " << g.rows << " rows";
   }
 
   template <class T>

@@ -24,7 +24,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_kernel_file(x86/avx_vnni_gemm.cpp -mavx2 -mfma -mavxvnni)
   # GCC 12 takes the deliberately undefined vectors in its own AVX-512 header for mistakes.
   add_kernel_file(x86/avx512_gemm.cpp -mfma -mavx512bw -Wno-uninitialized)
-  add_kernel_file(x86/avx512_vnni_gemm.cpp -mfma -mavx512bw -mavx512vnni)
+  add_kernel_file(x86/avx512_vnni_gemm.cpp -mfma -mavx512bw -mavx512vnni -Wno-uninitialized)
 elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   add_kernel_file(arm/neon.cpp)
   # The tiles order their own instructions, and GCC's early scheduling only upsets its choice of registers.

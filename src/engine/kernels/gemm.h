@@ -26,6 +26,9 @@ struct Segment {
   int64_t offset, length;
 };
 
+template <class Sum>
+struct Requantization;
+
 // output = initial + rows * weights, for any number of rows and one panel of `nr` columns.
 //
 // The panel holds, for each group of `kr` inputs in the segments' order, nr x kr weights. Columns past
@@ -50,6 +53,9 @@ struct GemmArguments {
   // A prefetch hint: memory that later calls will need, such as their weights.
   const void* upcoming = nullptr;
   int64_t upcoming_bytes = 0;
+  // For a kernel that `requantizes`: the sums go through this, from registers, and not to `output`. It must
+  // be plain, and have `nr` columns.
+  const Requantization<int32_t>* requantization = nullptr;
 };
 
 template <class Input>
@@ -63,6 +69,7 @@ struct GemmKernel {
   // uint8 only. vpmaddubsw adds neighbouring products in 16 bits, so the caller must prove that no two
   // weights of one sign, at inputs 2i and 2i + 1 of a group, add up to more than 128 in magnitude.
   bool needs_small_pairs = false;
+  bool requantizes = false;
 };
 
 }  // namespace edgewise::kernels

@@ -12,6 +12,7 @@
 
 #include "base/cpu.h"
 #include "engine/kernels/gemm.h"
+#include "engine/kernels/inline.h"
 #include "engine/kernels/scaled_gemv.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/epilogue.h"
@@ -44,15 +45,6 @@ struct DepthwiseRow {
   T* output;
   int64_t output_width, output_pitch, channels;
   ops::Clamp clamp;  // floats only
-};
-
-// Quantized depthwise convolution with a 4-way dot product instruction (VNNI, sdot). An input or a weight is
-// then a quad: the bytes of one channel in four rows, the first row lowest.
-struct DepthwiseDots {
-  // Makes quads of (input - input_offset). `block.from` is the first of the four rows.
-  void (*zip)(const Block<uint8_t, int32_t>& block, const std::array<const uint8_t*, 3>& other_rows);
-  void (*row)(const DepthwiseRow<int32_t>& row);
-  int32_t input_offset;  // as for GemmKernel
 };
 
 // Winograd's F(m, 3) computes a tile of m x m outputs of a 3x3 convolution with (m + 2)^2 products for each
@@ -125,6 +117,33 @@ struct Requantization {
   const ops::Epilogue* epilogue = nullptr;
   const float* multipliers = nullptr;
   const float* residual_scales = nullptr;
+
+  EW_INLINE bool is_plain() const { return output && !residual && !epilogue; }
+};
+
+// The input of one output row of a 3x3 depthwise convolution, without dilation.
+struct Depthwise3x3 {
+  static constexpr int64_t kMinChannels = 16;
+
+  std::array<const uint8_t*, 3> rows;
+  int64_t input_width, input_pitch;
+  int64_t stride, pad_before;  // the stride is 1 or 2
+  uint8_t zero_point;          // the value of columns outside the input
+  const int32_t* initial;
+  const int32_t* weights;  // a quad for each column of taps, whose fourth byte is zero
+  int64_t weight_pitch;
+  int32_t* sums;  // the Requantization's, which are unused if it is plain
+};
+
+// Quantized depthwise convolution with a 4-way dot product instruction (VNNI, sdot). An input or a weight is
+// then a quad: the bytes of one channel in four rows, the first row lowest.
+struct DepthwiseDots {
+  // Makes quads of (input - input_offset). `block.from` is the first of the four rows.
+  void (*zip)(const Block<uint8_t, int32_t>& block, const std::array<const uint8_t*, 3>& other_rows);
+  void (*row)(const DepthwiseRow<int32_t>& row);
+  // Those two and requantize_i32 in one. The output's rows are pixels, and its columns channels.
+  void (*row_3x3)(const Depthwise3x3& input, const Requantization<int32_t>& output);
+  int32_t input_offset;  // as for GemmKernel
 };
 
 // y = a[0], b[0], a[1], b[1] and so on, with `count` elements of each.

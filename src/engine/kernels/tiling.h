@@ -51,7 +51,7 @@ void gemm(const ArgumentsOf<Dot>& g) {
 // type, the kDepth inputs that share a lane, the kColumns of a vector of weights, and its Tile.
 struct DotDefaults {
   static constexpr int32_t kInputOffset = 0;
-  static constexpr bool kNeedsSmallPairs = false;
+  static constexpr bool kNeedsSmallPairs = false, kRequantizes = false;
 };
 
 template <class Dot, int kRows, int kVectors>
@@ -62,7 +62,8 @@ consteval GemmKernel<typename Dot::Input> gemm_kernel(float speed = 1) {
           .run = gemm<Dot, kRows, kVectors>,
           .speed = speed,
           .input_offset = Dot::kInputOffset,
-          .needs_small_pairs = Dot::kNeedsSmallPairs};
+          .needs_small_pairs = Dot::kNeedsSmallPairs,
+          .requantizes = Dot::kRequantizes};
 }
 
 }  // namespace edgewise::kernels

@@ -14,10 +14,11 @@ namespace edgewise::runtime {
 template <class Input>
 using GemmKernels = std::span<const kernels::GemmKernel<Input>>;
 
-// The cost of one panel, in columns: its width, plus the loads of inputs and (per row of the tile) weights.
+// The cost of one panel, in columns: its width, plus the loads of weights (per row of the tile), and of
+// inputs. The last term also favours panels whose outputs fill whole cache lines.
 template <class Input>
 double panel_cost(const kernels::GemmKernel<Input>& kernel) {
-  return kernel.nr * (1.0 + 1.0 / kernel.mr) + 1.5;
+  return kernel.nr * (1.0 + 1.0 / kernel.mr) + 3;
 }
 
 // With one or two rows, every kernel waits for the latency of its few sums, so a wide panel takes no longer
@@ -130,6 +131,7 @@ class Panels {
       part.output_stride = part.columns = width();
       part.residual = nullptr;
       part.clamp = {};
+      part.requantization = nullptr;
       kernel_.run(part);
       g.initial = partial;
       g.initial_stride = width();

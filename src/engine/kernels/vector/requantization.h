@@ -21,8 +21,13 @@ struct Requantizer {
   }
 
   template <class Access>
+  HWY_INLINE Floats scaled(Floats sums, int64_t c, Access access) const {
+    return sums * access.load(kFloats, r.scales + c) + access.load(kFloats, r.offsets + c);
+  }
+
+  template <class Access>
   HWY_INLINE Floats real(int64_t row, int64_t c, Access access) const {
-    return sum(row, c, access) * access.load(kFloats, r.scales + c) + access.load(kFloats, r.offsets + c);
+    return scaled(sum(row, c, access), c, access);
   }
 
   // Gives the function of (row, column, access) that ops::Epilogue describes.

@@ -56,10 +56,9 @@ struct Ymm {
 
   static EW_INLINE Floats add(Floats a, Floats b) { return _mm256_add_ps(a, b); }
   static EW_INLINE Ints add(Ints a, Ints b) { return Ints(_mm256_add_epi32(Raw(a), Raw(b))); }
-  // Minimum and maximum give their second operand where either is NaN, so NaN stays.
-  static EW_INLINE Floats clamp(Floats x, Floats low, Floats high) {
-    return _mm256_min_ps(high, _mm256_max_ps(low, x));
-  }
+  // Minimum and maximum give their second operand where either is NaN.
+  static EW_INLINE Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
+  static EW_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
   static EW_INLINE Floats fmadd(Floats x, Floats w, Floats sum) { return _mm256_fmadd_ps(x, w, sum); }
   static EW_INLINE Ints add_words(Ints a, Ints b) { return Ints(_mm256_add_epi16(Raw(a), Raw(b))); }
   static EW_INLINE Ints maddwd(Ints x, Ints w) { return Ints(_mm256_madd_epi16(Raw(x), Raw(w))); }
@@ -70,6 +69,16 @@ struct Ymm {
   }
   static EW_INLINE Ints dpbusd(Ints sum, Ints x, Ints w) {
     return Ints(_mm256_dpbusd_avx_epi32(Raw(sum), Raw(x), Raw(w)));
+  }
+  // The next two saturate. Packs work on 128 bits at a time, and to_bytes() restores the order.
+  static EW_INLINE Raw to_words(Floats a, Floats b, int16_t addend) {
+    return _mm256_adds_epi16(_mm256_packs_epi32(_mm256_cvtps_epi32(a), _mm256_cvtps_epi32(b)),
+                             _mm256_set1_epi16(addend));
+  }
+  static EW_INLINE Raw to_bytes(Raw a, Raw b, char lowest) {
+    const Raw order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    return _mm256_max_epu8(_mm256_permutevar8x32_epi32(_mm256_packus_epi16(a, b), order),
+                           _mm256_set1_epi8(lowest));
   }
 #endif
 };
@@ -96,9 +105,8 @@ struct Zmm {
 
   static EW_INLINE Floats add(Floats a, Floats b) { return _mm512_add_ps(a, b); }
   static EW_INLINE Ints add(Ints a, Ints b) { return Ints(_mm512_add_epi32(Raw(a), Raw(b))); }
-  static EW_INLINE Floats clamp(Floats x, Floats low, Floats high) {
-    return _mm512_min_ps(high, _mm512_max_ps(low, x));
-  }
+  static EW_INLINE Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
+  static EW_INLINE Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
   static EW_INLINE Floats fmadd(Floats x, Floats w, Floats sum) { return _mm512_fmadd_ps(x, w, sum); }
   static EW_INLINE Ints maddwd(Ints x, Ints w) { return Ints(_mm512_madd_epi16(Raw(x), Raw(w))); }
   static EW_INLINE Ints maddubsw(Ints x, Ints w) { return Ints(_mm512_maddubs_epi16(Raw(x), Raw(w))); }
@@ -108,6 +116,15 @@ struct Zmm {
   }
   static EW_INLINE Ints dpbusd(Ints sum, Ints x, Ints w) {
     return Ints(_mm512_dpbusd_epi32(Raw(sum), Raw(x), Raw(w)));
+  }
+  static EW_INLINE Raw to_words(Floats a, Floats b, int16_t addend) {
+    return _mm512_adds_epi16(_mm512_packs_epi32(_mm512_cvtps_epi32(a), _mm512_cvtps_epi32(b)),
+                             _mm512_set1_epi16(addend));
+  }
+  static EW_INLINE Raw to_bytes(Raw a, Raw b, char lowest) {
+    const Raw order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    return _mm512_max_epu8(_mm512_permutexvar_epi32(order, _mm512_packus_epi16(a, b)),
+                           _mm512_set1_epi8(lowest));
   }
 #endif
 };

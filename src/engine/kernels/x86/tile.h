@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "engine/kernels/kernels.h"
 #include "engine/kernels/tiling.h"
 #include "engine/kernels/x86/registers.h"
 
@@ -88,11 +89,42 @@ struct BroadcastTile {
         }
       }
       const Vector low = R::splat(g.clamp.low), high = R::splat(g.clamp.high);
-      EW_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = R::clamp(sums[r][v], low, high);
+      EW_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = R::min(high, R::max(low, sums[r][v]));
     }
     const int64_t stride = g.output_stride;
     Sum* output = g.output + first_row * stride + v * R::kLanes;
     EW_UNROLL for (int r = 0; r < kRows; ++r) R::store(sums[r][v], output + r * stride, mask...);
+  }
+
+  // Four vectors are packed at once, so a narrow tile goes several rows at a time. NaN and values below the
+  // range of int32 convert to the lowest integer, so the lower bound can wait for the bytes.
+  static EW_INLINE void requantize(const Requantization<int32_t>& q, int64_t first_row, const Sums& sums) {
+    using Floats = typename R::Floats;
+    constexpr int kRowsAtOnce = 4 / kVectors, kColumns = kVectors * R::kLanes;
+    const auto zero_point = static_cast<int16_t>(q.rounding.zero_point);
+    const auto lowest = static_cast<char>(_mm_cvtss_si32(_mm_set_ss(q.rounding.clamp.low)) + zero_point);
+    const Floats high = R::splat(q.rounding.clamp.high);
+    Floats scales[kVectors], offsets[kVectors];
+    EW_UNROLL for (int v = 0; v < kVectors; ++v) {
+      scales[v] = R::load(q.scales + v * R::kLanes);
+      offsets[v] = R::load(q.offsets + v * R::kLanes);
+    }
+    const int64_t stride = q.output_stride;
+    uint8_t* output = q.output + first_row * stride;
+    EW_UNROLL for (int top = 0; top < kRows; top += kRowsAtOnce) {
+      Floats x[4];
+      EW_UNROLL for (int i = 0; i < 4; ++i) {
+        const int r = top + i / kVectors < kRows ? top + i / kVectors : top, v = i % kVectors;
+        x[i] = R::min(high, __builtin_convertvector(sums[r][v], Floats) * scales[v] + offsets[v]);
+      }
+      const auto bytes =
+          R::to_bytes(R::to_words(x[0], x[1], zero_point), R::to_words(x[2], x[3], zero_point), lowest);
+      EW_UNROLL for (int r = 0; r < kRowsAtOnce; ++r) {
+        if (top + r < kRows)
+          std::memcpy(output + (top + r) * stride, reinterpret_cast<const char*>(&bytes) + r * kColumns,
+                      kColumns);
+      }
+    }
   }
 
   static EW_NOINLINE void run(const ArgumentsOf<Dot>& g, int64_t first_row, int64_t tiles,
@@ -104,6 +136,12 @@ struct BroadcastTile {
         EW_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = R::load(initial + v * R::kLanes);
       }
       multiply(g, first_row, ahead, sums);
+      if constexpr (Dot::kRequantizes) {
+        if (g.requantization) {
+          requantize(*g.requantization, first_row, sums);
+          continue;
+        }
+      }
       EW_UNROLL for (int v = 0; v < kVectors; ++v) {
         const int left = static_cast<int>(g.columns) - v * R::kLanes;
         if (left >= R::kLanes) {
@@ -172,6 +210,8 @@ struct Dpwssd : BroadcastDot<Dpwssd<R>, R, int16_t> {
 
 template <class R>
 struct Dpbusd : BroadcastDot<Dpbusd<R>, R, uint8_t> {
+  // Only here are products so quick that storing and loading the sums takes a noticeable time.
+  static constexpr bool kRequantizes = true;
   static EW_INLINE void accumulate(auto& sum, auto x, auto w) {
     sum = R::dpbusd(sum, x, w);
     pin(sum);

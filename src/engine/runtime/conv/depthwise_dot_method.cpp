@@ -1,5 +1,6 @@
 // Quantized depthwise convolution with 4-way dot products. The rows under a window are interleaved, four at a
-// time, so that one instruction takes a column of taps. Strips of a few pixels keep the work in the L1 cache.
+// time, so that one instruction takes a column of taps: in registers for a 3x3 window, and otherwise in
+// scratch memory. Strips of a few pixels keep the work in the L1 cache.
 #include "engine/runtime/conv/channelwise.h"
 #include "engine/runtime/conv/methods.h"
 
@@ -11,14 +12,20 @@ class DepthwiseDotConv {
   DepthwiseDotConv(const ops::QuantizedConv& op, const ConvProblem& p, const StepContext& step,
                    double band_scale)
       : op_(op), p_(p), kernels_(step.kernels), quads_(divide_up(p.window.rows.size, 4)) {
-    constexpr int64_t kWidestVector = 64;
-    // The pixels of one of the kernel's tiles lie `dilation` apart.
-    const int64_t tile = kernels::DepthwiseRow<int32_t>::kPixels * p.window.columns.dilation;
     const int64_t lanes = std::llround(band_scale * (5 << 10));
-    const int64_t for_a_channel = quads_ * (columns_under(tile) + p.window.columns.size) + tile;
-    channels_ = std::min(std::max(lanes / for_a_channel / kWidestVector, int64_t{1}) * kWidestVector,
-                         p.output.channels);
-    pixels_ = std::min(std::max(lanes / for_a_channel / channels_, int64_t{1}) * tile, p.output.width);
+    const bool is_plain = op.output == DType::kUint8 && op.epilogue.empty() &&
+                          step.inputs.size() <= ops::QuantizedConv::kResidual;
+    if (slides(p.output.channels)) {
+      // A plain requantization stores no sums, so it takes many more channels at once.
+      pixels_ = std::clamp<int64_t>(lanes / kWidestVector, 1, p.output.width);
+      channels_ = channels_within((is_plain ? 4 : 1) * lanes / pixels_);
+    } else {
+      // The pixels of one of the kernel's tiles lie `dilation` apart.
+      const int64_t tile = kernels::DepthwiseRow<int32_t>::kPixels * p.window.columns.dilation;
+      const int64_t for_a_channel = quads_ * (columns_under(tile) + p.window.columns.size) + tile;
+      channels_ = channels_within(lanes / for_a_channel);
+      pixels_ = std::min(std::max(lanes / for_a_channel / channels_, int64_t{1}) * tile, p.output.width);
+    }
     outside_.assign(std::min(columns_under(pixels_), p.input.width) * p.input_pitch + p.input.channels,
                     op.input_zero);
     packed_ =
@@ -37,17 +44,41 @@ class DepthwiseDotConv {
     for_each_channel_block(p_, band, channels_, [&](int64_t first, int64_t channels) {
       for (int64_t row = band.first; row < band.first + band.count; ++row) {
         find_rows(band, row % p_.output.height, first);
-        for (int64_t x = 0; x < p_.output.width; x += pixels_) run_strip(band, row, x, first, channels);
+        for (int64_t x = 0; x < p_.output.width; x += pixels_) {
+          const kernels::Requantization<int32_t> output =
+              requantization(op_, p_, band, sums(band), channels, row * p_.output.width + x,
+                             std::min(pixels_, p_.output.width - x), first, channels);
+          slides(channels) ? slide(band, x, first, output) : zip_and_multiply(band, x, first, output);
+        }
       }
     });
   }
 
  private:
+  static constexpr int64_t kWidestVector = 64;
+
+  // Whether the kernel for 3x3 windows takes a block of this many channels.
+  bool slides(int64_t channels) const {
+    const ops::WindowAxis& columns = p_.window.columns;
+    return p_.window.rows.size == 3 && columns.size == 3 && columns.dilation == 1 && columns.stride <= 2 &&
+           channels >= kernels::Depthwise3x3::kMinChannels;
+  }
+  int64_t channels_within(int64_t limit) const {
+    return std::min(std::max(limit / kWidestVector, int64_t{1}) * kWidestVector, p_.output.channels);
+  }
   int64_t columns_under(int64_t pixels) const {
     return (pixels - 1) * p_.window.columns.stride + p_.window.columns.reach();
   }
   // Scratch memory starts with a pointer to each input row, and one to each row of quads.
   int64_t pointer_bytes() const { return round_up(5 * quads_ * sizeof(void*), kAlignment); }
+  int32_t* sums(const Band& band) const { return reinterpret_cast<int32_t*>(band.scratch + pointer_bytes()); }
+  const int32_t* initial(int64_t channel) const {
+    return reinterpret_cast<const int32_t*>(packed_.bytes().data()) + channel;
+  }
+  // A row that find_rows() found, from one of its columns.
+  const uint8_t* from_column(const uint8_t* row, int64_t column) const {
+    return row ? row + column * p_.input_pitch : outside_.data();
+  }
 
   // Each channel's initial sum, and then [quads, columns, channels, 4] from [channels, rows, columns].
   void pack(const int8_t* weights, std::byte* packed) const {
@@ -86,9 +117,7 @@ class DepthwiseDotConv {
     fill(0, before);
     fill(before + inside, columns - before - inside);
     if (inside == 0) return;
-    const auto start = [&](int i) {
-      return rows[i] ? rows[i] + (left + before) * p_.input_pitch : outside_.data();
-    };
+    const auto start = [&](int i) { return from_column(rows[i], left + before); };
     using Block = kernels::Block<uint8_t, int32_t>;
     to += before * channels;
     dots.zip(p_.input_pitch == channels ? Block{start(0), 0, to, 0, 1, inside * channels}
@@ -96,15 +125,36 @@ class DepthwiseDotConv {
              {start(1), start(2), start(3)});
   }
 
-  void run_strip(const Band& band, int64_t row, int64_t x, int64_t first, int64_t channels) const {
+  // The next two write a strip of pixels from `x`, and of channels from `first`.
+  void slide(const Band& band, int64_t x, int64_t first,
+             const kernels::Requantization<int32_t>& output) const {
+    const auto* rows = reinterpret_cast<const uint8_t* const*>(band.scratch);
+    const int64_t left = p_.window.columns.start(x), skipped = std::clamp<int64_t>(left, 0, p_.input.width);
+    kernels_.depthwise_dots->row_3x3({.rows = {from_column(rows[0], skipped), from_column(rows[1], skipped),
+                                               from_column(rows[2], skipped)},
+                                      .input_width = p_.input.width - skipped,
+                                      .input_pitch = p_.input_pitch,
+                                      .stride = p_.window.columns.stride,
+                                      .pad_before = skipped - left,
+                                      .zero_point = static_cast<uint8_t>(op_.input_zero),
+                                      .initial = initial(first),
+                                      .weights = initial(first) + p_.output.channels,
+                                      .weight_pitch = p_.output.channels,
+                                      .sums = sums(band)},
+                                     output);
+  }
+
+  void zip_and_multiply(const Band& band, int64_t x, int64_t first,
+                        const kernels::Requantization<int32_t>& output) const {
+    const int64_t channels = output.columns;
     const auto* rows = reinterpret_cast<const uint8_t* const*>(band.scratch);
     auto* zipped = reinterpret_cast<int32_t**>(band.scratch) + 4 * quads_;
     auto d = depthwise_row<int32_t>(p_, channels);
-    d.output = reinterpret_cast<int32_t*>(band.scratch + pointer_bytes());
-    d.output_width = std::min(pixels_, p_.output.width - x);
+    d.output = sums(band);
+    d.output_width = output.rows;
     d.input_width = columns_under(d.output_width);
     d.pad_before = 0;
-    d.bias = reinterpret_cast<const int32_t*>(packed_.bytes().data()) + first;
+    d.bias = initial(first);
     d.weights = d.bias + p_.output.channels;
     d.rows = zipped;
     d.tap_rows = quads_;
@@ -113,8 +163,7 @@ class DepthwiseDotConv {
       zip(rows + 4 * quad, p_.window.columns.start(x), d.input_width, channels, zipped[quad]);
     }
     kernels_.depthwise_dots->row(d);
-    kernels_.requantize_i32(requantization(op_, p_, band, d.output, channels, row * p_.output.width + x,
-                                           d.output_width, first, channels));
+    kernels_.requantize_i32(output);
   }
 
   ops::QuantizedConv op_;

@@ -262,9 +262,13 @@ class GemmConv {
     };
     if constexpr (std::is_integral_v<Input>) {
       if (op_.output != DType::kInt32) {
+        const auto output = requantization(op_, p_, band, sums, panels.width(), pixel, pixels, strip.channel,
+                                           columns_of(strip));
+        if (panels.kernel().requantizes && output.is_plain() && output.columns == panels.width())
+          g.requantization = &output;
         multiply();
-        return stager_.kernels.requantize_i32(requantization(op_, p_, band, sums, panels.width(), pixel,
-                                                             pixels, strip.channel, columns_of(strip)));
+        if (!g.requantization) stager_.kernels.requantize_i32(output);
+        return;
       }
     } else {
       g.residual = band.input<float>(ops::Conv::kResidual, pixel * p_.residual_pitch + strip.channel);

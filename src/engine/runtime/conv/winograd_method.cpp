@@ -396,14 +396,16 @@ void add_methods(const ConvOf<Input>& op, const ConvProblem& p, const ConvWeight
                positions = (winograd.tile + 2) * (winograd.tile + 2);
   const double pairs = static_cast<double>(p.input.channels) * round_up(p.output.channels, gemm.nr);
   const double transforms = tiles * (p.input.channels + p.output.channels) * kCostOfTransformedValue;
+  // Wide integer kernels wait for weights that serve only a few tiles, for as long as three more would take.
+  const double products = (tiles + (std::is_integral_v<Input> && gemm.nr > 32 ? 3 : 0)) / gemm.speed;
   for (const bool is_lazy : {false, true}) {
     // fp16 and int4 weights were chosen to save memory, which transformed weights would not.
     if (!is_lazy && format.is_narrow() && weights.bits != 8) continue;
     const double passes = std::ceil(tiles / kTilesForLargeWeights);
-    const double cost =
-        is_lazy ? cost_of_weight(step, tiles / gemm.speed + passes * sizeof(Input) * kCostOfTransformedByte,
-                                 weights.bits / 8.0 * 9 / positions)
-                : cost_of_weight(step, tiles / gemm.speed, sizeof(Input)) * kCostOfRoom;
+    const double cost = is_lazy
+                            ? cost_of_weight(step, products + passes * sizeof(Input) * kCostOfTransformedByte,
+                                             weights.bits / 8.0 * 9 / positions)
+                            : cost_of_weight(step, products, sizeof(Input)) * kCostOfRoom;
     methods.push_back({positions * (pairs * cost + transforms), [&, format, is_lazy](double band_scale) {
                          return winograd_routine(
                              std::make_shared<const WinogradConv<Input>>(op, p, winograd, gemm, format,

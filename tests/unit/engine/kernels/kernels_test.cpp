@@ -127,6 +127,65 @@ TEST_P(VectorKernelTest, DepthwiseDots) {
   }
 }
 
+TEST_P(VectorKernelTest, Depthwise3x3) {
+  const DepthwiseDots* dots = kernels_for(GetParam()).depthwise_dots;
+  if (!dots) GTEST_SKIP() << "this set has no dot product of bytes";
+  for (uint32_t seed = 0; seed < 300; ++seed) {
+    Dice dice(seed);
+    const int64_t channels = dice.between(Depthwise3x3::kMinChannels, dice.coin() ? 70 : 200),
+                  pitch = channels + dice.between(0, 2), width = dice.between(1, 12),
+                  pixels = dice.between(1, 9), count = (pixels - 1) * pitch + channels;
+    const GuardedRows<uint8_t> input(dice, 3, (width - 1) * pitch + channels);
+    const auto weights = dice.integers<int8_t>(4 * (2 * pitch + channels), -128, 127);
+    for (int64_t i = 0; i < 2 * pitch + channels; ++i) weights.data()[4 * i + 3] = 0;
+    const auto initial = dice.integers<int32_t>(channels, -999, 999),
+               room = dice.integers<int32_t>(count, 0, 9);
+    const auto scales = dice.reals(channels, 0, 4e-3f), offsets = dice.reals(channels, -9, 9);
+    const auto residual = dice.integers<uint8_t>(count, 0, 255),
+               output = dice.integers<uint8_t>(count, 0, 255);
+    const std::vector<const uint8_t*>& rows = input.pointers;
+    const Depthwise3x3 d{{rows[0], rows[1], rows[2]},
+                         width,
+                         pitch,
+                         dice.between(1, 2),
+                         dice.between(0, 4),
+                         static_cast<uint8_t>(dice.between(0, 255)),
+                         initial.data(),
+                         reinterpret_cast<const int32_t*>(weights.data()),
+                         pitch,
+                         room.data()};
+    std::vector<int32_t> sums(count);
+    for (int64_t i = 0; i < pixels * channels; ++i) {
+      const int64_t c = i % channels, pixel = i / channels;
+      int32_t& sum = sums[pixel * pitch + c] = initial.data()[c];
+      for (int64_t tap = 0; tap < 9; ++tap) {
+        const int64_t column = pixel * d.stride - d.pad_before + tap % 3;
+        const int32_t x = column >= 0 && column < width ? rows[tap / 3][column * pitch + c] : d.zero_point;
+        sum += (x - dots->input_offset) * weights.data()[(tap % 3 * pitch + c) * 4 + tap / 3];
+      }
+    }
+    std::vector<uint8_t> expected = output.copy();
+    Requantization<int32_t> r{sums.data(),
+                              pitch,
+                              pixels,
+                              channels,
+                              scales.data(),
+                              offsets.data(),
+                              random_rounding(dice),
+                              expected.data(),
+                              nullptr,
+                              pitch,
+                              dice.coin() ? residual.data() : nullptr,
+                              nullptr,
+                              pitch,
+                              random_add(dice)};
+    kScalarKernels.requantize_i32(r);
+    r.sums = room.data(), r.output = output.data();
+    dots->row_3x3(d, r);
+    ASSERT_EQ(output.copy(), expected) << "seed " << seed;
+  }
+}
+
 TEST_P(VectorKernelTest, PickingColumns) {
   expect_same([](const Kernels& k, Dice& dice) {
     const int64_t rows = dice.between(1, 3), width = dice.between(1, 60), columns = dice.between(1, 70);

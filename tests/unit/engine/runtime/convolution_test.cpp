@@ -46,6 +46,19 @@ LayerShape thin_shape(uint32_t seed, Dice& dice) {
           outputs};
 }
 
+// Some are wider than a strip, and some have strips of nothing but padding.
+LayerShape depthwise_3x3_shape(uint32_t seed, Dice& dice) {
+  const auto slide = [&] {
+    return ops::WindowAxis{3, dice.between(1, 2), 1, dice.between(0, 3), dice.between(0, 3)};
+  };
+  ops::Window window{slide(), slide()};
+  if (seed % 8 == 0) (seed == 0 ? window.columns.pad_before : window.columns.pad_after) = 400;
+  return {{window, dice.between(10, seed % 2 ? 300 : 50), ops::Layout::kChannelsLast},
+          {dice.between(1, 2), dice.between(3, 6), dice.between(3, seed % 4 == 2 ? 200 : 12)},
+          1,
+          1};
+}
+
 // Windows that are wide for their maps, so that most taps lie on padding.
 LayerShape atrous_shape(uint32_t seed, Dice& dice) {
   const auto slide = [&] {
@@ -70,13 +83,20 @@ PlanBuilder random_layer(Dice& dice, LayerShape shape, DType weight_type, int64_
   const auto per_channel = [&] {
     return layer.constant(random_tensor(dice, DType::kFloat32, {outputs}, 1, 3));
   };
-  // Real outputs show every bit of the sums.
-  const TensorId y =
-      is_integer_layer
-          ? layer.add(ops::QuantizedConv{geometry, dice.between(0, 255), DType::kFloat32, {{}}},
-                      {0, weights, per_channel(), per_channel()})
-          : layer.add(ops::Conv{geometry, {}, weight_type == DType::kFloat16}, {0, weights, per_channel()});
-  layer.plan.outputs = {{"y", y}};
+  if (!is_integer_layer) {
+    const ops::Conv conv{geometry, {}, weight_type == DType::kFloat16};
+    layer.plan.outputs = {{"y", layer.add(conv, {0, weights, per_channel()})}};
+    return layer;
+  }
+  // Real outputs show every bit of the sums, and quantized ones can take other kernels.
+  const int64_t zero = dice.between(0, 255);
+  const float scale = 0.01f / std::sqrt(static_cast<float>(shape.inputs * geometry.window.area()));
+  const TensorId quantized =
+      layer.add(ops::QuantizedConv{geometry, zero, DType::kUint8, ops::Rounding::to_uint8(128)},
+                {0, weights, layer.constant(Tensor::list(std::vector(outputs, scale))), per_channel()});
+  layer.plan.outputs = {{"y", layer.add(ops::QuantizedConv{geometry, zero, DType::kFloat32, {{}}},
+                                        {0, weights, per_channel(), per_channel()})},
+                        {"quantized", quantized}};
   return layer;
 }
 
@@ -95,12 +115,17 @@ std::string check_all_choices(DType weight_type, int64_t lowest, int64_t highest
            ++choice) {
         runtime::WeightStore store;
         Session session = must(Session::create(layer.plan, {static_cast<int>(1 + (seed + choice) % 3), isa},
-                                               {&choice, 1}, store));
+                                               std::vector(layer.plan.steps.size(), choice), store));
         choices = session.steps()[0].choices;
         kernels.insert(session.steps()[0].kernel);
-        const std::vector<float> actual = must(session.run_on({&layer.values[0], 1}))[0].to_vector<float>();
+        const std::vector<Tensor> outputs = must(session.run_on({&layer.values[0], 1}));
+        const std::vector<float> actual = outputs[0].to_vector<float>();
         const auto is_near = [&](float a, float b) { return std::abs(a - b) <= tolerance * largest; };
         EXPECT_TRUE(std::ranges::equal(actual, expected, is_near))
+            << "seed " << seed << ", " << session.steps()[0].kernel;
+        if (outputs.size() == 1) continue;
+        EXPECT_TRUE(
+            std::ranges::equal(outputs[1].bytes(), layer.values[layer.plan.outputs[1].tensor].bytes()))
             << "seed " << seed << ", " << session.steps()[0].kernel;
       }
     }
@@ -160,6 +185,10 @@ TEST_F(Convolution, ThinGroupsAreExact) {
   const bool has_dots = kernels::kernels_for(best_isa()).depthwise_dots != nullptr;
   EXPECT_THAT(check_all_choices(DType::kInt8, -128, 127, 0, thin_shape),
               AllOf(HasSubstr(has_dots ? "depthwise_dot" : "depthwise_u8"), HasSubstr("thin_groups_u8")));
+}
+
+TEST_F(Convolution, Depthwise3x3IsExact) {
+  EXPECT_THAT(check_all_choices(DType::kInt8, -128, 127, 0, depthwise_3x3_shape), HasSubstr("depthwise"));
 }
 
 TEST_F(Convolution, QuantizedThinGroupsReadFromARing) {
