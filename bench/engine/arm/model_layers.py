@@ -40,7 +40,7 @@ CPUS = {
 # The first pattern that matches a function's symbol gives its stage.
 STAGES = {
     "GEMM": r"LaneTile|PairTile|finish_narrow|kernels4gemm",
-    "depthwise": r"kernels.*([Dd]epthwise|zip_rows)",
+    "depthwise": r"kernels.*([Dd]epthwise|zip_rows|SlidingWindow)",
     "Winograd": r"kernels.*Winograd",
     "requantize": r"kernels.*Requantiz",
     "other": "",
