@@ -1,10 +1,12 @@
 """A cache of folders, each written once."""
 
 import hashlib
+import json
 import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 # Part of every network's folder name. Raise it when the seeded data or a peer's recipes change.
 CACHE_VERSION = 2
@@ -23,6 +25,16 @@ def cached_folder(folder: Path, fill: Callable[[Path], object]) -> Path:
         finally:
             shutil.rmtree(staging, ignore_errors=True)
     return folder
+
+
+def cached_json(file: Path, compute: Callable[[], object]) -> Any:
+    """Calls `compute` and stores its result, unless the file exists."""
+    if not file.exists():
+        text, staging = json.dumps(compute(), indent=1), file.with_suffix(f".{os.getpid()}.partial")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        staging.write_text(text + "\n")
+        staging.replace(file)
+    return json.loads(file.read_text())
 
 
 def content_hash(*files: Path) -> str:

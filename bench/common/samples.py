@@ -53,16 +53,21 @@ def _tensors(ports: list[Any]) -> Feeds:
     return {port.name: values(port) for port in ports}
 
 
-def write_samples(model: Path, folder: Path) -> None:
-    """Writes the files that `Network` reads. Raises ValueError for an input that it cannot fill."""
-    session = reference_session(model)
-    ports = session.get_inputs()
+def _seeded(ports: list[Any], folder: Path) -> Feeds:
     for port in ports:
         if not all(isinstance(size, int) for size in port.shape):
             raise ValueError(f"input '{port.name}' has the shape {port.shape}, which is not fixed")
     is_image = len(ports) == 1 and len(ports[0].shape) == 4 and ports[0].shape[:2] == [1, 3]
-    samples = _images(ports[0], folder / "images") if is_image else _tensors(ports)
+    return _images(ports[0], folder / "images") if is_image else _tensors(ports)
 
+
+def write_samples(model: Path, folder: Path, samples: Feeds | None = None) -> None:
+    """Writes the files that `Network` reads. The first sample is timed, and the others are for calibration.
+
+    By default the samples are seeded, and ValueError is raised for an input that cannot be filled.
+    """
+    session = reference_session(model)
+    samples = samples or _seeded(session.get_inputs(), folder)
     checked = {name: values[0] for name, values in samples.items()}
     for index, value in enumerate(checked.values()):
         np.save(folder / f"input_{index}.npy", value)

@@ -13,8 +13,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bench.common.checks import agreement
-from bench.common.network import Array, Failure, Network, Precision, load_outputs
+from bench.common.network import Array, Failure, Feeds, Network, Precision, load_outputs
 from bench.common.repository import REPOSITORY
 from bench.engine.machine import cpu_name
 from bench.engine.peers import PEERS
@@ -89,6 +91,13 @@ class PeerCandidate:
             ms = self.worker.request("first_run", folder)
             return load_outputs(Path(folder)), ms
 
+    def infer(self, feeds: Feeds, folder: Path) -> list[Array]:
+        """The outputs for other inputs, after `first_run`. Both pass through the folder."""
+        arrays: dict[str, Any] = feeds
+        np.savez(folder / "inputs.npz", **arrays)
+        self.worker.request("infer", str(folder))
+        return load_outputs(folder)
+
     def measure(self, warmup: int, runs: int) -> Measurement:
         return Measurement(**self.worker.request("measure", warmup, runs))
 
@@ -101,16 +110,24 @@ def _request_once(peer: str, network: Network, request: str, *arguments: object)
         return worker.request(request, *arguments)
 
 
+def convert(peer: str, network: Network, recipe: str) -> Path:
+    return Path(_request_once(peer, network, "convert", recipe))
+
+
+def trial_ms(candidate: PeerCandidate, run_ms: float) -> float:
+    """Trials are cached, so they use CPU time, which other load disturbs less than wall time."""
+    runs = int(min(max(TRIAL_RUNS, MIN_TRIAL_MS / run_ms), MAX_TRIAL_MS / run_ms))
+    return float(candidate.worker.request("min_cpu_ms", runs))
+
+
 def _try_recipe(peer: str, network: Network, precision: Precision, recipe: str) -> dict[str, Any]:
     print(f"{network.name}: trying {peer} with {recipe}", file=sys.stderr, flush=True)
     try:
-        model = Path(_request_once(peer, network, "convert", recipe))
+        model = convert(peer, network, recipe)
         with closing(PeerCandidate(peer, network, recipe, model, threads=1)) as candidate:
             outputs, run_ms = candidate.first_run()
             found = agreement(outputs, network.expected(), precision)
-            # The choice is cached, so it uses CPU time, which other load disturbs less than wall time.
-            runs = int(min(max(TRIAL_RUNS, MIN_TRIAL_MS / run_ms), MAX_TRIAL_MS / run_ms))
-            ms = candidate.worker.request("min_cpu_ms", runs)
+            ms = trial_ms(candidate, run_ms)
     except Failure as failure:
         return {"recipe": recipe, "failure": str(failure)}
     return {"recipe": recipe, "model": os.path.relpath(model, network.folder), "agreement": found, "ms": ms}

@@ -13,12 +13,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol, cast
 
-from bench.common.network import SAME_FILE, Array, Network, Precision, save_outputs
+import numpy as np
+
+from bench.common.network import SAME_FILE, Array, Feeds, Network, Precision, save_outputs
 
 
 class Session(Protocol):
+    def feed(self, feeds: Feeds) -> None:
+        """Sets the inputs of the next runs. At first they are the network's sample."""
+
     def run(self) -> None:
-        """One inference on the network's sample, with as few copies as the engine's API allows."""
+        """One inference, with as few copies as the engine's API allows."""
 
     def outputs(self) -> list[Array]:
         """The outputs of the latest run, in the graph's order."""
@@ -73,6 +78,12 @@ class Requests:
         self._first_cpu_ms = 1e3 * (time.process_time() - start)
         save_outputs(self._session.outputs(), Path(folder))
         return ms
+
+    def infer(self, folder: str) -> None:
+        with np.load(Path(folder, "inputs.npz")) as feeds:
+            self._session.feed(dict(feeds))
+        self._session.run()
+        save_outputs(self._session.outputs(), Path(folder))
 
     def measure(self, warmup: int, runs: int) -> dict[str, float]:
         times = [_ms(self._session.run) for _ in range(warmup + runs)]

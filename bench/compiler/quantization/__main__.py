@@ -14,13 +14,16 @@ from bench.common.repository import REPOSITORY, run_script
 from bench.compiler.quantization import calibration
 from bench.compiler.quantization.experiment import Experiment
 from bench.compiler.quantization.latency import time_plans
-from bench.compiler.quantization.models import HUB, MODELS, prepared_task
+from bench.compiler.quantization.models import CLASSIFIERS, HUB, MODELS, prepared_task
+from bench.compiler.quantization.quickest import report as quickest_report
+from bench.compiler.quantization.quickest.contenders import CONVERTED, OUR_RECIPES
+from bench.compiler.quantization.quickest.race import Race, Settings, run_race
 from bench.compiler.quantization.report import format_table, summarize
 from bench.compiler.quantization.row import Row
 from bench.compiler.quantization.variants import INT8, Variant, variants_of
 
 DEFAULT_SECTIONS = ["int8", "recipes", "peers", "qnn", "auto", "w4a8", "latency"]
-SECTIONS = [*DEFAULT_SECTIONS, "calibration"]
+SECTIONS = [*DEFAULT_SECTIONS, "calibration", "quickest"]
 
 
 def names_from(choices: Collection[str]) -> Callable[[str], list[str]]:
@@ -44,18 +47,25 @@ def parse_arguments() -> argparse.Namespace:
     add("data", type=existing_path, help="holds models/, imagenet/, cifar10/, coco/, text/ and librispeech/")
     add("--edgewise", type=existing_path, help="the program; default: run scripts/build")
     add("--baseline", type=existing_path, help="another build, whose int8 plans are timed too")
-    add("--models", type=names_from(MODELS), default=list(MODELS), help=f"default: {', '.join(MODELS)}")
-    add("--sections", type=names_from(SECTIONS), help=f"of {', '.join(SECTIONS)}; default: all but the last")
+    add("--models", type=names_from(MODELS), help=f"default: {', '.join(MODELS)}")
+    add("--sections", type=names_from(SECTIONS), help=f"of {', '.join(SECTIONS)}; default: all but the last two")
     add("--recipes", metavar="A,B", help="score these recipes on each model, and only the sections named")
     add("--target", help="the target of --recipes")
     add("--full", action="store_true", help="score every variant; add intervals and scores in ONNX Runtime")
     add("--threads", type=int, default=2, help="to quantize and score (default 2); latency is on one thread")
     add("--cache", type=Path, default=HUB / "quantization", help="default: build/hub/quantization")
     add("--json", type=Path, metavar="FILE", help="also write every row here")
+    add = parser.add_argument_group("the section quickest").add_argument
+    add("--engines", type=names_from(CONVERTED), default=list(CONVERTED), help="default: %(default)s")
+    add("--candidates", default=",".join(OUR_RECIPES), help="edgewise's recipes; default: %(default)s")
+    add("--rounds", type=int, default=3, help="timing rounds (default 3); 0 only fills the caches")
+    add("--choose-again", action="store_true", help="repeat the trials that order each engine's variants")
     arguments = parser.parse_args()
     if arguments.target and not arguments.recipes:
         parser.error("--target needs --recipes")
     arguments.sections = arguments.sections or ([] if arguments.recipes else DEFAULT_SECTIONS)
+    only_quickest = arguments.sections == ["quickest"] and not arguments.recipes
+    arguments.models = arguments.models or (CLASSIFIERS if only_quickest else list(MODELS))
     if arguments.baseline and "latency" not in arguments.sections:
         parser.error("--baseline needs the section latency")
     return arguments
@@ -104,7 +114,9 @@ def main() -> None:
         run_script("scripts/build")
     program = arguments.edgewise or REPOSITORY / "build/release/bin/edgewise"
     rows: list[Row] = []
-    classifiers = set()
+    races: list[Race] = []
+    candidates = list(dict.fromkeys(arguments.candidates.split(",")))
+    settings = Settings(arguments.engines, candidates, max(0, arguments.rounds), arguments.choose_again)
     for name in arguments.models:
         with (
             tempfile.TemporaryDirectory(prefix="edgewise-bench-") as scratch,
@@ -112,13 +124,18 @@ def main() -> None:
         ):
             edgewise = Program(program, cache=Path(scratch, "cache"))
             task = prepared_task(name, arguments.data, arguments.cache.resolve(), edgewise)
-            if task.domain == "classifiers":
-                classifiers.add(name)
             experiment = Experiment(name, task, edgewise, arguments.threads, arguments.full, Path(scratch))
             rows += measure_variants(experiment, arguments)
-    print(*format_table(rows), *summarize([row for row in rows if row.model in classifiers]), sep="\n")
+            if "quickest" in arguments.sections and name in CLASSIFIERS:
+                with reporting_failure(rows, name, "quickest"):
+                    races.append(run_race(experiment, settings))
+    print(*format_table(rows), *summarize([row for row in rows if row.model in CLASSIFIERS]), sep="\n")
+    if races:
+        print(f"\n{quickest_report.as_markdown(races)}")
     if arguments.json:
         results = {"threads": arguments.threads, "rows": [asdict(row) for row in rows]}
+        if races:
+            results["quickest"] = quickest_report.as_json(races)
         arguments.json.write_text(json.dumps(results, indent=1) + "\n")
     if any(row.error for row in rows):
         raise SystemExit(1)

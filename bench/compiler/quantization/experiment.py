@@ -53,7 +53,7 @@ class Experiment:
     scratch: Path
 
     @cached_property
-    def _reference(self) -> NDArray[Any]:
+    def reference(self) -> NDArray[Any]:
         """The float model's outputs on the test samples."""
         task = self.task
         assert isinstance(task, TensorTask)
@@ -69,14 +69,14 @@ class Experiment:
 
         def measure(_: Path) -> Row:
             if isinstance(task, TensorTask):
-                score = task.score(self._reference, self._reference)
+                score = task.score(self.reference, self.reference)
             else:
-                score = self._eval(task.model)["metrics"][task.metric]
+                score = self.evaluate(task.model)["metrics"][task.metric]
             return Row(self.name, "float", None, task.metric, score, onnx_bytes=task.model.stat().st_size)
 
         return cached_row(task.folder / "float", measure)
 
-    def _eval(self, model: Path, *more: object) -> Any:
+    def evaluate(self, model: Path, *more: object) -> Any:
         flags = self.task.eval_flags() or []
         return self.edgewise.call("eval", model, *flags, *more, "--no-diagnosis", "--threads", self.threads)
 
@@ -86,9 +86,9 @@ class Experiment:
         every = 1 if with_score else task.sqnr_stride()
         outputs = task.outputs(engine, every)
         if with_score:
-            row.score = task.score(outputs, self._reference)
+            row.score = task.score(outputs, self.reference)
             outputs = outputs[:: task.sqnr_stride()]
-        expected = self._reference[:: task.sqnr_stride()].astype(np.float64)
+        expected = self.reference[:: task.sqnr_stride()].astype(np.float64)
         if not np.isfinite(outputs).all():
             raise Failure("the outputs have a NaN or an infinity")
         # The floor keeps the SQNR of identical outputs finite, at 300 dB, as in `edgewise validate`.
@@ -100,7 +100,7 @@ class Experiment:
         inputs, expected = self.scratch / "sqnr.npz", self.scratch / "sqnr.npy"
         if not expected.exists():
             save_samples(inputs, task.test_samples[:: task.sqnr_stride()])
-            np.save(expected, self._reference[:: task.sqnr_stride()])
+            np.save(expected, self.reference[:: task.sqnr_stride()])
         flags = ("--data", inputs, "--against", expected, "--threads", self.threads)
         (output,) = self.edgewise.call("validate", plan, *flags)["outputs"]
         if output["not_finite"]:
@@ -135,7 +135,7 @@ class Experiment:
         with_score = self.full or not variant.sqnr_only
         if with_score and task.eval_flags():
             paired = self.full or task.domain == "detectors"
-            result = self._eval(plan, *(("--against", task.model) if paired else ()))
+            result = self.evaluate(plan, *(("--against", task.model) if paired else ()))
             row.score = result["metrics"][task.metric]
             if paired:
                 row.interval = [result["change"][task.metric][end] for end in ("low", "high")]
@@ -147,10 +147,10 @@ class Experiment:
                 row.sqnr_db = self._validated_sqnr(task, plan)
             if self.full:
                 outputs = task.outputs(onnxruntime_engine(model, self.threads))
-                row.score_in_onnxruntime = task.score(outputs, self._reference)
+                row.score_in_onnxruntime = task.score(outputs, self.reference)
         return row
 
-    def _peer_model(self, variant: Variant, folder: Path) -> Path:
+    def peer_model(self, variant: Variant) -> Path:
         def fill(staging: Path) -> None:
             # ONNX Runtime's quantizer writes temporary files beside the model that it is given.
             model = shutil.copy(self.task.model, self.scratch / "float.onnx")
@@ -162,6 +162,8 @@ class Experiment:
                 last_line = done.stderr.strip().rpartition("\n")[2]
                 raise Failure(f"the quantizer ended with status {done.returncode}: {last_line}")
 
+        package = PEER_PACKAGES[variant.tool]
+        folder = self.task.folder / f"{package}-{metadata.version(package)}" / variant.recipe
         return cached_folder(folder, fill) / "model.onnx"
 
     def _measure_peer(self, variant: Variant, model: Path) -> Row:
@@ -181,10 +183,8 @@ class Experiment:
         if variant.tool == "edgewise":
             row = cached_row(self._our_folder(variant), lambda folder: self._measure_ours(variant, folder))
         else:
-            package = PEER_PACKAGES[variant.tool]
-            folder = self.task.folder / f"{package}-{metadata.version(package)}" / variant.recipe
-            model = self._peer_model(variant, folder)
-            scores = folder / ("full" if self.full else "scores")
+            model = self.peer_model(variant)
+            scores = model.with_name("full" if self.full else "scores")
             row = cached_row(scores, lambda _: self._measure_peer(variant, model))
         if row.score is not None and self.float_row.score is not None:
             row.change = row.score - self.float_row.score

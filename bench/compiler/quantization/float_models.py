@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
+from bench.common.cache import cached_folder
 from bench.common.program import Program
 
 
@@ -35,6 +36,19 @@ def remove_qdq(graph: onnx.GraphProto) -> None:
     graph.initializer.extend(
         numpy_helper.from_array(value, name) for name, value in constants.items() if name in used
     )
+
+
+def with_fixed_batch(model: Path) -> Path:
+    """The model, or a cached copy with a batch of 1 if its batch is dynamic, which slows some engines."""
+    proto = onnx.load(model)
+    batches = [port.type.tensor_type.shape.dim[0] for port in (*proto.graph.input, *proto.graph.output)]
+    if all(batch.dim_value for batch in batches):
+        return model
+    for batch in batches:
+        batch.dim_value = 1
+    del proto.graph.value_info[:]
+    folder = cached_folder(model.with_name("batch1"), lambda staging: onnx.save(proto, staging / model.name))
+    return folder / model.name
 
 
 def write_logits_model(edgewise: Program, source: Path, destination: Path) -> None:

@@ -40,6 +40,7 @@ MODELS: dict[str, tuple[str | None, Callable[[Path, Path, Path], Task]]] = {
     "wav2vec2": (None, Recognition),
     "silero_vad": ("models/silero_vad_16k.onnx", VoiceActivity),
 }
+CLASSIFIERS = [name for name, (_, task) in MODELS.items() if task(HUB, HUB, HUB).domain == "classifiers"]
 
 
 def prepared_task(name: str, data: Path, cache: Path, edgewise: Program) -> Task:

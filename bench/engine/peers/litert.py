@@ -7,7 +7,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from bench.common.cache import cached_folder, content_hash
-from bench.common.network import SAME_FILE, Array, Network
+from bench.common.network import SAME_FILE, Array, Feeds, Network
 from bench.common.repository import REPOSITORY
 
 # "static" is calibrated; "dynamic" stores int8 weights and quantizes each input as it runs.
@@ -38,10 +38,13 @@ class Session:
         self._interpreter = Interpreter(str(model), num_threads=threads)
         self._interpreter.allocate_tensors()
         self._network = network
+        self.feed(network.sample())
+
+    def feed(self, feeds: Feeds) -> None:
         ports = self._interpreter.get_input_details()
-        for port, value in zip(ports, network.sample().values(), strict=True):
+        for port, value in zip(ports, feeds.values(), strict=True):
             self._interpreter.set_tensor(
-                port["index"], value.transpose(0, 2, 3, 1) if network.takes_image() else value
+                port["index"], value.transpose(0, 2, 3, 1) if self._network.takes_image() else value
             )
 
     def run(self) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.common.cache import cached_folder
-from bench.common.network import MEAN, SAME_FILE, STD, Array, Network
+from bench.common.network import MEAN, SAME_FILE, STD, Array, Feeds, Network
 
 # "ema" is a calibration method; "dynamic" stores int8 weights and quantizes each input as it runs.
 RECIPES = {"fp32": ("fp32",), "int8": ("ema", "dynamic")}
@@ -88,7 +88,10 @@ class Session:
             runtime_manager=self._runtime,
             shape_mutable=False,
         )
-        self._inputs = [_as_variable(value) for value in network.sample().values()]
+        self.feed(network.sample())
+
+    def feed(self, feeds: Feeds) -> None:
+        self._inputs = [_as_variable(value) for value in feeds.values()]
 
     def run(self) -> None:
         self._outputs = self._module.forward(self._inputs)

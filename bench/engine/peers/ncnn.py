@@ -77,11 +77,14 @@ def convert(network: Network, recipe: str) -> Path:
 class Session:
     def __init__(self, network: Network, recipe: str, model: Path, threads: int) -> None:
         self._net = _net(model, threads, true_fp32=recipe == "fp32")
-        self._sample = _as_mats(network.sample())
+        self.feed(network.sample())
         self._blobs = [f"out{index}" for index in range(len(network.output_names()))]
 
+    def feed(self, feeds: Feeds) -> None:
+        self._inputs = _as_mats(feeds)
+
     def run(self) -> None:
-        self._outputs = _extract(self._net, self._sample, self._blobs)
+        self._outputs = _extract(self._net, self._inputs, self._blobs)
 
     def outputs(self) -> list[Array]:
         return [np.array(output) for output in self._outputs]

@@ -81,12 +81,18 @@ class Session:
     def _binding(self) -> Any:
         """Created in the first run, so that the load time covers only the session's creation."""
         binding = self._session.io_binding()
-        self._sample = self._network.sample()
-        for name, value in self._sample.items():
-            binding.bind_cpu_input(name, value)
+        self._bind(binding, self._network.sample())
         for output in self._session.get_outputs():
             binding.bind_output(output.name)
         return binding
+
+    def _bind(self, binding: Any, feeds: Feeds) -> None:
+        self._feeds = feeds  # the binding does not keep them alive
+        for name, value in feeds.items():
+            binding.bind_cpu_input(name, value)
+
+    def feed(self, feeds: Feeds) -> None:
+        self._bind(self._binding, feeds)
 
     def run(self) -> None:
         self._session.run_with_iobinding(self._binding)

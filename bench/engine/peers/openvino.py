@@ -7,7 +7,7 @@ from typing import Any
 import openvino
 
 from bench.common.cache import cached_folder
-from bench.common.network import SAME_FILE, Array, Network
+from bench.common.network import SAME_FILE, Array, Feeds, Network
 
 # "nncf-weights" compresses only the weights, as is usual for language models. The "ort-" recipes are
 # ONNX Runtime's files.
@@ -65,10 +65,13 @@ class Session:
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_HYPER_THREADING": True,  # or two virtual cores may count as one
         }
-        if recipe == "fp32":
+        if recipe.endswith("fp32"):
             settings["INFERENCE_PRECISION_HINT"] = "f32"  # the default is bf16 or fp16 where the CPU has it
         self._request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
-        for name, value in network.sample().items():
+        self.feed(network.sample())
+
+    def feed(self, feeds: Feeds) -> None:
+        for name, value in feeds.items():
             self._request.get_tensor(name).data[...] = value
 
     def run(self) -> None:
