@@ -1,6 +1,7 @@
 """A network and its seeded data, as every engine sees them. Workers import this file: keep it small."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -23,6 +24,10 @@ class Failure(Exception):
     """An engine could not convert, load or correctly run a network. The text says why, in one line."""
 
 
+def is_one_image(shapes: Sequence[Sequence[int]]) -> bool:
+    return len(shapes) == 1 and len(shapes[0]) == 4 and tuple(shapes[0][:2]) == (1, 3)
+
+
 @dataclass(frozen=True)
 class Network:
     model: Path
@@ -38,7 +43,7 @@ class Network:
 
     @property
     def images(self) -> Path:
-        """A folder of PNG files to calibrate on, if the network takes an image."""
+        """A folder of PNG files to calibrate on. It exists if the samples are seeded images."""
         return self.data / "images"
 
     @property
@@ -57,7 +62,7 @@ class Network:
 
     def takes_image(self) -> bool:
         """Whether the only input is an RGB image in NCHW."""
-        return self.images.exists()
+        return is_one_image([np.load(file, mmap_mode="r").shape for file in self.sample_files()])
 
     def is_quantized(self) -> bool:
         return bool(self._facts()["quantized"])

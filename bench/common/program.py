@@ -59,7 +59,7 @@ class Edgewise(Program):
             if precision == "int8" and not network.is_quantized():
                 model = staging / "model.onnx"
                 images = ("--calib", network.images, "--preprocess", "imagenet", "--fit", "stretch")
-                data = images if network.takes_image() else ("--calib", network.calibration_file)
+                data = images if network.images.exists() else ("--calib", network.calibration_file)
                 self.call("quantize", network.model, "--recipe", self.int8_recipe, *data, "-o", model)
             self.call("compile", model, "-o", staging / "model.ewp")
 

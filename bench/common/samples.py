@@ -9,7 +9,7 @@ import onnx
 from numpy.typing import NDArray
 from PIL import Image
 
-from bench.common.network import MEAN, STD, Feeds, save_outputs
+from bench.common.network import MEAN, STD, Feeds, is_one_image, save_outputs
 from bench.common.ort import reference_session
 
 CALIBRATION_IMAGES = 2  # random noise, so more images would give the same ranges
@@ -57,7 +57,7 @@ def _seeded(ports: list[Any], folder: Path) -> Feeds:
     for port in ports:
         if not all(isinstance(size, int) for size in port.shape):
             raise ValueError(f"input '{port.name}' has the shape {port.shape}, which is not fixed")
-    is_image = len(ports) == 1 and len(ports[0].shape) == 4 and ports[0].shape[:2] == [1, 3]
+    is_image = is_one_image([port.shape for port in ports])
     return _images(ports[0], folder / "images") if is_image else _tensors(ports)
 
 

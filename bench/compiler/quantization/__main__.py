@@ -48,7 +48,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--edgewise", type=existing_path, help="the program; default: run scripts/build")
     add("--baseline", type=existing_path, help="another build, whose int8 plans are timed too")
     add("--models", type=names_from(MODELS), help=f"default: {', '.join(MODELS)}")
-    add("--sections", type=names_from(SECTIONS), help=f"of {', '.join(SECTIONS)}; default: all but the last two")
+    add(
+        "--sections",
+        type=names_from(SECTIONS),
+        help=f"of {', '.join(SECTIONS)}; default: all but the last two",
+    )
     add("--recipes", metavar="A,B", help="score these recipes on each model, and only the sections named")
     add("--target", help="the target of --recipes")
     add("--full", action="store_true", help="score every variant; add intervals and scores in ONNX Runtime")
@@ -112,6 +116,8 @@ def main() -> None:
     arguments = parse_arguments()
     if not arguments.edgewise:
         run_script("scripts/build")
+    if "quickest" in arguments.sections and "litert" in arguments.engines:
+        run_script("bench/engine/peers/convert_litert")  # installs now, as a conversion has a time limit
     program = arguments.edgewise or REPOSITORY / "build/release/bin/edgewise"
     rows: list[Row] = []
     races: list[Race] = []

@@ -37,14 +37,14 @@ class Session:
     def __init__(self, network: Network, recipe: str, model: Path, threads: int) -> None:
         self._interpreter = Interpreter(str(model), num_threads=threads)
         self._interpreter.allocate_tensors()
-        self._network = network
+        self._network, self._takes_image = network, network.takes_image()
         self.feed(network.sample())
 
     def feed(self, feeds: Feeds) -> None:
         ports = self._interpreter.get_input_details()
         for port, value in zip(ports, feeds.values(), strict=True):
             self._interpreter.set_tensor(
-                port["index"], value.transpose(0, 2, 3, 1) if self._network.takes_image() else value
+                port["index"], value.transpose(0, 2, 3, 1) if self._takes_image else value
             )
 
     def run(self) -> None:

@@ -33,7 +33,7 @@ def _from_onnx(model: Path, output: Path, *options: object) -> None:
 
 
 def _calibrate(network: Network, recipe: str, output: Path) -> None:
-    if not network.takes_image():
+    if not network.images.exists():
         raise ValueError("the benchmark calibrates MNN only on images")
     (image,) = network.sample().values()
     height, width = image.shape[2:]

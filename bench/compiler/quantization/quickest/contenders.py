@@ -29,6 +29,7 @@ OUR_RECIPES = ("fp32", "int8", "int8-max", "int8-dynamic")
 CONVERTED = {
     "openvino": ("fp32", "nncf", "nncf-transformer"),
     "onnxruntime": ("fp32",),
+    "litert": ("fp32", "static", "dynamic"),
     "ncnn": ("fp32", "int8", "int8-dense"),
     "mnn": ("fp32", "dynamic"),
 }
@@ -90,7 +91,7 @@ class Ours:
 
     def count_misses(self, budget: Budget) -> int:
         result = self.experiment.evaluate(self._edgewise.plan(self.network, self._precision))
-        return int(round((1 - result["metrics"]["top1"]) * len(budget.labels)))
+        return round((1 - float(result["metrics"]["top1"])) * len(budget.labels))
 
 
 @dataclass
@@ -138,7 +139,9 @@ def _peer_families(experiment: Experiment, network: Network, peer: str) -> Itera
         if recipe != "nncf-transformer" or any(variant.recipe == "transformer" for variant in variants):
             files[recipe] = {recipe: cache(partial(peer_candidate.convert, peer, network, recipe))}
     for variant in variants if peer in READ_ONNX else ():
-        family = f"static {variant.recipe.partition('-')[2]}" if variant.recipe in ORT_STATIC else variant.name
+        family = (
+            f"static {variant.recipe.partition('-')[2]}" if variant.recipe in ORT_STATIC else variant.name
+        )
         files.setdefault(family, {})[variant.name] = partial(peer_model, variant)
     for models in files.values():
         yield [Theirs(experiment, network, peer, name, model) for name, model in models.items()]

@@ -13,7 +13,7 @@ from bench.common.samples import write_samples
 from bench.compiler.quantization.experiment import Experiment
 from bench.compiler.quantization.float_models import with_fixed_batch
 from bench.compiler.quantization.quickest.budget import Budget
-from bench.compiler.quantization.quickest.contenders import families
+from bench.compiler.quantization.quickest.contenders import Contender, families
 from bench.compiler.quantization.quickest.selection import Finding, select
 from bench.compiler.quantization.task import TensorTask, load_samples
 from bench.engine.report import EDGEWISE
@@ -69,7 +69,8 @@ def run_race(experiment: Experiment, settings: Settings) -> Race:
     task, race = experiment.task, Race(experiment.name)
     assert isinstance(task, TensorTask)
     network, budget = _network(task), Budget(task.labels, experiment.reference.reshape(len(task.labels), -1))
-    finalists, limit = {}, inf
+    finalists: dict[str, tuple[Contender, Finding]] = {}
+    limit = inf
     for engine in (*settings.peers, EDGEWISE):
         contenders = families(experiment, network, engine, settings.recipes)
         slowest = inf if engine == EDGEWISE else limit

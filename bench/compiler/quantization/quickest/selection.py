@@ -1,5 +1,6 @@
 """Finds the quickest of one engine's variants that keep the budget, with as little scoring as it can."""
 
+import json
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -50,19 +51,26 @@ def _keeps_budget(contender: Contender, finding: Finding, budget: Budget) -> boo
     return bool(finding.within_budget)
 
 
+def _forget_trial_and_failures(family: Family) -> None:
+    for contender in family:
+        for file in contender.folder.glob("*.json"):
+            if file.stem == "trial" or "failure" in json.loads(file.read_text()):
+                file.unlink()
+
+
 def select(
     engine: str, families: list[Family], budget: Budget, limit: float, again: bool
 ) -> tuple[list[tuple[Contender, Finding]], list[Finding]]:
     """The finalists, and a finding for every variant.
 
-    A variant whose trial takes over `limit` milliseconds is not scored. `again` repeats the trials.
+    A variant whose trial takes over `limit` milliseconds is not scored. `again` repeats trials and failures.
     """
     findings, timed = [], []
     for family in families:
         members = [(contender, Finding(engine, contender.name)) for contender in family]
         findings += [finding for _, finding in members]
         if again:
-            (family[0].folder / "trial.json").unlink(missing_ok=True)
+            _forget_trial_and_failures(family)
         if ms := _cached(*members[0], "trial", family[0].trial_ms):
             timed.append((ms, members))
             for _, finding in members:
