@@ -74,15 +74,16 @@ class SettingsSearch {
       : model_(model), progress_(progress) {}
 
   Result<Diagnosis> run() {
+    const auto [few, more] = diagnosis_samples(model_.set);
     std::vector<InputSpec> input_specs = common_input_specs();
-    std::vector<Candidate> candidates = EW_TRY(try_all(input_specs, kFirstRoundSamples));
+    std::vector<Candidate> candidates = EW_TRY(try_all(input_specs, few));
     input_specs = {loader_.input_spec};
     for (size_t i = 0; i < candidates.size() && input_specs.size() <= kFinalists; ++i)
       add_new(input_specs, candidates[i].input_spec);
     for (size_t i = 0, finalists = input_specs.size(); i < finalists && input_specs[i].preprocess; ++i)
       add_resizings(input_specs, Preprocess(*input_specs[i].preprocess), i <= 1);
     const int64_t tried = std::ssize(candidates);
-    candidates = EW_TRY(try_all(input_specs, kSecondRoundSamples));
+    candidates = EW_TRY(try_all(input_specs, more));
 
     const Candidate &best = candidates[0], &given = *std::ranges::find(candidates, 0, &Candidate::changes);
     Diagnosis diagnosis{given.evaluation.samples, tried};
@@ -168,8 +169,8 @@ class SettingsSearch {
   }
 
   // Scores each under every class mapping, best first. The first input spec is the one that was given.
-  Result<std::vector<Candidate>> try_all(const std::vector<InputSpec>& input_specs, int64_t samples) const {
-    const DatasetPtr sample = at_most(loader_.dataset, samples, /*seed=*/samples);
+  Result<std::vector<Candidate>> try_all(const std::vector<InputSpec>& input_specs,
+                                         const DatasetPtr& sample) const {
     std::vector<Candidate> candidates;
     for (size_t i = 0; i < input_specs.size(); ++i) {
       progress_("trying common mistakes", static_cast<int64_t>(i), std::ssize(input_specs));
@@ -242,12 +243,21 @@ ScoreCheck ScoreCheck::of(const Evaluation& evaluation, std::optional<double> ex
   return {.expected = expected, .is_below_expected = !(metric.gain(metric.value - *expected) >= -kRounding)};
 }
 
+bool needs_diagnosis(const EvaluatedModel& model, const ScoringOptions& options) {
+  return options.diagnoses && model.set.whole->labelled() &&
+         (ScoreCheck::of(model.evaluation, options.expected).is_below_expected ||
+          model.evaluation.is_near_chance);
+}
+
+std::array<DatasetPtr, 2> diagnosis_samples(const TestSet& set) {
+  const auto draw = [&](int64_t samples) { return at_most(set.whole, samples, /*seed=*/samples); };
+  return {draw(kFirstRoundSamples), draw(kSecondRoundSamples)};
+}
+
 Result<ScoreCheck> check_score(const EvaluatedModel& model, const ScoringOptions& options,
                                const Progress& progress) {
   ScoreCheck check = ScoreCheck::of(model.evaluation, options.expected);
-  if (options.diagnoses && model.set.whole->labelled() &&
-      (check.is_below_expected || model.evaluation.is_near_chance))
-    check.diagnosis = EW_TRY(SettingsSearch(model, progress).run());
+  if (needs_diagnosis(model, options)) check.diagnosis = EW_TRY(SettingsSearch(model, progress).run());
   return check;
 }
 

@@ -57,7 +57,12 @@ struct EvaluatedModel {
   const Evaluation& evaluation;
 };
 
-// Adds a diagnosis where a score on labelled data falls short or is near chance.
+// Whether the score is on labelled data, and falls short or is near chance.
+bool needs_diagnosis(const EvaluatedModel& model, const ScoringOptions& options);
+// The samples of each round of a diagnosis. They come from the whole dataset, whatever --limit chose.
+std::array<DatasetPtr, 2> diagnosis_samples(const TestSet& set);
+
+// Adds a diagnosis where one is needed.
 Result<ScoreCheck> check_score(const EvaluatedModel& model, const ScoringOptions& options,
                                const Progress& progress);
 

@@ -21,6 +21,10 @@ Hash hash_samples(const Dataset& dataset, const Progress& progress) {
   return Hash::of(std::as_bytes(std::span(hashes)));
 }
 
+Hash hash_samples_and_labels(const Dataset& dataset, const Progress& progress) {
+  return Hash::of(Serializer::encode(std::pair(hash_samples(dataset, progress), dataset.ground_truth)));
+}
+
 Result<Samples> Samples::open(const Config& config, const ImportedModel& model, bool calibrates,
                               int64_t max_test_inputs) {
   Samples samples(config, model);
@@ -63,9 +67,7 @@ Result<void> Samples::hash(const Progress& progress, std::optional<Hash> scored_
   if (scored_key) {
     scored_key_ = *scored_key;
   } else if (scored) {
-    const Dataset& dataset = *scored->loader.dataset;
-    scored_key_ =
-        Hash::of(Serializer::encode(std::pair(hash_samples(dataset, progress), dataset.ground_truth)));
+    scored_key_ = hash_samples_and_labels(*scored->loader.dataset, progress);
   }
   test_inputs_key_ = validated_.dataset ? hash_samples(*validated_.dataset, progress)
                                         : Hash::of(Serializer::encode(model_->sample));

@@ -47,5 +47,6 @@ class Samples {
 };
 
 Hash hash_samples(const Dataset& dataset, const Progress& progress);
+Hash hash_samples_and_labels(const Dataset& dataset, const Progress& progress);
 
 }  // namespace edgewise

@@ -213,6 +213,23 @@ class ModelSweep::Evaluator {
     return evaluation;
   }
 
+  // A diagnosis runs thousands of inferences, so it is cached like the evaluation that called for it.
+  Result<ScoreCheck> check_baseline(const Run& run, const Evaluation& baseline, const Progress& progress) {
+    const EvaluatedModel model{*run.target->probed, run.artifact(), *samples_.scored, baseline};
+    ScoreCheck check = ScoreCheck::of(baseline, config_.scoring.expected);
+    if (!needs_diagnosis(model, config_.scoring)) return check;
+
+    CacheKey key = key_of(StepKind::kEvaluate, run);
+    for (const DatasetPtr& round : diagnosis_samples(model.set))
+      key.add("diagnosis", hash_samples_and_labels(*round, progress));
+    StepCache& cache = sweep_.steps.cache();
+    if (!config_.ignores_cache) check.diagnosis = cache.read_record<Diagnosis>(key.key());
+    if (check.diagnosis) return check;
+    check = EW_TRY(check_score(model, config_.scoring, progress));
+    cache.write(key.key(), Serializer::encode(*check.diagnosis));
+    return check;
+  }
+
   // Diagnoses a low score of the float model, and finds the samples whose prediction each variant changes.
   Result<void> diagnose_and_compare() {
     if (!owner_.on_host_[0]) return {};
@@ -221,8 +238,7 @@ class ModelSweep::Evaluator {
     const Run& run = *std::ranges::find_if(
         owner_.runs_, [&](const Run& r) { return r.variant == 0 && r.target == owner_.host_; });
     const Progress progress = sweep_.steps.progress_of({}, owner_.with_model_name(owner_.recipes_[0]->name));
-    const ScoreCheck score_check =
-        EW_TRY(check_score({*run.target->probed, run.artifact(), set, baseline}, config_.scoring, progress));
+    const ScoreCheck score_check = EW_TRY(check_baseline(run, baseline, progress));
 
     return sweep_.update([&] {
       owner_.results_.score_check = score_check;

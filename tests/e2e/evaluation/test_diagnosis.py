@@ -1,6 +1,7 @@
 """Each usual mistake is found, and the flags that are printed mend it."""
 
 import shlex
+import shutil
 
 import numpy as np
 import pytest
@@ -53,6 +54,38 @@ def test_a_score_near_chance_is_diagnosed_unasked(edgewise, swatches):
             edgewise.json(*command, "--no-diagnosis", status=int(command[0] == "sweep"))["diagnosis"] is None
         )
     assert edgewise.json(*command, "--expect", 50, status=1)["falls_short"]
+
+
+def test_a_sweep_repeats_its_diagnosis_only_when_its_samples_change(edgewise, swatches, cache):
+    flags = ("--preprocess", "raw", "--limit", 36, "--recipes", "fp16", "--runs", 1, "--keep-timings")
+    command = ("sweep", edgewise.save(nearest_colour("unit")), *swatches, *flags, "--calib", "train")
+    shutil.copytree(edgewise.folder / "swatches", edgewise.folder / "train")
+
+    def sweep(*more):
+        return edgewise.json(*command, *more, status=1)
+
+    sweep("--no-diagnosis")
+    others = set((cache / "steps").iterdir())
+    diagnosis = sweep()["diagnosis"]
+    assert diagnosis["remedy"]["after"] == 1
+    # A diagnosis that runs replaces its record with a new file.
+    (record,) = set((cache / "steps").iterdir()) - others
+    inode = record.stat().st_ino
+    assert sweep()["diagnosis"] == diagnosis and record.stat().st_ino == inode
+    assert sweep("--no-diagnosis")["diagnosis"] is None
+    assert sweep("--fresh")["diagnosis"] == diagnosis and record.stat().st_ino != inode
+
+    # The diagnosis also reads the samples that --limit leaves out, which no step's key covers.
+    for file in sorted(edgewise.folder.glob("swatches/0/*")):
+        original = file.read_bytes()
+        file.write_bytes((edgewise.folder / "swatches/1/1.png").read_bytes())
+        document = sweep()
+        if {job["status"] for job in document["jobs"]} == {"cached"}:
+            break
+        file.write_bytes(original)
+    else:
+        pytest.fail("a step reads each of these files")
+    assert document["diagnosis"]["remedy"]["after"] == pytest.approx(71 / 72)
 
 
 def test_no_remedy_is_invented(edgewise, swatches):
