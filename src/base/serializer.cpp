@@ -11,6 +11,10 @@ bool Serializer::has_bytes(uint64_t bytes) {
 
 void Serializer::transfer_bytes(std::span<std::byte> bytes) {
   if (!reading_) {
+    // With room to spare, or the first field after a large tensor would copy that tensor again.
+    constexpr size_t kSpareBytes = 4096;
+    if (bytes.size() > std::max(kSpareBytes, written_.capacity()))
+      written_.reserve(written_.capacity() + bytes.size() + kSpareBytes);
     written_.insert(written_.end(), bytes.begin(), bytes.end());
   } else if (has_bytes(bytes.size())) {
     std::copy_n(unread_.begin(), bytes.size(), bytes.begin());

@@ -46,7 +46,8 @@ Result<std::unique_ptr<Process>> Process::start(Launch launch) {
   Pipe in = EW_TRY(Pipe::open());
   Pipe out = EW_TRY(Pipe::open());
   Pipe errors = EW_TRY(Pipe::open());
-  fcntl(in.writer.get(), F_SETPIPE_SZ, 1 << 20);  // uploads then wake each end less often
+  // Uploads and large outputs then wake each end less often.
+  for (const Pipe* pipe : {&in, &out}) fcntl(pipe->writer.get(), F_SETPIPE_SZ, 1 << 20);
   inherit_other_variables(launch.variables);
 
   auto process = std::make_unique<Process>();

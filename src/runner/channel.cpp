@@ -27,8 +27,13 @@ Channel::Channel(Descriptor in, Descriptor out) : in_(std::move(in)), out_(std::
 void Channel::post(Frame frame) {
   const FrameHeader header{.kind = frame.kind, .request = frame.request, .length = frame.payload.size()};
   const std::span<const std::byte> head = std::as_bytes(std::span(&header, 1));
-  // One write, so that a small frame is one packet.
-  frame.payload.insert(frame.payload.begin(), head.begin(), head.end());
+  // A small frame is one write, and so one packet. A large one is not worth copying for that.
+  constexpr size_t kMaxJoinedBytes = 64 << 10;
+  if (frame.payload.size() > kMaxJoinedBytes) {
+    unsent_.emplace_back(head.begin(), head.end());
+  } else {
+    frame.payload.insert(frame.payload.begin(), head.begin(), head.end());
+  }
   unsent_.push_back(std::move(frame.payload));
   last_sent_ = {};
 }

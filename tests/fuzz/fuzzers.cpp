@@ -104,7 +104,8 @@ void fuzz_caffe(Input bytes) {
 void fuzz_npy(Input bytes) {
   const Result<Tensor> tensor = parse_npy(bytes);
   if (!tensor.ok()) return;
-  const Tensor again = promised(parse_npy(bytes_of(serialize_npy(*tensor))), "a written array loads");
+  const std::string written = npy_header(*tensor).append(text_of(tensor->bytes()));
+  const Tensor again = promised(parse_npy(bytes_of(written)), "a written array loads");
   if (again.type() != tensor->type() || text_of(again.bytes()) != text_of(tensor->bytes())) std::abort();
 }
 

@@ -163,7 +163,7 @@ Result<Tensor> read_npy(const Path& path) {
   return parse_npy(file.bytes()).within("{}", path.string());
 }
 
-std::string serialize_npy(const Tensor& tensor) {
+std::string npy_header(const Tensor& tensor) {
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                    size_of(tensor.dtype()) == 1 ? '|' : '<', npy_type_code(tensor.dtype()),
                                    fmt::join(tensor.shape(), ", "), tensor.shape().size() == 1 ? "," : "");
@@ -172,7 +172,7 @@ std::string serialize_npy(const Tensor& tensor) {
   header.back() = '\n';
   std::string file(kNpyMagic);
   file += {1, 0, static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
-  return std::move(file.append(header).append(text_of(tensor.bytes())));
+  return file + header;
 }
 
 }  // namespace edgewise

@@ -26,6 +26,7 @@ struct NpyArray {
 
 bool is_npy(std::span<const std::byte> bytes);
 
-std::string serialize_npy(const Tensor& tensor);
+// A .npy file is this, followed by the tensor's bytes.
+std::string npy_header(const Tensor& tensor);
 
 }  // namespace edgewise

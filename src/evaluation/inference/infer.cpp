@@ -21,8 +21,14 @@ std::vector<Tensor> outputs_in_row(const runner::Outputs& reply, int64_t row, co
   if (artifact.has_dynamic_outputs) return reply.tensors;
   std::vector<Tensor> outputs;
   for (size_t i = 0; i < artifact.outputs.size(); ++i) {
-    const std::span<std::byte> bytes = outputs.emplace_back(artifact.outputs[i].type).bytes();
-    std::ranges::copy(reply.tensors[i].bytes().subspan(row * bytes.size(), bytes.size()), bytes.begin());
+    const TensorType& type = artifact.outputs[i].type;
+    const Tensor& rows = reply.tensors[i];
+    if (rows.elements() == type.elements()) {  // a single row needs no copy
+      outputs.push_back(rows.reshaped(type.shape));
+    } else {
+      const std::span<std::byte> bytes = outputs.emplace_back(type).bytes();
+      std::copy_n(rows.bytes().data() + row * bytes.size(), bytes.size(), bytes.data());
+    }
   }
   return outputs;
 }

@@ -40,7 +40,11 @@ Result<Artifact> plan_artifact(const Model& model, const ModelOptions& options) 
   return artifact_of(plan, FileBytes::copy_of(serialize_plan(plan)));
 }
 
-Result<Artifact> open_plan(const FileBytes& file) { return artifact_of(EW_TRY(parse_plan(file)), file); }
+// The host reads no weight, so it leaves those that are stored narrow as they are.
+Result<Artifact> open_plan(const FileBytes& file) {
+  EW_TRY(check_plan_weights(file));
+  return artifact_of(EW_TRY(parse_plan_description(file)), file);
+}
 
 Result<Artifact> onnx_artifact(const Model& model, const ModelOptions& options) {
   if (!options.compile.rewrite) return invalid("--no-rewrites is for the back ends that run plans");

@@ -30,7 +30,9 @@ Result<RunResults> run_once(const RunCommand& command, const Observer& observer)
       EW_TRY(infer(target, artifact, inputs).within("{}", model.path.string()));
   for (size_t i = 0; i < outputs.size(); ++i) {
     results.outputs[i].port.type = outputs[i].type();
-    EW_TRY(write_file(results.outputs[i].file, serialize_npy(outputs[i])));
+    const std::string header = npy_header(outputs[i]);
+    const std::span<const std::byte> parts[] = {bytes_of(header), outputs[i].bytes()};
+    EW_TRY(write_file(results.outputs[i].file, parts, Durability::kDurable));
   }
   results.run = RunInfo::of(model.path, target, artifact);
   return results;

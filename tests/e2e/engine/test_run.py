@@ -150,3 +150,14 @@ def test_a_missing_file_is_reported_unless_no_input_would_help(edgewise, op, sta
     assert words in edgewise.fails(
         "run", edgewise.save(model), "--input", "gone.npy", "-o", "out", status=status
     )
+
+
+@pytest.mark.parametrize("elements", [16_000, 16_384, 3_000_001])
+def test_outputs_arrive_whole_in_frames_of_any_size(edgewise, elements):
+    """A frame of over 64 KiB is sent apart from its header."""
+    values = np.random.default_rng(0).standard_normal((1, elements), np.float32)
+    nodes = [helper.make_node("Neg", ["x"], ["negated"]), helper.make_node("Abs", ["x"], ["size"])]
+    for count in (1, 2):
+        outputs = [port(name, values.shape) for name in ("negated", "size")[:count]]
+        found = edgewise.run(make_model(nodes[:count], [port("x", values.shape)], outputs), [values])
+        np.testing.assert_array_equal(found, [-values, abs(values)][:count])
