@@ -60,8 +60,10 @@ if(NOT EDGEWISE_DEVICE_ONLY)
   include(cmake/install.cmake)
   # Not in bin/, all of which is installed.
   add_executable(kernel_benchmark EXCLUDE_FROM_ALL bench/engine/kernels.cpp)
-  set_target_properties(kernel_benchmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY bench)
+  add_executable(c_api_benchmark EXCLUDE_FROM_ALL bench/engine/c_api.cpp)
+  set_target_properties(kernel_benchmark c_api_benchmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY bench)
   target_link_libraries(kernel_benchmark PRIVATE edgewise_kernels)
+  target_link_libraries(c_api_benchmark PRIVATE edgewise_api)
 endif()
 
 if(EDGEWISE_FUZZ)

@@ -1,1 +1,1 @@
-"""The stability of a sweep's recommendation."""
+"""The cost of each interface and command, and the stability of a sweep's recommendation."""
