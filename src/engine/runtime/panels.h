@@ -14,11 +14,11 @@ namespace edgewise::runtime {
 template <class Input>
 using GemmKernels = std::span<const kernels::GemmKernel<Input>>;
 
-// The cost of one panel, in columns: its width, plus the loads of weights (per row of the tile), and of
-// inputs. The last term also favours panels whose outputs fill whole cache lines.
+// The cost of one panel, in columns: its width, plus the loads of weights (per row of the tile).
 template <class Input>
 double panel_cost(const kernels::GemmKernel<Input>& kernel) {
-  return kernel.nr * (1.0 + 1.0 / kernel.mr) + 3;
+  constexpr double kCostOfRow = 3;  // loading its inputs, and storing to a part of a cache line
+  return kernel.nr * (1.0 + 1.0 / kernel.mr) + kCostOfRow;
 }
 
 // With one or two rows, every kernel waits for the latency of its few sums, so a wide panel takes no longer

@@ -113,9 +113,40 @@ HWY_INLINE void depthwise_pixel(const DepthwiseRow<Lane>& d, int64_t x, int64_t 
       access.store(clamped(bounds, sums[v]), kTag, d.output + x * d.output_pitch + c + v * kLanes);
 }
 
+// Any window, for kPixels pixels whose windows lie inside the input. They share each weight.
+template <class Dot, class Lane>
+HWY_INLINE void depthwise_inner_pixels(const DepthwiseRow<Lane>& d, int64_t x) {
+  constexpr hn::ScalableTag<Lane> kTag;
+  constexpr int kPixels = DepthwiseRow<Lane>::kPixels;
+  const Bounds bounds(d.clamp);
+  const int64_t left = (x * d.stride - d.pad_before) * d.input_pitch, pixel_stride = d.stride * d.input_pitch;
+  for_each_overlapping(d.channels, [&](int64_t c) EW_INLINE_LAMBDA {
+    hn::Vec<hn::ScalableTag<Lane>> sums[kPixels];
+    EW_UNROLL for (auto& sum : sums) sum = hn::LoadU(kTag, d.bias + c);
+    for (int64_t r = 0; r < d.tap_rows; ++r) {
+      for (int64_t tap = 0; tap < d.tap_columns; ++tap) {
+        const Lane* input = d.rows[r] + left + tap * d.dilation * d.input_pitch + c;
+        const auto w = hn::LoadU(kTag, d.weights + (r * d.tap_columns + tap) * d.weight_pitch + c);
+        EW_UNROLL for (int i = 0; i < kPixels; ++i)
+            Dot::accumulate(sums[i], hn::LoadU(kTag, input + i * pixel_stride), w);
+      }
+    }
+    EW_UNROLL for (int i = 0; i < kPixels; ++i)
+        hn::StoreU(clamped(bounds, sums[i]), kTag, d.output + (x + i) * d.output_pitch + c);
+  });
+}
+
 template <class Dot, class Lane = typename Dot::Lane>
 void depthwise_any(const DepthwiseRow<Lane>& d) {
+  constexpr int kPixels = DepthwiseRow<Lane>::kPixels;
+  const int64_t reach = (kPixels - 1) * d.stride + (d.tap_columns - 1) * d.dilation + 1;
   for (int64_t x = 0; x < d.output_width; ++x) {
+    const int64_t left = x * d.stride - d.pad_before;
+    if (d.channels >= kLanes && left >= 0 && left + reach <= d.input_width && x + kPixels <= d.output_width) {
+      depthwise_inner_pixels<Dot>(d, x);
+      x += kPixels - 1;
+      continue;
+    }
     int64_t c = 0;
     for (; c + 8 * kLanes <= d.channels; c += 8 * kLanes) depthwise_pixel<Dot, 8>(d, x, c, FullVector{});
     for (; c + 4 * kLanes <= d.channels; c += 4 * kLanes) depthwise_pixel<Dot, 4>(d, x, c, FullVector{});

@@ -96,6 +96,7 @@ struct BroadcastTile {
     EW_UNROLL for (int r = 0; r < kRows; ++r) R::store(sums[r][v], output + r * stride, mask...);
   }
 
+  // As Rounder in vector/rounding.h, which these files cannot use: they are also compiled over SIMDe.
   // Four vectors are packed at once, so a narrow tile goes several rows at a time. NaN and values below the
   // range of int32 convert to the lowest integer, so the lower bound can wait for the bytes.
   static EW_INLINE void requantize(const Requantization<int32_t>& q, int64_t first_row, const Sums& sums) {

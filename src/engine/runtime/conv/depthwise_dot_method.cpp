@@ -7,18 +7,22 @@
 namespace edgewise::runtime {
 namespace {
 
+// Whether the kernel for 3x3 windows takes a block of channels. Missing rows have zero weights.
+bool slides(const ops::Window& window, int64_t channels) {
+  const ops::WindowAxis& columns = window.columns;
+  return window.rows.size <= 3 && columns.size == 3 && columns.dilation == 1 && columns.stride <= 2 &&
+         channels >= kernels::Depthwise3x3::kMinChannels;
+}
+
 class DepthwiseDotConv {
  public:
   DepthwiseDotConv(const ops::QuantizedConv& op, const ConvProblem& p, const StepContext& step,
                    double band_scale)
       : op_(op), p_(p), kernels_(step.kernels), quads_(divide_up(p.window.rows.size, 4)) {
     const int64_t lanes = std::llround(band_scale * (5 << 10));
-    const bool is_plain = op.output == DType::kUint8 && op.epilogue.empty() &&
-                          step.inputs.size() <= ops::QuantizedConv::kResidual;
-    if (slides(p.output.channels)) {
-      // A plain requantization stores no sums, so it takes many more channels at once.
+    if (slides(p.window, p.output.channels)) {
       pixels_ = std::clamp<int64_t>(lanes / kWidestVector, 1, p.output.width);
-      channels_ = channels_within((is_plain ? 4 : 1) * lanes / pixels_);
+      channels_ = channels_within(lanes / pixels_);
     } else {
       // The pixels of one of the kernel's tiles lie `dilation` apart.
       const int64_t tile = kernels::DepthwiseRow<int32_t>::kPixels * p.window.columns.dilation;
@@ -48,7 +52,8 @@ class DepthwiseDotConv {
           const kernels::Requantization<int32_t> output =
               requantization(op_, p_, band, sums(band), channels, row * p_.output.width + x,
                              std::min(pixels_, p_.output.width - x), first, channels);
-          slides(channels) ? slide(band, x, first, output) : zip_and_multiply(band, x, first, output);
+          slides(p_.window, channels) ? slide(band, x, first, output)
+                                      : zip_and_multiply(band, x, first, output);
         }
       }
     });
@@ -57,12 +62,6 @@ class DepthwiseDotConv {
  private:
   static constexpr int64_t kWidestVector = 64;
 
-  // Whether the kernel for 3x3 windows takes a block of this many channels.
-  bool slides(int64_t channels) const {
-    const ops::WindowAxis& columns = p_.window.columns;
-    return p_.window.rows.size == 3 && columns.size == 3 && columns.dilation == 1 && columns.stride <= 2 &&
-           channels >= kernels::Depthwise3x3::kMinChannels;
-  }
   int64_t channels_within(int64_t limit) const {
     return std::min(std::max(limit / kWidestVector, int64_t{1}) * kWidestVector, p_.output.channels);
   }
@@ -175,6 +174,15 @@ class DepthwiseDotConv {
 };
 
 }  // namespace
+
+// Interleaving in memory pays only for several rows, and reads every column under a window, even between the
+// taps.
+bool suits_depthwise_dots(const ConvProblem& p) {
+  const ops::WindowAxis& columns = p.window.columns;
+  return p.is_depthwise() &&
+         (slides(p.window, p.output.channels) ||
+          (p.window.rows.size > 1 && columns.dilation <= 2 && columns.stride <= columns.size));
+}
 
 ConvMethod depthwise_dot_method(const ops::QuantizedConv& op, const ConvProblem& p, const StepContext& step) {
   const double products = round_up(p.window.rows.size, 4) / 4.0 * p.window.columns.size;

@@ -48,7 +48,8 @@ void add_tap_method(const ConvOf<Input>& op, const ConvProblem& problem,
 ConvMethod depthwise_method(const ops::Conv& op, const ConvProblem& problem, const StepContext& step);
 ConvMethod depthwise_method(const ops::QuantizedConv& op, const ConvProblem& problem,
                             const StepContext& step);
-// For a depthwise layer with int8 weights, where the kernels have `depthwise_dots`.
+bool suits_depthwise_dots(const ConvProblem& problem);
+// For such a layer with int8 weights, where the kernels have `depthwise_dots`.
 ConvMethod depthwise_dot_method(const ops::QuantizedConv& op, const ConvProblem& problem,
                                 const StepContext& step);
 

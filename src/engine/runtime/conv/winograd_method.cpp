@@ -396,8 +396,10 @@ void add_methods(const ConvOf<Input>& op, const ConvProblem& p, const ConvWeight
                positions = (winograd.tile + 2) * (winograd.tile + 2);
   const double pairs = static_cast<double>(p.input.channels) * round_up(p.output.channels, gemm.nr);
   const double transforms = tiles * (p.input.channels + p.output.channels) * kCostOfTransformedValue;
-  // Wide integer kernels wait for weights that serve only a few tiles, for as long as three more would take.
-  const double products = (tiles + (std::is_integral_v<Input> && gemm.nr > 32 ? 3 : 0)) / gemm.speed;
+  // A wide integer kernel waits for its weights to load for as long as a few more tiles would take.
+  constexpr double kTilesOfWaiting = 3;
+  const bool waits = std::is_integral_v<Input> && gemm.nr > 32;
+  const double products = (tiles + (waits ? kTilesOfWaiting : 0)) / gemm.speed;
   for (const bool is_lazy : {false, true}) {
     // fp16 and int4 weights were chosen to save memory, which transformed weights would not.
     if (!is_lazy && format.is_narrow() && weights.bits != 8) continue;

@@ -19,18 +19,32 @@ Routine prepare_chosen(ConvMethods methods, const StepContext& step) {
   return routine;
 }
 
-// Interleaving pays only for several rows, and reads every column under a window, even between the taps.
-bool suits_depthwise_dots(const ConvProblem& p) {
-  const ops::WindowAxis& columns = p.window.columns;
-  return p.is_depthwise() && p.window.rows.size > 1 && columns.dilation <= 2 &&
-         columns.stride <= columns.size;
+// A depthwise kernel gives each channel a lane, and is several times slower if they do not fill a vector. So
+// a layer that is too thin for AVX-512 takes AVX2's kernels.
+StepContext with_full_vectors(const ConvProblem& p, const StepContext& step) {
+  constexpr int64_t kAvx512Lanes = 16;
+  const Isa isa = step.kernels.isa;
+  if ((isa != Isa::kAvx512 && isa != Isa::kAvx512Vnni) || p.output.channels >= kAvx512Lanes ||
+      !p.is_depthwise())
+    return step;
+  return {kernels::kernels_for(Isa::kAvx2),
+          step.threads,
+          step.store,
+          step.inputs,
+          step.outputs,
+          step.constants,
+          step.input_strides,
+          step.output_strides,
+          step.in_place,
+          step.choice};
 }
 
 }  // namespace
 
-Result<Routine> prepare(const ops::Conv& op, const StepContext& step) {
-  EW_TRY(step.expect_float32());
-  const ConvProblem problem = EW_TRY(ConvProblem::of(op.geometry, ops::Conv::kResidual, step));
+Result<Routine> prepare(const ops::Conv& op, const StepContext& given) {
+  EW_TRY(given.expect_float32());
+  const ConvProblem problem = EW_TRY(ConvProblem::of(op.geometry, ops::Conv::kResidual, given));
+  const StepContext step = with_full_vectors(problem, given);
   const DType dtype = step.inputs[ops::Conv::kWeights].dtype;
   const ConvWeights weights{step.constants[ops::Conv::kWeights], 8 * size_of(dtype)};
   if (!weights.values && dtype != DType::kFloat32)
@@ -52,8 +66,9 @@ Result<Routine> prepare(const ops::Conv& op, const StepContext& step) {
   return prepare_chosen(std::move(methods), step);
 }
 
-Result<Routine> prepare(const ops::QuantizedConv& op, const StepContext& step) {
-  const ConvProblem problem = EW_TRY(ConvProblem::of(op.geometry, ops::QuantizedConv::kResidual, step));
+Result<Routine> prepare(const ops::QuantizedConv& op, const StepContext& given) {
+  const ConvProblem problem = EW_TRY(ConvProblem::of(op.geometry, ops::QuantizedConv::kResidual, given));
+  const StepContext step = with_full_vectors(problem, given);
   const Tensor* values = step.constants[ops::QuantizedConv::kWeights];
   if (!values) return unsupported("the weights must be constant");
   const ConvWeights weights{values, integer_weight_bits(*values, step.store)};

@@ -52,6 +52,7 @@ LayerShape depthwise_3x3_shape(uint32_t seed, Dice& dice) {
     return ops::WindowAxis{3, dice.between(1, 2), 1, dice.between(0, 3), dice.between(0, 3)};
   };
   ops::Window window{slide(), slide()};
+  if (seed % 3 == 1) window.rows.size = dice.between(1, 2);
   if (seed % 8 == 0) (seed == 0 ? window.columns.pad_before : window.columns.pad_after) = 400;
   return {{window, dice.between(10, seed % 2 ? 300 : 50), ops::Layout::kChannelsLast},
           {dice.between(1, 2), dice.between(3, 6), dice.between(3, seed % 4 == 2 ? 200 : 12)},
